@@ -1,0 +1,13 @@
+/* The commands of chock. Each has a file of its own in this directory. */
+#pragma once
+
+#include "common/cli/command.h"
+
+extern const struct cli_command apply_command;
+extern const struct cli_command diff_command;
+extern const struct cli_command host_command;
+extern const struct cli_command init_command;
+extern const struct cli_command policy_command;
+extern const struct cli_command prune_command;
+extern const struct cli_command sessions_command;
+extern const struct cli_command status_command;

@@ -1,0 +1,10 @@
+agentd_sources += files(
+  'apply.c',
+  'diff.c',
+  'host.c',
+  'init.c',
+  'policy.c',
+  'prune.c',
+  'sessions.c',
+  'status.c',
+)

@@ -1,0 +1,18 @@
+/* How chock reaches a new session process. */
+#pragma once
+
+#include "common/base/error.h"
+
+/* The hidden subcommand, in both programs, that is the session process, and what it is given. */
+#define SESSION_PROCESS_COMMAND "session-process"
+enum {
+    SESSION_CLIENT_FD = 3,
+    SESSION_RECORDER_FD = 4,
+};
+
+/*
+ * Returns a channel whose other end is SESSION_CLIENT_FD of a new session process. The agent starts
+ * that process if this machine has one. Otherwise it is started from here, with a local recorder.
+ * Both are detached from the terminal and outlive the caller, so that the log is always sealed.
+ */
+int host_connect(struct error *error);

@@ -1,0 +1,19 @@
+# Everything but the two main files goes into one library, which both programs link.
+agentd_sources = []
+subdir('apply')
+subdir('cli')
+subdir('config')
+subdir('daemon')
+subdir('fleet')
+subdir('host')
+subdir('recorder')
+subdir('session')
+subdir('workspace')
+
+agentd = declare_dependency(
+  link_with: static_library('agentd', agentd_sources, c_args: warnings, dependencies: sandbox),
+  dependencies: sandbox,
+)
+
+executable('chock', 'chock.c', c_args: warnings, dependencies: agentd, install: true)
+executable('chock-agentd', 'chock-agentd.c', c_args: warnings, dependencies: agentd, install: true)

@@ -1,0 +1,47 @@
+/*
+ * The session process's end of its connection to the recorder. The session proposes events; only
+ * the recorder writes the log and holds the key. Several threads may share one link.
+ */
+#pragma once
+
+#include "common/base/json.h"
+
+/* A verified ceiling of the organisation, as the host handed it over. */
+struct link_ceiling {
+    char *name; /* "org.zon" or "groups/NAME.zon". */
+    char *text;
+};
+
+/* What the host tells a new session. */
+struct link_welcome {
+    char *session; /* The id. */
+    char *user;
+    char *log_path;
+    char *org; /* NULL on a machine that is not enrolled. */
+    int64_t release;
+    struct link_ceiling *ceilings;
+    size_t ceiling_count;
+    struct strings warnings;        /* For the user, such as a stale ceiling. */
+    struct strings own_directories; /* Keys, logs and sockets: never to be shown in a sandbox. */
+};
+
+struct recorder_link;
+
+/*
+ * Takes over `channel` and waits for the welcome. Fails with the host's reason if it starts no
+ * session. No log exists until the first event, which must be "session.start".
+ */
+int recorder_link_create(int channel, struct recorder_link **link, struct error *error);
+
+const struct link_welcome *recorder_link_welcome(const struct recorder_link *link);
+
+/* Returns once the event, an object with a "type", is in the log. After one failure all fail. */
+int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error);
+
+/* Makes the log durable. Call it before any effect that leaves the sandbox. */
+int recorder_link_sync(struct recorder_link *link, struct error *error);
+
+/* Appends `end`, the "session.end" event, and returns once the log is durable and sealed. */
+int recorder_link_seal(struct recorder_link *link, const cJSON *end, struct error *error);
+
+void recorder_link_destroy(struct recorder_link *link);

@@ -1,0 +1,37 @@
+/* A session's throwaway copy of the project. */
+#pragma once
+
+#include "common/base/strings.h"
+#include "sandbox/plan.h"
+
+/*
+ * The root of the project that holds `directory`: git's top level, or else the directory itself,
+ * with links resolved. It starts no process, and refuses nothing.
+ */
+int project_find_root(const char *directory, char **root, struct error *error);
+
+struct workspace_request {
+    const char *session;
+    const char *root;
+    const struct strings *own_directories; /* A project that overlaps any of these is refused. */
+    const struct strings *deny_read;       /* Patterns, as in chock.zon, from every layer. */
+    const struct strings *deny_write;
+    const char *policy_text; /* The bytes of the chock.zon in force; NULL if there is none. */
+    size_t policy_length;
+    bool clean;     /* Start from HEAD instead of the working tree. */
+    bool read_only; /* Nothing in the copy can change. */
+};
+
+struct workspace;
+
+int workspace_create(const struct workspace_request *request, struct workspace **workspace,
+                     struct error *error);
+
+/* Adds the copy, at the project's own path. These come last in a plan. */
+void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan);
+
+/* The "workspace" event for the log. */
+NEVER_NULL cJSON *workspace_event(const struct workspace *workspace);
+
+/* Frees it. The copy is removed unless it holds work that has not been applied. */
+void workspace_destroy(struct workspace *workspace);

@@ -1,0 +1,16 @@
+common_sources += files(
+  'buffer.c',
+  'channel.c',
+  'clock.c',
+  'encoding.c',
+  'error.c',
+  'file.c',
+  'json.c',
+  'json_validate.c',
+  'json_write.c',
+  'memory.c',
+  'path.c',
+  'process.c',
+  'strings.c',
+  'text.c',
+)

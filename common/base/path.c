@@ -1,0 +1,104 @@
+#include "common/base/path.h"
+
+#include "common/base/strings.h"
+#include "common/base/text.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+char *path_join(const char *directory, const char *name)
+{
+    bool needs_slash = directory[0] != '\0' && !text_ends_with(directory, "/") && name[0] != '/';
+    return xasprintf("%s%s%s", directory, needs_slash ? "/" : "", name);
+}
+
+char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (slash == NULL) {
+        return xstrdup(".");
+    }
+    return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
+bool path_is_within(const char *path, const char *directory)
+{
+    size_t length = strlen(directory);
+    return length > 0 && strncmp(path, directory, length) == 0 &&
+           (path[length] == '\0' || path[length] == '/' || directory[length - 1] == '/');
+}
+
+const char *path_below(const char *path, const char *directory)
+{
+    const char *rest = path + strlen(directory);
+    return *rest == '/' ? rest + 1 : rest;
+}
+
+char *path_absolute(const char *path, const char *base)
+{
+    AUTO_STRINGS struct strings parts = {0};
+    if (path[0] != '/') {
+        strings_split(&parts, base, strlen(base), '/');
+    }
+    strings_split(&parts, path, strlen(path), '/');
+    AUTO_BUFFER struct buffer out = {0};
+    for (size_t index = 0; index < parts.count; index++) {
+        if (text_equal(parts.items[index], "..")) {
+            const char *slash = strrchr(buffer_text(&out), '/');
+            buffer_truncate(&out, slash != NULL ? (size_t)(slash - out.data) : 0);
+        } else if (!text_equal(parts.items[index], ".")) {
+            buffer_printf(&out, "/%s", parts.items[index]);
+        }
+    }
+    return out.length > 0 ? buffer_steal(&out) : xstrdup("/");
+}
+
+int path_home(char **home, struct error *error)
+{
+    const char *value = getenv("HOME");
+    char scratch[4096];
+    struct passwd storage;
+    struct passwd *account = NULL;
+    if (value == NULL || value[0] != '/') {
+        getpwuid_r(getuid(), &storage, scratch, sizeof(scratch), &account);
+        value = account != NULL ? account->pw_dir : "";
+    }
+    if (value[0] != '/') {
+        return error_set(error, "cannot find the home directory; set HOME to an absolute path");
+    }
+    *home = path_absolute(value, "/");
+    return 0;
+}
+
+int path_xdg(enum path_kind kind, const char *name, char **path, struct error *error)
+{
+    static const struct {
+        const char *variable;
+        const char *fallback;
+    } bases[] = {
+        [PATH_CONFIG] = {"XDG_CONFIG_HOME", ".config"},
+        [PATH_DATA] = {"XDG_DATA_HOME", ".local/share"},
+        [PATH_STATE] = {"XDG_STATE_HOME", ".local/state"},
+        [PATH_CACHE] = {"XDG_CACHE_HOME", ".cache"},
+    };
+    const char *base = getenv(bases[kind].variable);
+    if (base != NULL && base[0] == '/') {
+        *path = path_absolute(name, base);
+        return 0;
+    }
+    AUTO_FREE char *home = NULL;
+    if (path_home(&home, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *fallback = path_join(home, bases[kind].fallback);
+    *path = path_absolute(name, fallback);
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* Path names, and where a user's files belong. */
+#pragma once
+
+#include "common/base/error.h"
+
+/* "directory/name", with one slash. An empty directory gives `name`. */
+NEVER_NULL char *path_join(const char *directory, const char *name);
+
+/* Everything before the last slash: "/" for "/name", and "." for a bare name. */
+NEVER_NULL char *path_parent(const char *path);
+
+/* Everything after the last slash. Points into `path`. */
+const char *path_base(const char *path);
+
+/* Whether `path` is `directory` or lies below it, going by the names alone. */
+bool path_is_within(const char *path, const char *directory);
+
+/* What follows `directory/` in a path that is within it; "" for the directory itself. */
+const char *path_below(const char *path, const char *directory);
+
+/* Makes a path absolute against `base` and folds ".", ".." and repeated slashes, by name alone. */
+NEVER_NULL char *path_absolute(const char *path, const char *base);
+
+/* The home directory: $HOME if that is absolute, or else the account's. */
+int path_home(char **home, struct error *error);
+
+enum path_kind {
+    PATH_CONFIG,
+    PATH_DATA,
+    PATH_STATE,
+    PATH_CACHE,
+};
+
+/* `name` under one of the XDG base directories, such as ~/.config/NAME. Creates nothing. */
+int path_xdg(enum path_kind kind, const char *name, char **path, struct error *error);

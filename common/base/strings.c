@@ -1,0 +1,108 @@
+#include "common/base/strings.h"
+
+#include "common/base/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void take(struct strings *list, char *text)
+{
+    /* The array always holds one more element than the count: the closing NULL. */
+    if (list->items == NULL) {
+        list->items = memory_grow(NULL, 0, sizeof(*list->items));
+    }
+    list->items = memory_grow(list->items, list->count + 1, sizeof(*list->items));
+    list->items[list->count++] = text;
+}
+
+void strings_add(struct strings *list, const char *text)
+{
+    take(list, xstrdup(text));
+}
+
+void strings_addf(struct strings *list, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    take(list, xvasprintf(format, arguments));
+    va_end(arguments);
+}
+
+void strings_add_unique(struct strings *list, const char *text)
+{
+    if (!strings_contain(list, text)) {
+        strings_add(list, text);
+    }
+}
+
+void strings_add_vector(struct strings *list, const char *const *vector)
+{
+    for (; *vector != NULL; vector++) {
+        strings_add(list, *vector);
+    }
+}
+
+void strings_split(struct strings *list, const char *text, size_t length, char separator)
+{
+    size_t start = 0;
+    for (size_t index = 0; index <= length; index++) {
+        if (index == length || text[index] == separator) {
+            if (index > start) {
+                take(list, xstrndup(text + start, index - start));
+            }
+            start = index + 1;
+        }
+    }
+}
+
+bool strings_contain(const struct strings *list, const char *text)
+{
+    for (size_t index = 0; index < list->count; index++) {
+        if (strcmp(list->items[index], text) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int compare(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void strings_sort(struct strings *list)
+{
+    if (list->count > 1) {
+        qsort(list->items, list->count, sizeof(*list->items), compare);
+    }
+}
+
+bool strings_search(const struct strings *sorted, const char *text)
+{
+    return sorted->count > 0 &&
+           bsearch(&text, sorted->items, sorted->count, sizeof(*sorted->items), compare) != NULL;
+}
+
+char *strings_join(const struct strings *list, const char *separator)
+{
+    struct buffer joined = {0};
+    for (size_t index = 0; index < list->count; index++) {
+        buffer_printf(&joined, "%s%s", index > 0 ? separator : "", list->items[index]);
+    }
+    return buffer_steal(&joined);
+}
+
+const char *const *strings_vector(const struct strings *list)
+{
+    static const char *const empty[] = {NULL};
+    return list->items != NULL ? (const char *const *)list->items : empty;
+}
+
+void strings_finish(struct strings *list)
+{
+    for (size_t index = 0; index < list->count; index++) {
+        free(list->items[index]);
+    }
+    free(list->items);
+    *list = (struct strings){0};
+}

@@ -1,0 +1,270 @@
+#include "common/base/text.h"
+
+#include <string.h>
+
+bool text_equal(const char *left, const char *right)
+{
+    return left != NULL && right != NULL && strcmp(left, right) == 0;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool text_copy(char *target, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+    bool whole = text[length] == '\0';
+    memmove(target, text, length);
+    target[length] = '\0';
+    return whole;
+}
+
+char *text_trim(char *text)
+{
+    static const char space[] = " \t\r\n\v\f";
+    const char *start = text + strspn(text, space);
+    size_t length = strlen(start);
+    while (length > 0 && strchr(space, start[length - 1]) != NULL) {
+        length--;
+    }
+    memmove(text, start, length);
+    text[length] = '\0';
+    return text;
+}
+
+bool text_parse_unsigned(const char *text, uint64_t maximum, uint64_t *value)
+{
+    uint64_t total = 0;
+    if (*text == '\0') {
+        return false;
+    }
+    for (; *text != '\0'; text++) {
+        if (*text < '0' || *text > '9' || __builtin_mul_overflow(total, 10, &total) ||
+            __builtin_add_overflow(total, *text - '0', &total) || total > maximum) {
+            return false;
+        }
+    }
+    *value = total;
+    return true;
+}
+
+static bool is_surrogate(uint32_t character)
+{
+    return character >= 0xD800 && character <= 0xDFFF;
+}
+
+size_t text_decode_utf8(const char *text, size_t length, uint32_t *character)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (length == 0) {
+        return 0;
+    }
+    if (bytes[0] < 0x80) {
+        *character = bytes[0];
+        return 1;
+    }
+    size_t size = 2 + (size_t)(bytes[0] >= 0xE0) + (size_t)(bytes[0] >= 0xF0);
+    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || size > length) {
+        return 0;
+    }
+    uint32_t value = bytes[0] & (0x7FU >> size);
+    for (size_t index = 1; index < size; index++) {
+        if ((bytes[index] & 0xC0) != 0x80) {
+            return 0;
+        }
+        value = value << 6 | (bytes[index] & 0x3FU);
+    }
+    if (value < smallest[size] || value > 0x10FFFF || is_surrogate(value)) {
+        return 0;
+    }
+    *character = value;
+    return size;
+}
+
+void text_append_utf8(struct buffer *out, uint32_t character)
+{
+    static const unsigned char lead[] = {0, 0, 0xC0, 0xE0, 0xF0};
+    size_t size = 1 + (size_t)(character >= 0x80) + (size_t)(character >= 0x800) +
+                  (size_t)(character >= 0x10000);
+    unsigned char bytes[4];
+    for (size_t index = size - 1; index > 0; index--) {
+        bytes[index] = (unsigned char)(0x80 | (character & 0x3F));
+        character >>= 6;
+    }
+    bytes[0] = (unsigned char)(lead[size] | character);
+    buffer_append(out, bytes, size);
+}
+
+bool text_is_utf8(const char *text, size_t length)
+{
+    uint32_t character = 0;
+    for (size_t offset = 0; offset < length;) {
+        size_t size = text_decode_utf8(text + offset, length - offset, &character);
+        if (size == 0) {
+            return false;
+        }
+        offset += size;
+    }
+    return true;
+}
+
+void text_position(const char *text, size_t offset, size_t *line, size_t *column)
+{
+    *line = 1;
+    *column = 1;
+    for (size_t index = 0; index < offset; index++) {
+        if (text[index] == '\n') {
+            ++*line;
+            *column = 1;
+        } else if ((text[index] & 0xC0) != 0x80) {
+            ++*column;
+        }
+    }
+}
+
+static uint32_t utf16_unit(const struct buffer *text, size_t offset, bool big_endian)
+{
+    if (offset + 2 > text->length) {
+        return 0xDFFF;
+    }
+    const unsigned char *bytes = (const unsigned char *)text->data + offset;
+    return (uint32_t)bytes[big_endian ? 0 : 1] << 8 | bytes[big_endian ? 1 : 0];
+}
+
+static int convert_utf16(struct buffer *text, bool big_endian, struct error *error)
+{
+    AUTO_BUFFER struct buffer converted = {0};
+    for (size_t offset = 2; offset < text->length; offset += 2) {
+        uint32_t character = utf16_unit(text, offset, big_endian);
+        uint32_t next = utf16_unit(text, offset + 2, big_endian);
+        if (character >> 10 == 0x36 && next >> 10 == 0x37 && offset + 4 <= text->length) {
+            character = 0x10000 + ((character & 0x3FF) << 10 | (next & 0x3FF));
+            offset += 2;
+        }
+        if (is_surrogate(character)) {
+            return error_set(error, "malformed UTF-16 at byte %zu; save the file as UTF-8", offset);
+        }
+        text_append_utf8(&converted, character);
+    }
+    converted.limit = text->limit;
+    buffer_finish(text);
+    *text = converted;
+    converted = (struct buffer){0};
+    return 0;
+}
+
+int text_normalise_saved(struct buffer *text, struct error *error)
+{
+    bool big_endian = text_starts_with(buffer_text(text), "\xFE\xFF");
+    if ((big_endian || text_starts_with(buffer_text(text), "\xFF\xFE")) &&
+        convert_utf16(text, big_endian, error) < 0) {
+        return -1;
+    }
+    while (text_starts_with(buffer_text(text), "\xEF\xBB\xBF")) {
+        buffer_consume(text, 3);
+    }
+    size_t kept = 0;
+    for (size_t index = 0; index < text->length; index++) {
+        if (text->data[index] != '\r') {
+            text->data[kept++] = text->data[index];
+        } else if (text->data[index + 1] != '\n') {
+            text->data[kept++] = '\n';
+        }
+    }
+    buffer_truncate(text, kept);
+    return 0;
+}
+
+static bool is_hidden(uint32_t character)
+{
+    static const uint32_t ranges[][2] = {
+        {0x0080, 0x009F}, {0x00AD, 0x00AD}, {0x061C, 0x061C}, {0x200B, 0x200F},
+        {0x2028, 0x202E}, {0x2060, 0x206F}, {0xFEFF, 0xFEFF}, {0xE0000, 0xE007F},
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(ranges); index++) {
+        if (character >= ranges[index][0] && character <= ranges[index][1]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void text_append_safe(struct buffer *out, const char *text, size_t length, enum text_layout layout)
+{
+    for (size_t offset = 0; offset < length;) {
+        uint32_t character = 0;
+        size_t size = text_decode_utf8(text + offset, length - offset, &character);
+        bool is_layout = character == '\n' || character == '\t';
+        if (is_layout && layout == TEXT_ONE_LINE) {
+            buffer_append_text(out, character == '\n' ? "\\n" : "\\t");
+        } else if (!is_layout && (character < ' ' || character == 0x7F)) {
+            buffer_printf(out, "\\x%02x", (unsigned char)text[offset]);
+        } else if (is_hidden(character)) {
+            buffer_printf(out, "\\u{%x}", character);
+        } else {
+            buffer_append(out, text + offset, size);
+        }
+        offset += size > 0 ? size : 1;
+    }
+}
+
+char *text_safe(const char *text)
+{
+    struct buffer safe = {0};
+    text_append_safe(&safe, text, strlen(text), TEXT_ONE_LINE);
+    return buffer_steal(&safe);
+}
+
+enum { LONGEST_WORD = 63 };
+
+static size_t smaller(size_t left, size_t right)
+{
+    return left < right ? left : right;
+}
+
+/* Insertions, deletions, changes and swaps of neighbours each count one. */
+static size_t edit_distance(const char *left, const char *right)
+{
+    size_t rows = strnlen(left, LONGEST_WORD);
+    size_t columns = strnlen(right, LONGEST_WORD);
+    unsigned char cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {{0}};
+    for (size_t row = 0; row <= rows; row++) {
+        for (size_t column = 0; column <= columns; column++) {
+            size_t best = row + column;
+            if (row > 0 && column > 0) {
+                best = cost[row - 1][column - 1] + (size_t)(left[row - 1] != right[column - 1]);
+                best = smaller(best, 1 + smaller(cost[row - 1][column], cost[row][column - 1]));
+            }
+            if (row > 1 && column > 1 && left[row - 1] == right[column - 2] &&
+                left[row - 2] == right[column - 1]) {
+                best = smaller(best, 1U + cost[row - 2][column - 2]);
+            }
+            cost[row][column] = (unsigned char)best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+const char *text_suggest(const char *word, const char *const *choices)
+{
+    const char *best = NULL;
+    size_t best_distance = smaller(3, 1 + strlen(word) / 4) + 1;
+    for (; *choices != NULL; choices++) {
+        size_t distance = strcasecmp(word, *choices) == 0 ? 0 : edit_distance(word, *choices);
+        if (distance < best_distance) {
+            best = *choices;
+            best_distance = distance;
+        }
+    }
+    return best;
+}

@@ -1,0 +1,6 @@
+common_sources += files(
+  'command.c',
+  'help.c',
+  'output.c',
+  'table.c',
+)

@@ -1,0 +1,5 @@
+common_sources += files(
+  'digest.c',
+  'key.c',
+  'random.c',
+)

@@ -1,0 +1,22 @@
+common_sources = []
+subdir('base')
+subdir('cli')
+subdir('crypto')
+subdir('evidence')
+subdir('http')
+subdir('policy')
+subdir('tuf')
+subdir('zon')
+
+common_needs = [cjson, curl, libm, openssl, sodium, threads]
+common = declare_dependency(
+  link_with: static_library(
+    'common',
+    common_sources,
+    c_args: warnings,
+    dependencies: common_needs,
+    include_directories: root,
+  ),
+  dependencies: common_needs,
+  include_directories: root,
+)

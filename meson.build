@@ -1,0 +1,53 @@
+project(
+  'chock',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCHOCK_VERSION="@0@"'.format(meson.project_version()),
+  '-fstack-protector-strong',
+  cc.get_supported_arguments('-fstack-clash-protection', '-fcf-protection=full'),
+  language: 'c',
+)
+# Fortification needs an optimiser, and hides accesses from the sanitisers.
+if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack', language: 'c')
+
+warnings = cc.get_supported_arguments(
+  '-Wformat=2',
+  '-Wimplicit-fallthrough',
+  '-Wmissing-prototypes',
+  '-Wold-style-definition',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wundef',
+  '-Wvla',
+  '-Wwrite-strings',
+)
+
+cjson = dependency('libcjson')
+curl = dependency('libcurl')
+libm = cc.find_library('m')
+microhttpd = dependency('libmicrohttpd')
+openssl = dependency('libcrypto', version: '>= 3.0')
+seccomp = dependency('libseccomp')
+sodium = dependency('libsodium')
+sqlite = dependency('sqlite3')
+threads = dependency('threads')
+
+root = include_directories('.')
+
+subdir('common')
+subdir('sandbox')
+subdir('agentd')
+subdir('policyd')
+subdir('tests/unit')

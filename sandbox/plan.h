@@ -1,0 +1,59 @@
+/* What a sandbox shows and allows, in terms that any platform's driver can enforce. */
+#pragma once
+
+#include "common/base/json.h"
+
+enum plan_kind {
+    PLAN_READ,    /* The host's `source`, to read and run. */
+    PLAN_WRITE,   /* The host's `source`, to change as well. Never one of the user's own files. */
+    PLAN_OVERLAY, /* The host's directory `source`; changes go to `scratch`, never to the source. */
+    PLAN_EMPTY,   /* An empty, writable directory that lasts as long as the sandbox. */
+    PLAN_TEXT,    /* A file that holds `source`. It is writable only inside a PLAN_EMPTY. */
+    PLAN_LINK,    /* A symbolic link to `source`. */
+    PLAN_MASK,    /* Whatever earlier entries put at `target` cannot be read or run. */
+    PLAN_PROTECT, /* Whatever is at `target` cannot change, nor its parents be renamed. */
+};
+
+/*
+ * Entries apply in order. No link is followed on the way to a target. A mask or protection of a
+ * target that is absent, or is a link, does nothing.
+ */
+struct plan_entry {
+    enum plan_kind kind;
+    char *target; /* An absolute path inside the sandbox. */
+    char *source;
+    char *scratch; /* A host directory with "upper" and "work" in it, owned by sandbox_identity. */
+};
+
+struct plan_limits {
+    int64_t processes;     /* Threads count. 0: none. */
+    int64_t memory_bytes;  /* 0: none. */
+    int64_t scratch_bytes; /* All the PLAN_EMPTY directories together. 0: the default. */
+};
+
+/* `{0}` is a plan that shows nothing. */
+struct sandbox_plan {
+    struct plan_entry *entries;
+    size_t entry_count;
+    struct plan_limits limits;
+    int min_landlock_abi;
+    bool allow_jit;
+    bool allow_ptrace;
+};
+
+#define AUTO_PLAN CLEANUP(plan_finish)
+
+/* `source` is NULL for the kinds that have none. */
+void plan_add(struct sandbox_plan *plan, enum plan_kind kind, const char *target,
+              const char *source);
+void plan_add_overlay(struct sandbox_plan *plan, const char *target, const char *source,
+                      const char *scratch);
+
+/* Adds what any program needs: the system's software, an /etc of our own, and empty /tmp and home.
+ */
+void plan_add_system(struct sandbox_plan *plan, const char *home);
+
+NEVER_NULL cJSON *plan_to_json(const struct sandbox_plan *plan);
+int plan_from_json(const cJSON *json, struct sandbox_plan *plan, struct error *error);
+
+void plan_finish(struct sandbox_plan *plan);

@@ -1,0 +1,1 @@
+"""A server, its administrator and enrolled devices."""

@@ -1,0 +1,4 @@
+unit_tests += {
+  'base_test': [files('base_test.c'), common],
+  'json_test': [files('json_test.c'), common],
+}
