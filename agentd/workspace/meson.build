@@ -1,1 +1,3 @@
-agentd_sources += files()
+agentd_sources += files(
+  'project.c',
+)

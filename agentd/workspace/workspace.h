@@ -1,14 +1,9 @@
 /* A session's throwaway copy of the project. */
 #pragma once
 
+#include "agentd/workspace/project.h"
 #include "common/base/strings.h"
 #include "sandbox/plan.h"
-
-/*
- * The root of the project that holds `directory`: git's top level, or else the directory itself,
- * with links resolved. It starts no process, and refuses nothing.
- */
-int project_find_root(const char *directory, char **root, struct error *error);
 
 struct workspace_request {
     const char *session;

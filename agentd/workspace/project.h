@@ -1,0 +1,13 @@
+/* Where a project begins, and where its repository is. Nothing here starts a process. */
+#pragma once
+
+#include "common/base/error.h"
+
+/* Whether `directory` is the top of a git working tree, in any layout. */
+bool project_has_git(const char *directory);
+
+/*
+ * The root of the project that holds `directory`: git's top level, or else the directory itself,
+ * with links resolved. It refuses nothing.
+ */
+int project_find_root(const char *directory, char **root, struct error *error);
