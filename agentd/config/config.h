@@ -1,0 +1,31 @@
+/* The developer's config.zon. It is read, and never written. */
+#pragma once
+
+#include "common/policy/provider.h"
+#include "common/policy/settings.h"
+
+/* `{0}` is what a developer with no file has. */
+struct config {
+    struct policy_providers providers;
+    char *default_provider; /* Either may be NULL. */
+    char *default_model;
+    struct strings read_paths; /* Absolute: "~" is expanded, here and in each token_file. */
+    struct strings pass_env;
+    struct policy_limits limits;
+    struct policy_prices prices;
+};
+
+#define AUTO_CONFIG CLEANUP(config_finish)
+
+/* Parses the text. Errors read "NAME:LINE:COLUMN: cause". */
+int config_parse(const char *name, const char *bytes, size_t length, const char *home,
+                 struct config *config, struct error *error);
+
+/* Reads one file. If it holds a token, nobody but its owner may have access to it. */
+int config_read(const char *path, const char *home, struct config *config, struct error *error);
+
+/* Reads $XDG_CONFIG_HOME/chock/config.zon, going by this process's environment. It may be absent.
+ */
+int config_load(struct config *config, struct error *error);
+
+void config_finish(struct config *config);

@@ -1,0 +1,37 @@
+/*
+ * The patterns of deny_read and deny_write.
+ *
+ * A pattern is a path from the project's root, and covers what it names and everything below.
+ * Within one name, '*', '?' and [a-z] are wildcards that also match a leading dot. A whole name of
+ * two stars stands for any number of directories, none included. A name that is spelt exactly like
+ * the pattern always matches, so "app/[id]" needs no escaping.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/strings.h"
+
+/* Checks a pattern, and gives it without "./", repeated slashes or a final slash. */
+int path_pattern_normalise(const char *pattern, char **normal, struct error *error);
+
+/* Immutable, and safe to use from several threads. */
+struct path_patterns;
+
+#define AUTO_PATH_PATTERNS CLEANUP(path_patterns_release)
+
+/* Copies the patterns. NULL is an empty list. */
+NEVER_NULL struct path_patterns *path_patterns_create(const struct strings *patterns);
+
+/*
+ * The pattern that covers a project-relative path or one of its parents, or NULL. The path has no
+ * "." or ".." names, and need not exist.
+ */
+const char *path_patterns_match(const struct path_patterns *patterns, const char *path);
+
+/* Whether anything below this directory ("" for the root) could be covered. For pruning walks. */
+bool path_patterns_reach_below(const struct path_patterns *patterns, const char *directory);
+
+void path_patterns_destroy(struct path_patterns *patterns);
+
+/* Destroys `*patterns` and sets it to NULL. */
+void path_patterns_release(struct path_patterns **patterns);
