@@ -8,7 +8,6 @@ static const struct cli_command chock = {
             &diff_command,
             &apply_command,
             &init_command,
-            &host_command,
             &policy_command,
             &sessions_command,
             &status_command,

@@ -1,7 +1,6 @@
 agentd_sources += files(
   'apply.c',
   'diff.c',
-  'host.c',
   'init.c',
   'policy.c',
   'prune.c',

@@ -1,7 +1,7 @@
 /* How chock reaches a new session process. */
 #pragma once
 
-#include "common/base/error.h"
+#include "agentd/recorder/link.h"
 
 /* The hidden subcommand, in both programs, that is the session process, and what it is given. */
 #define SESSION_PROCESS_COMMAND "session-process"
@@ -14,5 +14,12 @@ enum {
  * Returns a channel whose other end is SESSION_CLIENT_FD of a new session process. The agent starts
  * that process if this machine has one. Otherwise it is started from here, with a local recorder.
  * Both are detached from the terminal and outlive the caller, so that the log is always sealed.
+ * It may fork, so call it before starting any thread.
  */
 int host_connect(struct error *error);
+
+/*
+ * What a session starting now would be told, without starting one: `session` and `log_path` are
+ * NULL, and so is `org` on a machine that is not enrolled. Fails where host_connect would refuse.
+ */
+int host_fetch_ceilings(struct link_welcome *welcome, struct error *error);

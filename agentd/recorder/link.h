@@ -25,6 +25,11 @@ struct link_welcome {
     struct strings own_directories; /* Keys, logs and sockets: never to be shown in a sandbox. */
 };
 
+#define AUTO_LINK_WELCOME CLEANUP(link_welcome_finish)
+
+/* For a welcome that the caller owns, not a link's. */
+void link_welcome_finish(struct link_welcome *welcome);
+
 struct recorder_link;
 
 /*
