@@ -6,7 +6,7 @@
 
 /* The names within a host's directory. */
 #define HOST_SOCKET "agent.sock"
-#define HOST_KEY "device.key"
+#define HOST_KEY "device.pem"
 
 struct host_place {
     char *directory; /* Absolute: the agent's state, or chock's XDG state directory. */
