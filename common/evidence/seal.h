@@ -7,6 +7,7 @@
 
 #include "common/base/json.h"
 #include "common/crypto/key.h"
+#include "common/evidence/verdict.h"
 
 #define SEAL_PAYLOAD_TYPE "application/vnd.in-toto+json"
 #define SEAL_STATEMENT_TYPE "https://in-toto.io/Statement/v1"
@@ -53,6 +54,10 @@ int seal_sign(const cJSON *statement, const struct signer *signer, struct buffer
 /* Reads an envelope that `key` signed. Whether to trust the key is the caller's question. */
 int seal_verify(const char *envelope, size_t length, const struct public_key *key,
                 struct seal *seal, struct error *error);
+
+/* As seal_verify, but tells the ways to fail apart. Sets `seal` only with VERDICT_INTACT. */
+void seal_judge(const char *envelope, size_t length, const struct public_key *key,
+                struct seal *seal, struct verdict *verdict);
 
 /* Reads an envelope and checks no signature: for listings, and for finding the key to check. */
 int seal_peek(const char *envelope, size_t length, struct seal *seal, struct error *error);

@@ -1,0 +1,171 @@
+#include "common/evidence/dsse.h"
+
+#include "common/base/encoding.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void append_ssh_string(struct buffer *out, const void *bytes, size_t length)
+{
+    uint32_t prefix = htonl((uint32_t)length);
+    buffer_append(out, &prefix, sizeof(prefix));
+    buffer_append(out, bytes, length);
+}
+
+/* OpenSSH's fingerprint. Verifiers such as cosign skip a signature that has any other hint. */
+static char *key_id(const struct public_key *key)
+{
+    const char *name = key->algorithm == KEY_P256 ? "ecdsa-sha2-nistp256" : "ssh-ed25519";
+    AUTO_BUFFER struct buffer wire = {0};
+    append_ssh_string(&wire, name, strlen(name));
+    if (key->algorithm == KEY_P256) {
+        append_ssh_string(&wire, "nistp256", strlen("nistp256"));
+    }
+    append_ssh_string(&wire, key->bytes, key->length);
+    uint8_t digest[SHA256_SIZE];
+    sha256(wire.data, wire.length, digest);
+    AUTO_FREE char *encoded = base64_encode(digest, sizeof(digest), BASE64_STANDARD);
+    return xasprintf("SHA256:%.*s", (int)strcspn(encoded, "="), encoded);
+}
+
+/* The pre-authentication encoding, which is what gets signed. */
+static void encode_message(const struct dsse *envelope, struct buffer *out)
+{
+    buffer_printf(out, "DSSEv1 %zu %s %zu ", strlen(envelope->type), envelope->type,
+                  envelope->payload.length);
+    buffer_append(out, buffer_text(&envelope->payload), envelope->payload.length);
+}
+
+void dsse_init(struct dsse *envelope, const char *type, const char *payload, size_t length)
+{
+    *envelope = (struct dsse){.type = xstrdup(type)};
+    buffer_append(&envelope->payload, payload, length);
+}
+
+static struct dsse_signature *add_signature(struct dsse *envelope, struct error *error)
+{
+    if (envelope->signature_count == DSSE_MAX_SIGNATURES) {
+        error_set(error, "an envelope holds at most %d signatures", DSSE_MAX_SIGNATURES);
+        return NULL;
+    }
+    return &envelope->signatures[envelope->signature_count++];
+}
+
+int dsse_sign(struct dsse *envelope, const struct signer *signer, struct error *error)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    AUTO_BUFFER struct buffer bytes = {0};
+    encode_message(envelope, &message);
+    if (signer_sign(signer, message.data, message.length, &bytes, error) < 0) {
+        return -1;
+    }
+    struct dsse_signature *signature = add_signature(envelope, error);
+    if (signature == NULL) {
+        return -1;
+    }
+    signature->key_id = key_id(signer_public_key(signer));
+    buffer_append(&signature->bytes, bytes.data, bytes.length);
+    return 0;
+}
+
+static void set_base64(cJSON *object, const char *key, const struct buffer *bytes)
+{
+    AUTO_FREE char *encoded = base64_encode(buffer_text(bytes), bytes->length, BASE64_STANDARD);
+    json_set_string(object, key, encoded);
+}
+
+void dsse_write(const struct dsse *envelope, struct buffer *out)
+{
+    AUTO_JSON cJSON *object = json_object();
+    json_set_string(object, "payloadType", envelope->type);
+    set_base64(object, "payload", &envelope->payload);
+    cJSON *signatures = json_set(object, "signatures", json_array());
+    for (size_t index = 0; index < envelope->signature_count; index++) {
+        cJSON *signature = json_push(signatures, json_object());
+        json_set_string(signature, "keyid", envelope->signatures[index].key_id);
+        set_base64(signature, "sig", &envelope->signatures[index].bytes);
+    }
+    json_write(out, object);
+    buffer_append_byte(out, '\n');
+}
+
+static int need_base64(const cJSON *object, const char *key, struct buffer *out,
+                       struct error *error)
+{
+    const char *text = NULL;
+    if (json_need_string(object, key, &text, error) < 0) {
+        return -1;
+    }
+    if (!base64_decode(text, BASE64_STANDARD, out) && !base64_decode(text, BASE64_URL, out)) {
+        return error_set(error, "\"%s\" must be base64", key);
+    }
+    return 0;
+}
+
+int dsse_parse(const char *text, size_t length, struct dsse *envelope, struct error *error)
+{
+    AUTO_JSON cJSON *object = NULL;
+    AUTO_DSSE struct dsse parsed = {0};
+    const char *type = NULL;
+    cJSON *signatures = NULL;
+    if (json_parse(text, length, &object, error) < 0 ||
+        json_need_string(object, "payloadType", &type, error) < 0 ||
+        need_base64(object, "payload", &parsed.payload, error) < 0 ||
+        json_need_array(object, "signatures", &signatures, error) < 0) {
+        return -1;
+    }
+    parsed.type = xstrdup(type);
+    const cJSON *item = NULL;
+    JSON_EACH (item, signatures) {
+        struct dsse_signature *signature = add_signature(&parsed, error);
+        if (signature == NULL || need_base64(item, "sig", &signature->bytes, error) < 0) {
+            return -1;
+        }
+        signature->key_id = xstrdup(json_string_or(item, "keyid", ""));
+    }
+    if (parsed.signature_count == 0) {
+        return error_set(error, "the envelope has no signature");
+    }
+    *envelope = parsed;
+    parsed = (struct dsse){0};
+    return 0;
+}
+
+bool dsse_verify(const struct dsse *envelope, const struct public_key *key)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    encode_message(envelope, &message);
+    for (size_t index = 0; index < envelope->signature_count; index++) {
+        const struct buffer *bytes = &envelope->signatures[index].bytes;
+        if (public_key_verify(key, message.data, message.length, buffer_text(bytes),
+                              bytes->length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool dsse_names_key(const struct dsse *envelope, const struct public_key *key)
+{
+    AUTO_FREE char *id = key_id(key);
+    for (size_t index = 0; index < envelope->signature_count; index++) {
+        if (text_equal(envelope->signatures[index].key_id, id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void dsse_finish(struct dsse *envelope)
+{
+    free(envelope->type);
+    buffer_finish(&envelope->payload);
+    for (size_t index = 0; index < envelope->signature_count; index++) {
+        free(envelope->signatures[index].key_id);
+        buffer_finish(&envelope->signatures[index].bytes);
+    }
+    *envelope = (struct dsse){0};
+}
