@@ -23,3 +23,6 @@ int host_connect(struct error *error);
  * NULL, and so is `org` on a machine that is not enrolled. Fails where host_connect would refuse.
  */
 int host_fetch_ceilings(struct link_welcome *welcome, struct error *error);
+
+/* Has this machine's host close and seal the log of a crashed session, given by its full id. */
+int host_seal_session(const char *session, struct error *error);

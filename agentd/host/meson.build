@@ -1,1 +1,7 @@
-agentd_sources += files()
+agentd_sources += files(
+  'connect.c',
+  'launch.c',
+  'local.c',
+  'place.c',
+  'sessions.c',
+)

@@ -22,6 +22,7 @@ struct session_record {
     cJSON *start;               /* The "session.start" event; NULL if it is damaged. */
     char *outcome;              /* NULL without a readable seal. */
     char head[SHA256_HEX_SIZE]; /* The sealed head; "" without a readable seal. */
+    bool recovered;             /* The seal was made after a crash. */
 };
 
 struct session_records {

@@ -1,1 +1,8 @@
-agentd_sources += files()
+agentd_sources += files(
+  'ledger.c',
+  'link.c',
+  'recorder.c',
+  'serve.c',
+  'store.c',
+  'welcome.c',
+)

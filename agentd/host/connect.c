@@ -1,0 +1,102 @@
+#include "agentd/host/connect.h"
+
+#include "agentd/host/launch.h"
+#include "agentd/host/local.h"
+#include "agentd/host/place.h"
+#include "agentd/host/protocol.h"
+#include "agentd/recorder/welcome.h"
+#include "common/base/channel.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static int find_host(struct host_place *place, struct error *error)
+{
+    return host_place_find(place, error) < 0 ? -1 : host_check_unmanaged(error);
+}
+
+static int connect_agent(const struct host_place *place, struct error *error)
+{
+    AUTO_FREE char *path = path_join(place->directory, HOST_SOCKET);
+    AUTO_CLOSE int channel = channel_connect(path, error);
+    if (channel < 0 && (error->number == ENOENT || error->number == ECONNREFUSED)) {
+        return error_set(error,
+                         "the agent that CHOCK_AGENT names is not running. "
+                         "Start it with: chock-agentd serve --state %s",
+                         place->directory);
+    }
+    /* A session is handed our terminal and our environment. */
+    unsigned uid = 0;
+    if (channel < 0 || channel_peer_uid(channel, &uid, error) < 0) {
+        return -1;
+    }
+    if (uid != geteuid()) {
+        return error_set(error, "the agent at %s is run by uid %u, and serves that user alone",
+                         place->directory, uid);
+    }
+    return fd_steal(&channel);
+}
+
+/* Returns the channel that the answer will come on. */
+static int send_request(const struct host_place *place, const char *type, const char *session,
+                        struct error *error)
+{
+    AUTO_JSON cJSON *request = message_body(type);
+    json_set_integer(request, "version", AGENT_PROTOCOL_VERSION);
+    json_set_string(request, "session", session);
+    AUTO_CLOSE int channel = connect_agent(place, error);
+    return channel < 0 || channel_send(channel, request, error) < 0 ? -1 : fd_steal(&channel);
+}
+
+static int await_done(int channel, struct error *error)
+{
+    AUTO_MESSAGE struct message answer = {0};
+    if (channel_expect(channel, AGENT_DONE, AGENT_MESSAGE_LIMIT, &answer, error) < 0) {
+        return error->number == EPIPE ? error_set(error, "the agent stopped before it answered")
+                                      : -1;
+    }
+    return 0;
+}
+
+int host_connect(struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    if (find_host(&place, error) < 0) {
+        return -1;
+    }
+    if (!place.has_agent) {
+        return local_host_start(place.directory, error);
+    }
+    AUTO_CLOSE int channel = send_request(&place, AGENT_START, NULL, error);
+    return channel < 0 || await_done(channel, error) < 0 ? -1 : fd_steal(&channel);
+}
+
+int host_fetch_ceilings(struct link_welcome *welcome, struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    if (find_host(&place, error) < 0) {
+        return -1;
+    }
+    if (!place.has_agent) {
+        *welcome = (struct link_welcome){0};
+        launch_prepare_welcome(place.directory, geteuid(), welcome);
+        return 0;
+    }
+    AUTO_CLOSE int channel = send_request(&place, AGENT_CEILINGS, NULL, error);
+    return channel < 0 ? -1 : welcome_receive(channel, welcome, error);
+}
+
+int host_seal_session(const char *session, struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    if (find_host(&place, error) < 0) {
+        return -1;
+    }
+    if (!place.has_agent) {
+        return local_host_seal(place.directory, session, error);
+    }
+    AUTO_CLOSE int channel = send_request(&place, AGENT_SEAL, session, error);
+    return channel < 0 ? -1 : await_done(channel, error);
+}

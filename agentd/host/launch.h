@@ -1,0 +1,15 @@
+/* Starting a session process. It needs no key, so a process other than the recorder may do it. */
+#pragma once
+
+#include "agentd/recorder/link.h"
+
+#include <sys/types.h>
+
+/*
+ * Starts this program again as a session process that talks to `client`, in a process group of its
+ * own. Returns the recorder's end of its link. The caller keeps its copy of `client`.
+ */
+int launch_session(int client, pid_t *pid, struct error *error);
+
+/* Fills in what every host tells a session of this uid: the user and the directories to hide. */
+void launch_prepare_welcome(const char *host_directory, uid_t uid, struct link_welcome *welcome);

@@ -1,0 +1,21 @@
+/*
+ * What chock may ask of the agent. A connection carries one request, with a "version", and one
+ * answer, which may be an error instead.
+ */
+#pragma once
+
+enum {
+    AGENT_PROTOCOL_VERSION = 1,
+    AGENT_MESSAGE_LIMIT = 16 << 10,
+};
+
+/* Answered with AGENT_DONE, after which the other end is a new session process. */
+#define AGENT_START "start"
+
+/* Answered with a welcome that names no session. */
+#define AGENT_CEILINGS "ceilings"
+
+/* Names a crashed "session". Answered with AGENT_DONE once that is sealed. */
+#define AGENT_SEAL "seal"
+
+#define AGENT_DONE "done"

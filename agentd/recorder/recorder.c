@@ -1,0 +1,307 @@
+#include "agentd/recorder/recorder.h"
+
+#include "agentd/recorder/ledger.h"
+#include "agentd/recorder/store.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/evidence/log.h"
+#include "common/evidence/summary.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct recorder {
+    const struct recorder_device *device;
+    const struct link_welcome *welcome; /* NULL in recovery. */
+    const char *session;
+    int log;
+    struct chain chain;
+    struct summary *summary;
+    bool names_synced;
+    struct error closed; /* Why nothing more may be written, once that is so. */
+};
+
+static struct recorder *create(const struct recorder_device *device, const char *session)
+{
+    struct recorder *recorder = xmalloc(sizeof(*recorder));
+    recorder->device = device;
+    recorder->session = session;
+    recorder->log = -1;
+    recorder->summary = summary_create();
+    chain_init(&recorder->chain);
+    return recorder;
+}
+
+struct recorder *recorder_create(const struct recorder_device *device,
+                                 const struct link_welcome *welcome)
+{
+    struct recorder *recorder = create(device, welcome->session);
+    recorder->welcome = welcome;
+    return recorder;
+}
+
+static int fail_for_good(struct recorder *recorder, struct error *error)
+{
+    error_wrap(error, "the log of session %s", recorder->session);
+    recorder->closed = *error;
+    return -1;
+}
+
+static int check_open(const struct recorder *recorder, struct error *error)
+{
+    if (error_is_set(&recorder->closed)) {
+        *error = recorder->closed;
+        return -1;
+    }
+    return recorder->log < 0 ? error_set(error, "the first event must be \"session.start\"") : 0;
+}
+
+static int write_event(struct recorder *recorder, const cJSON *event, struct error *error)
+{
+    char time[CLOCK_TEXT_SIZE];
+    clock_format_precise(clock_now_ms(), time);
+    AUTO_BUFFER struct buffer line = {0};
+    if (chain_extend(&recorder->chain, event, time, &line, error) < 0) {
+        return -1;
+    }
+    if (recorder->log < 0) {
+        recorder->log = store_create_log(recorder->device->directory, recorder->session, error);
+    }
+    if (recorder->log < 0 || fd_write_all(recorder->log, line.data, line.length, error) < 0) {
+        return fail_for_good(recorder, error);
+    }
+    summary_add(recorder->summary, event, time);
+    return 0;
+}
+
+/* Writes `event` with the fields of `vouched`, none of which it may have set itself. */
+static int write_vouched(struct recorder *recorder, const cJSON *event, const cJSON *vouched,
+                         struct error *error)
+{
+    AUTO_JSON cJSON *whole = json_copy(event);
+    const cJSON *field = NULL;
+    JSON_EACH (field, vouched) {
+        if (json_get(event, field->string) != NULL) {
+            return error_set(error, "only the recorder may set \"%s\"", field->string);
+        }
+        json_set(whole, field->string, json_copy(field));
+    }
+    return write_event(recorder, whole, error);
+}
+
+static int write_start(struct recorder *recorder, const cJSON *event, struct error *error)
+{
+    const struct link_welcome *welcome = recorder->welcome;
+    const char *project = NULL;
+    if (json_need_string(event, "project", &project, error) < 0) {
+        return error_wrap(error, "session.start");
+    }
+    AUTO_JSON cJSON *vouched = json_object();
+    json_set_integer(vouched, "version", LOG_VERSION);
+    json_set_string(vouched, "session", recorder->session);
+    json_set_string(vouched, "device", recorder->device->id);
+    json_set_string(vouched, "owner", recorder->device->owner);
+    json_set_string(vouched, "user", welcome->user);
+    json_set_string(vouched, "custody", recorder->device->custody);
+    json_set_string(vouched, "org", welcome->org);
+    json_set(vouched, "release", NULL);
+    if (welcome->org != NULL) {
+        json_set_integer(vouched, "release", welcome->release);
+    }
+    cJSON *ceilings = json_set(vouched, "ceilings", json_array());
+    for (size_t index = 0; index < welcome->ceiling_count; index++) {
+        const struct link_ceiling *ceiling = &welcome->ceilings[index];
+        char digest[SHA256_HEX_SIZE];
+        sha256_hex(ceiling->text, strlen(ceiling->text), digest);
+        cJSON *entry = json_push(ceilings, json_object());
+        json_set_string(entry, "name", ceiling->name);
+        json_set_string(entry, "sha256", digest);
+    }
+    return write_vouched(recorder, event, vouched, error);
+}
+
+int recorder_append(struct recorder *recorder, const cJSON *event, struct error *error)
+{
+    const char *type = json_string(event, "type");
+    bool starts = text_equal(type, "session.start");
+    if (starts && recorder->chain.count == 0) {
+        return write_start(recorder, event, error);
+    }
+    if (check_open(recorder, error) < 0) {
+        return -1;
+    }
+    if (starts || text_equal(type, "session.end")) {
+        return error_set(error, "\"%s\" cannot come in the middle of a log", type);
+    }
+    return write_event(recorder, event, error);
+}
+
+int recorder_sync(struct recorder *recorder, struct error *error)
+{
+    if (check_open(recorder, error) < 0) {
+        return -1;
+    }
+    /* After a failed sync the kernel may have dropped the data, and a second would not say so. */
+    if (fdatasync(recorder->log) < 0) {
+        error_errno(error, "cannot sync");
+        return fail_for_good(recorder, error);
+    }
+    if (!recorder->names_synced &&
+        store_sync_names(recorder->device->directory, recorder->session, error) < 0) {
+        return fail_for_good(recorder, error);
+    }
+    recorder->names_synced = true;
+    return 0;
+}
+
+static int write_end_and_seal(struct recorder *recorder, struct ledger *ledger, const cJSON *end,
+                              bool recovered, struct error *error)
+{
+    AUTO_JSON cJSON *vouched = json_object();
+    json_set_bool(vouched, "recovered", recovered);
+    json_set_integer(vouched, "sequence", ledger->last.sequence + 1);
+    json_set(vouched, "previous", NULL);
+    if (ledger->last.sequence > 0) {
+        cJSON *previous = json_set(vouched, "previous", json_object());
+        json_set_string(previous, "session", ledger->last.session);
+        json_set_string(previous, "sha256", ledger->last.digest);
+    }
+    if (write_vouched(recorder, end, vouched, error) < 0 || recorder_sync(recorder, error) < 0) {
+        return -1;
+    }
+    AUTO_JSON cJSON *statement = summary_statement(recorder->summary, &recorder->chain);
+    AUTO_BUFFER struct buffer envelope = {0};
+    if (seal_sign(statement, recorder->device->signer, &envelope, error) < 0 ||
+        ledger_commit(ledger, recorder->session, &envelope, error) < 0) {
+        return fail_for_good(recorder, error);
+    }
+    error_set(&recorder->closed, "session %s is sealed", recorder->session);
+    return 0;
+}
+
+int recorder_seal(struct recorder *recorder, const cJSON *end, struct error *error)
+{
+    if (check_open(recorder, error) < 0) {
+        return -1;
+    }
+    if (!text_equal(json_string(end, "type"), "session.end") ||
+        json_string(end, "outcome") == NULL) {
+        return error_set(error, "the last event must be \"session.end\", with an \"outcome\"");
+    }
+    AUTO_LEDGER struct ledger ledger = {0};
+    if (ledger_open(recorder->device, &ledger, error) < 0) {
+        return fail_for_good(recorder, error);
+    }
+    return write_end_and_seal(recorder, &ledger, end, false, error);
+}
+
+bool recorder_is_open(const struct recorder *recorder)
+{
+    return recorder->log >= 0 && !error_is_set(&recorder->closed);
+}
+
+void recorder_release(struct recorder **recorder)
+{
+    if (*recorder != NULL) {
+        fd_close(&(*recorder)->log);
+        summary_release(&(*recorder)->summary);
+        free(STEAL(*recorder));
+    }
+}
+
+struct replay {
+    struct recorder *recorder;
+    bool started;
+    cJSON *end; /* The "session.end" to write. */
+};
+
+static int check_start(const struct recorder *recorder, const cJSON *event, struct error *error)
+{
+    if (!text_equal(json_string(event, "type"), "session.start") ||
+        !text_equal(json_string(event, "session"), recorder->session)) {
+        return error_set(error, "line 1 is not the start of this session");
+    }
+    if (!text_equal(json_string(event, "device"), recorder->device->id)) {
+        return error_set(error, "its log was begun under another key");
+    }
+    return json_need_version(event, LOG_VERSION, error);
+}
+
+static int replay_event(void *context, const cJSON *event, struct error *error)
+{
+    struct replay *replay = context;
+    const char *type = json_string(event, "type");
+    if (!replay->started && check_start(replay->recorder, event, error) < 0) {
+        return -1;
+    }
+    if (replay->started && text_equal(type, "session.start")) {
+        return error_set(error, "its log starts twice");
+    }
+    replay->started = true;
+    /* A crash between the last line and the seal does not change how the session ended. */
+    if (text_equal(type, "session.end")) {
+        json_set_string(replay->end, "outcome", json_string_or(event, "outcome", "crashed"));
+        json_set(replay->end, "status", json_copy(json_get(event, "status")));
+    }
+    summary_add(replay->recorder->summary, event, json_string(event, "ts"));
+    return 0;
+}
+
+/* Brings the recorder to the end of the log's whole lines, and fills in the event to close with. */
+static int replay_log(struct recorder *recorder, cJSON *end, struct error *error)
+{
+    struct replay replay = {.recorder = recorder, .end = end};
+    struct log_scan scan = {.visit = replay_event, .context = &replay};
+    json_set_string(end, "type", "session.end");
+    json_set_string(end, "outcome", "crashed");
+    if (log_scan(recorder->log, &scan, error) < 0) {
+        return -1;
+    }
+    if (scan.verdict.kind != VERDICT_INTACT && scan.verdict.kind != VERDICT_TORN) {
+        return error_set(error, "its chain is broken: %s", scan.verdict.reason.message);
+    }
+    if (scan.chain.count == 0) {
+        error_set(error, "its log holds no whole event");
+        error->number = ENODATA;
+        return -1;
+    }
+    if (scan.verdict.kind == VERDICT_TORN) {
+        struct stat status;
+        if (fstat(recorder->log, &status) < 0 || ftruncate(recorder->log, scan.length) < 0) {
+            return error_errno(error, "cannot drop its torn last line");
+        }
+        json_set_integer(end, "torn_bytes", status.st_size - scan.length);
+    }
+    recorder->chain = scan.chain;
+    return 0;
+}
+
+static int recover(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_device *device = recorder->device;
+    recorder->log = store_reopen_log(device->directory, recorder->session, error);
+    if (recorder->log < 0) {
+        return error->number == EWOULDBLOCK ? error_set(error, "it is still running") : -1;
+    }
+    AUTO_FREE char *seal_path = store_path(device->directory, recorder->session, STORE_SEAL);
+    if (file_exists(seal_path)) {
+        return error_set(error, "it is already sealed");
+    }
+    AUTO_JSON cJSON *end = json_object();
+    AUTO_LEDGER struct ledger ledger = {0};
+    if (replay_log(recorder, end, error) < 0 || ledger_open(device, &ledger, error) < 0) {
+        return -1;
+    }
+    /* Opening the ledger delivers a seal that was made just before the crash. */
+    return file_exists(seal_path) ? 0 : write_end_and_seal(recorder, &ledger, end, true, error);
+}
+
+int recorder_recover(const struct recorder_device *device, const char *session, struct error *error)
+{
+    AUTO_RECORDER struct recorder *recorder = create(device, session);
+    return recover(recorder, error) < 0 ? error_wrap(error, "cannot seal session %s", session) : 0;
+}

@@ -1,0 +1,43 @@
+/*
+ * The one writer of a session's log, and the one user of the signing key. It seals only a head that
+ * it computed. Once a write has failed, so does everything else, and the log is left to recovery.
+ */
+#pragma once
+
+#include "agentd/recorder/device.h"
+#include "agentd/recorder/link.h"
+
+enum { LOG_VERSION = 1 };
+
+struct recorder;
+
+#define AUTO_RECORDER CLEANUP(recorder_release)
+
+/* Borrows both arguments. Nothing is written until the first event. */
+NEVER_NULL struct recorder *recorder_create(const struct recorder_device *device,
+                                            const struct link_welcome *welcome);
+
+/*
+ * Writes an event. The first must be "session.start", to which it adds what it vouches for. An
+ * event that sets any such field itself is refused, and nothing is written.
+ */
+int recorder_append(struct recorder *recorder, const cJSON *event, struct error *error);
+
+int recorder_sync(struct recorder *recorder, struct error *error);
+
+/* Writes "session.end", with this seal's place among the device's, then syncs and seals. */
+int recorder_seal(struct recorder *recorder, const cJSON *end, struct error *error);
+
+/* Whether there is a log that can still be written to. */
+bool recorder_is_open(const struct recorder *recorder);
+
+/* Frees `*recorder`, unlocks its log, and sets it to NULL. */
+void recorder_release(struct recorder **recorder);
+
+/*
+ * Closes and seals the log of a crashed session, marked as recovered. A torn last line, which was
+ * never acknowledged, is dropped and its size recorded. Refuses a session that is running or
+ * sealed, a broken chain, a log that another device or session began, and (ENODATA) an empty one.
+ */
+int recorder_recover(const struct recorder_device *device, const char *session,
+                     struct error *error);
