@@ -5,5 +5,6 @@ agentd_sources += files(
   'policy.c',
   'prune.c',
   'sessions.c',
+  'sessions_show.c',
   'status.c',
 )

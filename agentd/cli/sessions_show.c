@@ -1,0 +1,196 @@
+#include "agentd/cli/sessions_show.h"
+
+#include "common/base/clock.h"
+#include "common/base/encoding.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/cli/output.h"
+#include "common/evidence/log.h"
+#include "common/evidence/seal.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+cJSON *session_record_json(const struct session_record *record)
+{
+    char started[CLOCK_TEXT_SIZE];
+    clock_format_precise(record->started_ms, started);
+    cJSON *object = json_object();
+    json_set_string(object, "id", record->id);
+    json_set_string(object, "status", session_status_name(record->status));
+    json_set_string(object, "log", record->log_path);
+    json_set_string(object, "seal", record->seal_path);
+    json_set_string(object, "kind", json_string(record->start, "kind"));
+    json_set_string(object, "started", record->started_ms != 0 ? started : NULL);
+    json_set_string(object, "outcome", record->outcome);
+    return object;
+}
+
+/* Arguments are logged percent-encoded. One that is not a plain word is shown in quotes. */
+static void append_arguments(struct buffer *out, const cJSON *argv)
+{
+    const cJSON *item = NULL;
+    JSON_EACH (item, argv) {
+        const char *logged = cJSON_IsString(item) ? item->valuestring : "";
+        AUTO_FREE char *decoded = percent_decode(logged);
+        const char *word = decoded != NULL ? decoded : logged;
+        const char *quote = word[0] == '\0' || strchr(word, ' ') != NULL ? "'" : "";
+        buffer_printf(out, "%s%s%s%s", item != argv->child ? " " : "", quote, word, quote);
+    }
+}
+
+char *session_record_title(const struct session_record *record)
+{
+    struct buffer title = {0};
+    append_arguments(&title, json_get(record->start, "argv"));
+    if (title.length == 0) {
+        buffer_append_text(&title, json_string_or(record->start, "kind", "?"));
+    }
+    return buffer_steal(&title);
+}
+
+static void describe_decision(struct buffer *out, const cJSON *event)
+{
+    buffer_printf(out, "%s %s: %s from %s",
+                  json_is_true(event, "permitted") ? "permitted" : "refused",
+                  json_string_or(event, "action", "?"), json_string_or(event, "decision", "?"),
+                  json_string_or(event, "layer", "?"));
+    if (json_string(event, "file") != NULL) {
+        buffer_printf(out, " (%s:%" PRId64 ")", json_string(event, "file"),
+                      json_integer(event, "line", 0));
+    }
+    const cJSON *approval = json_get(event, "approval");
+    if (cJSON_IsObject(approval)) {
+        buffer_printf(out, ", answered by %s (%s)", json_string_or(approval, "user", "?"),
+                      json_string_or(approval, "method", "?"));
+    }
+    if (json_string(event, "refusal") != NULL) {
+        buffer_printf(out, ", %s", json_string(event, "refusal"));
+    }
+}
+
+/* Digests are cut short and empty fields left out: the log itself has them in full. */
+static void describe_value(struct buffer *out, const cJSON *value)
+{
+    static const char *const shown_elsewhere[] = {"seq", "prev", "ts", "type"};
+    if (cJSON_IsString(value)) {
+        bool digest = hex_is_valid(value->valuestring, 40) || hex_is_valid(value->valuestring, 64);
+        buffer_printf(out, "%.*s", digest ? 12 : (int)strlen(value->valuestring),
+                      value->valuestring);
+        return;
+    }
+    if (!cJSON_IsObject(value) && !cJSON_IsArray(value)) {
+        json_write(out, value);
+        return;
+    }
+    bool outermost = out->length == 0;
+    const char *separator = "";
+    buffer_append_text(out, outermost ? "" : "[");
+    const cJSON *field = NULL;
+    JSON_EACH (field, value) {
+        bool hidden = cJSON_IsNull(field) || (cJSON_IsArray(field) && field->child == NULL);
+        for (size_t index = 0; outermost && index < ARRAY_LENGTH(shown_elsewhere); index++) {
+            hidden |= text_equal(field->string, shown_elsewhere[index]);
+        }
+        if (!hidden) {
+            buffer_printf(out, "%s%s%s", separator, field->string != NULL ? field->string : "",
+                          field->string != NULL ? "=" : "");
+            describe_value(out, field);
+            separator = " ";
+        }
+    }
+    buffer_append_text(out, outermost ? "" : "]");
+}
+
+static int print_event(void *context, const cJSON *event, struct error *error)
+{
+    (void)context;
+    (void)error;
+    const char *type = json_string(event, "type");
+    const char *time = strchr(json_string(event, "ts"), 'T');
+    AUTO_BUFFER struct buffer text = {0};
+    if (text_equal(type, "decision")) {
+        describe_decision(&text, event);
+    } else if (text_equal(type, "call.start") && json_get(event, "argv") != NULL) {
+        append_arguments(&text, json_get(event, "argv"));
+    } else if (!text_equal(type, "session.start")) {
+        describe_value(&text, event);
+    } else {
+        buffer_append_text(&text, json_string_or(event, "kind", ""));
+    }
+    output_line("%4" PRId64 "  %.12s  %-13s  %s", json_integer(event, "seq", 0) + 1,
+                time != NULL ? time + 1 : "?", type, buffer_text(&text));
+    return 0;
+}
+
+static void print_heading(const struct session_record *record, const struct verdict *verdict)
+{
+    const cJSON *start = record->start;
+    AUTO_FREE char *title = session_record_title(record);
+    output_line("Session   %s", record->id);
+    output_line("Command   %s", title);
+    output_line("Started   %s by %s", json_string_or(start, "ts", "?"),
+                json_string_or(start, "user", "?"));
+    output_line("Device    %s, custody %s", json_string_or(start, "device", "?"),
+                json_string_or(start, "custody", "?"));
+    if (json_string(start, "org") != NULL) {
+        output_line("Ceiling   %s, release %" PRId64, json_string(start, "org"),
+                    json_integer(start, "release", 0));
+    }
+    output_line("Status    %s%s%s", session_status_name(record->status),
+                record->outcome != NULL ? ", " : "",
+                record->outcome != NULL ? record->outcome : "");
+    output_line("Verified  %s%s",
+                verdict->kind == VERDICT_INTACT ? "yes" : "no: ", verdict->reason.message);
+    output_line("Log       %s", record->log_path);
+}
+
+/* The statement is given only if this host's key signed it. */
+static void print_json(const struct host_place *place, const struct session_record *record,
+                       const struct verdict *verdict)
+{
+    struct error ignored = {0};
+    struct public_key key;
+    AUTO_FREE char *pem = NULL;
+    AUTO_BUFFER struct buffer envelope = {0};
+    AUTO_SEAL struct seal seal = {0};
+    if (host_trusted_key(place, &key, &ignored) == 0) {
+        pem = public_key_to_pem(&key);
+    }
+    if (pem != NULL && file_read(record->seal_path, SEAL_LIMIT, &envelope, &ignored) == 0) {
+        seal_verify(buffer_text(&envelope), envelope.length, &key, &seal, &ignored);
+    }
+    AUTO_JSON cJSON *object = session_record_json(record);
+    json_set_string(object, "verdict", verdict_name(verdict->kind));
+    json_set_string(object, "device_key", pem);
+    json_set(object, "statement", json_copy(seal.statement));
+    output_json(object);
+}
+
+int session_show(const struct host_place *place, const struct session_record *record, bool as_json,
+                 struct error *error)
+{
+    struct verdict verdict = {0};
+    if (host_verify_session(place, record, &verdict, error) < 0) {
+        return -1;
+    }
+    if (as_json) {
+        print_json(place, record, &verdict);
+        return 0;
+    }
+    AUTO_CLOSE int log = open(record->log_path, O_RDONLY | O_CLOEXEC);
+    if (log < 0) {
+        return error_errno(error, "cannot open %s", record->log_path);
+    }
+    print_heading(record, &verdict);
+    output_line("%s", "");
+    struct log_scan scan = {.visit = print_event};
+    if (log_scan(log, &scan, error) < 0) {
+        return -1;
+    }
+    if (scan.verdict.kind != VERDICT_INTACT) {
+        output_warning("the rest of the log is not shown: %s", scan.verdict.reason.message);
+    }
+    return 0;
+}
