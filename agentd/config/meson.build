@@ -1,1 +1,4 @@
-agentd_sources += files()
+agentd_sources += files(
+  'config.c',
+  'load.c',
+)

@@ -1,1 +1,17 @@
-common_sources += files()
+common_sources += files(
+  'action.c',
+  'decision.c',
+  'host.c',
+  'index.c',
+  'layer.c',
+  'parse_ceiling.c',
+  'parse_project.c',
+  'parse_providers.c',
+  'parse_shared.c',
+  'paths.c',
+  'policy.c',
+  'project.c',
+  'provider.c',
+  'settings.c',
+  'verdict.c',
+)

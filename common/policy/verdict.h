@@ -9,6 +9,9 @@
  */
 NEVER_NULL char *policy_verdict_refusal(const struct policy_verdict *verdict, const char *action);
 
+/* The sentence that ends a refusal: who can change the verdict. */
+const char *policy_verdict_remedy(const struct policy_verdict *verdict);
+
 /* "chock.zon:12", or the layer's name alone for a rule that is not from a file. */
 NEVER_NULL char *policy_rule_place(const struct policy_layer *layer,
                                    const struct policy_rule *rule);

@@ -1,1 +1,7 @@
-common_sources += files()
+common_sources += files(
+  'number.c',
+  'quoted.c',
+  'read.c',
+  'scanner.c',
+  'zon.c',
+)

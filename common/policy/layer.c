@@ -1,0 +1,205 @@
+#include "common/policy/layer.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/policy/action.h"
+#include "common/policy/index.h"
+#include "common/policy/parse_ceiling.h"
+#include "common/policy/parse_project.h"
+#include "common/zon/read.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct policy_layer *layer_create(enum policy_layer_kind kind, const char *name,
+                                         const char *bytes, size_t length)
+{
+    struct policy_layer *layer = xmalloc(sizeof(*layer));
+    layer->kind = kind;
+    layer->name = xstrdup(name);
+    layer->references = 1;
+    layer->settings.max_depth = POLICY_UNSTATED;
+    layer->settings.max_width = POLICY_UNSTATED;
+    layer->settings.ship = POLICY_SHIP_HEADS;
+    sha256_hex(bytes, length, layer->sha256);
+    return layer;
+}
+
+/* Indexes the rules, after which the layer never changes. */
+static struct policy_layer *layer_freeze(struct policy_layer *layer)
+{
+    for (struct policy_layer *part = layer; part != NULL; part = part->defaults) {
+        part->index = rule_index_create(part->rules, part->rule_count);
+    }
+    return layer;
+}
+
+int policy_layer_parse(enum policy_layer_kind kind, const char *name, const char *bytes,
+                       size_t length, struct policy_layer **layer, struct error *error)
+{
+    AUTO_ZON struct zon_value top = {0};
+    if (zon_parse(name, bytes, length, &top, error) < 0) {
+        return -1;
+    }
+    AUTO_LAYER struct policy_layer *parsed = layer_create(kind, name, bytes, length);
+    if (zon_field(&top, "defaults") != NULL) {
+        parsed->defaults = layer_create(POLICY_LAYER_DEFAULTS, name, bytes, length);
+    }
+    if ((kind == POLICY_LAYER_PROJECT ? policy_parse_project(&top, parsed, error)
+                                      : policy_parse_ceiling(&top, parsed, error)) < 0) {
+        return -1;
+    }
+    if (kind != POLICY_LAYER_ORG) {
+        policy_layer_release(&parsed->defaults);
+    }
+    *layer = layer_freeze(STEAL(parsed));
+    return 0;
+}
+
+static int parse_short_rule(const char *text, struct policy_rule *rule, struct error *error)
+{
+    const char *equals = strrchr(text, '=');
+    if (equals == NULL) {
+        return error_set(error, "expected ACTION=DECISION, such as git.push=deny");
+    }
+    rule->action = xstrndup(text, (size_t)(equals - text));
+    if (action_check_pattern(rule->action, error) < 0) {
+        return -1;
+    }
+    return policy_decision_parse(equals + 1, &rule->decision, error);
+}
+
+int policy_layer_from_rules(enum policy_layer_kind kind, const char *name,
+                            const struct strings *rules, struct policy_layer **layer,
+                            struct error *error)
+{
+    if (rules->count > POLICY_MAX_RULES) {
+        return error_set(error, "%s: too many rules: the limit is 4,096", name);
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    for (size_t index = 0; index < rules->count; index++) {
+        buffer_printf(&text, "%s\n", rules->items[index]);
+    }
+    AUTO_LAYER struct policy_layer *made =
+        layer_create(kind, name, buffer_text(&text), text.length);
+    for (size_t index = 0; index < rules->count; index++) {
+        struct policy_rule *rule = ARRAY_PUSH(made->rules, made->rule_count);
+        if (parse_short_rule(rules->items[index], rule, error) < 0) {
+            return error_wrap(error, "%s %.200s", name, rules->items[index]);
+        }
+    }
+    *layer = layer_freeze(STEAL(made));
+    return 0;
+}
+
+struct policy_layer *policy_layer_shipped(void)
+{
+    static const char *const shipped[] = {
+        "call.*=allow",
+        "exec.path.*=allow",
+        "exec.workspace.*=allow",
+        "git.*=allow",
+        "git.push=ask",
+        "provider.*=allow",
+        "model.endpoint.*=allow",
+        "model.tool.*=deny",
+        "workspace.integrate=allow",
+        "sandbox.jit=allow",
+        "sandbox.read_paths=allow",
+        "sandbox.pass_env=allow",
+        NULL,
+    };
+    AUTO_STRINGS struct strings rules = {0};
+    strings_add_vector(&rules, shipped);
+    struct policy_layer *layer = NULL;
+    struct error error;
+    if (policy_layer_from_rules(POLICY_LAYER_SHIPPED, "built-in", &rules, &layer, &error) < 0) {
+        abort();
+    }
+    return layer;
+}
+
+enum policy_layer_kind policy_layer_kind_of_target(const char *target)
+{
+    return text_equal(target, "org.zon") ? POLICY_LAYER_ORG : POLICY_LAYER_GROUP;
+}
+
+const char *policy_layer_kind_name(enum policy_layer_kind kind)
+{
+    static const char *const names[] = {
+        "flags", "project", "defaults", "shipped", "org", "group", "ceiling", "promise",
+    };
+    return names[kind];
+}
+
+bool policy_layer_kind_caps(enum policy_layer_kind kind)
+{
+    return kind >= POLICY_LAYER_ORG;
+}
+
+void policy_layer_warnings(const struct policy_layer *layer, int64_t now_ms,
+                           struct strings *warnings)
+{
+    strings_add_vector(warnings, strings_vector(&layer->warnings));
+    if (layer->record.expires_ms > 0 && layer->record.expires_ms <= now_ms) {
+        char when[CLOCK_TEXT_SIZE];
+        clock_format(layer->record.expires_ms, when);
+        strings_addf(warnings, "%s: this ceiling expired at %s, and still binds", layer->name,
+                     when);
+    }
+}
+
+struct policy_layer *policy_layer_retain(struct policy_layer *layer)
+{
+    layer->references++;
+    return layer;
+}
+
+static void layer_destroy(struct policy_layer *layer)
+{
+    for (size_t index = 0; index < layer->rule_count; index++) {
+        struct policy_rule *rule = &layer->rules[index];
+        free(rule->action);
+        free(rule->tool);
+        free(rule->model);
+        free(rule->agent_kind);
+        free(rule->reason);
+    }
+    free(layer->rules);
+    rule_index_destroy(layer->index);
+    strings_finish(&layer->warnings);
+    policy_settings_finish(&layer->settings);
+    policy_project_finish(&layer->project);
+    policy_providers_finish(&layer->providers);
+    policy_layer_release(&layer->defaults);
+    free(layer->record.subject);
+    free(layer->record.issuer);
+    free(layer->name);
+    free(layer);
+}
+
+void policy_layer_release(struct policy_layer **layer)
+{
+    struct policy_layer *released = STEAL(*layer);
+    if (released != NULL && --released->references == 0) {
+        layer_destroy(released);
+    }
+}
+
+char *policy_rule_describe(const struct policy_rule *rule)
+{
+    const char *const parts[][2] = {
+        {"tool", rule->tool},
+        {"model", rule->model},
+        {"agent kind", rule->agent_kind},
+    };
+    AUTO_STRINGS struct strings named = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
+        if (parts[index][1] != NULL) {
+            strings_addf(&named, "%s %s", parts[index][0], parts[index][1]);
+        }
+    }
+    const char *action = rule->action != NULL ? rule->action : "every action";
+    AUTO_FREE char *joined = strings_join(&named, ", ");
+    return named.count > 0 ? xasprintf("%s (%s)", action, joined) : xstrdup(action);
+}

@@ -1,0 +1,233 @@
+#include "common/policy/parse_shared.h"
+
+#include "common/base/text.h"
+#include "common/policy/action.h"
+#include "common/policy/paths.h"
+
+#include <string.h>
+
+_Static_assert((int)POLICY_MAX_RULES == ZON_MAX_ITEMS, "zon_check_list bounds the rules");
+_Static_assert((int)POLICY_MAX_BYTES == ZON_MAX_BYTES, "zon_parse bounds the file");
+
+int policy_parse_pattern(const struct zon_value *value, char **pattern, struct error *error)
+{
+    if (zon_read_name(value, pattern, error) < 0) {
+        return -1;
+    }
+    if (value != NULL && action_check_pattern(*pattern, error) < 0) {
+        return zon_locate(error, value->place);
+    }
+    return 0;
+}
+
+static int parse_rule(const struct zon_value *item, struct policy_rule *rule, struct error *error)
+{
+    static const char *const fields[] = {
+        "decision", "action", "tool", "model", "agent_kind", "reason", NULL,
+    };
+    rule->line = item->place.line;
+    rule->column = item->place.column;
+    if (zon_check_struct(item, fields, 1, error) < 0 ||
+        policy_parse_pattern(zon_field(item, "action"), &rule->action, error) < 0 ||
+        policy_parse_pattern(zon_field(item, "tool"), &rule->tool, error) < 0 ||
+        policy_parse_pattern(zon_field(item, "model"), &rule->model, error) < 0 ||
+        policy_parse_pattern(zon_field(item, "agent_kind"), &rule->agent_kind, error) < 0 ||
+        zon_read_text(zon_field(item, "reason"), &rule->reason, error) < 0) {
+        return -1;
+    }
+    return zon_read_choice(zon_field(item, "decision"), ZON_ENUM, policy_decision_names,
+                           &rule->decision, error);
+}
+
+int policy_parse_rules(const struct zon_value *list, struct policy_layer *layer,
+                       struct error *error)
+{
+    if (zon_check_list(list, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < zon_count(list); index++) {
+        struct policy_rule *rule = ARRAY_PUSH(layer->rules, layer->rule_count);
+        if (parse_rule(&list->items[index], rule, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int parse_budget(const struct zon_value *block, struct policy_budget *budget,
+                        struct error *error)
+{
+    static const char *const fields[] = {"max_cost", "currency", NULL};
+    const struct zon_value *cost = zon_field(block, "max_cost");
+    const struct zon_value *currency = zon_field(block, "currency");
+    if (zon_check_struct(block, fields, 0, error) < 0 ||
+        zon_read_quantity(cost, &budget->max_cost, error) < 0 ||
+        zon_check_string(currency, error) < 0) {
+        return -1;
+    }
+    if (cost != NULL && budget->max_cost == 0) {
+        return zon_error(error, cost->place, ".max_cost must be above zero");
+    }
+    if (currency != NULL && (strlen(currency->text) != 3 ||
+                             strspn(currency->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != 3)) {
+        return zon_error(error, currency->place,
+                         ".currency must be three capital letters, such as \"USD\"");
+    }
+    if (cost != NULL || currency != NULL) {
+        text_copy(budget->currency, sizeof(budget->currency),
+                  currency != NULL ? currency->text : "USD");
+    }
+    return 0;
+}
+
+static int parse_subagents(const struct zon_value *block, struct policy_settings *settings,
+                           struct error *error)
+{
+    static const char *const fields[] = {"max_depth", "max_width", NULL};
+    const struct zon_value *depth = zon_field(block, "max_depth");
+    const struct zon_value *width = zon_field(block, "max_width");
+    if (zon_check_struct(block, fields, 0, error) < 0 ||
+        zon_read_integer(depth, 0, UINT16_MAX, &settings->max_depth, error) < 0) {
+        return -1;
+    }
+    return zon_read_integer(width, 0, UINT16_MAX, &settings->max_width, error);
+}
+
+/* Reads digits with an optional fraction, and leaves `*text` at what follows them. */
+static double take_decimal(const char **text, bool *is_whole)
+{
+    double number = 0;
+    double scale = 1;
+    *is_whole = true;
+    for (const char *start = *text;; ++*text) {
+        if (**text >= '0' && **text <= '9') {
+            number = number * 10 + (**text - '0');
+            scale *= *is_whole ? 1 : 10;
+        } else if (**text == '.' && *is_whole && *text > start) {
+            *is_whole = false;
+        } else {
+            return number / scale;
+        }
+    }
+}
+
+static bool parse_amount_text(const char *text, bool is_memory, struct policy_amount *amount)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    bool is_whole = true;
+    double number = take_decimal(&text, &is_whole);
+    text += strspn(text, " ");
+    if (text_equal(text, "%")) {
+        /* A build runs many processes for each CPU, so only memory stops at 100%. */
+        amount->percent = number;
+        return number > 0 && number <= (is_memory ? 100 : 1e6);
+    }
+    bool has_unit = false;
+    for (size_t index = 0; is_memory && index < ARRAY_LENGTH(units); index++) {
+        if (text_equal(text, units[index])) {
+            number *= (double)(UINT64_C(1) << (10 * index));
+            has_unit = true;
+        }
+    }
+    if (!(has_unit || (*text == '\0' && is_whole)) || !(number >= 1 && number < 0x1p63)) {
+        return false;
+    }
+    amount->absolute = (uint64_t)number;
+    return true;
+}
+
+static int parse_amount(const struct zon_value *value, bool is_memory, struct policy_amount *amount,
+                        struct error *error)
+{
+    if (value == NULL ||
+        (value->kind == ZON_STRING && parse_amount_text(value->text, is_memory, amount))) {
+        return 0;
+    }
+    if (value->kind == ZON_INTEGER && value->integer > 0) {
+        amount->absolute = (uint64_t)value->integer;
+        return 0;
+    }
+    return zon_error(error, value->place, ".%s must be above zero, and written like %s",
+                     value->name,
+                     is_memory ? "\"4GiB\" (B, KiB, MiB, GiB or TiB) or \"50%\" (at most 100%)"
+                               : "300 or \"50%\"");
+}
+
+int policy_parse_limits(const struct zon_value *block, struct policy_limits *limits,
+                        struct error *error)
+{
+    static const char *const fields[] = {"processes", "memory", NULL};
+    if (zon_check_struct(block, fields, 0, error) < 0 ||
+        parse_amount(zon_field(block, "processes"), false, &limits->processes, error) < 0) {
+        return -1;
+    }
+    return parse_amount(zon_field(block, "memory"), true, &limits->memory, error);
+}
+
+static int parse_paths(const struct zon_value *list, struct strings *patterns, struct error *error)
+{
+    if (zon_check_list(list, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < zon_count(list); index++) {
+        const struct zon_value *item = &list->items[index];
+        AUTO_FREE char *text = NULL;
+        AUTO_FREE char *normal = NULL;
+        if (zon_read_name(item, &text, error) < 0) {
+            return -1;
+        }
+        if (path_pattern_normalise(text, &normal, error) < 0) {
+            return zon_locate(error, item->place);
+        }
+        strings_add(patterns, normal);
+    }
+    return 0;
+}
+
+int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
+                        struct error *error)
+{
+    struct policy_settings *settings = &layer->settings;
+    if (parse_budget(zon_field(top, "budget"), &settings->budget, error) < 0 ||
+        parse_subagents(zon_field(top, "subagents"), settings, error) < 0 ||
+        policy_parse_limits(zon_field(top, "limits"), &layer->limits, error) < 0 ||
+        parse_paths(zon_field(top, "deny_read"), &settings->deny_read, error) < 0) {
+        return -1;
+    }
+    return parse_paths(zon_field(top, "deny_write"), &settings->deny_write, error);
+}
+
+int policy_parse_prices(const struct zon_value *list, struct policy_prices *prices,
+                        struct error *error)
+{
+    static const char *const fields[] = {"model", "input", "output", NULL};
+    if (zon_check_list(list, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < zon_count(list); index++) {
+        const struct zon_value *item = &list->items[index];
+        struct policy_price *price = ARRAY_PUSH(prices->items, prices->count);
+        if (zon_check_struct(item, fields, 3, error) < 0 ||
+            zon_read_name(zon_field(item, "model"), &price->model, error) < 0 ||
+            zon_read_quantity(zon_field(item, "input"), &price->input, error) < 0 ||
+            zon_read_quantity(zon_field(item, "output"), &price->output, error) < 0 ||
+            policy_check_unique(list, index, "model", error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int policy_check_unique(const struct zon_value *list, size_t index, const char *field,
+                        struct error *error)
+{
+    const struct zon_value *value = zon_field(&list->items[index], field);
+    for (size_t earlier = 0; earlier < index; earlier++) {
+        const struct zon_value *other = zon_field(&list->items[earlier], field);
+        if (other != NULL && other->kind == ZON_STRING && text_equal(other->text, value->text)) {
+            return zon_error(error, value->place, "the %s '%.80s' is already used on line %u",
+                             field, value->text, other->place.line);
+        }
+    }
+    return 0;
+}

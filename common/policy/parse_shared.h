@@ -1,0 +1,29 @@
+/*
+ * Reads the blocks that more than one kind of file has.
+ *
+ * As in common/zon/read.h, NULL is an absent block. After a failure the output may be partly
+ * filled, and is safe to finish.
+ */
+#pragma once
+
+#include "common/policy/layer.h"
+#include "common/zon/read.h"
+
+/* Reads a name or a pattern, as in a rule. */
+int policy_parse_pattern(const struct zon_value *value, char **pattern, struct error *error);
+
+int policy_parse_rules(const struct zon_value *list, struct policy_layer *layer,
+                       struct error *error);
+
+/* Reads .budget, .subagents, .limits, .deny_read and .deny_write from the top of a file. */
+int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
+                        struct error *error);
+
+int policy_parse_limits(const struct zon_value *block, struct policy_limits *limits,
+                        struct error *error);
+int policy_parse_prices(const struct zon_value *list, struct policy_prices *prices,
+                        struct error *error);
+
+/* Fails if an item before `index` has the same string in this field. */
+int policy_check_unique(const struct zon_value *list, size_t index, const char *field,
+                        struct error *error);

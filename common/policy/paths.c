@@ -1,0 +1,246 @@
+#include "common/policy/paths.h"
+
+#include "common/base/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ANY_DIRECTORIES "**"
+
+struct glob {
+    char *text;
+    struct strings names;
+};
+
+struct path_patterns {
+    struct strings sorted; /* Every pattern, to be matched as plain text. */
+    struct glob *globs;    /* Those that have wildcards as well. */
+    size_t glob_count;
+};
+
+int path_pattern_normalise(const char *pattern, char **normal, struct error *error)
+{
+    if (strlen(pattern) >= PATH_MAX) {
+        return error_set(error, "a path is longer than the limit of %d bytes", PATH_MAX - 1);
+    }
+    if (pattern[0] == '/' || text_starts_with(pattern, "~/")) {
+        return error_set(error, "'%.200s' must be relative to the project's root", pattern);
+    }
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings kept = {0};
+    strings_split(&names, pattern, strlen(pattern), '/');
+    for (size_t index = 0; index < names.count; index++) {
+        const char *name = names.items[index];
+        if (text_equal(name, "..")) {
+            return error_set(error, "'%.200s' cannot use '..'", pattern);
+        }
+        if (strstr(name, ANY_DIRECTORIES) != NULL && !text_equal(name, ANY_DIRECTORIES)) {
+            return error_set(error, "in '%.200s', ** must be a whole name, as in **/*.key",
+                             pattern);
+        }
+        if (!text_equal(name, ".")) {
+            strings_add(&kept, name);
+        }
+    }
+    if (kept.count == 0) {
+        return error_set(error, "'%.200s' names nothing inside the project", pattern);
+    }
+    *normal = strings_join(&kept, "/");
+    return 0;
+}
+
+struct path_patterns *path_patterns_create(const struct strings *patterns)
+{
+    struct path_patterns *set = xmalloc(sizeof(*set));
+    for (size_t index = 0; patterns != NULL && index < patterns->count; index++) {
+        AUTO_FREE char *normal = NULL;
+        struct error ignored;
+        if (path_pattern_normalise(patterns->items[index], &normal, &ignored) < 0) {
+            normal = xstrdup(patterns->items[index]);
+        }
+        strings_add(&set->sorted, normal);
+        if (strpbrk(normal, "*?[") != NULL) {
+            struct glob *glob = ARRAY_PUSH(set->globs, set->glob_count);
+            strings_split(&glob->names, normal, strlen(normal), '/');
+            glob->text = STEAL(normal);
+        }
+    }
+    strings_sort(&set->sorted);
+    return set;
+}
+
+/* Takes one character, or one byte of malformed UTF-8. */
+static uint32_t take_character(const char **text)
+{
+    uint32_t character = (unsigned char)**text;
+    size_t size = character < 0x80 ? 1 : text_decode_utf8(*text, strnlen(*text, 4), &character);
+    *text += size > 0 ? size : 1;
+    return character;
+}
+
+/* Takes one '?', [class] or plain character from a glob, and says whether `character` fits it. */
+static bool take_element(const char **glob, uint32_t character)
+{
+    const char *at = *glob + 1;
+    bool negated = **glob == '[' && (*at == '!' || *at == '^');
+    at += negated ? 1 : 0;
+    const char *end = **glob == '[' && *at != '\0' ? strchr(at + 1, ']') : NULL;
+    if (end == NULL) {
+        uint32_t wanted = take_character(glob);
+        return wanted == '?' || wanted == character;
+    }
+    bool inside = false;
+    while (at < end) {
+        uint32_t low = take_character(&at);
+        uint32_t high = low;
+        if (*at == '-' && at + 1 < end) {
+            at++;
+            high = take_character(&at);
+        }
+        inside = inside || (character >= low && character <= high);
+    }
+    *glob = end + 1;
+    return inside != negated;
+}
+
+/*
+ * Matches the name that runs from `name` to `end`. Unlike fnmatch, this gives the same answer in
+ * every locale. Only the latest star is ever retried, so the time is never exponential.
+ */
+static bool name_matches(const char *glob, const char *name, const char *end)
+{
+    size_t length = (size_t)(end - name);
+    if (strncmp(glob, name, length) == 0 && glob[length] == '\0') {
+        return true;
+    }
+    const char *retry_glob = NULL;
+    const char *retry_name = NULL;
+    while (name < end) {
+        if (*glob == '*') {
+            retry_glob = ++glob;
+            retry_name = name;
+        } else if (*glob == '\0' || !take_element(&glob, take_character(&name))) {
+            if (retry_glob == NULL) {
+                return false;
+            }
+            take_character(&retry_name);
+            glob = retry_glob;
+            name = retry_name;
+        }
+    }
+    return glob[strspn(glob, "*")] == '\0';
+}
+
+static const char *next_name(const char *path)
+{
+    const char *end = strchrnul(path, '/');
+    return *end == '/' ? end + 1 : end;
+}
+
+/* The same search as name_matches, over whole names. It succeeds on any parent of the path. */
+static bool glob_covers(const struct strings *names, const char *path)
+{
+    size_t index = 0;
+    size_t retry_index = 0;
+    const char *retry_path = NULL;
+    while (index < names->count) {
+        if (text_equal(names->items[index], ANY_DIRECTORIES)) {
+            retry_index = ++index;
+            retry_path = path;
+        } else if (*path == '\0') {
+            return false;
+        } else if (name_matches(names->items[index], path, strchrnul(path, '/'))) {
+            index++;
+            path = next_name(path);
+        } else if (retry_path != NULL) {
+            index = retry_index;
+            retry_path = next_name(retry_path);
+            path = retry_path;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The first pattern that does not sort before the first `length` bytes of `text`, or "". */
+static const char *first_from(const struct strings *sorted, const char *text, size_t length)
+{
+    size_t low = 0;
+    size_t high = sorted->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strncmp(sorted->items[middle], text, length) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < sorted->count ? sorted->items[low] : "";
+}
+
+const char *path_patterns_match(const struct path_patterns *patterns, const char *path)
+{
+    for (const char *name = path; *name != '\0'; name = next_name(name)) {
+        size_t length = (size_t)(strchrnul(name, '/') - path);
+        const char *pattern = first_from(&patterns->sorted, path, length);
+        if (length > 0 && strncmp(pattern, path, length) == 0 && pattern[length] == '\0') {
+            return pattern;
+        }
+    }
+    for (size_t index = 0; *path != '\0' && index < patterns->glob_count; index++) {
+        if (glob_covers(&patterns->globs[index].names, path)) {
+            return patterns->globs[index].text;
+        }
+    }
+    return NULL;
+}
+
+static bool glob_reaches_below(const struct strings *names, const char *directory)
+{
+    for (size_t index = 0; index < names->count && *directory != '\0'; index++) {
+        if (text_equal(names->items[index], ANY_DIRECTORIES)) {
+            return true;
+        }
+        if (!name_matches(names->items[index], directory, strchrnul(directory, '/'))) {
+            return false;
+        }
+        directory = next_name(directory);
+    }
+    return true;
+}
+
+bool path_patterns_reach_below(const struct path_patterns *patterns, const char *directory)
+{
+    if (*directory == '\0') {
+        return patterns->sorted.count > 0;
+    }
+    for (size_t index = 0; index < patterns->glob_count; index++) {
+        if (glob_reaches_below(&patterns->globs[index].names, directory)) {
+            return true;
+        }
+    }
+    AUTO_FREE char *prefix = xasprintf("%s/", directory);
+    return text_starts_with(first_from(&patterns->sorted, prefix, strlen(prefix)), prefix) ||
+           path_patterns_match(patterns, directory) != NULL;
+}
+
+void path_patterns_destroy(struct path_patterns *patterns)
+{
+    if (patterns == NULL) {
+        return;
+    }
+    for (size_t index = 0; index < patterns->glob_count; index++) {
+        free(patterns->globs[index].text);
+        strings_finish(&patterns->globs[index].names);
+    }
+    free(patterns->globs);
+    strings_finish(&patterns->sorted);
+    free(patterns);
+}
+
+void path_patterns_release(struct path_patterns **patterns)
+{
+    path_patterns_destroy(STEAL(*patterns));
+}
