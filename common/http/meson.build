@@ -1,1 +1,5 @@
-common_sources += files()
+common_sources += files(
+  'api.c',
+  'client.c',
+  'signature.c',
+)

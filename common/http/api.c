@@ -1,0 +1,151 @@
+#include "common/http/api.h"
+
+#include "common/base/clock.h"
+#include "common/base/encoding.h"
+#include "common/base/text.h"
+#include "common/http/signature.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SCHEME "https://"
+
+enum {
+    AUTHORITY_LIMIT = 261,
+    MAX_PINS = 8,
+    TIMEOUT_MS = (API_MAX_WAIT_S + 40) * 1000,
+};
+
+int api_check_url(const char *url, struct error *error)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]";
+    const char *authority = text_starts_with(url, SCHEME) ? url + strlen(SCHEME) : "";
+    size_t length = strspn(authority, allowed);
+    if (length == 0 || length > AUTHORITY_LIMIT || authority[length] != '\0') {
+        return error_set(error, "'%s' is no server address: expected " SCHEME "HOST[:PORT]", url);
+    }
+    return 0;
+}
+
+static int check_pins(const struct strings *pins, struct error *error)
+{
+    if (pins->count > MAX_PINS) {
+        return error_set(error, "a server has at most %d pins", MAX_PINS);
+    }
+    for (size_t index = 0; index < pins->count; index++) {
+        AUTO_BUFFER struct buffer digest = {0};
+        if (!base64_decode(pins->items[index], BASE64_STANDARD, &digest) ||
+            digest.length != SHA256_SIZE) {
+            return error_set(error, "a pin must be a SHA-256 digest in base64");
+        }
+    }
+    return 0;
+}
+
+int api_address_parse(const cJSON *object, struct api_address *address, struct error *error)
+{
+    const char *url = NULL;
+    struct api_address parsed = {0};
+    if (json_need_string(object, "server", &url, error) < 0 || api_check_url(url, error) < 0 ||
+        json_need_strings(object, "pins", &parsed.pins, error) < 0 ||
+        check_pins(&parsed.pins, error) < 0) {
+        api_address_finish(&parsed);
+        return -1;
+    }
+    parsed.url = xstrdup(url);
+    *address = parsed;
+    return 0;
+}
+
+void api_address_write(const struct api_address *address, cJSON *object)
+{
+    json_set_string(object, "server", address->url);
+    json_set_strings(object, "pins", &address->pins);
+}
+
+void api_address_finish(struct api_address *address)
+{
+    free(STEAL(address->url));
+    strings_finish(&address->pins);
+}
+
+static int add_credentials(const struct api *api, const char *target,
+                           const struct http_request *request, struct strings *headers,
+                           struct error *error)
+{
+    if (api->token != NULL) {
+        strings_addf(headers, "Authorization: Bearer %s", api->token);
+    }
+    if (api->signer == NULL) {
+        return 0;
+    }
+    AUTO_FREE char *digest =
+        http_content_digest(request->body != NULL ? request->body : "", request->body_length);
+    struct http_signed_parts parts = {
+        .method = request->method,
+        .authority = api->address->url + strlen(SCHEME),
+        .target = target,
+        .content_digest = digest,
+    };
+    return http_signature_add(&parts, api->signer, api->device, clock_now_ms(), headers, error);
+}
+
+static int read_answer(const struct api *api, const struct http_response *response, cJSON **answer,
+                       struct error *error)
+{
+    const struct buffer *body = &response->body;
+    if (response->status == 204) {
+        *answer = NULL;
+        return 0;
+    }
+    if (response->status == 200) {
+        if (json_parse(buffer_text(body), body->length, answer, error) < 0) {
+            return error_wrap(error, "the answer of %s is not JSON", api->address->url);
+        }
+        return 0;
+    }
+    AUTO_JSON cJSON *refusal = NULL;
+    json_parse(buffer_text(body), body->length, &refusal, error);
+    const char *reason = json_string(refusal, "error");
+    if (reason != NULL) {
+        error_set(error, "the server says: %.1000s", reason);
+    } else {
+        error_set(error, "%s answered with HTTP status %ld", api->address->url, response->status);
+    }
+    if (response->status == 404 || response->status == 409) {
+        error->number = response->status == 404 ? ENOENT : EEXIST;
+    }
+    return -1;
+}
+
+int api_call(const struct api *api, const char *target, const cJSON *body, cJSON **answer,
+             struct error *error)
+{
+    AUTO_STRINGS struct strings headers = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    if (body != NULL) {
+        json_write(&text, body);
+        strings_add(&headers, "Content-Type: application/json");
+    }
+    AUTO_FREE char *url = xasprintf("%s%s", api->address->url, target);
+    struct http_request request = {
+        .url = url,
+        .method = body != NULL ? "POST" : "GET",
+        .headers = &headers,
+        .body = text.data,
+        .body_length = text.length,
+        .pins = &api->address->pins,
+        .response_limit = API_RESPONSE_LIMIT,
+        .timeout_ms = TIMEOUT_MS,
+    };
+    if (add_credentials(api, target, &request, &headers, error) < 0) {
+        return -1;
+    }
+    AUTO_HTTP_RESPONSE struct http_response response = {0};
+    if (http_client_send(api->client, &request, &response, error) < 0) {
+        return error_wrap(error, "cannot reach %s", api->address->url);
+    }
+    return read_answer(api, &response, answer, error);
+}

@@ -1,0 +1,66 @@
+/*
+ * HTTP requests through libcurl. Only HTTP and HTTPS, with TLS 1.2 or later; no redirects, no proxy
+ * unless one is given, no key log, and always a size limit and a deadline. Without pins a server is
+ * checked against the system's authorities, or those in $SSL_CERT_FILE.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+#include "common/base/strings.h"
+
+#include <stdint.h>
+
+/* Keeps connections open between requests. One thread at a time may send through it. */
+struct http_client;
+
+#define AUTO_HTTP_CLIENT CLEANUP(http_client_release)
+
+struct http_response {
+    long status;
+    struct strings headers; /* "name: value", with the name in lower case. */
+    struct buffer body;
+};
+
+#define AUTO_HTTP_RESPONSE CLEANUP(http_response_finish)
+
+struct http_request {
+    const char *url;
+    const char *method;            /* NULL: POST if there is a body, otherwise GET. */
+    const struct strings *headers; /* "Name: value". May be NULL. */
+    const char *body;              /* May be NULL. */
+    size_t body_length;
+
+    /* Base64 SHA-256 digests of public keys. With any, the server must hold one of those keys. */
+    const struct strings *pins;
+    const char *proxy; /* NULL: connect directly. */
+
+    size_t response_limit; /* In bytes, streamed or not. 0 means 1 MiB. */
+    int64_t timeout_ms;    /* For the whole exchange. 0 means 30 seconds. */
+    int64_t idle_ms;       /* The longest silence of the server. 0 leaves it to `timeout_ms`. */
+
+    /* If set, gets the body of a 2xx answer as it arrives. A failure ends the request. */
+    int (*receive)(void *context, const char *bytes, size_t length, struct error *error);
+    void *context;
+};
+
+/* The first call changes the environment: make it before other threads read that. */
+NEVER_NULL struct http_client *http_client_create(void);
+
+/*
+ * Any status is a result. On failure `error->number` is ECANCELED, ETIMEDOUT, EFBIG, EPERM for a
+ * server that could not prove who it is, or EIO for any other fault of the network.
+ */
+int http_client_send(struct http_client *client, const struct http_request *request,
+                     struct http_response *response, struct error *error);
+
+/* From any thread: fails the request in progress, and all others until http_client_resume. */
+void http_client_cancel(struct http_client *client);
+void http_client_resume(struct http_client *client);
+
+/* Frees `*client` and sets it to NULL. */
+void http_client_release(struct http_client **client);
+
+/* The value of the first header with this lower-case name, or NULL. */
+const char *http_response_header(const struct http_response *response, const char *name);
+void http_response_finish(struct http_response *response);
