@@ -1,1 +1,10 @@
-common_sources += files()
+common_sources += files(
+  'ceilings.c',
+  'client.c',
+  'document.c',
+  'enrolment.c',
+  'metadata.c',
+  'repository.c',
+  'roots.c',
+  'ticket.c',
+)

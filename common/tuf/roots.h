@@ -1,0 +1,32 @@
+/* A chain of trusted roots: one that was pinned, and each that its predecessor vouches for. */
+#pragma once
+
+#include "common/tuf/metadata.h"
+
+enum { TUF_MAX_ROOTS = 1024 };
+
+struct tuf_roots {
+    struct tuf_metadata *items; /* Of consecutive versions. */
+    size_t count;
+};
+
+#define AUTO_TUF_ROOTS CLEANUP(tuf_roots_finish)
+
+/* Starts an empty chain with a root that the caller trusts. It must have signed itself. */
+int tuf_roots_pin(struct tuf_roots *roots, const char *text, struct error *error);
+
+/*
+ * Follows the chain through `files` until a version is absent. Each root needs the thresholds of
+ * both its predecessor and itself. Those that verified before a failure stay in the chain.
+ */
+int tuf_roots_follow(struct tuf_roots *roots, const cJSON *files, struct error *error);
+
+const struct tuf_metadata *tuf_roots_newest(const struct tuf_roots *roots);
+
+/* NULL if the chain lacks this version. */
+const struct tuf_metadata *tuf_roots_find(const struct tuf_roots *roots, int64_t version);
+
+/* Adds every root to a set of files. */
+void tuf_roots_export(const struct tuf_roots *roots, cJSON *files);
+
+void tuf_roots_finish(struct tuf_roots *roots);
