@@ -30,6 +30,7 @@ int fleet_open(const char *directory, struct fleet **fleet, struct error *error)
 /* These stay the same until fleet_close. */
 const char *fleet_device(const struct fleet *fleet);
 const char *fleet_org(const struct fleet *fleet);
+const char *fleet_owner(const struct fleet *fleet); /* NULL if the invite named nobody. */
 const struct signer *fleet_signer(const struct fleet *fleet);
 
 /* Whether the invite was a managed one. Only then does a verifier believe "custody": "agent". */

@@ -1,1 +1,13 @@
-agentd_sources += files()
+agentd_sources += files(
+  'enroll.c',
+  'fleet.c',
+  'lock.c',
+  'member.c',
+  'progress.c',
+  'ship.c',
+  'spool.c',
+  'standing.c',
+  'state.c',
+  'sync.c',
+  'trust.c',
+)

@@ -1,0 +1,218 @@
+#include "agentd/fleet/fleet.h"
+
+#include "agentd/fleet/lock.h"
+#include "agentd/fleet/ship.h"
+#include "agentd/fleet/spool.h"
+#include "agentd/fleet/state.h"
+#include "agentd/fleet/sync.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { FIRST_SYNC_PATIENCE_MS = 3000 };
+
+int fleet_directory(const char *given, char **directory, struct error *error)
+{
+    const char *named = given != NULL ? given : getenv("CHOCK_AGENT");
+    if (given != NULL && given[0] == '\0') {
+        return error_set(error, "the state directory's name is empty");
+    }
+    if (named == NULL || named[0] == '\0') {
+        if (geteuid() != 0) {
+            return path_xdg(PATH_STATE, "chock-agentd", directory, error);
+        }
+        named = "/var/lib/chock";
+    }
+    AUTO_FREE char *current = named[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+    if (current == NULL) {
+        return error_errno(error, "cannot find the current directory");
+    }
+    *directory = path_absolute(named, current);
+    return 0;
+}
+
+static int load(struct fleet *fleet, struct error *error)
+{
+    /* First without the lock, so that nothing is created in a directory that is not enrolled. */
+    if (standing_load(fleet->directory, &fleet->standing, error) < 0) {
+        return -1;
+    }
+    fleet->lock_fd = fleet_lock_take(fleet->directory, error);
+    standing_finish(&fleet->standing);
+    AUTO_FREE char *key_path = path_join(fleet->directory, MEMBER_KEY_FILE);
+    if (fleet->lock_fd < 0 || standing_load(fleet->directory, &fleet->standing, error) < 0 ||
+        signer_load(key_path, &fleet->signer, error) < 0) {
+        return -1;
+    }
+    if (!public_key_equal(signer_public_key(fleet->signer),
+                          &fleet->standing.member.enrolment.key)) {
+        return error_set(error, "%s is not the key that was enrolled", key_path);
+    }
+    return 0;
+}
+
+int fleet_open(const char *directory, struct fleet **fleet, struct error *error)
+{
+    AUTO_FLEET struct fleet *opened = xmalloc(sizeof(*opened));
+    opened->directory = xstrdup(directory);
+    opened->lock_fd = -1;
+    opened->syncer.client = http_client_create();
+    opened->shipper.client = http_client_create();
+    pthread_mutex_init(&opened->mutex, NULL);
+    pthread_cond_init(&opened->changed, NULL);
+    if (load(opened, error) < 0) {
+        return -1;
+    }
+    *fleet = STEAL(opened);
+    return 0;
+}
+
+const char *fleet_device(const struct fleet *fleet)
+{
+    return fleet->standing.member.enrolment.device;
+}
+
+const char *fleet_org(const struct fleet *fleet)
+{
+    return fleet->standing.member.enrolment.invite.org;
+}
+
+const char *fleet_owner(const struct fleet *fleet)
+{
+    return fleet->standing.member.enrolment.invite.owner;
+}
+
+const struct signer *fleet_signer(const struct fleet *fleet)
+{
+    return fleet->signer;
+}
+
+bool fleet_is_managed(const struct fleet *fleet)
+{
+    return fleet->standing.member.enrolment.invite.managed;
+}
+
+static int start_worker(struct fleet *fleet, struct fleet_worker *worker, void *(*run)(void *),
+                        struct error *error)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    http_client_resume(worker->client);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int number = pthread_create(&worker->thread, NULL, run, fleet);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    worker->running = number == 0;
+    errno = number;
+    return number == 0 ? 0 : error_errno(error, "cannot start a thread");
+}
+
+int fleet_start(struct fleet *fleet, void (*report)(const char *line), struct error *error)
+{
+    fleet->report = report;
+    fleet->stopping = false;
+    fleet->first_sync_pending = true;
+    if (start_worker(fleet, &fleet->syncer, sync_thread, error) < 0 ||
+        start_worker(fleet, &fleet->shipper, ship_thread, error) < 0) {
+        fleet_stop(fleet);
+        return -1;
+    }
+    return 0;
+}
+
+static void stop_worker(struct fleet_worker *worker)
+{
+    if (worker->running) {
+        http_client_cancel(worker->client);
+        pthread_join(worker->thread, NULL);
+        worker->running = false;
+    }
+}
+
+void fleet_stop(struct fleet *fleet)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    fleet->stopping = true;
+    fleet->first_sync_pending = false;
+    pthread_cond_broadcast(&fleet->changed);
+    pthread_mutex_unlock(&fleet->mutex);
+    stop_worker(&fleet->syncer);
+    stop_worker(&fleet->shipper);
+}
+
+void fleet_close(struct fleet **fleet)
+{
+    struct fleet *closing = STEAL(*fleet);
+    if (closing == NULL) {
+        return;
+    }
+    fleet_stop(closing);
+    http_client_release(&closing->syncer.client);
+    http_client_release(&closing->shipper.client);
+    standing_finish(&closing->standing);
+    signer_release(&closing->signer);
+    pthread_cond_destroy(&closing->changed);
+    pthread_mutex_destroy(&closing->mutex);
+    fd_close(&closing->lock_fd);
+    free(closing->directory);
+    free(closing);
+}
+
+static void copy_ceilings(const struct standing *standing, struct fleet_ceilings *ceilings)
+{
+    const struct tuf_release *release = &standing->trust.release;
+    *ceilings = (struct fleet_ceilings){.release = release->targets.version};
+    for (size_t index = 0; index < release->ceilings.count; index++) {
+        struct fleet_ceiling *copy = ARRAY_PUSH(ceilings->items, ceilings->count);
+        copy->name = xstrdup(release->ceilings.items[index].name);
+        copy->text = xstrdup(release->ceilings.items[index].text);
+    }
+    standing_warnings(standing, clock_now_ms(), &ceilings->warnings);
+}
+
+int fleet_ceilings(struct fleet *fleet, struct fleet_ceilings *ceilings, struct error *error)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + FIRST_SYNC_PATIENCE_MS;
+    struct error early = {0};
+    pthread_mutex_lock(&fleet->mutex);
+    while (fleet->first_sync_pending &&
+           standing_check(&fleet->standing, clock_now_ms(), &early) < 0 &&
+           fleet_wait(fleet, deadline_ms)) {
+    }
+    int result = standing_check(&fleet->standing, clock_now_ms(), error);
+    if (result == 0) {
+        copy_ceilings(&fleet->standing, ceilings);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return result;
+}
+
+void fleet_ceilings_finish(struct fleet_ceilings *ceilings)
+{
+    for (size_t index = 0; index < ceilings->count; index++) {
+        free(ceilings->items[index].name);
+        free(ceilings->items[index].text);
+    }
+    free(ceilings->items);
+    strings_finish(&ceilings->warnings);
+    *ceilings = (struct fleet_ceilings){0};
+}
+
+int fleet_spool(struct fleet *fleet, const char *envelope, size_t length, struct error *error)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    const struct policy_settings *settings = standing_settings(&fleet->standing);
+    int result = 0;
+    if (settings == NULL || settings->ship != POLICY_SHIP_NONE) {
+        result = spool_add(fleet->directory, envelope, length, error);
+        fleet->shipping_wanted = true;
+        pthread_cond_broadcast(&fleet->changed);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return result;
+}

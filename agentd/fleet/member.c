@@ -1,0 +1,54 @@
+#include "agentd/fleet/member.h"
+
+#include "common/base/file.h"
+#include "common/base/path.h"
+
+#include <errno.h>
+
+enum { MEMBER_VERSION = 1 };
+
+int member_load(const char *directory, struct member *member, struct error *error)
+{
+    AUTO_FREE char *path = path_join(directory, MEMBER_FILE);
+    struct member loaded = {0};
+    if (json_read_file(path, TUF_FILES_LIMIT, &loaded.stored, error) < 0) {
+        if (error->number == ENOENT) {
+            error_set(error,
+                      "%s is not enrolled. Give an invite to 'chock-agentd enroll --state %s'",
+                      directory, directory);
+            error->number = ENOENT;
+        }
+        return -1;
+    }
+    if (json_need_version(loaded.stored, MEMBER_VERSION, error) < 0 ||
+        api_address_parse(loaded.stored, &loaded.address, error) < 0 ||
+        json_need_string(loaded.stored, "root", &loaded.root, error) < 0 ||
+        enrolment_parse(json_get(loaded.stored, "enrolment"), &loaded.enrolment, error) < 0) {
+        member_finish(&loaded);
+        return error_wrap(error, "%s", path);
+    }
+    *member = loaded;
+    return 0;
+}
+
+int member_save(const char *directory, const struct api_address *address, const cJSON *chain,
+                const char *root, struct error *error)
+{
+    AUTO_JSON cJSON *stored = json_object();
+    json_set_integer(stored, "version", MEMBER_VERSION);
+    api_address_write(address, stored);
+    json_set(stored, "enrolment", json_copy(chain));
+    json_set_string(stored, "root", root);
+    AUTO_BUFFER struct buffer text = {0};
+    json_write(&text, stored);
+    buffer_append_byte(&text, '\n');
+    AUTO_FREE char *path = path_join(directory, MEMBER_FILE);
+    return file_create(path, text.data, text.length, 0644, error);
+}
+
+void member_finish(struct member *member)
+{
+    enrolment_finish(&member->enrolment);
+    api_address_finish(&member->address);
+    json_release(&member->stored);
+}

@@ -1,0 +1,24 @@
+/* enrolment.json: what a device learnt when it enrolled. It is written once. */
+#pragma once
+
+#include "common/http/api.h"
+#include "common/tuf/enrolment.h"
+
+#define MEMBER_FILE "enrolment.json"
+#define MEMBER_KEY_FILE "device.pem"
+
+struct member {
+    cJSON *stored;
+    struct api_address address;
+    struct enrolment enrolment;
+    const char *root; /* The text of the root that the invite pinned. */
+};
+
+/* `error->number` is ENOENT if the directory is not enrolled. */
+int member_load(const char *directory, struct member *member, struct error *error);
+
+/* Never replaces an enrolment. */
+int member_save(const char *directory, const struct api_address *address, const cJSON *chain,
+                const char *root, struct error *error);
+
+void member_finish(struct member *member);

@@ -1,0 +1,41 @@
+#include "agentd/fleet/progress.h"
+
+#include "common/base/json.h"
+#include "common/base/path.h"
+
+#define PROGRESS_FILE "status.json"
+
+enum {
+    PROGRESS_VERSION = 1,
+    PROGRESS_LIMIT = 64 << 10,
+};
+
+void progress_load(const char *directory, struct progress *progress)
+{
+    AUTO_FREE char *path = path_join(directory, PROGRESS_FILE);
+    AUTO_JSON cJSON *stored = NULL;
+    struct error ignored = {0};
+    *progress = (struct progress){0};
+    if (json_read_file(path, PROGRESS_LIMIT, &stored, &ignored) < 0 ||
+        json_need_version(stored, PROGRESS_VERSION, &ignored) < 0) {
+        return;
+    }
+    progress->release = json_integer(stored, "release", 0);
+    progress->last_sync_ms = json_integer(stored, "last_sync_ms", 0);
+    error_record(&progress->refused, "%s", json_string_or(stored, "refused", ""));
+    error_record(&progress->outage, "%s", json_string_or(stored, "outage", ""));
+    error_record(&progress->shipping, "%s", json_string_or(stored, "shipping", ""));
+}
+
+int progress_save(const char *directory, const struct progress *progress, struct error *error)
+{
+    AUTO_JSON cJSON *stored = json_object();
+    json_set_integer(stored, "version", PROGRESS_VERSION);
+    json_set_integer(stored, "release", progress->release);
+    json_set_integer(stored, "last_sync_ms", progress->last_sync_ms);
+    json_set_string(stored, "refused", progress->refused.message);
+    json_set_string(stored, "outage", progress->outage.message);
+    json_set_string(stored, "shipping", progress->shipping.message);
+    AUTO_FREE char *path = path_join(directory, PROGRESS_FILE);
+    return json_write_file(path, stored, 0644, error);
+}

@@ -1,0 +1,19 @@
+/* status.json: how syncing and shipping last went. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <stdint.h>
+
+struct progress {
+    int64_t release;       /* The last that the agent adopted; 0 for none. */
+    int64_t last_sync_ms;  /* When the server last confirmed a whole, unexpired chain; or 0. */
+    struct error refused;  /* Why the server's latest offer was not taken. */
+    struct error outage;   /* Why the latest sync got no answer. */
+    struct error shipping; /* Why seals are still in the spool. */
+};
+
+/* A missing or damaged file reads as a device that has never synced. */
+void progress_load(const char *directory, struct progress *progress);
+
+int progress_save(const char *directory, const struct progress *progress, struct error *error);

@@ -1,0 +1,42 @@
+#include "agentd/fleet/spool.h"
+
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/evidence/seal.h"
+
+#include <inttypes.h>
+
+#define SPOOL_DIRECTORY "spool"
+#define SPOOL_SUFFIX ".seal"
+
+int spool_add(const char *directory, const char *envelope, size_t length, struct error *error)
+{
+    AUTO_SEAL struct seal seal = {0};
+    AUTO_FREE char *spool = path_join(directory, SPOOL_DIRECTORY);
+    if (seal_peek(envelope, length, &seal, error) < 0) {
+        return -1;
+    }
+    if (!file_exists(spool) &&
+        (directory_make(spool, 0700, error) < 0 || directory_sync(directory, error) < 0)) {
+        return -1;
+    }
+    AUTO_FREE char *path =
+        xasprintf("%s/%016" PRId64 "-%s" SPOOL_SUFFIX, spool, seal.sequence, seal.digest);
+    return file_replace(path, envelope, length, 0600, error);
+}
+
+int spool_list(const char *directory, struct strings *paths, struct error *error)
+{
+    AUTO_FREE char *spool = path_join(directory, SPOOL_DIRECTORY);
+    AUTO_STRINGS struct strings names = {0};
+    if (file_exists(spool) && directory_list(spool, &names, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        if (text_ends_with(names.items[index], SPOOL_SUFFIX)) {
+            strings_addf(paths, "%s/%s", spool, names.items[index]);
+        }
+    }
+    return 0;
+}

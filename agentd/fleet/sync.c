@@ -1,0 +1,142 @@
+#include "agentd/fleet/sync.h"
+
+#include "agentd/fleet/state.h"
+#include "common/base/clock.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SHORTEST_POLL_MS = 900 };
+
+/* A poll must end, and so count as a sync, well within .max_offline. */
+static int64_t wait_seconds(const struct standing *standing)
+{
+    const struct policy_settings *settings = standing_settings(standing);
+    if (settings == NULL || settings->max_offline_ms == 0) {
+        return API_MAX_WAIT_S;
+    }
+    int64_t seconds = settings->max_offline_ms / 3000;
+    if (seconds < 1) {
+        return 1;
+    }
+    return seconds < API_MAX_WAIT_S ? seconds : API_MAX_WAIT_S;
+}
+
+static cJSON *make_request(const struct standing *standing, const char *cursor)
+{
+    const struct trust *trust = &standing->trust;
+    AUTO_STRINGS struct strings digests = {0};
+    trust_digests(trust, &digests);
+    cJSON *request = json_object();
+    json_set_string(request, "cursor", cursor);
+    json_set_integer(request, "wait", wait_seconds(standing));
+    json_set_integer(request, "root", tuf_roots_newest(&trust->roots)->version);
+    json_set_strings(request, "have", &digests);
+    json_set_integer(request, "release", trust->release.targets.version);
+    json_set_string(request, "agent", CHOCK_VERSION);
+    if (error_is_set(&standing->progress.refused)) {
+        json_set_string(request, "problem", standing->progress.refused.message);
+    } else if (error_is_set(&trust->fault)) {
+        json_set_string(request, "problem", trust->fault.message);
+    }
+    return request;
+}
+
+/* With the stored release lost, the number of the last one adopted still guards against rollback.
+ */
+static int64_t lowest_release(const struct standing *standing)
+{
+    int64_t invited = standing->member.enrolment.invite.lowest_release;
+    bool lost = standing->trust.release.targets.version == 0;
+    return lost && standing->progress.release > invited ? standing->progress.release : invited;
+}
+
+static void take_offer(struct fleet *fleet, cJSON *offer)
+{
+    struct standing *standing = &fleet->standing;
+    struct progress *progress = &standing->progress;
+    int64_t before = standing->trust.release.targets.version;
+    int64_t now_ms = clock_now_ms();
+    struct error error = {0};
+    if (before == 0 && json_integer(offer, "release", -1) == 0) {
+        return; /* Nothing is published yet. */
+    }
+    if (trust_update(&standing->trust, fleet->directory, offer, lowest_release(standing), now_ms,
+                     &error) < 0) {
+        fleet_set_problem(fleet, &progress->refused, "updating the ceiling", &error);
+        return;
+    }
+    fleet_set_problem(fleet, &progress->refused, "updating the ceiling", NULL);
+    progress->last_sync_ms = now_ms;
+    progress->release = standing->trust.release.targets.version;
+    if (progress->release != before) {
+        fleet_report(fleet, "enforcing release %" PRId64, progress->release);
+    }
+    fleet->shipping_wanted = true;
+}
+
+/* The server had nothing new. That counts as a sync only while the chain held is good. */
+static bool confirm(struct standing *standing)
+{
+    int64_t now_ms = clock_now_ms();
+    struct error expired = {0};
+    if (standing->trust.release.targets.version == 0 || error_is_set(&standing->progress.refused) ||
+        trust_check_expiry(&standing->trust, now_ms, &expired) < 0) {
+        return false;
+    }
+    standing->progress.last_sync_ms = now_ms;
+    return true;
+}
+
+/*
+ * One poll. The cursor names the last offer, even a refused one, so that the server holds the next
+ * poll instead of repeating itself. Dropping the cursor asks for the offer afresh.
+ */
+static bool poll_once(struct fleet *fleet, char **cursor)
+{
+    struct progress *progress = &fleet->standing.progress;
+    AUTO_JSON cJSON *request = make_request(&fleet->standing, *cursor);
+    AUTO_JSON cJSON *offer = NULL;
+    struct error error = {0};
+    bool answered = fleet_call(fleet, &fleet->syncer, "/v1/sync", request, &offer, &error) == 0;
+    if (fleet->stopping) {
+        return answered;
+    }
+    fleet_set_problem(fleet, &progress->outage, "syncing", answered ? NULL : &error);
+    if (offer != NULL) {
+        free(*cursor);
+        *cursor = xstrndup(json_string_or(offer, "cursor", ""), SHA256_HEX_SIZE - 1);
+        take_offer(fleet, offer);
+    } else if (!answered || !confirm(&fleet->standing)) {
+        free(STEAL(*cursor));
+    }
+    fleet->first_sync_pending = false;
+    fleet_publish_progress(fleet);
+    return answered;
+}
+
+void *sync_thread(void *context)
+{
+    struct fleet *fleet = context;
+    AUTO_FREE char *cursor = NULL;
+    unsigned failures = 0;
+    bool answered = false;
+    pthread_mutex_lock(&fleet->mutex);
+    while (!fleet->stopping) {
+        int64_t release = fleet->standing.progress.release;
+        int64_t started_ms = clock_monotonic_ms();
+        bool recovering = !answered;
+        answered = poll_once(fleet, &cursor);
+        bool was_held = clock_monotonic_ms() - started_ms >= SHORTEST_POLL_MS;
+        /* A server that keeps answering at once, with nothing new, is backed away from too. */
+        if (answered && (recovering || was_held || fleet->standing.progress.release != release)) {
+            failures = 0;
+            continue;
+        }
+        int64_t retry_ms = fleet_retry_time(++failures);
+        while (!fleet->stopping && fleet_wait(fleet, retry_ms)) {
+        }
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return NULL;
+}

@@ -1,0 +1,32 @@
+/* trust.json: the roots and the last good release, replaced as one, and verified on every load. */
+#pragma once
+
+#include "common/tuf/client.h"
+
+struct trust {
+    struct tuf_roots roots;
+    struct tuf_release release; /* Empty until one is verified. */
+    struct strings groups;
+    struct policy *policy; /* Of the release's ceilings. NULL if there are none to be read. */
+    struct error fault;    /* Why the file was discarded, or the ceilings cannot be read. */
+};
+
+/* Fails only for a bad `pinned_root`. A bad file gives a trust with no release, and a `fault`. */
+int trust_load(const char *directory, const char *pinned_root, struct trust *trust,
+               struct error *error);
+
+/*
+ * Verifies what a server offers, {"files", "groups"}, stores it, and only then adopts it. Files
+ * that are already held are added to the offer. After a failure the previous release still binds,
+ * though newer roots that verified are kept.
+ */
+int trust_update(struct trust *trust, const char *directory, cJSON *offer, int64_t lowest_release,
+                 int64_t now_ms, struct error *error);
+
+/* Fails if any of the metadata has expired. There must be a release. */
+int trust_check_expiry(const struct trust *trust, int64_t now_ms, struct error *error);
+
+/* The SHA-256 of each held file that a server need not send again. */
+void trust_digests(const struct trust *trust, struct strings *digests);
+
+void trust_finish(struct trust *trust);
