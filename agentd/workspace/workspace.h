@@ -1,7 +1,10 @@
 /* A session's throwaway copy of the project. */
 #pragma once
 
+#include "agentd/workspace/manifest.h"
 #include "agentd/workspace/project.h"
+#include "agentd/workspace/record.h"
+#include "agentd/workspace/store.h"
 #include "common/base/strings.h"
 #include "sandbox/plan.h"
 
@@ -19,8 +22,14 @@ struct workspace_request {
 
 struct workspace;
 
+#define AUTO_WORKSPACE CLEANUP(workspace_release)
+
 int workspace_create(const struct workspace_request *request, struct workspace **workspace,
                      struct error *error);
+
+/* Takes up the work that an ended session of the project at `root` kept. */
+int workspace_open(const char *root, const char *session, struct workspace **workspace,
+                   struct error *error);
 
 /* Adds the copy, at the project's own path. These come last in a plan. */
 void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan);
@@ -28,5 +37,21 @@ void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_pla
 /* The "workspace" event for the log. */
 NEVER_NULL cJSON *workspace_event(const struct workspace *workspace);
 
+const struct record *workspace_record(const struct workspace *workspace);
+const struct store *workspace_store(const struct workspace *workspace);
+
+/* What the copy held at the start. */
+const struct manifest *workspace_manifest(const struct workspace *workspace);
+
+/* Compares the copy with the manifest. It starts no process. */
+int workspace_find_changes(const struct workspace *workspace, struct manifest_changes *changes,
+                           struct error *error);
+
+/* Says that nothing in the copy is worth keeping any longer. */
+void workspace_discard(struct workspace *workspace);
+
 /* Frees it. The copy is removed unless it holds work that has not been applied. */
 void workspace_destroy(struct workspace *workspace);
+
+/* Destroys `*workspace`, if there is one, and sets it to NULL. */
+void workspace_release(struct workspace **workspace);

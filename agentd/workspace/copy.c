@@ -1,0 +1,318 @@
+#include "agentd/workspace/copy.h"
+
+#include "agentd/workspace/walk.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { FINE_TICK_MS = 20, COARSE_TICK_MS = 2000 };
+
+struct copier {
+    struct walk_cursor source;
+    struct walk_cursor target;
+    struct sandbox_identity owner;
+    bool gives_away;
+};
+
+#define AUTO_COPIER CLEANUP(copier_finish)
+#define COPIER_INIT                                            \
+    {                                                          \
+        .source = WALK_CURSOR_INIT, .target = WALK_CURSOR_INIT \
+    }
+
+static void copier_finish(struct copier *copier)
+{
+    walk_cursor_finish(&copier->source);
+    walk_cursor_finish(&copier->target);
+}
+
+static int copier_open(struct copier *copier, const char *source, const char *target,
+                       struct error *error)
+{
+    copier->owner = sandbox_identity();
+    copier->gives_away = copier->owner.uid != geteuid();
+    return walk_cursor_open(&copier->source, source, error) < 0
+               ? -1
+               : walk_cursor_open(&copier->target, target, error);
+}
+
+static int give_away(const struct copier *copier, int parent, const char *name)
+{
+    return copier->gives_away
+               ? fchownat(parent, name, copier->owner.uid, copier->owner.gid, AT_SYMLINK_NOFOLLOW)
+               : 0;
+}
+
+int copy_contents(int source, int target, struct error *error)
+{
+    ssize_t count = 0;
+    do {
+        count = TEMP_FAILURE_RETRY(copy_file_range(source, NULL, target, NULL, 1 << 30, 0));
+    } while (count > 0);
+    /* Not every pair of file systems can do that. A real fault shows again below. */
+    while (count != 0) {
+        char chunk[65536];
+        count = TEMP_FAILURE_RETRY(read(source, chunk, sizeof(chunk)));
+        if (count < 0) {
+            return error_errno(error, "cannot read");
+        }
+        if (fd_write_all(target, chunk, (size_t)count, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int finish_file(int fd, const struct stat *original, struct error *error)
+{
+    return fchmod(fd, (original->st_mode & 0777) | S_IRUSR) < 0 ||
+                   futimens(fd, (struct timespec[]){original->st_atim, original->st_mtim}) < 0
+               ? error_errno(error, "cannot set its mode and times")
+               : 0;
+}
+
+/* These three return 1 if they made the entry, and 0 if its original has gone. */
+static int copy_regular(int from, int to, const char *name, struct error *error)
+{
+    AUTO_CLOSE int source = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    if (source < 0 || fstat(source, &status) < 0) {
+        return errno == ENOENT ? 0 : error_errno(error, "cannot open it");
+    }
+    if (!S_ISREG(status.st_mode)) {
+        return 0;
+    }
+    AUTO_CLOSE int target = openat(to, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (target < 0) {
+        return error_errno(error, "cannot create it");
+    }
+    return copy_contents(source, target, error) < 0 || finish_file(target, &status, error) < 0 ? -1
+                                                                                               : 1;
+}
+
+static int copy_link(int from, int to, const char *name, const struct stat *status,
+                     struct error *error)
+{
+    char text[PATH_MAX + 1] = "";
+    if (readlinkat(from, name, text, PATH_MAX) < 0) {
+        return errno == ENOENT ? 0 : error_errno(error, "cannot read the link");
+    }
+    const struct timespec times[] = {status->st_atim, status->st_mtim};
+    return symlinkat(text, to, name) < 0 || utimensat(to, name, times, AT_SYMLINK_NOFOLLOW) < 0
+               ? error_errno(error, "cannot make the link")
+               : 1;
+}
+
+static int copy_directory(int to, const char *name, const struct stat *status, struct error *error)
+{
+    return (mkdirat(to, name, 0700) < 0 && errno != EEXIST) ||
+                   fchmodat(to, name, (status->st_mode & 0777) | S_IRWXU, 0) < 0
+               ? error_errno(error, "cannot make the directory")
+               : 1;
+}
+
+static int copy_entry(struct copier *copier, const struct survey_entry *entry, struct error *error)
+{
+    const char *name = path_base(entry->path);
+    int to = walk_cursor_parent(&copier->target, entry->path);
+    if (to < 0) {
+        return error_errno(error, "cannot open its directory in the copy");
+    }
+    int from = walk_cursor_parent(&copier->source, entry->path);
+    int made = 0;
+    if (S_ISDIR(entry->status.st_mode)) {
+        made = copy_directory(to, name, &entry->status, error);
+    } else if (from < 0) {
+        made = errno == ENOENT ? 0 : error_errno(error, "cannot open its directory");
+    } else if (S_ISLNK(entry->status.st_mode)) {
+        made = copy_link(from, to, name, &entry->status, error);
+    } else {
+        made = copy_regular(from, to, name, error);
+    }
+    if (made > 0 && give_away(copier, to, name) < 0) {
+        return error_errno(error, "cannot set its owner");
+    }
+    return made < 0 ? -1 : 0;
+}
+
+char *copy_origin(const struct survey *survey, const struct survey_entry *entry)
+{
+    struct timespec changed = entry->status.st_ctim;
+    int64_t age_ms = (int64_t)(survey->started.tv_sec - changed.tv_sec) * 1000 +
+                     (survey->started.tv_nsec - changed.tv_nsec) / 1000000;
+    AUTO_FREE char *stamp = manifest_stamp(&entry->status);
+    bool settled = age_ms > (changed.tv_nsec == 0 ? COARSE_TICK_MS : FINE_TICK_MS);
+    return settled ? STEAL(stamp) : xasprintf("%s?", stamp);
+}
+
+/* Marks in `kept` the files that need no new copy, and removes everything that must not stay. */
+static int clear_stale(const struct survey *survey, const struct manifest *present,
+                       const char *tree, bool *kept, struct error *error)
+{
+    AUTO_FREE bool *stays = xcalloc(present->count + 1, sizeof(*stays));
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        const struct manifest_entry *old = manifest_find(present, entry->path);
+        if (old == NULL || !survey_is_copied(survey, entry)) {
+            continue;
+        }
+        AUTO_FREE char *origin = copy_origin(survey, entry);
+        kept[index] =
+            !old->is_directory && text_equal(old->origin, origin) && !text_ends_with(origin, "?");
+        stays[old - present->entries] =
+            kept[index] || (old->is_directory && S_ISDIR(entry->status.st_mode));
+    }
+    /* The first entry is the top itself. */
+    for (size_t index = 1; index < present->count; index++) {
+        AUTO_FREE char *path = stays[index] ? NULL : path_join(tree, present->entries[index].path);
+        if (path != NULL && tree_remove(path, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int copy_files(const struct survey *survey, const struct manifest *present, bool clean,
+               const char *tree, struct error *error)
+{
+    AUTO_COPIER struct copier copier = COPIER_INIT;
+    AUTO_FREE bool *skipped = xcalloc(survey->count + 1, sizeof(*skipped));
+    if (copy_directory(AT_FDCWD, tree, &survey->root_status, error) < 0 ||
+        copier_open(&copier, survey->root, tree, error) < 0 ||
+        clear_stale(survey, present, tree, skipped, error) < 0) {
+        return error_wrap(error, "cannot copy the project");
+    }
+    if (give_away(&copier, AT_FDCWD, tree) < 0) {
+        return error_errno(error, "cannot set the owner of %s", tree);
+    }
+    for (size_t index = 0; clean && index < survey->count; index++) {
+        skipped[index] = survey->entries[index].ignored == SURVEY_NONE;
+        for (size_t above = survey->entries[index].parent; !skipped[index] && above != SURVEY_NONE;
+             above = survey->entries[above].parent) {
+            skipped[above] = false;
+        }
+    }
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (!skipped[index] && survey_is_copied(survey, entry) &&
+            copy_entry(&copier, entry, error) < 0) {
+            return error_wrap(error, "cannot copy %s", entry->path);
+        }
+    }
+    return 0;
+}
+
+int copy_policy(const struct survey *survey, const char *text, size_t length, const char *tree,
+                struct error *error)
+{
+    AUTO_FREE char *path = path_join(tree, "chock.zon");
+    AUTO_FREE char *original = path_join(survey->root, "chock.zon");
+    if (tree_remove(path, error) < 0) {
+        return -1;
+    }
+    if (text == NULL) {
+        return 0;
+    }
+    /* It gets a new time, so that git looks at what it holds. */
+    struct stat status = {.st_mode = 0644};
+    stat(original, &status);
+    status.st_atim = status.st_mtim = (struct timespec){.tv_nsec = UTIME_NOW};
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        return error_errno(error, "cannot create %s", path);
+    }
+    if (fd_write_all(fd, text, length, error) < 0 || finish_file(fd, &status, error) < 0) {
+        return error_wrap(error, "%s", path);
+    }
+    return copy_hand_over(path, error);
+}
+
+int copy_directory_times(const struct survey *survey, const char *tree, struct error *error)
+{
+    AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
+    if (walk_cursor_open(&cursor, tree, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (!S_ISDIR(entry->status.st_mode) || !survey_is_copied(survey, entry)) {
+            continue;
+        }
+        int parent = walk_cursor_parent(&cursor, entry->path);
+        const struct timespec times[] = {entry->status.st_atim, entry->status.st_mtim};
+        /* A copy made from HEAD need not have it. */
+        if (parent >= 0 &&
+            utimensat(parent, path_base(entry->path), times, AT_SYMLINK_NOFOLLOW) < 0 &&
+            errno != ENOENT) {
+            return error_errno(error, "cannot set the times of %s", entry->path);
+        }
+    }
+    const struct stat *top = &survey->root_status;
+    return futimens(cursor.top, (struct timespec[]){top->st_atim, top->st_mtim}) < 0
+               ? error_errno(error, "cannot set the times of %s", tree)
+               : 0;
+}
+
+/* Makes in the upper directory the counterpart of a directory in the overlay at `top`. */
+static int make_upper(const struct survey *survey, size_t top, size_t index, const char *upper,
+                      struct error *error)
+{
+    const struct survey_entry *entry = &survey->entries[index];
+    if (index != top && make_upper(survey, top, entry->parent, upper, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *path = path_join(upper, path_below(entry->path, survey->entries[top].path));
+    return copy_directory(AT_FDCWD, path, &entry->status, error) < 0 ? -1 : 0;
+}
+
+int copy_prepare_overlay(const struct survey *survey, size_t top, const char *scratch,
+                         struct error *error)
+{
+    AUTO_FREE char *upper = path_join(scratch, "upper");
+    AUTO_FREE char *work = path_join(scratch, "work");
+    if (directory_make(work, 0700, error) < 0 || make_upper(survey, top, top, upper, error) < 0) {
+        return -1;
+    }
+    for (size_t index = top + 1; index < survey->count && survey->entries[index].ignored == top;
+         index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (!entry->hidden || survey->entries[entry->parent].hidden) {
+            continue;
+        }
+        AUTO_FREE char *path = path_join(upper, path_below(entry->path, survey->entries[top].path));
+        if (make_upper(survey, top, entry->parent, upper, error) < 0) {
+            return -1;
+        }
+        if (mknod(path, S_IFCHR, 0) < 0) {
+            return error_errno(error, "cannot hide %s", entry->path);
+        }
+    }
+    return copy_hand_over(scratch, error);
+}
+
+static int hand_over_entry(void *context, const struct walk_entry *entry, struct error *error)
+{
+    return give_away(context, entry->directory, entry->name) < 0
+               ? error_errno(error, "cannot set the owner of %s", entry->path)
+               : WALK_ENTER;
+}
+
+int copy_hand_over(const char *path, struct error *error)
+{
+    struct copier copier = {.owner = sandbox_identity(), .gives_away = true};
+    struct walk_entry top = {.directory = AT_FDCWD, .name = path, .path = path};
+    if (copier.owner.uid == geteuid()) {
+        return 0;
+    }
+    if (hand_over_entry(&copier, &top, error) < 0) {
+        return -1;
+    }
+    return lstat(path, &top.status) == 0 && S_ISDIR(top.status.st_mode)
+               ? walk_tree(path, hand_over_entry, &copier, error)
+               : 0;
+}

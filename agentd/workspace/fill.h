@@ -1,0 +1,18 @@
+/* Bringing a session's directory to the state of the project, from nothing or from a spare copy. */
+#pragma once
+
+#include "agentd/workspace/manifest.h"
+#include "agentd/workspace/record.h"
+#include "agentd/workspace/store.h"
+#include "agentd/workspace/survey.h"
+#include "agentd/workspace/workspace.h"
+
+/*
+ * Leaves the tree, its repositories and its manifest in place, and sets the record's `fingerprint`
+ * and `start`. A spare is checked entry by entry, and whatever a session touched is not used.
+ */
+int fill_store(const struct workspace_request *request, const struct survey *survey,
+               const struct store *store, struct record *record, struct manifest *manifest,
+               struct error *error);
+
+int fill_read_manifest(const struct store *store, struct manifest *manifest, struct error *error);

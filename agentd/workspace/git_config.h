@@ -1,0 +1,20 @@
+/* The configuration of a copy's repository: a known few of the developer's settings. No I/O. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/strings.h"
+
+struct git_config_options {
+    bool sha256;
+    bool lfs; /* Turn large files into pointers, and never try to fetch one. */
+};
+
+/*
+ * Appends a config file. `settings` are as in struct repository. Nothing that names a program or
+ * holds a credential is carried over.
+ */
+void git_config_format(const struct strings *settings, struct git_config_options options,
+                       struct buffer *out);
+
+/* A remote's address without any user name, password or query that it may hold. */
+NEVER_NULL char *git_config_public_url(const char *url);

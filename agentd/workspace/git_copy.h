@@ -1,0 +1,22 @@
+/*
+ * Gives each repository in a copy a git directory of its own. This is the only time that the host
+ * runs git near the copy: no sandbox has seen it yet, and git reads a directory that none ever
+ * will.
+ */
+#pragma once
+
+#include "agentd/workspace/record.h"
+#include "agentd/workspace/store.h"
+#include "agentd/workspace/survey.h"
+
+struct git_copy_request {
+    const struct survey *survey;
+    const struct store *store;
+    bool clean; /* Check HEAD out, since the working files were not copied. */
+    const char *policy_text;
+    size_t policy_length;
+};
+
+/* Also writes the root's chock.zon. `start` describes the project's own repository. */
+int git_copy_create(const struct git_copy_request *request, struct record_start *start,
+                    struct error *error);

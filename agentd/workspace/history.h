@@ -1,0 +1,19 @@
+/*
+ * A repository's history as packs that hold exactly what its branches, tags and HEAD reach: no
+ * stash, no reflog, nothing lying loose. The packs are cached in layers, so that a new commit costs
+ * one small pack, and a layer that the repository no longer reaches is dropped.
+ */
+#pragma once
+
+#include "agentd/workspace/survey.h"
+
+/*
+ * Links the history into `packs`, a pack directory, unless some commit holds a path that the survey
+ * hides. `cache` is the project's directory for such caches.
+ */
+int history_share(const struct survey *survey, const struct repository *repository,
+                  const char *cache, const char *packs, bool *shared, struct error *error);
+
+/* Packs the objects that `ids` names, one a line, into `packs`. */
+int history_pack_objects(const struct repository *repository, const struct buffer *ids,
+                         const char *packs, struct error *error);

@@ -1,0 +1,214 @@
+#include "agentd/workspace/manifest.h"
+
+#include "agentd/workspace/walk.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* After the header come three strings for each entry, and then an empty one. */
+static const char header[] = "chock manifest 1";
+
+enum { SETTLE_LIMIT_MS = 5000, SETTLE_STEP_NS = 500000 };
+
+char *manifest_stamp(const struct stat *status)
+{
+    return xasprintf("%c%o:%jx:%jx:%jx.%lx:%jx.%lx", S_ISDIR(status->st_mode) ? 'd' : 'f',
+                     (unsigned)status->st_mode, (uintmax_t)status->st_ino,
+                     (uintmax_t)status->st_size, (uintmax_t)status->st_mtim.tv_sec,
+                     (unsigned long)status->st_mtim.tv_nsec, (uintmax_t)status->st_ctim.tv_sec,
+                     (unsigned long)status->st_ctim.tv_nsec);
+}
+
+static bool is_later(struct timespec left, struct timespec right)
+{
+    return left.tv_sec != right.tv_sec ? left.tv_sec > right.tv_sec : left.tv_nsec > right.tv_nsec;
+}
+
+static int scan_entry(void *context, const struct walk_entry *entry, struct error *error)
+{
+    struct manifest *manifest = context;
+    mode_t mode = entry->status.st_mode;
+    mode_t needed = S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+    if ((S_ISDIR(mode) || S_ISREG(mode)) && (mode & needed) != needed &&
+        fchmodat(entry->directory, entry->name, (mode & 0777) | needed, AT_SYMLINK_NOFOLLOW) < 0) {
+        return error_errno(error, "cannot make %s readable", entry->path);
+    }
+    if (is_later(entry->status.st_ctim, manifest->newest)) {
+        manifest->newest = entry->status.st_ctim;
+    }
+    *ARRAY_PUSH(manifest->entries, manifest->count) = (struct manifest_entry){
+        .path = xstrdup(entry->path),
+        .stamp = manifest_stamp(&entry->status),
+        .origin = xstrdup(""),
+        .is_directory = S_ISDIR(mode),
+    };
+    return WALK_ENTER;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return strcmp(((const struct manifest_entry *)left)->path,
+                  ((const struct manifest_entry *)right)->path);
+}
+
+int manifest_scan(const char *tree, struct manifest *manifest, struct error *error)
+{
+    struct walk_entry top = {.directory = AT_FDCWD, .name = tree, .path = ""};
+    if (lstat(tree, &top.status) < 0) {
+        return error_errno(error, "cannot examine %s", tree);
+    }
+    if (scan_entry(manifest, &top, error) < 0 || walk_tree(tree, scan_entry, manifest, error) < 0) {
+        return -1;
+    }
+    qsort(manifest->entries, manifest->count, sizeof(*manifest->entries), compare_entries);
+    return 0;
+}
+
+int manifest_settle(const struct manifest *manifest, int probe, struct error *error)
+{
+    int64_t deadline = clock_monotonic_ms() + SETTLE_LIMIT_MS;
+    while (clock_monotonic_ms() < deadline) {
+        struct stat status;
+        if (futimens(probe, NULL) < 0 || fstat(probe, &status) < 0) {
+            return error_errno(error, "cannot read the file system's clock");
+        }
+        if (is_later(status.st_ctim, manifest->newest)) {
+            return 0;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = SETTLE_STEP_NS}, NULL);
+    }
+    return error_set(error, "the file system's clock stands still or was set back; try again");
+}
+
+struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path)
+{
+    struct manifest_entry key = {.path = (char *)path};
+    return manifest->count == 0
+               ? NULL
+               : bsearch(&key, manifest->entries, manifest->count, sizeof(key), compare_entries);
+}
+
+const char *manifest_git_part(const char *path)
+{
+    for (const char *found = strstr(path, ".git"); found != NULL;
+         found = strstr(found + 1, ".git")) {
+        const char *after = found + strlen(".git");
+        if ((found == path || found[-1] == '/') && (*after == '\0' || *after == '/')) {
+            return *after == '/' ? after + 1 : after;
+        }
+    }
+    return NULL;
+}
+
+static void note_change(const struct manifest_entry *before, const struct manifest_entry *after,
+                        struct manifest_changes *changes)
+{
+    const char *path = before != NULL ? before->path : after->path;
+    bool is_file =
+        (before != NULL && !before->is_directory) || (after != NULL && !after->is_directory);
+    const char *git_part = manifest_git_part(path);
+    if (git_part != NULL) {
+        changes->git = true;
+        changes->refs |=
+            is_file && (text_equal(git_part, "HEAD") || text_equal(git_part, "packed-refs") ||
+                        text_starts_with(git_part, "refs/"));
+    } else if (is_file) {
+        strings_add(&changes->files, path);
+    } else {
+        changes->directories = true;
+    }
+}
+
+void manifest_compare(const struct manifest *before, const struct manifest *after,
+                      struct manifest_changes *changes)
+{
+    size_t left = 0;
+    size_t right = 0;
+    while (left < before->count || right < after->count) {
+        int order = left == before->count ? 1 : -1;
+        if (left < before->count && right < after->count) {
+            order = strcmp(before->entries[left].path, after->entries[right].path);
+        }
+        const struct manifest_entry *old = order <= 0 ? &before->entries[left++] : NULL;
+        const struct manifest_entry *new = order >= 0 ? &after->entries[right++] : NULL;
+        if (order != 0 || strcmp(old->stamp, new->stamp) != 0) {
+            note_change(old, new, changes);
+        }
+    }
+}
+
+static void append_string(struct buffer *out, const char *text)
+{
+    buffer_append(out, text, strlen(text) + 1);
+}
+
+void manifest_format(const struct manifest *manifest, struct buffer *out)
+{
+    append_string(out, header);
+    for (size_t index = 0; index < manifest->count; index++) {
+        append_string(out, manifest->entries[index].stamp);
+        append_string(out, manifest->entries[index].origin);
+        append_string(out, manifest->entries[index].path);
+    }
+    append_string(out, "");
+}
+
+static const char *take_string(const char **text, const char *end)
+{
+    const char *start = *text;
+    const char *terminator = memchr(start, '\0', (size_t)(end - start));
+    if (terminator == NULL) {
+        return NULL;
+    }
+    *text = terminator + 1;
+    return start;
+}
+
+int manifest_parse(const char *text, size_t length, struct manifest *manifest, struct error *error)
+{
+    const char *end = text + length;
+    if (!text_equal(take_string(&text, end), header)) {
+        return error_set(error, "the manifest is damaged, or was written by a later chock");
+    }
+    for (;;) {
+        const char *stamp = take_string(&text, end);
+        if (text_equal(stamp, "") && text == end) {
+            return 0;
+        }
+        const char *origin = take_string(&text, end);
+        const char *path = take_string(&text, end);
+        if (stamp == NULL || origin == NULL || path == NULL ||
+            (manifest->count > 0 &&
+             strcmp(manifest->entries[manifest->count - 1].path, path) >= 0)) {
+            return error_set(error, "the manifest is damaged at entry %zu", manifest->count + 1);
+        }
+        *ARRAY_PUSH(manifest->entries, manifest->count) = (struct manifest_entry){
+            .path = xstrdup(path),
+            .stamp = xstrdup(stamp),
+            .origin = xstrdup(origin),
+            .is_directory = stamp[0] == 'd',
+        };
+    }
+}
+
+void manifest_changes_finish(struct manifest_changes *changes)
+{
+    strings_finish(&changes->files);
+    *changes = (struct manifest_changes){0};
+}
+
+void manifest_finish(struct manifest *manifest)
+{
+    for (size_t index = 0; index < manifest->count; index++) {
+        free(manifest->entries[index].path);
+        free(manifest->entries[index].stamp);
+        free(manifest->entries[index].origin);
+    }
+    free(manifest->entries);
+    *manifest = (struct manifest){0};
+}

@@ -1,0 +1,178 @@
+#include "agentd/workspace/store.h"
+
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/crypto/digest.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+int store_project_directory(const char *root, char **directory, struct error *error)
+{
+    char key[SHA256_HEX_SIZE];
+    sha256_hex(root, strlen(root), key);
+    AUTO_FREE char *name = xasprintf("chock/workspaces/%.32s", key);
+    return path_xdg(PATH_STATE, name, directory, error);
+}
+
+char *store_path(const struct store *store, const char *name)
+{
+    return path_join(store->directory, name);
+}
+
+static int locate(const char *root, const char *session, struct store *store, struct error *error)
+{
+    if (session[0] == '\0' || session[0] == '.' || strchr(session, '/') != NULL) {
+        return error_set(error, "\"%s\" is not a session id", session);
+    }
+    if (store_project_directory(root, &store->project, error) < 0) {
+        return -1;
+    }
+    store->directory = xasprintf("%s/work/%s", store->project, session);
+    return 0;
+}
+
+static int lock_file(const char *directory, bool wait, struct error *error)
+{
+    AUTO_FREE char *path = path_join(directory, "lock");
+    return file_lock(path, wait, error);
+}
+
+/* Held while a directory appears or moves, so that none is ever seen before its own lock is taken.
+ */
+static int lock_project(const char *project, struct error *error)
+{
+    return lock_file(project, true, error);
+}
+
+int store_create(const char *root, const char *session, bool reuse, struct store *store,
+                 struct error *error)
+{
+    if (locate(root, session, store, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *work = path_parent(store->directory);
+    AUTO_FREE char *spare = path_join(store->project, "spare");
+    if (directory_make(work, 0700, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    if (project_lock < 0) {
+        return -1;
+    }
+    if ((!reuse || rename(spare, store->directory) < 0) && mkdir(store->directory, 0700) < 0) {
+        return error_errno(error, "cannot make the directory %s", store->directory);
+    }
+    store->lock = lock_file(store->directory, false, error);
+    return store->lock < 0 ? -1 : 0;
+}
+
+int store_open(const char *root, const char *session, struct store *store, struct error *error)
+{
+    if (locate(root, session, store, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    store->lock = project_lock < 0 ? -1 : lock_file(store->directory, false, error);
+    return store->lock < 0 ? -1 : 0;
+}
+
+int store_list(const char *root, struct strings *sessions, struct error *error)
+{
+    AUTO_FREE char *project = NULL;
+    if (store_project_directory(root, &project, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *work = path_join(project, "work");
+    return file_exists(work) ? directory_list(work, sessions, error) : 0;
+}
+
+int store_clear(const struct store *store, const char *const *names, struct error *error)
+{
+    for (; *names != NULL; names++) {
+        AUTO_FREE char *path = store_path(store, *names);
+        if (tree_remove(path, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int store_remove(const struct store *store, struct error *error)
+{
+    /* The record goes first, so that a half-removed copy is never read as deletions. */
+    return store_clear(store, (const char *const[]){STORE_RECORD, STORE_TREE, NULL}, error) < 0
+               ? -1
+               : tree_remove(store->directory, error);
+}
+
+static bool become_spare(const struct store *store, struct error *error)
+{
+    AUTO_FREE char *record = store_path(store, STORE_RECORD);
+    AUTO_FREE char *spare_record = store_path(store, STORE_SPARE_RECORD);
+    AUTO_FREE char *spare = path_join(store->project, "spare");
+    /* The next session makes a new lock, so that it need not wait for ours. */
+    if (rename(record, spare_record) < 0 ||
+        store_clear(store, (const char *const[]){STORE_SCRATCH, STORE_TEMPORARY, NULL}, error) <
+            0) {
+        return false;
+    }
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    return project_lock >= 0 &&
+           store_clear(store, (const char *const[]){"lock", NULL}, error) == 0 &&
+           rename(store->directory, spare) == 0;
+}
+
+int store_recycle(const struct store *store, struct error *error)
+{
+    return become_spare(store, error) ? 0 : store_remove(store, error);
+}
+
+static int remove_spare(const char *project, struct error *error)
+{
+    AUTO_FREE char *spare = path_join(project, "spare");
+    AUTO_CLOSE int lock = lock_project(project, error);
+    return lock < 0 ? -1 : tree_remove(spare, error);
+}
+
+int store_remove_caches(const char *root, struct error *error)
+{
+    AUTO_FREE char *project = NULL;
+    if (store_project_directory(root, &project, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *cache = path_join(project, "cache");
+    if (file_exists(project) && remove_spare(project, error) < 0) {
+        return -1;
+    }
+    if (!file_exists(cache)) {
+        return 0;
+    }
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_CLOSE int lock = lock_file(cache, true, error);
+    if (lock < 0 || directory_list(cache, &names, error) < 0) {
+        return -1;
+    }
+    /* Moved aside first: a cache with part of a layer missing would still be trusted. */
+    AUTO_FREE char *doomed = path_join(project, "doomed");
+    for (size_t index = 0; index < names.count; index++) {
+        AUTO_FREE char *path = path_join(cache, names.items[index]);
+        if (tree_remove(doomed, error) < 0) {
+            return -1;
+        }
+        if (!text_equal(names.items[index], "lock") && rename(path, doomed) < 0) {
+            return error_errno(error, "cannot remove %s", path);
+        }
+    }
+    return tree_remove(doomed, error);
+}
+
+void store_finish(struct store *store)
+{
+    free(STEAL(store->project));
+    free(STEAL(store->directory));
+    fd_close(&store->lock);
+}

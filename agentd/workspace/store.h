@@ -1,0 +1,64 @@
+/*
+ * Where copies live. Each project has one directory under chock's state:
+ *
+ *     work/SESSION/   a copy that is in use, or holds work
+ *     spare/          the last copy that no session changed
+ *     cache/          packs of history
+ *     undo/           patches that take back a change to the working files
+ */
+#pragma once
+
+#include "common/base/file.h"
+
+/* The names within a copy's directory. Only the tree and the scratch are writable in a sandbox. */
+#define STORE_RECORD "record.json"
+#define STORE_SPARE_RECORD "spare.json"
+#define STORE_MANIFEST "manifest"
+#define STORE_TREE "tree"
+#define STORE_SCRATCH "scratch" /* A directory for each overlay. */
+#define STORE_GIT "git"         /* A git directory, for the host, for each repository. */
+#define STORE_OBJECTS "objects" /* The history and snapshot of each repository. */
+#define STORE_TEMPORARY "temporary"
+
+/* Where a sandbox sees STORE_OBJECTS. */
+#define STORE_OBJECTS_INSIDE "/run/chock-history"
+
+/* A copy's directory, held under its lock. */
+struct store {
+    char *project;
+    char *directory;
+    int lock;
+};
+
+#define AUTO_STORE CLEANUP(store_finish)
+#define STORE_INIT \
+    {              \
+        .lock = -1 \
+    }
+
+/* The project's directory. Creates nothing. */
+int store_project_directory(const char *root, char **directory, struct error *error);
+
+/* Takes a directory for a new session. With `reuse` it is the project's spare, if there is one. */
+int store_create(const char *root, const char *session, bool reuse, struct store *store,
+                 struct error *error);
+
+/* Takes a session's directory. `error->number` is ENOENT if it has none, EWOULDBLOCK if in use. */
+int store_open(const char *root, const char *session, struct store *store, struct error *error);
+
+/* Adds the sessions of the project that have a directory. */
+int store_list(const char *root, struct strings *sessions, struct error *error);
+
+NEVER_NULL char *store_path(const struct store *store, const char *name);
+
+/* Removes the entries that a NULL-terminated list names. */
+int store_clear(const struct store *store, const char *const *names, struct error *error);
+
+/* Each gives the directory up: to be the project's spare if it has none, or for good. */
+int store_recycle(const struct store *store, struct error *error);
+int store_remove(const struct store *store, struct error *error);
+
+/* Removes the project's spare and caches, which only save time. */
+int store_remove_caches(const char *root, struct error *error);
+
+void store_finish(struct store *store);

@@ -1,0 +1,56 @@
+/* One look at the real project: what it holds, and what becomes of each entry in the copy. */
+#pragma once
+
+#include "agentd/workspace/repository.h"
+#include "common/policy/paths.h"
+
+#include <sys/stat.h>
+
+#define SURVEY_NONE ((size_t)-1)
+
+struct survey_entry {
+    char *path;
+    struct stat status;
+    size_t parent;  /* An index, or SURVEY_NONE at the top. */
+    size_t ignored; /* The ignored directory that it is or lies in, or SURVEY_NONE. */
+    bool tracked;
+    bool hidden;
+    bool unreadable;
+    bool overlaid; /* Set on an ignored directory whose contents need no copy. */
+};
+
+struct survey {
+    const char *root;
+    struct stat root_status;
+    struct timespec started;
+    struct survey_entry *entries; /* Each directory is followed at once by all that it holds. */
+    size_t count;
+    struct repository **repositories; /* The project's own comes first, if it has one. */
+    size_t repository_count;
+    struct path_patterns *deny_read;
+    bool has_patterns;
+    struct strings hidden;     /* The topmost hidden entries. Sorted. */
+    struct strings unreadable; /* Sorted. */
+};
+
+#define AUTO_SURVEY CLEANUP(survey_finish)
+
+/* `scratch` is an existing directory on the file system that overlays would write to. */
+int survey_take(const char *root, const struct strings *deny_read, const char *scratch,
+                struct survey *survey, struct error *error);
+
+/* The project's own repository, or NULL. */
+const struct repository *survey_repository(const struct survey *survey);
+
+/* Whether a path in a repository, present or not, is kept from the session. */
+bool survey_hides(const struct survey *survey, const struct repository *repository,
+                  const char *path);
+bool survey_hides_anything(const struct survey *survey);
+
+/* Whether an entry lies inside an overlaid directory. */
+bool survey_is_lower(const struct survey *survey, const struct survey_entry *entry);
+
+/* Whether an entry is copied. The root's chock.zon is not: it is written from the policy. */
+bool survey_is_copied(const struct survey *survey, const struct survey_entry *entry);
+
+void survey_finish(struct survey *survey);

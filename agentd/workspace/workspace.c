@@ -1,0 +1,338 @@
+#include "agentd/workspace/workspace.h"
+
+#include "agentd/workspace/copy.h"
+#include "agentd/workspace/fill.h"
+#include "agentd/workspace/walk.h"
+#include "common/base/clock.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct workspace {
+    struct store store;
+    struct record record;
+    struct manifest manifest;
+    struct strings protected_paths;
+    bool is_new; /* Made by this process, rather than taken up again. */
+    bool discarded;
+};
+
+static char *resolve(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved != NULL || path[0] != '/') {
+        return resolved != NULL ? resolved : xstrdup(path);
+    }
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *above = resolve(parent);
+    return path_join(above, path_base(path));
+}
+
+static int check_root(const struct workspace_request *request, struct error *error)
+{
+    const char *root = request->root;
+    AUTO_FREE char *home = NULL;
+    AUTO_FREE char *state = NULL;
+    if (path_home(&home, error) < 0 || path_xdg(PATH_STATE, "chock", &state, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *real_home = resolve(home);
+    if (path_is_within(real_home, root)) {
+        return error_set(error,
+                         "the project %s holds your home directory. Run chock in a project's "
+                         "own directory, after `git init` if a repository above it is in the way",
+                         root);
+    }
+    AUTO_STRINGS struct strings own = {0};
+    strings_add(&own, state);
+    if (request->own_directories != NULL) {
+        strings_add_vector(&own, strings_vector(request->own_directories));
+    }
+    for (size_t index = 0; index < own.count; index++) {
+        AUTO_FREE char *directory = resolve(own.items[index]);
+        if (path_is_within(directory, root) || path_is_within(root, directory)) {
+            return error_set(error,
+                             "the project %s overlaps chock's own directory %s. Move one of them",
+                             root, directory);
+        }
+    }
+    if (request->clean && !project_has_git(root)) {
+        return error_set(error, "--clean starts from HEAD, but %s is not a git repository", root);
+    }
+    return 0;
+}
+
+static char *scratch_path(const struct workspace *workspace, size_t overlay)
+{
+    return xasprintf("%s/" STORE_SCRATCH "/%zu", workspace->store.directory, overlay);
+}
+
+static int prepare_overlays(struct workspace *workspace, const struct survey *survey,
+                            struct error *error)
+{
+    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
+    struct strings *overlays = &workspace->record.overlays;
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (!entry->overlaid || !walk_reaches_directory(tree, entry->path)) {
+            continue;
+        }
+        AUTO_FREE char *scratch = scratch_path(workspace, overlays->count);
+        if (copy_prepare_overlay(survey, index, scratch, error) < 0) {
+            return error_wrap(error, "cannot overlay %s", entry->path);
+        }
+        strings_add(overlays, entry->path);
+    }
+    return 0;
+}
+
+/* Protecting a directory covers what it holds. */
+static void protect_if_denied(struct workspace *workspace, const struct path_patterns *patterns,
+                              const char *path)
+{
+    if (path[0] == '\0' || manifest_git_part(path) != NULL ||
+        path_patterns_match(patterns, path) == NULL) {
+        return;
+    }
+    AUTO_FREE char *parent = path_parent(path);
+    if (text_equal(parent, ".") || path_patterns_match(patterns, parent) == NULL) {
+        strings_add(&workspace->protected_paths, path);
+    }
+}
+
+static void find_protected(struct workspace *workspace, const struct survey *survey,
+                           const struct strings *deny_write)
+{
+    AUTO_STRINGS struct strings all = {0};
+    strings_add(&all, "**/chock.zon");
+    if (deny_write != NULL) {
+        strings_add_vector(&all, strings_vector(deny_write));
+    }
+    AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(&all);
+    for (size_t index = 0; index < workspace->manifest.count; index++) {
+        protect_if_denied(workspace, patterns, workspace->manifest.entries[index].path);
+    }
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (!entry->hidden && survey_is_lower(survey, entry)) {
+            protect_if_denied(workspace, patterns, entry->path);
+        }
+    }
+}
+
+static void describe(struct record *record, const struct workspace_request *request,
+                     const struct survey *survey)
+{
+    const struct repository *own = survey_repository(survey);
+    record->session = xstrdup(request->session);
+    record->root = xstrdup(request->root);
+    record->created_ms = clock_now_ms();
+    record->clean = request->clean;
+    record->read_only = request->read_only;
+    record->git = own != NULL;
+    record->branch = own != NULL && own->branch != NULL ? xstrdup(own->branch) : NULL;
+    strings_add_vector(&record->withheld, strings_vector(&survey->hidden));
+    strings_add_vector(&record->withheld, strings_vector(&survey->unreadable));
+    strings_sort(&record->withheld);
+    for (size_t index = own != NULL ? 1 : 0; index < survey->repository_count; index++) {
+        strings_add(&record->nested, survey->repositories[index]->prefix);
+    }
+    strings_sort(&record->nested);
+}
+
+static int build(struct workspace *workspace, const struct workspace_request *request,
+                 struct error *error)
+{
+    const struct store *store = &workspace->store;
+    AUTO_SURVEY struct survey survey = {0};
+    if (survey_take(request->root, request->deny_read, store->directory, &survey, error) < 0) {
+        return -1;
+    }
+    describe(&workspace->record, request, &survey);
+    if (fill_store(request, &survey, store, &workspace->record, &workspace->manifest, error) < 0 ||
+        prepare_overlays(workspace, &survey, error) < 0) {
+        return -1;
+    }
+    find_protected(workspace, &survey, request->deny_write);
+    /* The record comes last: a directory without one holds no work. */
+    AUTO_FREE char *path = store_path(store, STORE_RECORD);
+    AUTO_JSON cJSON *json = record_to_json(&workspace->record);
+    return json_write_file(path, json, 0600, error);
+}
+
+static void free_workspace(struct workspace *workspace)
+{
+    store_finish(&workspace->store);
+    record_finish(&workspace->record);
+    manifest_finish(&workspace->manifest);
+    strings_finish(&workspace->protected_paths);
+    free(workspace);
+}
+
+int workspace_create(const struct workspace_request *request, struct workspace **workspace,
+                     struct error *error)
+{
+    if (check_root(request, error) < 0) {
+        return -1;
+    }
+    struct workspace *made = xmalloc(sizeof(*made));
+    *made = (struct workspace){.store = STORE_INIT, .is_new = true};
+    if (store_create(request->root, request->session, !request->clean, &made->store, error) < 0) {
+        free_workspace(made);
+        return -1;
+    }
+    if (build(made, request, error) < 0) {
+        store_remove(&made->store, &(struct error){0});
+        free_workspace(made);
+        return -1;
+    }
+    *workspace = made;
+    return 0;
+}
+
+static int take_up(struct workspace *workspace, const char *root, const char *session,
+                   struct error *error)
+{
+    if (store_open(root, session, &workspace->store, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *path = store_path(&workspace->store, STORE_RECORD);
+    if (record_read(path, &workspace->record, error) < 0) {
+        return -1;
+    }
+    if (fill_read_manifest(&workspace->store, &workspace->manifest, error) < 0) {
+        return error_set(error, "the kept work in %s has no readable manifest",
+                         workspace->store.directory);
+    }
+    return store_clear(&workspace->store, (const char *const[]){STORE_TEMPORARY, NULL}, error);
+}
+
+int workspace_open(const char *root, const char *session, struct workspace **workspace,
+                   struct error *error)
+{
+    struct workspace *kept = xmalloc(sizeof(*kept));
+    *kept = (struct workspace){.store = STORE_INIT};
+    if (take_up(kept, root, session, error) == 0) {
+        *workspace = kept;
+        return 0;
+    }
+    free_workspace(kept);
+    if (error->number == ENOENT) {
+        return error_set(error,
+                         "session %s has no kept work: it changed nothing, or its work was "
+                         "applied or pruned",
+                         session);
+    }
+    return error->number == EWOULDBLOCK
+               ? error_set(error, "the work of session %s is in use. Try again when that has ended",
+                           session)
+               : -1;
+}
+
+void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan)
+{
+    const struct record *record = &workspace->record;
+    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
+    AUTO_FREE char *objects = store_path(&workspace->store, STORE_OBJECTS);
+    plan_add(plan, PLAN_READ, STORE_OBJECTS_INSIDE, objects);
+    plan_add(plan, record->read_only ? PLAN_READ : PLAN_WRITE, record->root, tree);
+    for (size_t index = 0; index < record->overlays.count; index++) {
+        AUTO_FREE char *path = path_join(record->root, record->overlays.items[index]);
+        AUTO_FREE char *scratch = scratch_path(workspace, index);
+        plan_add_overlay(plan, path, path, scratch);
+        if (record->read_only) {
+            plan_add(plan, PLAN_PROTECT, path, NULL);
+        }
+    }
+    for (size_t index = 0; index < workspace->protected_paths.count; index++) {
+        AUTO_FREE char *path = path_join(record->root, workspace->protected_paths.items[index]);
+        plan_add(plan, PLAN_PROTECT, path, NULL);
+    }
+}
+
+cJSON *workspace_event(const struct workspace *workspace)
+{
+    const struct record *record = &workspace->record;
+    const struct record_start *start = &record->start;
+    cJSON *event = json_object();
+    json_set_string(event, "type", "workspace");
+    json_set_bool(event, "git", record->git);
+    json_set_string(event, "head", start->head[0] != '\0' ? start->head : NULL);
+    json_set_string(event, "snapshot", start->snapshot[0] != '\0' ? start->snapshot : NULL);
+    json_set_bool(event, "clean", record->clean);
+    json_set_bool(event, "read_only", record->read_only);
+    json_set_bool(event, "history", start->history);
+    json_set(event, "policy_matches_head", NULL);
+    if (start->policy != POLICY_MATCH_UNKNOWN) {
+        json_set_bool(event, "policy_matches_head", start->policy == POLICY_MATCH_YES);
+    }
+    json_set_integer(event, "withheld", (int64_t)record->withheld.count);
+    json_set_integer(event, "overlays", (int64_t)record->overlays.count);
+    return event;
+}
+
+const struct record *workspace_record(const struct workspace *workspace)
+{
+    return &workspace->record;
+}
+
+const struct store *workspace_store(const struct workspace *workspace)
+{
+    return &workspace->store;
+}
+
+const struct manifest *workspace_manifest(const struct workspace *workspace)
+{
+    return &workspace->manifest;
+}
+
+int workspace_find_changes(const struct workspace *workspace, struct manifest_changes *changes,
+                           struct error *error)
+{
+    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
+    AUTO_MANIFEST struct manifest now = {0};
+    if (manifest_scan(tree, &now, error) < 0) {
+        return error_wrap(error, "cannot read the copy in %s", tree);
+    }
+    manifest_compare(&workspace->manifest, &now, changes);
+    return 0;
+}
+
+void workspace_discard(struct workspace *workspace)
+{
+    workspace->discarded = true;
+}
+
+/* Whatever goes wrong here leaves the copy in place, for `chock sessions prune`. */
+static void dispose(const struct workspace *workspace)
+{
+    AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
+    struct error ignored = {0};
+    if (workspace_find_changes(workspace, &changes, &ignored) < 0 ||
+        (!workspace->discarded && (changes.files.count > 0 || changes.refs))) {
+        return;
+    }
+    if (changes.files.count == 0 && !changes.directories && !workspace->record.clean) {
+        store_recycle(&workspace->store, &ignored);
+    } else {
+        store_remove(&workspace->store, &ignored);
+    }
+}
+
+void workspace_destroy(struct workspace *workspace)
+{
+    if (workspace == NULL) {
+        return;
+    }
+    if (workspace->is_new || workspace->discarded) {
+        dispose(workspace);
+    }
+    free_workspace(workspace);
+}
+
+void workspace_release(struct workspace **workspace)
+{
+    workspace_destroy(STEAL(*workspace));
+}
