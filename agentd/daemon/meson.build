@@ -1,1 +1,5 @@
-agentd_sources += files()
+agentd_sources += files(
+  'requests.c',
+  'serve.c',
+  'workers.c',
+)

@@ -1,0 +1,15 @@
+/* The agent's answers to the requests of agentd/host/protocol.h. */
+#pragma once
+
+#include "agentd/daemon/workers.h"
+#include "agentd/fleet/fleet.h"
+#include "agentd/recorder/device.h"
+
+struct agent {
+    struct fleet *fleet;
+    struct recorder_device device;
+    void (*report)(const char *line); /* Told of each session that could not be recorded. */
+};
+
+/* A worker_function whose context is a `struct agent`. It returns when the session is sealed. */
+void agent_answer(struct worker *worker, int *channel, void *context);

@@ -1,0 +1,6 @@
+/* `chock-agentd serve`: hosts one user's sessions under the organisation's ceiling. */
+#pragma once
+
+#include "common/cli/command.h"
+
+extern const struct cli_command serve_command;
