@@ -1,8 +1,15 @@
-#include "common/cli/command.h"
+#include "agentd/daemon/serve.h"
+#include "agentd/fleet/enroll.h"
 
 static const struct cli_command agentd = {
     .name = "chock-agentd",
     .summary = "enforce an organisation's ceiling on this machine",
+    .subcommands =
+        (const struct cli_command *const[]){
+            &enroll_command,
+            &serve_command,
+            NULL,
+        },
 };
 
 int main(int argc, char **argv)

@@ -134,6 +134,7 @@ static int run_serve(const struct cli_call *call, struct error *error)
         .device.directory = directory,
         .device.signer = fleet_signer(fleet),
         .device.id = fleet_device(fleet),
+        .device.owner = fleet_owner(fleet),
         /* Whatever the invite was, the user whom this agent serves can read its key. */
         .device.custody = "user",
         .device.ship = spool,
