@@ -166,7 +166,8 @@ TEST(session_ids_are_valid_and_never_look_like_commits)
         assert_true(session_id_is_valid(id));
         assert_int_equal(strspn(id, "0123456789abcdef"), 0);
     }
-    const char *const bad[] = {NULL, "", "last", "a0123456789abc", SESSION "d", "g0123456789/.."};
+    const char *const bad[] = {
+        NULL, "", "last", "a0123456789abc", "g0123456789abcd", "g0123456789/.."};
     for (size_t index = 0; index < ARRAY_LENGTH(bad); index++) {
         assert_false(session_id_is_valid(bad[index]));
     }
