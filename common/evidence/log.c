@@ -1,6 +1,5 @@
 #include "common/evidence/log.h"
 
-#include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/evidence/lines.h"
 #include "common/evidence/seal.h"
@@ -22,11 +21,16 @@ static bool opens_with(const struct line *line, const char *opening, size_t leng
     return line->length >= length && memcmp(line->text, opening, length) == 0;
 }
 
+/* hex_encode takes constant time, which a public hash does not need and every line would pay. */
 static void take_head(struct sha256_stream *hash, struct chain *chain)
 {
+    static const char digits[] = "0123456789abcdef";
     uint8_t digest[SHA256_SIZE];
     sha256_stream_take(hash, digest);
-    hex_encode(digest, sizeof(digest), chain->head);
+    for (size_t index = 0; index < sizeof(digest); index++) {
+        chain->head[2 * index] = digits[digest[index] >> 4];
+        chain->head[2 * index + 1] = digits[digest[index] & 0xF];
+    }
     chain->count++;
 }
 
