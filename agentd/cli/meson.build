@@ -3,6 +3,8 @@ agentd_sources += files(
   'diff.c',
   'init.c',
   'policy.c',
+  'policy_check.c',
+  'policy_explain.c',
   'prune.c',
   'sessions.c',
   'sessions_show.c',

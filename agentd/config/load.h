@@ -20,6 +20,8 @@ struct policy_texts {
     size_t count;
 };
 
+#define AUTO_POLICY_TEXTS CLEANUP(policy_texts_finish)
+
 void policy_texts_add(struct policy_texts *texts, const char *name, const void *bytes,
                       size_t length);
 void policy_texts_finish(struct policy_texts *texts);

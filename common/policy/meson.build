@@ -4,6 +4,7 @@ common_sources += files(
   'host.c',
   'index.c',
   'layer.c',
+  'lint.c',
   'parse_ceiling.c',
   'parse_project.c',
   'parse_providers.c',
