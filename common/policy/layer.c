@@ -193,13 +193,12 @@ char *policy_rule_describe(const struct policy_rule *rule)
         {"model", rule->model},
         {"agent kind", rule->agent_kind},
     };
-    AUTO_STRINGS struct strings named = {0};
+    struct buffer text = {0};
+    buffer_append_text(&text, rule->action != NULL ? rule->action : "every action");
     for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
         if (parts[index][1] != NULL) {
-            strings_addf(&named, "%s %s", parts[index][0], parts[index][1]);
+            buffer_printf(&text, ", %s %s", parts[index][0], parts[index][1]);
         }
     }
-    const char *action = rule->action != NULL ? rule->action : "every action";
-    AUTO_FREE char *joined = strings_join(&named, ", ");
-    return named.count > 0 ? xasprintf("%s (%s)", action, joined) : xstrdup(action);
+    return buffer_steal(&text);
 }

@@ -102,5 +102,5 @@ struct policy_layer *policy_layer_retain(struct policy_layer *layer);
 /* Drops the reference in `*layer`, if any, and sets it to NULL. */
 void policy_layer_release(struct policy_layer **layer);
 
-/* What a rule matches, for people: "net.* (tool run_command)", or "every action". */
+/* What a rule matches, for people: "net.*, tool run_command", or "every action". */
 NEVER_NULL char *policy_rule_describe(const struct policy_rule *rule);
