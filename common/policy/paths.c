@@ -148,12 +148,10 @@ static bool glob_covers(const struct strings *names, const char *path)
         if (text_equal(names->items[index], ANY_DIRECTORIES)) {
             retry_index = ++index;
             retry_path = path;
-        } else if (*path == '\0') {
-            return false;
-        } else if (name_matches(names->items[index], path, strchrnul(path, '/'))) {
+        } else if (*path != '\0' && name_matches(names->items[index], path, strchrnul(path, '/'))) {
             index++;
             path = next_name(path);
-        } else if (retry_path != NULL) {
+        } else if (*path != '\0' && retry_path != NULL) {
             index = retry_index;
             retry_path = next_name(retry_path);
             path = retry_path;
