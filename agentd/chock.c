@@ -1,4 +1,5 @@
 #include "agentd/cli/commands.h"
+#include "sandbox/sandbox.h"
 
 static const struct cli_command chock = {
     .name = "chock",
@@ -8,6 +9,8 @@ static const struct cli_command chock = {
             &diff_command,
             &apply_command,
             &init_command,
+            &doctor_command,
+            &sandbox_helper_command,
             &policy_command,
             &sessions_command,
             &status_command,

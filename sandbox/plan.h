@@ -7,6 +7,7 @@ enum plan_kind {
     PLAN_READ,    /* The host's `source`, to read and run. */
     PLAN_WRITE,   /* The host's `source`, to change as well. Never one of the user's own files. */
     PLAN_OVERLAY, /* The host's directory `source`; changes go to `scratch`, never to the source. */
+    PLAN_CACHE,   /* As PLAN_OVERLAY, but read-only where no overlay can be made. */
     PLAN_EMPTY,   /* An empty, writable directory that lasts as long as the sandbox. */
     PLAN_TEXT,    /* A file that holds `source`. It is writable only inside a PLAN_EMPTY. */
     PLAN_LINK,    /* A symbolic link to `source`. */
@@ -26,9 +27,15 @@ struct plan_entry {
 };
 
 struct plan_limits {
-    int64_t processes;     /* Threads count. 0: none. */
+    int64_t processes;     /* Threads count. 0: the default. */
     int64_t memory_bytes;  /* 0: none. */
     int64_t scratch_bytes; /* All the PLAN_EMPTY directories together. 0: the default. */
+};
+
+enum {
+    PLAN_DEFAULT_PROCESSES = 8192,
+    PLAN_DEFAULT_SCRATCH_PERCENT = 25, /* Of the machine's memory. */
+    PLAN_MIN_LANDLOCK_ABI = 2,         /* No plan can ask for less. */
 };
 
 /* `{0}` is a plan that shows nothing. */
@@ -48,6 +55,8 @@ void plan_add(struct sandbox_plan *plan, enum plan_kind kind, const char *target
               const char *source);
 void plan_add_overlay(struct sandbox_plan *plan, const char *target, const char *source,
                       const char *scratch);
+void plan_add_cache(struct sandbox_plan *plan, const char *target, const char *source,
+                    const char *scratch);
 
 /* Adds what any program needs: the system's software, an /etc of our own, and empty /tmp and home.
  */

@@ -1,9 +1,17 @@
 /* Running programs under a plan. If any layer cannot be applied, the program does not run. */
 #pragma once
 
+#include "common/cli/command.h"
 #include "sandbox/plan.h"
 
 #include <sys/types.h>
+
+#define SANDBOX_HOST_NAME "chock"
+#define SANDBOX_USER_NAME "agent"
+#define SANDBOX_ADDRESS "198.18.0.1" /* All of 198.18.0.0/15 is on the sandbox's loopback. */
+
+/* The hidden subcommand that is the helper. A program that makes sandboxes must list it. */
+extern const struct cli_command sandbox_helper_command;
 
 struct sandbox_identity {
     uid_t uid;
@@ -16,12 +24,21 @@ struct sandbox_identity sandbox_identity(void);
 /* Whether PLAN_OVERLAY can work on the file systems of these two existing directories. */
 bool sandbox_can_overlay(const char *source, const char *scratch);
 
+/* Makes a pipe that a call can open again by name, as /dev/stdout. */
+int sandbox_pipe(int ends[2], struct error *error);
+
+/* Several threads may make calls in one sandbox. They share its files and its loopback. */
 struct sandbox;
 
 #define AUTO_SANDBOX CLEANUP(sandbox_release)
 
 /* The error names the layer that failed, and the fix. */
 int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, struct error *error);
+
+int sandbox_landlock_abi(const struct sandbox *sandbox);
+
+/* Whether a control group holds the plan's limits. Otherwise rlimits and sampling do. */
+bool sandbox_has_cgroup(const struct sandbox *sandbox);
 
 /* Ends every call, waits until all their processes are gone, and sets `*sandbox` to NULL. */
 void sandbox_release(struct sandbox **sandbox);
@@ -30,14 +47,59 @@ struct sandbox_command {
     const struct strings *argv; /* argv[0] is looked up in the command's own PATH. */
     const struct strings *environment;
     const char *directory;
-    int streams[3];     /* Standard input, output and error; negative for /dev/null. */
-    int64_t timeout_ms; /* 0: none. */
+
+    /*
+     * Standard input, output and error; negative for /dev/null. Pass only pipes and files made for
+     * the call: a descriptor of the user's would be a way to their terminal, socket or file.
+     */
+    int streams[3];
+    bool on_terminal[3]; /* These streams are the call's own terminal instead. */
+    int64_t timeout_ms;  /* 0: none. */
+};
+
+enum sandbox_ending {
+    ENDED_BY_ITSELF,
+    ENDED_BY_REQUEST,
+    ENDED_BY_TIME,
+    ENDED_BY_MEMORY,
+    ENDED_BY_PROCESSES,
+    ENDED_BY_SCRATCH,
+    ENDED_BY_SECCOMP,
+    ENDED_UNSTARTED,
 };
 
 struct sandbox_outcome {
-    int status; /* The exit status, or 128 + N for signal N. */
+    int status; /* The exit status, 128 + N for signal N, or 124 after the time limit. */
+    enum sandbox_ending ending;
+    char detail[128]; /* The system call that ended it, or why it did not start. */
 };
 
 /* Runs one command, and returns when every process that it started is gone. */
 int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
                 struct sandbox_outcome *outcome, struct error *error);
+
+/* The steps of sandbox_run, for a caller that must decide on the program or serve its streams. */
+struct sandbox_call;
+
+#define AUTO_SANDBOX_CALL CLEANUP(sandbox_call_release)
+
+/* Applies every layer and looks the program up. Nothing runs yet. */
+int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *command,
+                         struct sandbox_call **call, struct error *error);
+
+/* The program's path inside the sandbox with links resolved, or NULL if there is none. */
+const char *sandbox_call_program(const struct sandbox_call *call);
+
+/* The master side of the call's terminal, still owned by the call; -1 if it has none. */
+int sandbox_call_terminal(const struct sandbox_call *call);
+
+int sandbox_call_start(struct sandbox_call *call, struct error *error);
+
+/* Signals the command's process group. SIGKILL ends the whole call. Another thread may wait. */
+void sandbox_call_signal(struct sandbox_call *call, int signal_number);
+
+int sandbox_call_wait(struct sandbox_call *call, struct sandbox_outcome *outcome,
+                      struct error *error);
+
+/* Ends the call if it still runs, and sets `*call` to NULL. */
+void sandbox_call_release(struct sandbox_call **call);

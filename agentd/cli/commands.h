@@ -5,6 +5,7 @@
 
 extern const struct cli_command apply_command;
 extern const struct cli_command diff_command;
+extern const struct cli_command doctor_command;
 extern const struct cli_command init_command;
 extern const struct cli_command policy_command;
 extern const struct cli_command prune_command;

@@ -1,6 +1,7 @@
 agentd_sources += files(
   'apply.c',
   'diff.c',
+  'doctor.c',
   'init.c',
   'policy.c',
   'policy_check.c',

@@ -1,0 +1,244 @@
+/* The session's end of the helper. Whatever the helper says is checked like any other input. */
+#include "sandbox/sandbox.h"
+
+#include "common/base/channel.h"
+#include "common/base/file.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "sandbox/linux/cgroup.h"
+#include "sandbox/linux/protocol.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct sandbox {
+    pthread_mutex_t lock; /* Over sending on `channel`. */
+    int channel;
+    pid_t helper;
+    char *cgroup;
+    int landlock_abi;
+};
+
+struct sandbox_call {
+    const struct sandbox *sandbox;
+    int channel;
+    int terminal;
+    char *program;
+    struct cgroup_events events_before;
+};
+
+int sandbox_pipe(int ends[2], struct error *error)
+{
+    struct sandbox_identity identity = sandbox_identity();
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        return error_errno(error, "cannot make a pipe");
+    }
+    if (geteuid() != identity.uid && fchown(ends[0], identity.uid, identity.gid) < 0) {
+        fd_close(&ends[0]);
+        fd_close(&ends[1]);
+        return error_errno(error, "cannot hand a pipe to uid %u", identity.uid);
+    }
+    return 0;
+}
+
+static int start_helper(struct sandbox *sandbox, struct error *error)
+{
+    int ends[2];
+    if (channel_pair(ends, error) < 0) {
+        return -1;
+    }
+    sandbox->channel = ends[0];
+    AUTO_CLOSE int far_end = ends[1];
+    struct process_request request = {
+        .program = "/proc/self/exe",
+        .argv = (const char *const[]){"chock", sandbox_helper_command.name, NULL},
+        .environment = (const char *const[]){NULL},
+        .directory = "/",
+        .new_session = true,
+    };
+    return process_start(&request, (int[]){-1, -1, -1, far_end}, 4, &sandbox->helper, error);
+}
+
+int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, struct error *error)
+{
+    AUTO_SANDBOX struct sandbox *created = xmalloc(sizeof(*created));
+    *created = (struct sandbox){.lock = PTHREAD_MUTEX_INITIALIZER, .channel = -1};
+    if (start_helper(created, error) < 0) {
+        return -1;
+    }
+    /* The helper forks nothing until it has the plan, so the group will hold all of it. */
+    created->cgroup = cgroup_create(&plan->limits, created->helper);
+    AUTO_JSON cJSON *request = message_body("plan");
+    json_set(request, "plan", plan_to_json(plan));
+    json_set_bool(request, "cgroup", created->cgroup != NULL);
+    AUTO_MESSAGE struct message ready = {0};
+    if (channel_send(created->channel, request, error) < 0 ||
+        channel_expect(created->channel, "ready", HELPER_ANSWER_LIMIT, &ready, error) < 0) {
+        return error->number != 0 ? error_wrap(error, "the sandbox helper died") : -1;
+    }
+    created->landlock_abi = (int)json_integer(ready.body, "landlock_abi", 0);
+    *sandbox = STEAL(created);
+    return 0;
+}
+
+int sandbox_landlock_abi(const struct sandbox *sandbox)
+{
+    return sandbox->landlock_abi;
+}
+
+bool sandbox_has_cgroup(const struct sandbox *sandbox)
+{
+    return sandbox->cgroup != NULL;
+}
+
+void sandbox_release(struct sandbox **sandbox)
+{
+    AUTO_FREE struct sandbox *released = STEAL(*sandbox);
+    if (released == NULL) {
+        return;
+    }
+    shutdown(released->channel, SHUT_RDWR);
+    fd_close(&released->channel);
+    if (released->helper > 0) {
+        process_wait(released->helper);
+    }
+    cgroup_destroy(released->cgroup);
+}
+
+static int open_call(struct sandbox *sandbox, struct sandbox_call *call, struct error *error)
+{
+    int ends[2];
+    if (channel_pair(ends, error) < 0) {
+        return -1;
+    }
+    call->channel = ends[0];
+    AUTO_CLOSE int far_end = ends[1];
+    AUTO_JSON cJSON *request = message_body("call");
+    pthread_mutex_lock(&sandbox->lock);
+    int result = channel_send_fds(sandbox->channel, request, &far_end, 1, error);
+    pthread_mutex_unlock(&sandbox->lock);
+    return result < 0 ? error_wrap(error, "the sandbox is gone") : 0;
+}
+
+static int send_command(int channel, const struct sandbox_command *command, struct error *error)
+{
+    char kinds[] = "---";
+    int fds[3];
+    size_t fd_count = 0;
+    for (size_t index = 0; index < 3; index++) {
+        if (command->on_terminal[index]) {
+            kinds[index] = 't';
+        } else if (command->streams[index] >= 0) {
+            kinds[index] = 'd';
+            fds[fd_count++] = command->streams[index];
+        }
+    }
+    AUTO_JSON cJSON *request = message_body("command");
+    json_set_bytes_list(request, "argv", command->argv);
+    json_set_bytes_list(request, "environment", command->environment);
+    json_set_bytes(request, "directory", command->directory);
+    json_set_string(request, "streams", kinds);
+    json_set_integer(request, "timeout_ms", command->timeout_ms);
+    return channel_send_fds(channel, request, fds, fd_count, error);
+}
+
+int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *command,
+                         struct sandbox_call **call, struct error *error)
+{
+    AUTO_SANDBOX_CALL struct sandbox_call *prepared = xmalloc(sizeof(*prepared));
+    *prepared = (struct sandbox_call){
+        .sandbox = sandbox,
+        .channel = -1,
+        .terminal = -1,
+        .events_before = cgroup_read_events(sandbox->cgroup),
+    };
+    if (open_call(sandbox, prepared, error) < 0) {
+        return -1;
+    }
+    /* If the helper has hung up, its answer says why better than the failed send does. */
+    AUTO_MESSAGE struct message answer = {0};
+    if (send_command(prepared->channel, command, error) < 0) {
+        shutdown(prepared->channel, SHUT_WR);
+    }
+    if (channel_expect(prepared->channel, "prepared", HELPER_ANSWER_LIMIT, &answer, error) < 0 ||
+        json_need_bytes(answer.body, "program", &prepared->program, error) < 0) {
+        return -1;
+    }
+    prepared->terminal = answer.fd_count > 0 ? fd_steal(&answer.fds[0]) : -1;
+    *call = STEAL(prepared);
+    return 0;
+}
+
+const char *sandbox_call_program(const struct sandbox_call *call)
+{
+    return call->program[0] != '\0' ? call->program : NULL;
+}
+
+int sandbox_call_terminal(const struct sandbox_call *call)
+{
+    return call->terminal;
+}
+
+int sandbox_call_start(struct sandbox_call *call, struct error *error)
+{
+    AUTO_JSON cJSON *request = message_body("start");
+    return channel_send(call->channel, request, error);
+}
+
+void sandbox_call_signal(struct sandbox_call *call, int signal_number)
+{
+    struct error already_over = {0};
+    AUTO_JSON cJSON *request = message_body("signal");
+    json_set_integer(request, "number", signal_number);
+    channel_send(call->channel, request, &already_over);
+}
+
+int sandbox_call_wait(struct sandbox_call *call, struct sandbox_outcome *outcome,
+                      struct error *error)
+{
+    AUTO_MESSAGE struct message answer = {0};
+    if (channel_expect(call->channel, "ended", HELPER_ANSWER_LIMIT, &answer, error) < 0) {
+        return error_wrap(error, "the sandbox was ended from outside");
+    }
+    int64_t status = json_integer(answer.body, "status", -1);
+    int64_t ending = json_integer(answer.body, "ending", -1);
+    if (status < 0 || status > 255 || ending < ENDED_BY_ITSELF || ending > ENDED_UNSTARTED) {
+        return error_set(error, "the sandbox helper sent a malformed result");
+    }
+    *outcome = (struct sandbox_outcome){(int)status, (enum sandbox_ending)ending, ""};
+    text_copy(outcome->detail, sizeof(outcome->detail), json_string_or(answer.body, "detail", ""));
+
+    struct cgroup_events events = cgroup_read_events(call->sandbox->cgroup);
+    if (status != 0 && ending == ENDED_BY_ITSELF) {
+        if (events.memory > call->events_before.memory) {
+            outcome->ending = ENDED_BY_MEMORY;
+        } else if (events.processes > call->events_before.processes) {
+            outcome->ending = ENDED_BY_PROCESSES;
+        }
+    }
+    return 0;
+}
+
+void sandbox_call_release(struct sandbox_call **call)
+{
+    AUTO_FREE struct sandbox_call *released = STEAL(*call);
+    if (released != NULL) {
+        fd_close(&released->channel);
+        fd_close(&released->terminal);
+        free(released->program);
+    }
+}
+
+int sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
+                struct sandbox_outcome *outcome, struct error *error)
+{
+    AUTO_SANDBOX_CALL struct sandbox_call *call = NULL;
+    if (sandbox_call_prepare(sandbox, command, &call, error) < 0 ||
+        sandbox_call_start(call, error) < 0) {
+        return -1;
+    }
+    return sandbox_call_wait(call, outcome, error);
+}

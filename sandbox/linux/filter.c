@@ -1,0 +1,204 @@
+#include "sandbox/linux/filter.h"
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "sandbox/linux/syscalls.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define REFUSE SCMP_ACT_ERRNO(EPERM)
+
+/* Stands for "end the call" while compiling; filter_load_guard puts the real action in. */
+#define ESCAPE SCMP_ACT_TRAP
+
+/* The kernel reads these arguments as 32 bits, so the upper half must not decide a match. */
+#define LOW_HALF 0xFFFFFFFFU
+
+struct compiler {
+    scmp_filter_ctx context;
+    int failure; /* The first one, as a negative errno. */
+};
+
+static void note(struct compiler *compiler, int result)
+{
+    compiler->failure = compiler->failure != 0 ? compiler->failure : result;
+}
+
+static void compiler_init(struct compiler *compiler, uint32_t fallback)
+{
+    *compiler = (struct compiler){.context = memory_required(seccomp_init(fallback))};
+    note(compiler,
+         seccomp_attr_set(compiler->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    note(compiler, seccomp_attr_set(compiler->context, SCMP_FLTATR_CTL_OPTIMIZE, 2));
+}
+
+static void add_names(struct compiler *compiler, uint32_t action, const char *text)
+{
+    AUTO_STRINGS struct strings names = {0};
+    strings_split(&names, text, strlen(text), ' ');
+    for (size_t index = 0; index < names.count; index++) {
+        int number = seccomp_syscall_resolve_name(names.items[index]);
+        if (number >= 0) {
+            note(compiler, seccomp_rule_add(compiler->context, action, number, 0));
+        }
+    }
+}
+
+static void add_masked(struct compiler *compiler, uint32_t action, int number, unsigned argument,
+                       uint64_t mask, uint64_t value)
+{
+    note(compiler, seccomp_rule_add(compiler->context, action, number, 1,
+                                    SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, mask, value)));
+}
+
+/* Releases the compiler, whether or not it succeeds. */
+static int compiler_emit(struct compiler *compiler, struct buffer *program, struct error *error)
+{
+    AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
+    note(compiler, fd < 0 ? -errno : seccomp_export_bpf(compiler->context, fd));
+    seccomp_release(compiler->context);
+    errno = -compiler->failure;
+    if (compiler->failure != 0 || lseek(fd, 0, SEEK_SET) < 0) {
+        return error_errno(error, "cannot compile the filter");
+    }
+    return fd_read_all(fd, BPF_MAXINSNS * sizeof(struct sock_filter), program, error);
+}
+
+static struct sock_fprog instructions(const struct buffer *program)
+{
+    return (struct sock_fprog){
+        .len = (unsigned short)(program->length / sizeof(struct sock_filter)),
+        .filter = (struct sock_filter *)(void *)program->data,
+    };
+}
+
+static int load(const struct buffer *program, unsigned flags)
+{
+    struct sock_fprog filter = instructions(program);
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
+}
+
+int filter_load_allowlist(struct error *error)
+{
+    struct compiler compiler;
+    compiler_init(&compiler, SCMP_ACT_ERRNO(ENOSYS));
+    add_names(&compiler, SCMP_ACT_ALLOW, syscalls_ordinary);
+    add_names(&compiler, SCMP_ACT_ALLOW, syscalls_tracing);
+    add_names(&compiler, SCMP_ACT_ALLOW, syscalls_probed);
+    add_names(&compiler, SCMP_ACT_ALLOW, syscalls_escapes);
+    AUTO_BUFFER struct buffer program = {0};
+    if (compiler_emit(&compiler, &program, error) < 0) {
+        return -1;
+    }
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || load(&program, 0) < 0) {
+        return error_errno(error, "cannot load the allowlist");
+    }
+    return 0;
+}
+
+/* Only unix sockets, the loopback, and the route netlink that lists interfaces. No AF_VSOCK. */
+static void guard_sockets(struct compiler *compiler, int number)
+{
+    uint32_t unsupported = SCMP_ACT_ERRNO(EAFNOSUPPORT);
+    for (unsigned family = 0; family < AF_NETLINK; family++) {
+        if (family != AF_UNIX && family != AF_INET && family != AF_INET6) {
+            note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
+                                            SCMP_A0(SCMP_CMP_EQ, family)));
+        }
+    }
+    note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
+                                    SCMP_A0(SCMP_CMP_GT, AF_NETLINK)));
+    note(compiler,
+         seccomp_rule_add(compiler->context, unsupported, number, 2,
+                          SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_NE, NETLINK_ROUTE)));
+}
+
+static void guard_arguments(struct compiler *compiler, const struct sandbox_plan *plan)
+{
+    /* Every other kind of namespace needs capabilities, which only a new user namespace gives. */
+    add_masked(compiler, REFUSE, SCMP_SYS(clone), 0, CLONE_NEWUSER, CLONE_NEWUSER);
+    add_masked(compiler, ESCAPE, SCMP_SYS(ioctl), 1, LOW_HALF, TIOCSTI);
+    add_masked(compiler, ESCAPE, SCMP_SYS(ioctl), 1, LOW_HALF, TIOCLINUX);
+    add_masked(compiler, REFUSE, SCMP_SYS(ioctl), 1, LOW_HALF, TIOCSETD);
+
+    /* A listener of the command's own would be asked before ours. */
+    add_masked(compiler, REFUSE, SCMP_SYS(seccomp), 1, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+               SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    guard_sockets(compiler, SCMP_SYS(socket));
+    guard_sockets(compiler, SCMP_SYS(socketpair));
+    if (!plan->allow_jit) {
+        uint64_t both = PROT_WRITE | PROT_EXEC;
+        add_masked(compiler, REFUSE, SCMP_SYS(mmap), 2, both, both);
+        add_masked(compiler, REFUSE, SCMP_SYS(mprotect), 2, both, both);
+        add_masked(compiler, REFUSE, SCMP_SYS(pkey_mprotect), 2, both, both);
+        add_masked(compiler, REFUSE, SCMP_SYS(shmat), 2, SHM_EXEC, SHM_EXEC);
+        add_masked(compiler, REFUSE, SCMP_SYS(personality), 0, READ_IMPLIES_EXEC,
+                   READ_IMPLIES_EXEC);
+    }
+}
+
+int filter_compile_guard(const struct sandbox_plan *plan, struct buffer *program,
+                         struct error *error)
+{
+    struct compiler compiler;
+    compiler_init(&compiler, SCMP_ACT_ALLOW);
+    add_names(&compiler, ESCAPE, syscalls_escapes);
+    add_names(&compiler, REFUSE, syscalls_probed);
+    if (!plan->allow_ptrace) {
+        add_names(&compiler, REFUSE, syscalls_tracing);
+    }
+    guard_arguments(&compiler, plan);
+    return compiler_emit(&compiler, program, error);
+}
+
+static void replace_action(struct buffer *program, uint32_t from, uint32_t to)
+{
+    struct sock_fprog filter = instructions(program);
+    for (size_t index = 0; index < filter.len; index++) {
+        if (filter.filter[index].code == (BPF_RET | BPF_K) && filter.filter[index].k == from) {
+            filter.filter[index].k = to;
+        }
+    }
+}
+
+int filter_load_guard(struct buffer *program, int *listener, struct error *error)
+{
+    replace_action(program, ESCAPE, SECCOMP_RET_USER_NOTIF);
+    int fd = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    if (fd < 0) {
+        replace_action(program, SECCOMP_RET_USER_NOTIF, SECCOMP_RET_KILL_PROCESS);
+        if (errno != EBUSY || load(program, 0) < 0) {
+            return error_errno(error, "cannot load the filter");
+        }
+    }
+    /* With no flags this call changes nothing, so only the guard can be what refuses it. */
+    if (unshare(0) == 0) {
+        return error_set(error, "the kernel took the filter but does not enforce it");
+    }
+    *listener = fd;
+    return 0;
+}
+
+void filter_read_escape(int listener, char *name, size_t size)
+{
+    struct seccomp_notif request = {0};
+    AUTO_FREE char *known = NULL;
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) == 0) {
+        known = seccomp_syscall_resolve_num_arch(request.data.arch, request.data.nr);
+    }
+    text_copy(name, size, known != NULL ? known : "");
+}

@@ -1,0 +1,25 @@
+/*
+ * The seccomp filters. They are two, because loading a long filter is slow and the helper needs
+ * calls that a command must not have. The helper loads the allowlist once, and every call inherits
+ * it. Each call adds the short guard, which takes the helper's calls away and checks arguments.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "sandbox/plan.h"
+
+/* Loads the allowlist into this process. */
+int filter_load_allowlist(struct error *error);
+
+/* Appends the guard's BPF program. */
+int filter_compile_guard(const struct sandbox_plan *plan, struct buffer *program,
+                         struct error *error);
+
+/*
+ * Loads the guard. `*listener` becomes readable when a process tries an escape, and that process
+ * waits. It is -1 if an outer filter has the only listener: the kernel then kills the process.
+ */
+int filter_load_guard(struct buffer *program, int *listener, struct error *error);
+
+/* The name of the system call that a readable listener reports. */
+void filter_read_escape(int listener, char *name, size_t size);

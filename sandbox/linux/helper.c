@@ -1,0 +1,166 @@
+/*
+ * The sandbox helper: a fresh process with an empty environment, so it never holds a credential.
+ * It builds the namespaces and the tree once, and then forks an init for every call.
+ */
+#include "sandbox/sandbox.h"
+
+#include "common/base/channel.h"
+#include "common/base/process.h"
+#include "sandbox/layer.h"
+#include "sandbox/linux/filter.h"
+#include "sandbox/linux/identity.h"
+#include "sandbox/linux/init.h"
+#include "sandbox/linux/kernel.h"
+#include "sandbox/linux/landlock.h"
+#include "sandbox/linux/network.h"
+#include "sandbox/linux/protocol.h"
+#include "sandbox/linux/root.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int enter(enum layer layer, int flag, struct error *error)
+{
+    if (unshare(flag) < 0) {
+        error_errno(error, "unshare");
+        return layer_failed(layer, error);
+    }
+    return 0;
+}
+
+/* One namespace at a time, so that a failure can name its layer. */
+static int enter_namespaces(const struct sandbox_plan *plan, struct source *sources,
+                            struct error *error)
+{
+    struct sandbox_identity identity = sandbox_identity();
+    if (geteuid() == 0) {
+        sources_open_as_root(plan, identity, sources);
+    }
+    if (identity_enter_namespace(identity, error) < 0) {
+        return layer_failed(LAYER_USER, error);
+    }
+    if (network_enter_namespace(error) < 0) {
+        return layer_failed(LAYER_NETWORK, error);
+    }
+    if (unshare(CLONE_NEWUTS) < 0 ||
+        sethostname(SANDBOX_HOST_NAME, strlen(SANDBOX_HOST_NAME)) < 0) {
+        error_errno(error, "cannot set a host name of its own");
+        return layer_failed(LAYER_UTS, error);
+    }
+    if (enter(LAYER_PID, CLONE_NEWPID, error) < 0 || enter(LAYER_MOUNT, CLONE_NEWNS, error) < 0) {
+        return -1;
+    }
+    if (sources_open(plan, sources, error) < 0) {
+        return layer_failed(LAYER_MOUNT, error);
+    }
+    return identity_assume(identity, error) < 0 ? layer_failed(LAYER_USER, error) : 0;
+}
+
+/* Returns in the child alone, which is the first process of the new PID namespace. */
+static int become_first_process(struct error *error)
+{
+    /* Calls share our uid, and must not be able to look into the processes that watch them. */
+    pid_t child = prctl(PR_SET_DUMPABLE, 0) < 0 ? -1 : fork();
+    if (child > 0) {
+        close_range(0, ~0U, 0);
+        _exit(process_wait(child));
+    }
+    if (child < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0) {
+        error_errno(error, "cannot start its first process");
+        return layer_failed(LAYER_PID, error);
+    }
+    return 0;
+}
+
+static int build_tree(const struct sandbox_plan *plan, struct error *error)
+{
+    /* Every source is held open at once. */
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    struct source *sources = sources_create(plan);
+    int result = enter_namespaces(plan, sources, error) < 0 ? -1 : become_first_process(error);
+    if (result == 0 && root_enter(plan, sources, error) < 0) {
+        result = layer_failed(LAYER_MOUNT, error);
+    }
+    sources_destroy(plan, sources);
+    setrlimit(RLIMIT_NOFILE, &files);
+    return result;
+}
+
+static int set_up(struct confinement *confinement, struct error *error)
+{
+    AUTO_MESSAGE struct message request = {0};
+    struct sandbox_plan *plan = &confinement->plan;
+    umask(022);
+    if (channel_expect(HELPER_CHANNEL_FD, "plan", HELPER_REQUEST_LIMIT, &request, error) < 0 ||
+        plan_from_json(json_get(request.body, "plan"), plan, error) < 0 ||
+        build_tree(plan, error) < 0) {
+        return -1;
+    }
+    confinement->has_cgroup = json_is_true(request.body, "cgroup");
+    if (kernel_write_setting("/proc/sys/user/max_user_namespaces", "0", error) < 0) {
+        return layer_failed(LAYER_USER, error);
+    }
+    if (kernel_write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", error) < 0) {
+        return layer_failed(LAYER_NETWORK, error);
+    }
+    confinement->landlock_abi = landlock_check(plan, error);
+    if (confinement->landlock_abi < 0) {
+        return layer_failed(LAYER_LANDLOCK, error);
+    }
+    if (filter_compile_guard(plan, &confinement->guard, error) < 0 ||
+        filter_load_allowlist(error) < 0) {
+        return layer_failed(LAYER_SECCOMP, error);
+    }
+    AUTO_JSON cJSON *ready = message_body("ready");
+    json_set_integer(ready, "landlock_abi", confinement->landlock_abi);
+    return channel_send(HELPER_CHANNEL_FD, ready, error);
+}
+
+/* The command goes straight to the new init, so one call never inherits another's secrets. */
+static void start_call(struct confinement *confinement, int channel)
+{
+    pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (init == 0) {
+        close(HELPER_CHANNEL_FD);
+        init_run(confinement, channel);
+    }
+    if (init < 0) {
+        struct error error = {0};
+        error_errno(&error, "cannot start another process in the sandbox");
+        channel_send_error(channel, &error);
+    }
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    (void)call;
+    struct confinement confinement = {0};
+    if (set_up(&confinement, error) < 0) {
+        channel_send_error(HELPER_CHANNEL_FD, error);
+        _exit(1);
+    }
+    signal(SIGCHLD, SIG_IGN);
+    for (;;) {
+        AUTO_MESSAGE struct message request = {0};
+        if (channel_expect(HELPER_CHANNEL_FD, "call", HELPER_ANSWER_LIMIT, &request, error) < 0 ||
+            request.fd_count != 1) {
+            _exit(0);
+        }
+        start_call(&confinement, request.fds[0]);
+    }
+}
+
+const struct cli_command sandbox_helper_command = {
+    .name = "sandbox-helper",
+    .summary = "hold one sandbox, for the process that started it",
+    .hidden = true,
+    .run = run,
+};

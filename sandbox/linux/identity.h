@@ -1,0 +1,19 @@
+/* User namespaces, and who we are in them. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+/*
+ * Enters a new user namespace in which `identity` maps to itself and nothing else is mapped. Root
+ * keeps its host uid, and so its way through its own directories, until identity_assume.
+ */
+int identity_enter_namespace(struct sandbox_identity identity, struct error *error);
+
+int identity_assume(struct sandbox_identity identity, struct error *error);
+
+/* For root: a namespace for an id-mapped mount that shows `owner`'s files as `identity`'s, or -1.
+ */
+int identity_idmap(struct sandbox_identity owner, struct sandbox_identity identity);
+
+/* Gives up every capability, for good and across exec. */
+int identity_drop_capabilities(struct error *error);

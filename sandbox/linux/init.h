@@ -1,0 +1,18 @@
+/*
+ * The first process of one call's PID namespace. It applies the remaining layers to itself, starts
+ * the command and watches it. When it exits, the kernel ends whatever is left.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "sandbox/plan.h"
+
+/* What the helper prepared once, for all its calls. */
+struct confinement {
+    struct sandbox_plan plan;
+    struct buffer guard;
+    int landlock_abi;
+    bool has_cgroup;
+};
+
+_Noreturn void init_run(struct confinement *confinement, int channel);

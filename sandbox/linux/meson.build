@@ -1,0 +1,16 @@
+sandbox_sources += files(
+  'cgroup.c',
+  'client.c',
+  'filter.c',
+  'helper.c',
+  'identity.c',
+  'init.c',
+  'kernel.c',
+  'landlock.c',
+  'network.c',
+  'program.c',
+  'root.c',
+  'sources.c',
+  'syscalls.c',
+  'usage.c',
+)

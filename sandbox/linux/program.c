@@ -1,0 +1,154 @@
+#include "sandbox/linux/program.h"
+
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As a shell does: the first that can run, or else the first that exists. */
+static char *look_up(const struct program *program)
+{
+    const char *name = program->argv.items[0];
+    if (strchr(name, '/') != NULL) {
+        return access(name, F_OK) == 0 ? xstrdup(name) : NULL;
+    }
+    AUTO_STRINGS struct strings directories = {0};
+    for (size_t index = 0; index < program->environment.count; index++) {
+        const char *variable = program->environment.items[index];
+        if (text_starts_with(variable, "PATH=")) {
+            strings_split(&directories, variable + 5, strlen(variable + 5), ':');
+        }
+    }
+    AUTO_FREE char *first = NULL;
+    for (size_t index = 0; index < directories.count; index++) {
+        struct stat status;
+        AUTO_FREE char *path = path_join(directories.items[index], name);
+        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
+            continue;
+        }
+        if (access(path, X_OK) == 0) {
+            return STEAL(path);
+        }
+        if (first == NULL) {
+            first = STEAL(path);
+        }
+    }
+    return STEAL(first);
+}
+
+static int open_terminal(struct program *program, struct error *error)
+{
+    int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    int unlocked = 0;
+    program->terminal_master = open("/dev/ptmx", flags);
+    if (program->terminal_master < 0 ||
+        ioctl(program->terminal_master, TIOCSPTLCK, &unlocked) < 0 ||
+        (program->terminal = ioctl(program->terminal_master, TIOCGPTPEER, flags)) < 0) {
+        return error_errno(error, "cannot open a terminal in the sandbox");
+    }
+    return 0;
+}
+
+/* `kinds` has a letter for each stream: the next descriptor, the terminal, or nothing. */
+static int open_streams(struct program *program, const char *kinds, struct message *request,
+                        struct error *error)
+{
+    if (strlen(kinds) != 3) {
+        return error_set(error, "a command needs three streams");
+    }
+    if (strchr(kinds, 't') != NULL && open_terminal(program, error) < 0) {
+        return -1;
+    }
+    size_t taken = 0;
+    for (size_t index = 0; index < 3; index++) {
+        if (kinds[index] == 'd' && taken < request->fd_count) {
+            program->streams[index] = fd_steal(&request->fds[taken++]);
+        } else if (kinds[index] == 't') {
+            program->streams[index] = fcntl(program->terminal, F_DUPFD_CLOEXEC, 3);
+        } else {
+            program->streams[index] = open("/dev/null", O_RDWR | O_CLOEXEC);
+        }
+        if (program->streams[index] < 0) {
+            return error_errno(error, "cannot open a command's streams");
+        }
+    }
+    return 0;
+}
+
+int program_init(struct program *program, struct message *request, struct error *error)
+{
+    *program = (struct program){.terminal = -1, .terminal_master = -1};
+    AUTO_FREE char *directory = NULL;
+    if (json_need_bytes_list(request->body, "argv", &program->argv, error) < 0 ||
+        json_need_bytes_list(request->body, "environment", &program->environment, error) < 0 ||
+        json_need_bytes(request->body, "directory", &directory, error) < 0 ||
+        json_need_integer(request->body, "timeout_ms", &program->timeout_ms, error) < 0 ||
+        open_streams(program, json_string_or(request->body, "streams", ""), request, error) < 0) {
+        return -1;
+    }
+    if (program->argv.count == 0) {
+        return error_set(error, "a command needs a program");
+    }
+    if (chdir(directory) < 0) {
+        return error_errno(error, "cannot enter %s in the sandbox", directory);
+    }
+    program->path = look_up(program);
+    return 0;
+}
+
+/* Returns only if it failed, with errno set. */
+static void become(const struct program *program)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    if (sigprocmask(SIG_SETMASK, &none, NULL) < 0 || setsid() < 0 ||
+        (program->terminal >= 0 && ioctl(program->terminal, TIOCSCTTY, 0) < 0)) {
+        return;
+    }
+    for (int index = 0; index < 3; index++) {
+        if (dup2(program->streams[index], index) < 0) {
+            return;
+        }
+    }
+    /* The path has a slash, so this only adds the shell's fallback for a script without #!. */
+    if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0) {
+        execvpe(program->path, (char *const *)strings_vector(&program->argv),
+                (char *const *)strings_vector(&program->environment));
+    }
+}
+
+int program_start(struct program *program, pid_t *pid, struct error *error)
+{
+    int report[2];
+    errno = ENOENT;
+    if (program->path == NULL || pipe2(report, O_CLOEXEC) < 0) {
+        return error_errno(error, "cannot start");
+    }
+    pid_t child = fork();
+    int failure = errno;
+    if (child == 0) {
+        become(program);
+        failure = errno;
+        _exit(write(report[1], &failure, sizeof(failure)) < 0 ? 125 : 126);
+    }
+    close(report[1]);
+    for (size_t index = 0; index < 3; index++) {
+        fd_close(&program->streams[index]);
+    }
+    bool failed = child < 0 || read(report[0], &failure, sizeof(failure)) != 0;
+    close(report[0]);
+    errno = failure;
+    if (failed) {
+        return error_errno(error, "cannot start");
+    }
+    *pid = child;
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* The command of one call, as seen from inside its sandbox. */
+#pragma once
+
+#include "common/base/channel.h"
+
+#include <sys/types.h>
+
+struct program {
+    struct strings argv;
+    struct strings environment;
+    char *path; /* What argv[0] names; NULL if there is no such file. */
+    int streams[3];
+    int terminal;        /* The command's side of its terminal, or -1. */
+    int terminal_master; /* The other side, or -1. */
+    int64_t timeout_ms;
+};
+
+/*
+ * Reads a "command" message, enters its directory, opens its terminal and looks the program up.
+ * There is no way to finish one: it lasts as long as the call's init.
+ */
+int program_init(struct program *program, struct message *request, struct error *error);
+
+/* Starts it as the leader of a new session, and closes our copies of its streams. */
+int program_start(struct program *program, pid_t *pid, struct error *error);

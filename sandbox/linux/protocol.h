@@ -1,0 +1,20 @@
+/*
+ * What passes between the session process and the helper.
+ *
+ *   helper's channel   -> plan {plan}          <- ready {landlock_abi}
+ *                      -> call [a new channel]
+ *   a call's channel   -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
+ *                      <- prepared {program} [the terminal's master side]
+ *                      -> start, then any number of signal {number}
+ *                      <- ended {status, ending, detail}
+ *
+ * Any answer may be an error instead. Closing a channel ends everything behind it.
+ */
+#pragma once
+
+enum {
+    HELPER_CHANNEL_FD = 3,
+    HELPER_PROCESSES = 3, /* Its own two and a call's init, which the limits must leave room for. */
+    HELPER_REQUEST_LIMIT = 32 << 20,
+    HELPER_ANSWER_LIMIT = 32 << 10,
+};

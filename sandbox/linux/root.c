@@ -1,0 +1,306 @@
+#include "sandbox/linux/root.h"
+
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "sandbox/linux/kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A directory of the tree, covered once it is built, under which parents are pinned. */
+#define PINS "/.pins"
+
+enum { DETACH = 2 /* MNT_DETACH, whose header clashes with the kernel's. */ };
+
+struct builder {
+    int stage;   /* Our working directory while we build; it is gone from the finished tree. */
+    int root;    /* The tree. */
+    int scratch; /* One size-limited file system behind every PLAN_EMPTY. */
+    unsigned serial;
+    struct strings pinned;
+};
+
+static const char *const no_options[] = {NULL};
+
+/* Opens a path in the tree, making it and its parents if need be. */
+static int open_target(int root, const char *path, bool is_directory)
+{
+    int fd = kernel_open_exactly(root, path);
+    if (fd >= 0 || errno != ENOENT) {
+        return fd;
+    }
+    AUTO_FREE char *parent_path = path_parent(path);
+    AUTO_CLOSE int parent = open_target(root, parent_path, true);
+    if (parent < 0 || (is_directory ? mkdirat(parent, path_base(path), 0755)
+                                    : mknodat(parent, path_base(path), S_IFREG | 0644, 0)) < 0) {
+        return -1;
+    }
+    return kernel_open_exactly(root, path);
+}
+
+/* Takes -1 for `tree` too, and keeps its errno, so that a failure to make it needs no check. */
+static int attach(int root, int tree, const char *path)
+{
+    struct stat status;
+    if (tree < 0 || fstat(tree, &status) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int target = open_target(root, path, S_ISDIR(status.st_mode));
+    return target < 0 ? -1 : kernel_attach(tree, target);
+}
+
+static int attach_new(int root, const char *type, const char *const *options, unsigned attributes,
+                      const char *path)
+{
+    AUTO_CLOSE int tree = kernel_new_mount(type, options, attributes);
+    return attach(root, tree, path);
+}
+
+static int attach_clone(int root, int directory, const char *source, uint64_t attributes,
+                        const char *path)
+{
+    AUTO_CLOSE int tree = kernel_clone_tree(directory, source, attributes);
+    return attach(root, tree, path);
+}
+
+static int add_empty(struct builder *builder, const char *target)
+{
+    AUTO_FREE char *name = xasprintf("%u", builder->serial++);
+    if (mkdirat(builder->scratch, name, 0700) < 0) {
+        return -1;
+    }
+    return attach_clone(builder->root, builder->scratch, name, MOUNT_HARMLESS, target);
+}
+
+static int add_overlay(struct builder *builder, const struct plan_entry *entry,
+                       const struct source *source)
+{
+    /* Layers must be attached in this namespace, and short names spare us the options' quoting. */
+    AUTO_FREE char *lower = xasprintf("./lower-%u", builder->serial);
+    AUTO_FREE char *scratch = xasprintf("./scratch-%u", builder->serial++);
+    AUTO_FREE char *upper = path_join(scratch, "upper");
+    AUTO_FREE char *work = path_join(scratch, "work");
+    if (attach(builder->stage, source->tree, lower) < 0 ||
+        attach(builder->stage, source->scratch, scratch) < 0) {
+        return -1;
+    }
+    /* Unless it is volatile, unmounting an overlay syncs the whole disk. */
+    const char *const options[] = {"lowerdir",  lower, "upperdir", upper, "workdir", work,
+                                   "userxattr", "",    "volatile", "",    NULL};
+    int result = attach_new(builder->root, "overlay", options, MOUNT_HARMLESS, entry->target);
+    if (result < 0 && entry->kind == PLAN_CACHE) {
+        return attach_clone(builder->root, builder->stage, lower, MOUNT_HARMLESS, entry->target);
+    }
+    return result;
+}
+
+static int add_file(const struct builder *builder, enum plan_kind kind, const char *target,
+                    const char *content)
+{
+    AUTO_FREE char *parent_path = path_parent(target);
+    AUTO_CLOSE int parent = open_target(builder->root, parent_path, true);
+    if (parent < 0) {
+        return -1;
+    }
+    if (kind == PLAN_LINK) {
+        return symlinkat(content, parent, path_base(target));
+    }
+    struct error error = {0};
+    AUTO_CLOSE int fd =
+        openat(parent, path_base(target), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd < 0 ? -1 : fd_write_all(fd, content, strlen(content), &error);
+}
+
+static uint64_t mount_of(int fd)
+{
+    struct statx status = {0};
+    return statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) < 0 ? 0 : status.stx_mnt_id;
+}
+
+/*
+ * A directory cannot be renamed while it is a mount point anywhere in the namespace. Mounting on it
+ * through a hidden alias pins it without the boundary that would fail renames into it with EXDEV.
+ */
+static int pin_parents(struct builder *builder, const char *path)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_FREE char *above = path_parent(directory);
+    AUTO_CLOSE int inner = kernel_open_exactly(builder->root, directory);
+    AUTO_CLOSE int outer = kernel_open_exactly(builder->root, above);
+    if (inner < 0 || outer < 0) {
+        return -1;
+    }
+    if (strcmp(directory, "/") == 0 || mount_of(inner) != mount_of(outer) ||
+        strings_contain(&builder->pinned, directory)) {
+        return 0;
+    }
+    strings_add(&builder->pinned, directory);
+    AUTO_FREE char *alias = xasprintf(PINS "/%u", builder->serial++);
+    AUTO_FREE char *pin = path_join(alias, path_base(directory));
+    AUTO_CLOSE int tree =
+        (int)syscall(SYS_open_tree, outer, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    if (attach(builder->root, tree, alias) < 0 ||
+        attach_clone(builder->root, builder->stage, "no-directory", MOUNT_ATTR_RDONLY, pin) < 0) {
+        return -1;
+    }
+    return pin_parents(builder, directory);
+}
+
+static int add_cover(struct builder *builder, const struct plan_entry *entry)
+{
+    uint64_t attributes = MOUNT_HARMLESS | MOUNT_ATTR_RDONLY;
+    struct stat status;
+    AUTO_CLOSE int target = kernel_open_exactly(builder->root, entry->target);
+    if (target < 0) {
+        /* What we cannot reach, no call can. */
+        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES ? 0 : -1;
+    }
+    if (entry->kind == PLAN_PROTECT) {
+        return pin_parents(builder, entry->target) < 0
+                   ? -1
+                   : attach_clone(builder->root, target, "", attributes, entry->target);
+    }
+    if (fstat(target, &status) < 0) {
+        return -1;
+    }
+    const char *blank = S_ISDIR(status.st_mode) ? "no-directory" : "no-file";
+    return attach_clone(builder->root, builder->stage, blank, attributes, entry->target);
+}
+
+static int add_entry(struct builder *builder, const struct plan_entry *entry,
+                     const struct source *source)
+{
+    switch (entry->kind) {
+    case PLAN_READ:
+    case PLAN_WRITE:
+        return attach(builder->root, source->tree, entry->target);
+    case PLAN_OVERLAY:
+    case PLAN_CACHE:
+        return add_overlay(builder, entry, source);
+    case PLAN_EMPTY:
+        return add_empty(builder, entry->target);
+    case PLAN_TEXT:
+    case PLAN_LINK:
+        return add_file(builder, entry->kind, entry->target, entry->source);
+    case PLAN_MASK:
+    case PLAN_PROTECT:
+        return add_cover(builder, entry);
+    }
+    errno = EINVAL;
+    return -1;
+}
+
+static int add_devices(const struct builder *builder, struct error *error)
+{
+    static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+    static const char *const links[][2] = {
+        {"/dev/ptmx", "pts/ptmx"},          {"/dev/fd", "/proc/self/fd"},
+        {"/dev/stdin", "/proc/self/fd/0"},  {"/dev/stdout", "/proc/self/fd/1"},
+        {"/dev/stderr", "/proc/self/fd/2"},
+    };
+    static const char *const terminals[] = {"ptmxmode", "0666", "mode", "0620", "max", "256", NULL};
+    for (size_t index = 0; index < ARRAY_LENGTH(devices); index++) {
+        if (attach_clone(builder->root, AT_FDCWD, devices[index],
+                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY, devices[index]) < 0) {
+            return error_errno(error, "cannot bind %s", devices[index]);
+        }
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(links); index++) {
+        if (add_file(builder, PLAN_LINK, links[index][0], links[index][1]) < 0) {
+            return error_errno(error, "cannot make %s", links[index][0]);
+        }
+    }
+    if (attach_new(builder->root, "devpts", terminals, MOUNT_ATTR_NOSUID, "/dev/pts") < 0) {
+        return error_errno(error, "cannot mount /dev/pts");
+    }
+    return 0;
+}
+
+static int add_proc(int root, struct error *error)
+{
+    if (attach_new(root, "proc", no_options, MOUNT_HARMLESS | MOUNT_ATTR_NOEXEC, "/proc") < 0) {
+        return error_errno(error, "cannot mount /proc");
+    }
+    return 0;
+}
+
+static int builder_init(struct builder *builder, const struct plan_limits *limits,
+                        struct error *error)
+{
+    AUTO_FREE char *size = limits->scratch_bytes > 0
+                               ? xasprintf("%lld", (long long)limits->scratch_bytes)
+                               : xasprintf("%d%%", PLAN_DEFAULT_SCRATCH_PERCENT);
+    const char *const small[] = {"size", "16m", "mode", "0755", NULL};
+    const char *const sized[] = {"size", size, "nr_inodes", "1m", "mode", "0700", NULL};
+
+    /* The stage covers the host's /tmp. Every source is already held, so nothing is lost. */
+    AUTO_CLOSE int temporary = open("/tmp", O_PATH | O_CLOEXEC);
+    if (temporary < 0 || (builder->stage = kernel_new_mount("tmpfs", small, MOUNT_HARMLESS)) < 0 ||
+        kernel_attach(builder->stage, temporary) < 0 || fchdir(builder->stage) < 0 ||
+        mkdirat(builder->stage, "no-directory", 0) < 0 ||
+        mknodat(builder->stage, "no-file", S_IFREG, 0) < 0) {
+        return error_errno(error, "cannot mount a tmpfs");
+    }
+    builder->root = kernel_new_mount("tmpfs", small, MOUNT_HARMLESS);
+    if (attach(builder->stage, builder->root, "./root") < 0) {
+        return error_errno(error, "cannot mount the root");
+    }
+    builder->scratch = kernel_new_mount("tmpfs", sized, MOUNT_HARMLESS);
+    if (attach(builder->stage, builder->scratch, "./scratch") < 0) {
+        return error_errno(error, "cannot mount the scratch space");
+    }
+    return 0;
+}
+
+static void builder_finish(struct builder *builder)
+{
+    fd_close(&builder->stage);
+    fd_close(&builder->root);
+    fd_close(&builder->scratch);
+    strings_finish(&builder->pinned);
+}
+
+static int move_in(struct builder *builder, struct error *error)
+{
+    char pins[] = PINS;
+    if (add_cover(builder, &(struct plan_entry){.kind = PLAN_MASK, .target = pins}) < 0 ||
+        kernel_restrict_mount(builder->root, MOUNT_ATTR_RDONLY, 0) < 0) {
+        return error_errno(error, "cannot make the root read-only");
+    }
+    /* Pivoting onto itself stacks the old root on the new one, from where it can be detached. */
+    if (fchdir(builder->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        syscall(SYS_umount2, ".", DETACH) < 0 || chdir("/") < 0) {
+        return error_errno(error, "cannot leave the host's root");
+    }
+    return 0;
+}
+
+int root_enter(const struct sandbox_plan *plan, const struct source *sources, struct error *error)
+{
+    CLEANUP(builder_finish) struct builder builder = {.stage = -1, .root = -1, .scratch = -1};
+    if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
+        return error_errno(error, "cannot make the mounts private");
+    }
+    /* The kernel mounts a new /proc only while the namespace still holds the host's. */
+    if (builder_init(&builder, &plan->limits, error) < 0 || add_devices(&builder, error) < 0 ||
+        add_proc(builder.root, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < plan->entry_count; index++) {
+        if (add_entry(&builder, &plan->entries[index], &sources[index]) < 0) {
+            return error_errno(error, "cannot set up %s", plan->entries[index].target);
+        }
+    }
+    return move_in(&builder, error);
+}
+
+int root_mount_proc(struct error *error)
+{
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    return root < 0 ? error_errno(error, "cannot open /") : add_proc(root, error);
+}

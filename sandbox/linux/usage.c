@@ -1,0 +1,107 @@
+#include "sandbox/linux/usage.h"
+
+#include "common/base/file.h"
+#include "sandbox/linux/protocol.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+
+static int64_t process_limit(const struct plan_limits *limits)
+{
+    return limits->processes > 0 ? limits->processes : PLAN_DEFAULT_PROCESSES;
+}
+
+static int lower(int resource, int64_t value, struct error *error)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) < 0) {
+        return error_errno(error, "getrlimit");
+    }
+    limit.rlim_max = (rlim_t)value < limit.rlim_max ? (rlim_t)value : limit.rlim_max;
+    limit.rlim_cur = limit.rlim_max < limit.rlim_cur ? limit.rlim_max : limit.rlim_cur;
+    return setrlimit(resource, &limit) < 0 ? error_errno(error, "setrlimit") : 0;
+}
+
+int usage_limit(const struct plan_limits *limits, struct error *error)
+{
+    /* A core limit of 1 is the only value that also keeps a dump from the host's crash handler. */
+    struct rlimit core = {1, 1};
+    if ((setrlimit(RLIMIT_CORE, &core) < 0 && lower(RLIMIT_CORE, 0, error) < 0) ||
+        lower(RLIMIT_NPROC, process_limit(limits) + HELPER_PROCESSES, error) < 0) {
+        return -1;
+    }
+    /* RLIMIT_AS would break Java and WebAssembly, which reserve far more than they use. */
+    return limits->memory_bytes > 0 ? lower(RLIMIT_DATA, limits->memory_bytes, error) : 0;
+}
+
+static bool read_process_file(const char *pid, const char *name, struct buffer *text)
+{
+    struct error ignored = {0};
+    AUTO_FREE char *path = xasprintf("/proc/%s/%s", pid, name);
+    return file_read(path, 1 << 16, text, &ignored) == 0;
+}
+
+static int64_t field(const struct buffer *text, const char *label)
+{
+    const char *found = strstr(buffer_text(text), label);
+    return found != NULL ? strtoll(found + strlen(label), NULL, 10) : 0;
+}
+
+/* `exact` divides shared pages among their users, which costs a walk of every page table. */
+static struct usage measure(const struct strings *pids, bool exact)
+{
+    struct usage total = {0};
+    for (size_t index = 0; index < pids->count; index++) {
+        const char *pid = pids->items[index];
+        AUTO_BUFFER struct buffer status = {0};
+        AUTO_BUFFER struct buffer shares = {0};
+        if (pid[0] < '1' || pid[0] > '9' || strcmp(pid, "1") == 0 ||
+            !read_process_file(pid, "status", &status)) {
+            continue;
+        }
+        total.threads += field(&status, "\nThreads:");
+        if (exact && read_process_file(pid, "smaps_rollup", &shares)) {
+            total.memory_bytes += (field(&shares, "\nPss_Anon:") + field(&shares, "\nPss_Shmem:"))
+                                  << 10;
+        } else {
+            total.memory_bytes += (field(&status, "\nRssAnon:") + field(&status, "\nRssShmem:"))
+                                  << 10;
+        }
+    }
+    return total;
+}
+
+void usage_sample(const struct plan_limits *limits, struct usage *peak)
+{
+    struct error ignored = {0};
+    AUTO_STRINGS struct strings pids = {0};
+    directory_list("/proc", &pids, &ignored);
+    struct usage now = measure(&pids, false);
+    if (limits->memory_bytes > 0 && now.memory_bytes > limits->memory_bytes) {
+        now = measure(&pids, true);
+    }
+    peak->threads = now.threads > peak->threads ? now.threads : peak->threads;
+    if (now.memory_bytes > peak->memory_bytes) {
+        peak->memory_bytes = now.memory_bytes;
+    }
+}
+
+enum sandbox_ending usage_blame(const struct plan_limits *limits, const struct usage *peak)
+{
+    /* An rlimit only fails a system call, so all we have is how near the call came to each. */
+    struct statfs scratch;
+    struct rusage children = {0};
+    getrusage(RUSAGE_CHILDREN, &children);
+    int64_t memory = (int64_t)children.ru_maxrss << 10;
+    memory = memory > peak->memory_bytes ? memory : peak->memory_bytes;
+    if (statfs("/tmp", &scratch) == 0 && (scratch.f_bavail == 0 || scratch.f_ffree == 0)) {
+        return ENDED_BY_SCRATCH;
+    }
+    if (limits->memory_bytes > 0 && memory >= limits->memory_bytes / 4 * 3) {
+        return ENDED_BY_MEMORY;
+    }
+    /* The command itself has gone by the time of the last sample. */
+    return peak->threads + 1 >= process_limit(limits) ? ENDED_BY_PROCESSES : ENDED_BY_ITSELF;
+}
