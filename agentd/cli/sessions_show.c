@@ -27,14 +27,12 @@ cJSON *session_record_json(const struct session_record *record)
     return object;
 }
 
-/* Arguments are logged percent-encoded. One that is not a plain word is shown in quotes. */
+/* An argument that is empty or holds a space is shown in quotes. */
 static void append_arguments(struct buffer *out, const cJSON *argv)
 {
     const cJSON *item = NULL;
     JSON_EACH (item, argv) {
-        const char *logged = cJSON_IsString(item) ? item->valuestring : "";
-        AUTO_FREE char *decoded = percent_decode(logged);
-        const char *word = decoded != NULL ? decoded : logged;
+        const char *word = cJSON_IsString(item) ? item->valuestring : "";
         const char *quote = word[0] == '\0' || strchr(word, ' ') != NULL ? "'" : "";
         buffer_printf(out, "%s%s%s%s", item != argv->child ? " " : "", quote, word, quote);
     }

@@ -2,7 +2,6 @@
 
 #include "agentd/recorder/store.h"
 #include "common/base/clock.h"
-#include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/evidence/log.h"
@@ -15,11 +14,17 @@
 
 enum { IDS_SHOWN = 5 };
 
-/* Events carry paths percent-encoded, as json_set_bytes does. */
+/* A path that is not UTF-8 is compared as the log spells it. */
 static bool names_project(const char *recorded, const char *root)
 {
-    AUTO_FREE char *decoded = recorded != NULL ? percent_decode(recorded) : NULL;
-    return text_equal(decoded, root) || text_equal(recorded, root);
+    if (recorded == NULL || text_is_utf8(root, strlen(root))) {
+        return text_equal(recorded, root);
+    }
+    AUTO_JSON cJSON *path = memory_required(cJSON_CreateString(root));
+    AUTO_FREE char *printed = json_print(path);
+    AUTO_JSON cJSON *logged = NULL;
+    return json_parse(printed, strlen(printed), &logged, &(struct error){0}) == 0 &&
+           text_equal(recorded, cJSON_GetStringValue(logged));
 }
 
 /* Returns whether the session is running. */
