@@ -1,5 +1,7 @@
 #include "agentd/daemon/serve.h"
 #include "agentd/fleet/enroll.h"
+#include "agentd/session/process.h"
+#include "sandbox/sandbox.h"
 
 static const struct cli_command agentd = {
     .name = "chock-agentd",
@@ -8,6 +10,8 @@ static const struct cli_command agentd = {
         (const struct cli_command *const[]){
             &enroll_command,
             &serve_command,
+            &session_process_command,
+            &sandbox_helper_command,
             NULL,
         },
 };

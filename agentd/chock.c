@@ -1,4 +1,5 @@
 #include "agentd/cli/commands.h"
+#include "agentd/session/process.h"
 #include "sandbox/sandbox.h"
 
 static const struct cli_command chock = {
@@ -6,14 +7,17 @@ static const struct cli_command chock = {
     .summary = "run coding agents in a sandbox, under policy, on the record",
     .subcommands =
         (const struct cli_command *const[]){
+            &exec_command,
             &diff_command,
             &apply_command,
-            &init_command,
-            &doctor_command,
-            &sandbox_helper_command,
-            &policy_command,
+            &approve_command,
             &sessions_command,
+            &init_command,
+            &policy_command,
             &status_command,
+            &doctor_command,
+            &session_process_command,
+            &sandbox_helper_command,
             NULL,
         },
 };

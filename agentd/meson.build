@@ -2,6 +2,7 @@
 agentd_sources = []
 subdir('apply')
 subdir('cli')
+subdir('client')
 subdir('config')
 subdir('daemon')
 subdir('fleet')

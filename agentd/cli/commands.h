@@ -4,8 +4,10 @@
 #include "common/cli/command.h"
 
 extern const struct cli_command apply_command;
+extern const struct cli_command approve_command;
 extern const struct cli_command diff_command;
 extern const struct cli_command doctor_command;
+extern const struct cli_command exec_command;
 extern const struct cli_command init_command;
 extern const struct cli_command policy_command;
 extern const struct cli_command prune_command;

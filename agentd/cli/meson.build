@@ -1,7 +1,9 @@
 agentd_sources += files(
   'apply.c',
+  'approve.c',
   'diff.c',
   'doctor.c',
+  'exec.c',
   'init.c',
   'policy.c',
   'policy_check.c',

@@ -3,8 +3,8 @@
 #include "agentd/daemon/requests.h"
 #include "agentd/host/place.h"
 #include "agentd/recorder/ledger.h"
+#include "agentd/recorder/logs.h"
 #include "agentd/recorder/recorder.h"
-#include "agentd/recorder/store.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -56,13 +56,13 @@ static void recover_sessions(const struct recorder_device *device)
     AUTO_STRINGS struct strings sessions = {0};
     /* Opening the ledger spools a seal that a crash caught on its way. */
     if (ledger_open(device, &ledger, &error) < 0 ||
-        store_list(device->directory, &sessions, &error) < 0) {
+        logs_list(device->directory, &sessions, &error) < 0) {
         output_warning("%s", error.message);
     }
     ledger_close(&ledger);
     for (size_t index = 0; index < sessions.count; index++) {
         const char *session = sessions.items[index];
-        AUTO_FREE char *seal = store_path(device->directory, session, STORE_SEAL);
+        AUTO_FREE char *seal = logs_path(device->directory, session, LOGS_SEAL);
         if (file_exists(seal)) {
             continue;
         }

@@ -1,6 +1,6 @@
 #include "agentd/host/sessions.h"
 
-#include "agentd/recorder/store.h"
+#include "agentd/recorder/logs.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -35,7 +35,7 @@ static bool read_log(struct session_record *record)
     if (log >= 0 && log_first_event(log, &record->start, &ignored) == 0) {
         clock_parse(json_string_or(record->start, "ts", ""), &record->started_ms);
     }
-    return log >= 0 && store_log_is_locked(log);
+    return log >= 0 && logs_is_locked(log);
 }
 
 /* Returns whether the seal names this project. Another session's seal says nothing of this one. */
@@ -64,9 +64,9 @@ static bool read_record(const struct host_place *place, const char *root, const 
                         bool thorough, struct session_record *record)
 {
     text_copy(record->id, sizeof(record->id), id);
-    record->directory = store_path(place->directory, id, NULL);
-    record->log_path = store_path(place->directory, id, STORE_LOG);
-    record->seal_path = store_path(place->directory, id, STORE_SEAL);
+    record->directory = logs_path(place->directory, id, NULL);
+    record->log_path = logs_path(place->directory, id, LOGS_LOG);
+    record->seal_path = logs_path(place->directory, id, LOGS_SEAL);
 
     /* The lock is looked at first: it is held until the seal is in place. */
     bool running = read_log(record);
@@ -98,7 +98,7 @@ static int collect(const struct host_place *place, const char *root, const char 
                    struct session_records *records, struct error *error)
 {
     AUTO_STRINGS struct strings ids = {0};
-    if (store_list(place->directory, &ids, error) < 0) {
+    if (logs_list(place->directory, &ids, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < ids.count; index++) {

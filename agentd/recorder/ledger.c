@@ -1,6 +1,6 @@
 #include "agentd/recorder/ledger.h"
 
-#include "agentd/recorder/store.h"
+#include "agentd/recorder/logs.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 
@@ -34,8 +34,8 @@ static int read_own_seal(const struct recorder_device *device, const char *path,
 static int deliver(const struct recorder_device *device, const char *session,
                    const struct buffer *envelope, struct error *error)
 {
-    AUTO_FREE char *directory = store_path(device->directory, session, NULL);
-    AUTO_FREE char *path = path_join(directory, STORE_SEAL);
+    AUTO_FREE char *directory = logs_path(device->directory, session, NULL);
+    AUTO_FREE char *path = path_join(directory, LOGS_SEAL);
     if (file_exists(directory) &&
         file_replace(path, envelope->data, envelope->length, 0600, error) < 0) {
         return -1;
@@ -81,11 +81,11 @@ static int find_last(const struct recorder_device *device, struct seal *last, st
     AUTO_FREE char *path = path_join(device->directory, LAST);
     AUTO_STRINGS struct strings sessions = {0};
     if (consider(device, path, last, error) < 0 ||
-        (last->sequence == 0 && store_list(device->directory, &sessions, error) < 0)) {
+        (last->sequence == 0 && logs_list(device->directory, &sessions, error) < 0)) {
         return -1;
     }
     for (size_t index = 0; index < sessions.count; index++) {
-        AUTO_FREE char *copy = store_path(device->directory, sessions.items[index], STORE_SEAL);
+        AUTO_FREE char *copy = logs_path(device->directory, sessions.items[index], LOGS_SEAL);
         if (consider(device, copy, last, error) < 0) {
             return -1;
         }

@@ -1,8 +1,8 @@
 agentd_sources += files(
   'ledger.c',
   'link.c',
+  'logs.c',
   'recorder.c',
   'serve.c',
-  'store.c',
   'welcome.c',
 )

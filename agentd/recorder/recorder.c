@@ -1,7 +1,7 @@
 #include "agentd/recorder/recorder.h"
 
 #include "agentd/recorder/ledger.h"
-#include "agentd/recorder/store.h"
+#include "agentd/recorder/logs.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -69,7 +69,7 @@ static int write_event(struct recorder *recorder, const cJSON *event, struct err
         return -1;
     }
     if (recorder->log < 0) {
-        recorder->log = store_create_log(recorder->device->directory, recorder->session, error);
+        recorder->log = logs_create(recorder->device->directory, recorder->session, error);
     }
     if (recorder->log < 0 || fd_write_all(recorder->log, line.data, line.length, error) < 0) {
         return fail_for_good(recorder, error);
@@ -151,7 +151,7 @@ int recorder_sync(struct recorder *recorder, struct error *error)
         return fail_for_good(recorder, error);
     }
     if (!recorder->names_synced &&
-        store_sync_names(recorder->device->directory, recorder->session, error) < 0) {
+        logs_sync_names(recorder->device->directory, recorder->session, error) < 0) {
         return fail_for_good(recorder, error);
     }
     recorder->names_synced = true;
@@ -283,11 +283,11 @@ static int replay_log(struct recorder *recorder, cJSON *end, struct error *error
 static int recover(struct recorder *recorder, struct error *error)
 {
     const struct recorder_device *device = recorder->device;
-    recorder->log = store_reopen_log(device->directory, recorder->session, error);
+    recorder->log = logs_reopen(device->directory, recorder->session, error);
     if (recorder->log < 0) {
         return error->number == EWOULDBLOCK ? error_set(error, "it is still running") : -1;
     }
-    AUTO_FREE char *seal_path = store_path(device->directory, recorder->session, STORE_SEAL);
+    AUTO_FREE char *seal_path = logs_path(device->directory, recorder->session, LOGS_SEAL);
     if (file_exists(seal_path)) {
         return error_set(error, "it is already sealed");
     }

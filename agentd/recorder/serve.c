@@ -1,7 +1,7 @@
 #include "agentd/recorder/serve.h"
 
+#include "agentd/recorder/logs.h"
 #include "agentd/recorder/recorder.h"
-#include "agentd/recorder/store.h"
 #include "agentd/recorder/welcome.h"
 #include "common/base/channel.h"
 #include "common/base/text.h"
@@ -70,7 +70,7 @@ int recorder_serve(int channel, const struct recorder_device *device, struct lin
     char session[SESSION_ID_SIZE];
     session_id_generate(session);
     welcome->session = xstrdup(session);
-    welcome->log_path = store_path(device->directory, session, STORE_LOG);
+    welcome->log_path = logs_path(device->directory, session, LOGS_LOG);
     if (welcome_send(channel, welcome, error) < 0) {
         return -1;
     }

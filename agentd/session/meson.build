@@ -1,1 +1,15 @@
-agentd_sources += files()
+agentd_sources += files(
+  'call.c',
+  'confine.c',
+  'environment.c',
+  'exec.c',
+  'front.c',
+  'gate.c',
+  'grants.c',
+  'kinds.c',
+  'masks.c',
+  'process.c',
+  'runtime.c',
+  'session.c',
+  'toolchains.c',
+)

@@ -1,8 +1,8 @@
 #include "common/base/path.h"
 
-#include "common/base/strings.h"
 #include "common/base/text.h"
 
+#include <glob.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +59,22 @@ char *path_absolute(const char *path, const char *base)
         }
     }
     return out.length > 0 ? buffer_steal(&out) : xstrdup("/");
+}
+
+void path_glob(const char *base, const char *pattern, struct strings *paths)
+{
+    AUTO_BUFFER struct buffer escaped = {0};
+    for (; *base != '\0'; base++) {
+        buffer_append_text(&escaped, strchr("\\*?[", *base) != NULL ? "\\" : "");
+        buffer_append_byte(&escaped, *base);
+    }
+    AUTO_FREE char *whole = path_absolute(pattern, buffer_text(&escaped));
+    glob_t found = {0};
+    glob(whole, GLOB_NOSORT, NULL, &found);
+    for (size_t index = 0; index < found.gl_pathc; index++) {
+        strings_add(paths, found.gl_pathv[index]);
+    }
+    globfree(&found);
 }
 
 int path_home(char **home, struct error *error)

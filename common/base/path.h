@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/strings.h"
 
 /* "directory/name", with one slash. An empty directory gives `name`. */
 NEVER_NULL char *path_join(const char *directory, const char *name);
@@ -20,6 +21,9 @@ const char *path_below(const char *path, const char *directory);
 
 /* Makes a path absolute against `base` and folds ".", ".." and repeated slashes, by name alone. */
 NEVER_NULL char *path_absolute(const char *path, const char *base);
+
+/* Adds the existing paths that a glob matches under `base`, an absolute path taken literally. */
+void path_glob(const char *base, const char *pattern, struct strings *paths);
 
 /* The home directory: $HOME if that is absolute, or else the account's. */
 int path_home(char **home, struct error *error);

@@ -57,6 +57,22 @@ bool text_parse_unsigned(const char *text, uint64_t maximum, uint64_t *value)
     return true;
 }
 
+bool text_parse_size(const char *text, uint64_t maximum, uint64_t *bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    size_t length = strspn(text, "0123456789");
+    AUTO_FREE char *digits = xstrndup(text, length);
+    for (unsigned power = 0; power < ARRAY_LENGTH(units); power++) {
+        uint64_t count = 0;
+        if ((text[length] == '\0' || text_equal(text + length, units[power])) &&
+            text_parse_unsigned(digits, maximum >> (10 * power), &count)) {
+            *bytes = count << (10 * power);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_surrogate(uint32_t character)
 {
     return character >= 0xD800 && character <= 0xDFFF;

@@ -20,6 +20,9 @@ char *text_trim(char *text);
 /* Parses decimal digits alone: no sign, space or suffix. False if malformed or above `maximum`. */
 bool text_parse_unsigned(const char *text, uint64_t maximum, uint64_t *value);
 
+/* Parses whole bytes, with an optional unit from B to TiB: "64KiB". */
+bool text_parse_size(const char *text, uint64_t maximum, uint64_t *bytes);
+
 /* Decodes one UTF-8 character. Returns its length, or 0 if it is malformed or cut short. */
 size_t text_decode_utf8(const char *text, size_t length, uint32_t *character);
 void text_append_utf8(struct buffer *out, uint32_t character);

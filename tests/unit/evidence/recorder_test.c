@@ -1,7 +1,7 @@
 #include "agentd/recorder/ledger.h"
+#include "agentd/recorder/logs.h"
 #include "agentd/recorder/recorder.h"
 #include "agentd/recorder/serve.h"
-#include "agentd/recorder/store.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -126,8 +126,8 @@ static int fold(void *summary, const cJSON *event, struct error *error)
 static void read_verified(const struct session *session, struct seal *seal)
 {
     struct error error = {0};
-    AUTO_FREE char *log_path = store_path(host.directory, session->id, STORE_LOG);
-    AUTO_FREE char *seal_path = store_path(host.directory, session->id, STORE_SEAL);
+    AUTO_FREE char *log_path = logs_path(host.directory, session->id, LOGS_LOG);
+    AUTO_FREE char *seal_path = logs_path(host.directory, session->id, LOGS_SEAL);
     AUTO_BUFFER struct buffer envelope = {0};
     assert_ok(file_read(seal_path, SEAL_LIMIT, &envelope, &error));
     assert_ok(
@@ -175,7 +175,7 @@ TEST(a_session_cannot_set_what_the_recorder_vouches_for)
         disconnect(&session);
     }
     AUTO_STRINGS struct strings sessions = {0};
-    assert_ok(store_list(host.directory, &sessions, &error));
+    assert_ok(logs_list(host.directory, &sessions, &error));
     assert_int_equal(sessions.count, 0);
 }
 

@@ -7,23 +7,23 @@
 #include "common/base/error.h"
 #include "common/base/strings.h"
 
-#define STORE_LOG "log.jsonl"
-#define STORE_SEAL "seal.json"
+#define LOGS_LOG "log.jsonl"
+#define LOGS_SEAL "seal.json"
 
 /* The path of a file of a session, or with a NULL `name`, of its directory. */
-NEVER_NULL char *store_path(const char *directory, const char *session, const char *name);
+NEVER_NULL char *logs_path(const char *directory, const char *session, const char *name);
 
 /* Adds every session id. A host that has had no session has none. */
-int store_list(const char *directory, struct strings *sessions, struct error *error);
+int logs_list(const char *directory, struct strings *sessions, struct error *error);
 
 /* Makes a new session's directory and its empty log, and returns that, locked. */
-int store_create_log(const char *directory, const char *session, struct error *error);
+int logs_create(const char *directory, const char *session, struct error *error);
 
 /* Returns a log to read and append to, locked. Fails with EWOULDBLOCK while it is being written. */
-int store_reopen_log(const char *directory, const char *session, struct error *error);
+int logs_reopen(const char *directory, const char *session, struct error *error);
 
 /* Makes the names that lead to a new log durable. */
-int store_sync_names(const char *directory, const char *session, struct error *error);
+int logs_sync_names(const char *directory, const char *session, struct error *error);
 
 /* Whether anyone holds the lock on this open log. Asking does not disturb them. */
-bool store_log_is_locked(int log);
+bool logs_is_locked(int log);

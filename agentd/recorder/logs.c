@@ -1,4 +1,4 @@
-#include "agentd/recorder/store.h"
+#include "agentd/recorder/logs.h"
 
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -9,13 +9,13 @@
 
 #define SESSIONS "sessions"
 
-char *store_path(const char *directory, const char *session, const char *name)
+char *logs_path(const char *directory, const char *session, const char *name)
 {
     return name != NULL ? xasprintf("%s/" SESSIONS "/%s/%s", directory, session, name)
                         : xasprintf("%s/" SESSIONS "/%s", directory, session);
 }
 
-int store_list(const char *directory, struct strings *sessions, struct error *error)
+int logs_list(const char *directory, struct strings *sessions, struct error *error)
 {
     AUTO_FREE char *path = path_join(directory, SESSIONS);
     AUTO_STRINGS struct strings names = {0};
@@ -34,7 +34,7 @@ int store_list(const char *directory, struct strings *sessions, struct error *er
 
 static int open_locked(const char *directory, const char *session, int flags, struct error *error)
 {
-    AUTO_FREE char *path = store_path(directory, session, STORE_LOG);
+    AUTO_FREE char *path = logs_path(directory, session, LOGS_LOG);
     AUTO_CLOSE int log = open(path, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
     if (log < 0) {
         return error_errno(error, "cannot open %s", path);
@@ -45,28 +45,28 @@ static int open_locked(const char *directory, const char *session, int flags, st
     return fd_steal(&log);
 }
 
-int store_create_log(const char *directory, const char *session, struct error *error)
+int logs_create(const char *directory, const char *session, struct error *error)
 {
-    AUTO_FREE char *path = store_path(directory, session, NULL);
+    AUTO_FREE char *path = logs_path(directory, session, NULL);
     if (directory_make(path, 0700, error) < 0) {
         return -1;
     }
     return open_locked(directory, session, O_CREAT | O_EXCL, error);
 }
 
-int store_reopen_log(const char *directory, const char *session, struct error *error)
+int logs_reopen(const char *directory, const char *session, struct error *error)
 {
     return open_locked(directory, session, 0, error);
 }
 
-int store_sync_names(const char *directory, const char *session, struct error *error)
+int logs_sync_names(const char *directory, const char *session, struct error *error)
 {
-    AUTO_FREE char *own = store_path(directory, session, NULL);
+    AUTO_FREE char *own = logs_path(directory, session, NULL);
     AUTO_FREE char *all = path_parent(own);
     return directory_sync(own, error) < 0 ? -1 : directory_sync(all, error);
 }
 
-bool store_log_is_locked(int log)
+bool logs_is_locked(int log)
 {
     struct flock lock = {.l_type = F_RDLCK};
     return fcntl(log, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;

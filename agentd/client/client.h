@@ -1,0 +1,26 @@
+/* The line front end: starts a session, and shows it on this process's standard streams. */
+#pragma once
+
+#include "common/base/json.h"
+#include "common/cli/command.h"
+
+/* The table entry for --approval-timeout, and what reads it into a request. */
+#define CLIENT_APPROVAL_OPTION                                                               \
+    {                                                                                        \
+        .name = "approval-timeout", .value = "DURATION",                                     \
+        .help = "wait this long for an answer, from 'chock approve' if there is no terminal" \
+    }
+int client_read_approval_option(const struct cli_call *call, cJSON *request, struct error *error);
+
+/* A "start" message for a session of this kind, in this directory and environment. */
+int client_make_request(const char *kind, cJSON **request, struct error *error);
+
+/* Adds --policy-rule and --ceiling, for a command that has policy_cli_options. */
+int client_read_policy_options(const struct cli_call *call, cJSON *request, struct error *error);
+
+/* Reads a duration option into the request, in milliseconds. It may be absent. */
+int client_read_duration(const struct cli_call *call, const char *option, cJSON *request,
+                         const char *key, struct error *error);
+
+/* Runs the session to its end. Returns as a command's `run` does. */
+int client_run(cJSON *request, struct error *error);

@@ -1,0 +1,27 @@
+/* Putting a session's question to a person. It never blocks, so the caller can keep listening. */
+#pragma once
+
+#include "common/base/json.h"
+
+#include <stdio.h>
+
+struct prompt {
+    int input;
+    FILE *output;
+    cJSON *question; /* NULL while none is open. */
+    struct buffer typed;
+};
+
+/* Shows a "question" message. Whatever was typed before it is thrown away. */
+void prompt_open(struct prompt *prompt, const cJSON *question);
+
+/* Call when the input is readable. Gives an "answer" message and closes the prompt, or NULL. */
+cJSON *prompt_read(struct prompt *prompt);
+
+/* Closes the prompt with this word as the answer, and gives the "answer" message. */
+NEVER_NULL cJSON *prompt_answer(struct prompt *prompt, const char *word);
+
+/* Closes the prompt if a "withdrawn" message is about its question, and says whether it was. */
+bool prompt_withdraw(struct prompt *prompt, const cJSON *withdrawn);
+
+void prompt_finish(struct prompt *prompt);

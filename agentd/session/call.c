@@ -1,0 +1,191 @@
+#include "agentd/session/call.h"
+
+#include "common/base/clock.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/policy/action.h"
+#include "sandbox/layer.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* How much of a command line goes into the log. */
+enum { LOGGED_ARGUMENT_BYTES = 64 << 10 };
+
+static int record_layers(const struct session *session, struct error *error)
+{
+    AUTO_JSON cJSON *event = message_body("sandbox");
+    cJSON *layers = json_set(event, "layers", json_array());
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+        json_push_string(layers, layer_name(layer));
+    }
+    json_set_integer(event, "landlock_abi", sandbox_landlock_abi(session->sandbox));
+    json_set_string(event, "limits", sandbox_has_cgroup(session->sandbox) ? "cgroup" : "rlimit");
+    return recorder_link_append(session->link, event, error);
+}
+
+static char *action_for(const struct call *call, const char *program)
+{
+    const char *root = call->session->root;
+    AUTO_FREE char *path = path_absolute(program, call->command->directory);
+    if (strchr(program, '/') != NULL && path_is_within(path, root) && !text_equal(path, root)) {
+        return action_exec_workspace(path_below(path, root));
+    }
+    return action_exec_path(program);
+}
+
+int call_prepare(struct call *call, struct error *error)
+{
+    struct session *session = call->session;
+    if (sandbox_call_prepare(session->sandbox, call->command, &call->sandboxed, error) < 0) {
+        return -1;
+    }
+    call->action = action_for(call, call->command->argv->items[0]);
+    /* Only a prepared call shows that every layer could really be applied. */
+    return atomic_exchange(&session->layers_recorded, true) ? 0 : record_layers(session, error);
+}
+
+/* The command as it could be typed, so that a person sees where each argument ends. */
+static char *quote_command(const struct strings *argv)
+{
+    struct buffer line = {0};
+    for (size_t index = 0; index < argv->count; index++) {
+        const char *word = argv->items[index];
+        bool plain = word[0] != '\0' && strpbrk(word, " \t\n'\"\\$&|;<>()*?#`") == NULL;
+        buffer_printf(&line, "%s%s", index > 0 ? " " : "", plain ? "" : "'");
+        for (; *word != '\0'; word++) {
+            buffer_append(&line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+        }
+        buffer_append_text(&line, plain ? "" : "'");
+    }
+    return buffer_steal(&line);
+}
+
+int call_request_permit(struct call *call, struct permit **permit, struct error *error)
+{
+    const struct strings *argv = call->command->argv;
+    const char *program = sandbox_call_program(call->sandboxed);
+    struct policy_key typed = {call->action, call->tool, call->model, call->agent_kind};
+    if (program == NULL &&
+        policy_decide(call->session->loaded.policy, &typed).decision != POLICY_DENY) {
+        error_set(error, "%s: there is no such program in the sandbox", argv->items[0]);
+        error->number = ENOENT;
+        return -1;
+    }
+    AUTO_STRINGS struct strings also = {0};
+    AUTO_FREE char *resolved = program != NULL ? action_for(call, program) : NULL;
+    AUTO_FREE char *git = action_git(strings_vector(argv));
+    if (resolved != NULL && !text_equal(resolved, call->action)) {
+        strings_add(&also, resolved);
+    }
+    if (git != NULL) {
+        strings_add(&also, git);
+    }
+    AUTO_FREE char *subject = quote_command(argv);
+    struct gate_request request = {
+        .action = call->action,
+        .also = &also,
+        .tool = call->tool,
+        .model = call->model,
+        .agent_kind = call->agent_kind,
+        .subject = subject,
+    };
+    return gate_pass(call->session->gate, &request, permit, error);
+}
+
+void call_log_arguments(cJSON *event, const struct strings *argv)
+{
+    cJSON *array = json_set(event, "argv", json_array());
+    size_t room = LOGGED_ARGUMENT_BYTES;
+    for (size_t index = 0; index < argv->count; index++) {
+        AUTO_FREE char *word = xstrndup(argv->items[index], room);
+        json_push_string(array, word);
+        if (strlen(word) + 1 >= room) {
+            json_set_bool(event, "argv_cut", true);
+            return;
+        }
+        room -= strlen(word) + 1;
+    }
+}
+
+int call_start(struct call *call, const struct permit *permit, struct error *error)
+{
+    static _Atomic int64_t calls_made;
+    call->number = ++calls_made;
+    AUTO_JSON cJSON *event = message_body("call.start");
+    json_set_integer(event, "call", call->number);
+    json_set_string(event, "tool", call->tool);
+    json_set_string(event, "program", sandbox_call_program(call->sandboxed));
+    call_log_arguments(event, call->command->argv);
+    if (permit_check(permit, call->action, error) < 0 ||
+        recorder_link_append(call->session->link, event, error) < 0) {
+        return -1;
+    }
+    call->started_ms = clock_monotonic_ms();
+    return sandbox_call_start(call->sandboxed, error);
+}
+
+static const char *ending_name(const struct call *call)
+{
+    static const char *const names[] = {
+        [ENDED_BY_ITSELF] = NULL,           [ENDED_BY_REQUEST] = "request",
+        [ENDED_BY_TIME] = "time",           [ENDED_BY_MEMORY] = "memory",
+        [ENDED_BY_PROCESSES] = "processes", [ENDED_BY_SCRATCH] = "scratch",
+        [ENDED_BY_SECCOMP] = "seccomp",     [ENDED_UNSTARTED] = "unstarted",
+    };
+    return call->passed_output_limit ? "output" : names[call->outcome.ending];
+}
+
+int call_wait(struct call *call, struct error *error)
+{
+    if (sandbox_call_wait(call->sandboxed, &call->outcome, error) < 0) {
+        return -1;
+    }
+    AUTO_JSON cJSON *event = message_body("call.end");
+    json_set_integer(event, "call", call->number);
+    json_set_integer(event, "status", call->outcome.status);
+    json_set_integer(event, "duration_ms", clock_monotonic_ms() - call->started_ms);
+    if (ending_name(call) != NULL) {
+        json_set_string(event, "ended_by", ending_name(call));
+    }
+    if (call->outcome.detail[0] != '\0') {
+        json_set_string(event, "detail", call->outcome.detail);
+    }
+    return recorder_link_append(call->session->link, event, error);
+}
+
+char *call_describe_ending(const struct call *call)
+{
+    const char *detail = call->outcome.detail;
+    if (call->passed_output_limit) {
+        return xstrdup("the output limit ended the command");
+    }
+    switch (call->outcome.ending) {
+    case ENDED_BY_ITSELF:
+    case ENDED_BY_REQUEST:
+        break;
+    case ENDED_BY_TIME:
+        return xstrdup("the time limit ended the command");
+    case ENDED_BY_MEMORY:
+        return xstrdup("the memory limit (.limits.memory) ended the command");
+    case ENDED_BY_PROCESSES:
+        return xstrdup("the command failed at the process limit (.limits.processes)");
+    case ENDED_BY_SCRATCH:
+        return xstrdup("the command failed with the scratch space (/tmp and the home directory) "
+                       "at its limit");
+    case ENDED_BY_SECCOMP:
+        return xasprintf("seccomp ended the command for a forbidden system call%s%s",
+                         detail[0] != '\0' ? ": " : "", detail);
+    case ENDED_UNSTARTED:
+        return xasprintf("%s: cannot run it: %s", call->command->argv->items[0], detail);
+    }
+    return NULL;
+}
+
+void call_finish(struct call *call)
+{
+    sandbox_call_release(&call->sandboxed);
+    free(STEAL(call->action));
+}

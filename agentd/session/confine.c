@@ -1,0 +1,118 @@
+#include "agentd/session/confine.h"
+
+#include "agentd/session/environment.h"
+#include "agentd/session/masks.h"
+#include "agentd/session/toolchains.h"
+#include "common/base/text.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+/* Decides a feature of the sandbox. A refusal only means going without it. */
+static int settle(const struct session *session, const char *action, bool *allowed,
+                  struct error *error)
+{
+    struct policy_key key = {.action = action};
+    *allowed = false;
+    /* Nobody asked for a feature that no rule mentions, so there is no refusal to record. */
+    if (policy_decide(session->loaded.policy, &key).rule == NULL) {
+        return 0;
+    }
+    struct gate_request request = {.action = action, .nobody_to_ask = true};
+    struct error failure = {0};
+    AUTO_PERMIT struct permit *permit = NULL;
+    *allowed = gate_pass(session->gate, &request, &permit, &failure) == 0;
+    if (!*allowed && !gate_refused(&failure)) {
+        *error = failure;
+        return -1;
+    }
+    return 0;
+}
+
+/* Gives one of config.zon's lists, or an empty one if the policy refuses it. */
+static int settle_list(const struct session *session, const char *name, const struct strings **list,
+                       struct error *error)
+{
+    static const struct strings nothing = {0};
+    AUTO_FREE char *action = xasprintf("sandbox.%s", name);
+    bool allowed = true;
+    if ((*list)->count > 0 && settle(session, action, &allowed, error) < 0) {
+        return -1;
+    }
+    if (!allowed) {
+        front_note(session->front, NOTE_WARNING,
+                   ".%s in config.zon is ignored; see 'chock policy explain %s'", name, action);
+        *list = &nothing;
+    }
+    return 0;
+}
+
+static void set_limits(const struct session *session, struct sandbox_plan *plan)
+{
+    cpu_set_t usable;
+    long cpus = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable)
+                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+    /* The default goes in under the ceilings, which could otherwise raise it. */
+    struct policy_limits defaults = session->config.limits;
+    if (policy_amount_resolve(&defaults.processes, 1) == 0) {
+        defaults.processes.absolute = PLAN_DEFAULT_PROCESSES;
+    }
+    struct policy_resources resources =
+        policy_resolve_limits(session->loaded.policy, &defaults, (uint64_t)cpus, memory);
+    if (resources.processes == PLAN_DEFAULT_PROCESSES) {
+        resources.processes = 0;
+    }
+
+    /* Past these the kernel takes no value, and no machine could reach them. */
+    const uint64_t most_processes = 4000000;
+    const uint64_t most_memory = UINT64_C(1) << 52;
+    plan->limits = (struct plan_limits){
+        .processes =
+            (int64_t)(resources.processes < most_processes ? resources.processes : most_processes),
+        .memory_bytes = (int64_t)(resources.memory < most_memory ? resources.memory : most_memory),
+        .scratch_bytes = json_integer(session->request, "scratch_bytes", 0),
+    };
+    /* Scratch space is memory, and without a control group nothing else would count it. */
+    int64_t scratch = plan->limits.scratch_bytes > 0
+                          ? plan->limits.scratch_bytes
+                          : (int64_t)(memory / 100 * PLAN_DEFAULT_SCRATCH_PERCENT);
+    if (plan->limits.memory_bytes > 0 && scratch > plan->limits.memory_bytes) {
+        plan->limits.scratch_bytes = plan->limits.memory_bytes;
+    }
+    plan->min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
+}
+
+int session_open_sandbox(struct session *session, struct error *error)
+{
+    AUTO_PLAN struct sandbox_plan plan = {0};
+    const struct strings *read_paths = &session->config.read_paths;
+    const struct strings *pass_env = &session->config.pass_env;
+    if (settle(session, "sandbox.jit", &plan.allow_jit, error) < 0 ||
+        settle(session, "sandbox.ptrace", &plan.allow_ptrace, error) < 0 ||
+        settle_list(session, "read_paths", &read_paths, error) < 0 ||
+        settle_list(session, "pass_env", &pass_env, error) < 0) {
+        return -1;
+    }
+    set_limits(session, &plan);
+
+    const char *home = text_equal(session->home, "/") ? "/home/" SANDBOX_USER_NAME : session->home;
+    plan_add_system(&plan, home);
+    AUTO_GRANTS struct grants grants;
+    grants_init(&grants, &plan, home, session->root, &session->welcome->own_directories);
+    for (size_t index = 0; index < session->config.providers.count; index++) {
+        grants_keep_secret(&grants, session->config.providers.items[index].token_file);
+    }
+    if (toolchains_add(&grants, read_paths, &session->runtime, error) < 0) {
+        return -1;
+    }
+    grants_mask_secrets(&grants);
+    masks_add_denied_programs(&plan, session->loaded.policy);
+    workspace_add_to_plan(session->workspace, &plan);
+
+    environment_build(&grants, pass_env, &session->environment);
+    strings_addf(&session->environment, "PWD=%s", session->directory);
+    strings_addf(&session->environment, "CHOCK_SESSION=%s", session->welcome->session);
+    return sandbox_create(&plan, &session->sandbox, error);
+}

@@ -1,0 +1,7 @@
+/* Turns a session's policy, settings and copy into a plan, and makes the sandbox. */
+#pragma once
+
+#include "agentd/session/session.h"
+
+/* Needs the workspace. Reads "scratch_bytes" from the request; sets `sandbox` and `environment`. */
+int session_open_sandbox(struct session *session, struct error *error);

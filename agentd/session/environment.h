@@ -1,0 +1,8 @@
+/* The environment of a call. It starts empty, and gains only what is named here. */
+#pragma once
+
+#include "agentd/session/grants.h"
+
+/* Takes locale, terminal and toolchain settings, and the names in `pass_env`, from our own. */
+void environment_build(const struct grants *grants, const struct strings *pass_env,
+                       struct strings *environment);

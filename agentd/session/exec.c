@@ -1,0 +1,170 @@
+#include "agentd/session/exec.h"
+
+#include "agentd/session/call.h"
+#include "agentd/session/confine.h"
+#include "agentd/session/kinds.h"
+#include "agentd/session/protocol.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+/* Pipes of our own stand between the command and the user's streams, which never go inside. */
+struct pipes {
+    int inside[3];
+    int outside[3];
+};
+
+struct run {
+    struct call call;
+    _Atomic int last_signal;
+};
+
+static void pipes_finish(struct pipes *pipes)
+{
+    for (size_t index = 0; index < 3; index++) {
+        fd_close(&pipes->inside[index]);
+        fd_close(&pipes->outside[index]);
+    }
+}
+
+static int connect_streams(const char *kinds, struct pipes *pipes, struct sandbox_command *command,
+                           struct error *error)
+{
+    if (strlen(kinds) != 3) {
+        return error_set(error, "the request names no streams");
+    }
+    for (size_t index = 0; index < 3; index++) {
+        int ends[2] = {-1, -1};
+        if (kinds[index] == STREAM_PIPE && sandbox_pipe(ends, error) < 0) {
+            return -1;
+        }
+        pipes->inside[index] = ends[index == 0 ? 0 : 1];
+        pipes->outside[index] = ends[index == 0 ? 1 : 0];
+        command->on_terminal[index] = kinds[index] == STREAM_TERMINAL;
+        command->streams[index] = pipes->inside[kinds[index] == STREAM_AS_OUTPUT ? 1 : index];
+    }
+    return 0;
+}
+
+/* Sends the pipes in order, then the input's far end, then the terminal: each if there is one. */
+static int hand_over_streams(const struct call *call, struct pipes *pipes, struct error *error)
+{
+    const int candidates[] = {pipes->outside[0], pipes->outside[1], pipes->outside[2],
+                              pipes->inside[0], sandbox_call_terminal(call->sandboxed)};
+    int fds[ARRAY_LENGTH(candidates)];
+    size_t count = 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(candidates); index++) {
+        if (candidates[index] >= 0) {
+            fds[count++] = candidates[index];
+        }
+    }
+    AUTO_JSON cJSON *streams = message_body("streams");
+    AUTO_JSON cJSON *ready = NULL;
+    if (front_send(call->session->front, streams, fds, count, error) < 0) {
+        return -1;
+    }
+    pipes_finish(pipes);
+    return front_receive(call->session->front, "ready", &ready, error);
+}
+
+static void forward_signal(void *context, int number, const char *limit)
+{
+    struct run *run = context;
+    if (text_equal(limit, "output")) {
+        run->call.passed_output_limit = true;
+    } else {
+        run->last_signal = number;
+    }
+    sandbox_call_signal(run->call.sandboxed, number);
+}
+
+/* Waits until the front end has passed on all the output, so that what we say next comes after. */
+static void drain(struct run *run)
+{
+    struct error front_end_is_gone = {0};
+    struct front *front = run->call.session->front;
+    AUTO_JSON cJSON *request = message_body("drain");
+    AUTO_JSON cJSON *drained = NULL;
+    if (front_send(front, request, NULL, 0, &front_end_is_gone) == 0) {
+        front_receive(front, "drained", &drained, &front_end_is_gone);
+    }
+}
+
+static int attend(struct run *run, const struct permit *permit, struct error *error)
+{
+    struct call *call = &run->call;
+    struct front *front = call->session->front;
+    int result = call_start(call, permit, error);
+    if (result == 0) {
+        front_handle_signals(front, forward_signal, run);
+        result = call_wait(call, error);
+        if (result == 0) {
+            drain(run);
+        }
+        front_handle_signals(front, NULL, NULL);
+    }
+    /* A command may take Ctrl-C in its stride; any other signal means that the user is leaving. */
+    if (run->last_signal != 0 && (run->last_signal != SIGINT || call->outcome.status != 0)) {
+        front_cancel(front);
+    }
+    return result;
+}
+
+static int run_command(struct session *session, const struct strings *argv, struct error *error)
+{
+    CLEANUP(pipes_finish) struct pipes pipes = {{-1, -1, -1}, {-1, -1, -1}};
+    struct sandbox_command command = {
+        .argv = argv,
+        .environment = &session->environment,
+        .directory = session->directory,
+        .timeout_ms = json_integer(session->request, "timeout_ms", 0),
+    };
+    struct run run = {
+        .call = {.session = session, .command = &command, .tool = POLICY_COMMAND_TOOL}};
+    AUTO_PERMIT struct permit *permit = NULL;
+    const char *kinds = json_string_or(session->request, "streams", "");
+    int status = -1;
+    if (connect_streams(kinds, &pipes, &command, error) < 0 || call_prepare(&run.call, error) < 0) {
+        status = -1;
+    } else if (call_request_permit(&run.call, &permit, error) < 0) {
+        if (gate_refused(error) || error->number == ENOENT) {
+            status = gate_refused(error) ? STATUS_REFUSED : STATUS_NOT_FOUND;
+        }
+    } else if (hand_over_streams(&run.call, &pipes, error) == 0 &&
+               attend(&run, permit, error) == 0) {
+        AUTO_FREE char *ending = call_describe_ending(&run.call);
+        if (ending != NULL) {
+            front_note(session->front, NOTE_PLAIN, "%s", ending);
+        }
+        status = run.call.passed_output_limit ? 128 + SIGKILL : run.call.outcome.status;
+    }
+    call_finish(&run.call);
+    return status;
+}
+
+int exec_run(struct session *session, struct error *error)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_JSON cJSON *start = session_start_event(session);
+    if (json_need_bytes_list(session->request, "argv", &argv, error) < 0) {
+        return -1;
+    }
+    if (argv.count == 0 || argv.items[0][0] == '\0') {
+        return error_set(error, "the command is empty");
+    }
+    call_log_arguments(start, &argv);
+    if (session_begin(session, start, error) < 0 || session_open_workspace(session, error) < 0 ||
+        session_open_sandbox(session, error) < 0) {
+        return -1;
+    }
+    int status = run_command(session, &argv, error);
+    if (error_is_set(error)) {
+        return status;
+    }
+    /* The exit status stays the command's, even if its work cannot be offered. */
+    session_conclude(session, error);
+    return status;
+}

@@ -1,0 +1,320 @@
+#include "agentd/session/gate.h"
+
+#include "agentd/session/protocol.h"
+#include "common/base/text.h"
+#include "common/policy/verdict.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    REFUSAL = -1, /* In `error->number`, where no errno can be mistaken for it. */
+    LONGEST_SUBJECT = 4096,
+    LONGEST_TEXT = 4 << 20,
+};
+
+struct gate {
+    const struct policy *policy;
+    struct recorder_link *link;
+    struct front *front;
+    pthread_mutex_t asking; /* One question at a time; also over `standing`. */
+    cJSON *standing;        /* The approvals given for the whole session, by key. */
+};
+
+struct permit {
+    char *action;
+    char *approver;
+    char *choice;
+};
+
+/* One name of the act, and what the policy says about it. */
+struct ruling {
+    struct policy_key key;
+    struct policy_verdict verdict;
+};
+
+/* One passage through the gate. */
+struct passage {
+    const struct gate_request *request;
+    struct ruling *rulings;
+    size_t count;
+    const struct ruling *narrowest;
+    enum policy_decision decision;
+    const char *refusal; /* Why something short of a deny ended in no. */
+    cJSON *approval;
+    const char *choice;
+};
+
+struct gate *gate_create(const struct policy *policy, struct recorder_link *link,
+                         struct front *front)
+{
+    struct gate *gate = xmalloc(sizeof(*gate));
+    *gate = (struct gate){policy, link, front, PTHREAD_MUTEX_INITIALIZER, json_object()};
+    return gate;
+}
+
+void gate_destroy(struct gate *gate)
+{
+    if (gate != NULL) {
+        json_release(&gate->standing);
+        free(gate);
+    }
+}
+
+static void passage_finish(struct passage *passage)
+{
+    free(passage->rulings);
+    json_release(&passage->approval);
+}
+
+static void fold(const struct gate *gate, struct passage *passage)
+{
+    const struct gate_request *request = passage->request;
+    passage->count = 1 + (request->also != NULL ? request->also->count : 0);
+    passage->rulings = xcalloc(passage->count, sizeof(*passage->rulings));
+    passage->narrowest = passage->rulings;
+    passage->decision = POLICY_ALLOW;
+    for (size_t index = 0; index < passage->count; index++) {
+        struct ruling *ruling = &passage->rulings[index];
+        ruling->key = (struct policy_key){
+            .action = index == 0 ? request->action : request->also->items[index - 1],
+            .tool = request->tool,
+            .model = request->model,
+            .agent_kind = request->agent_kind != NULL ? request->agent_kind : POLICY_MAIN_AGENT,
+        };
+        ruling->verdict = policy_decide(gate->policy, &ruling->key);
+        passage->decision = policy_decision_combine(passage->decision, ruling->verdict.decision);
+        if (ruling->verdict.decision < passage->narrowest->verdict.decision) {
+            passage->narrowest = ruling;
+        }
+    }
+}
+
+/* The names that need a yes. */
+static char *actions_in_question(const struct passage *passage)
+{
+    AUTO_STRINGS struct strings actions = {0};
+    for (size_t index = 0; index < passage->count; index++) {
+        if (passage->rulings[index].verdict.decision != POLICY_ALLOW) {
+            strings_add(&actions, passage->rulings[index].key.action);
+        }
+    }
+    return strings_join(&actions, ", ");
+}
+
+static void set_bounded(cJSON *question, const char *key, const char *text, size_t limit)
+{
+    if (text == NULL || strlen(text) <= limit) {
+        json_set_string(question, key, text);
+        return;
+    }
+    AUTO_FREE char *cut =
+        xasprintf("%.*s [and %zu more bytes, not shown]", (int)limit, text, strlen(text) - limit);
+    json_set_string(question, key, cut);
+}
+
+static char *describe_reason(const struct policy_verdict *verdict)
+{
+    if (verdict->rule == NULL) {
+        return xstrdup("no rule decides it");
+    }
+    AUTO_FREE char *place = policy_rule_place(verdict->source, verdict->rule);
+    return verdict->reason != NULL ? xasprintf("%s (%s)", verdict->reason, place)
+                                   : xasprintf("%s says to ask", place);
+}
+
+static cJSON *make_question(const struct gate *gate, const struct passage *passage)
+{
+    const struct gate_request *request = passage->request;
+    AUTO_FREE char *actions = actions_in_question(passage);
+    AUTO_FREE char *reason = describe_reason(&passage->narrowest->verdict);
+    AUTO_FREE char *asker = xasprintf(
+        "agent %s%s%s, in session %s", passage->narrowest->key.agent_kind,
+        request->tool != NULL ? " through " : "", request->tool != NULL ? request->tool : "",
+        recorder_link_welcome(gate->link)->session);
+    cJSON *question = message_body("question");
+    json_set_string(question, "action", actions);
+    json_set_string(question, "reason", reason);
+    json_set_string(question, "asker", asker);
+    set_bounded(question, "subject", request->subject, LONGEST_SUBJECT);
+    set_bounded(question, "summary", request->summary, LONGEST_TEXT);
+    set_bounded(question, "details", request->details, LONGEST_TEXT);
+    json_set_bool(question, "once_only", request->once_only);
+    cJSON *choices = json_set(question, "choices", json_object());
+    for (const struct gate_choice *choice = request->choices;
+         choice != NULL && choice->name != NULL; choice++) {
+        json_set_string(choices, choice->name, choice->help);
+    }
+    return question;
+}
+
+static void approve(const struct gate *gate, struct passage *passage, const char *method,
+                    bool for_session)
+{
+    passage->approval = json_object();
+    json_set_string(passage->approval, "user", recorder_link_welcome(gate->link)->user);
+    json_set_string(passage->approval, "method", method);
+    json_set_string(passage->approval, "scope", for_session ? "session" : "once");
+}
+
+static void ask(const struct gate *gate, struct passage *passage)
+{
+    AUTO_JSON cJSON *question = make_question(gate, passage);
+    struct front_answer answer = front_ask(gate->front, question);
+    for (const struct gate_choice *choice = passage->request->choices;
+         choice != NULL && choice->name != NULL; choice++) {
+        passage->choice = text_equal(choice->name, answer.word) ? choice->name : passage->choice;
+    }
+    bool for_session = text_equal(answer.word, ANSWER_SESSION) && !passage->request->once_only;
+    if (answer.silence != NULL) {
+        passage->refusal = answer.silence;
+    } else if (for_session || text_equal(answer.word, ANSWER_YES) || passage->choice != NULL) {
+        approve(gate, passage, answer.method, for_session);
+    } else if (text_equal(answer.word, ANSWER_INTERRUPTED)) {
+        passage->refusal = "the question was interrupted";
+    } else {
+        passage->refusal = text_equal(answer.method, "approve") ? "the answer, through chock "
+                                                                  "approve, was no"
+                                                                : "the answer was no";
+    }
+}
+
+static void consult_person(struct gate *gate, struct passage *passage)
+{
+    const struct gate_request *request = passage->request;
+    AUTO_FREE char *actions = actions_in_question(passage);
+    AUTO_FREE char *key = xasprintf("%s\n%s\n%s", actions, passage->narrowest->key.agent_kind,
+                                    request->tool != NULL ? request->tool : "");
+    pthread_mutex_lock(&gate->asking);
+    passage->approval = request->once_only ? NULL : json_copy(json_get(gate->standing, key));
+    if (passage->approval == NULL) {
+        ask(gate, passage);
+        if (text_equal(json_string(passage->approval, "scope"), "session")) {
+            json_set(gate->standing, key, json_copy(passage->approval));
+        }
+    }
+    pthread_mutex_unlock(&gate->asking);
+}
+
+static void settle(struct gate *gate, struct passage *passage)
+{
+    if (passage->decision == POLICY_DENY) {
+        return;
+    }
+    if (front_is_cancelled(gate->front)) {
+        passage->refusal = "the session was interrupted";
+    } else if (passage->decision == POLICY_ALLOW) {
+        return;
+    } else if (passage->request->nobody_to_ask) {
+        passage->refusal = "it is settled before anyone can be asked, so only allow passes";
+    } else if (passage->decision != POLICY_ASK) {
+        passage->refusal = "there is no reviewer agent in this session";
+    } else if (passage->request->answered_by_flag) {
+        approve(gate, passage, "flag", false);
+    } else {
+        consult_person(gate, passage);
+    }
+}
+
+static int record(const struct gate *gate, const struct passage *passage, bool permitted,
+                  struct error *error)
+{
+    for (size_t index = 0; index < passage->count; index++) {
+        const struct ruling *ruling = &passage->rulings[index];
+        bool allowed = ruling->verdict.decision == POLICY_ALLOW;
+        if (!permitted && allowed && ruling != passage->narrowest) {
+            continue;
+        }
+        AUTO_JSON cJSON *event = message_body("decision");
+        json_set_string(event, "action", ruling->key.action);
+        json_set_string(event, "tool", ruling->key.tool);
+        json_set_string(event, "model", ruling->key.model);
+        json_set_string(event, "agent_kind", ruling->key.agent_kind);
+        policy_verdict_to_json(&ruling->verdict, event);
+        json_set_bool(event, "permitted", permitted);
+        if (passage->approval != NULL && !allowed) {
+            json_set(event, "approval", json_copy(passage->approval));
+        }
+        if (passage->refusal != NULL) {
+            json_set_string(event, "refusal", passage->refusal);
+        }
+        if (recorder_link_append(gate->link, event, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int refuse(const struct passage *passage, struct error *error)
+{
+    const struct ruling *ruling = passage->narrowest;
+    if (ruling->verdict.decision == POLICY_ALLOW) {
+        error_set(error, "%s was refused: %s", ruling->key.action, passage->refusal);
+    } else {
+        AUTO_FREE char *rule = policy_verdict_refusal(&ruling->verdict, ruling->key.action);
+        error_set(error, "%s", rule);
+        if (passage->refusal != NULL) {
+            error_advise(error, "It was refused because %s.", passage->refusal);
+        }
+    }
+    error->number = REFUSAL;
+    return -1;
+}
+
+int gate_pass(struct gate *gate, const struct gate_request *request, struct permit **permit,
+              struct error *error)
+{
+    CLEANUP(passage_finish) struct passage passage = {.request = request};
+    fold(gate, &passage);
+    settle(gate, &passage);
+    bool permitted =
+        passage.refusal == NULL && (passage.decision == POLICY_ALLOW || passage.approval != NULL);
+    if (record(gate, &passage, permitted, error) < 0) {
+        return -1;
+    }
+    if (!permitted) {
+        return refuse(&passage, error);
+    }
+    const char *approver = json_string(passage.approval, "user");
+    *permit = xmalloc(sizeof(**permit));
+    **permit = (struct permit){
+        .action = xstrdup(request->action),
+        .approver = approver != NULL ? xstrdup(approver) : NULL,
+        .choice = passage.choice != NULL ? xstrdup(passage.choice) : NULL,
+    };
+    return 0;
+}
+
+bool gate_refused(const struct error *error)
+{
+    return error->number == REFUSAL;
+}
+
+const char *permit_approver(const struct permit *permit)
+{
+    return permit->approver;
+}
+
+const char *permit_choice(const struct permit *permit)
+{
+    return permit->choice;
+}
+
+int permit_check(const struct permit *permit, const char *action, struct error *error)
+{
+    if (permit == NULL || !text_equal(permit->action, action)) {
+        return error_set(error, "there is no permit for %s", action);
+    }
+    return 0;
+}
+
+void permit_release(struct permit **permit)
+{
+    AUTO_FREE struct permit *released = STEAL(*permit);
+    if (released != NULL) {
+        free(released->action);
+        free(released->approver);
+        free(released->choice);
+    }
+}

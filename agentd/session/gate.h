@@ -1,0 +1,60 @@
+/*
+ * The gate: the one way to a permit. It folds the policy, asks if it must, and has the decision
+ * recorded before it returns. Every function with an effect takes a permit. Safe from any thread.
+ */
+#pragma once
+
+#include "agentd/recorder/link.h"
+#include "agentd/session/front.h"
+#include "common/policy/policy.h"
+
+struct gate;
+
+/* The gate borrows all three. */
+NEVER_NULL struct gate *gate_create(const struct policy *policy, struct recorder_link *link,
+                                    struct front *front);
+void gate_destroy(struct gate *gate);
+
+/* A way to say yes besides the plain one. */
+struct gate_choice {
+    const char *name; /* Its first letter is its key, and is none of y, n, s and d. */
+    const char *help;
+};
+
+struct gate_request {
+    const char *action;
+    const struct strings *also; /* Further names of the same act, or NULL. The narrowest counts. */
+    const char *tool;           /* These three complete the key; each may be NULL. */
+    const char *model;
+    const char *agent_kind;
+
+    /* For the person who is asked. All may be NULL, and may hold untrusted text. */
+    const char *subject;               /* One line: the command, say. */
+    const char *summary;               /* Many lines, always shown. */
+    const char *details;               /* Shown on request, and coloured as a diff. */
+    const struct gate_choice *choices; /* Ends with a NULL name. */
+
+    bool once_only;        /* The answer cannot stand for the rest of the session. */
+    bool answered_by_flag; /* The user gave --yes. It answers a question, and never lifts a deny. */
+    bool nobody_to_ask;    /* Only allow passes. */
+};
+
+struct permit;
+
+#define AUTO_PERMIT CLEANUP(permit_release)
+
+/* Gives a permit, or fails. gate_refused tells a refusal from a log that could not be written. */
+int gate_pass(struct gate *gate, const struct gate_request *request, struct permit **permit,
+              struct error *error);
+bool gate_refused(const struct error *error);
+
+/* Who approved it, or NULL where the policy allowed it outright. */
+const char *permit_approver(const struct permit *permit);
+
+/* The name of the choice that the approver picked, or NULL for a plain yes. */
+const char *permit_choice(const struct permit *permit);
+
+/* Fails unless the permit is for this action. An effect calls it first. */
+int permit_check(const struct permit *permit, const char *action, struct error *error);
+
+void permit_release(struct permit **permit);

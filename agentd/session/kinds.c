@@ -1,0 +1,25 @@
+#include "agentd/session/kinds.h"
+
+#include "agentd/session/exec.h"
+#include "common/base/text.h"
+
+static const struct session_kind kinds[] = {
+    {"exec", exec_run},
+};
+
+const struct session_kind *session_kind_find(const char *name)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(kinds); index++) {
+        if (text_equal(kinds[index].name, name)) {
+            return &kinds[index];
+        }
+    }
+    return NULL;
+}
+
+int session_conclude(struct session *session, struct error *error)
+{
+    (void)error;
+    sandbox_release(&session->sandbox);
+    return 0;
+}

@@ -1,0 +1,97 @@
+#include "agentd/session/masks.h"
+
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/policy/action.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define PREFIX "exec.path."
+
+/* Where a shown directory may keep programs: prefixes, version managers' trees, and git's own. */
+static const char *const program_places[] = {
+    ".", "bin", "sbin", "games", "shims", "libexec", "*/bin", "*/sbin", "*/*/bin", "lib*/git-core",
+};
+
+static void find_denied_names(const struct policy *policy, struct strings *names)
+{
+    for (size_t position = 0; position < policy_layer_count(policy); position++) {
+        const struct policy_layer *layer = policy_layer_at(policy, position);
+        for (size_t index = 0; index < layer->rule_count; index++) {
+            const char *action = layer->rules[index].action;
+            if (action == NULL || !text_starts_with(action, PREFIX) ||
+                text_ends_with(action, "*")) {
+                continue;
+            }
+            struct policy_key key = {.action = action, .tool = POLICY_COMMAND_TOOL};
+            AUTO_FREE char *name = action_label_text(action + strlen(PREFIX));
+            if (name != NULL && policy_decide(policy, &key).decision == POLICY_DENY) {
+                strings_add(names, name);
+            }
+        }
+    }
+    strings_sort(names);
+}
+
+/* Every file in those places. */
+static void find_programs(const struct sandbox_plan *plan, struct strings *programs)
+{
+    AUTO_STRINGS struct strings directories = {0};
+    for (size_t position = 0; position < plan->entry_count; position++) {
+        const struct plan_entry *entry = &plan->entries[position];
+        if (entry->kind != PLAN_READ || !text_equal(entry->source, entry->target)) {
+            continue;
+        }
+        strings_add(programs, entry->target);
+        for (size_t index = 0; index < ARRAY_LENGTH(program_places); index++) {
+            path_glob(entry->target, program_places[index], &directories);
+        }
+    }
+    for (size_t index = 0; index < directories.count; index++) {
+        path_glob(directories.items[index], "*", programs);
+    }
+}
+
+static void add_hard_links(const struct strings *programs, const struct stat *file,
+                           struct strings *masked)
+{
+    for (size_t index = 0; index < programs->count; index++) {
+        struct stat status;
+        if (lstat(programs->items[index], &status) == 0 && status.st_ino == file->st_ino &&
+            status.st_dev == file->st_dev) {
+            AUTO_FREE char *real = realpath(programs->items[index], NULL);
+            strings_add_unique(masked, real != NULL ? real : programs->items[index]);
+        }
+    }
+}
+
+void masks_add_denied_programs(struct sandbox_plan *plan, const struct policy *policy)
+{
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings programs = {0};
+    AUTO_STRINGS struct strings masked = {0};
+    find_denied_names(policy, &names);
+    if (names.count > 0) {
+        find_programs(plan, &programs);
+    }
+    for (size_t index = 0; index < programs.count; index++) {
+        if (!strings_search(&names, path_base(programs.items[index]))) {
+            continue;
+        }
+        struct stat status;
+        AUTO_FREE char *real = realpath(programs.items[index], NULL);
+        if (real == NULL || strings_contain(&masked, real) || stat(real, &status) < 0 ||
+            !S_ISREG(status.st_mode)) {
+            continue;
+        }
+        strings_add(&masked, real);
+        if (status.st_nlink > 1) {
+            add_hard_links(&programs, &status, &masked);
+        }
+    }
+    for (size_t index = 0; index < masked.count; index++) {
+        plan_add(plan, PLAN_MASK, masked.items[index], NULL);
+    }
+}

@@ -1,0 +1,69 @@
+#include "agentd/session/process.h"
+
+#include "agentd/host/connect.h"
+#include "agentd/session/kinds.h"
+#include "agentd/session/protocol.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+/* They are read from a descriptor instead, so that a session always ends by sealing. */
+static void hold_signals(void)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ};
+    sigset_t held;
+    sigemptyset(&held);
+    for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++) {
+        sigaddset(&held, numbers[index]);
+    }
+    sigprocmask(SIG_BLOCK, &held, NULL);
+}
+
+static int serve(const cJSON *request, struct error *error)
+{
+    const char *name = json_string_or(request, "kind", "");
+    const struct session_kind *kind = session_kind_find(name);
+    if (kind == NULL) {
+        return error_set(error,
+                         "this agent cannot run a session of the kind '%s'; restart it if "
+                         "chock was upgraded",
+                         name);
+    }
+    CLEANUP(session_finish) struct session session = {0};
+    int status = session_init(&session, request, error) < 0 ? -1 : kind->run(&session, error);
+    struct error sealing = {0};
+    if (session_seal(&session, status, error, &sealing) < 0) {
+        if (!error_is_set(error)) {
+            *error = sealing;
+        }
+        return error_advise(error, "The session's log is not sealed.");
+    }
+    return status;
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    (void)call;
+    hold_signals();
+    AUTO_MESSAGE struct message request = {0};
+    if (fcntl(SESSION_CLIENT_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        fcntl(SESSION_RECORDER_FD, F_SETFD, FD_CLOEXEC) < 0) {
+        return error_set(error, "only chock and chock-agentd start this process");
+    }
+    if (channel_expect(SESSION_CLIENT_FD, "start", SESSION_MESSAGE_LIMIT, &request, error) < 0) {
+        channel_send_error(SESSION_CLIENT_FD, error);
+        return -1;
+    }
+    struct error failure = {0};
+    AUTO_JSON cJSON *done = message_body("done");
+    json_set_integer(done, "status", serve(request.body, &failure));
+    json_set_string(done, "error", error_is_set(&failure) ? failure.message : NULL);
+    return channel_send(SESSION_CLIENT_FD, done, error);
+}
+
+const struct cli_command session_process_command = {
+    .name = SESSION_PROCESS_COMMAND,
+    .summary = "run one session, for the process that started it",
+    .hidden = true,
+    .run = run,
+};

@@ -1,0 +1,54 @@
+/* One session: its log, policy, gate, copy and sandbox. It has no user interface of its own. */
+#pragma once
+
+#include "agentd/config/config.h"
+#include "agentd/config/load.h"
+#include "agentd/session/gate.h"
+#include "agentd/session/runtime.h"
+#include "agentd/workspace/workspace.h"
+#include "sandbox/sandbox.h"
+
+struct session {
+    /* From session_init. */
+    const cJSON *request; /* The front end's "start" message. */
+    struct recorder_link *link;
+    const struct link_welcome *welcome;
+    char *directory; /* Where the user stands, with links resolved. */
+    char *root;
+    char *home;
+    struct policy_options options;
+    struct loaded_policy loaded;
+    struct config config;
+    struct runtime runtime;
+    struct front *front;
+    struct gate *gate;
+
+    bool has_log;        /* From session_begin. */
+    const char *outcome; /* For the seal. If it stays NULL, it follows from how the kind ended. */
+
+    struct workspace *workspace; /* From session_open_workspace, or set by a kind. */
+
+    /* From session_open_sandbox. */
+    struct sandbox *sandbox;
+    struct strings environment;
+    _Atomic bool layers_recorded;
+};
+
+/* Takes on the front end's environment and loads the policy. Nothing is recorded yet. */
+int session_init(struct session *session, const cJSON *request, struct error *error);
+
+/* A "session.start" event with the kind and project, for the kind to add to. */
+NEVER_NULL cJSON *session_start_event(const struct session *session);
+
+/* Opens the log with that event and the policy, and tells the user what the project grants. */
+int session_begin(struct session *session, const cJSON *start, struct error *error);
+
+/* Makes the copy, going by "clean" and "read_only" in the request. */
+int session_open_workspace(struct session *session, struct error *error);
+
+/* Seals the log, if there is one. `status` is the exit status, or -1 after `failure`. */
+int session_seal(struct session *session, int status, const struct error *failure,
+                 struct error *error);
+
+/* Releases everything, whatever state session_init left it in. */
+void session_finish(struct session *session);

@@ -1,0 +1,258 @@
+#include "agentd/session/toolchains.h"
+
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Lists have spaces between their names. */
+struct toolchain {
+    const char *variable; /* What moves it; may be NULL. */
+    const char *place;    /* Under the home directory unless absolute; may be NULL. */
+    const char *shown;    /* Read-only. */
+    const char *caches;   /* Writable, with the changes thrown away. */
+    const char *secrets;  /* Globs of token files among what is shown. */
+};
+
+static const struct toolchain toolchains[] = {
+    {"RUSTUP_HOME", ".rustup", "toolchains settings.toml", "", ""},
+    {"CARGO_HOME", ".cargo", "bin", "registry git", ""},
+    {"PYENV_ROOT", ".pyenv", ".", "", "versions/*/pip.conf"},
+    {"RBENV_ROOT", ".rbenv", ".", "", ""},
+    {"NODENV_ROOT", ".nodenv", ".", "", "versions/*/etc/npmrc"},
+    {"GOENV_ROOT", ".goenv", ".", "", ""},
+    {"NVM_DIR", ".nvm", "versions alias nvm.sh nvm-exec", "", "versions/*/*/etc/npmrc"},
+    {"VOLTA_HOME", ".volta", "bin tools layout.v3 layout.v4", "", "tools/image/*/*/etc/npmrc"},
+    {"ASDF_DATA_DIR", ".asdf", ".", "", "installs/*/*/etc/npmrc"},
+    {"MISE_DATA_DIR", ".local/share/mise", "installs shims plugins", "", "installs/*/*/etc/npmrc"},
+    {"SDKMAN_DIR", ".sdkman", "candidates", "", "candidates/maven/*/conf/settings.xml"},
+    {"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", ".", "", ""},
+    {"GOROOT", NULL, ".", "", ""},
+    {"JAVA_HOME", NULL, ".", "", ""},
+    {"GOPATH", "go", "bin", "pkg/mod", ""},
+    {"GOMODCACHE", NULL, "", ".", ""},
+    {"GRADLE_USER_HOME", ".gradle", "", "caches/modules-2 wrapper", ""},
+    {NULL, ".m2", "", "repository wrapper", ""},
+    {NULL, ".npm", "", "_cacache", ""},
+    {NULL, ".cache", "", "pip uv yarn node/corepack node-gyp", ""},
+    {NULL, ".local/share/pnpm", "", "store", ""},
+    {NULL, ".yarn/berry", "", "cache", ""},
+    {NULL, ".tool-versions", ".", "", ""},
+    {NULL, "/nix/store", ".", "", ""},
+    {NULL, "/home/linuxbrew/.linuxbrew", "Cellar opt", "", ""},
+};
+
+/* What the directory above a "bin" shows of itself, going by a file that marks its kind. */
+static const struct {
+    const char *marker;
+    const char *shown;
+} prefixes[] = {
+    {"pkg/tool", "api go.env lib misc pkg src VERSION"}, /* Go */
+    {"lib/modules", "conf include jmods lib release"},   /* A JDK */
+    {"bin/m2.conf", "boot conf/logging lib"},            /* Maven */
+    {"conda-meta", "conda-meta go libexec ssl etc/ssl *-conda-*"},
+    {"bin", "include lib lib64 libexec share pyvenv.cfg"},
+};
+
+bool toolchains_use_variable(const char *name)
+{
+    static const char *const others[] = {
+        "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION",
+        "GOTOOLCHAIN",      "VIRTUAL_ENV",   "CONDA_PREFIX",  "ASDF_DIR",
+    };
+    bool used = false;
+    for (size_t index = 0; index < ARRAY_LENGTH(toolchains); index++) {
+        used = used || text_equal(toolchains[index].variable, name);
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(others); index++) {
+        used = used || text_equal(others[index], name);
+    }
+    return used;
+}
+
+/* Adds the existing paths that the names, which may be globs, give under `base`. */
+static void expand(const char *base, const char *names, struct strings *paths)
+{
+    AUTO_STRINGS struct strings list = {0};
+    strings_split(&list, names, strlen(names), ' ');
+    for (size_t index = 0; index < list.count; index++) {
+        path_glob(base, list.items[index], paths);
+    }
+}
+
+static void grant_all(struct grants *grants, const char *base, const char *names)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    expand(base, names, &paths);
+    for (size_t index = 0; index < paths.count; index++) {
+        grants_add(grants, paths.items[index]);
+    }
+}
+
+/* NULL if the toolchain is not installed. */
+static char *locate(const struct toolchain *toolchain, const char *home)
+{
+    const char *value = toolchain->variable != NULL ? getenv(toolchain->variable) : NULL;
+    AUTO_FREE char *base = NULL;
+    if (value != NULL && value[0] == '/') {
+        base = xstrndup(value, strcspn(value, ":"));
+    } else if (toolchain->place != NULL) {
+        base = path_absolute(toolchain->place, home);
+    }
+    return base != NULL && file_exists(base) ? STEAL(base) : NULL;
+}
+
+static void add_toolchain(struct grants *grants, const struct toolchain *toolchain,
+                          const char *base)
+{
+    /* Moved out of the home directory, it still needs room for lock files, and no token beside. */
+    if (toolchain->variable != NULL && toolchain->shown[0] != '.' && toolchain->caches[0] != '.' &&
+        !path_is_within(base, grants->home)) {
+        AUTO_FREE char *real = grants_reach(grants, base);
+        if (real != NULL && !text_equal(real, "/usr") && !text_equal(real, "/usr/local")) {
+            plan_add(grants->plan, PLAN_EMPTY, real, NULL);
+        }
+    }
+    grant_all(grants, base, toolchain->shown);
+    AUTO_STRINGS struct strings secrets = {0};
+    expand(base, toolchain->secrets, &secrets);
+    for (size_t index = 0; index < secrets.count; index++) {
+        grants_keep_secret(grants, secrets.items[index]);
+    }
+}
+
+/* mise's shims need its list of tools, but the same file may set secret variables. */
+static void add_mise_tools(struct grants *grants)
+{
+    struct error absent = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_FREE char *path = path_join(grants->home, ".config/mise/config.toml");
+    buffer_append_byte(&text, '\n');
+    const char *tools =
+        file_read(path, 1 << 20, &text, &absent) == 0 ? strstr(text.data, "\n[tools]") : NULL;
+    if (tools != NULL && !grants_show(grants, path)) {
+        const char *next = strstr(tools + 1, "\n[");
+        AUTO_FREE char *section =
+            xstrndup(tools, next != NULL ? (size_t)(next - tools) + 1 : text.length);
+        plan_add(grants->plan, PLAN_TEXT, path, section);
+    }
+}
+
+static void add_prefix(struct grants *grants, const char *directory)
+{
+    AUTO_FREE char *prefix = path_parent(directory);
+    if (!text_equal(path_base(directory), "bin") || path_is_within(grants->home, prefix)) {
+        return;
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
+        AUTO_FREE char *marker = path_join(prefix, prefixes[index].marker);
+        if (file_exists(marker)) {
+            grant_all(grants, prefix, prefixes[index].shown);
+        }
+    }
+}
+
+/* A launcher is often a link to a program that is installed somewhere else. */
+static void add_linked_programs(struct grants *grants, const char *directory)
+{
+    struct error unreadable = {0};
+    AUTO_STRINGS struct strings names = {0};
+    directory_list(directory, &names, &unreadable);
+    for (size_t index = 0; index < names.count; index++) {
+        struct stat status;
+        AUTO_FREE char *path = path_join(directory, names.items[index]);
+        if (lstat(path, &status) < 0 || !S_ISLNK(status.st_mode) || stat(path, &status) < 0 ||
+            !S_ISREG(status.st_mode) || (status.st_mode & 0111) == 0) {
+            continue;
+        }
+        AUTO_FREE char *real = grants_reach(grants, path);
+        if (real != NULL && !grants_show(grants, real)) {
+            AUTO_FREE char *beside = path_parent(real);
+            grants_add(grants, text_equal(path_base(beside), "bin") ? beside : real);
+            add_prefix(grants, beside);
+        }
+    }
+}
+
+static void add_search_path(struct grants *grants)
+{
+    const char *search = getenv("PATH");
+    AUTO_STRINGS struct strings directories = {0};
+    strings_split(&directories, search != NULL ? search : "", search != NULL ? strlen(search) : 0,
+                  ':');
+    for (size_t index = 0; index < directories.count; index++) {
+        const char *named = directories.items[index];
+        /* WSL puts Windows' directories on PATH, and nothing in them can run in the sandbox. */
+        AUTO_FREE char *real = named[0] == '/' && !path_is_within(named, "/mnt/c")
+                                   ? grants_reach(grants, named)
+                                   : NULL;
+        if (real == NULL || text_equal(real, "/usr/bin") || text_equal(real, "/usr/sbin")) {
+            continue;
+        }
+        if (!grants_show(grants, real)) {
+            grants_add(grants, real);
+            add_prefix(grants, real);
+        }
+        add_linked_programs(grants, real);
+    }
+}
+
+static int add_read_paths(struct grants *grants, const struct strings *paths, struct error *error)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        const char *path = paths->items[index];
+        AUTO_FREE char *real = realpath(path, NULL);
+        if (real == NULL) {
+            return error_errno(error, "config.zon: .read_paths cannot add %s", path);
+        }
+        const char *objection = grants_objection(grants, real);
+        if (objection == NULL && !grants_add(grants, path) && !path_is_within(real, grants->root)) {
+            objection = "it is not a file or a directory, or a link in the project leads to it";
+        }
+        if (objection != NULL) {
+            return error_set(error, "config.zon: .read_paths cannot add %s: %s", path, objection);
+        }
+    }
+    return 0;
+}
+
+static int add_caches(struct grants *grants, const struct strings *caches, struct runtime *runtime,
+                      struct error *error)
+{
+    for (size_t index = 0; index < caches->count; index++) {
+        struct stat status;
+        AUTO_FREE char *real = grants_reach(grants, caches->items[index]);
+        AUTO_FREE char *scratch = NULL;
+        if (real == NULL || stat(real, &status) < 0 || !S_ISDIR(status.st_mode)) {
+            continue;
+        }
+        if (runtime_make_scratch(runtime, &scratch, error) < 0) {
+            return -1;
+        }
+        plan_add_cache(grants->plan, real, real, scratch);
+    }
+    return 0;
+}
+
+int toolchains_add(struct grants *grants, const struct strings *read_paths, struct runtime *runtime,
+                   struct error *error)
+{
+    AUTO_STRINGS struct strings caches = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(toolchains); index++) {
+        AUTO_FREE char *base = locate(&toolchains[index], grants->home);
+        if (base != NULL) {
+            add_toolchain(grants, &toolchains[index], base);
+            expand(base, toolchains[index].caches, &caches);
+        }
+    }
+    add_mise_tools(grants);
+    add_search_path(grants);
+    /* Caches come last, so that a read path around one does not make it read-only. */
+    if (add_read_paths(grants, read_paths, error) < 0) {
+        return -1;
+    }
+    return add_caches(grants, &caches, runtime, error);
+}
