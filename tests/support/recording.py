@@ -1,0 +1,61 @@
+"""A session that is still running, the processes behind it, and what a seal says."""
+
+import base64
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from support.machine import wait_for
+
+
+def payload(session):
+    return base64.b64decode(json.loads(Path(session["seal"]).read_text())["payload"])
+
+
+def predicate(session):
+    return json.loads(payload(session))["predicate"]
+
+
+def holds_open(process, path):
+    try:
+        return any(os.path.realpath(link) == path for link in (process / "fd").iterdir())
+    except OSError:
+        return False
+
+
+class RunningSession:
+    """Its command waits for its input to close."""
+
+    def __init__(self, machine):
+        self.machine = machine
+        self.client = machine.start("chock", "exec", "--", "sh", "-c", "echo ready; cat",
+                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                    stderr=subprocess.PIPE)
+        assert self.client.stdout.readline() == "ready\n", self.client.stderr.read()
+        self.entry = machine.sessions()[-1]
+        self.id = self.entry["id"]
+
+    def recorder(self):
+        """The id of the one process that has this test's log open."""
+        [process] = [process for process in Path("/proc").glob("[0-9]*")
+                     if holds_open(process, self.entry["log"])]
+        return int(process.name)
+
+    def process(self):
+        """The id of the session process, which is the recorder's only child."""
+        found = subprocess.run(["ps", "-o", "pid=", "--ppid", str(self.recorder())], check=True,
+                               capture_output=True)
+        return int(found.stdout)
+
+    def wait_until(self, status):
+        def reached():
+            [entry] = [entry for entry in self.machine.sessions() if entry["id"] == self.id]
+            return entry["status"] == status
+
+        wait_for(reached, f"the session to be {status}")
+
+    def finish(self):
+        """Lets the command end, and returns chock's exit status."""
+        self.client.communicate(timeout=30)
+        return self.client.returncode
