@@ -54,7 +54,7 @@ static void describe_decision(struct buffer *out, const cJSON *event)
                   json_is_true(event, "permitted") ? "permitted" : "refused",
                   json_string_or(event, "action", "?"), json_string_or(event, "decision", "?"),
                   json_string_or(event, "layer", "?"));
-    if (json_string(event, "file") != NULL) {
+    if (json_string(event, "file") != NULL && json_integer(event, "line", 0) > 0) {
         buffer_printf(out, " (%s:%" PRId64 ")", json_string(event, "file"),
                       json_integer(event, "line", 0));
     }
