@@ -1,7 +1,6 @@
 #include "agentd/daemon/serve.h"
 #include "agentd/fleet/enroll.h"
 #include "agentd/session/process.h"
-#include "sandbox/sandbox.h"
 
 static const struct cli_command agentd = {
     .name = "chock-agentd",

@@ -1,12 +1,17 @@
 # Everything but the two main files goes into one library, which both programs link.
 agentd_sources = []
+subdir('agent')
 subdir('apply')
 subdir('cli')
 subdir('client')
 subdir('config')
 subdir('daemon')
 subdir('fleet')
+subdir('gateway')
 subdir('host')
+subdir('mcp')
+subdir('network')
+subdir('provider')
 subdir('recorder')
 subdir('session')
 subdir('workspace')

@@ -1,7 +1,6 @@
 /* Running programs under a plan. If any layer cannot be applied, the program does not run. */
 #pragma once
 
-#include "common/cli/command.h"
 #include "sandbox/plan.h"
 
 #include <sys/types.h>
@@ -10,8 +9,13 @@
 #define SANDBOX_USER_NAME "agent"
 #define SANDBOX_ADDRESS "198.18.0.1" /* All of 198.18.0.0/15 is on the sandbox's loopback. */
 
-/* The hidden subcommand that is the helper. A program that makes sandboxes must list it. */
-extern const struct cli_command sandbox_helper_command;
+/* A program that makes sandboxes needs a subcommand of this name that calls sandbox_helper_run. */
+#define SANDBOX_HELPER_COMMAND "sandbox-helper"
+
+/* Our own code, run as a call under every layer, on streams 0 to 2. Returns an exit status. */
+typedef int sandbox_builtin(const struct strings *argv);
+
+_Noreturn void sandbox_helper_run(sandbox_builtin *builtin);
 
 struct sandbox_identity {
     uid_t uid;
@@ -43,10 +47,24 @@ bool sandbox_has_cgroup(const struct sandbox *sandbox);
 /* Ends every call, waits until all their processes are gone, and sets `*sandbox` to NULL. */
 void sandbox_release(struct sandbox **sandbox);
 
+/*
+ * Makes one more empty network, for calls that must not share the sandbox's own loopback. Returns a
+ * descriptor that stands for it; closing that frees it.
+ */
+int sandbox_add_network(struct sandbox *sandbox, struct error *error);
+
+/*
+ * Returns a new IPv4 socket that lives in the sandbox, for the caller to bind or connect. `type` is
+ * SOCK_STREAM or SOCK_DGRAM, and `network` is from sandbox_add_network, or 0 for the sandbox's own.
+ */
+int sandbox_socket(struct sandbox *sandbox, int network, int type, struct error *error);
+
 struct sandbox_command {
     const struct strings *argv; /* argv[0] is looked up in the command's own PATH. */
     const struct strings *environment;
     const char *directory;
+    bool builtin; /* Give argv to the helper's sandbox_builtin instead of running a program. */
+    int network;  /* From sandbox_add_network, or 0 for the sandbox's own. */
 
     /*
      * Standard input, output and error; negative for /dev/null. Pass only pipes and files made for

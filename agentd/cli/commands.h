@@ -5,11 +5,15 @@
 
 extern const struct cli_command apply_command;
 extern const struct cli_command approve_command;
+extern const struct cli_command denials_command;
 extern const struct cli_command diff_command;
 extern const struct cli_command doctor_command;
 extern const struct cli_command exec_command;
 extern const struct cli_command init_command;
+extern const struct cli_command login_command;
 extern const struct cli_command policy_command;
 extern const struct cli_command prune_command;
+extern const struct cli_command run_command;
 extern const struct cli_command sessions_command;
 extern const struct cli_command status_command;
+extern const struct cli_command usage_command;

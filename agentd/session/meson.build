@@ -6,6 +6,7 @@ agentd_sources += files(
   'front.c',
   'gate.c',
   'grants.c',
+  'helper.c',
   'kinds.c',
   'masks.c',
   'process.c',

@@ -1,6 +1,7 @@
-/* The session process. A program that lists it must list sandbox_helper_command too. */
+/* The hidden subcommands that a session is made of. Both programs list both. */
 #pragma once
 
 #include "common/cli/command.h"
 
 extern const struct cli_command session_process_command;
+extern const struct cli_command sandbox_helper_command;

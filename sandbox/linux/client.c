@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 struct sandbox {
-    pthread_mutex_t lock; /* Over sending on `channel`. */
+    pthread_mutex_t lock; /* Over each exchange on `channel`. */
     int channel;
     pid_t helper;
     char *cgroup;
@@ -54,7 +54,7 @@ static int start_helper(struct sandbox *sandbox, struct error *error)
     AUTO_CLOSE int far_end = ends[1];
     struct process_request request = {
         .program = "/proc/self/exe",
-        .argv = (const char *const[]){"chock", sandbox_helper_command.name, NULL},
+        .argv = (const char *const[]){"chock", SANDBOX_HELPER_COMMAND, NULL},
         .environment = (const char *const[]){NULL},
         .directory = "/",
         .new_session = true,
@@ -108,7 +108,36 @@ void sandbox_release(struct sandbox **sandbox)
     cgroup_destroy(released->cgroup);
 }
 
-static int open_call(struct sandbox *sandbox, struct sandbox_call *call, struct error *error)
+static int request_fd(struct sandbox *sandbox, const cJSON *request, int network,
+                      struct error *error)
+{
+    AUTO_MESSAGE struct message answer = {0};
+    pthread_mutex_lock(&sandbox->lock);
+    bool made =
+        channel_send_fds(sandbox->channel, request, &network, network > 0 ? 1 : 0, error) == 0 &&
+        channel_expect(sandbox->channel, "made", HELPER_ANSWER_LIMIT, &answer, error) == 0;
+    pthread_mutex_unlock(&sandbox->lock);
+    if (made && answer.fd_count != 1) {
+        return error_set(error, "the sandbox helper sent a malformed answer");
+    }
+    return made ? fd_steal(&answer.fds[0]) : -1;
+}
+
+int sandbox_add_network(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_JSON cJSON *request = message_body("network");
+    return request_fd(sandbox, request, 0, error);
+}
+
+int sandbox_socket(struct sandbox *sandbox, int network, int type, struct error *error)
+{
+    AUTO_JSON cJSON *request = message_body("socket");
+    json_set_integer(request, "kind", type);
+    return request_fd(sandbox, request, network, error);
+}
+
+static int open_call(struct sandbox *sandbox, int network, struct sandbox_call *call,
+                     struct error *error)
 {
     int ends[2];
     if (channel_pair(ends, error) < 0) {
@@ -118,7 +147,8 @@ static int open_call(struct sandbox *sandbox, struct sandbox_call *call, struct 
     AUTO_CLOSE int far_end = ends[1];
     AUTO_JSON cJSON *request = message_body("call");
     pthread_mutex_lock(&sandbox->lock);
-    int result = channel_send_fds(sandbox->channel, request, &far_end, 1, error);
+    int result = channel_send_fds(sandbox->channel, request, (int[]){far_end, network},
+                                  network > 0 ? 2 : 1, error);
     pthread_mutex_unlock(&sandbox->lock);
     return result < 0 ? error_wrap(error, "the sandbox is gone") : 0;
 }
@@ -140,6 +170,7 @@ static int send_command(int channel, const struct sandbox_command *command, stru
     json_set_bytes_list(request, "argv", command->argv);
     json_set_bytes_list(request, "environment", command->environment);
     json_set_bytes(request, "directory", command->directory);
+    json_set_bool(request, "builtin", command->builtin);
     json_set_string(request, "streams", kinds);
     json_set_integer(request, "timeout_ms", command->timeout_ms);
     return channel_send_fds(channel, request, fds, fd_count, error);
@@ -155,7 +186,7 @@ int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *
         .terminal = -1,
         .events_before = cgroup_read_events(sandbox->cgroup),
     };
-    if (open_call(sandbox, prepared, error) < 0) {
+    if (open_call(sandbox, command->network, prepared, error) < 0) {
         return -1;
     }
     /* If the helper has hung up, its answer says why better than the failed send does. */

@@ -5,7 +5,9 @@
 #include "sandbox/sandbox.h"
 
 #include "common/base/channel.h"
+#include "common/base/file.h"
 #include "common/base/process.h"
+#include "common/base/text.h"
 #include "sandbox/layer.h"
 #include "sandbox/linux/filter.h"
 #include "sandbox/linux/identity.h"
@@ -108,7 +110,7 @@ static int set_up(struct confinement *confinement, struct error *error)
     if (kernel_write_setting("/proc/sys/user/max_user_namespaces", "0", error) < 0) {
         return layer_failed(LAYER_USER, error);
     }
-    if (kernel_write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", error) < 0) {
+    if (network_open_low_ports(error) < 0) {
         return layer_failed(LAYER_NETWORK, error);
     }
     confinement->landlock_abi = landlock_check(plan, error);
@@ -125,12 +127,12 @@ static int set_up(struct confinement *confinement, struct error *error)
 }
 
 /* The command goes straight to the new init, so one call never inherits another's secrets. */
-static void start_call(struct confinement *confinement, int channel)
+static void start_call(struct confinement *confinement, int channel, int network)
 {
     pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
     if (init == 0) {
         close(HELPER_CHANNEL_FD);
-        init_run(confinement, channel);
+        init_run(confinement, channel, network);
     }
     if (init < 0) {
         struct error error = {0};
@@ -139,28 +141,46 @@ static void start_call(struct confinement *confinement, int channel)
     }
 }
 
-static int run(const struct cli_call *call, struct error *error)
+/* Answers with a new descriptor, or with the error if there is none. */
+static void answer(int fd, struct error *error)
 {
-    (void)call;
-    struct confinement confinement = {0};
-    if (set_up(&confinement, error) < 0) {
+    AUTO_JSON cJSON *made = message_body("made");
+    if (fd < 0) {
         channel_send_error(HELPER_CHANNEL_FD, error);
+    } else {
+        channel_send_fds(HELPER_CHANNEL_FD, made, &fd, 1, error);
+    }
+    fd_close(&fd);
+}
+
+static int fd_at(const struct message *message, size_t index)
+{
+    return index < message->fd_count ? message->fds[index] : -1;
+}
+
+void sandbox_helper_run(sandbox_builtin *builtin)
+{
+    struct error error = {0};
+    struct confinement confinement = {.builtin = builtin};
+    if (set_up(&confinement, &error) < 0) {
+        channel_send_error(HELPER_CHANNEL_FD, &error);
         _exit(1);
     }
     signal(SIGCHLD, SIG_IGN);
     for (;;) {
         AUTO_MESSAGE struct message request = {0};
-        if (channel_expect(HELPER_CHANNEL_FD, "call", HELPER_ANSWER_LIMIT, &request, error) < 0 ||
-            request.fd_count != 1) {
+        if (channel_receive(HELPER_CHANNEL_FD, HELPER_ANSWER_LIMIT, &request, &error) < 0) {
             _exit(0);
         }
-        start_call(&confinement, request.fds[0]);
+        if (text_equal(request.type, "call")) {
+            start_call(&confinement, fd_at(&request, 0), fd_at(&request, 1));
+        } else if (text_equal(request.type, "socket")) {
+            int kind = (int)json_integer(request.body, "kind", 0);
+            answer(network_make_socket(fd_at(&request, 0), kind, &error), &error);
+        } else if (text_equal(request.type, "network")) {
+            answer(network_make_namespace(&error), &error);
+        } else {
+            _exit(1);
+        }
     }
 }
-
-const struct cli_command sandbox_helper_command = {
-    .name = "sandbox-helper",
-    .summary = "hold one sandbox, for the process that started it",
-    .hidden = true,
-    .run = run,
-};

@@ -26,6 +26,7 @@ enum { STATUS_TIMED_OUT = 124 };
 
 struct call {
     int channel;
+    int network;
     int escapes;  /* The seccomp listener. */
     int children; /* A signalfd for SIGCHLD. */
     struct plan_limits limits;
@@ -38,6 +39,10 @@ struct call {
 
 static int confine(struct confinement *confinement, struct call *call, struct error *error)
 {
+    if (call->network >= 0 && setns(call->network, CLONE_NEWNET) < 0) {
+        error_errno(error, "setns");
+        return layer_failed(LAYER_NETWORK, error);
+    }
     if (unshare(CLONE_NEWNS) < 0) {
         error_errno(error, "unshare");
         return layer_failed(LAYER_MOUNT, error);
@@ -194,6 +199,7 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
         channel_expect(call->channel, "start", HELPER_ANSWER_LIMIT, &start, error) < 0) {
         return -1;
     }
+    call->program.builtin = json_is_true(request.body, "builtin") ? confinement->builtin : NULL;
     if (program_start(&call->program, &call->command, error) < 0) {
         text_copy(call->outcome.detail, sizeof(call->outcome.detail), strerror(error->number));
         end(call, ENDED_UNSTARTED, error->number == ENOENT ? 127 : 126);
@@ -209,10 +215,10 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
     return channel_send(call->channel, answer, error);
 }
 
-void init_run(struct confinement *confinement, int channel)
+void init_run(struct confinement *confinement, int channel, int network)
 {
     struct error error = {0};
-    struct call call = {.channel = channel, .limits = confinement->plan.limits};
+    struct call call = {.channel = channel, .network = network, .limits = confinement->plan.limits};
     if (confinement->has_cgroup) {
         /* The group counts real use, which spares programs that reserve more than they touch. */
         call.limits.memory_bytes = 0;

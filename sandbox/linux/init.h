@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "sandbox/plan.h"
+#include "sandbox/sandbox.h"
 
 /* What the helper prepared once, for all its calls. */
 struct confinement {
@@ -13,6 +13,8 @@ struct confinement {
     struct buffer guard;
     int landlock_abi;
     bool has_cgroup;
+    sandbox_builtin *builtin;
 };
 
-_Noreturn void init_run(struct confinement *confinement, int channel);
+/* `network` is a namespace to enter, or -1. */
+_Noreturn void init_run(struct confinement *confinement, int channel, int network);

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -100,7 +101,7 @@ int program_init(struct program *program, struct message *request, struct error 
     if (chdir(directory) < 0) {
         return error_errno(error, "cannot enter %s in the sandbox", directory);
     }
-    program->path = look_up(program);
+    program->path = json_is_true(request->body, "builtin") ? NULL : look_up(program);
     return 0;
 }
 
@@ -118,6 +119,13 @@ static void become(const struct program *program)
             return;
         }
     }
+    if (program->builtin != NULL) {
+        if (close_range(3, ~0U, 0) == 0) {
+            int status = program->builtin(&program->argv);
+            _exit(fflush(NULL) == 0 ? status : 1);
+        }
+        return;
+    }
     /* The path has a slash, so this only adds the shell's fallback for a script without #!. */
     if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0) {
         execvpe(program->path, (char *const *)strings_vector(&program->argv),
@@ -129,7 +137,7 @@ int program_start(struct program *program, pid_t *pid, struct error *error)
 {
     int report[2];
     errno = ENOENT;
-    if (program->path == NULL || pipe2(report, O_CLOEXEC) < 0) {
+    if ((program->path == NULL && program->builtin == NULL) || pipe2(report, O_CLOEXEC) < 0) {
         return error_errno(error, "cannot start");
     }
     pid_t child = fork();

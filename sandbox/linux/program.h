@@ -2,13 +2,15 @@
 #pragma once
 
 #include "common/base/channel.h"
+#include "sandbox/sandbox.h"
 
 #include <sys/types.h>
 
 struct program {
     struct strings argv;
     struct strings environment;
-    char *path; /* What argv[0] names; NULL if there is no such file. */
+    char *path;               /* What argv[0] names; NULL if there is no such file. */
+    sandbox_builtin *builtin; /* Runs instead of `path`, if set. */
     int streams[3];
     int terminal;        /* The command's side of its terminal, or -1. */
     int terminal_master; /* The other side, or -1. */

@@ -2,7 +2,9 @@
  * What passes between the session process and the helper.
  *
  *   helper's channel   -> plan {plan}          <- ready {landlock_abi}
- *                      -> call [a new channel]
+ *                      -> network              <- made [the namespace]
+ *                      -> socket {kind} [a network]   <- made [the socket]
+ *                      -> call [a new channel, a network]
  *   a call's channel   -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
  *                      <- prepared {program} [the terminal's master side]
  *                      -> start, then any number of signal {number}

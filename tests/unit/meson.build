@@ -5,10 +5,13 @@ if not cmocka.found()
 endif
 
 unit_tests = {}
+subdir('agent')
 subdir('base')
 subdir('evidence')
 subdir('fleet')
 subdir('policy')
+subdir('network')
+subdir('provider')
 subdir('sandbox')
 subdir('workspace')
 

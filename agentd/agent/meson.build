@@ -1,0 +1,1 @@
+agentd_sources += files()
