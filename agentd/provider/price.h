@@ -1,0 +1,20 @@
+/* What tokens cost. A NULL price is an unknown one, and never free. Nothing here does I/O. */
+#pragma once
+
+#include "agentd/provider/reply.h"
+#include "common/policy/settings.h"
+
+/* Messages has fixed rates for its cache. Elsewhere a cached token costs the full input price. */
+double price_cost(const struct policy_price *price, enum protocol protocol,
+                  const struct usage *usage);
+
+/* The most that a request can cost, whatever the cache does. Both give infinity without a price. */
+double price_worst_case(const struct policy_price *price, enum protocol protocol,
+                        int64_t input_tokens, int64_t output_tokens);
+
+/* The budget's currency, or else USD. */
+const char *price_currency(const struct policy_settings *settings);
+
+/* A "turn" event for the log. An infinite cost is written as null. */
+NEVER_NULL cJSON *price_turn_event(const char *provider, const char *model,
+                                   const struct usage *usage, double cost, const char *currency);

@@ -1,0 +1,49 @@
+/* One whole answer of a model, whichever protocol carried it. */
+#pragma once
+
+#include "common/base/json.h"
+
+enum protocol {
+    PROTOCOL_MESSAGES, /* Anthropic's. */
+    PROTOCOL_CHAT,     /* OpenAI's chat completions. */
+};
+
+/* The four counts do not overlap: `input` leaves out what the cache read or wrote. */
+struct usage {
+    int64_t input;
+    int64_t output;
+    int64_t cache_read;
+    int64_t cache_write;
+};
+
+enum reply_stop {
+    REPLY_FINISHED, /* With or without calls: go by `call_count`. */
+    REPLY_CUT,      /* The output limit or the context's end stopped it. */
+    REPLY_PAUSED,   /* Add it to the conversation and send that again. */
+    REPLY_REFUSED,  /* By the model, or by the provider's filter. */
+};
+
+struct reply_call {
+    char *id; /* Never empty, and unique within the reply. */
+    char *name;
+    cJSON *arguments;    /* An object, or NULL if the call must not run. */
+    const char *problem; /* Why it must not, worded as the call's result. */
+};
+
+struct reply {
+    char *text; /* May be empty. */
+    struct reply_call *calls;
+    size_t call_count;
+    enum reply_stop stop;
+    struct usage usage;
+    cJSON *native; /* As the protocol wants it echoed, with thinking and signatures. */
+    char *origin;  /* Who can read `native`; may be NULL. */
+};
+
+#define AUTO_REPLY CLEANUP(reply_finish)
+
+/* All four counts together: how full the context was at the end of the reply. */
+int64_t usage_total(const struct usage *usage);
+void usage_add(struct usage *total, const struct usage *more);
+
+void reply_finish(struct reply *reply);
