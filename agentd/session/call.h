@@ -15,10 +15,11 @@ struct call {
     const char *tool;
     const char *model; /* These two may be NULL. */
     const char *agent_kind;
+    struct gate *gate; /* A subagent's, whose log the call goes to; NULL for the session's. */
 
     /* Set by the steps below. */
     struct sandbox_call *sandboxed;
-    char *action; /* The program, as it was typed. */
+    char *action; /* The program, as it was typed, or call.TOOL for a built-in command. */
     int64_t number;
     int64_t started_ms;
     struct sandbox_outcome outcome;
@@ -40,6 +41,12 @@ int call_start(struct call *call, const struct permit *permit, struct error *err
 
 /* Waits until every process of the call is gone, and records its outcome. */
 int call_wait(struct call *call, struct error *error);
+
+/* The command as it could be typed, so that a person sees where each argument ends. */
+NEVER_NULL char *call_quote_command(const struct strings *argv);
+
+/* The "sandbox" event, for a log whose calls run in the session's sandbox. */
+NEVER_NULL cJSON *call_sandbox_event(const struct session *session);
 
 /* Sets "argv" in an event: up to 64 KiB of it, and "argv_cut" if there was more. */
 void call_log_arguments(cJSON *event, const struct strings *argv);

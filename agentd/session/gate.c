@@ -15,9 +15,20 @@ enum {
 };
 
 struct gate {
-    const struct policy *policy;
     struct recorder_link *link;
     struct front *front;
+    struct gate_agent agent;
+
+    pthread_mutex_t
+        lock; /* Over the next three, and the order of events. A parent's comes first. */
+    struct policy *policy;
+    unsigned narrowings;
+    struct gate *children;
+
+    struct gate *parent;
+    struct gate *sibling; /* Under the parent's lock. */
+
+    pthread_mutex_t reviewing;
     pthread_mutex_t asking; /* One question at a time; also over `standing`. */
     cJSON *standing;        /* The approvals given for the whole session, by key. */
 };
@@ -41,6 +52,8 @@ struct passage {
     size_t count;
     const struct ruling *narrowest;
     enum policy_decision decision;
+    unsigned narrowings; /* The gate's, when the policy was folded. */
+    cJSON *review;
     const char *refusal; /* Why something short of a deny ended in no. */
     cJSON *approval;
     const char *choice;
@@ -50,27 +63,108 @@ struct gate *gate_create(const struct policy *policy, struct recorder_link *link
                          struct front *front)
 {
     struct gate *gate = xmalloc(sizeof(*gate));
-    *gate = (struct gate){policy, link, front, PTHREAD_MUTEX_INITIALIZER, json_object()};
+    *gate = (struct gate){
+        .link = link,
+        .front = front,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .policy = policy_copy(policy),
+        .reviewing = PTHREAD_MUTEX_INITIALIZER,
+        .asking = PTHREAD_MUTEX_INITIALIZER,
+        .standing = json_object(),
+    };
+    return gate;
+}
+
+struct gate *gate_create_child(struct gate *parent, const char *parent_kind,
+                               struct recorder_link *link)
+{
+    pthread_mutex_lock(&parent->lock);
+    struct gate *gate = gate_create(parent->policy, link, parent->front);
+    policy_add_ancestor(gate->policy, parent_kind);
+    gate->parent = parent;
+    gate->sibling = parent->children;
+    parent->children = gate;
+    pthread_mutex_unlock(&parent->lock);
     return gate;
 }
 
 void gate_destroy(struct gate *gate)
 {
-    if (gate != NULL) {
-        json_release(&gate->standing);
-        free(gate);
+    if (gate == NULL) {
+        return;
     }
+    if (gate->parent != NULL) {
+        pthread_mutex_lock(&gate->parent->lock);
+        struct gate **place = &gate->parent->children;
+        while (*place != gate) {
+            place = &(*place)->sibling;
+        }
+        *place = gate->sibling;
+        pthread_mutex_unlock(&gate->parent->lock);
+    }
+    policy_release(&gate->policy);
+    json_release(&gate->standing);
+    free(gate);
+}
+
+struct recorder_link *gate_link(const struct gate *gate)
+{
+    return gate->link;
+}
+
+int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *event,
+                struct error *error)
+{
+    if (!policy_layer_kind_caps(layer->kind)) {
+        return error_set(error, "%s could widen the policy, so it cannot be added", layer->name);
+    }
+    pthread_mutex_lock(&gate->lock);
+    int result = policy_add(gate->policy, layer, error);
+    if (result == 0) {
+        gate->narrowings++;
+        result = recorder_link_append(gate->link, event, error);
+        for (struct gate *child = gate->children; child != NULL; child = child->sibling) {
+            result = gate_narrow(child, layer, event, error) < 0 ? -1 : result;
+        }
+    }
+    pthread_mutex_unlock(&gate->lock);
+    return result;
+}
+
+struct policy_verdict gate_foresee(struct gate *gate, const struct policy_key *key)
+{
+    pthread_mutex_lock(&gate->lock);
+    struct policy_verdict verdict = policy_decide(gate->policy, key);
+    pthread_mutex_unlock(&gate->lock);
+    return verdict;
+}
+
+struct policy *gate_copy_policy(struct gate *gate)
+{
+    pthread_mutex_lock(&gate->lock);
+    struct policy *copy = policy_copy(gate->policy);
+    pthread_mutex_unlock(&gate->lock);
+    return copy;
+}
+
+void gate_set_agent(struct gate *gate, const struct gate_agent *agent)
+{
+    gate->agent = agent != NULL ? *agent : (struct gate_agent){0};
 }
 
 static void passage_finish(struct passage *passage)
 {
     free(passage->rulings);
+    json_release(&passage->review);
     json_release(&passage->approval);
 }
 
+/* Called with the lock. */
 static void fold(const struct gate *gate, struct passage *passage)
 {
     const struct gate_request *request = passage->request;
+    free(passage->rulings);
+    passage->narrowings = gate->narrowings;
     passage->count = 1 + (request->also != NULL ? request->also->count : 0);
     passage->rulings = xcalloc(passage->count, sizeof(*passage->rulings));
     passage->narrowest = passage->rulings;
@@ -184,8 +278,10 @@ static void consult_person(struct gate *gate, struct passage *passage)
 {
     const struct gate_request *request = passage->request;
     AUTO_FREE char *actions = actions_in_question(passage);
-    AUTO_FREE char *key = xasprintf("%s\n%s\n%s", actions, passage->narrowest->key.agent_kind,
-                                    request->tool != NULL ? request->tool : "");
+    /* An answer stands only under the policy that it was given under. */
+    AUTO_FREE char *key =
+        xasprintf("%s\n%s\n%s\n%u", actions, passage->narrowest->key.agent_kind,
+                  request->tool != NULL ? request->tool : "", passage->narrowings);
     pthread_mutex_lock(&gate->asking);
     passage->approval = request->once_only ? NULL : json_copy(json_get(gate->standing, key));
     if (passage->approval == NULL) {
@@ -197,9 +293,25 @@ static void consult_person(struct gate *gate, struct passage *passage)
     pthread_mutex_unlock(&gate->asking);
 }
 
+static void consult_reviewer(struct gate *gate, struct passage *passage)
+{
+    if (gate->agent.review == NULL) {
+        passage->refusal = "there is no reviewer agent in this session";
+        return;
+    }
+    AUTO_JSON cJSON *question = make_question(gate, passage);
+    pthread_mutex_lock(&gate->reviewing);
+    passage->review = gate->agent.review(gate->agent.context, question);
+    pthread_mutex_unlock(&gate->reviewing);
+    if (!json_is_true(passage->review, "approved")) {
+        passage->refusal = "the reviewer agent did not approve it";
+    }
+}
+
+/* Gathers each yes that the decision needs and the passage does not have yet. */
 static void settle(struct gate *gate, struct passage *passage)
 {
-    if (passage->decision == POLICY_DENY) {
+    if (passage->decision == POLICY_DENY || passage->refusal != NULL) {
         return;
     }
     if (front_is_cancelled(gate->front)) {
@@ -208,18 +320,37 @@ static void settle(struct gate *gate, struct passage *passage)
         return;
     } else if (passage->request->nobody_to_ask) {
         passage->refusal = "it is settled before anyone can be asked, so only allow passes";
-    } else if (passage->decision != POLICY_ASK) {
-        passage->refusal = "there is no reviewer agent in this session";
-    } else if (passage->request->answered_by_flag) {
+    } else if (passage->decision != POLICY_ASK && passage->review == NULL) {
+        consult_reviewer(gate, passage);
+    }
+    if (passage->refusal != NULL || passage->decision == POLICY_AGENT_REVIEW ||
+        passage->approval != NULL) {
+        return;
+    }
+    if (passage->request->answered_by_flag) {
         approve(gate, passage, "flag", false);
     } else {
         consult_person(gate, passage);
     }
 }
 
-static int record(const struct gate *gate, const struct passage *passage, bool permitted,
+static bool is_permitted(const struct passage *passage)
+{
+    bool reviewed = json_is_true(passage->review, "approved");
+    bool approved = passage->approval != NULL;
+    const bool met[] = {
+        [POLICY_DENY] = false,   [POLICY_AGENT_THEN_HUMAN] = reviewed && approved,
+        [POLICY_ASK] = approved, [POLICY_AGENT_REVIEW] = reviewed,
+        [POLICY_ALLOW] = true,
+    };
+    return passage->refusal == NULL && met[passage->decision];
+}
+
+/* Gives the event of the narrowest ruling. */
+static int record(const struct gate *gate, const struct passage *passage, cJSON **settling,
                   struct error *error)
 {
+    bool permitted = is_permitted(passage);
     for (size_t index = 0; index < passage->count; index++) {
         const struct ruling *ruling = &passage->rulings[index];
         bool allowed = ruling->verdict.decision == POLICY_ALLOW;
@@ -236,14 +367,35 @@ static int record(const struct gate *gate, const struct passage *passage, bool p
         if (passage->approval != NULL && !allowed) {
             json_set(event, "approval", json_copy(passage->approval));
         }
+        if (passage->review != NULL && !allowed) {
+            json_set(event, "review", json_copy(passage->review));
+        }
         if (passage->refusal != NULL) {
             json_set_string(event, "refusal", passage->refusal);
         }
         if (recorder_link_append(gate->link, event, error) < 0) {
             return -1;
         }
+        if (ruling == passage->narrowest) {
+            *settling = STEAL(event);
+        }
     }
     return 0;
+}
+
+/* Nobody is consulted under the lock, so a policy that narrowed meanwhile is folded again. */
+static int decide(struct gate *gate, struct passage *passage, cJSON **settling, struct error *error)
+{
+    pthread_mutex_lock(&gate->lock);
+    do {
+        fold(gate, passage);
+        pthread_mutex_unlock(&gate->lock);
+        settle(gate, passage);
+        pthread_mutex_lock(&gate->lock);
+    } while (passage->narrowings != gate->narrowings);
+    int result = record(gate, passage, settling, error);
+    pthread_mutex_unlock(&gate->lock);
+    return result;
 }
 
 static int refuse(const struct passage *passage, struct error *error)
@@ -257,6 +409,9 @@ static int refuse(const struct passage *passage, struct error *error)
         if (passage->refusal != NULL) {
             error_advise(error, "It was refused because %s.", passage->refusal);
         }
+        if (passage->review != NULL && !json_is_true(passage->review, "approved")) {
+            error_advise(error, "The review: %s", json_string_or(passage->review, "reason", ""));
+        }
     }
     error->number = REFUSAL;
     return -1;
@@ -266,14 +421,14 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
               struct error *error)
 {
     CLEANUP(passage_finish) struct passage passage = {.request = request};
-    fold(gate, &passage);
-    settle(gate, &passage);
-    bool permitted =
-        passage.refusal == NULL && (passage.decision == POLICY_ALLOW || passage.approval != NULL);
-    if (record(gate, &passage, permitted, error) < 0) {
+    AUTO_JSON cJSON *settling = NULL;
+    if (decide(gate, &passage, &settling, error) < 0) {
         return -1;
     }
-    if (!permitted) {
+    if (gate->agent.observe != NULL) {
+        gate->agent.observe(gate->agent.context, settling);
+    }
+    if (!is_permitted(&passage)) {
         return refuse(&passage, error);
     }
     const char *approver = json_string(passage.approval, "user");

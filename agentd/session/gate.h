@@ -10,10 +10,46 @@
 
 struct gate;
 
-/* The gate borrows all three. */
+/* The gate copies the policy, and borrows the other two. */
 NEVER_NULL struct gate *gate_create(const struct policy *policy, struct recorder_link *link,
                                     struct front *front);
+
+/*
+ * A subagent's gate. It has the parent's policy, asks every key for `parent_kind` as well, and is
+ * narrowed whenever the parent is. Destroy it before the parent.
+ */
+NEVER_NULL struct gate *gate_create_child(struct gate *parent, const char *parent_kind,
+                                          struct recorder_link *link);
 void gate_destroy(struct gate *gate);
+
+/* The log that this gate's decisions go to. */
+struct recorder_link *gate_link(const struct gate *gate);
+
+/*
+ * Adds a ceiling or a promise to this gate and its descendants, and records `event` in the log of
+ * each. Every decision after that event is under the layer, even one whose question was open.
+ */
+int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *event,
+                struct error *error);
+
+/* What the policy says now. Nothing is asked or recorded. The verdict lasts as long as the gate. */
+struct policy_verdict gate_foresee(struct gate *gate, const struct policy_key *key);
+
+/* A copy of the policy as it is now, for the caller to destroy. */
+NEVER_NULL struct policy *gate_copy_policy(struct gate *gate);
+
+/* The agent that works behind a gate. Its functions are called on the thread of gate_pass. */
+struct gate_agent {
+    /* Judges a "question" message, and gives {approved, reason}. One runs at a time. */
+    cJSON *(*review)(void *context, const cJSON *question);
+
+    /* Sees the "decision" event that settled each request, once it is recorded. */
+    void (*observe)(void *context, const cJSON *decision);
+    void *context;
+};
+
+/* Call it while no other thread uses the gate. Without an agent (NULL), every review refuses. */
+void gate_set_agent(struct gate *gate, const struct gate_agent *agent);
 
 /* A way to say yes besides the plain one. */
 struct gate_choice {
@@ -48,7 +84,7 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
               struct error *error);
 bool gate_refused(const struct error *error);
 
-/* Who approved it, or NULL where the policy allowed it outright. */
+/* Who approved it, or NULL where no person had to. */
 const char *permit_approver(const struct permit *permit);
 
 /* The name of the choice that the approver picked, or NULL for a plain yes. */
