@@ -1,6 +1,103 @@
 #include "agentd/cli/commands.h"
+#include "agentd/fleet/report.h"
+#include "agentd/host/place.h"
+#include "common/base/text.h"
+#include "common/cli/output.h"
+
+#include <inttypes.h>
+
+static void print_unenrolled(const struct host_place *place)
+{
+    if (place->has_agent) {
+        output_line("CHOCK_AGENT names %s, which is not enrolled, so no session can start.",
+                    place->directory);
+        output_line("Give an invite to 'chock-agentd enroll'.");
+        return;
+    }
+    output_line("This machine is not enrolled: no organisation's ceiling applies, and no seal "
+                "leaves it.");
+    output_line("To use an enrolled agent, set CHOCK_AGENT to its state directory.");
+}
+
+static void print_problem(const cJSON *report, const char *key, const char *label)
+{
+    if (json_string(report, key) != NULL) {
+        output_line("%-13s %s", label, json_string(report, key));
+    }
+}
+
+static void print_release(const cJSON *report)
+{
+    int64_t release = json_integer(report, "release", 0);
+    if (release == 0) {
+        output_line("Release       none verified");
+        return;
+    }
+    output_line("Release       %" PRId64 ", valid until %s", release,
+                json_string_or(report, "expires", "an unknown time"));
+    const cJSON *ceilings = json_get(report, "ceilings");
+    const cJSON *ceiling = NULL;
+    JSON_EACH (ceiling, ceilings) {
+        output_line("Ceiling       %s, sha256 %.16s", json_string(ceiling, "name"),
+                    json_string(ceiling, "sha256"));
+    }
+}
+
+static void print_enrolled(const cJSON *report, const char *directory)
+{
+    const char *owner = json_string(report, "owner");
+    output_line("Organisation  %s, at %s", json_string(report, "org"),
+                json_string(report, "server"));
+    output_line("Device        %s%s%s", json_string(report, "device"),
+                owner != NULL ? ", owned by " : "", owner != NULL ? owner : "");
+    if (json_is_true(report, "running")) {
+        output_line("Agent         running");
+    } else {
+        output_line("Agent         stopped: start it with 'chock-agentd serve --state %s'",
+                    directory);
+    }
+    print_release(report);
+    output_line("Last sync     %s", json_string_or(report, "last_sync", "never"));
+    output_line("Seals         %s, %" PRId64 " waiting",
+                text_equal(json_string(report, "ship"), "none") ? "kept on this machine"
+                                                                : "sent to the server",
+                json_integer(report, "spooled", 0));
+    print_problem(report, "blocked", "No sessions");
+    print_problem(report, "sync_error", "Sync failed");
+    print_problem(report, "ship_error", "Not shipped");
+    const cJSON *warnings = json_get(report, "warnings");
+    const cJSON *warning = NULL;
+    JSON_EACH (warning, warnings) {
+        output_line("Warning       %s", warning->valuestring);
+    }
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    AUTO_JSON cJSON *report = NULL;
+    if (host_place_find(&place, error) < 0 ||
+        (!place.has_agent && host_check_unmanaged(error) < 0) ||
+        fleet_describe(place.has_agent ? place.directory : NULL, &report, error) < 0) {
+        return -1;
+    }
+    if (cli_flag(call, "json")) {
+        output_json(report);
+    } else if (json_is_true(report, "enrolled")) {
+        print_enrolled(report, place.directory);
+    } else {
+        print_unenrolled(&place);
+    }
+    return 0;
+}
 
 const struct cli_command status_command = {
     .name = "status",
     .summary = "show the ceiling that this machine enforces",
+    .options =
+        (const struct cli_option[]){
+            {.name = "json", .help = "print a JSON object"},
+            {0},
+        },
+    .run = run,
 };

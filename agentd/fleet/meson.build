@@ -4,6 +4,7 @@ agentd_sources += files(
   'lock.c',
   'member.c',
   'progress.c',
+  'report.c',
   'ship.c',
   'spool.c',
   'standing.c',

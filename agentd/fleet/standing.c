@@ -9,12 +9,13 @@ enum { CLOCK_SLACK_MS = 5 * 60 * 1000 };
 int standing_load(const char *directory, struct standing *standing, struct error *error)
 {
     struct standing loaded = {0};
+    /* The agent writes this file last, so read first it is never newer than the trust. */
+    progress_load(directory, &loaded.progress);
     if (member_load(directory, &loaded.member, error) < 0 ||
         trust_load(directory, loaded.member.root, &loaded.trust, error) < 0) {
         standing_finish(&loaded);
         return -1;
     }
-    progress_load(directory, &loaded.progress);
     *standing = loaded;
     return 0;
 }

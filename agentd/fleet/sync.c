@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SHORTEST_POLL_MS = 900 };
+enum { SHORTEST_POLL_MS = 700 };
 
 /* A poll must end, and so count as a sync, well within .max_offline. */
 static int64_t wait_seconds(const struct standing *standing)
@@ -25,13 +25,11 @@ static int64_t wait_seconds(const struct standing *standing)
 static cJSON *make_request(const struct standing *standing, const char *cursor)
 {
     const struct trust *trust = &standing->trust;
-    AUTO_STRINGS struct strings digests = {0};
-    trust_digests(trust, &digests);
     cJSON *request = json_object();
     json_set_string(request, "cursor", cursor);
     json_set_integer(request, "wait", wait_seconds(standing));
     json_set_integer(request, "root", tuf_roots_newest(&trust->roots)->version);
-    json_set_strings(request, "have", &digests);
+    json_set(request, "have", trust_digests(trust));
     json_set_integer(request, "release", trust->release.targets.version);
     json_set_string(request, "agent", CHOCK_VERSION);
     if (error_is_set(&standing->progress.refused)) {

@@ -145,15 +145,17 @@ int trust_check_expiry(const struct trust *trust, int64_t now_ms, struct error *
                                     error);
 }
 
-void trust_digests(const struct trust *trust, struct strings *digests)
+cJSON *trust_digests(const struct trust *trust)
 {
+    cJSON *digests = json_object();
     AUTO_JSON cJSON *held = held_files(trust);
     const cJSON *file = NULL;
     JSON_EACH (file, held) {
         char digest[SHA256_HEX_SIZE];
         sha256_hex(file->valuestring, strlen(file->valuestring), digest);
-        strings_add(digests, digest);
+        json_set_string(digests, file->string, digest);
     }
+    return digests;
 }
 
 void trust_finish(struct trust *trust)

@@ -1,0 +1,104 @@
+#include "agentd/fleet/report.h"
+
+#include "agentd/fleet/lock.h"
+#include "agentd/fleet/spool.h"
+#include "agentd/fleet/standing.h"
+#include "common/base/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+static cJSON *blank_report(void)
+{
+    static const char *const unknown[] = {"org", "release", "device", "last_sync"};
+    cJSON *report = json_object();
+    json_set_bool(report, "enrolled", false);
+    for (size_t index = 0; index < ARRAY_LENGTH(unknown); index++) {
+        json_set(report, unknown[index], NULL);
+    }
+    return report;
+}
+
+static void set_problem(cJSON *report, const char *key, const struct error *problem)
+{
+    json_set_string(report, key, error_is_set(problem) ? problem->message : NULL);
+}
+
+static void describe_member(const struct member *member, cJSON *report)
+{
+    const struct invite *invite = &member->enrolment.invite;
+    json_set_bool(report, "enrolled", true);
+    json_set_string(report, "org", invite->org);
+    json_set_string(report, "device", member->enrolment.device);
+    json_set_string(report, "owner", invite->owner);
+    json_set_bool(report, "managed", invite->managed);
+    json_set_string(report, "server", member->address.url);
+}
+
+static void describe_release(const struct standing *standing, cJSON *report)
+{
+    const struct tuf_release *release = &standing->trust.release;
+    const struct policy_settings *settings = standing_settings(standing);
+    json_set(report, "expires", NULL);
+    if (release->targets.version != 0) {
+        json_set_integer(report, "release", release->targets.version);
+        tuf_set_time(report, "expires", release->targets.expires_ms);
+    }
+    json_set_strings(report, "groups", &standing->trust.groups);
+    cJSON *ceilings = json_set(report, "ceilings", json_array());
+    for (size_t index = 0; index < release->ceilings.count; index++) {
+        cJSON *ceiling = json_push(ceilings, json_object());
+        json_set_string(ceiling, "name", release->ceilings.items[index].name);
+        json_set_string(ceiling, "sha256", release->ceilings.items[index].sha256);
+    }
+    json_set_string(report, "ship", settings != NULL ? policy_ship_names[settings->ship] : NULL);
+}
+
+static void describe_health(const struct standing *standing, bool running, cJSON *report)
+{
+    const struct progress *progress = &standing->progress;
+    int64_t now_ms = clock_now_ms();
+    AUTO_STRINGS struct strings warnings = {0};
+    struct error blocked = {0};
+    if (running && progress->release > standing->trust.release.targets.version) {
+        /* The agent enforces what it verified, whatever has happened to the file since. */
+        json_set_integer(report, "release", progress->release);
+        strings_addf(&warnings, "the stored copy of release %" PRId64 " is damaged or missing",
+                     progress->release);
+    } else {
+        standing_check(standing, now_ms, &blocked);
+        standing_warnings(standing, now_ms, &warnings);
+    }
+    if (progress->last_sync_ms != 0) {
+        tuf_set_time(report, "last_sync", progress->last_sync_ms);
+    }
+    json_set_bool(report, "running", running);
+    set_problem(report, "blocked", &blocked);
+    set_problem(report, "refused", &progress->refused);
+    set_problem(report, "sync_error", &progress->outage);
+    set_problem(report, "ship_error", &progress->shipping);
+    json_set_strings(report, "warnings", &warnings);
+}
+
+int fleet_describe(const char *directory, cJSON **report, struct error *error)
+{
+    AUTO_STANDING struct standing standing = {0};
+    AUTO_STRINGS struct strings spooled = {0};
+    if (directory == NULL || standing_load(directory, &standing, error) < 0) {
+        if (directory != NULL && error->number != ENOENT) {
+            return -1;
+        }
+        error_clear(error);
+        *report = blank_report();
+        return 0;
+    }
+    if (spool_list(directory, &spooled, error) < 0) {
+        return -1;
+    }
+    *report = blank_report();
+    describe_member(&standing.member, *report);
+    describe_release(&standing, *report);
+    describe_health(&standing, fleet_lock_is_held(directory), *report);
+    json_set_integer(*report, "spooled", (int64_t)spooled.count);
+    return 0;
+}

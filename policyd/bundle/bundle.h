@@ -1,0 +1,37 @@
+/*
+ * An attestation bundle: a seal, with everything that ties it to an organisation's root. Checking
+ * one does no I/O and ignores expiry, since evidence outlives metadata. Unknown fields are ignored.
+ */
+#pragma once
+
+#include "common/evidence/seal.h"
+#include "common/tuf/enrolment.h"
+#include "common/tuf/roots.h"
+
+enum {
+    BUNDLE_VERSION = 1,
+    BUNDLE_LIMIT = 64 << 20,
+    BUNDLE_MAX_ANCESTORS = 16,
+};
+
+/* What a bundle proves. Its pointers lead into the bundle. */
+struct attestation {
+    struct enrolment enrolment;
+    struct seal seal;
+    struct strings ancestors; /* The sessions that it continues, nearest first. */
+    struct strings warnings;  /* What the bundle leaves open. */
+};
+
+#define AUTO_ATTESTATION CLEANUP(attestation_finish)
+
+/* Checks every link from the pinned root, which is all that `roots` holds at first, to the seal. */
+int bundle_verify(const cJSON *bundle, struct tuf_roots *roots, struct attestation *attestation,
+                  struct error *error);
+
+void attestation_finish(struct attestation *attestation);
+
+/* Adds the groups whose ceilings a seal says were in force. */
+void bundle_seal_groups(const struct seal *seal, struct strings *groups);
+
+/* Whether `text` could be a commit's id, or the first seven or more digits of one. */
+bool bundle_is_commit(const char *text);

@@ -1,0 +1,3 @@
+bundle_sources += files(
+  'bundle.c',
+)

@@ -1,0 +1,12 @@
+#include "policyd/server/serve.h"
+
+static const struct cli_command policyd = {
+    .name = "chock-policyd",
+    .summary = "an organisation's server for ceilings and evidence",
+    .subcommands = (const struct cli_command *const[]){&serve_command, NULL},
+};
+
+int main(int argc, char **argv)
+{
+    return cli_main(&policyd, argc, argv);
+}

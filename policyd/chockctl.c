@@ -1,0 +1,17 @@
+#include "policyd/ctl/commands.h"
+
+static const struct cli_command *const commands[] = {
+    &init_command,        &publish_command, &invite_command, &devices_command, &sessions_command,
+    &attestation_command, &verify_command,  &root_command,   &mirror_command,  NULL,
+};
+
+static const struct cli_command chockctl = {
+    .name = "chockctl",
+    .summary = "publish an organisation's ceilings and check its evidence",
+    .subcommands = commands,
+};
+
+int main(int argc, char **argv)
+{
+    return cli_main(&chockctl, argc, argv);
+}

@@ -1,0 +1,14 @@
+/* The commands of chockctl. Each has a file of its own in this directory. */
+#pragma once
+
+#include "common/cli/command.h"
+
+extern const struct cli_command attestation_command;
+extern const struct cli_command devices_command;
+extern const struct cli_command init_command;
+extern const struct cli_command invite_command;
+extern const struct cli_command mirror_command;
+extern const struct cli_command publish_command;
+extern const struct cli_command root_command;
+extern const struct cli_command sessions_command;
+extern const struct cli_command verify_command;

@@ -1,0 +1,87 @@
+#include "policyd/ctl/listing.h"
+
+#include "common/cli/output.h"
+#include "common/cli/table.h"
+#include "policyd/ctl/profile.h"
+
+#include <inttypes.h>
+
+const struct cli_option listing_options[] = {
+    {.name = "json", .help = "print a JSON array"},
+    {0},
+};
+
+static int fetch_all(const struct api *api, const char *path, cJSON *all, struct error *error)
+{
+    int64_t after = 0;
+    for (;;) {
+        AUTO_FREE char *target = xasprintf("%s?after=%" PRId64, path, after);
+        AUTO_JSON cJSON *page = NULL;
+        cJSON *items = NULL;
+        if (api_call(api, target, NULL, &page, error) < 0 ||
+            json_need_array(page, "items", &items, error) < 0) {
+            return -1;
+        }
+        while (items->child != NULL) {
+            json_push(all, cJSON_DetachItemFromArray(items, 0));
+        }
+        int64_t next = json_integer(page, "next", 0);
+        if (next <= after) {
+            return 0;
+        }
+        after = next;
+    }
+}
+
+static void add_cell(struct table *table, const cJSON *item, const char *field)
+{
+    const cJSON *value = json_get(item, field);
+    AUTO_STRINGS struct strings list = {0};
+    struct error not_a_list = {0};
+    if (cJSON_IsString(value)) {
+        table_add(table, "%s", value->valuestring);
+    } else if (cJSON_IsNumber(value)) {
+        table_add(table, "%" PRId64, json_integer(item, field, 0));
+    } else if (json_need_strings(item, field, &list, &not_a_list) == 0 && list.count > 0) {
+        AUTO_FREE char *joined = strings_join(&list, ",");
+        table_add(table, "%s", joined);
+    } else {
+        table_add(table, "-");
+    }
+}
+
+static void print_table(const cJSON *items, const struct listing_column *columns)
+{
+    AUTO_STRINGS struct strings headings = {0};
+    for (const struct listing_column *column = columns; column->heading != NULL; column++) {
+        strings_add(&headings, column->heading);
+    }
+    AUTO_TABLE struct table table = {0};
+    table_init(&table, strings_vector(&headings));
+    const cJSON *item = NULL;
+    JSON_EACH (item, items) {
+        for (const struct listing_column *column = columns; column->heading != NULL; column++) {
+            add_cell(&table, item, column->field);
+        }
+    }
+    table_print(&table);
+}
+
+int listing_run(const struct cli_call *call, const char *path, const struct listing_column *columns,
+                const char *if_empty, struct error *error)
+{
+    AUTO_PROFILE struct profile profile = {0};
+    AUTO_JSON cJSON *items = json_array();
+    if (profile_open(call, &profile, error) < 0 ||
+        fetch_all(&profile.api, path, items, error) < 0) {
+        return -1;
+    }
+    if (cli_flag(call, "json")) {
+        output_json(items);
+    } else if (items->child == NULL) {
+        output_note("%s", if_empty);
+    } else {
+        print_table(items, columns);
+    }
+    return 0;
+}

@@ -1,0 +1,16 @@
+/* Who is calling: a device that signed the request, or the holder of a token. */
+#pragma once
+
+#include "policyd/server/request.h"
+
+/* A token's role includes those listed before it. */
+enum access { ACCESS_PUBLIC, ACCESS_DEVICE, ACCESS_REVIEWER, ACCESS_PUBLISHER, ACCESS_ADMIN };
+
+/* The name under which a role is stored. */
+const char *auth_role_name(enum access role);
+
+/* Goes by the headers alone, so that it can run before a body is accepted. Sets `caller`. */
+int auth_check(struct request *request, enum access access, struct error *error);
+
+/* Once the body has arrived: that it is the one that a device signed. */
+int auth_check_content(struct request *request, enum access access, struct error *error);

@@ -1,0 +1,253 @@
+#include "policyd/server/catalogue.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/tuf/repository.h"
+#include "policyd/server/dispatcher.h"
+#include "policyd/store/releases.h"
+#include "policyd/store/settings.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    RESTAMP_AFTER_MS = 24 * 60 * 60 * 1000,
+    STAMP_LIFETIME_MS = 7 * RESTAMP_AFTER_MS,
+};
+
+struct file {
+    char *path;
+    char *content;
+    char sha256[SHA256_HEX_SIZE];
+    int64_t root; /* The version, for a root. */
+    char *group;  /* For a group's ceiling. */
+    bool is_timestamp;
+};
+
+struct edition {
+    struct file *files;
+    size_t count;
+    int64_t release;
+    char sha256[SHA256_HEX_SIZE]; /* Of all the files together. */
+};
+
+struct catalogue {
+    pthread_mutex_t mutex;
+    struct edition edition;
+    int64_t stamped_ms; /* Only catalogue_keep_fresh uses it. */
+};
+
+static void edition_finish(struct edition *edition)
+{
+    for (size_t index = 0; index < edition->count; index++) {
+        free(edition->files[index].path);
+        free(edition->files[index].content);
+        free(edition->files[index].group);
+    }
+    free(edition->files);
+}
+
+struct catalogue *catalogue_create(void)
+{
+    struct catalogue *catalogue = xmalloc(sizeof(*catalogue));
+    pthread_mutex_init(&catalogue->mutex, NULL);
+    return catalogue;
+}
+
+void catalogue_release(struct catalogue **catalogue)
+{
+    if (*catalogue != NULL) {
+        edition_finish(&(*catalogue)->edition);
+        pthread_mutex_destroy(&(*catalogue)->mutex);
+        free(STEAL(*catalogue));
+    }
+}
+
+/* Leaves `metadata` empty if the server has never signed for this role. */
+static int load_stamp(struct database *database, enum tuf_role role, struct tuf_metadata *metadata,
+                      struct error *error)
+{
+    AUTO_FREE char *text = NULL;
+    if (store_get_setting(database, tuf_role_name(role), &text, error) < 0) {
+        return -1;
+    }
+    return text != NULL ? tuf_metadata_parse(role, text, metadata, error) : 0;
+}
+
+/* Versions follow the clock, so that those of a server restored from a backup still go forward. */
+static int stamp_one(struct database *database, enum tuf_role role, const struct signer *signer,
+                     const struct tuf_metadata *subject, struct tuf_metadata *stamp,
+                     struct error *error)
+{
+    AUTO_TUF_METADATA struct tuf_metadata previous = {0};
+    if (load_stamp(database, role, &previous, error) < 0) {
+        return -1;
+    }
+    int64_t now_ms = clock_now_ms();
+    int64_t version = now_ms > previous.version ? now_ms : previous.version + 1;
+    cJSON *body = tuf_build_stamp(subject, version, now_ms + STAMP_LIFETIME_MS);
+    if (tuf_publish(role, body, signer, stamp, error) < 0) {
+        return -1;
+    }
+    return store_set_setting(database, tuf_role_name(role), stamp->text, error);
+}
+
+int catalogue_stamp(struct server *server, struct error *error)
+{
+    struct database *database = server->database;
+    AUTO_JSON cJSON *release = NULL;
+    if (store_latest_release(database, &release, error) < 0) {
+        return -1;
+    }
+    if (release == NULL) {
+        return 0;
+    }
+    AUTO_TUF_METADATA struct tuf_metadata targets = {0};
+    AUTO_TUF_METADATA struct tuf_metadata snapshot = {0};
+    AUTO_TUF_METADATA struct tuf_metadata timestamp = {0};
+    const char *text = json_string_or(release, "content", "");
+    if (tuf_metadata_parse(TUF_TARGETS, text, &targets, error) < 0 ||
+        stamp_one(database, TUF_SNAPSHOT, server->snapshot_key, &targets, &snapshot, error) < 0) {
+        return -1;
+    }
+    return stamp_one(database, TUF_TIMESTAMP, server->timestamp_key, &snapshot, &timestamp, error);
+}
+
+/* Takes `path`. */
+static struct file *add_file(struct edition *edition, char *path, const char *content)
+{
+    struct file *file = ARRAY_PUSH(edition->files, edition->count);
+    file->path = path;
+    file->content = xstrdup(content);
+    sha256_hex(content, strlen(content), file->sha256);
+    AUTO_FREE char *chained = xasprintf("%s%s", edition->sha256, file->sha256);
+    sha256_hex(chained, strlen(chained), edition->sha256);
+    return file;
+}
+
+static int load_release(struct database *database, const cJSON *release, struct edition *edition,
+                        struct error *error)
+{
+    AUTO_JSON cJSON *ceilings = NULL;
+    AUTO_TUF_METADATA struct tuf_metadata snapshot = {0};
+    AUTO_TUF_METADATA struct tuf_metadata timestamp = {0};
+    edition->release = json_integer(release, "number", 0);
+    if (store_list_ceilings(database, edition->release, &ceilings, error) < 0 ||
+        load_stamp(database, TUF_SNAPSHOT, &snapshot, error) < 0 ||
+        load_stamp(database, TUF_TIMESTAMP, &timestamp, error) < 0) {
+        return -1;
+    }
+    if (snapshot.text == NULL || timestamp.text == NULL) {
+        return error_set(error, "the store has a release without a snapshot and a timestamp");
+    }
+    add_file(edition, tuf_metadata_path(TUF_TIMESTAMP, 0), timestamp.text)->is_timestamp = true;
+    add_file(edition, tuf_metadata_path(TUF_SNAPSHOT, snapshot.version), snapshot.text);
+    add_file(edition, tuf_metadata_path(TUF_TARGETS, edition->release),
+             json_string_or(release, "content", ""));
+    const cJSON *ceiling = NULL;
+    JSON_EACH (ceiling, ceilings) {
+        const char *name = json_string_or(ceiling, "name", "");
+        char *path = tuf_ceiling_path(name, json_string_or(ceiling, "sha256", ""));
+        struct file *file = add_file(edition, path, json_string_or(ceiling, "content", ""));
+        file->group = tuf_ceiling_group(name);
+    }
+    return 0;
+}
+
+/* In a transaction, which also keeps two reloads from finishing in the wrong order. */
+static int replace_edition(struct server *server, struct error *error)
+{
+    AUTO_JSON cJSON *roots = NULL;
+    AUTO_JSON cJSON *release = NULL;
+    CLEANUP(edition_finish) struct edition edition = {0};
+    if (store_list_roots(server->database, &roots, error) < 0 ||
+        store_latest_release(server->database, &release, error) < 0 ||
+        (release != NULL && load_release(server->database, release, &edition, error) < 0)) {
+        return -1;
+    }
+    const cJSON *root = NULL;
+    JSON_EACH (root, roots) {
+        int64_t version = json_integer(root, "version", 0);
+        char *path = tuf_metadata_path(TUF_ROOT, version);
+        add_file(&edition, path, json_string_or(root, "content", ""))->root = version;
+    }
+    struct catalogue *catalogue = server->catalogue;
+    pthread_mutex_lock(&catalogue->mutex);
+    struct edition old = catalogue->edition;
+    catalogue->edition = edition;
+    edition = old;
+    pthread_mutex_unlock(&catalogue->mutex);
+    return 0;
+}
+
+int catalogue_reload(struct server *server, struct error *error)
+{
+    if (database_begin(server->database, error) < 0 ||
+        database_end(server->database, replace_edition(server, error), error) < 0) {
+        return -1;
+    }
+    dispatcher_wake_all(server->dispatcher);
+    return 0;
+}
+
+int catalogue_keep_fresh(struct server *server, struct error *error)
+{
+    int64_t now_ms = clock_now_ms();
+    if (llabs(now_ms - server->catalogue->stamped_ms) < RESTAMP_AFTER_MS) {
+        return 0;
+    }
+    if (database_begin(server->database, error) < 0 ||
+        database_end(server->database, catalogue_stamp(server, error), error) < 0 ||
+        catalogue_reload(server, error) < 0) {
+        return error_wrap(error, "cannot renew the timestamp");
+    }
+    server->catalogue->stamped_ms = now_ms;
+    return 0;
+}
+
+static void make_cursor(const struct edition *edition, const struct strings *groups,
+                        char cursor[SHA256_HEX_SIZE])
+{
+    AUTO_FREE char *names = groups != NULL ? strings_join(groups, ",") : xstrdup("*");
+    AUTO_FREE char *text = xasprintf("%s %s", edition->sha256, names);
+    sha256_hex(text, strlen(text), cursor);
+}
+
+void catalogue_cursor(struct catalogue *catalogue, const struct strings *groups,
+                      char cursor[SHA256_HEX_SIZE])
+{
+    pthread_mutex_lock(&catalogue->mutex);
+    make_cursor(&catalogue->edition, groups, cursor);
+    pthread_mutex_unlock(&catalogue->mutex);
+}
+
+static bool is_needed(const struct file *file, const struct catalogue_filter *filter)
+{
+    if (file->root != 0) {
+        return file->root > filter->root;
+    }
+    if (file->group != NULL && filter->groups != NULL &&
+        !strings_contain(filter->groups, file->group)) {
+        return false;
+    }
+    return file->is_timestamp || !text_equal(json_string(filter->have, file->path), file->sha256);
+}
+
+void catalogue_offer(struct catalogue *catalogue, const struct catalogue_filter *filter,
+                     cJSON *answer)
+{
+    char cursor[SHA256_HEX_SIZE];
+    pthread_mutex_lock(&catalogue->mutex);
+    const struct edition *edition = &catalogue->edition;
+    make_cursor(edition, filter->groups, cursor);
+    json_set_integer(answer, "release", edition->release);
+    json_set_string(answer, "cursor", cursor);
+    cJSON *files = json_set(answer, "files", json_object());
+    for (size_t index = 0; index < edition->count; index++) {
+        if (is_needed(&edition->files[index], filter)) {
+            json_set_string(files, edition->files[index].path, edition->files[index].content);
+        }
+    }
+    pthread_mutex_unlock(&catalogue->mutex);
+}

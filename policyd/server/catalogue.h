@@ -1,0 +1,31 @@
+/* The current files of the TUF repository, in memory, so that a poll reads none from the store. */
+#pragma once
+
+#include "policyd/server/server.h"
+
+/* What a caller needs. `{0}` is everything. */
+struct catalogue_filter {
+    int64_t root;                 /* The newest root that it has. */
+    const cJSON *have;            /* From the path of each other file that it has to its SHA-256. */
+    const struct strings *groups; /* NULL for the ceilings of every group. */
+};
+
+NEVER_NULL struct catalogue *catalogue_create(void);
+void catalogue_release(struct catalogue **catalogue);
+
+/* Signs a new snapshot and timestamp of the latest release, if any. Call it in a transaction. */
+int catalogue_stamp(struct server *server, struct error *error);
+
+/* Reads the store again, and wakes the held polls. */
+int catalogue_reload(struct server *server, struct error *error);
+
+/* Stamps and reloads, at first and then whenever the timestamp is a day old. */
+int catalogue_keep_fresh(struct server *server, struct error *error);
+
+/* A name for what a member of these groups would be sent. It changes whenever that does. */
+void catalogue_cursor(struct catalogue *catalogue, const struct strings *groups,
+                      char cursor[SHA256_HEX_SIZE]);
+
+/* Sets "release", "cursor" and "files" in `answer`. The timestamp is always among the files. */
+void catalogue_offer(struct catalogue *catalogue, const struct catalogue_filter *filter,
+                     cJSON *answer);

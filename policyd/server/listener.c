@@ -1,0 +1,227 @@
+#include "policyd/server/listener.h"
+
+#include "common/base/text.h"
+#include "common/cli/output.h"
+#include "policyd/server/dispatcher.h"
+#include "policyd/server/routes.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define TLS_PRIORITIES "SECURE128:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA"
+
+enum {
+    MAX_CONNECTIONS = 40000, /* A device holds one for its poll, and briefly one for its seals. */
+    SPARE_DESCRIPTORS = 128,
+    MAX_THREADS = 8,
+    IDLE_TIMEOUT_S = 30,
+    DRAIN_LIMIT = 1 << 20,
+};
+
+struct listener {
+    struct server *server;
+    struct MHD_Daemon *daemon;
+};
+
+struct exchange {
+    struct job job; /* First, so that a job leads back to its exchange. */
+    struct MHD_Connection *connection;
+};
+
+static const char *const header_names[HEADER_COUNT] = {
+    [HEADER_HOST] = "Host",
+    [HEADER_AUTHORIZATION] = "Authorization",
+    [HEADER_CONTENT_DIGEST] = "Content-Digest",
+    [HEADER_SIGNATURE_INPUT] = "Signature-Input",
+    [HEADER_SIGNATURE] = "Signature",
+};
+
+static void pause_connection(struct job *job)
+{
+    MHD_suspend_connection(((struct exchange *)job)->connection);
+}
+
+static void resume_connection(struct job *job)
+{
+    MHD_resume_connection(((struct exchange *)job)->connection);
+}
+
+/* This is the only place where the library shows the target before it has decoded it. */
+static void *on_request_line(void *context, const char *target, struct MHD_Connection *connection)
+{
+    struct exchange *exchange = xmalloc(sizeof(*exchange));
+    exchange->connection = connection;
+    exchange->job.pause = pause_connection;
+    exchange->job.resume = resume_connection;
+    exchange->job.request.server = context;
+    exchange->job.request.target = xstrdup(target != NULL ? target : "");
+    return exchange;
+}
+
+static void on_request_end(void *context, struct MHD_Connection *connection, void **slot,
+                           enum MHD_RequestTerminationCode code)
+{
+    (void)context;
+    (void)connection;
+    (void)code;
+    struct exchange *exchange = STEAL(*slot);
+    if (exchange != NULL) {
+        request_finish(&exchange->job.request);
+        free(exchange);
+    }
+}
+
+static enum MHD_Result send_answer(struct exchange *exchange)
+{
+    struct request *request = &exchange->job.request;
+    AUTO_BUFFER struct buffer text = {0};
+    if (request->answer != NULL) {
+        json_write(&text, request->answer);
+        buffer_append_byte(&text, '\n');
+        json_release(&request->answer);
+    }
+    size_t length = text.length;
+    struct MHD_Response *response = memory_required(
+        MHD_create_response_from_buffer(length, buffer_steal(&text), MHD_RESPMEM_MUST_FREE));
+    if (length != 0) {
+        MHD_add_response_header(response, "Content-Type", "application/json");
+    }
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (request->status == 405) {
+        MHD_add_response_header(response, "Allow", request->route->method);
+    } else if (request->status == 401 && request->route->access != ACCESS_DEVICE) {
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    }
+    enum MHD_Result result = MHD_queue_response(exchange->connection, request->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static const char *header(const struct exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+static enum MHD_Result on_headers(struct exchange *exchange, const char *method)
+{
+    struct request *request = &exchange->job.request;
+    struct error error = {0};
+    request->method = method;
+    for (size_t index = 0; index < HEADER_COUNT; index++) {
+        request->headers[index] = header(exchange, header_names[index]);
+    }
+    const char *declared = header(exchange, "Content-Length");
+    uint64_t length = 0;
+    if (header(exchange, "Transfer-Encoding") != NULL ||
+        (declared != NULL && !text_parse_unsigned(declared, SIZE_MAX, &length))) {
+        request_fail(request, 411, &error, "a body needs Content-Length and no Transfer-Encoding");
+        request_answer_error(request, &error);
+        return send_answer(exchange);
+    }
+    if (routes_admit(request, length, &error) == 0) {
+        return MHD_YES;
+    }
+    /* Closing on an unread body can lose the answer, so a modest one is read and dropped. */
+    request_answer_error(request, &error);
+    return length <= DRAIN_LIMIT ? MHD_YES : send_answer(exchange);
+}
+
+/* Called for the headers, for each piece of the body, at its end, and again after a resume. */
+static enum MHD_Result on_progress(void *context, struct MHD_Connection *connection,
+                                   const char *decoded_path, const char *method,
+                                   const char *version, const char *piece, size_t *piece_length,
+                                   void **slot)
+{
+    (void)connection;
+    (void)decoded_path;
+    (void)version;
+    struct server *server = context;
+    struct exchange *exchange = *slot;
+    struct request *request = &exchange->job.request;
+    if (request->method == NULL) {
+        return on_headers(exchange, method);
+    }
+    if (*piece_length != 0) {
+        if (request->status == 0) {
+            buffer_append(&request->content, piece, *piece_length);
+        }
+        *piece_length = 0;
+        return request->content.length <= (request->route != NULL ? request->route->body_limit : 0)
+                   ? MHD_YES
+                   : MHD_NO;
+    }
+    if (request->status == 0) {
+        if (dispatcher_submit(server->dispatcher, &exchange->job)) {
+            return MHD_YES;
+        }
+        struct error error = {0};
+        request_fail(request, 503, &error, "the server is shutting down");
+        request_answer_error(request, &error);
+    }
+    return send_answer(exchange);
+}
+
+/* Takes every descriptor that the hard limit allows. */
+static unsigned connection_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    rlim_t available = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+    if (available >= MAX_CONNECTIONS + SPARE_DESCRIPTORS) {
+        return MAX_CONNECTIONS;
+    }
+    unsigned connections =
+        (unsigned)(available > 2 * SPARE_DESCRIPTORS ? available - SPARE_DESCRIPTORS
+                                                     : available / 2);
+    output_note("the limit on open files leaves room for %u connections", connections);
+    return connections;
+}
+
+static unsigned thread_count(void)
+{
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    if (processors < 2) {
+        return 2;
+    }
+    return processors < MAX_THREADS ? (unsigned)processors : MAX_THREADS;
+}
+
+int listener_start(struct server *server, int socket, const struct identity *identity,
+                   struct listener **listener, struct error *error)
+{
+    /* clang-format off */
+    struct MHD_Daemon *daemon = MHD_start_daemon(
+        MHD_USE_TLS | MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+        on_progress, server,
+        MHD_OPTION_LISTEN_SOCKET, socket,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
+        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
+        MHD_OPTION_HTTPS_MEM_CERT, buffer_text(&identity->certificate),
+        MHD_OPTION_HTTPS_MEM_KEY, buffer_text(&identity->key),
+        MHD_OPTION_HTTPS_PRIORITIES, TLS_PRIORITIES,
+        MHD_OPTION_THREAD_POOL_SIZE, thread_count(),
+        MHD_OPTION_CONNECTION_LIMIT, connection_limit(),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
+        MHD_OPTION_END);
+    /* clang-format on */
+    if (daemon == NULL) {
+        return error_set(error, "libmicrohttpd cannot serve HTTPS with this certificate");
+    }
+    *listener = xmalloc(sizeof(**listener));
+    **listener = (struct listener){server, daemon};
+    return 0;
+}
+
+void listener_release(struct listener **listener)
+{
+    if (*listener != NULL) {
+        /* The library aborts if it is stopped while a connection is suspended. */
+        dispatcher_stop((*listener)->server->dispatcher);
+        MHD_stop_daemon((*listener)->daemon);
+        free(STEAL(*listener));
+    }
+}

@@ -1,0 +1,91 @@
+#include "policyd/server/lists.h"
+
+#include "common/http/api.h"
+#include "policyd/store/devices.h"
+#include "policyd/store/seals.h"
+
+enum field_kind { FIELD_PLAIN, FIELD_TIME, FIELD_FLAG, FIELD_RELEASE, FIELD_GROUPS };
+
+/* How a column appears in an item. A NULL name ends a table. */
+struct field {
+    const char *name;
+    const char *column;
+    enum field_kind kind;
+};
+
+static const struct field device_fields[] = {
+    {"id", "id", FIELD_PLAIN},
+    {"owner", "owner", FIELD_PLAIN},
+    {"hostname", "hostname", FIELD_PLAIN},
+    {"groups", "group_names", FIELD_GROUPS},
+    {"managed", "managed", FIELD_FLAG},
+    {"release", "release_number", FIELD_RELEASE},
+    {"agent", "agent", FIELD_PLAIN},
+    {"problem", "problem", FIELD_PLAIN},
+    {"enrolled", "enrolled_ms", FIELD_TIME},
+    {"last_seen", "last_seen_ms", FIELD_TIME},
+    {0},
+};
+
+static const struct field session_fields[] = {
+    {"id", "session", FIELD_PLAIN},          {"seal", "sha256", FIELD_PLAIN},
+    {"device", "device", FIELD_PLAIN},       {"owner", "owner", FIELD_PLAIN},
+    {"user", "user_name", FIELD_PLAIN},      {"project", "project", FIELD_PLAIN},
+    {"outcome", "outcome", FIELD_PLAIN},     {"release", "release_number", FIELD_RELEASE},
+    {"started", "started_ms", FIELD_TIME},   {"ended", "ended_ms", FIELD_TIME},
+    {"received", "received_ms", FIELD_TIME}, {0},
+};
+
+static void set_field(cJSON *item, const struct field *field, const cJSON *row)
+{
+    int64_t number = json_integer(row, field->column, 0);
+    if (field->kind == FIELD_GROUPS) {
+        AUTO_STRINGS struct strings groups = {0};
+        store_device_groups(row, &groups);
+        json_set_strings(item, field->name, &groups);
+    } else if (field->kind == FIELD_FLAG) {
+        json_set_bool(item, field->name, number != 0);
+    } else if (field->kind != FIELD_PLAIN && number == 0) {
+        json_set(item, field->name, NULL);
+    } else if (field->kind == FIELD_TIME) {
+        tuf_set_time(item, field->name, number);
+    } else {
+        json_set(item, field->name, json_copy(json_get(row, field->column)));
+    }
+}
+
+static int answer_page(struct request *request, const struct field *fields,
+                       int (*list)(struct database *, int64_t, int64_t, cJSON **, struct error *),
+                       struct error *error)
+{
+    int64_t after = 0;
+    int64_t limit = API_MAX_PAGE;
+    AUTO_JSON cJSON *rows = NULL;
+    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
+        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
+        list(request->server->database, after, limit, &rows, error) < 0) {
+        return -1;
+    }
+    cJSON *answer = request_answer(request);
+    cJSON *items = json_set(answer, "items", json_array());
+    const cJSON *row = NULL;
+    JSON_EACH (row, rows) {
+        cJSON *item = json_push(items, json_object());
+        for (const struct field *field = fields; field->name != NULL; field++) {
+            set_field(item, field, row);
+        }
+    }
+    const cJSON *last_of_full_page = cJSON_GetArrayItem(rows, (int)limit - 1);
+    json_set(answer, "next", json_copy(json_get(last_of_full_page, "number")));
+    return 0;
+}
+
+int handle_devices(struct request *request, struct error *error)
+{
+    return answer_page(request, device_fields, store_list_devices, error);
+}
+
+int handle_sessions(struct request *request, struct error *error)
+{
+    return answer_page(request, session_fields, store_list_seals, error);
+}

@@ -1,0 +1,8 @@
+/* Paged lists, oldest first: {"items": [...], "next": the `after` of the next page, or null}. */
+#pragma once
+
+#include "policyd/server/request.h"
+
+/* GET /v1/devices and GET /v1/sessions. */
+int handle_devices(struct request *request, struct error *error);
+int handle_sessions(struct request *request, struct error *error);

@@ -1,0 +1,18 @@
+server_sources += files(
+  'attestation.c',
+  'auth.c',
+  'catalogue.c',
+  'claim.c',
+  'dispatcher.c',
+  'endpoint.c',
+  'enrol.c',
+  'identity.c',
+  'listener.c',
+  'lists.c',
+  'releases.c',
+  'request.c',
+  'routes.c',
+  'seals.c',
+  'serve.c',
+  'sync.c',
+)

@@ -1,0 +1,65 @@
+/*
+ * One request and its answer, free of any HTTP library.
+ *
+ * A handler returns 0, with an `answer` or with none for 204. It refuses with request_fail or
+ * request_refuse. Any other failure is the server's own: it is logged, and answered with 500.
+ */
+#pragma once
+
+#include "policyd/server/server.h"
+
+enum request_header {
+    HEADER_HOST,
+    HEADER_AUTHORIZATION,
+    HEADER_CONTENT_DIGEST,
+    HEADER_SIGNATURE_INPUT,
+    HEADER_SIGNATURE,
+    HEADER_COUNT,
+};
+
+struct request {
+    struct server *server;
+    const char *method;
+    char *target;                      /* The path and query, exactly as they were sent. */
+    const char *headers[HEADER_COUNT]; /* NULL where absent. */
+    struct buffer content;
+
+    /* Set before the handler runs. */
+    const struct route *route;
+    cJSON *query; /* Decoded parameters, all strings. */
+    cJSON *body;  /* An object, for a route that takes one. */
+    bool authenticated;
+    cJSON *caller; /* The row of the token or the device. */
+
+    /*
+     * A handler that sets `hold_until_ms`, a monotonic time, and gives no answer, is run again with
+     * `was_held` set when the repository changes or that time comes.
+     */
+    int64_t hold_until_ms;
+    bool was_held;
+
+    unsigned status; /* 0 until it is decided. */
+    cJSON *answer;
+};
+
+/* Refuses with a status and the message already in the error. Returns -1. */
+int request_refuse(struct request *request, unsigned status);
+
+/* Records a message and refuses with it. Yields -1. */
+#define request_fail(request, status, ...) \
+    (error_record(__VA_ARGS__), request_refuse(request, status))
+
+/* Starts the answer, and returns it to be filled. */
+cJSON *request_answer(struct request *request);
+
+/* Turns a failure into the status and the answer {"error"}. */
+void request_answer_error(struct request *request, const struct error *error);
+
+/* Fills `query`. A parameter that is not in the NULL-terminated `known`, or repeats, is refused. */
+int request_parse_query(struct request *request, const char *const *known, struct error *error);
+
+/* Reads a parameter from `minimum` to `maximum`. Leaves `*value` alone if it is absent. */
+int request_number(struct request *request, const char *name, int64_t minimum, int64_t maximum,
+                   int64_t *value, struct error *error);
+
+void request_finish(struct request *request);

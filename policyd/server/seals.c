@@ -1,0 +1,76 @@
+#include "policyd/server/seals.h"
+
+#include "common/base/text.h"
+#include "common/http/api.h"
+#include "policyd/store/seals.h"
+
+#include <string.h>
+
+struct batch {
+    struct strings envelopes;
+    struct seal seals[API_MAX_SEALS]; /* Empty where the envelope was rejected. */
+};
+
+static void batch_finish(struct batch *batch)
+{
+    for (size_t index = 0; index < API_MAX_SEALS; index++) {
+        seal_finish(&batch->seals[index]);
+    }
+    strings_finish(&batch->envelopes);
+}
+
+static cJSON *judge(const char *envelope, const char *device, const struct public_key *key,
+                    struct seal *seal)
+{
+    struct error reason = {0};
+    if (seal_verify(envelope, strlen(envelope), key, seal, &reason) == 0 &&
+        !text_equal(seal->device, device)) {
+        error_set(&reason, "the seal names another device");
+        seal_finish(seal);
+    }
+    cJSON *result = json_object();
+    json_set_bool(result, "stored", seal->statement != NULL);
+    if (seal->statement != NULL) {
+        json_set_string(result, "sha256", seal->digest);
+    } else {
+        json_set_string(result, "error", reason.message);
+    }
+    return result;
+}
+
+static int store_batch(struct database *database, const struct batch *batch, struct error *error)
+{
+    for (size_t index = 0; index < batch->envelopes.count; index++) {
+        const struct seal *seal = &batch->seals[index];
+        if (seal->statement != NULL &&
+            store_add_seal(database, seal, batch->envelopes.items[index], error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int handle_seals(struct request *request, struct error *error)
+{
+    CLEANUP(batch_finish) struct batch batch = {0};
+    if (json_need_strings(request->body, "seals", &batch.envelopes, error) < 0) {
+        return request_refuse(request, 400);
+    }
+    if (batch.envelopes.count > API_MAX_SEALS) {
+        return request_fail(request, 413, error, "a batch holds at most %d seals", API_MAX_SEALS);
+    }
+    struct public_key key;
+    if (public_key_from_pem(json_string_or(request->caller, "public_key", ""), &key, error) < 0) {
+        return -1;
+    }
+    const char *device = json_string(request->caller, "id");
+    cJSON *results = json_set(request_answer(request), "results", json_array());
+    for (size_t index = 0; index < batch.envelopes.count; index++) {
+        json_push(results, judge(batch.envelopes.items[index], device, &key, &batch.seals[index]));
+    }
+    struct database *database = request->server->database;
+    if (database_begin(database, error) < 0) {
+        return -1;
+    }
+    return database_end(database, store_batch(database, &batch, error), error);
+}

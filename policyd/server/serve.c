@@ -1,0 +1,173 @@
+#include "policyd/server/serve.h"
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/cli/output.h"
+#include "policyd/server/catalogue.h"
+#include "policyd/server/claim.h"
+#include "policyd/server/dispatcher.h"
+#include "policyd/server/endpoint.h"
+#include "policyd/server/listener.h"
+#include "policyd/store/releases.h"
+#include "policyd/store/schema.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#define DEFAULT_ADDRESS "127.0.0.1:8443"
+
+enum {
+    TICK_NS = 100 * 1000 * 1000,
+    FRESHNESS_CHECK_MS = 60 * 1000,
+};
+
+static void server_finish(struct server *server)
+{
+    dispatcher_release(&server->dispatcher);
+    catalogue_release(&server->catalogue);
+    signer_release(&server->snapshot_key);
+    signer_release(&server->timestamp_key);
+    database_close(&server->database);
+}
+
+/* Once a root names the keys, new ones would only sign what every device refuses. */
+static int load_key(const struct server *server, const char *name, bool claimed,
+                    struct signer **signer, struct error *error)
+{
+    AUTO_FREE char *path = path_join(server->directory, name);
+    return claimed ? signer_load(path, signer, error) : signer_load_or_create(path, signer, error);
+}
+
+static int open_server(struct server *server, const char *database_url, struct error *error)
+{
+    AUTO_FREE char *own_url = xasprintf("sqlite:%s/policyd.db", server->directory);
+    AUTO_JSON cJSON *roots = NULL;
+    if (database_open(database_url != NULL ? database_url : own_url, &server->database, error) <
+            0 ||
+        schema_migrate(server->database, error) < 0 ||
+        store_list_roots(server->database, &roots, error) < 0) {
+        return -1;
+    }
+    bool claimed = roots->child != NULL;
+    server->catalogue = catalogue_create();
+    if (load_key(server, "snapshot.pem", claimed, &server->snapshot_key, error) < 0 ||
+        load_key(server, "timestamp.pem", claimed, &server->timestamp_key, error) < 0 ||
+        dispatcher_start(&server->dispatcher, error) < 0) {
+        return -1;
+    }
+    return catalogue_keep_fresh(server, error);
+}
+
+static int check_options(const struct cli_call *call, struct error *error)
+{
+    if ((cli_value(call, "tls-cert") == NULL) != (cli_value(call, "tls-key") == NULL)) {
+        return error_set(error, "--tls-cert and --tls-key go together");
+    }
+    const char *url = cli_value(call, "url");
+    return url != NULL ? api_check_url(url, error) : 0;
+}
+
+/* Returns the descriptor that holds the lock. */
+static int lock_state(const char *directory, struct error *error)
+{
+    AUTO_FREE char *path = path_join(directory, "lock");
+    if (directory_make(directory, 0700, error) < 0) {
+        return -1;
+    }
+    int lock = file_lock(path, false, error);
+    if (lock < 0 && error->number == EWOULDBLOCK) {
+        return error_set(error, "another chock-policyd is already using %s", directory);
+    }
+    return lock;
+}
+
+static int load_identity(const struct cli_call *call, struct identity *identity,
+                         struct error *error)
+{
+    const char *certificate = cli_value(call, "tls-cert");
+    if (certificate != NULL) {
+        return identity_load(certificate, cli_value(call, "tls-key"), identity, error);
+    }
+    return identity_load_own(cli_value(call, "state"), identity, error);
+}
+
+static void keep_time(struct server *server, const sigset_t *stop_signals)
+{
+    const struct timespec tick = {.tv_nsec = TICK_NS};
+    int64_t checked_ms = clock_monotonic_ms();
+    while (sigtimedwait(stop_signals, NULL, &tick) < 0) {
+        dispatcher_wake_due(server->dispatcher);
+        if (clock_monotonic_ms() - checked_ms >= FRESHNESS_CHECK_MS) {
+            struct error error = {0};
+            checked_ms = clock_monotonic_ms();
+            if (catalogue_keep_fresh(server, &error) < 0) {
+                output_error("%s", error.message);
+            }
+        }
+    }
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    /* Before any thread starts, so that all inherit the mask. */
+    sigset_t stop_signals;
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGINT);
+    sigaddset(&stop_signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    const char *directory = cli_value(call, "state");
+    AUTO_CLOSE int lock = check_options(call, error) == 0 ? lock_state(directory, error) : -1;
+    if (lock < 0) {
+        return -1;
+    }
+    const char *listen = cli_value(call, "listen");
+    AUTO_API_ADDRESS struct api_address address = {0};
+    AUTO_CLOSE int socket =
+        endpoint_listen(listen != NULL ? listen : DEFAULT_ADDRESS, &address.url, error);
+    AUTO_IDENTITY struct identity identity = {0};
+    CLEANUP(server_finish) struct server server = {.directory = directory};
+    CLEANUP(listener_release) struct listener *listener = NULL;
+    if (socket < 0 || load_identity(call, &identity, error) < 0 ||
+        open_server(&server, cli_value(call, "db"), error) < 0 ||
+        listener_start(&server, fd_steal(&socket), &identity, &listener, error) < 0) {
+        return -1;
+    }
+    output_note("listening on %s", address.url);
+    if (cli_value(call, "url") != NULL) {
+        free(address.url);
+        address.url = xstrdup(cli_value(call, "url"));
+    }
+    if (identity.pin != NULL) {
+        strings_add(&address.pins, identity.pin);
+    }
+    if (claim_offer(&server, &address, error) < 0) {
+        return -1;
+    }
+    keep_time(&server, &stop_signals);
+    return 0;
+}
+
+static const struct cli_option options[] = {
+    {.name = "state", .value = "DIR", .help = "where to keep keys and data", .required = true},
+    {.name = "listen",
+     .value = "HOST:PORT",
+     .help = "default " DEFAULT_ADDRESS "; port 0 picks one"},
+    {.name = "url", .value = "URL", .help = "where devices reach it, if not where it listens"},
+    {.name = "db", .value = "URL", .help = "the database; default sqlite:DIR/policyd.db"},
+    {.name = "tls-cert", .value = "FILE", .help = "a certificate chain, in place of a pinned one"},
+    {.name = "tls-key", .value = "FILE", .help = "the key of that certificate"},
+    {0},
+};
+
+const struct cli_command serve_command = {
+    .name = "serve",
+    .summary = "serve ceilings to devices and keep their seals",
+    .details = "Until it is claimed, the server writes DIR/claim once it listens. Give that file\n"
+               "to 'chockctl init'.",
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,26 @@
+/* Every root and release ever published, byte for byte. Evidence needs the old ones. */
+#pragma once
+
+#include "common/tuf/client.h"
+#include "policyd/store/database.h"
+
+int store_add_root(struct database *database, const struct tuf_metadata *root, struct error *error);
+
+/* [{version, content}], oldest first. Empty until the server is claimed. */
+int store_list_roots(struct database *database, cJSON **roots, struct error *error);
+
+/* Adds every root to a set of files. */
+int store_export_roots(struct database *database, cJSON *files, struct error *error);
+
+/* Call it in a transaction. */
+int store_add_release(struct database *database, const struct tuf_release *release,
+                      const char *publisher, struct error *error);
+
+/* Each gives {number, root, content}, or NULL. */
+int store_find_release(struct database *database, int64_t number, cJSON **release,
+                       struct error *error);
+int store_latest_release(struct database *database, cJSON **release, struct error *error);
+
+/* [{name, sha256, content}]. */
+int store_list_ceilings(struct database *database, int64_t release, cJSON **ceilings,
+                        struct error *error);

@@ -1,0 +1,76 @@
+#include "policyd/store/schema.h"
+
+#include <inttypes.h>
+
+/* Times are milliseconds since the epoch. Each `number` is gapless and in order of arrival. */
+static const char *const migrations[] = {
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
+
+    "CREATE TABLE tokens (sha256 TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,"
+    " created_ms BIGINT NOT NULL);"
+
+    "CREATE TABLE roots (version BIGINT PRIMARY KEY, content TEXT NOT NULL);"
+
+    "CREATE TABLE releases (number BIGINT PRIMARY KEY,"
+    " root BIGINT NOT NULL REFERENCES roots, content TEXT NOT NULL,"
+    " published_ms BIGINT NOT NULL, publisher TEXT NOT NULL);"
+
+    "CREATE TABLE ceilings (release_number BIGINT NOT NULL REFERENCES releases,"
+    " name TEXT NOT NULL, sha256 TEXT NOT NULL, content TEXT NOT NULL,"
+    " PRIMARY KEY (release_number, name));"
+
+    "CREATE TABLE invites (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL, document TEXT NOT NULL,"
+    " created_ms BIGINT NOT NULL, creator TEXT NOT NULL);"
+
+    "CREATE TABLE devices (id TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE,"
+    " public_key TEXT NOT NULL, invite TEXT NOT NULL REFERENCES invites, enrolment TEXT NOT NULL,"
+    " owner TEXT, hostname TEXT NOT NULL, managed BIGINT NOT NULL, group_names TEXT NOT NULL,"
+    " enrolled_ms BIGINT NOT NULL, last_seen_ms BIGINT, release_number BIGINT, agent TEXT,"
+    " problem TEXT);"
+    "CREATE INDEX devices_by_invite ON devices (invite);"
+
+    "CREATE TABLE seals (number BIGINT PRIMARY KEY, device TEXT NOT NULL REFERENCES devices,"
+    " sha256 TEXT NOT NULL, session TEXT NOT NULL, head TEXT NOT NULL, sequence BIGINT NOT NULL,"
+    " release_number BIGINT NOT NULL, user_name TEXT, project TEXT, outcome TEXT,"
+    " started_ms BIGINT NOT NULL, ended_ms BIGINT NOT NULL, received_ms BIGINT NOT NULL,"
+    " envelope TEXT NOT NULL, UNIQUE (device, sha256));"
+    "CREATE INDEX seals_by_session ON seals (session);"
+
+    "CREATE TABLE seal_commits (commit_id TEXT NOT NULL, seal BIGINT NOT NULL REFERENCES seals,"
+    " PRIMARY KEY (commit_id, seal));",
+};
+
+static int apply_missing(struct database *database, struct error *error)
+{
+    AUTO_JSON cJSON *row = NULL;
+    if (database_run(database, "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)",
+                     NULL, error) < 0 ||
+        database_row(database, "SELECT MAX(version) AS version FROM migrations", NULL, &row,
+                     error) < 0) {
+        return -1;
+    }
+    int64_t newest = ARRAY_LENGTH(migrations);
+    int64_t version = json_integer(row, "version", 0);
+    if (version < 0 || version > newest) {
+        return error_set(error,
+                         "the database has schema version %" PRId64 " and this server knows only "
+                         "%" PRId64 ": upgrade chock-policyd",
+                         version, newest);
+    }
+    for (; version < newest; version++) {
+        if (database_run_script(database, migrations[version], error) < 0 ||
+            database_run(database, "INSERT INTO migrations (version) VALUES ($1)",
+                         SQL_VALUES(SQL_INTEGER(version + 1)), error) < 0) {
+            return error_wrap(error, "cannot migrate to schema version %" PRId64, version + 1);
+        }
+    }
+    return 0;
+}
+
+int schema_migrate(struct database *database, struct error *error)
+{
+    if (database_begin(database, error) < 0) {
+        return -1;
+    }
+    return database_end(database, apply_missing(database, error), error);
+}
