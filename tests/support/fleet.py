@@ -1,1 +1,249 @@
 """A server, its administrator and enrolled devices."""
+
+import base64
+import contextlib
+import hashlib
+import http.client
+import json
+import sqlite3
+import ssl
+import time
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+
+from support.machine import wait_for, write_files
+
+CEILING = '.{ .rules = .{ .{ .action = "exec.path.id", .decision = .deny } } }\n'
+COMPONENTS = '("@method" "@authority" "@path" "@query" "content-digest")'
+
+
+def sha256(text):
+    return hashlib.sha256(text if isinstance(text, bytes) else text.encode()).hexdigest()
+
+
+def b64(data):
+    return base64.b64encode(data).decode()
+
+
+def load_key(path):
+    return serialization.load_pem_private_key(path.read_bytes(), None)
+
+
+def canonical(value):
+    """TUF's canonical JSON, for values that hold no control characters."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def key_object(key):
+    raw = key.public_key().public_bytes(serialization.Encoding.Raw, serialization.PublicFormat.Raw)
+    return {"keytype": "ed25519", "scheme": "ed25519", "keyval": {"public": raw.hex()}}
+
+
+def key_id(key):
+    return sha256(canonical(key_object(key)))
+
+
+def sign_document(body, *keys):
+    return {"signed": body, "signatures": [
+        {"keyid": key_id(key), "sig": key.sign(canonical(body)).hex()} for key in keys]}
+
+
+def sign_statement(statement, key):
+    """A DSSE envelope around an in-toto statement."""
+    kind, payload = b"application/vnd.in-toto+json", json.dumps(statement).encode()
+    message = b"DSSEv1 %d %s %d %s" % (len(kind), kind, len(payload), payload)
+    return {"payloadType": kind.decode(), "payload": b64(payload),
+            "signatures": [{"keyid": "", "sig": b64(key.sign(message))}]}
+
+
+def statement_of(envelope):
+    return json.loads(base64.b64decode(envelope["payload"]))
+
+
+def read_ticket(line):
+    encoded = line.split(".")[1]
+    return json.loads(base64.urlsafe_b64decode(encoded + "=" * (-len(encoded) % 4)))
+
+
+def write_ticket(kind, content):
+    text = json.dumps(content).encode()
+    encoded = base64.urlsafe_b64encode(text).decode().rstrip("=")
+    return f"chock-{kind}-1.{encoded}.{sha256(text)[:8]}\n"
+
+
+def stop_process(process):
+    process.terminate()
+    assert process.wait(timeout=20) == 0
+
+
+class Server:
+    """chock-policyd on a loopback port that it keeps across restarts."""
+
+    def __init__(self, machine, *options):
+        self.machine = machine
+        self.state = machine.home / "server"
+        self.log = machine.home / "server.log"
+        self.options = options
+        self.port = 0
+        self.start()
+
+    def start(self):
+        with self.log.open("w") as log:
+            self.process = self.machine.start(
+                "chock-policyd", "serve", "--state", self.state,
+                "--listen", f"127.0.0.1:{self.port}", *self.options, stderr=log)
+
+        def announcement():
+            assert self.process.poll() is None, self.log.read_text()
+            return self.log.read_text().partition("listening on https://127.0.0.1:")[2]
+        self.port = int(wait_for(announcement, "the server").split()[0])
+        self.authority = f"127.0.0.1:{self.port}"
+
+    def stop(self):
+        stop_process(self.process)
+
+    def claim(self):
+        path = self.state / "claim"
+        wait_for(path.exists, "the claim")
+        return path.read_text()
+
+    @contextlib.contextmanager
+    def stolen(self):
+        """Gives the database to change at will. The server then signs and serves the result."""
+        self.stop()
+        with contextlib.closing(sqlite3.connect(self.state / "policyd.db")) as database, database:
+            yield database
+        self.start()
+
+    def connect(self):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        return http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=20)
+
+    def request(self, method, target, body=None, headers=None):
+        """Returns the status and the decoded answer. A dictionary is sent as JSON."""
+        with contextlib.closing(self.connect()) as connection:
+            content = json.dumps(body).encode() if isinstance(body, dict) else body
+            connection.request(method, target, content, headers or {})
+            response = connection.getresponse()
+            return response.status, json.loads(response.read() or "null")
+
+
+class Device:
+    """An enrolled machine with a project, whose `chock` uses its agent."""
+
+    def __init__(self, machine, server, invite):
+        self.machine = machine
+        self.server = server
+        self.state = machine.home / "agent"
+        self.log = machine.home / "agent.log"
+        machine.run("chock-agentd", "enroll", "--state", self.state, input=invite)
+        machine.env["CHOCK_AGENT"] = str(self.state)
+        machine.project()
+        self.id = self.status()["device"]
+        self.key = load_key(self.state / "device.pem")
+
+    def start(self):
+        with self.log.open("w") as log:
+            self.process = self.machine.start("chock-agentd", "serve", "--state", self.state,
+                                              stderr=log)
+
+        def serving():
+            assert self.process.poll() is None, self.log.read_text()
+            return str(self.state) in self.log.read_text()
+        wait_for(serving, "the agent")
+
+    def stop(self):
+        stop_process(self.process)
+
+    def status(self):
+        return self.machine.json("chock", "status", "--json")
+
+    def wait_for_release(self, release):
+        wait_for(lambda: self.status()["release"] == release, f"release {release}")
+
+    def wait_for_problem(self, field):
+        return wait_for(lambda: self.status()[field], f'"{field}" in the status')
+
+    def exec(self, *argv, status=0):
+        return self.machine.run("chock", "exec", "--", *argv, status=status)
+
+    def session(self):
+        """Runs a session and returns its id."""
+        self.exec("true")
+        return self.machine.sessions()[-1]["id"]
+
+    def signed_headers(self, target, content, created=None):
+        digest = f"sha-256=:{b64(hashlib.sha256(content).digest())}:"
+        parameters = f'{COMPONENTS};created={created or int(time.time())};keyid="{self.id}"'
+        base = (f'"@method": POST\n"@authority": {self.server.authority}\n"@path": {target}\n'
+                f'"@query": ?\n"content-digest": {digest}\n"@signature-params": {parameters}')
+        return {"Content-Digest": digest, "Signature-Input": f"chock={parameters}",
+                "Signature": f"chock=:{b64(self.key.sign(base.encode()))}:"}
+
+    def post(self, target, body):
+        """A request of the test's own making, signed with the device's key."""
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        return self.server.request("POST", target, content, self.signed_headers(target, content))
+
+    def ship(self, *statements):
+        envelopes = [json.dumps(sign_statement(statement, self.key)) for statement in statements]
+        return self.post("/v1/seals", {"seals": envelopes})[1]["results"]
+
+
+class Fleet:
+    """A claimed server with nothing published."""
+
+    def __init__(self, new_machine, org="example"):
+        self.new_machine = new_machine
+        self.server = Server(new_machine())
+        self.admin = new_machine()
+        self.config = self.admin.home / ".config/chock/admin"
+        self.ctl("init", "--org", org, input=self.server.claim())
+        self.root = self.admin.home / "root.json"
+        self.root.write_text(self.ctl("root").stdout)
+        self.bearer = {"Authorization": "Bearer " + (self.config / "token").read_text().strip()}
+
+    def ctl(self, *argv, **options):
+        return self.admin.run("chockctl", *argv, **options)
+
+    def publish(self, content=CEILING, *flags, **options):
+        """Publishes org.zon, or a dictionary of files as a directory."""
+        name = "draft-" + sha256(repr(content))[:8]
+        files = content if isinstance(content, dict) else {"org.zon": content}
+        write_files(self.admin.home / name, files)
+        path = name if isinstance(content, dict) else f"{name}/org.zon"
+        return self.ctl("publish", path, *flags, **options)
+
+    def invite(self, *flags):
+        return self.ctl("invite", *flags).stdout
+
+    def enrol(self, *flags):
+        """A device whose agent is not running."""
+        return Device(self.new_machine(), self.server, self.invite(*flags))
+
+    def device(self, *flags):
+        """A device whose agent is running and has verified a release."""
+        device = self.enrol(*flags)
+        device.start()
+        wait_for(lambda: device.status()["release"], "the first release")
+        return device
+
+    def list(self, what):
+        return self.admin.json("chockctl", what, "--json")
+
+    def bundle(self, session):
+        """Waits for a session's seal, and fetches its bundle."""
+        wait_for(lambda: session in [row["id"] for row in self.list("sessions")], "the seal")
+        return self.admin.json("chockctl", "attestation", session)
+
+    def verify(self, bundle, *flags, status=0, root=None):
+        return self.ctl("verify", "-", "--root", root or self.root, *flags,
+                        input=json.dumps(bundle), status=status)
+
+
+@pytest.fixture
+def fleet(new_machine):
+    return Fleet(new_machine)
