@@ -76,7 +76,6 @@ void host_own_directories(const char *host_directory, struct strings *directorie
         {PATH_STATE, "chock"},
         {PATH_STATE, "chock-agentd"},
         {PATH_CONFIG, "chock"},
-        {PATH_CONFIG, "chockctl"},
     };
     add_directory(directories, host_directory);
     for (size_t index = 0; index < ARRAY_LENGTH(own); index++) {
