@@ -1,0 +1,63 @@
+"""The installed programs are hardened, and the source keeps to its layers."""
+
+import re
+import subprocess
+
+import pytest
+
+from support.machine import PROGRAMS, SOURCE
+
+each_program = pytest.mark.parametrize(
+    "program", ["chock", "chock-agentd", "chock-policyd", "chockctl"])
+
+MAY_INCLUDE = {
+    "common": {"common"},
+    "sandbox": {"sandbox", "common"},
+    "agentd": {"agentd", "sandbox", "common"},
+    "policyd": {"policyd", "common"},
+}
+
+
+def readelf(option, program):
+    return subprocess.run(["readelf", "--wide", option, PROGRAMS / program], check=True, text=True,
+                          capture_output=True).stdout
+
+
+def imports(program):
+    return set(re.findall(r" UND (\w+)", readelf("--dyn-syms", program)))
+
+
+@each_program
+def test_it_is_position_independent(program):
+    assert re.search(r"FLAGS_1.* PIE\b", readelf("--dynamic", program))
+
+
+@each_program
+def test_its_relocations_are_all_read_only(program):
+    assert "GNU_RELRO" in readelf("--segments", program)
+    assert "BIND_NOW" in readelf("--dynamic", program)
+
+
+@each_program
+def test_its_stack_is_protected_and_cannot_be_executed(program):
+    assert "__stack_chk_fail" in imports(program)
+    assert re.search(r"GNU_STACK.* RW +0x", readelf("--segments", program))
+
+
+@each_program
+def test_it_is_fortified_and_imports_nothing_banned(program):
+    banned = set(re.findall(r"^BANNED\((\w+),", (SOURCE / "tests/banned.h").read_text(), re.M))
+    assert "system" in banned
+    assert "__vasprintf_chk" in imports(program)
+    assert not imports(program) & banned
+
+
+@pytest.mark.parametrize("layer", MAY_INCLUDE)
+def test_includes_point_one_way(layer):
+    includes = [(path, name) for path in (SOURCE / layer).rglob("*.[ch]")
+                for name in re.findall(r'^\s*#\s*include\s*[<"](.+?)[>"]', path.read_text(), re.M)]
+    ours = [(path, name) for path, name in includes
+            if (SOURCE / name).exists() or (path.parent / name).exists()]
+    assert ours
+    assert not [f"{path.relative_to(SOURCE)} includes {name}" for path, name in ours
+                if name.split("/")[0] not in MAY_INCLUDE[layer] or ".." in name]
