@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* As a shell does: the first that can run, or else the first that exists. */
@@ -105,9 +106,19 @@ int program_init(struct program *program, struct message *request, struct error 
     return 0;
 }
 
+/* posix_spawn leaves the C library's own signals ignored, and sigaction will not touch them. */
+static void restore_library_signals(void)
+{
+    static const uint64_t default_action[4] = {0};
+    for (int number = SIGSYS + 1; number < SIGRTMIN; number++) {
+        syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+    }
+}
+
 /* Returns only if it failed, with errno set. */
 static void become(const struct program *program)
 {
+    restore_library_signals();
     sigset_t none;
     sigemptyset(&none);
     if (sigprocmask(SIG_SETMASK, &none, NULL) < 0 || setsid() < 0 ||

@@ -1,0 +1,69 @@
+"""Each limit holds, and a call that one ends says which."""
+
+import pytest
+
+pytestmark = pytest.mark.root_too
+
+GROW = "import time\nheld = []\nfor _ in range({}): held.append(b'x' * (1 << 20))\ntime.sleep({})"
+
+
+def ended_by(machine):
+    return machine.events("call.end")[0].get("ended_by")
+
+
+def limit(machine, text):
+    machine.project({"chock.zon": f".{{ .limits = .{{ {text} }} }}"})
+
+
+def test_time(machine):
+    machine.project()
+    result = machine.run("chock", "exec", "--timeout", "1s", "sh", "-c", "trap '' TERM; sleep 60",
+                         status=124)
+    assert "time limit" in result.stderr and ended_by(machine) == "time"
+
+
+def test_output(machine):
+    machine.project()
+    result = machine.run("chock", "exec", "--max-output", "1KiB", "yes", status=137)
+    assert len(result.stdout) == 1024 and "output limit" in result.stderr
+    assert ended_by(machine) == "output"
+    for size, status in (1024, 0), (1025, 137):
+        machine.run("chock", "exec", "--max-output", "1KiB", "head", "-c", size, "/dev/zero",
+                    status=status)
+
+
+def test_scratch_is_shared_by_tmp_and_home(machine):
+    machine.project()
+    script = "head -c 3M /dev/zero > /tmp/a && echo fits && head -c 3M /dev/zero > ~/b"
+    result = machine.run("chock", "exec", "--max-scratch", "4MiB", "sh", "-c", script, status=1)
+    assert result.stdout == "fits\n" and "scratch space" in result.stderr
+    assert ended_by(machine) == "scratch"
+
+
+def test_processes(machine):
+    limit(machine, ".processes = 8")
+    script = "for n in $(seq {}); do sleep 60 & echo $n; done"
+    assert machine.run("chock", "exec", "sh", "-c", script.format(7)).stdout.split()[-1] == "7"
+    result = machine.run("chock", "exec", "sh", "-c", script.format(20), status=2)
+    assert result.stdout.split()[-1] == "7" and "process limit" in result.stderr
+    assert ended_by(machine) == "processes"
+
+
+@pytest.mark.parametrize("script", [
+    f'python3 -c "{GROW.format(400, 0)}"',
+    f'python3 -c "{GROW.format(80, 20)}" & python3 -c "{GROW.format(80, 20)}" && wait $!',
+    'python3 -c "import mmap, time; m = mmap.mmap(-1, 300 << 20)\n'
+    'for _ in range(300): m.write(b\'x\' * (1 << 20))\ntime.sleep(20)"',
+], ids=["one process", "in total", "shared"])
+def test_memory(machine, script):
+    limit(machine, '.memory = "128MiB"')
+    machine.run("chock", "exec", "python3", "-c", GROW.format(40, 0.3))
+    result = machine.run("chock", "exec", "sh", "-c", script, status=None)
+    assert result.returncode != 0 and "memory limit" in result.stderr
+    assert ended_by(machine) == "memory"
+
+
+def test_an_ordinary_failure_blames_no_limit(machine):
+    limit(machine, '.memory = "1GiB", .processes = 100')
+    assert machine.run("chock", "exec", "false", status=1).stderr == ""
+    assert ended_by(machine) is None

@@ -1,0 +1,111 @@
+"""Tools under the home directory run, with their caches and without their tokens."""
+
+import pytest
+
+from support.machine import write_files
+
+pytestmark = pytest.mark.root_too
+
+TOKENS = [".npmrc", ".cargo/credentials.toml", ".m2/settings.xml", ".aws/credentials", "other/.env",
+          ".nvm/versions/node/v1/etc/npmrc", ".local/share/keyrings/login", ".config/gh/hosts.yml"]
+
+
+@pytest.fixture(autouse=True)
+def project(machine):
+    write_files(machine.home, {name: "canary" for name in TOKENS})
+    return machine.project()
+
+
+def install(machine, path, script):
+    write_files(machine.home, {path: f"#!/bin/sh\n{script}\n"})
+    (machine.home / path).chmod(0o755)
+
+
+def configure(machine, text):
+    write_files(machine.home, {".config/chock/config.zon": f".{{ {text} }}"})
+
+
+def shell(machine, script, *options, **more):
+    return machine.run("chock", "exec", *options, "--", "sh", "-c", script, **more)
+
+
+def assert_no_tokens(machine):
+    assert shell(machine, "grep -rs canary ~ /tmp; true").stdout == ""
+
+
+@pytest.mark.parametrize("on_path, data", [
+    (".nvm/versions/node/v1/bin", ".nvm/versions/node/v1/lib/data"),
+    (".pyenv/shims", ".pyenv/versions/3/lib/data"),
+    (".cargo/bin", ".rustup/toolchains/stable/data"),
+    (".local/share/mise/shims", ".local/share/mise/installs/go/1/data"),
+    (".local/bin", ".local/lib/python3/data"),
+    ("other/bin", "other/lib/data"),
+])
+def test_an_installed_tool_finds_its_files(machine, on_path, data):
+    write_files(machine.home, {data: "works"})
+    install(machine, f"{on_path}/tool", f"cat ~/{data}; ! touch ~/{data} 2>/dev/null")
+    machine.env["PATH"] += f":{machine.home / on_path}"
+    assert machine.run("chock", "exec", "tool").stdout == "works"
+    assert_no_tokens(machine)
+
+
+def test_a_linked_launcher_is_followed(machine):
+    install(machine, ".local/share/pipx/venvs/tool/bin/tool", "cat ~/.local/share/*/*/*/lib/data")
+    write_files(machine.home, {".local/share/pipx/venvs/tool/lib/data": "works"})
+    (machine.home / ".local/bin").mkdir()
+    (machine.home / "current").symlink_to(".local/share/pipx/venvs/tool")
+    (machine.home / ".local/bin/tool").symlink_to("../../current/bin/tool")
+    machine.env["PATH"] += f":{machine.home}/.local/bin"
+    assert machine.run("chock", "exec", "tool").stdout == "works"
+    assert_no_tokens(machine)
+
+
+def test_path_cannot_open_the_home_directory(machine):
+    (machine.cwd / "bin").symlink_to(machine.home / "other")
+    places = [machine.home / name for name in (".", ".aws", ".config", "project/bin", "/")]
+    machine.env["PATH"] += "".join(f":{place}" for place in places)
+    assert_no_tokens(machine)
+
+
+def test_mise_keeps_its_tools_and_loses_its_variables(machine):
+    write_files(machine.home, {".config/mise/config.toml":
+                               '[tools]\ngo = "1"\n[env]\nTOKEN = "canary"\n'})
+    assert shell(machine, "cat ~/.config/mise/*").stdout == '\n[tools]\ngo = "1"\n'
+
+
+@pytest.mark.parametrize("cache, variable", [
+    (".npm/_cacache", None), (".m2/repository", None), ("go/pkg/mod", None),
+    (".cargo/registry", None), ("../cargo/registry", "CARGO_HOME")])
+def test_a_cache_is_usable_and_never_changes(machine, cache, variable):
+    path = (machine.home / cache).resolve()
+    write_files(path, {"package": "cached\n"})
+    if variable:
+        machine.env[variable] = str(path.parent)
+        write_files(path.parent, {"credentials.toml": "canary"})
+    script = f"cd {path} && echo more >> package && cat package && ls && touch new ../lock"
+    for _ in range(2):
+        assert shell(machine, script).stdout == "cached\nmore\npackage\n"
+    assert [(entry.name, entry.read_text()) for entry in path.iterdir()] == [
+        ("package", "cached\n")]
+    assert_no_tokens(machine)
+
+
+def test_read_paths_and_pass_env_add_more_unless_the_policy_refuses(machine):
+    write_files(machine.home, {"sdk/data": "data"})
+    configure(machine, '.read_paths = .{ "~/sdk", "~/.cargo" }, .pass_env = .{ "FLAVOUR" }')
+    machine.env["FLAVOUR"] = "mint"
+    script = "cat ~/sdk/data; echo $FLAVOUR; ! touch ~/sdk/data"
+    assert shell(machine, script).stdout == "datamint\n"
+    assert_no_tokens(machine)
+    result = shell(machine, script, "--policy-rule", "sandbox.*=deny")
+    assert result.stdout == "\n" and ".read_paths in config.zon is ignored" in result.stderr
+
+
+@pytest.mark.parametrize("path", [
+    "~", "/", "~/..", "~/.aws", "~/.aws/credentials", "~/.config", "~/alias", "~/.local/state",
+    "~/.config/chock", "/proc/self/root", "~/absent"])
+def test_read_paths_cannot_add_the_home_directory_or_credentials(machine, path):
+    (machine.home / "alias").symlink_to(".aws")
+    configure(machine, f'.read_paths = .{{ "{path}" }}')
+    result = shell(machine, "echo ran", status=125)
+    assert result.stdout == "" and "read_paths" in result.stderr
