@@ -12,6 +12,7 @@ agentd_sources += files(
   'record.c',
   'repository.c',
   'snapshot.c',
+  'starter.c',
   'store.c',
   'survey.c',
   'walk.c',
