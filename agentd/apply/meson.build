@@ -1,1 +1,17 @@
-agentd_sources += files()
+agentd_sources += files(
+  'change.c',
+  'commits.c',
+  'deliver.c',
+  'export.c',
+  'files.c',
+  'inspect.c',
+  'kept.c',
+  'land.c',
+  'lfs.c',
+  'message.c',
+  'names.c',
+  'offer.c',
+  'replay.c',
+  'review.c',
+  'work.c',
+)

@@ -1,6 +1,105 @@
+/* `chock diff`: the work that a session kept. */
 #include "agentd/cli/commands.h"
+
+#include "agentd/apply/kept.h"
+#include "agentd/apply/review.h"
+#include "common/base/text.h"
+#include "common/cli/output.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static enum output_style line_style(const char *line)
+{
+    if (text_starts_with(line, "diff ")) {
+        return STYLE_BOLD;
+    }
+    if (line[0] == '+' || line[0] == '-') {
+        return line[0] == '+' ? STYLE_GOOD : STYLE_BAD;
+    }
+    return line[0] == '@' ? STYLE_DIM : STYLE_PLAIN;
+}
+
+static void print_safely(const struct buffer *patch)
+{
+    AUTO_BUFFER struct buffer safe = {0};
+    text_append_safe(&safe, buffer_text(patch), patch->length, TEXT_MANY_LINES);
+    for (const char *line = buffer_text(&safe); *line != '\0';) {
+        size_t length = strcspn(line, "\n");
+        printf("%s%.*s%s\n", output_style(stdout, line_style(line)), (int)length, line,
+               output_style(stdout, STYLE_PLAIN));
+        line += line[length] == '\n' ? length + 1 : length;
+    }
+}
+
+static int print_patch(const struct work *work, struct error *error)
+{
+    AUTO_BUFFER struct buffer patch = {0};
+    bool for_person = isatty(STDOUT_FILENO);
+    if (work_diff(work, work->before, work->after,
+                  GIT_ARGUMENTS("-p", for_person ? "-M" : "--binary"), &patch, error) < 0) {
+        return -1;
+    }
+    if (for_person) {
+        print_safely(&patch);
+    } else {
+        fwrite(buffer_text(&patch), 1, patch.length, stdout);
+    }
+    for (size_t index = 0; index < work->left_behind.count; index++) {
+        output_warning("not shown: %s", work->left_behind.items[index]);
+    }
+    return 0;
+}
+
+static int print_summary(struct work *work, struct error *error)
+{
+    AUTO_REPLAY struct replay replay = {0};
+    AUTO_BUFFER struct buffer summary = {0};
+    if ((work->record->git && replay_work(work, &replay, error) < 0) ||
+        review_summary(work, &replay, &summary, error) < 0) {
+        return -1;
+    }
+    fputs(buffer_text(&summary), stdout);
+    return 0;
+}
+
+static int run_diff(const struct cli_call *call, struct error *error)
+{
+    AUTO_FREE char *root = NULL;
+    AUTO_HOST_PLACE struct host_place place = {0};
+    AUTO_SESSION_RECORD struct session_record session = {0};
+    AUTO_WORKSPACE struct workspace *workspace = NULL;
+    AUTO_WORK struct work work = {0};
+    if (project_find_root(".", &root, error) < 0 || host_place_find(&place, error) < 0 ||
+        kept_find_session(&place, root, call->arguments.items[0], &session, error) < 0 ||
+        workspace_open(root, session.id, &workspace, error) < 0) {
+        return -1;
+    }
+    int taken = work_take(workspace, &work, error);
+    if (taken == 0) {
+        output_note("session %s changed nothing", session.id);
+    }
+    if (taken <= 0) {
+        return taken;
+    }
+    return cli_flag(call, "stat") ? print_summary(&work, error) : print_patch(&work, error);
+}
 
 const struct cli_command diff_command = {
     .name = "diff",
+    .arguments = "ID",
     .summary = "show the work that a session kept",
+    .details =
+        KEPT_ID_DETAILS "\nThe change is measured from the files that the session started with. "
+                        "In a pipe it is an exact patch for `git apply`; on a terminal, control "
+                        "characters are escaped.",
+    .options =
+        (const struct cli_option[]){
+            {.name = "stat",
+             .help = "show the commits, a diffstat and the files to read with care"},
+            {0},
+        },
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run_diff,
 };

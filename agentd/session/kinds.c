@@ -1,9 +1,11 @@
 #include "agentd/session/kinds.h"
 
+#include "agentd/apply/offer.h"
 #include "agentd/session/exec.h"
 #include "common/base/text.h"
 
 static const struct session_kind kinds[] = {
+    {"apply", apply_run},
     {"exec", exec_run},
 };
 
@@ -19,7 +21,6 @@ const struct session_kind *session_kind_find(const char *name)
 
 int session_conclude(struct session *session, struct error *error)
 {
-    (void)error;
     sandbox_release(&session->sandbox);
-    return 0;
+    return apply_offer(session, error);
 }

@@ -53,34 +53,23 @@ static int open_private(struct build *build, struct error *error)
     return git_directory_create(build->private_directory, build->real, NULL, error);
 }
 
-/*
- * Lists "MODE ... ID ...\tPATH" entries with a git command, drops the hidden ones, and packs the
- * files that the rest name. `entries` gets the rest as update-index reads them.
- */
-static int pack_listed(const struct build *build, const char *const *arguments, size_t id_word,
-                       struct buffer *entries, struct error *error)
+/* Appends the entries of HEAD that are not hidden, as update-index reads them. */
+static int list_visible(const struct build *build, struct buffer *entries, struct error *error)
 {
+    const struct repository *real = build->real;
     AUTO_STRINGS struct strings listed = {0};
-    AUTO_BUFFER struct buffer ids = {0};
-    if (git_run_for_list(&build->real->git, arguments, NULL, '\0', &listed, error) < 0) {
+    if (git_run_for_list(&real->git, GIT_ARGUMENTS("ls-tree", "-r", "-z", real->head), NULL, '\0',
+                         &listed, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < listed.count; index++) {
         const char *entry = listed.items[index];
         const char *tab = strchr(entry, '\t');
-        AUTO_STRINGS struct strings words = {0};
-        if (tab == NULL || survey_hides(build->request->survey, build->real, tab + 1)) {
-            continue;
-        }
-        strings_split(&words, entry, (size_t)(tab - entry), ' ');
-        if (words.count > id_word && !text_equal(words.items[0], "160000")) {
-            buffer_printf(&ids, "%s\n", words.items[id_word]);
-        }
-        if (entries != NULL) {
+        if (tab != NULL && !survey_hides(build->request->survey, real, tab + 1)) {
             buffer_append(entries, entry, strlen(entry) + 1);
         }
     }
-    return history_pack_objects(build->real, &ids, build->packs, error);
+    return 0;
 }
 
 /* Without history, the copy starts from one commit that holds what may be seen of HEAD. */
@@ -91,12 +80,11 @@ static int make_stand_in(struct build *build, struct error *error)
     AUTO_FREE char *shallow = path_join(build->private_directory, "shallow");
     const struct git *git = &build->git;
     char tree[GIT_ID_SIZE];
-    if (tree_remove(shallow, error) < 0 ||
-        pack_listed(build, GIT_ARGUMENTS("ls-tree", "-r", "-z", build->real->head), 2, &entries,
-                    error) < 0 ||
+    if (tree_remove(shallow, error) < 0 || list_visible(build, &entries, error) < 0 ||
         git_run(git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries, NULL, error) <
             0 ||
         git_run_for_id(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error) < 0 ||
+        history_pack_tree(build->real, tree, build->packs, error) < 0 ||
         tree_remove(index, error) < 0) {
         return -1;
     }
@@ -203,15 +191,16 @@ static int pack_staged(const struct build *build, struct error *error)
     AUTO_STRINGS struct strings answers = {0};
     AUTO_BUFFER struct buffer ids = {0};
     AUTO_BUFFER struct buffer missing = {0};
-    if (git_run_for_list(&build->git, GIT_ARGUMENTS("ls-files", "-z", "--stage"), NULL, '\0',
+    if (git_run_for_list(&build->git, GIT_ARGUMENTS("ls-files", "-z", "-t", "--stage"), NULL, '\0',
                          &entries, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < entries.count; index++) {
         const char *entry = entries.items[index];
-        const char *id = entry + strlen("100644 ");
+        const char *id = entry + strlen("H 100644 ");
         const char *tab = strchr(entry, '\t');
-        if (tab != NULL && !text_starts_with(entry, "160000") &&
+        /* A partial clone need not have what its sparse checkout skips. */
+        if (tab != NULL && entry[0] != 'S' && !text_starts_with(entry + 2, "160000") &&
             !survey_hides(build->request->survey, build->real, tab + 1)) {
             buffer_printf(&ids, "%.*s\n", (int)strcspn(id, " "), id);
         }
@@ -283,6 +272,18 @@ static int write_refs(const struct build *build, const char *directory, struct e
                : git_directory_write(directory, "HEAD", head, strlen(head), error);
 }
 
+static int write_given(const struct build *build, struct error *error)
+{
+    AUTO_BUFFER struct buffer given = {0};
+    if (build->start.history) {
+        git_append_list(&given, "^", &build->real->tips, '\n');
+    } else if (build->start.base[0] != '\0') {
+        buffer_printf(&given, "^%s\n", build->start.base);
+    }
+    return git_directory_write(build->private_directory, STORE_GIVEN, given.data, given.length,
+                               error);
+}
+
 /* Writes the git directory that the sandbox sees. */
 static int publish(const struct build *build, struct error *error)
 {
@@ -306,7 +307,8 @@ static int publish(const struct build *build, struct error *error)
 static int build_repository(struct build *build, struct error *error)
 {
     if (open_private(build, error) < 0 || give_history(build, error) < 0 ||
-        fill_index(build, error) < 0 || publish(build, error) < 0) {
+        write_given(build, error) < 0 || fill_index(build, error) < 0 ||
+        publish(build, error) < 0) {
         return error_wrap(error, "cannot copy the repository in %s", build->real->git.directory);
     }
     return 0;

@@ -168,6 +168,14 @@ static int pack(const struct repository *repository, const struct buffer *input,
                    input, NULL, error);
 }
 
+int history_pack_tree(const struct repository *repository, const char *tree, const char *packs,
+                      struct error *error)
+{
+    AUTO_BUFFER struct buffer input = {0};
+    buffer_printf(&input, "%s\n", tree);
+    return pack(repository, &input, true, packs, error);
+}
+
 int history_pack_objects(const struct repository *repository, const struct buffer *ids,
                          const char *packs, struct error *error)
 {

@@ -14,6 +14,10 @@
 int history_share(const struct survey *survey, const struct repository *repository,
                   const char *cache, const char *packs, bool *shared, struct error *error);
 
+/* Packs the files of a tree that lies beside `packs` into it. */
+int history_pack_tree(const struct repository *repository, const char *tree, const char *packs,
+                      struct error *error);
+
 /* Packs the objects that `ids` names, one a line, into `packs`. */
 int history_pack_objects(const struct repository *repository, const struct buffer *ids,
                          const char *packs, struct error *error);

@@ -10,11 +10,33 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define PROJECTS "chock/workspaces"
+
+static int list_paths(const char *directory, struct strings *paths, struct error *error)
+{
+    AUTO_STRINGS struct strings names = {0};
+    if (file_exists(directory) && directory_list(directory, &names, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        strings_addf(paths, "%s/%s", directory, names.items[index]);
+    }
+    return 0;
+}
+
+int store_list_projects(struct strings *projects, struct error *error)
+{
+    AUTO_FREE char *directory = NULL;
+    return path_xdg(PATH_STATE, PROJECTS, &directory, error) < 0
+               ? -1
+               : list_paths(directory, projects, error);
+}
+
 int store_project_directory(const char *root, char **directory, struct error *error)
 {
     char key[SHA256_HEX_SIZE];
     sha256_hex(root, strlen(root), key);
-    AUTO_FREE char *name = xasprintf("chock/workspaces/%.32s", key);
+    AUTO_FREE char *name = xasprintf(PROJECTS "/%.16s", key);
     return path_xdg(PATH_STATE, name, directory, error);
 }
 
@@ -23,14 +45,18 @@ char *store_path(const struct store *store, const char *name)
     return path_join(store->directory, name);
 }
 
-static int locate(const char *root, const char *session, struct store *store, struct error *error)
+char *store_undo_path(const struct store *store, const char *session)
+{
+    return xasprintf("%s/undo/%s.patch", store->project, session);
+}
+
+static int locate(const char *project, const char *session, struct store *store,
+                  struct error *error)
 {
     if (session[0] == '\0' || session[0] == '.' || strchr(session, '/') != NULL) {
         return error_set(error, "\"%s\" is not a session id", session);
     }
-    if (store_project_directory(root, &store->project, error) < 0) {
-        return -1;
-    }
+    store->project = xstrdup(project);
     store->directory = xasprintf("%s/work/%s", store->project, session);
     return 0;
 }
@@ -48,10 +74,10 @@ static int lock_project(const char *project, struct error *error)
     return lock_file(project, true, error);
 }
 
-int store_create(const char *root, const char *session, bool reuse, struct store *store,
+int store_create(const char *project, const char *session, bool reuse, struct store *store,
                  struct error *error)
 {
-    if (locate(root, session, store, error) < 0) {
+    if (locate(project, session, store, error) < 0) {
         return -1;
     }
     AUTO_FREE char *work = path_parent(store->directory);
@@ -70,9 +96,9 @@ int store_create(const char *root, const char *session, bool reuse, struct store
     return store->lock < 0 ? -1 : 0;
 }
 
-int store_open(const char *root, const char *session, struct store *store, struct error *error)
+int store_open(const char *project, const char *session, struct store *store, struct error *error)
 {
-    if (locate(root, session, store, error) < 0) {
+    if (locate(project, session, store, error) < 0) {
         return -1;
     }
     AUTO_CLOSE int project_lock = lock_project(store->project, error);
@@ -80,12 +106,8 @@ int store_open(const char *root, const char *session, struct store *store, struc
     return store->lock < 0 ? -1 : 0;
 }
 
-int store_list(const char *root, struct strings *sessions, struct error *error)
+int store_list(const char *project, struct strings *sessions, struct error *error)
 {
-    AUTO_FREE char *project = NULL;
-    if (store_project_directory(root, &project, error) < 0) {
-        return -1;
-    }
     AUTO_FREE char *work = path_join(project, "work");
     return file_exists(work) ? directory_list(work, sessions, error) : 0;
 }
@@ -138,36 +160,50 @@ static int remove_spare(const char *project, struct error *error)
     return lock < 0 ? -1 : tree_remove(spare, error);
 }
 
-int store_remove_caches(const char *root, struct error *error)
+/* Each is moved aside first: a cache with part of a layer missing would still be trusted. */
+static int remove_caches(const char *project, struct error *error)
 {
-    AUTO_FREE char *project = NULL;
-    if (store_project_directory(root, &project, error) < 0) {
-        return -1;
-    }
     AUTO_FREE char *cache = path_join(project, "cache");
-    if (file_exists(project) && remove_spare(project, error) < 0) {
-        return -1;
-    }
+    AUTO_FREE char *doomed = path_join(project, "doomed");
+    AUTO_STRINGS struct strings paths = {0};
     if (!file_exists(cache)) {
         return 0;
     }
-    AUTO_STRINGS struct strings names = {0};
     AUTO_CLOSE int lock = lock_file(cache, true, error);
-    if (lock < 0 || directory_list(cache, &names, error) < 0) {
+    if (lock < 0 || list_paths(cache, &paths, error) < 0) {
         return -1;
     }
-    /* Moved aside first: a cache with part of a layer missing would still be trusted. */
-    AUTO_FREE char *doomed = path_join(project, "doomed");
-    for (size_t index = 0; index < names.count; index++) {
-        AUTO_FREE char *path = path_join(cache, names.items[index]);
+    for (size_t index = 0; index < paths.count; index++) {
+        const char *path = paths.items[index];
         if (tree_remove(doomed, error) < 0) {
             return -1;
         }
-        if (!text_equal(names.items[index], "lock") && rename(path, doomed) < 0) {
+        if (!text_equal(path_base(path), "lock") && rename(path, doomed) < 0) {
             return error_errno(error, "cannot remove %s", path);
         }
     }
     return tree_remove(doomed, error);
+}
+
+int store_remove_extras(const char *project, int64_t cutoff_ms, struct error *error)
+{
+    AUTO_FREE char *undo = path_join(project, "undo");
+    AUTO_STRINGS struct strings patches = {0};
+    if (!file_exists(project)) {
+        return 0;
+    }
+    if (remove_spare(project, error) < 0 || remove_caches(project, error) < 0 ||
+        list_paths(undo, &patches, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < patches.count; index++) {
+        struct stat status;
+        if (stat(patches.items[index], &status) == 0 && status.st_mtime <= cutoff_ms / 1000 &&
+            tree_remove(patches.items[index], error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
 }
 
 void store_finish(struct store *store)

@@ -10,6 +10,8 @@
 
 #include "common/base/file.h"
 
+#include <stdint.h>
+
 /* The names within a copy's directory. Only the tree and the scratch are writable in a sandbox. */
 #define STORE_RECORD "record.json"
 #define STORE_SPARE_RECORD "spare.json"
@@ -19,6 +21,9 @@
 #define STORE_GIT "git"         /* A git directory, for the host, for each repository. */
 #define STORE_OBJECTS "objects" /* The history and snapshot of each repository. */
 #define STORE_TEMPORARY "temporary"
+
+/* In each of those git directories: the commits that the copy was given, a "^ID" a line. */
+#define STORE_GIVEN "given"
 
 /* Where a sandbox sees STORE_OBJECTS. */
 #define STORE_OBJECTS_INSIDE "/run/chock-history"
@@ -36,20 +41,26 @@ struct store {
         .lock = -1 \
     }
 
-/* The project's directory. Creates nothing. */
+/* Adds the directory of every project. */
+int store_list_projects(struct strings *projects, struct error *error);
+
+/* The directory of the project at `root`, which the functions below take. Creates nothing. */
 int store_project_directory(const char *root, char **directory, struct error *error);
 
 /* Takes a directory for a new session. With `reuse` it is the project's spare, if there is one. */
-int store_create(const char *root, const char *session, bool reuse, struct store *store,
+int store_create(const char *project, const char *session, bool reuse, struct store *store,
                  struct error *error);
 
 /* Takes a session's directory. `error->number` is ENOENT if it has none, EWOULDBLOCK if in use. */
-int store_open(const char *root, const char *session, struct store *store, struct error *error);
+int store_open(const char *project, const char *session, struct store *store, struct error *error);
 
 /* Adds the sessions of the project that have a directory. */
-int store_list(const char *root, struct strings *sessions, struct error *error);
+int store_list(const char *project, struct strings *sessions, struct error *error);
 
 NEVER_NULL char *store_path(const struct store *store, const char *name);
+
+/* Where to save the patch that undoes what a session wrote to the working files. */
+NEVER_NULL char *store_undo_path(const struct store *store, const char *session);
 
 /* Removes the entries that a NULL-terminated list names. */
 int store_clear(const struct store *store, const char *const *names, struct error *error);
@@ -58,7 +69,7 @@ int store_clear(const struct store *store, const char *const *names, struct erro
 int store_recycle(const struct store *store, struct error *error);
 int store_remove(const struct store *store, struct error *error);
 
-/* Removes the project's spare and caches, which only save time. */
-int store_remove_caches(const char *root, struct error *error);
+/* Removes the project's spare and caches, which only save time, and undo patches up to a time. */
+int store_remove_extras(const char *project, int64_t cutoff_ms, struct error *error);
 
 void store_finish(struct store *store);

@@ -174,12 +174,14 @@ static void free_workspace(struct workspace *workspace)
 int workspace_create(const struct workspace_request *request, struct workspace **workspace,
                      struct error *error)
 {
-    if (check_root(request, error) < 0) {
+    AUTO_FREE char *project = NULL;
+    if (check_root(request, error) < 0 ||
+        store_project_directory(request->root, &project, error) < 0) {
         return -1;
     }
     struct workspace *made = xmalloc(sizeof(*made));
     *made = (struct workspace){.store = STORE_INIT, .is_new = true};
-    if (store_create(request->root, request->session, !request->clean, &made->store, error) < 0) {
+    if (store_create(project, request->session, !request->clean, &made->store, error) < 0) {
         free_workspace(made);
         return -1;
     }
@@ -195,7 +197,9 @@ int workspace_create(const struct workspace_request *request, struct workspace *
 static int take_up(struct workspace *workspace, const char *root, const char *session,
                    struct error *error)
 {
-    if (store_open(root, session, &workspace->store, error) < 0) {
+    AUTO_FREE char *project = NULL;
+    if (store_project_directory(root, &project, error) < 0 ||
+        store_open(project, session, &workspace->store, error) < 0) {
         return -1;
     }
     AUTO_FREE char *path = store_path(&workspace->store, STORE_RECORD);

@@ -1,0 +1,161 @@
+#include "agentd/apply/inspect.h"
+
+#include "agentd/apply/names.h"
+#include "agentd/workspace/walk.h"
+#include "common/base/text.h"
+#include "common/policy/paths.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { POINTER_MAX_BYTES = 1024 };
+
+/* Some file systems ignore case, so a path is also tried in lower case. */
+struct denial {
+    struct path_patterns *exact;
+    struct path_patterns *folded;
+};
+
+struct inspector {
+    const struct work *work;
+    struct denial read;
+    struct denial write;
+    struct buffer ids; /* Of every file that would land, one a line. */
+};
+
+static void fold(char *text)
+{
+    for (; *text != '\0'; text++) {
+        *text = (char)tolower((unsigned char)*text);
+    }
+}
+
+static struct denial denial_create(const struct strings *patterns, const char *always)
+{
+    AUTO_STRINGS struct strings all = {0};
+    if (patterns != NULL) {
+        strings_add_vector(&all, strings_vector(patterns));
+    }
+    if (always != NULL) {
+        strings_add(&all, always);
+    }
+    struct denial denial = {.exact = path_patterns_create(&all)};
+    for (size_t index = 0; index < all.count; index++) {
+        fold(all.items[index]);
+    }
+    denial.folded = path_patterns_create(&all);
+    return denial;
+}
+
+static const char *denial_match(const struct denial *denial, const char *path)
+{
+    AUTO_FREE char *folded = xstrdup(path);
+    fold(folded);
+    const char *pattern = path_patterns_match(denial->exact, path);
+    return pattern != NULL ? pattern : path_patterns_match(denial->folded, folded);
+}
+
+static void inspector_finish(struct inspector *inspector)
+{
+    path_patterns_release(&inspector->read.exact);
+    path_patterns_release(&inspector->read.folded);
+    path_patterns_release(&inspector->write.exact);
+    path_patterns_release(&inspector->write.folded);
+    buffer_finish(&inspector->ids);
+}
+
+static int check_path(const struct inspector *inspector, const char *path, struct error *error)
+{
+    if (name_is_git(path)) {
+        return error_set(error, "it holds a .git entry, %s", path);
+    }
+    const char *pattern = denial_match(&inspector->write, path);
+    if (pattern != NULL) {
+        return error_set(error, "it changes %s, which deny_write covers (%s)", path, pattern);
+    }
+    pattern = denial_match(&inspector->read, path);
+    if (pattern != NULL) {
+        return error_set(error, "it changes %s, which deny_read covers (%s)", path, pattern);
+    }
+    if (walk_list_covers(&inspector->work->record->withheld, path)) {
+        return error_set(error, "it would replace %s, which the session could not see", path);
+    }
+    return 0;
+}
+
+/* A link named "deploy" would supply deploy/keys, whatever it points to. */
+static int check_link(const struct strings *patterns, const char *path, struct error *error)
+{
+    AUTO_FREE char *below = xasprintf("%s/", path);
+    for (size_t index = 0; patterns != NULL && index < patterns->count; index++) {
+        if (text_starts_with(patterns->items[index], below)) {
+            return error_set(error, "it makes %s a link, and deny_write covers %s", path,
+                             patterns->items[index]);
+        }
+    }
+    return 0;
+}
+
+static int check_changes(struct inspector *inspector, const struct inspect_rules *rules,
+                         const struct changes *changes, struct error *error)
+{
+    for (size_t index = 0; index < changes->count; index++) {
+        const struct change *change = &changes->items[index];
+        unsigned mode = change->after.mode;
+        if (check_path(inspector, change->path, error) < 0 ||
+            (mode == MODE_LINK && check_link(rules->deny_write, change->path, error) < 0)) {
+            return -1;
+        }
+        if (mode != MODE_ABSENT && mode != MODE_SUBMODULE) {
+            buffer_printf(&inspector->ids, "%s\n", change->after.id);
+        }
+    }
+    return 0;
+}
+
+static int check_objects(const struct inspector *inspector, struct strings *small,
+                         struct error *error)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    if (git_run_for_list(&inspector->work->git,
+                         GIT_ARGUMENTS("cat-file", "--batch-check", "--buffer"), &inspector->ids,
+                         '\n', &lines, error) < 0) {
+        return -1;
+    }
+    uint64_t total = 0;
+    for (size_t index = 0; index < lines.count; index++) {
+        char *type = strchr(lines.items[index], ' ');
+        uint64_t size = 0;
+        if (type == NULL || !text_starts_with(type, " blob ")) {
+            return error_set(error, "it names a file that it does not hold: %s",
+                             lines.items[index]);
+        }
+        if (!text_parse_unsigned(type + strlen(" blob "), INSPECT_MAX_BYTES - total, &size)) {
+            return error_set(error, "its files are larger than the limit of %d GiB",
+                             (int)(INSPECT_MAX_BYTES >> 30));
+        }
+        total += size;
+        if (size < POINTER_MAX_BYTES) {
+            *type = '\0';
+            strings_add(small, lines.items[index]);
+        }
+    }
+    return 0;
+}
+
+int inspect_work(const struct work *work, const struct replay *replay,
+                 const struct inspect_rules *rules, struct strings *small, struct error *error)
+{
+    CLEANUP(inspector_finish)
+    struct inspector inspector = {
+        .work = work,
+        .read = denial_create(rules->deny_read, NULL),
+        .write = denial_create(rules->deny_write, "**/chock.zon"),
+    };
+    int result = work->git_name != NULL ? check_path(&inspector, work->git_name, error)
+                                        : check_changes(&inspector, rules, &work->changes, error);
+    for (size_t index = 0; index < replay->count && result == 0; index++) {
+        result = check_changes(&inspector, rules, &replay->steps[index].changes, error);
+    }
+    return result < 0 || check_objects(&inspector, small, error) < 0 ? work_refuse(error) : 0;
+}

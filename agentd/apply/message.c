@@ -1,0 +1,47 @@
+#include "agentd/apply/message.h"
+
+#include "common/base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+static bool is_our_trailer(const char *line)
+{
+    line += strspn(line, " \t");
+    size_t length = strcspn(line, ": \t\n");
+    if (line[length + strspn(line + length, " \t")] != ':') {
+        return false;
+    }
+    return strncasecmp(line, "Chock-", strlen("Chock-")) == 0 ||
+           (length == strlen("Approved-by") && strncasecmp(line, "Approved-by", length) == 0);
+}
+
+char *message_clean(const char *text)
+{
+    AUTO_FREE char *whole = xstrndup(text, MESSAGE_MAX_BYTES);
+    AUTO_BUFFER struct buffer clean = {0};
+    for (const char *line = whole; *line != '\0';) {
+        size_t length = strcspn(line, "\n");
+        if (!is_our_trailer(line)) {
+            bool has_return = length > 0 && line[length - 1] == '\r';
+            text_append_safe(&clean, line, has_return ? length - 1 : length, TEXT_MANY_LINES);
+            buffer_append_byte(&clean, '\n');
+        }
+        line += line[length] == '\n' ? length + 1 : length;
+    }
+    AUTO_FREE char *kept = buffer_steal(&clean);
+    const char *trimmed = text_trim(kept);
+    return xstrdup(trimmed[0] != '\0' ? trimmed : "Change with no message");
+}
+
+char *message_subject(const char *message, size_t width)
+{
+    size_t length = strcspn(message, "\n");
+    if (length <= width) {
+        return xstrndup(message, length);
+    }
+    while (width > 0 && ((unsigned char)message[width] & 0xc0) == 0x80) {
+        width--;
+    }
+    return xasprintf("%.*s...", (int)width, message);
+}

@@ -1,0 +1,15 @@
+/* Commit messages that come from a session. No I/O. */
+#pragma once
+
+#include "common/base/memory.h"
+
+enum { MESSAGE_MAX_BYTES = 64 << 10 };
+
+/*
+ * A message that is safe on a terminal and cannot claim a session or an approver: lines that look
+ * like our trailers are dropped. It is never empty, and has no final newline.
+ */
+NEVER_NULL char *message_clean(const char *text);
+
+/* Its first line, cut to `width` bytes between characters. */
+NEVER_NULL char *message_subject(const char *message, size_t width);

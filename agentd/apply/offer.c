@@ -1,0 +1,210 @@
+#include "agentd/apply/offer.h"
+
+#include "agentd/apply/deliver.h"
+#include "agentd/apply/inspect.h"
+#include "agentd/apply/land.h"
+#include "agentd/apply/lfs.h"
+#include "agentd/apply/review.h"
+#include "common/base/encoding.h"
+#include "common/base/text.h"
+#include "common/evidence/session_id.h"
+
+#include <stdlib.h>
+
+enum { DIFF_LIMIT = 3 << 20 };
+
+static const struct gate_choice worktree_choice[] = {
+    {"worktree", "merge the change into your working files, and make no commit"},
+    {0},
+};
+
+struct offer {
+    struct delivery delivery;
+    struct work work;
+    struct replay replay;
+    bool on_request; /* The user ran `chock apply`. */
+    bool worktree;
+    bool refused; /* By the gate or by inspection, as opposed to a fault. */
+};
+
+static void offer_finish(struct offer *offer)
+{
+    free(offer->delivery.obstacle);
+    replay_finish(&offer->replay);
+    work_finish(&offer->work);
+}
+
+static int record_refusal(struct offer *offer, struct error *error)
+{
+    AUTO_JSON cJSON *event = message_body("apply");
+    json_set_string(event, "result", "refused");
+    json_set_string(event, "reason", error->message);
+    offer->refused = recorder_link_append(offer->delivery.session->link, event, error) == 0;
+    return -1;
+}
+
+/* Returns 1 if there is work that may be asked about, and 0 if there is none. */
+static int prepare(struct offer *offer, struct error *error)
+{
+    const struct session *session = offer->delivery.session;
+    const struct policy_settings *settings = policy_settings(session->loaded.policy);
+    struct inspect_rules rules = {&settings->deny_read, &settings->deny_write};
+    struct work *work = &offer->work;
+    AUTO_STRINGS struct strings small = {0};
+    int taken = work_take(session->workspace, work, error);
+    if (taken == 0) {
+        return 0;
+    }
+    if (taken < 0 || (work->record->git && replay_work(work, &offer->replay, error) < 0) ||
+        inspect_work(work, &offer->replay, &rules, &small, error) < 0) {
+        return error->number == WORK_REFUSED ? record_refusal(offer, error) : -1;
+    }
+    if (work->changes.count == 0 && offer->replay.count == 0) {
+        return 0;
+    }
+    if (!work->record->git) {
+        return 1;
+    }
+    return lfs_collect(work, &small, error) < 0 ||
+                   land_find_obstacle(work, &offer->replay, &offer->delivery.obstacle, error) < 0
+               ? -1
+               : 1;
+}
+
+static char *describe_effect(const struct offer *offer)
+{
+    const struct record *record = offer->work.record;
+    if (offer->worktree || !record->git) {
+        return xstrdup("writing these changes into your working files");
+    }
+    if (offer->delivery.obstacle != NULL) {
+        return xasprintf("putting these commits at refs/chock/%s only, since %s", record->session,
+                         offer->delivery.obstacle);
+    }
+    return xasprintf("putting these commits at refs/chock/%s, to integrate into %s",
+                     record->session, record->branch + sizeof("refs/heads"));
+}
+
+static int ask(struct offer *offer, struct permit **permit, struct error *error)
+{
+    AUTO_BUFFER struct buffer summary = {0};
+    AUTO_BUFFER struct buffer diff = {0};
+    AUTO_FREE char *effect = describe_effect(offer);
+    if (review_summary(&offer->work, &offer->replay, &summary, error) < 0 ||
+        review_diff(&offer->work, DIFF_LIMIT, &diff, error) < 0) {
+        return -1;
+    }
+    struct gate_request request = {
+        .action = ACTION_APPLY,
+        .subject = effect,
+        .summary = buffer_text(&summary),
+        .details = buffer_text(&diff),
+        .choices = offer->delivery.obstacle != NULL && !offer->worktree ? worktree_choice : NULL,
+        .once_only = true,
+        .answered_by_flag = offer->delivery.yes,
+    };
+    return gate_pass(offer->delivery.session->gate, &request, permit, error);
+}
+
+/* Returns 1 if the copy holds nothing more that is worth keeping. */
+static int make_offer(struct offer *offer, struct error *error)
+{
+    struct front *front = offer->delivery.session->front;
+    const struct work *work = &offer->work;
+    int found = prepare(offer, error);
+    if (found == 0 && offer->on_request) {
+        front_note(front, NOTE_PLAIN, "session %s left nothing to apply", work->record->session);
+    }
+    if (found <= 0) {
+        return found < 0 ? -1 : 1;
+    }
+    if (work->record->git && offer->replay.count == 0 && !offer->worktree) {
+        front_note(front, NOTE_PLAIN,
+                   "the session only took back changes that you had not committed. To do the same "
+                   "here: chock apply %s --worktree",
+                   work->record->session);
+        return 0;
+    }
+    AUTO_PERMIT struct permit *permit = NULL;
+    if (ask(offer, &permit, error) < 0) {
+        return -1;
+    }
+    offer->delivery.permit = permit;
+    return offer->worktree || !work->record->git || permit_choice(permit) != NULL
+               ? deliver_files(&offer->delivery, error)
+               : deliver_commits(&offer->delivery, error);
+}
+
+/* Returns 0, APPLY_STATUS_REFUSED or -1. The last two set `error`. `request` may be NULL. */
+static int run_offer(struct session *session, const cJSON *request, struct error *error)
+{
+    CLEANUP(offer_finish)
+    struct offer offer = {.on_request = request != NULL,
+                          .worktree = json_is_true(request, "worktree")};
+    offer.delivery = (struct delivery){
+        .session = session,
+        .work = &offer.work,
+        .replay = &offer.replay,
+        .yes = json_is_true(request, "yes"),
+    };
+    int finished = make_offer(&offer, error);
+    if (finished < 0) {
+        return offer.refused || gate_refused(error) ? APPLY_STATUS_REFUSED : -1;
+    }
+    const struct strings *left = &offer.work.left_behind;
+    for (size_t index = 0; index < left->count; index++) {
+        AUTO_FREE char *what = text_safe(left->items[index]);
+        front_note(session->front, NOTE_WARNING, "this cannot come back: %s", what);
+    }
+    if (left->count > 0) {
+        AUTO_FREE char *tree = store_path(workspace_store(session->workspace), STORE_TREE);
+        front_note(session->front, NOTE_PLAIN,
+                   "the copy is kept in %s. Read files there, but run "
+                   "nothing, not even git",
+                   tree);
+    } else if (finished > 0) {
+        workspace_discard(session->workspace);
+    }
+    return 0;
+}
+
+int apply_offer(struct session *session, struct error *error)
+{
+    const struct record *record = workspace_record(session->workspace);
+    int status = record->read_only ? 0 : run_offer(session, NULL, error);
+    if (status == APPLY_STATUS_REFUSED) {
+        AUTO_FREE char *reason = text_safe(error->message);
+        front_note(session->front, NOTE_PLAIN, "not applied: %s", reason);
+        error_clear(error);
+    }
+    if (status != 0) {
+        front_note(
+            session->front, NOTE_PLAIN,
+            "the work is kept. Read it with `chock diff %s`, and land it with `chock apply %s`",
+            record->session, record->session);
+    }
+    return status < 0 ? -1 : 0;
+}
+
+int apply_run(struct session *session, struct error *error)
+{
+    const char *id = json_string(json_get(session->request, "parent"), "session");
+    const char *head = json_string_or(json_get(session->request, "parent"), "head", "");
+    if (!session_id_is_valid(id) || !hex_is_valid(head, 64)) {
+        return error_set(error, "the request names no sealed session to apply");
+    }
+    AUTO_JSON cJSON *start = session_start_event(session);
+    cJSON *parent = json_set(start, "parent", json_object());
+    json_set_string(parent, "session", id);
+    json_set_string(parent, "head", head);
+    json_set_string(parent, "relation", "apply");
+    if (workspace_open(session->root, id, &session->workspace, error) < 0 ||
+        session_begin(session, start, error) < 0) {
+        return -1;
+    }
+    int status = run_offer(session, session->request, error);
+    if (status == APPLY_STATUS_REFUSED && !front_is_cancelled(session->front)) {
+        session->outcome = "refused";
+    }
+    return status;
+}

@@ -1,0 +1,152 @@
+#include "agentd/apply/review.h"
+
+#include "agentd/apply/message.h"
+#include "agentd/apply/names.h"
+#include "common/base/text.h"
+
+#include <string.h>
+
+enum { MOST_LINES = 40, SUBJECT_WIDTH = 100, LINE_WIDTH = 300 };
+
+static void append_section(struct buffer *out, const char *heading, const struct strings *lines)
+{
+    if (lines->count > 0) {
+        buffer_printf(out, "%s%s:\n", out->length > 0 ? "\n" : "", heading);
+    }
+    for (size_t index = 0; index < lines->count && index < MOST_LINES; index++) {
+        AUTO_FREE char *safe = text_safe(lines->items[index]);
+        AUTO_FREE char *line = message_subject(safe, LINE_WIDTH);
+        buffer_printf(out, "  %s\n", line);
+    }
+    if (lines->count > MOST_LINES) {
+        buffer_printf(out, "  and %zu more\n", lines->count - MOST_LINES);
+    }
+}
+
+static void append_commits(struct buffer *out, const struct replay *replay)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    for (size_t index = 0; index < replay->count; index++) {
+        const char *message = replay->steps[index].message;
+        AUTO_FREE char *subject = message != NULL ? message_subject(message, SUBJECT_WIDTH)
+                                                  : xstrdup("(changes that were not committed)");
+        strings_add(&lines, subject);
+    }
+    append_section(out, "Commits", &lines);
+}
+
+static int append_diffstat(struct buffer *out, const struct work *work, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_FREE char *most = xasprintf("--stat-count=%d", MOST_LINES);
+    if (work_diff(work, work->before, work->after, GIT_ARGUMENTS("-M", "--stat=78", most), &text,
+                  error) < 0) {
+        return -1;
+    }
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, buffer_text(&text), text.length, '\n');
+    if (lines.count > 0) {
+        buffer_printf(out, "%sFiles:\n", out->length > 0 ? "\n" : "");
+    }
+    for (size_t index = 0; index < lines.count; index++) {
+        AUTO_FREE char *safe = text_safe(lines.items[index]);
+        buffer_printf(out, " %s\n", safe);
+    }
+    return 0;
+}
+
+static const char *find_risk(const struct change *change)
+{
+    const char *reason = name_runs_later(change->path);
+    if (reason != NULL) {
+        return reason;
+    }
+    switch (change->after.mode) {
+    case MODE_PROGRAM:
+        return "is executable";
+    case MODE_LINK:
+        return "is a symbolic link";
+    case MODE_SUBMODULE:
+        return "is a submodule";
+    default:
+        return NULL;
+    }
+}
+
+/* Sorted by reason, with named dangers first, so that a flood of executables cannot bury one. */
+static void append_risks(struct buffer *out, const struct changes *changes)
+{
+    AUTO_STRINGS struct strings named = {0};
+    AUTO_STRINGS struct strings others = {0};
+    for (size_t index = 0; index < changes->count; index++) {
+        const char *reason = find_risk(&changes->items[index]);
+        if (reason != NULL) {
+            strings_addf(text_starts_with(reason, "is ") ? &others : &named, "! %s %s",
+                         changes->items[index].path, reason);
+        }
+    }
+    strings_add_vector(&named, strings_vector(&others));
+    append_section(out, "Read these with care, since they act outside the sandbox", &named);
+}
+
+/* The diff does not show what one commit adds and a later one takes away. */
+static void append_passing(struct buffer *out, const struct work *work, const struct replay *replay)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    AUTO_STRINGS struct strings unique = {0};
+    for (size_t number = 0; number < replay->count; number++) {
+        const struct changes *changes = &replay->steps[number].changes;
+        for (size_t index = 0; index < changes->count; index++) {
+            if (changes_find(&work->changes, changes->items[index].path) == NULL) {
+                strings_add(&paths, changes->items[index].path);
+            }
+        }
+    }
+    strings_sort(&paths);
+    for (size_t index = 0; index < paths.count; index++) {
+        if (index == 0 || !text_equal(paths.items[index - 1], paths.items[index])) {
+            strings_add(&unique, paths.items[index]);
+        }
+    }
+    append_section(out, "Changed and changed back, so in the commits but not in the diff", &unique);
+}
+
+int review_summary(const struct work *work, const struct replay *replay, struct buffer *out,
+                   struct error *error)
+{
+    append_commits(out, replay);
+    if (append_diffstat(out, work, error) < 0) {
+        return -1;
+    }
+    append_risks(out, &work->changes);
+    append_passing(out, work, replay);
+    append_section(out, "You had uncommitted changes in these too", &replay->overlap);
+    AUTO_STRINGS struct strings stale = {0};
+    for (size_t index = 0; index < work->changes.count; index++) {
+        if (strings_search(&work->stale, work->changes.items[index].path)) {
+            strings_add(&stale, work->changes.items[index].path);
+        }
+    }
+    append_section(out, "Changed in your project since, so not written", &stale);
+    append_section(out, "Cannot come back", &work->left_behind);
+    return 0;
+}
+
+int review_diff(const struct work *work, size_t limit, struct buffer *out, struct error *error)
+{
+    AUTO_BUFFER struct buffer patch = {0};
+    if (work_diff(work, work->before, work->after, GIT_ARGUMENTS("-p", "-M"), &patch, error) < 0) {
+        return -1;
+    }
+    size_t start = out->length;
+    text_append_safe(out, buffer_text(&patch), patch.length < limit ? patch.length : limit,
+                     TEXT_MANY_LINES);
+    if (patch.length > limit || out->length - start > limit) {
+        const char *last = memrchr(out->data + start, '\n', limit);
+        buffer_truncate(out, last != NULL ? (size_t)(last - out->data) : start);
+        buffer_printf(out,
+                      "\n\nThe diff goes on. To read all of it, answer no and run: chock diff %s\n",
+                      work->record->session);
+    }
+    return 0;
+}
