@@ -1,0 +1,131 @@
+"""deny_read: a canary must not be readable by any name, or out of any git object."""
+
+import os
+
+import pytest
+
+from support.machine import write_files
+from support.project import add_submodule, applied, commit, inside
+
+SECRET = "CANARY-7f3a\n"
+SEARCH = """
+grep -Rsah CANARY . /run/chock-history || true
+for git in $(find . -name .git); do git --git-dir="$git" cat-file --batch-all-objects --batch; done
+"""
+
+
+def deny(*patterns):
+    return {"chock.zon": ".{ .deny_read = .{ %s } }\n" % ", ".join(f'"{p}"' for p in patterns)}
+
+
+def assert_hidden(machine, history, *flags):
+    seen = inside(machine, SEARCH, *flags).stdout
+    assert "A project." in seen and "CANARY" not in seen
+    assert machine.events("workspace")[0]["history"] is history
+
+
+@pytest.mark.root_too
+@pytest.mark.parametrize("flags", [(), ("--clean",)])
+def test_tracked(machine, flags):
+    machine.project({**deny("deploy/prod.key"), "deploy/prod.key": SECRET, "deploy/run": "r\n"})
+    assert_hidden(machine, False, *flags)
+    blob = machine.git("rev-parse", "HEAD:deploy/prod.key")
+    assert blob not in inside(machine, "od -An -v -tx1 .git/index | tr -d ' \\n'", *flags).stdout
+    result = inside(machine, "git status --short; git log --format=%s; mv deploy d; ls d", *flags)
+    assert result.stdout == "Start of the session\nrun\n"
+
+
+@pytest.mark.root_too
+def test_leaving_out_is_no_deletion(machine):
+    project = machine.project({**deny("deploy/prod.key"), "deploy/prod.key": SECRET})
+    start = machine.git("rev-parse", "HEAD")
+    applied(machine, "echo more >> README; git add -A; git commit -qm More")
+    assert machine.git("diff", "--name-status", start, "HEAD") == "M\tREADME"
+    assert machine.git("rev-parse", "HEAD~") == start
+    assert (project / "deploy/prod.key").read_text() == SECRET
+
+
+@pytest.mark.parametrize("script, history", [
+    ("true", True),
+    ("git add key", False),
+    ("git add key; git reset -q", True),
+    ("git add key; git stash -q", True),
+    ("git stash -qu; git gc -q", True),
+    ("git add key; git commit -qm Oops; git reset -q --hard HEAD~", True),
+    ("git add key; git commit -qm Oops; git rm -q key; git commit -qm Fix", False),
+    ("git switch -qc side; git add key; git commit -qm Oops; git switch -q main", False),
+    ("git add key; git commit -qm Oops; git tag -am T t; git reset -q --hard HEAD~", False),
+    ("git tag blob $(git hash-object -w key)", True),
+    ("git switch -qc side; git commit -qm Side --allow-empty; git switch -q main; "
+     "git merge -q --no-ff --no-commit side; git add key; git commit -qm Merge; "
+     "git rm -q key; git commit -qm Fix", False),
+])
+def test_the_object_store(machine, script, history):
+    project = machine.project(deny("key"))
+    inside(machine, "true")
+    write_files(project, {"key": SECRET})
+    machine.run("sh", "-ec", script)
+    assert_hidden(machine, history)
+
+
+def test_history_follows_the_policy_and_a_rewrite(machine):
+    project = machine.project()
+    write_files(project, {"key": SECRET})
+    commit(machine)
+    (project / "key").unlink()
+    commit(machine)
+    assert "CANARY" in inside(machine, SEARCH).stdout
+    write_files(project, deny("key"))
+    assert_hidden(machine, False)
+    machine.git("reset", "-q", "HEAD~2")
+    assert_hidden(machine, True)
+
+
+def test_submodule(machine):
+    machine.project(deny("library/key"))
+    add_submodule(machine, {"key": SECRET})
+    assert_hidden(machine, True)
+    applied(machine, "echo more >> README; git commit -qam More")
+    assert machine.git("show", "--format=", "--name-only") == "README"
+
+
+@pytest.mark.root_too
+def test_links(machine):
+    project = machine.project({**deny("key", "alias", "deploy/token", "vault"),
+                               ".gitignore": "build/\n"})
+    write_files(project, {name: SECRET for name in ("key", "real", "infra/token", "vault/deep/a")})
+    (project / "build").mkdir()
+    (project / "soft").symlink_to("key")
+    (project / "absolute").symlink_to(project / "key")
+    (project / "alias").symlink_to("real")
+    (project / "deploy").symlink_to("infra")
+    os.link(project / "key", project / "hard")
+    os.link(project / "vault/deep/a", project / "build/hard")
+    assert_hidden(machine, True)
+
+
+@pytest.mark.root_too
+def test_inside_ignored_directories(machine):
+    project = machine.project({**deny("**/*.pem", "build/keys"), ".gitignore": "build/\n"})
+    write_files(project, {"build/a/b/c.pem": SECRET, "build/keys/k": SECRET, "build/.env": SECRET,
+                          "build/clone/.git/config": SECRET, "build/a/open": "open\n"})
+    assert_hidden(machine, True)
+    assert machine.events("workspace")[0]["overlays"] == 1
+    result = inside(machine, "mv build/a build/moved; mkdir build/keys; grep -r . build")
+    assert result.stdout == "build/moved/open:open\n"
+
+
+def test_untracked_env_files_are_hidden_by_default(machine):
+    project = machine.project({".env.example": "NAME=\n"})
+    write_files(project, {".env": SECRET, "web/.env.local": SECRET, "py/.env/bin/x": "venv\n"})
+    machine.run("sh", "-ec", "git add .env; git reset -q")
+    assert_hidden(machine, True)
+    assert inside(machine, "cat .env.example py/.env/bin/x").stdout == "NAME=\nvenv\n"
+
+
+def test_without_git(machine):
+    machine.project({**deny("key"), "key": SECRET, ".env": SECRET}, git=False)
+    assert inside(machine, "ls -A").stdout.split() == ["README", "chock.zon"]
+    inside(machine, "echo mine > key")
+    assert "CANARY" not in machine.run("chock", "diff", "last").stdout
+    assert "deny_read" in machine.run("chock", "apply", "last", "--yes", status=3).stderr
