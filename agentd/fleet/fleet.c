@@ -114,9 +114,13 @@ static int start_worker(struct fleet *fleet, struct fleet_worker *worker, void *
 
 int fleet_start(struct fleet *fleet, void (*report)(const char *line), struct error *error)
 {
+    pthread_mutex_lock(&fleet->mutex);
     fleet->report = report;
     fleet->stopping = false;
     fleet->first_sync_pending = true;
+    fleet->standing.progress.release = fleet->standing.trust.release.targets.version;
+    fleet_publish_progress(fleet);
+    pthread_mutex_unlock(&fleet->mutex);
     if (start_worker(fleet, &fleet->syncer, sync_thread, error) < 0 ||
         start_worker(fleet, &fleet->shipper, ship_thread, error) < 0) {
         fleet_stop(fleet);

@@ -21,6 +21,7 @@ void progress_load(const char *directory, struct progress *progress)
         return;
     }
     progress->release = json_integer(stored, "release", 0);
+    progress->last_adopted = json_integer(stored, "last_adopted", 0);
     progress->last_sync_ms = json_integer(stored, "last_sync_ms", 0);
     error_record(&progress->refused, "%s", json_string_or(stored, "refused", ""));
     error_record(&progress->outage, "%s", json_string_or(stored, "outage", ""));
@@ -32,6 +33,7 @@ int progress_save(const char *directory, const struct progress *progress, struct
     AUTO_JSON cJSON *stored = json_object();
     json_set_integer(stored, "version", PROGRESS_VERSION);
     json_set_integer(stored, "release", progress->release);
+    json_set_integer(stored, "last_adopted", progress->last_adopted);
     json_set_integer(stored, "last_sync_ms", progress->last_sync_ms);
     json_set_string(stored, "refused", progress->refused.message);
     json_set_string(stored, "outage", progress->outage.message);

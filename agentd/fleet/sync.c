@@ -46,7 +46,8 @@ static int64_t lowest_release(const struct standing *standing)
 {
     int64_t invited = standing->member.enrolment.invite.lowest_release;
     bool lost = standing->trust.release.targets.version == 0;
-    return lost && standing->progress.release > invited ? standing->progress.release : invited;
+    int64_t adopted = standing->progress.last_adopted;
+    return lost && adopted > invited ? adopted : invited;
 }
 
 static void take_offer(struct fleet *fleet, cJSON *offer)
@@ -67,6 +68,7 @@ static void take_offer(struct fleet *fleet, cJSON *offer)
     fleet_set_problem(fleet, &progress->refused, "updating the ceiling", NULL);
     progress->last_sync_ms = now_ms;
     progress->release = standing->trust.release.targets.version;
+    progress->last_adopted = progress->release;
     if (progress->release != before) {
         fleet_report(fleet, "enforcing release %" PRId64, progress->release);
     }
