@@ -5,6 +5,7 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
@@ -64,7 +65,9 @@ int endpoint_listen(const char *address, char **url, struct error *error)
     int on = 1;
     union socket_address bound = {.six = {0}};
     socklen_t length = sizeof(bound);
+    /* Connections inherit TCP_NODELAY, without which each handshake waits on a delayed ACK. */
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, BACKLOG) < 0 ||
         getsockname(fd, &bound.any, &length) < 0) {
         return error_errno(error, "cannot listen on %s", address);
