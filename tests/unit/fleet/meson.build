@@ -1,1 +1,4 @@
-unit_tests += {}
+unit_tests += {
+  'http_test': [files('http_test.c'), common],
+  'tuf_test': [files('tuf_test.c'), common],
+}
