@@ -6,7 +6,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SHORTEST_POLL_MS = 700 };
+enum {
+    SHORTEST_POLL_MS = 700,
+
+    /* With these, no state can make a poll larger than the server accepts. */
+    PROBLEM_LIMIT = 512,
+    MAX_DIGESTS = 40,
+};
 
 /* A poll must end, and so count as a sync, well within .max_offline. */
 static int64_t wait_seconds(const struct standing *standing)
@@ -29,14 +35,13 @@ static cJSON *make_request(const struct standing *standing, const char *cursor)
     json_set_string(request, "cursor", cursor);
     json_set_integer(request, "wait", wait_seconds(standing));
     json_set_integer(request, "root", tuf_roots_newest(&trust->roots)->version);
-    json_set(request, "have", trust_digests(trust));
+    json_set(request, "have", trust_digests(trust, MAX_DIGESTS));
     json_set_integer(request, "release", trust->release.targets.version);
     json_set_string(request, "agent", CHOCK_VERSION);
-    if (error_is_set(&standing->progress.refused)) {
-        json_set_string(request, "problem", standing->progress.refused.message);
-    } else if (error_is_set(&trust->fault)) {
-        json_set_string(request, "problem", trust->fault.message);
-    }
+    const struct error *refused = &standing->progress.refused;
+    const struct error *problem = error_is_set(refused) ? refused : &trust->fault;
+    AUTO_FREE char *brief = xstrndup(problem->message, PROBLEM_LIMIT);
+    json_set_string(request, "problem", error_is_set(problem) ? brief : NULL);
     return request;
 }
 

@@ -23,6 +23,22 @@ static void adopt(struct trust *trust, struct tuf_release *release, struct strin
     tuf_ceilings_policy(&trust->release.ceilings, &trust->policy, &trust->fault);
 }
 
+static int read_groups(const cJSON *object, struct strings *groups, struct error *error)
+{
+    if (json_need_strings(object, "groups", groups, error) < 0) {
+        return -1;
+    }
+    if (groups->count > TUF_MAX_CEILINGS) {
+        return error_set(error, "a device is in at most %d groups", TUF_MAX_CEILINGS);
+    }
+    for (size_t index = 0; index < groups->count; index++) {
+        if (tuf_check_group(groups->items[index], error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 static int restore(struct trust *trust, const cJSON *stored, struct error *error)
 {
     AUTO_STRINGS struct strings groups = {0};
@@ -31,7 +47,7 @@ static int restore(struct trust *trust, const cJSON *stored, struct error *error
     cJSON *files = NULL;
     if (json_need_version(stored, TRUST_VERSION, error) < 0 ||
         json_need_object(stored, "files", &files, error) < 0 ||
-        json_need_strings(stored, "groups", &groups, error) < 0 ||
+        read_groups(stored, &groups, error) < 0 ||
         json_need_integer(stored, "root", &update.root_version, error) < 0 ||
         tuf_roots_follow(&trust->roots, files, error) < 0) {
         return -1;
@@ -112,7 +128,7 @@ int trust_update(struct trust *trust, const char *directory, cJSON *offer, int64
     AUTO_STRINGS struct strings groups = {0};
     cJSON *files = NULL;
     if (json_need_object(offer, "files", &files, error) < 0 ||
-        json_need_strings(offer, "groups", &groups, error) < 0 ||
+        read_groups(offer, &groups, error) < 0 ||
         update_roots(trust, directory, files, error) < 0) {
         return -1;
     }
@@ -145,12 +161,11 @@ int trust_check_expiry(const struct trust *trust, int64_t now_ms, struct error *
                                     error);
 }
 
-cJSON *trust_digests(const struct trust *trust)
+cJSON *trust_digests(const struct trust *trust, size_t limit)
 {
     cJSON *digests = json_object();
     AUTO_JSON cJSON *held = held_files(trust);
-    const cJSON *file = NULL;
-    JSON_EACH (file, held) {
+    for (const cJSON *file = held->child; file != NULL && limit > 0; file = file->next, limit--) {
         char digest[SHA256_HEX_SIZE];
         sha256_hex(file->valuestring, strlen(file->valuestring), digest);
         json_set_string(digests, file->string, digest);

@@ -26,7 +26,7 @@ int trust_update(struct trust *trust, const char *directory, cJSON *offer, int64
 /* Fails if any of the metadata has expired. There must be a release. */
 int trust_check_expiry(const struct trust *trust, int64_t now_ms, struct error *error);
 
-/* An object from the path of each held file that a server need not send again to its SHA-256. */
-NEVER_NULL cJSON *trust_digests(const struct trust *trust);
+/* From path to SHA-256, at most `limit` of the held files that a server need not send again. */
+NEVER_NULL cJSON *trust_digests(const struct trust *trust, size_t limit);
 
 void trust_finish(struct trust *trust);

@@ -113,6 +113,18 @@ def test_a_new_device_refuses_a_release_older_than_its_invite(fleet):
     assert "older than release 2" in device.exec("id", status=125).stderr
 
 
+def test_a_device_in_very_many_groups_keeps_syncing(fleet):
+    groups = [f"{number:064}" for number in range(150)]
+    fleet.publish({"org.zon": WIDE, **{f"groups/{group}.zon": WIDE for group in groups}})
+    device = fleet.enrol()
+    with fleet.server.stolen() as database:
+        database.execute("UPDATE devices SET group_names = ?", (",".join(groups),))
+    device.start()
+    device.wait_for_release(1)
+    fleet.publish()
+    device.wait_for_release(2)
+
+
 def test_losing_the_stored_release_does_not_allow_a_rollback(fleet):
     fleet.publish(WIDE)
     device = fleet.device()
