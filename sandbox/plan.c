@@ -38,6 +38,7 @@ cJSON *plan_to_json(const struct sandbox_plan *plan)
         json_set_bytes(item, "source", entry->source != NULL ? entry->source : "");
         json_set_bytes(item, "scratch", entry->scratch != NULL ? entry->scratch : "");
     }
+    json_set_strings(json, "addresses", &plan->addresses);
     json_set_integer(json, "processes", plan->limits.processes);
     json_set_integer(json, "memory_bytes", plan->limits.memory_bytes);
     json_set_integer(json, "scratch_bytes", plan->limits.scratch_bytes);
@@ -74,6 +75,7 @@ int plan_from_json(const cJSON *json, struct sandbox_plan *plan, struct error *e
     int64_t abi = 0;
     cJSON *entries = NULL;
     if (json_need_array(json, "entries", &entries, error) < 0 ||
+        json_need_strings(json, "addresses", &parsed.addresses, error) < 0 ||
         json_need_integer(json, "processes", &parsed.limits.processes, error) < 0 ||
         json_need_integer(json, "memory_bytes", &parsed.limits.memory_bytes, error) < 0 ||
         json_need_integer(json, "scratch_bytes", &parsed.limits.scratch_bytes, error) < 0 ||
@@ -100,5 +102,6 @@ void plan_finish(struct sandbox_plan *plan)
         free(plan->entries[index].scratch);
     }
     free(plan->entries);
+    strings_finish(&plan->addresses);
     *plan = (struct sandbox_plan){0};
 }

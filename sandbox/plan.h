@@ -42,6 +42,7 @@ enum {
 struct sandbox_plan {
     struct plan_entry *entries;
     size_t entry_count;
+    struct strings addresses; /* Further IPv4 addresses for the loopback of every network. */
     struct plan_limits limits;
     int min_landlock_abi;
     bool allow_jit;

@@ -1,3 +1,3 @@
 """Fixtures shared by the end-to-end and interop tests. Run them through tests/run."""
 
-pytest_plugins = ["support.machine", "support.fleet", "support.model"]
+pytest_plugins = ["support.machine", "support.fleet", "support.model", "support.world"]

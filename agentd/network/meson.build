@@ -1,1 +1,11 @@
-agentd_sources += files()
+agentd_sources += files(
+  'address.c',
+  'conduit.c',
+  'connection.c',
+  'dns.c',
+  'hello.c',
+  'named.c',
+  'relay.c',
+  'route.c',
+  'trust.c',
+)

@@ -1,5 +1,7 @@
 #include "agentd/session/confine.h"
 
+#include "agentd/network/named.h"
+#include "agentd/network/trust.h"
 #include "agentd/session/environment.h"
 #include "agentd/session/masks.h"
 #include "agentd/session/toolchains.h"
@@ -96,6 +98,7 @@ int session_open_sandbox(struct session *session, struct error *error)
         return -1;
     }
     set_limits(session, &plan);
+    named_addresses(session->loaded.policy, &plan.addresses);
 
     const char *home = text_equal(session->home, "/") ? "/home/" SANDBOX_USER_NAME : session->home;
     plan_add_system(&plan, home);
@@ -114,5 +117,8 @@ int session_open_sandbox(struct session *session, struct error *error)
     environment_build(&grants, pass_env, &session->environment);
     strings_addf(&session->environment, "PWD=%s", session->directory);
     strings_addf(&session->environment, "CHOCK_SESSION=%s", session->welcome->session);
+    if (trust_add_to_plan(session->runtime.path, &plan, &session->environment, error) < 0) {
+        return -1;
+    }
     return sandbox_create(&plan, &session->sandbox, error);
 }

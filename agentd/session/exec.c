@@ -1,5 +1,6 @@
 #include "agentd/session/exec.h"
 
+#include "agentd/network/relay.h"
 #include "agentd/session/call.h"
 #include "agentd/session/confine.h"
 #include "agentd/session/kinds.h"
@@ -97,10 +98,19 @@ static int attend(struct run *run, const struct permit *permit, struct error *er
 {
     struct call *call = &run->call;
     struct front *front = call->session->front;
-    int result = call_start(call, permit, error);
+    struct relay_settings network = {
+        .session = call->session,
+        .tool = call->tool,
+        .publishes_ports = true,
+    };
+    AUTO_RELAY struct relay *relay = NULL;
+    int result = relay_create(&network, &relay, error) < 0 ? -1 : call_start(call, permit, error);
     if (result == 0) {
         front_handle_signals(front, forward_signal, run);
         result = call_wait(call, error);
+        front_dismiss_questions(front, true);
+        relay_release(&relay);
+        front_dismiss_questions(front, false);
         if (result == 0) {
             drain(run);
         }

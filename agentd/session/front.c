@@ -24,7 +24,7 @@ enum {
 };
 
 /* What the listening thread waits on. */
-enum { WATCH_STOP, WATCH_SIGNALS, WATCH_LISTENER, WATCH_CLIENT, WATCH_APPROVERS };
+enum { WATCH_STOP, WATCH_SIGNALS, WATCH_RECORDER, WATCH_LISTENER, WATCH_CLIENT, WATCH_APPROVERS };
 
 struct front {
     struct front_settings settings;
@@ -35,6 +35,7 @@ struct front {
     pthread_cond_t changed;
     int watched[WATCH_APPROVERS + MAX_APPROVERS];
     bool cancelled;
+    bool dismissing;
     front_signal_handler *handler;
     void *context;
     cJSON *unread;
@@ -149,6 +150,7 @@ static void hear_termination(struct front *front)
 {
     pthread_mutex_lock(&front->lock);
     fd_close(&front->watched[WATCH_SIGNALS]);
+    front->watched[WATCH_RECORDER] = -1;
     cancel_locked(front);
     deliver_signal(front, SIGKILL, NULL);
     pthread_mutex_unlock(&front->lock);
@@ -162,8 +164,9 @@ static void *listen_to_all(void *argument)
         for (size_t slot = 0; slot < ARRAY_LENGTH(events); slot++) {
             events[slot] = (struct pollfd){.fd = front->watched[slot], .events = POLLIN};
         }
+        events[WATCH_RECORDER].events = 0;
         poll(events, ARRAY_LENGTH(events), -1);
-        if (events[WATCH_SIGNALS].revents != 0) {
+        if (events[WATCH_SIGNALS].revents != 0 || events[WATCH_RECORDER].revents != 0) {
             hear_termination(front);
         }
         if (events[WATCH_CLIENT].revents != 0) {
@@ -184,6 +187,7 @@ static void *listen_to_all(void *argument)
 static void release(struct front *front)
 {
     front->watched[WATCH_CLIENT] = -1;
+    front->watched[WATCH_RECORDER] = -1;
     for (size_t slot = 0; slot < ARRAY_LENGTH(front->watched); slot++) {
         fd_close(&front->watched[slot]);
     }
@@ -199,6 +203,7 @@ static int start(struct front *front, struct error *error)
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGHUP);
     front->watched[WATCH_CLIENT] = front->settings.client;
+    front->watched[WATCH_RECORDER] = front->settings.recorder;
     front->watched[WATCH_LISTENER] = channel_listen(front->settings.socket_path, 0600, error);
     if (front->watched[WATCH_LISTENER] < 0) {
         return -1;
@@ -317,6 +322,9 @@ static const char *await_answer(struct front *front)
         if (front->cancelled) {
             return "the session was interrupted";
         }
+        if (front->dismissing) {
+            return "the command ended first";
+        }
         if (!someone_can_answer(front)) {
             return "there is no terminal to ask on";
         }
@@ -338,7 +346,9 @@ struct front_answer front_ask(struct front *front, cJSON *question)
     json_set_integer(question, "id", ++front->question_id);
     front->answer = (struct front_answer){0};
     front->question = question;
-    tell_askers(front, question);
+    if (!front->dismissing && !front->cancelled) {
+        tell_askers(front, question);
+    }
     const char *silence = await_answer(front);
     front->question = NULL;
     struct front_answer answer = front->answer;
@@ -360,6 +370,14 @@ void front_handle_signals(struct front *front, front_signal_handler *handler, vo
     if (handler != NULL && front->cancelled) {
         handler(context, SIGKILL, NULL);
     }
+    pthread_mutex_unlock(&front->lock);
+}
+
+void front_dismiss_questions(struct front *front, bool dismiss)
+{
+    pthread_mutex_lock(&front->lock);
+    front->dismissing = dismiss;
+    pthread_cond_broadcast(&front->changed);
     pthread_mutex_unlock(&front->lock);
 }
 

@@ -10,6 +10,7 @@ struct front;
 
 struct front_settings {
     int client;              /* Stays the caller's to close. */
+    int recorder;            /* Only watched: when it hangs up, the session is cancelled. */
     const char *socket_path; /* Where `chock approve` connects. */
     bool client_can_ask;
     int64_t approval_timeout_ms; /* 0: the default, and no waiting for someone to connect. */
@@ -44,6 +45,9 @@ struct front_answer {
 
 /* Puts a "question" message to everyone who can ask, and waits. The caller asks one at a time. */
 struct front_answer front_ask(struct front *front, cJSON *question);
+
+/* While set, every question is refused, the open one included: whoever asked has ended. */
+void front_dismiss_questions(struct front *front, bool dismiss);
 
 /* `limit` names the front end's own limit that the signal enforces, and is usually NULL. */
 typedef void front_signal_handler(void *context, int number, const char *limit);

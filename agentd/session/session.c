@@ -64,6 +64,7 @@ static int open_front(struct session *session, struct error *error)
     AUTO_FREE char *socket_path = path_join(session->runtime.path, RUNTIME_SOCKET);
     struct front_settings settings = {
         .client = SESSION_CLIENT_FD,
+        .recorder = SESSION_RECORDER_FD,
         .socket_path = socket_path,
         .client_can_ask = json_is_true(session->request, "can_ask"),
         .approval_timeout_ms = json_integer(session->request, "approval_timeout_ms", 0),

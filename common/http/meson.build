@@ -1,5 +1,6 @@
 common_sources += files(
   'api.c',
   'client.c',
+  'proxy.c',
   'signature.c',
 )

@@ -47,7 +47,7 @@ static int enter_namespaces(const struct sandbox_plan *plan, struct source *sour
     if (identity_enter_namespace(identity, error) < 0) {
         return layer_failed(LAYER_USER, error);
     }
-    if (network_enter_namespace(error) < 0) {
+    if (network_enter_namespace(plan, error) < 0) {
         return layer_failed(LAYER_NETWORK, error);
     }
     if (unshare(CLONE_NEWUTS) < 0 ||
@@ -178,7 +178,7 @@ void sandbox_helper_run(sandbox_builtin *builtin)
             int kind = (int)json_integer(request.body, "kind", 0);
             answer(network_make_socket(fd_at(&request, 0), kind, &error), &error);
         } else if (text_equal(request.type, "network")) {
-            answer(network_make_namespace(&error), &error);
+            answer(network_make_namespace(&confinement.plan, &error), &error);
         } else {
             _exit(1);
         }

@@ -8,20 +8,29 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static int set_address(int control, unsigned long setting, const char *text)
+static int set_address(int control, size_t alias, unsigned long setting, const char *text)
 {
-    struct ifreq request = {.ifr_name = "lo:1"};
+    struct ifreq request = {0};
     struct sockaddr_in address = {.sin_family = AF_INET};
+    snprintf(request.ifr_name, sizeof(request.ifr_name), "lo:%u", (unsigned)alias);
     inet_pton(AF_INET, text, &address.sin_addr);
     memcpy(&request.ifr_addr, &address, sizeof(address));
     return ioctl(control, setting, &request);
 }
 
-int network_enter_namespace(struct error *error)
+static int add_alias(int control, size_t alias, const char *address, const char *mask)
+{
+    return set_address(control, alias, SIOCSIFADDR, address) < 0
+               ? -1
+               : set_address(control, alias, SIOCSIFNETMASK, mask);
+}
+
+int network_enter_namespace(const struct sandbox_plan *plan, struct error *error)
 {
     if (unshare(CLONE_NEWNET) < 0) {
         return error_errno(error, "unshare");
@@ -30,9 +39,13 @@ int network_enter_namespace(struct error *error)
     struct ifreq up = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (control < 0 || ioctl(control, SIOCSIFFLAGS, &up) < 0 ||
-        set_address(control, SIOCSIFADDR, SANDBOX_ADDRESS) < 0 ||
-        set_address(control, SIOCSIFNETMASK, "255.254.0.0") < 0) {
+        add_alias(control, 0, SANDBOX_ADDRESS, "255.254.0.0") < 0) {
         return error_errno(error, "cannot set up the loopback interface");
+    }
+    for (size_t index = 0; index < plan->addresses.count; index++) {
+        if (add_alias(control, index + 1, plan->addresses.items[index], "255.255.255.255") < 0) {
+            return error_errno(error, "cannot add the address %s", plan->addresses.items[index]);
+        }
     }
     return 0;
 }
@@ -57,10 +70,11 @@ static void go_back(int *original)
     fd_close(original);
 }
 
-int network_make_namespace(struct error *error)
+int network_make_namespace(const struct sandbox_plan *plan, struct error *error)
 {
     CLEANUP(go_back) int original = open_current(error);
-    if (original < 0 || network_enter_namespace(error) < 0 || network_open_low_ports(error) < 0) {
+    if (original < 0 || network_enter_namespace(plan, error) < 0 ||
+        network_open_low_ports(error) < 0) {
         return -1;
     }
     return open_current(error);

@@ -159,3 +159,10 @@ def test_nothing_outlives_any_of_our_processes(machine, height):
     wait_for(lambda: machine.sessions()[0]["status"] == "sealed", "the seal")
     machine.run("chock", "exec", "true")
     assert os.listdir(machine.home / ".local/state/chock/run") == ["lock"]
+
+
+def test_nothing_runs_on_without_its_recorder(machine):
+    process, mark = start_sleepers(machine)
+    os.kill(ancestry(mark)[4], signal.SIGKILL)
+    assert process.wait() == 125 and "not sealed" in process.stderr.read()
+    assert processes_with(mark) == []

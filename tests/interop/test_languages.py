@@ -69,8 +69,8 @@ def test_project(machine, name):
 
 def test_maven_from_a_cache_in_the_home_directory(machine):
     cache = Path("/usr/share/maven-repo")
-    shutil.copytree(cache, machine.home / ".m2/repository", ignore_dangling_symlinks=True,
-                    copy_function=lambda source, target: os.symlink(source, target))
+    (machine.home / ".m2").mkdir()
+    machine.run("cp", "--recursive", "--symbolic-link", cache, machine.home / ".m2/repository")
     jars = [next(cache.glob(f"org/apache/maven/plugins/maven-{name}-plugin/[0-9]*/*.jar"))
             for name in ("compiler", "resources", "surefire")]
     plugins = "".join(f"<plugin><artifactId>{jar.parts[-3]}</artifactId>"

@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'network_test': [files('network_test.c'), agentd]}

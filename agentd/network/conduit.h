@@ -1,0 +1,18 @@
+/* Carries bytes both ways between two connected, blocking sockets. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/policy/host.h"
+
+#include <stdint.h>
+
+struct conduit {
+    int client;
+    int server;
+    const struct policy_host *host; /* If set, a TLS client must name this host and no other. */
+    int64_t sent;
+    int64_t received;
+};
+
+/* Returns when both directions have ended. Fails, with EPERM, if it cut a TLS connection. */
+int conduit_run(struct conduit *conduit, struct error *error);

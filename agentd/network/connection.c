@@ -1,0 +1,252 @@
+#include "agentd/network/connection.h"
+
+#include "agentd/network/conduit.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+enum {
+    MOST_CONNECTIONS = 512,
+    MOST_REFUSALS = 10000, /* Each one is a line of the log, so a flood must end somewhere. */
+    MOST_REPORTS = 20,
+    GRACE_MS = 500,
+};
+
+struct connection {
+    struct connections *all;
+    struct connection *next;
+    enum connection_kind kind;
+    struct destination to;
+    struct conduit conduit; /* Its sockets change only under the lock. */
+    char *action;
+};
+
+void connections_init(struct connections *all, const struct relay_settings *settings)
+{
+    *all = (struct connections){
+        .settings = settings,
+        .stop = eventfd(0, EFD_CLOEXEC),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .emptied = PTHREAD_COND_INITIALIZER,
+    };
+}
+
+/* The program only sees a reset, so tell the user why: once for each cause. */
+static void report(struct connections *all, const char *text)
+{
+    pthread_mutex_lock(&all->lock);
+    bool is_new = !all->ending && all->reported.count < MOST_REPORTS &&
+                  !strings_contain(&all->reported, text);
+    if (is_new) {
+        strings_add(&all->reported, text);
+    }
+    pthread_mutex_unlock(&all->lock);
+    if (is_new) {
+        front_note(all->settings->session->front, NOTE_PLAIN, "%s", text);
+    }
+}
+
+static void count_refusal(struct connections *all)
+{
+    pthread_mutex_lock(&all->lock);
+    bool was_last = ++all->refusals == MOST_REFUSALS;
+    pthread_mutex_unlock(&all->lock);
+    if (was_last) {
+        front_note(all->settings->session->front, NOTE_WARNING,
+                   "%d connections were refused, so no more are taken", MOST_REFUSALS);
+    }
+}
+
+static int connect_loopback(int fd, int family, uint16_t port)
+{
+    struct sockaddr_in v4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
+    struct sockaddr_in6 v6 = {AF_INET6, htons(port), 0, IN6ADDR_LOOPBACK_INIT, 0};
+    if (fd >= 0 &&
+        (family == AF_INET ? connect(fd, (const struct sockaddr *)&v4, sizeof(v4))
+                           : connect(fd, (const struct sockaddr *)&v6, sizeof(v6))) < 0) {
+        fd_close(&fd);
+    }
+    return fd;
+}
+
+static int dial_localhost(const struct connection *connection, const struct permit *permit,
+                          struct error *error)
+{
+    static const int families[] = {AF_INET, AF_INET6};
+    if (permit_check(permit, connection->action, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(families); index++) {
+        int fd = connect_loopback(socket(families[index], SOCK_STREAM | SOCK_CLOEXEC, 0),
+                                  families[index], connection->to.port);
+        if (fd >= 0) {
+            return fd;
+        }
+    }
+    return error_set(error, "nothing listens on port %u of this machine", connection->to.port);
+}
+
+static int dial_inward(const struct connection *connection, struct error *error)
+{
+    const struct relay_settings *settings = connection->all->settings;
+    int fd = sandbox_socket(settings->session->sandbox, settings->network, SOCK_STREAM, error);
+    if (fd >= 0 && (fd = connect_loopback(fd, AF_INET, connection->to.port)) < 0) {
+        return error_set(error, "nothing listens on 127.0.0.1:%u in the sandbox",
+                         connection->to.port);
+    }
+    return fd;
+}
+
+static int dial_outward(const struct connection *connection, struct error *error)
+{
+    const struct relay_settings *settings = connection->all->settings;
+    AUTO_FREE char *subject =
+        xasprintf("a connection to %s, port %u", connection->to.host.name, connection->to.port);
+    struct gate_request request = {
+        .action = connection->action,
+        .tool = settings->tool,
+        .model = settings->model,
+        .agent_kind = settings->agent_kind,
+        .subject = subject,
+    };
+    AUTO_PERMIT struct permit *permit = NULL;
+    if (gate_pass(settings->gate, &request, &permit, error) < 0 ||
+        recorder_link_sync(settings->link, error) < 0) {
+        return -1;
+    }
+    if (connection->kind == CONNECTION_LOCALHOST) {
+        return dial_localhost(connection, permit, error);
+    }
+    AUTO_ROUTE struct route route = {0};
+    if (route_find(permit, connection->action, &connection->to, &route, error) < 0) {
+        return -1;
+    }
+    return route_dial(&route, &connection->to, connection->all->stop, error);
+}
+
+static int carry(struct connection *connection, struct error *error)
+{
+    static const int on = 1;
+    struct connections *all = connection->all;
+    int server = connection->kind == CONNECTION_SERVED ? dial_inward(connection, error)
+                                                       : dial_outward(connection, error);
+    pthread_mutex_lock(&all->lock);
+    connection->conduit.server = server;
+    bool ending = all->ending;
+    pthread_mutex_unlock(&all->lock);
+    if (server < 0 || ending) {
+        return server < 0 ? -1 : 0;
+    }
+    setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    setsockopt(connection->conduit.client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    if (conduit_run(&connection->conduit, error) < 0) {
+        return error_wrap(error, "a connection to %s was cut", connection->to.host.name);
+    }
+    return 0;
+}
+
+static void record(const struct connection *connection, const struct error *failure)
+{
+    struct error the_next_decision_fails_too = {0};
+    AUTO_JSON cJSON *event = message_body("connection");
+    json_set_string(event, "action", connection->action);
+    json_set_integer(event, "sent", connection->conduit.sent);
+    json_set_integer(event, "received", connection->conduit.received);
+    if (error_is_set(failure)) {
+        json_set_string(event, failure->number == EPERM ? "refusal" : "error", failure->message);
+    }
+    recorder_link_append(connection->all->settings->link, event, &the_next_decision_fails_too);
+}
+
+static void destroy_locked(struct connection *connection)
+{
+    struct connections *all = connection->all;
+    struct connection **place = &all->first;
+    while (*place != connection) {
+        place = &(*place)->next;
+    }
+    *place = connection->next;
+    all->count--;
+    fd_close(&connection->conduit.client);
+    fd_close(&connection->conduit.server);
+    free(connection->action);
+    free(connection);
+    pthread_cond_broadcast(&all->emptied);
+}
+
+static void *serve(void *argument)
+{
+    static const struct linger reset = {.l_onoff = 1};
+    struct connection *connection = argument;
+    struct connections *all = connection->all;
+    struct error failure = {0};
+    if (carry(connection, &failure) < 0) {
+        report(all, failure.message);
+        count_refusal(all);
+        setsockopt(connection->conduit.client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+    }
+    if (!gate_refused(&failure)) {
+        record(connection, &failure);
+    }
+    pthread_mutex_lock(&all->lock);
+    destroy_locked(connection);
+    pthread_mutex_unlock(&all->lock);
+    return NULL;
+}
+
+void connections_add(struct connections *all, int client, enum connection_kind kind,
+                     const struct destination *to)
+{
+    struct connection *connection = xmalloc(sizeof(*connection));
+    *connection = (struct connection){
+        .all = all, .kind = kind, .to = *to, .conduit = {client, -1, NULL, 0, 0}};
+    connection->conduit.host = kind == CONNECTION_REMOTE ? &connection->to.host : NULL;
+    connection->action = kind == CONNECTION_SERVED
+                             ? xasprintf("net.serve.%u", to->port)
+                             : policy_host_connect_action(&to->host, to->port);
+    pthread_t thread;
+    pthread_mutex_lock(&all->lock);
+    connection->next = all->first;
+    all->first = connection;
+    if (all->count++ >= MOST_CONNECTIONS || all->refusals >= MOST_REFUSALS ||
+        pthread_create(&thread, NULL, serve, connection) != 0) {
+        destroy_locked(connection);
+    } else {
+        pthread_detach(thread);
+    }
+    pthread_mutex_unlock(&all->lock);
+}
+
+static void cut_all_locked(const struct connections *all)
+{
+    for (const struct connection *each = all->first; each != NULL; each = each->next) {
+        shutdown(each->conduit.client, SHUT_RDWR);
+        shutdown(each->conduit.server, SHUT_RDWR);
+    }
+}
+
+void connections_finish(struct connections *all)
+{
+    /* A program may send its last bytes and exit at once, so give them a moment to leave. */
+    int64_t end = clock_monotonic_ms() + GRACE_MS;
+    struct timespec deadline = {.tv_sec = end / 1000, .tv_nsec = end % 1000 * 1000000};
+    pthread_mutex_lock(&all->lock);
+    while (all->count > 0 &&
+           pthread_cond_clockwait(&all->emptied, &all->lock, CLOCK_MONOTONIC, &deadline) == 0) {
+    }
+    all->ending = true;
+    eventfd_write(all->stop, 1);
+    cut_all_locked(all);
+    while (all->count > 0) {
+        pthread_cond_wait(&all->emptied, &all->lock);
+    }
+    pthread_mutex_unlock(&all->lock);
+    strings_finish(&all->reported);
+    fd_close(&all->stop);
+}

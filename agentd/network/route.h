@@ -1,0 +1,30 @@
+/* The way out to a host that the gate has permitted. Only this module looks such a name up. */
+#pragma once
+
+#include "agentd/session/gate.h"
+#include "common/policy/host.h"
+
+struct destination {
+    struct policy_host host;
+    uint16_t port;
+};
+
+struct route {
+    char *proxy;  /* The company's, or NULL. */
+    char *pinned; /* "HOST:PORT:ADDRESS,..." for libcurl; NULL if only the proxy can resolve it. */
+};
+
+#define AUTO_ROUTE CLEANUP(route_finish)
+
+/*
+ * Resolves the name, for a permit of `action`. If any of its addresses is one that no name may lead
+ * to, that is an error whose number is EPERM.
+ */
+int route_find(const struct permit *permit, const char *action, const struct destination *to,
+               struct route *route, struct error *error);
+
+/* Returns a blocking socket connected along the route. Gives up once `stop` is readable. */
+int route_dial(const struct route *route, const struct destination *to, int stop,
+               struct error *error);
+
+void route_finish(struct route *route);
