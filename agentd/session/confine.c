@@ -120,5 +120,9 @@ int session_open_sandbox(struct session *session, struct error *error)
     if (trust_add_to_plan(session->runtime.path, &plan, &session->environment, error) < 0) {
         return -1;
     }
+    if (session->extend_plan != NULL &&
+        session->extend_plan(session->extend_context, &plan, error) < 0) {
+        return -1;
+    }
     return sandbox_create(&plan, &session->sandbox, error);
 }

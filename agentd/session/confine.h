@@ -3,5 +3,8 @@
 
 #include "agentd/session/session.h"
 
-/* Needs the workspace. Reads "scratch_bytes" from the request; sets `sandbox` and `environment`. */
+/*
+ * Needs the workspace. Reads "scratch_bytes" from the request, calls the session's `extend_plan`
+ * if it has one, and sets `sandbox` and `environment`.
+ */
 int session_open_sandbox(struct session *session, struct error *error);

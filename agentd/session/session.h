@@ -28,6 +28,10 @@ struct session {
 
     struct workspace *workspace; /* From session_open_workspace, or set by a kind. */
 
+    /* A kind may set this, to add to the plan and to `environment` before the sandbox is made. */
+    int (*extend_plan)(void *context, struct sandbox_plan *plan, struct error *error);
+    void *extend_context;
+
     /* From session_open_sandbox. */
     struct sandbox *sandbox;
     struct strings environment;
