@@ -1,1 +1,19 @@
-agentd_sources += files()
+agentd_sources += files(
+  'chat.c',
+  'choice.c',
+  'conversation.c',
+  'draft.c',
+  'endpoint.c',
+  'exchange.c',
+  'fault.c',
+  'logins.c',
+  'messages.c',
+  'price.c',
+  'provider.c',
+  'repair.c',
+  'reply.c',
+  'request.c',
+  'scrub.c',
+  'sse.c',
+  'stream.c',
+)

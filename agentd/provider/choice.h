@@ -1,0 +1,52 @@
+/*
+ * Which provider and model to use. Each setting comes from the first of these that has it: the
+ * command line, config.zon, what `chock login` stored, the organisation's defaults, and the kind.
+ */
+#pragma once
+
+#include "agentd/config/config.h"
+#include "agentd/provider/endpoint.h"
+#include "agentd/provider/request.h"
+#include "common/policy/policy.h"
+
+struct choice_sources {
+    const struct config *config;
+    const struct policy *policy;
+    const cJSON *logins;
+};
+
+struct choice {
+    char *name;
+    char *model; /* NULL if nothing names one. */
+    enum protocol protocol;
+    struct endpoint endpoint;
+    char *key; /* NULL for none. */
+    int64_t context_tokens;
+    int64_t max_output_tokens;
+    bool completion_tokens; /* These two as in request_settings. */
+    int64_t thinking;
+};
+
+#define AUTO_CHOICE CLEANUP(choice_finish)
+
+/* `name` and `model` may be NULL. Reads the provider's token_file, if it has one. */
+int choice_make(const struct choice_sources *sources, const char *name, const char *model,
+                struct choice *choice, struct error *error);
+
+/* Finds a model's price. If the ceiling sets any prices, only those count. */
+bool choice_find_price(const struct choice_sources *sources, const char *name, const char *model,
+                       struct policy_price *price);
+
+/* The key, or NULL if it is only a placeholder such as "none", which ordinary text holds too. */
+const char *choice_secret(const struct choice *choice);
+
+/* Fails if a sandbox of the project at `root` would be shown the key's file or a variable with it.
+ */
+int choice_check_key_hidden(const struct choice *choice, const struct config *config,
+                            const char *root, struct error *error);
+
+/* Finds the kind with this name. */
+bool choice_parse_kind(const char *text, enum policy_provider_kind *kind);
+
+/* Wipes the key too. */
+void choice_finish(struct choice *choice);
