@@ -236,7 +236,7 @@ static void note_left_behind(struct work *work, const struct strings *changed,
     }
 }
 
-int work_take(const struct workspace *workspace, struct work *work, struct error *error)
+int work_take(struct workspace *workspace, struct work *work, struct error *error)
 {
     AUTO_MANIFEST_CHANGES struct manifest_changes changed = {0};
     AUTO_EXPORT_RESULT struct export_result exported = {0};

@@ -43,7 +43,7 @@ struct work {
 #define AUTO_WORK CLEANUP(work_finish)
 
 /* Returns 0 without starting a process if the copy is as it was. Otherwise 1, or -1. */
-int work_take(const struct workspace *workspace, struct work *work, struct error *error);
+int work_take(struct workspace *workspace, struct work *work, struct error *error);
 
 /*
  * Reads the real project's files at the paths of `changes`, submodules aside. `present` gets a tree

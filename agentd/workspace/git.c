@@ -208,7 +208,9 @@ static int job_start(struct job *job, const struct git *git, const char *const *
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings environment = {0};
     job->name = arguments[0];
-    strings_add(&argv, "git");
+    /* A git too old to take settings from the environment must stop, and it lacks this option too.
+     */
+    strings_add_vector(&argv, GIT_ARGUMENTS("git", "--config-env=chock.locale=LC_ALL"));
     strings_add_vector(&argv, arguments);
     build_environment(git, &environment);
     if (open_streams(job, input, error) < 0) {
@@ -257,7 +259,11 @@ static void record_complaint(const struct job *job, struct error *error)
     for (char *letter = said; *letter != '\0'; letter++) {
         *letter = *letter == '\n' || *letter == '\t' ? ' ' : *letter;
     }
-    error_set(error, "git %s: %s", job->name, text_trim(said));
+    if (strstr(said, "unknown option: --config-env") != NULL) {
+        error_set(error, "git is too old: chock needs version 2.31 or later");
+    } else {
+        error_set(error, "git %s: %s", job->name, text_trim(said));
+    }
 }
 
 /* Returns the exit status, or -1. */

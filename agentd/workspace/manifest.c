@@ -5,7 +5,6 @@
 #include "common/base/text.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -15,13 +14,28 @@ static const char header[] = "chock manifest 1";
 
 enum { SETTLE_LIMIT_MS = 5000, SETTLE_STEP_NS = 500000 };
 
+/* This runs for every file several times a session, so it does without printf. */
 char *manifest_stamp(const struct stat *status)
 {
-    return xasprintf("%c%o:%jx:%jx:%jx.%lx:%jx.%lx", S_ISDIR(status->st_mode) ? 'd' : 'f',
-                     (unsigned)status->st_mode, (uintmax_t)status->st_ino,
-                     (uintmax_t)status->st_size, (uintmax_t)status->st_mtim.tv_sec,
-                     (unsigned long)status->st_mtim.tv_nsec, (uintmax_t)status->st_ctim.tv_sec,
-                     (unsigned long)status->st_ctim.tv_nsec);
+    const uint64_t fields[] = {
+        status->st_mode,
+        status->st_ino,
+        (uint64_t)status->st_size,
+        (uint64_t)status->st_mtim.tv_sec,
+        (uint64_t)status->st_mtim.tv_nsec,
+        (uint64_t)status->st_ctim.tv_sec,
+        (uint64_t)status->st_ctim.tv_nsec,
+    };
+    char text[1 + ARRAY_LENGTH(fields) * (2 * sizeof(fields[0]) + 1)];
+    char *end = text;
+    *end++ = S_ISDIR(status->st_mode) ? 'd' : 'f';
+    for (size_t index = 0; index < ARRAY_LENGTH(fields); index++) {
+        *end++ = ':';
+        for (uint64_t rest = fields[index]; rest != 0; rest >>= 4) {
+            *end++ = "0123456789abcdef"[rest & 0xf];
+        }
+    }
+    return xstrndup(text, (size_t)(end - text));
 }
 
 static bool is_later(struct timespec left, struct timespec right)

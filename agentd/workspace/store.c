@@ -5,9 +5,12 @@
 #include "common/crypto/digest.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #define PROJECTS "chock/workspaces"
@@ -74,6 +77,17 @@ static int lock_project(const char *project, struct error *error)
     return lock_file(project, true, error);
 }
 
+/* Access times would tell the next session what this one read. What is made below inherits this. */
+static void stop_access_times(const char *directory)
+{
+    AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int flags = 0;
+    if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_NOATIME_FL) == 0) {
+        flags |= FS_NOATIME_FL;
+        ioctl(fd, FS_IOC_SETFLAGS, &flags);
+    }
+}
+
 int store_create(const char *project, const char *session, bool reuse, struct store *store,
                  struct error *error)
 {
@@ -92,6 +106,7 @@ int store_create(const char *project, const char *session, bool reuse, struct st
     if ((!reuse || rename(spare, store->directory) < 0) && mkdir(store->directory, 0700) < 0) {
         return error_errno(error, "cannot make the directory %s", store->directory);
     }
+    stop_access_times(store->directory);
     store->lock = lock_file(store->directory, false, error);
     return store->lock < 0 ? -1 : 0;
 }

@@ -17,6 +17,7 @@ struct workspace {
     struct strings protected_paths;
     bool is_new; /* Made by this process, rather than taken up again. */
     bool discarded;
+    bool untouched; /* At the last look, outside its git directories. */
 };
 
 static char *resolve(const char *path)
@@ -292,7 +293,7 @@ const struct manifest *workspace_manifest(const struct workspace *workspace)
     return &workspace->manifest;
 }
 
-int workspace_find_changes(const struct workspace *workspace, struct manifest_changes *changes,
+int workspace_find_changes(struct workspace *workspace, struct manifest_changes *changes,
                            struct error *error)
 {
     AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
@@ -301,6 +302,7 @@ int workspace_find_changes(const struct workspace *workspace, struct manifest_ch
         return error_wrap(error, "cannot read the copy in %s", tree);
     }
     manifest_compare(&workspace->manifest, &now, changes);
+    workspace->untouched = changes->files.count == 0 && !changes->directories;
     return 0;
 }
 
@@ -310,15 +312,15 @@ void workspace_discard(struct workspace *workspace)
 }
 
 /* Whatever goes wrong here leaves the copy in place, for `chock sessions prune`. */
-static void dispose(const struct workspace *workspace)
+static void dispose(struct workspace *workspace)
 {
     AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
     struct error ignored = {0};
-    if (workspace_find_changes(workspace, &changes, &ignored) < 0 ||
-        (!workspace->discarded && (changes.files.count > 0 || changes.refs))) {
+    if (!workspace->discarded && (workspace_find_changes(workspace, &changes, &ignored) < 0 ||
+                                  changes.files.count > 0 || changes.refs)) {
         return;
     }
-    if (changes.files.count == 0 && !changes.directories && !workspace->record.clean) {
+    if (workspace->untouched && !workspace->record.clean) {
         store_recycle(&workspace->store, &ignored);
     } else {
         store_remove(&workspace->store, &ignored);

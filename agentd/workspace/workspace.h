@@ -44,7 +44,7 @@ const struct store *workspace_store(const struct workspace *workspace);
 const struct manifest *workspace_manifest(const struct workspace *workspace);
 
 /* Compares the copy with the manifest. It starts no process. */
-int workspace_find_changes(const struct workspace *workspace, struct manifest_changes *changes,
+int workspace_find_changes(struct workspace *workspace, struct manifest_changes *changes,
                            struct error *error);
 
 /* Says that nothing in the copy is worth keeping any longer. */

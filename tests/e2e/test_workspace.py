@@ -122,6 +122,16 @@ def test_an_ignored_directory_that_cannot_be_overlaid_is_copied(machine):
     assert kept(machine) == []
 
 
+@pytest.mark.root_too
+def test_an_ignored_directory_that_holds_a_mount_is_copied(machine):
+    project = machine.project({".gitignore": "build/\n"})
+    write_files(project, {"build/mounted/under": "under\n", "../volume/over": "over\n"})
+    own_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
+    result = machine.run("unshare", "--mount", *own_user, "sh", "-ec",
+                         "mount --bind ../volume build/mounted; chock exec -- ls build/mounted")
+    assert result.stdout == "over\n" and machine.events("workspace")[0]["overlays"] == 0
+
+
 def test_linked_worktree(machine):
     project = machine.project()
     machine.git("worktree", "add", "-q", "-b", "side", "../side")
@@ -325,6 +335,12 @@ def test_an_unchanged_copy_is_reused_and_follows_the_project(machine):
     assert inside(machine, f"{identify}; {script}").stdout == first + expected
     write_files(project, {"chock.zon": '.{ .deny_read = .{ "same" } }'})
     assert inside(machine, "ls").stdout.split() == ["README", "chock.zon", "edited", "kind"]
+
+
+def test_a_reused_copy_does_not_tell_what_was_read(machine):
+    settle(machine.project())
+    look = "stat -c %x README"
+    assert inside(machine, f"{look}; cat README >&2").stdout == inside(machine, look).stdout
 
 
 def test_a_spare_copy_is_checked_before_it_is_used(machine):
