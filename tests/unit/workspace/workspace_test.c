@@ -1,0 +1,189 @@
+#include "tests/unit/unit.h"
+
+#include "agentd/workspace/git_config.h"
+#include "agentd/workspace/manifest.h"
+#include "agentd/workspace/project.h"
+#include "agentd/workspace/record.h"
+#include "agentd/workspace/walk.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int make_directory(void **state)
+{
+    char name[] = "/tmp/chock-unit-XXXXXX";
+    *state = mkdtemp(name) != NULL ? realpath(name, NULL) : NULL;
+    return *state != NULL ? 0 : -1;
+}
+
+static int remove_directory(void **state)
+{
+    AUTO_FREE char *directory = *state;
+    return tree_remove(directory, &(struct error){0});
+}
+
+static void put(const char *top, const char *name, const char *text)
+{
+    struct error error = {0};
+    AUTO_FREE char *path = path_join(top, name);
+    AUTO_FREE char *parent = path_parent(path);
+    assert_ok(directory_make(parent, 0700, &error));
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    assert_ok(fd_write_all(fd, text, strlen(text), &error));
+}
+
+/* Rewrites files at once, keeping their sizes and times: the hardest change to see. */
+static void every_write_after_settling_is_seen(void **state)
+{
+    enum { FILES = 8, ROUNDS = 40 };
+    struct error error = {0};
+    uint64_t seed = 1;
+    AUTO_FREE char *tree = path_join(*state, "tree");
+    AUTO_FREE char *probe_path = path_join(*state, "probe");
+    AUTO_CLOSE int probe = file_lock(probe_path, false, &error);
+    for (int round = 0; round < ROUNDS; round++) {
+        AUTO_MANIFEST struct manifest before = {0};
+        AUTO_MANIFEST struct manifest after = {0};
+        AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
+        AUTO_FREE char *name = xasprintf("a/%u", unit_random(&seed, FILES));
+        AUTO_FREE char *path = path_join(tree, name);
+        struct stat status;
+        put(tree, name, "old");
+        assert_int_equal(stat(path, &status), 0);
+        assert_ok(manifest_scan(tree, &before, &error));
+        assert_ok(manifest_settle(&before, probe, &error));
+        put(tree, name, "new");
+        assert_int_equal(
+            utimensat(AT_FDCWD, path, (struct timespec[]){status.st_atim, status.st_mtim}, 0), 0);
+        assert_ok(manifest_scan(tree, &after, &error));
+        manifest_compare(&before, &after, &changes);
+        assert_int_equal(changes.files.count, 1);
+        assert_string_equal(changes.files.items[0], name);
+        assert_false(changes.directories || changes.git);
+    }
+}
+
+static void a_manifest_is_read_whole_or_not_at_all(void **state)
+{
+    struct error error = {0};
+    AUTO_MANIFEST struct manifest written = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    put(*state, "a b/line\nbreak", "");
+    put(*state, "a/\xff", "");
+    assert_ok(manifest_scan(*state, &written, &error));
+    manifest_format(&written, &text);
+    for (size_t length = 0; length < text.length; length++) {
+        AUTO_MANIFEST struct manifest cut = {0};
+        assert_fails(manifest_parse(text.data, length, &cut, &error), "damaged");
+    }
+    AUTO_MANIFEST struct manifest read = {0};
+    AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
+    assert_ok(manifest_parse(text.data, text.length, &read, &error));
+    manifest_compare(&written, &read, &changes);
+    assert_true(read.count == 5 && changes.files.count == 0 && !changes.directories);
+    assert_true(manifest_find(&read, "a b")->is_directory);
+}
+
+static void a_cursor_follows_no_link(void **state)
+{
+    struct error error = {0};
+    AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
+    struct stat status;
+    put(*state, "real/file", "");
+    assert_ok(walk_cursor_open(&cursor, *state, &error));
+    assert_int_equal(symlinkat("real", cursor.top, "link"), 0);
+    assert_true(walk_cursor_stat(&cursor, "real/file", &status));
+    assert_false(walk_cursor_stat(&cursor, "link/file", &status));
+    assert_false(walk_cursor_stat(&cursor, "real/../real/file", &status));
+    assert_false(walk_reaches_directory(*state, "link"));
+}
+
+static void the_root_is_the_nearest_repository(void **state)
+{
+    static const char *const cases[][2] = {
+        {"plain/sub", "plain/sub"},
+        {"one/a/b", "one"},
+        {"one/linked/c", "one/linked"},
+        {"one/empty", "one"},
+    };
+    struct error error = {0};
+    put(*state, "one/.git/HEAD", "");
+    put(*state, "one/linked/.git", "gitdir: elsewhere");
+    put(*state, "one/empty/.git/other", "");
+    for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
+        AUTO_FREE char *start = path_join(*state, cases[index][0]);
+        AUTO_FREE char *root = NULL;
+        assert_ok(directory_make(start, 0700, &error));
+        assert_ok(project_find_root(start, &root, &error));
+        assert_string_equal(path_below(root, *state), cases[index][1]);
+    }
+}
+
+TEST(addresses_lose_their_credentials)
+{
+    static const char *const cases[][2] = {
+        {"https://token@git.example.com/a.git", "https://git.example.com/a.git"},
+        {"https://me:p/a@ss@git.example.com/a?key=1#b", "https://git.example.com/a"},
+        {"git@git.example.com:a.git", "git@git.example.com:a.git"},
+        {"ext::fetch --token secret", ""},
+        {"ext::fetch --token secret https://git.example.com", ""},
+        {"../library", "../library"},
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
+        AUTO_FREE char *url = git_config_public_url(cases[index][0]);
+        assert_string_equal(url, cases[index][1]);
+    }
+}
+
+TEST(a_setting_cannot_add_another)
+{
+    AUTO_STRINGS struct strings settings = {0};
+    AUTO_BUFFER struct buffer config = {0};
+    strings_add(&settings, "branch.a\"].b.merge\nx\"\n[core]\npager = run");
+    strings_add(&settings, "core.sshcommand\nsecret");
+    git_config_format(&settings, (struct git_config_options){0}, &config);
+    assert_true(text_ends_with(
+        config.data, "[branch \"a\\\"].b\"]\n\tmerge = \"x\\\"\\n[core]\\npager = run\"\n"));
+}
+
+/* Copies made by this release must stay readable. */
+TEST(version_1_records_are_read)
+{
+    static const char text[] =
+        "{\"version\":1,\"session\":\"s\",\"root\":\"/"
+        "p%FF\",\"created_ms\":5,\"fingerprint\":\"f\","
+        "\"git\":true,\"clean\":false,\"read_only\":false,\"branch\":\"refs/heads/"
+        "main\",\"head\":\"\","
+        "\"base\":\"\",\"staged\":\"\",\"snapshot\":\"4b825dc642cb6eb9a060e54bf8d69288fbee4904\","
+        "\"history\":true,\"withheld\":[\".env\"],\"nested\":[],\"overlays\":[\"build\"]}";
+    struct error error = {0};
+    AUTO_JSON cJSON *json = NULL;
+    AUTO_RECORD struct record record = {0};
+    AUTO_RECORD struct record bad = {0};
+    assert_ok(json_parse(text, strlen(text), &json, &error));
+    assert_ok(record_from_json(json, &record, &error));
+    assert_string_equal(record.root, "/p\xff");
+    AUTO_JSON cJSON *again = record_to_json(&record);
+    assert_true(cJSON_Compare(json, again, true));
+    json_set_string(json, "head", "--upload-pack=x");
+    assert_fails(record_from_json(json, &bad, &error), "not an object id");
+}
+
+#define IN_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, make_directory, remove_directory)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_DIRECTORY(every_write_after_settling_is_seen),
+        IN_DIRECTORY(a_manifest_is_read_whole_or_not_at_all),
+        IN_DIRECTORY(a_cursor_follows_no_link),
+        IN_DIRECTORY(the_root_is_the_nearest_repository),
+        cmocka_unit_test(addresses_lose_their_credentials),
+        cmocka_unit_test(a_setting_cannot_add_another),
+        cmocka_unit_test(version_1_records_are_read),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
