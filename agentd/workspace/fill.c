@@ -62,7 +62,7 @@ static char *fingerprint(const struct workspace_request *request, const struct s
     }
     for (size_t index = 0; index < survey->count; index++) {
         const struct survey_entry *entry = &survey->entries[index];
-        if (survey_is_copied(survey, entry)) {
+        if (survey_is_copied(survey, entry) || (entry->hidden && S_ISREG(entry->status.st_mode))) {
             AUTO_FREE char *origin = copy_origin(survey, entry);
             add_text(stream, entry->path);
             add_text(stream, text_ends_with(origin, "?") ? request->session : origin);

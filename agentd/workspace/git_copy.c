@@ -4,6 +4,7 @@
 #include "agentd/workspace/git_directory.h"
 #include "agentd/workspace/history.h"
 #include "agentd/workspace/snapshot.h"
+#include "agentd/workspace/twins.h"
 #include "agentd/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -23,6 +24,7 @@ struct build {
     char *packs;
     struct git git;        /* On the private directory and the copy's files. */
     struct strings hidden; /* What the real index tracks and the copy must not. */
+    struct twins twins;
     struct record_start start;
 };
 
@@ -34,6 +36,13 @@ static void build_finish(struct build *build)
     free(build->packs);
     git_finish(&build->git);
     strings_finish(&build->hidden);
+    twins_finish(&build->twins);
+}
+
+static bool is_hidden(const struct build *build, const char *path)
+{
+    return survey_hides(build->request->survey, build->real, path) ||
+           strings_search(&build->twins.paths, path);
 }
 
 static int open_private(struct build *build, struct error *error)
@@ -65,7 +74,7 @@ static int list_visible(const struct build *build, struct buffer *entries, struc
     for (size_t index = 0; index < listed.count; index++) {
         const char *entry = listed.items[index];
         const char *tab = strchr(entry, '\t');
-        if (tab != NULL && !survey_hides(build->request->survey, real, tab + 1)) {
+        if (tab != NULL && !is_hidden(build, tab + 1)) {
             buffer_append(entries, entry, strlen(entry) + 1);
         }
     }
@@ -95,18 +104,37 @@ static int make_stand_in(struct build *build, struct error *error)
         NULL, build->start.base, error);
 }
 
+static int share_history(struct build *build, struct error *error)
+{
+    AUTO_FREE char *cache = path_join(build->request->store->project, "cache");
+    bool shared = false;
+    bool holds_twin = false;
+    if (history_share(build->request->survey, build->real, cache, build->packs, &shared, error) <
+            0 ||
+        twins_are_in(&build->twins, &build->git, &holds_twin, error) < 0) {
+        return -1;
+    }
+    build->start.history = shared && !holds_twin;
+    if (!holds_twin) {
+        return 0;
+    }
+    return tree_remove(build->packs, error) < 0 ? -1
+                                                : git_directory_make_open(build->packs, "", error);
+}
+
 static int give_history(struct build *build, struct error *error)
 {
     const struct survey *survey = build->request->survey;
     const struct repository *real = build->real;
+    if (twins_find(survey, real, build->private_directory, &build->twins, error) < 0) {
+        return -1;
+    }
     for (size_t index = 0; survey_hides_anything(survey) && index < real->tracked.count; index++) {
-        if (survey_hides(survey, real, real->tracked.items[index])) {
+        if (is_hidden(build, real->tracked.items[index])) {
             strings_add(&build->hidden, real->tracked.items[index]);
         }
     }
-    AUTO_FREE char *cache = path_join(build->request->store->project, "cache");
-    if (build->hidden.count == 0 &&
-        history_share(survey, real, cache, build->packs, &build->start.history, error) < 0) {
+    if (build->hidden.count == 0 && share_history(build, error) < 0) {
         return -1;
     }
     text_copy(build->start.head, GIT_ID_SIZE, real->head);
@@ -161,7 +189,7 @@ static int skip_unreadable(const struct build *build, struct error *error)
     for (size_t index = 0; survey->unreadable.count > 0 && index < real->tracked.count; index++) {
         const char *path = real->tracked.items[index];
         AUTO_FREE char *whole = path_join(real->prefix, path);
-        if (walk_list_covers(&survey->unreadable, whole) && !survey_hides(survey, real, path)) {
+        if (walk_list_covers(&survey->unreadable, whole) && !is_hidden(build, path)) {
             buffer_append(&paths, path, strlen(path) + 1);
         }
     }
@@ -201,7 +229,7 @@ static int pack_staged(const struct build *build, struct error *error)
         const char *tab = strchr(entry, '\t');
         /* A partial clone need not have what its sparse checkout skips. */
         if (tab != NULL && entry[0] != 'S' && !text_starts_with(entry + 2, "160000") &&
-            !survey_hides(build->request->survey, build->real, tab + 1)) {
+            !is_hidden(build, tab + 1)) {
             buffer_printf(&ids, "%.*s\n", (int)strcspn(id, " "), id);
         }
     }

@@ -15,6 +15,7 @@ agentd_sources += files(
   'starter.c',
   'store.c',
   'survey.c',
+  'twins.c',
   'walk.c',
   'workspace.c',
 )

@@ -1,6 +1,7 @@
 """The road back: what lands, as whose work, and how it is undone."""
 
 import hashlib
+import random
 import re
 
 import pytest
@@ -110,6 +111,32 @@ def test_the_developers_work_is_neither_lost_nor_attributed(machine, how):
     assert machine.git("log", "--format=", "--name-only", "HEAD~..") == "mine"
     assert len(subjects(machine)) == 2 and machine.git("status", "--short") == before
     assert (project / "staged").read_text() == "3\n" and machine.git("show", ":staged") == "2"
+
+
+def random_edits(chooser, who, steps):
+    """A script of edits, each of which writes lines that name their author."""
+    script = []
+    for number in range(8):
+        name = chooser.choice(["a", "b", "c", "d/e", "new"])
+        script.append(chooser.choice([
+            f"echo {who} {number} >> {name}", f"sed -i '1i {who} {number}' {name}",
+            f"rm {name}", f"chmod +x {name}", f"git add {name}", *steps]) + " || true")
+    return "; ".join(script)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_work_is_never_lost_or_misattributed(machine, seed):
+    chooser = random.Random(seed)
+    machine.project({name: LINES for name in ("a", "b", "c", "d/e")})
+    machine.run("sh", "-c", random_edits(chooser, "developer", []))
+    look = "find [a-z]* -type f -printf '%m ' -exec cksum {} ';' | sort"
+    script = random_edits(chooser, "agent", ["git commit -qm Index", "git commit -qam All"])
+    left = inside(machine, f"({script}; echo agent > last) >&2; {look}").stdout
+    machine.run("chock", "apply", "last", "--yes", "--policy-rule", "workspace.integrate=deny")
+    assert "+developer" not in machine.git("log", "-p", "--all", "--author=Chock")
+    assert "+agent" not in machine.git("log", "-p", "--all", "--author=Developer")
+    machine.run("chock", "apply", "last", "--yes", "--worktree")
+    assert machine.run("sh", "-c", look).stdout == left
 
 
 def test_overlooked_edits_are_the_developers_too(machine):

@@ -55,6 +55,9 @@ def test_leaving_out_is_no_deletion(machine):
     ("git add key; git commit -qm Oops; git rm -q key; git commit -qm Fix", False),
     ("git switch -qc side; git add key; git commit -qm Oops; git switch -q main", False),
     ("git add key; git commit -qm Oops; git tag -am T t; git reset -q --hard HEAD~", False),
+    ("mv key old; git add old; mv old key", False),
+    ("mv key old; git add old; git commit -qm Old; mv old key", False),
+    ("mv key old; git add old; git commit -qm Old; mv old key; git commit -qam Gone", False),
     ("git tag blob $(git hash-object -w key)", True),
     ("git switch -qc side; git commit -qm Side --allow-empty; git switch -q main; "
      "git merge -q --no-ff --no-commit side; git add key; git commit -qm Merge; "
@@ -79,6 +82,20 @@ def test_history_follows_the_policy_and_a_rewrite(machine):
     assert_hidden(machine, False)
     machine.git("reset", "-q", "HEAD~2")
     assert_hidden(machine, True)
+
+
+@pytest.mark.parametrize("options", [(), ("--sparse-index",)])
+@pytest.mark.parametrize("pattern", ["absent", "out/key"])
+def test_partial_and_sparse_clones(machine, options, pattern):
+    project = machine.project({**deny(pattern), "out/key": SECRET, "out/other": "o\n"})
+    machine.git("config", "uploadpack.allowFilter", "true")
+    machine.git("clone", "-q", "--filter=blob:none", "--sparse", f"file://{project}", "../clone")
+    machine.cwd = machine.home / "clone"
+    machine.git("sparse-checkout", "set", *options, "none")
+    write_files(machine.cwd, {".env": SECRET + "more"})
+    seen = applied(machine, f"{SEARCH} echo more >> README").stdout
+    assert "CANARY" not in seen
+    assert machine.git("show", "--format=", "--name-status") == "M\tREADME"
 
 
 def test_submodule(machine):
@@ -117,7 +134,8 @@ def test_inside_ignored_directories(machine):
 
 def test_untracked_env_files_are_hidden_by_default(machine):
     project = machine.project({".env.example": "NAME=\n"})
-    write_files(project, {".env": SECRET, "web/.env.local": SECRET, "py/.env/bin/x": "venv\n"})
+    write_files(project, {".env": SECRET, "web/.env.local": SECRET, "py/.env/bin/x": "venv\n",
+                          ".env.test": "NAME=\n"})
     machine.run("sh", "-ec", "git add .env; git reset -q")
     assert_hidden(machine, True)
     assert inside(machine, "cat .env.example py/.env/bin/x").stdout == "NAME=\nvenv\n"
