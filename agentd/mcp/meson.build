@@ -1,1 +1,8 @@
-agentd_sources += files()
+agentd_sources += files(
+  'child.c',
+  'content.c',
+  'handshake.c',
+  'hooks.c',
+  'mcp.c',
+  'rpc.c',
+)
