@@ -1,6 +1,278 @@
+/* `chock login`: store a provider's key, and what a first run needs to know about the provider. */
 #include "agentd/cli/commands.h"
+
+#include "agentd/cli/secret_input.h"
+#include "agentd/provider/choice.h"
+#include "agentd/provider/logins.h"
+#include "common/base/text.h"
+#include "common/cli/output.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_VALUE = 1024,
+    LEAST_THINKING_TOKENS = 1024,
+};
+
+static const struct cli_option options[] = {
+    {.name = "provider",
+     .value = "NAME",
+     .help = "a kind, or a name of your own",
+     .required = true},
+    {.name = "kind", .value = "KIND", .help = "anthropic, aiand or openai-compat"},
+    {.name = "base-url", .value = "URL", .help = "the provider's address, including /v1"},
+    {.name = "model", .value = "MODEL", .help = "the model to use when none is named"},
+    {.name = "input-price", .value = "N", .help = "that model's price per million input tokens"},
+    {.name = "output-price", .value = "N", .help = "and per million output tokens"},
+    {.name = "context-tokens", .value = "N", .help = "the size of the model's context"},
+    {.name = "max-output-tokens", .value = "N", .help = "the longest reply"},
+    {.name = "max-tokens-field", .value = "NAME", .help = "max_tokens or max_completion_tokens"},
+    {.name = "thinking", .value = "MODE", .help = "for anthropic: adaptive, default, or N tokens"},
+    {.name = "keep-key", .help = "change settings only, and read no key"},
+    {.name = "no-key", .help = "store no key, as for a local server"},
+    {.name = "remove", .help = "forget the provider's key and settings"},
+    {0},
+};
+
+/* What to change in one provider's entry. */
+struct change {
+    const char *name;
+    cJSON *fields; /* A null one is removed. */
+    cJSON *price;  /* NULL for none. */
+};
+
+static void change_finish(struct change *change)
+{
+    json_release(&change->fields);
+    json_release(&change->price);
+}
+
+static int check_word(const char *what, const char *text, struct error *error)
+{
+    AUTO_FREE char *safe = text_safe(text);
+    if (text[0] == '\0' || strlen(text) > LONGEST_VALUE || !text_equal(safe, text)) {
+        return error_set(error, "%s must be plain text of 1 to %d bytes", what, LONGEST_VALUE);
+    }
+    return 0;
+}
+
+/* Checks one of the settings that are text, and adds it. NULL is none. */
+static int set_text(cJSON *fields, const char *field, const char *value, struct error *error)
+{
+    enum policy_provider_kind kind;
+    AUTO_ENDPOINT struct endpoint endpoint = {0};
+    if (value == NULL) {
+        return 0;
+    }
+    if (text_equal(field, "kind") && !choice_parse_kind(value, &kind)) {
+        return error_set(error, "--kind must be anthropic, aiand or openai-compat");
+    }
+    if (text_equal(field, "max_tokens_field") && !text_equal(value, "max_tokens") &&
+        !text_equal(value, "max_completion_tokens")) {
+        return error_set(error, "--max-tokens-field must be max_tokens or max_completion_tokens");
+    }
+    if ((text_equal(field, "base_url") && endpoint_parse(value, &endpoint, error) < 0) ||
+        check_word(text_equal(field, "model") ? "the model" : "the base URL", value, error) < 0) {
+        return -1;
+    }
+    json_set_string(fields, field, value);
+    return 0;
+}
+
+static int set_count(const struct cli_call *call, const char *option, cJSON *fields,
+                     const char *field, struct error *error)
+{
+    uint64_t count = 0;
+    if (cli_number(call, option, 1, INT32_MAX, &count, error) < 0) {
+        return -1;
+    }
+    if (count > 0) {
+        json_set_integer(fields, field, (int64_t)count);
+    }
+    return 0;
+}
+
+static int set_thinking(const char *mode, cJSON *fields, struct error *error)
+{
+    uint64_t tokens = 0;
+    if (text_equal(mode, "adaptive") || text_equal(mode, "default")) {
+        json_set_string(fields, "thinking", text_equal(mode, "adaptive") ? mode : NULL);
+    } else if (mode != NULL) {
+        if (!text_parse_unsigned(mode, INT32_MAX, &tokens) || tokens < LEAST_THINKING_TOKENS) {
+            return error_set(error, "--thinking must be adaptive, default, or at least %d tokens",
+                             LEAST_THINKING_TOKENS);
+        }
+        json_set_integer(fields, "thinking", (int64_t)tokens);
+    }
+    return 0;
+}
+
+static int read_price(const struct cli_call *call, struct change *change, struct error *error)
+{
+    const char *const sides[] = {"input", "output"};
+    const char *const given[] = {cli_value(call, "input-price"), cli_value(call, "output-price")};
+    if (given[0] == NULL && given[1] == NULL) {
+        return 0;
+    }
+    if (given[0] == NULL || given[1] == NULL || cli_value(call, "model") == NULL) {
+        return error_set(error, "a price needs all of --model, --input-price and --output-price");
+    }
+    change->price = json_object();
+    for (size_t index = 0; index < ARRAY_LENGTH(sides); index++) {
+        char *end = NULL;
+        double amount = strtod(given[index], &end);
+        if (end == given[index] || *end != '\0' || !isfinite(amount) || amount < 0) {
+            return error_set(error, "--%s-price must be a number such as 2.5", sides[index]);
+        }
+        json_set_number(change->price, sides[index], amount);
+    }
+    return 0;
+}
+
+static int read_settings(const struct cli_call *call, struct change *change, struct error *error)
+{
+    cJSON *fields = change->fields;
+    if (cli_flag(call, "keep-key") + cli_flag(call, "no-key") + cli_flag(call, "remove") > 1) {
+        return error_set(error, "give only one of --keep-key, --no-key and --remove");
+    }
+    if (check_word("--provider", change->name, error) < 0 ||
+        set_text(fields, "kind", cli_value(call, "kind"), error) < 0 ||
+        set_text(fields, "base_url", cli_value(call, "base-url"), error) < 0 ||
+        set_text(fields, "model", cli_value(call, "model"), error) < 0 ||
+        set_text(fields, "max_tokens_field", cli_value(call, "max-tokens-field"), error) < 0 ||
+        set_count(call, "context-tokens", fields, "context_tokens", error) < 0 ||
+        set_count(call, "max-output-tokens", fields, "max_output_tokens", error) < 0 ||
+        set_thinking(cli_value(call, "thinking"), fields, error) < 0) {
+        return -1;
+    }
+    return read_price(call, change, error);
+}
+
+static int read_key(const struct cli_call *call, struct change *change, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_FREE char *prompt = xasprintf("Key for %s (not shown): ", change->name);
+    AUTO_FREE char *key = NULL;
+    if (cli_flag(call, "keep-key")) {
+        return 0;
+    }
+    if (!cli_flag(call, "no-key")) {
+        if (secret_input_read(prompt, 4 * LOGINS_KEY_LIMIT, &text, error) < 0 ||
+            logins_clean_key(&text, &key, error) < 0) {
+            return -1;
+        }
+        if (key == NULL) {
+            return error_set(error, "no key was given. For a server that needs none, add --no-key");
+        }
+    }
+    json_set_string(change->fields, "key", key);
+    return 0;
+}
+
+static cJSON *object_at(cJSON *parent, const char *key)
+{
+    cJSON *found = json_get(parent, key);
+    return cJSON_IsObject(found) ? found : json_set(parent, key, json_object());
+}
+
+static int store_provider(cJSON *logins, const void *context, struct error *error)
+{
+    const struct change *change = context;
+    cJSON *login = object_at(json_get(logins, "providers"), change->name);
+    const cJSON *field = NULL;
+    JSON_EACH (field, change->fields) {
+        cJSON_DeleteItemFromObjectCaseSensitive(login, field->string);
+        if (!cJSON_IsNull(field)) {
+            json_set(login, field->string, json_copy(field));
+        }
+    }
+    if (json_integer(login, "thinking", 0) >= json_integer(login, "max_output_tokens", INT64_MAX)) {
+        return error_set(error, "--thinking must be less than --max-output-tokens");
+    }
+    if (change->price != NULL) {
+        json_set(object_at(login, "prices"), json_string(login, "model"), json_copy(change->price));
+    }
+    json_set_string(logins, "latest", change->name);
+    return 0;
+}
+
+static int remove_provider(cJSON *logins, const void *name, struct error *error)
+{
+    cJSON *providers = json_get(logins, "providers");
+    if (json_get(providers, name) == NULL) {
+        return error_set(error, "nothing is stored for %s", (const char *)name);
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(providers, name);
+    if (text_equal(json_string(logins, "latest"), name)) {
+        const cJSON *last = cJSON_GetArrayItem(providers, cJSON_GetArraySize(providers) - 1);
+        json_set_string(logins, "latest", last != NULL ? last->string : NULL);
+    }
+    return 0;
+}
+
+/* Says what a run would still lack. The organisation's defaults may yet supply it. */
+static void advise(const char *name)
+{
+    AUTO_CONFIG struct config config = {0};
+    AUTO_POLICY struct policy *policy = policy_create();
+    AUTO_JSON cJSON *logins = NULL;
+    AUTO_CHOICE struct choice choice = {0};
+    struct error lack = {0};
+    if (config_load(&config, &lack) < 0 || logins_read(&logins, &lack) < 0) {
+        output_warning("%s", lack.message);
+        return;
+    }
+    const struct policy_provider *own = policy_providers_find(&config.providers, name);
+    if (own != NULL && (own->token != NULL || own->token_file != NULL)) {
+        output_warning("config.zon has a key for %s, which is used instead of a stored one", name);
+    }
+    if (choice_make(&(struct choice_sources){&config, policy, logins}, name, NULL, &choice, &lack) <
+        0) {
+        output_note("unless your organisation describes this provider, %s", lack.message);
+    } else if (choice.model == NULL) {
+        output_note("no model is chosen yet. Give chock run a --model, or store one with: chock "
+                    "login --provider %s --keep-key --model MODEL",
+                    name);
+    }
+}
+
+static int log_in_to_provider(const struct cli_call *call, struct error *error)
+{
+    enum { STATUS_USAGE = 2 };
+    const char *name = cli_value(call, "provider");
+    CLEANUP(change_finish) struct change change = {.name = name, .fields = json_object()};
+    AUTO_FREE char *path = NULL;
+    if (read_settings(call, &change, error) < 0) {
+        return STATUS_USAGE;
+    }
+    if (cli_flag(call, "remove")) {
+        if (logins_update(remove_provider, name, error) < 0) {
+            return -1;
+        }
+        output_line("Removed what was stored for %s.", name);
+        return 0;
+    }
+    if (logins_path(&path, error) < 0 || read_key(call, &change, error) < 0 ||
+        logins_update(store_provider, &change, error) < 0) {
+        return -1;
+    }
+    output_line("Stored the %s for %s in %s.",
+                json_string(change.fields, "key") != NULL ? "key" : "settings", name, path);
+    advise(name);
+    return 0;
+}
 
 const struct cli_command login_command = {
     .name = "login",
     .summary = "store a provider's key",
+    .details = "The key comes from a hidden prompt, or from standard input. Settings that are not "
+               "given stay as they were.\nThe latest provider becomes the default, unless "
+               "config.zon names one.\n\n"
+               "  chock login --provider anthropic --model MODEL\n"
+               "  chock login --provider local --kind openai-compat --no-key \\\n"
+               "      --base-url http://localhost:11434/v1 --model MODEL",
+    .options = options,
+    .run = log_in_to_provider,
 };

@@ -12,6 +12,7 @@ agentd_sources += files(
   'policy_explain.c',
   'prune.c',
   'run.c',
+  'secret_input.c',
   'sessions.c',
   'sessions_show.c',
   'status.c',
