@@ -35,6 +35,20 @@ def test_the_whole_loop(fleet):
     assert session in fleet.ctl("sessions").stdout
 
 
+def test_an_applied_commit_leads_to_the_session_that_made_it(fleet):
+    fleet.publish()
+    device = fleet.device()
+    device.exec("sh", "-c", "echo work > new")
+    made = device.machine.sessions()[-1]["id"]
+    device.machine.run("chock", "apply", made, "--yes")
+    commit = device.machine.git("rev-parse", "HEAD")
+    fleet.bundle(device.machine.sessions()[-1]["id"])
+
+    verified = fleet.verify(fleet.admin.json("chockctl", "attestation", commit), "--json")
+    result = json.loads(verified.stdout)
+    assert (result["commits"], result["ancestors"], result["warnings"]) == ([commit], [made], [])
+
+
 def test_status_on_a_machine_that_is_not_enrolled(machine):
     assert "not enrolled" in machine.run("chock", "status").stdout
     assert machine.json("chock", "status", "--json") == {
