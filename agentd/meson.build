@@ -16,9 +16,10 @@ subdir('recorder')
 subdir('session')
 subdir('workspace')
 
+libraries = [sandbox, microhttpd]
 agentd = declare_dependency(
-  link_with: static_library('agentd', agentd_sources, c_args: warnings, dependencies: sandbox),
-  dependencies: sandbox,
+  link_with: static_library('agentd', agentd_sources, c_args: warnings, dependencies: libraries),
+  dependencies: libraries,
 )
 
 executable('chock', 'chock.c', c_args: warnings, dependencies: agentd, install: true)

@@ -1,1 +1,5 @@
-agentd_sources += files()
+agentd_sources += files(
+  'forward.c',
+  'headers.c',
+  'onward.c',
+)

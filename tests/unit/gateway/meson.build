@@ -1,0 +1,1 @@
+unit_tests += {'forward_test': [files('forward_test.c'), agentd]}
