@@ -93,6 +93,11 @@ static int compare_records(const void *left, const void *right)
     return strcmp(first->id, second->id);
 }
 
+static bool is_subagent(const struct session_record *record)
+{
+    return text_equal(json_string(record->start, "kind"), "subagent");
+}
+
 /* Sessions that are asked for by name are included even if nothing says whose they are. */
 static int collect(const struct host_place *place, const char *root, const char *prefix,
                    struct session_records *records, struct error *error)
@@ -104,7 +109,8 @@ static int collect(const struct host_place *place, const char *root, const char 
     for (size_t index = 0; index < ids.count; index++) {
         AUTO_SESSION_RECORD struct session_record record = {0};
         if ((prefix == NULL || text_starts_with(ids.items[index], prefix)) &&
-            read_record(place, root, ids.items[index], prefix != NULL, &record)) {
+            read_record(place, root, ids.items[index], prefix != NULL, &record) &&
+            (prefix != NULL || record.status != SESSION_RUNNING || !is_subagent(&record))) {
             *ARRAY_PUSH(records->items, records->count) = record;
             record = (struct session_record){0};
         }
@@ -141,6 +147,9 @@ int host_find_session(const struct host_place *place, const char *root, const ch
     if (name[0] != '\0' && collect(place, root, last ? NULL : name, &matches, error) < 0) {
         return -1;
     }
+    while (last && matches.count > 0 && is_subagent(&matches.items[matches.count - 1])) {
+        session_record_finish(&matches.items[--matches.count]);
+    }
     if (matches.count == 0 && last) {
         return error_set(error, "the project at %s has no sessions", root);
     }
@@ -166,8 +175,9 @@ static int absent_is_no_error(int result, struct error *error)
     return result < 0 ? -1 : 1;
 }
 
-int host_verify_session(const struct host_place *place, const struct session_record *record,
-                        struct verdict *verdict, struct error *error)
+/* `seal` has only the visitor, if any. */
+static int judge(const struct host_place *place, const struct session_record *record,
+                 struct log_seal seal, struct verdict *verdict, struct error *error)
 {
     struct public_key key;
     int has_key = absent_is_no_error(host_trusted_key(place, &key, error), error);
@@ -185,14 +195,32 @@ int host_verify_session(const struct host_place *place, const struct session_rec
     if (log < 0) {
         return error_errno(error, "cannot open %s", record->log_path);
     }
-    const struct log_seal seal = {
-        .session = record->id,
-        .envelope = has_seal ? buffer_text(&envelope) : NULL,
-        .envelope_length = envelope.length,
-        .trusted = has_key ? &key : NULL,
-    };
+    seal.session = record->id;
+    seal.envelope = has_seal ? buffer_text(&envelope) : NULL;
+    seal.envelope_length = envelope.length;
+    seal.trusted = has_key ? &key : NULL;
     return log_verify(log, &seal, verdict, error) < 0 ? error_wrap(error, "%s", record->log_path)
                                                       : 0;
+}
+
+int host_verify_session(const struct host_place *place, const struct session_record *record,
+                        struct verdict *verdict, struct error *error)
+{
+    return judge(place, record, (struct log_seal){0}, verdict, error);
+}
+
+int host_read_session(const struct host_place *place, const struct session_record *record,
+                      int (*visit)(void *context, const cJSON *event, struct error *error),
+                      void *context, struct error *error)
+{
+    struct verdict verdict = {0};
+    struct log_seal seal = {.visit = visit, .context = context};
+    if (judge(place, record, seal, &verdict, error) < 0) {
+        return -1;
+    }
+    return verdict.kind != VERDICT_INTACT
+               ? error_set(error, "its log does not verify: %s", verdict.reason.message)
+               : 0;
 }
 
 const char *session_status_name(enum session_status status)

@@ -33,17 +33,22 @@ struct session_records {
 #define AUTO_SESSION_RECORD CLEANUP(session_record_finish)
 #define AUTO_SESSION_RECORDS CLEANUP(session_records_finish)
 
-/* The sessions of the project at `root`, oldest first. */
+/* The sessions of the project at `root`, oldest first. A subagent is listed once it has ended. */
 int host_list_sessions(const struct host_place *place, const char *root,
                        struct session_records *records, struct error *error);
 
-/* Resolves what a user typed: an id, a unique prefix of one, or "last". */
+/* Resolves what a user typed: an id, a unique prefix of one, or "last", which is no subagent. */
 int host_find_session(const struct host_place *place, const char *root, const char *name,
                       struct session_record *record, struct error *error);
 
 /* Judges the log and the seal under this host's key. Only VERDICT_INTACT is a pass. */
 int host_verify_session(const struct host_place *place, const struct session_record *record,
                         struct verdict *verdict, struct error *error);
+
+/* Shows each event to `visit`, and fails unless those very bytes then verify. */
+int host_read_session(const struct host_place *place, const struct session_record *record,
+                      int (*visit)(void *context, const cJSON *event, struct error *error),
+                      void *context, struct error *error);
 
 /* "running", "crashed" or "sealed". */
 const char *session_status_name(enum session_status status);

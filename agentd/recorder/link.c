@@ -10,8 +10,9 @@
 #include <stdlib.h>
 
 struct recorder_link {
+    struct link_welcome welcome; /* A child's owns only `session` and `log_path`. */
+    struct recorder_link *root;  /* Its connection, below, serves all its descendants. */
     int channel;
-    struct link_welcome welcome;
     pthread_mutex_t lock;
     struct error failure; /* The first, which every later request repeats. */
 };
@@ -31,6 +32,7 @@ int recorder_link_create(int channel, struct recorder_link **link, struct error 
         return error_set(error, "the host's welcome names no session");
     }
     *link = xmalloc(sizeof(**link));
+    (*link)->root = *link;
     (*link)->channel = fd_steal(&owned);
     (*link)->welcome = welcome;
     welcome = (struct link_welcome){0};
@@ -43,27 +45,31 @@ const struct link_welcome *recorder_link_welcome(const struct recorder_link *lin
     return &link->welcome;
 }
 
-static int exchange(int channel, const cJSON *body, struct error *error)
+static int exchange(int channel, const cJSON *body, struct message *answer, struct error *error)
 {
-    AUTO_MESSAGE struct message answer = {0};
     /* A recorder that hung up may have said why first. */
     if (channel_send(channel, body, error) < 0 && error->number != EPIPE) {
         return -1;
     }
     error_clear(error);
-    if (channel_expect(channel, "done", ANSWER_LIMIT, &answer, error) < 0) {
+    if (channel_expect(channel, "done", ANSWER_LIMIT, answer, error) < 0) {
         return error->number == EPIPE ? error_set(error, "the recorder has stopped") : -1;
     }
     return 0;
 }
 
-static int request(struct recorder_link *link, const char *type, const cJSON *event,
-                   struct error *error)
+static int request_answer(struct recorder_link *asker, const char *type, const cJSON *event,
+                          struct message *answer, struct error *error)
 {
+    struct recorder_link *link = asker->root;
     AUTO_JSON cJSON *body = message_body(type);
+    if (asker != link) {
+        json_set_string(body, "session", asker->welcome.session);
+    }
     json_set(body, "event", json_copy(event));
     pthread_mutex_lock(&link->lock);
-    if (!error_is_set(&link->failure) && exchange(link->channel, body, &link->failure) < 0) {
+    if (!error_is_set(&link->failure) &&
+        exchange(link->channel, body, answer, &link->failure) < 0) {
         error_wrap(&link->failure, "cannot record the session");
     }
     bool failed = error_is_set(&link->failure);
@@ -72,6 +78,32 @@ static int request(struct recorder_link *link, const char *type, const cJSON *ev
     }
     pthread_mutex_unlock(&link->lock);
     return failed ? -1 : 0;
+}
+
+static int request(struct recorder_link *link, const char *type, const cJSON *event,
+                   struct error *error)
+{
+    AUTO_MESSAGE struct message answer = {0};
+    return request_answer(link, type, event, &answer, error);
+}
+
+int recorder_link_open_child(struct recorder_link *parent, const cJSON *start,
+                             struct recorder_link **child, struct error *error)
+{
+    AUTO_MESSAGE struct message answer = {0};
+    const char *session = NULL;
+    const char *log_path = NULL;
+    if (request_answer(parent, "open", start, &answer, error) < 0 ||
+        json_need_string(answer.body, "session", &session, error) < 0 ||
+        json_need_string(answer.body, "log_path", &log_path, error) < 0) {
+        return -1;
+    }
+    *child = xmalloc(sizeof(**child));
+    (*child)->root = parent->root;
+    (*child)->welcome = parent->welcome;
+    (*child)->welcome.session = xstrdup(session);
+    (*child)->welcome.log_path = xstrdup(log_path);
+    return 0;
 }
 
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error)
@@ -91,7 +123,11 @@ int recorder_link_seal(struct recorder_link *link, const cJSON *end, struct erro
 
 void recorder_link_destroy(struct recorder_link *link)
 {
-    if (link != NULL) {
+    if (link != NULL && link != link->root) {
+        free(link->welcome.session);
+        free(link->welcome.log_path);
+        free(link);
+    } else if (link != NULL) {
         fd_close(&link->channel);
         link_welcome_finish(&link->welcome);
         pthread_mutex_destroy(&link->lock);

@@ -40,6 +40,14 @@ int recorder_link_create(int channel, struct recorder_link **link, struct error 
 
 const struct link_welcome *recorder_link_welcome(const struct recorder_link *link);
 
+/*
+ * Opens a subagent's log with `start`, its "session.start" event. The recorder links the two logs:
+ * the child's start names the parent's head, and the parent's "subagent.end" the child's. Seal and
+ * destroy the child first.
+ */
+int recorder_link_open_child(struct recorder_link *parent, const cJSON *start,
+                             struct recorder_link **child, struct error *error);
+
 /* Returns once the event, an object with a "type", is in the log. After one failure all fail. */
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error);
 

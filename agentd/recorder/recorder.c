@@ -199,6 +199,11 @@ int recorder_seal(struct recorder *recorder, const cJSON *end, struct error *err
     return write_end_and_seal(recorder, &ledger, end, false, error);
 }
 
+const char *recorder_head(const struct recorder *recorder)
+{
+    return recorder->chain.head;
+}
+
 bool recorder_is_open(const struct recorder *recorder)
 {
     return recorder->log >= 0 && !error_is_set(&recorder->closed);

@@ -28,6 +28,9 @@ int recorder_sync(struct recorder *recorder, struct error *error);
 /* Writes "session.end", with this seal's place among the device's, then syncs and seals. */
 int recorder_seal(struct recorder *recorder, const cJSON *end, struct error *error);
 
+/* The hash of the last line written. */
+const char *recorder_head(const struct recorder *recorder);
+
 /* Whether there is a log that can still be written to. */
 bool recorder_is_open(const struct recorder *recorder);
 

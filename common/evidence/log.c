@@ -196,7 +196,7 @@ int log_verify(int fd, const struct log_seal *seal, struct verdict *verdict, str
 {
     AUTO_SEAL struct seal trusted = {0};
     struct chain sealed = {0};
-    struct log_scan scan = {0};
+    struct log_scan scan = {.visit = seal->visit, .context = seal->context};
     if (seal->envelope != NULL) {
         struct verdict of_seal = {0};
         seal_judge(seal->envelope, seal->envelope_length, seal->trusted, &trusted, &of_seal);

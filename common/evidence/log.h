@@ -32,6 +32,10 @@ struct log_seal {
     const char *envelope; /* NULL if there is no seal. */
     size_t envelope_length;
     const struct public_key *trusted; /* NULL if no key is trusted. */
+
+    /* As in struct log_scan. Believe what it saw only after VERDICT_INTACT. */
+    int (*visit)(void *context, const cJSON *event, struct error *error);
+    void *context;
 };
 
 /* Judges a log against its seal. Only VERDICT_INTACT is a pass; -1 means that reading failed. */

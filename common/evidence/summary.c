@@ -26,6 +26,7 @@ enum list {
     LIST_REFUSED,
     LIST_APPLIES,
     LIST_COMMITS,
+    LIST_SUBAGENTS,
     LIST_COUNT,
 };
 
@@ -42,6 +43,7 @@ static const struct {
     [LIST_MODELS] = {"models", 16 << 10},       [LIST_APPROVALS] = {"approvals", 48 << 10},
     [LIST_PERMITTED] = {"permitted", 64 << 10}, [LIST_REFUSED] = {"refused", 64 << 10},
     [LIST_APPLIES] = {"applies", 16 << 10},     [LIST_COMMITS] = {"commits", 160 << 10},
+    [LIST_SUBAGENTS] = {"subagents", 8 << 10},
 };
 
 struct summary {
@@ -109,6 +111,12 @@ static void fold_start(struct summary *summary, const cJSON *event, const char *
              pick(json_get(event, "parent"), FIELDS("session", "head", "relation")));
     json_set_string(summary->facts, "started", time);
     add_each(&summary->lists[LIST_CEILINGS], json_get(event, "ceilings"), FIELDS("name", "sha256"));
+}
+
+static void fold_subagent(struct summary *summary, const cJSON *event)
+{
+    tally_add(&summary->lists[LIST_SUBAGENTS], pick(event, FIELDS("session", "head", "outcome")),
+              0);
 }
 
 static void fold_end(struct summary *summary, const cJSON *event, const char *time)
@@ -213,8 +221,9 @@ void summary_add(struct summary *summary, const cJSON *event, const char *time)
         const char *type;
         void (*fold)(struct summary *summary, const cJSON *event);
     } folds[] = {
-        {"apply", fold_apply},     {"decision", fold_decision}, {"policy", fold_policy},
-        {"sandbox", fold_sandbox}, {"turn", fold_turn},         {"workspace", fold_workspace},
+        {"apply", fold_apply},           {"decision", fold_decision}, {"policy", fold_policy},
+        {"sandbox", fold_sandbox},       {"turn", fold_turn},         {"workspace", fold_workspace},
+        {"subagent.end", fold_subagent},
     };
     const char *type = json_string(event, "type");
     if (text_equal(type, "session.start")) {
@@ -259,6 +268,7 @@ static cJSON *make_predicate(const struct summary *summary, const struct chain *
     }
     set_list(predicate, "approvals", &tallies[LIST_APPROVALS]);
     tally_copy(&tallies[LIST_REFUSED], set_list(predicate, "decisions", &tallies[LIST_PERMITTED]));
+    set_list(predicate, "subagents", &tallies[LIST_SUBAGENTS]);
     set_list(predicate, "applies", &tallies[LIST_APPLIES]);
     set_list(predicate, "commits", &tallies[LIST_COMMITS]);
 
