@@ -65,6 +65,8 @@ static int pass_integrate(const struct delivery *delivery, const char *subject,
 {
     struct gate_request request = {
         .action = ACTION_INTEGRATE,
+        .tool = delivery->asker.tool,
+        .model = delivery->asker.model,
         .subject = subject,
         .once_only = true,
         .answered_by_flag = delivery->yes,

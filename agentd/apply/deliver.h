@@ -14,6 +14,7 @@ struct delivery {
     const struct permit *permit; /* For workspace.apply. */
     char *obstacle;              /* From land_find_obstacle. */
     bool yes;                    /* The user gave --yes. */
+    struct policy_key asker;     /* Its tool and model complete the keys. */
 };
 
 /* Each returns 1 if all the work is now in the working files, 0 if not, or -1. */

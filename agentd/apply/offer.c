@@ -96,6 +96,8 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
     }
     struct gate_request request = {
         .action = ACTION_APPLY,
+        .tool = offer->delivery.asker.tool,
+        .model = offer->delivery.asker.model,
         .subject = effect,
         .summary = buffer_text(&summary),
         .details = buffer_text(&diff),
@@ -135,8 +137,9 @@ static int make_offer(struct offer *offer, struct error *error)
                : deliver_commits(&offer->delivery, error);
 }
 
-/* Returns 0, APPLY_STATUS_REFUSED or -1. The last two set `error`. `request` may be NULL. */
-static int run_offer(struct session *session, const cJSON *request, struct error *error)
+/* As apply_request. `request` is that of `chock apply`, or NULL. */
+static int run_offer(struct session *session, const cJSON *request, const struct policy_key *asker,
+                     enum apply_result *result, struct error *error)
 {
     CLEANUP(offer_finish)
     struct offer offer = {.on_request = request != NULL,
@@ -146,11 +149,14 @@ static int run_offer(struct session *session, const cJSON *request, struct error
         .work = &offer.work,
         .replay = &offer.replay,
         .yes = json_is_true(request, "yes"),
+        .asker = *asker,
     };
     int finished = make_offer(&offer, error);
     if (finished < 0) {
-        return offer.refused || gate_refused(error) ? APPLY_STATUS_REFUSED : -1;
+        *result = APPLY_REFUSED;
+        return offer.refused || gate_refused(error) ? 0 : -1;
     }
+    *result = finished > 0 && offer.delivery.permit == NULL ? APPLY_NOTHING : APPLY_PARTLY;
     const struct strings *left = &offer.work.left_behind;
     for (size_t index = 0; index < left->count; index++) {
         AUTO_FREE char *what = text_safe(left->items[index]);
@@ -164,26 +170,37 @@ static int run_offer(struct session *session, const cJSON *request, struct error
                    tree);
     } else if (finished > 0) {
         workspace_discard(session->workspace);
+        *result = *result == APPLY_PARTLY ? APPLY_WHOLLY : APPLY_NOTHING;
     }
     return 0;
+}
+
+int apply_request(struct session *session, const struct policy_key *asker,
+                  enum apply_result *result, struct error *error)
+{
+    *result = APPLY_NOTHING;
+    return workspace_record(session->workspace)->read_only
+               ? 0
+               : run_offer(session, NULL, asker, result, error);
 }
 
 int apply_offer(struct session *session, struct error *error)
 {
     const struct record *record = workspace_record(session->workspace);
-    int status = record->read_only ? 0 : run_offer(session, NULL, error);
-    if (status == APPLY_STATUS_REFUSED) {
+    enum apply_result result = APPLY_NOTHING;
+    int status = apply_request(session, &(struct policy_key){0}, &result, error);
+    if (status == 0 && result == APPLY_REFUSED) {
         AUTO_FREE char *reason = text_safe(error->message);
         front_note(session->front, NOTE_PLAIN, "not applied: %s", reason);
         error_clear(error);
     }
-    if (status != 0) {
+    if (status < 0 || result == APPLY_REFUSED) {
         front_note(
             session->front, NOTE_PLAIN,
             "the work is kept. Read it with `chock diff %s`, and land it with `chock apply %s`",
             record->session, record->session);
     }
-    return status < 0 ? -1 : 0;
+    return status;
 }
 
 int apply_run(struct session *session, struct error *error)
@@ -202,9 +219,12 @@ int apply_run(struct session *session, struct error *error)
         session_begin(session, start, error) < 0) {
         return -1;
     }
-    int status = run_offer(session, session->request, error);
-    if (status == APPLY_STATUS_REFUSED && !front_is_cancelled(session->front)) {
+    enum apply_result result = APPLY_NOTHING;
+    if (run_offer(session, session->request, &(struct policy_key){0}, &result, error) < 0) {
+        return -1;
+    }
+    if (result == APPLY_REFUSED && !front_is_cancelled(session->front)) {
         session->outcome = "refused";
     }
-    return status;
+    return result == APPLY_REFUSED ? APPLY_STATUS_REFUSED : 0;
 }

@@ -11,6 +11,7 @@ cJSON *record_to_json(const struct record *record)
     cJSON *json = json_object();
     json_set_integer(json, "version", RECORD_VERSION);
     json_set_string(json, "session", record->session);
+    json_set_string(json, "origin", record->origin);
     json_set_bytes(json, "root", record->root);
     json_set_integer(json, "created_ms", record->created_ms);
     json_set_string(json, "fingerprint", record->fingerprint);
@@ -28,6 +29,7 @@ cJSON *record_to_json(const struct record *record)
     if (record->start.policy != POLICY_MATCH_UNKNOWN) {
         json_set_bool(json, "policy_matches_head", record->start.policy == POLICY_MATCH_YES);
     }
+    json_set_bytes_list(json, "deny_read", &record->deny_read);
     json_set_bytes_list(json, "withheld", &record->withheld);
     json_set_bytes_list(json, "nested", &record->nested);
     json_set_bytes_list(json, "overlays", &record->overlays);
@@ -69,6 +71,7 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
         json_need_string(json, "session", &session, error) < 0 ||
         json_need_bytes(json, "root", &record->root, error) < 0 ||
         json_need_integer(json, "created_ms", &record->created_ms, error) < 0 ||
+        json_need_bytes_list(json, "deny_read", &record->deny_read, error) < 0 ||
         json_need_bytes_list(json, "withheld", &record->withheld, error) < 0 ||
         json_need_bytes_list(json, "nested", &record->nested, error) < 0 ||
         json_need_bytes_list(json, "overlays", &record->overlays, error) < 0 ||
@@ -77,6 +80,7 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
         return -1;
     }
     record->session = xstrdup(session);
+    record->origin = xstrdup(json_string_or(json, "origin", session));
     record->fingerprint = xstrdup(json_string_or(json, "fingerprint", ""));
     record->git = json_is_true(json, "git");
     record->clean = json_is_true(json, "clean");
@@ -96,9 +100,11 @@ int record_read(const char *path, struct record *record, struct error *error)
 void record_finish(struct record *record)
 {
     free(record->session);
+    free(record->origin);
     free(record->root);
     free(record->fingerprint);
     free(record->branch);
+    strings_finish(&record->deny_read);
     strings_finish(&record->withheld);
     strings_finish(&record->nested);
     strings_finish(&record->overlays);

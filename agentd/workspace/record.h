@@ -18,6 +18,7 @@ struct record_start {
 
 struct record {
     char *session;
+    char *origin; /* The session that made the copy, which resumed sessions take over. */
     char *root;
     int64_t created_ms;
     char *fingerprint; /* Of everything that the copy was made from. */
@@ -26,9 +27,10 @@ struct record {
     bool read_only;
     char *branch; /* "refs/heads/NAME", or NULL. */
     struct record_start start;
-    struct strings withheld; /* Hidden and unreadable paths. Sorted. */
-    struct strings nested;   /* Submodules and other repositories within. Sorted. */
-    struct strings overlays; /* In the order of their scratch directories. */
+    struct strings deny_read; /* The patterns that it was made under. */
+    struct strings withheld;  /* Hidden and unreadable paths. Sorted. */
+    struct strings nested;    /* Submodules and other repositories within. Sorted. */
+    struct strings overlays;  /* In the order of their scratch directories. */
 };
 
 #define AUTO_RECORD CLEANUP(record_finish)

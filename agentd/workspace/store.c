@@ -121,6 +121,21 @@ int store_open(const char *project, const char *session, struct store *store, st
     return store->lock < 0 ? -1 : 0;
 }
 
+int store_rename(struct store *store, const char *session, struct error *error)
+{
+    AUTO_STORE struct store renamed = STORE_INIT;
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    if (project_lock < 0 || locate(store->project, session, &renamed, error) < 0) {
+        return -1;
+    }
+    if (rename(store->directory, renamed.directory) < 0) {
+        return error_errno(error, "cannot move %s", store->directory);
+    }
+    free(store->directory);
+    store->directory = STEAL(renamed.directory);
+    return 0;
+}
+
 int store_list(const char *project, struct strings *sessions, struct error *error)
 {
     AUTO_FREE char *work = path_join(project, "work");
@@ -153,8 +168,9 @@ static bool become_spare(const struct store *store, struct error *error)
     AUTO_FREE char *spare = path_join(store->project, "spare");
     /* The next session makes a new lock, so that it need not wait for ours. */
     if (rename(record, spare_record) < 0 ||
-        store_clear(store, (const char *const[]){STORE_SCRATCH, STORE_TEMPORARY, NULL}, error) <
-            0) {
+        store_clear(store,
+                    (const char *const[]){STORE_SCRATCH, STORE_TEMPORARY, STORE_CHECKPOINTS, NULL},
+                    error) < 0) {
         return false;
     }
     AUTO_CLOSE int project_lock = lock_project(store->project, error);

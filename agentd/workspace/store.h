@@ -21,6 +21,7 @@
 #define STORE_GIT "git"         /* A git directory, for the host, for each repository. */
 #define STORE_OBJECTS "objects" /* The history and snapshot of each repository. */
 #define STORE_TEMPORARY "temporary"
+#define STORE_CHECKPOINTS "checkpoints" /* A git directory that only their own sandbox sees. */
 
 /* In each of those git directories: the commits that the copy was given, a "^ID" a line. */
 #define STORE_GIVEN "given"
@@ -53,6 +54,9 @@ int store_create(const char *project, const char *session, bool reuse, struct st
 
 /* Takes a session's directory. `error->number` is ENOENT if it has none, EWOULDBLOCK if in use. */
 int store_open(const char *project, const char *session, struct store *store, struct error *error);
+
+/* Hands the directory on to another session. */
+int store_rename(struct store *store, const char *session, struct error *error);
 
 /* Adds the sessions of the project that have a directory. */
 int store_list(const char *project, struct strings *sessions, struct error *error);

@@ -128,7 +128,11 @@ static void describe(struct record *record, const struct workspace_request *requ
 {
     const struct repository *own = survey_repository(survey);
     record->session = xstrdup(request->session);
+    record->origin = xstrdup(request->session);
     record->root = xstrdup(request->root);
+    if (request->deny_read != NULL) {
+        strings_add_vector(&record->deny_read, strings_vector(request->deny_read));
+    }
     record->created_ms = clock_now_ms();
     record->clean = request->clean;
     record->read_only = request->read_only;
@@ -141,6 +145,13 @@ static void describe(struct record *record, const struct workspace_request *requ
         strings_add(&record->nested, survey->repositories[index]->prefix);
     }
     strings_sort(&record->nested);
+}
+
+static int save_record(const struct workspace *workspace, struct error *error)
+{
+    AUTO_FREE char *path = store_path(&workspace->store, STORE_RECORD);
+    AUTO_JSON cJSON *json = record_to_json(&workspace->record);
+    return json_write_file(path, json, 0600, error);
 }
 
 static int build(struct workspace *workspace, const struct workspace_request *request,
@@ -158,9 +169,7 @@ static int build(struct workspace *workspace, const struct workspace_request *re
     }
     find_protected(workspace, &survey, request->deny_write);
     /* The record comes last: a directory without one holds no work. */
-    AUTO_FREE char *path = store_path(store, STORE_RECORD);
-    AUTO_JSON cJSON *json = record_to_json(&workspace->record);
-    return json_write_file(path, json, 0600, error);
+    return save_record(workspace, error);
 }
 
 static void free_workspace(struct workspace *workspace)
@@ -236,6 +245,81 @@ int workspace_open(const char *root, const char *session, struct workspace **wor
                : -1;
 }
 
+int workspace_find_holder(const char *root, const char *origin, char **holder, struct error *error)
+{
+    AUTO_FREE char *project = NULL;
+    AUTO_STRINGS struct strings sessions = {0};
+    if (store_project_directory(root, &project, error) < 0 ||
+        store_list(project, &sessions, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < sessions.count; index++) {
+        AUTO_FREE char *path =
+            xasprintf("%s/work/%s/" STORE_RECORD, project, sessions.items[index]);
+        AUTO_RECORD struct record record = {0};
+        bool readable = record_read(path, &record, &(struct error){0}) == 0;
+        if (readable ? text_equal(record.origin, origin)
+                     : text_equal(sessions.items[index], origin)) {
+            *holder = xstrdup(sessions.items[index]);
+            break;
+        }
+    }
+    return 0;
+}
+
+/* The copy and its history hold what they were made with, and an overlay shows today's files. */
+static const char *find_exposed(const struct record *record, const struct survey *survey,
+                                const struct strings *deny_read)
+{
+    for (size_t index = 0; index < deny_read->count; index++) {
+        if (!strings_contain(&record->deny_read, deny_read->items[index])) {
+            return deny_read->items[index];
+        }
+    }
+    for (size_t index = 0; index < survey->hidden.count; index++) {
+        const char *path = survey->hidden.items[index];
+        for (size_t overlay = 0; overlay < record->overlays.count; overlay++) {
+            if (path_is_within(path, record->overlays.items[overlay]) &&
+                !walk_list_covers(&record->withheld, path)) {
+                return path;
+            }
+        }
+    }
+    return NULL;
+}
+
+int workspace_resume(const struct workspace_request *request, const char *holder,
+                     struct workspace **workspace, struct error *error)
+{
+    AUTO_WORKSPACE struct workspace *kept = NULL;
+    AUTO_SURVEY struct survey survey = {0};
+    if (check_root(request, error) < 0 || workspace_open(request->root, holder, &kept, error) < 0 ||
+        survey_take(request->root, request->deny_read, kept->store.directory, &survey, error) < 0) {
+        return -1;
+    }
+    const char *exposed = find_exposed(&kept->record, &survey, request->deny_read);
+    if (exposed != NULL) {
+        return error_set(error,
+                         "today's policy hides %s, and the kept copy does not. Land the work with "
+                         "`chock apply %s`, and then resume",
+                         exposed, holder);
+    }
+    if (request->read_only) {
+        return error_set(error,
+                         "--read-only would leave the kept work of session %s unoffered; "
+                         "leave it out",
+                         holder);
+    }
+    find_protected(kept, &survey, request->deny_write);
+    free(kept->record.session);
+    kept->record.session = xstrdup(request->session);
+    if (store_rename(&kept->store, request->session, error) < 0 || save_record(kept, error) < 0) {
+        return -1;
+    }
+    *workspace = STEAL(kept);
+    return 0;
+}
+
 void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan)
 {
     const struct record *record = &workspace->record;
@@ -263,6 +347,7 @@ cJSON *workspace_event(const struct workspace *workspace)
     const struct record_start *start = &record->start;
     cJSON *event = json_object();
     json_set_string(event, "type", "workspace");
+    json_set_string(event, "origin", record->origin);
     json_set_bool(event, "git", record->git);
     json_set_string(event, "head", start->head[0] != '\0' ? start->head : NULL);
     json_set_string(event, "snapshot", start->snapshot[0] != '\0' ? start->snapshot : NULL);
@@ -309,6 +394,11 @@ int workspace_find_changes(struct workspace *workspace, struct manifest_changes 
 void workspace_discard(struct workspace *workspace)
 {
     workspace->discarded = true;
+}
+
+bool workspace_is_discarded(const struct workspace *workspace)
+{
+    return workspace->discarded;
 }
 
 /* Whatever goes wrong here leaves the copy in place, for `chock sessions prune`. */

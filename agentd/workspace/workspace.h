@@ -31,6 +31,16 @@ int workspace_create(const struct workspace_request *request, struct workspace *
 int workspace_open(const char *root, const char *session, struct workspace **workspace,
                    struct error *error);
 
+/* The session that now keeps the copy which `origin` made. Leaves `*holder` alone if none does. */
+int workspace_find_holder(const char *root, const char *origin, char **holder, struct error *error);
+
+/*
+ * Makes the copy that `holder` kept into the new session's, under the request's deny_write. Fails,
+ * changing nothing, if the copy could show what the request's deny_read would hide.
+ */
+int workspace_resume(const struct workspace_request *request, const char *holder,
+                     struct workspace **workspace, struct error *error);
+
 /* Adds the copy, at the project's own path. These come last in a plan. */
 void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan);
 
@@ -49,6 +59,7 @@ int workspace_find_changes(struct workspace *workspace, struct manifest_changes 
 
 /* Says that nothing in the copy is worth keeping any longer. */
 void workspace_discard(struct workspace *workspace);
+bool workspace_is_discarded(const struct workspace *workspace);
 
 /* Frees it. The copy is removed unless it holds work that has not been applied. */
 void workspace_destroy(struct workspace *workspace);
