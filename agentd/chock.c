@@ -1,5 +1,9 @@
 #include "agentd/cli/commands.h"
 #include "agentd/session/process.h"
+#include "common/base/text.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
 
 static const struct cli_command chock = {
     .name = "chock",
@@ -25,7 +29,29 @@ static const struct cli_command chock = {
         },
 };
 
+/* A first word that is no option names a command, so a misspelt one never becomes a task. */
+static bool implies_run(int argc, char **argv)
+{
+    struct stat input;
+    if (argc == 1) {
+        return fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
+    }
+    for (int index = 1; index < argc && argv[1][0] == '-'; index++) {
+        if (text_equal(argv[index], "--")) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int main(int argc, char **argv)
 {
-    return cli_main(&chock, argc, argv);
+    if (!implies_run(argc, argv)) {
+        return cli_main(&chock, argc, argv);
+    }
+    AUTO_STRINGS struct strings words = {0};
+    strings_add(&words, argv[0]);
+    strings_add(&words, run_command.name);
+    strings_add_vector(&words, (const char *const *)argv + 1);
+    return cli_main(&chock, argc + 1, (char **)strings_vector(&words));
 }

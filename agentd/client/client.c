@@ -2,6 +2,7 @@
 
 #include "agentd/client/prompt.h"
 #include "agentd/client/pump.h"
+#include "agentd/client/query.h"
 #include "agentd/client/terminal.h"
 #include "agentd/host/connect.h"
 #include "agentd/session/protocol.h"
@@ -26,13 +27,15 @@ struct client {
     int signals;
     char streams[4]; /* A stream_kind for each. */
     struct prompt prompt;
+    struct query query;
+    struct feed *feed; /* NULL unless the built-in agent runs. */
     struct terminal terminal;
     struct pump pumps[3];
     struct meter meter;
     bool command_runs;
     bool told_of_limit;
     int interrupted_by; /* A signal that came while no command ran. */
-    cJSON *held_notes;  /* They wait while a question is open. */
+    cJSON *held_notes;  /* These and the agent's messages wait while a question is open. */
     bool done;
     int status;
 };
@@ -108,11 +111,28 @@ static void print_note(const cJSON *note)
     }
 }
 
+static void show(struct client *client, const cJSON *body)
+{
+    const char *type = json_string(body, "type");
+    if (client->feed != NULL && text_equal(type, "event")) {
+        feed_show(client->feed, json_get(body, "event"));
+        return;
+    }
+    if (client->feed != NULL) {
+        feed_end_line(client->feed);
+    }
+    if (!text_equal(type, "query")) {
+        print_note(body);
+    } else if (client->prompt.output != NULL) {
+        query_open(&client->query, &client->prompt, body);
+    }
+}
+
 static void after_question(struct client *client)
 {
     const cJSON *note = NULL;
     JSON_EACH (note, client->held_notes) {
-        print_note(note);
+        show(client, note);
     }
     json_release(&client->held_notes);
     terminal_resume(&client->terminal);
@@ -134,7 +154,7 @@ static int on_note(struct client *client, struct message *message, struct error 
         return 0;
     }
     terminal_pause(&client->terminal);
-    print_note(message->body);
+    show(client, message->body);
     terminal_resume(&client->terminal);
     return 0;
 }
@@ -143,6 +163,9 @@ static int on_question(struct client *client, struct message *message, struct er
 {
     if (client->prompt.output == NULL) {
         return error_set(error, "the session asked a question, and there is no terminal");
+    }
+    if (client->feed != NULL) {
+        feed_end_line(client->feed);
     }
     terminal_pause(&client->terminal);
     prompt_open(&client->prompt, message->body);
@@ -226,6 +249,7 @@ static int hear_session(struct client *client, struct error *error)
     } handlers[] = {
         {"note", on_note},       {"question", on_question}, {"withdrawn", on_withdrawn},
         {"streams", on_streams}, {"drain", on_drain},       {"done", on_done},
+        {"event", on_note},      {"query", on_note},
     };
     AUTO_MESSAGE struct message message = {0};
     if (channel_receive(client->session, SESSION_MESSAGE_LIMIT, &message, error) < 0) {
@@ -243,9 +267,26 @@ static int hear_session(struct client *client, struct error *error)
 
 static void answer(struct client *client, cJSON *body)
 {
-    if (body != NULL) {
-        tell(client, body);
-        after_question(client);
+    if (body == NULL) {
+        return;
+    }
+    /* Ctrl-C at a question stops an agent, where it only refuses a command. */
+    if (client->feed != NULL && text_equal(json_string(body, "answer"), ANSWER_INTERRUPTED)) {
+        tell_signal(client, SIGINT, NULL);
+    }
+    tell(client, body);
+    after_question(client);
+}
+
+static void hear_typing(struct client *client)
+{
+    if (client->prompt.question != NULL) {
+        answer(client, prompt_read(&client->prompt));
+        return;
+    }
+    cJSON *reply = query_read(&client->query, &client->prompt);
+    if (reply != NULL) {
+        tell(client, reply);
     }
 }
 
@@ -276,12 +317,12 @@ static void hear_signal(struct client *client)
 static int attend(struct client *client, struct error *error)
 {
     while (!client->done) {
+        bool awaits_typing = client->prompt.question != NULL || client->query.open;
         struct pollfd events[WATCH_TERMINAL + TERMINAL_EVENTS] = {
             [WATCH_SESSION] = {client->session, POLLIN, 0},
             [WATCH_SIGNALS] = {client->signals, POLLIN, 0},
             [WATCH_METER] = {client->told_of_limit ? -1 : client->meter.alarm, POLLIN, 0},
-            [WATCH_PROMPT] = {client->prompt.question != NULL ? client->prompt.input : -1, POLLIN,
-                              0},
+            [WATCH_PROMPT] = {awaits_typing ? client->prompt.input : -1, POLLIN, 0},
         };
         terminal_watch(&client->terminal, &events[WATCH_TERMINAL]);
         if (poll(events, ARRAY_LENGTH(events), -1) < 0 && errno != EINTR) {
@@ -292,7 +333,7 @@ static int attend(struct client *client, struct error *error)
         if (events[WATCH_SIGNALS].revents != 0) {
             hear_signal(client);
         } else if (events[WATCH_PROMPT].revents != 0) {
-            answer(client, prompt_read(&client->prompt));
+            hear_typing(client);
         } else if (events[WATCH_SESSION].revents != 0 && hear_session(client, error) < 0) {
             return -1;
         }
@@ -309,6 +350,7 @@ static void client_finish(struct client *client)
     if (client->prompt.output != NULL) {
         fclose(client->prompt.output);
     }
+    buffer_finish(&client->query.typed);
     json_release(&client->held_notes);
     fd_close(&client->signals);
     fd_close(&client->meter.alarm);
@@ -316,10 +358,16 @@ static void client_finish(struct client *client)
 
 int client_run(cJSON *request, struct error *error)
 {
+    return client_run_agent(request, NULL, error);
+}
+
+int client_run_agent(cJSON *request, struct feed *feed, struct error *error)
+{
     CLEANUP(client_finish)
     struct client client = {
         .session = host_connect(error),
         .signals = -1,
+        .feed = feed,
         .terminal.master = -1,
         .meter = {.limit = json_integer(request, "output_bytes", 0),
                   .alarm = eventfd(0, EFD_CLOEXEC)},

@@ -1,6 +1,7 @@
 /* The line front end: starts a session, and shows it on this process's standard streams. */
 #pragma once
 
+#include "agentd/client/feed.h"
 #include "common/base/json.h"
 #include "common/cli/command.h"
 
@@ -24,3 +25,9 @@ int client_read_duration(const struct cli_call *call, const char *option, cJSON 
 
 /* Runs the session to its end. Returns as a command's `run` does. */
 int client_run(cJSON *request, struct error *error);
+
+/*
+ * The same for the built-in agent, whose events go to `feed`. Besides protocol.h, it is sent
+ * "event" {event} and "query" {text}, and answers the second with "reply" {text}.
+ */
+int client_run_agent(cJSON *request, struct feed *feed, struct error *error);

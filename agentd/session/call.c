@@ -14,21 +14,16 @@
 /* How much of a command line goes into the log. */
 enum { LOGGED_ARGUMENT_BYTES = 64 << 10 };
 
-static struct gate *gate_of(const struct call *call)
+static int record_layers(const struct session *session, struct error *error)
 {
-    return call->gate != NULL ? call->gate : call->session->gate;
-}
-
-cJSON *call_sandbox_event(const struct session *session)
-{
-    cJSON *event = message_body("sandbox");
+    AUTO_JSON cJSON *event = message_body("sandbox");
     cJSON *layers = json_set(event, "layers", json_array());
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         json_push_string(layers, layer_name(layer));
     }
     json_set_integer(event, "landlock_abi", sandbox_landlock_abi(session->sandbox));
     json_set_string(event, "limits", sandbox_has_cgroup(session->sandbox) ? "cgroup" : "rlimit");
-    return event;
+    return recorder_link_append(session->link, event, error);
 }
 
 static char *action_for(const struct call *call, const char *program)
@@ -50,11 +45,7 @@ int call_prepare(struct call *call, struct error *error)
     call->action = call->command->builtin ? action_join("call", call->tool)
                                           : action_for(call, call->command->argv->items[0]);
     /* Only a prepared call shows that every layer could really be applied. */
-    if (atomic_exchange(&session->layers_recorded, true)) {
-        return 0;
-    }
-    AUTO_JSON cJSON *event = call_sandbox_event(session);
-    return recorder_link_append(session->link, event, error);
+    return atomic_exchange(&session->layers_recorded, true) ? 0 : record_layers(session, error);
 }
 
 char *call_quote_command(const struct strings *argv)
@@ -77,7 +68,7 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
     const struct strings *argv = call->command->argv;
     const char *program = sandbox_call_program(call->sandboxed);
     struct policy_key typed = {call->action, call->tool, call->model, call->agent_kind};
-    if (program == NULL && gate_foresee(gate_of(call), &typed).decision != POLICY_DENY) {
+    if (program == NULL && gate_foresee(call->session->gate, &typed).decision != POLICY_DENY) {
         error_set(error, "%s: there is no such program in the sandbox", argv->items[0]);
         error->number = ENOENT;
         return -1;
@@ -100,7 +91,7 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
         .agent_kind = call->agent_kind,
         .subject = subject,
     };
-    return gate_pass(gate_of(call), &request, permit, error);
+    return gate_pass(call->session->gate, &request, permit, error);
 }
 
 void call_log_arguments(cJSON *event, const struct strings *argv)
@@ -128,7 +119,7 @@ int call_start(struct call *call, const struct permit *permit, struct error *err
     json_set_string(event, "program", sandbox_call_program(call->sandboxed));
     call_log_arguments(event, call->command->argv);
     if (permit_check(permit, call->action, error) < 0 ||
-        recorder_link_append(gate_link(gate_of(call)), event, error) < 0) {
+        recorder_link_append(call->session->link, event, error) < 0) {
         return -1;
     }
     call->started_ms = clock_monotonic_ms();
@@ -161,7 +152,7 @@ int call_wait(struct call *call, struct error *error)
     if (call->outcome.detail[0] != '\0') {
         json_set_string(event, "detail", call->outcome.detail);
     }
-    return recorder_link_append(gate_link(gate_of(call)), event, error);
+    return recorder_link_append(call->session->link, event, error);
 }
 
 char *call_describe_ending(const struct call *call)

@@ -15,7 +15,6 @@ struct call {
     const char *tool;
     const char *model; /* These two may be NULL. */
     const char *agent_kind;
-    struct gate *gate; /* A subagent's, whose log the call goes to; NULL for the session's. */
 
     /* Set by the steps below. */
     struct sandbox_call *sandboxed;
@@ -44,9 +43,6 @@ int call_wait(struct call *call, struct error *error);
 
 /* The command as it could be typed, so that a person sees where each argument ends. */
 NEVER_NULL char *call_quote_command(const struct strings *argv);
-
-/* The "sandbox" event, for a log whose calls run in the session's sandbox. */
-NEVER_NULL cJSON *call_sandbox_event(const struct session *session);
 
 /* Sets "argv" in an event: up to 64 KiB of it, and "argv_cut" if there was more. */
 void call_log_arguments(cJSON *event, const struct strings *argv);

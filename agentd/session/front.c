@@ -29,7 +29,8 @@ enum { WATCH_STOP, WATCH_SIGNALS, WATCH_RECORDER, WATCH_LISTENER, WATCH_CLIENT, 
 struct front {
     struct front_settings settings;
     pthread_t thread;
-    pthread_mutex_t sending; /* Over writes to the client, which may stall. Taken second. */
+    pthread_mutex_t asking;  /* Held for the whole of a question. Taken first. */
+    pthread_mutex_t sending; /* Over writes to the client, which may stall. Taken last. */
 
     pthread_mutex_t lock; /* Over everything below. Only the listening thread changes `watched`. */
     pthread_cond_t changed;
@@ -221,6 +222,7 @@ int front_create(const struct front_settings *settings, struct front **front, st
     struct front *created = xmalloc(sizeof(*created));
     *created = (struct front){
         .settings = *settings,
+        .asking = PTHREAD_MUTEX_INITIALIZER,
         .sending = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
@@ -338,6 +340,7 @@ static const char *await_answer(struct front *front)
 
 struct front_answer front_ask(struct front *front, cJSON *question)
 {
+    pthread_mutex_lock(&front->asking);
     if (!front->settings.client_can_ask && front->settings.approval_timeout_ms > 0) {
         front_note(front, NOTE_PLAIN, "%s needs approval; answer with 'chock approve'",
                    json_string_or(question, "action", "an action"));
@@ -359,6 +362,7 @@ struct front_answer front_ask(struct front *front, cJSON *question)
     json_set_string(withdrawn, "why", silence != NULL ? silence : "answered on another terminal");
     tell_askers(front, withdrawn);
     pthread_mutex_unlock(&front->lock);
+    pthread_mutex_unlock(&front->asking);
     return answer;
 }
 

@@ -43,7 +43,7 @@ struct front_answer {
     const char *silence; /* Why nobody did. */
 };
 
-/* Puts a "question" message to everyone who can ask, and waits. The caller asks one at a time. */
+/* Puts a "question" message to everyone who can ask, and waits. One is open at a time. */
 struct front_answer front_ask(struct front *front, cJSON *question);
 
 /* While set, every question is refused, the open one included: whoever asked has ended. */

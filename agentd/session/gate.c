@@ -107,11 +107,6 @@ void gate_destroy(struct gate *gate)
     free(gate);
 }
 
-struct recorder_link *gate_link(const struct gate *gate)
-{
-    return gate->link;
-}
-
 int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *event,
                 struct error *error)
 {
@@ -129,6 +124,14 @@ int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *even
     }
     pthread_mutex_unlock(&gate->lock);
     return result;
+}
+
+unsigned gate_narrowings(struct gate *gate)
+{
+    pthread_mutex_lock(&gate->lock);
+    unsigned narrowings = gate->narrowings;
+    pthread_mutex_unlock(&gate->lock);
+    return narrowings;
 }
 
 struct policy_verdict gate_foresee(struct gate *gate, const struct policy_key *key)
@@ -300,6 +303,7 @@ static void consult_reviewer(struct gate *gate, struct passage *passage)
         return;
     }
     AUTO_JSON cJSON *question = make_question(gate, passage);
+    set_bounded(question, "subject", passage->request->subject, LONGEST_TEXT);
     pthread_mutex_lock(&gate->reviewing);
     passage->review = gate->agent.review(gate->agent.context, question);
     pthread_mutex_unlock(&gate->reviewing);

@@ -22,15 +22,15 @@ NEVER_NULL struct gate *gate_create_child(struct gate *parent, const char *paren
                                           struct recorder_link *link);
 void gate_destroy(struct gate *gate);
 
-/* The log that this gate's decisions go to. */
-struct recorder_link *gate_link(const struct gate *gate);
-
 /*
  * Adds a ceiling or a promise to this gate and its descendants, and records `event` in the log of
  * each. Every decision after that event is under the layer, even one whose question was open.
  */
 int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *event,
                 struct error *error);
+
+/* Changes whenever the gate narrows, so that the holder of a lasting permit can ask again. */
+unsigned gate_narrowings(struct gate *gate);
 
 /* What the policy says now. Nothing is asked or recorded. The verdict lasts as long as the gate. */
 struct policy_verdict gate_foresee(struct gate *gate, const struct policy_key *key);

@@ -1,13 +1,14 @@
 /* The sandbox helper, as a subcommand. */
 #include "agentd/session/process.h"
 
+#include "agentd/agent/builtin.h"
 #include "sandbox/sandbox.h"
 
 static int run(const struct cli_call *call, struct error *error)
 {
     (void)call;
     (void)error;
-    sandbox_helper_run(NULL);
+    sandbox_helper_run(builtin_run);
 }
 
 const struct cli_command sandbox_helper_command = {

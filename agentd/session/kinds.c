@@ -1,5 +1,6 @@
 #include "agentd/session/kinds.h"
 
+#include "agentd/agent/run.h"
 #include "agentd/apply/offer.h"
 #include "agentd/session/exec.h"
 #include "common/base/text.h"
@@ -7,6 +8,7 @@
 static const struct session_kind kinds[] = {
     {"apply", apply_run},
     {"exec", exec_run},
+    {"run", agent_run},
 };
 
 const struct session_kind *session_kind_find(const char *name)

@@ -1,0 +1,228 @@
+#include "agentd/agent/commands.h"
+
+#include "agentd/agent/builtin.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/policy/paths.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    FILE_TOOL_TIMEOUT_MS = 60 * 1000,
+    COMMAND_TIMEOUT_MS = 120 * 1000,
+    LONGEST_WAIT_MS = 10 * 60 * 1000,
+    LONGEST_COMMAND = 120 << 10,
+    LONGEST_LOGGED_SUBJECT = 4096,
+    MOST_IN_BACKGROUND = 16,
+    ROOM_FOR_NOTES = 8 << 10,
+};
+
+/* Without its sandbox or its log, the agent has nothing left to try. */
+static int fault(struct agent *agent, const struct error *error)
+{
+    agent->fault = *error;
+    return -1;
+}
+
+static void start_line(struct buffer *out)
+{
+    if (out->length > 0 && out->data[out->length - 1] != '\n') {
+        buffer_append_byte(out, '\n');
+    }
+}
+
+static void report_ending(struct tool_use *use, struct job *job)
+{
+    const struct call *call = job_call(job);
+    AUTO_FREE char *ending = call_describe_ending(call);
+    job_take_output(job, &use->result);
+    use->is_error = call->outcome.status != 0;
+    if (!call->command->builtin || ending != NULL || call->outcome.status > 1) {
+        start_line(&use->result);
+        buffer_printf(&use->result, "[%s%sexit status %d]", ending != NULL ? ending : "",
+                      ending != NULL ? "; " : "", call->outcome.status);
+    }
+}
+
+static char *builtin_input(const struct tool_use *use)
+{
+    const struct strings *environment = &use->agent->session->environment;
+    AUTO_JSON cJSON *input = json_object();
+    json_set(input, "arguments", json_copy(use->arguments));
+    json_set_integer(input, "limit", (int64_t)use->agent->output_limit);
+    for (size_t index = 0; index < environment->count; index++) {
+        if (text_starts_with(environment->items[index], "PATH=")) {
+            json_set_string(input, "search_path", environment->items[index] + strlen("PATH="));
+        }
+    }
+    return json_print(input);
+}
+
+static int run_builtin(struct tool_use *use, const char *builtin, struct error *error)
+{
+    AUTO_FREE char *input = builtin_input(use);
+    AUTO_STRINGS struct strings argv = {0};
+    strings_add(&argv, builtin);
+    strings_addf(&argv, "%.*s", LONGEST_LOGGED_SUBJECT, use->subject);
+    struct job_request request = agent_job_request(use->agent, use->name);
+    request.argv = &argv;
+    request.builtin = true;
+    request.input = input;
+    request.timeout_ms = FILE_TOOL_TIMEOUT_MS;
+    request.output_limit += ROOM_FOR_NOTES;
+    AUTO_JOB struct job *job = NULL;
+    if (job_prepare(&request, &job, error) < 0 || job_start(job, use->permit, error) < 0 ||
+        job_wait(job, JOB_UNTIL_ENDED, error) < 0) {
+        return fault(use->agent, error);
+    }
+    report_ending(use, job);
+    return 0;
+}
+
+/* The sandbox and the apply enforce deny_write. This tells the model early, and tells it why. */
+static int check_writable(const struct session *session, const char *path, struct error *error)
+{
+    AUTO_FREE char *absolute = path_absolute(path, session->directory);
+    if (!path_is_within(absolute, session->root) || text_equal(absolute, session->root)) {
+        return 0;
+    }
+    AUTO_PATH_PATTERNS struct path_patterns *patterns =
+        path_patterns_create(&policy_settings(session->loaded.policy)->deny_write);
+    const char *pattern = path_patterns_match(patterns, path_below(absolute, session->root));
+    return pattern != NULL
+               ? error_set(error, "the policy's deny_write (%s) protects %s", pattern, path)
+               : 0;
+}
+
+int commands_file_tool(struct tool_use *use, struct error *error)
+{
+    if (tools_find(use->name)->changes_files &&
+        check_writable(use->agent->session, json_string(use->arguments, "path"), error) < 0) {
+        return -1;
+    }
+    return run_builtin(use, use->name, error);
+}
+
+int commands_read_text(struct agent *agent, const char *path, struct buffer *text,
+                       struct error *error)
+{
+    AUTO_JSON cJSON *arguments = json_object();
+    AUTO_PERMIT struct permit *permit = NULL;
+    struct gate_request request = {
+        .action = "call.read_file",
+        .tool = "read_file",
+        .model = agent->model.facts->model,
+        .agent_kind = agent->kind,
+        .subject = path,
+    };
+    if (gate_pass(agent->session->gate, &request, &permit, error) < 0) {
+        return -1;
+    }
+    json_set_string(arguments, "path", path);
+    struct tool_use use = {agent, request.tool, arguments, path, permit, {0}, false};
+    int result = run_builtin(&use, BUILTIN_READ_TEXT, error);
+    if (result == 0 && use.is_error) {
+        result = error_set(error, "%s", buffer_text(&use.result));
+    } else if (result == 0) {
+        buffer_append_text(text, buffer_text(&use.result));
+    }
+    buffer_finish(&use.result);
+    return result;
+}
+
+static int check_command(const struct tool_use *use, const struct strings *argv,
+                         struct error *error)
+{
+    size_t running = 0;
+    for (size_t index = 0; index < use->agent->background_count; index++) {
+        running += use->agent->background[index] != NULL;
+    }
+    if (running >= MOST_IN_BACKGROUND && json_is_true(use->arguments, "background")) {
+        return error_set(error, "there are already %d background commands; stop one first",
+                         MOST_IN_BACKGROUND);
+    }
+    if (argv->items[0][0] == '\0') {
+        return error_set(error, "the program's name is empty");
+    }
+    if (strlen(use->subject) > LONGEST_COMMAND) {
+        return error_set(error, "the command is longer than 120 KiB; write it to a file first");
+    }
+    return 0;
+}
+
+int commands_run(struct tool_use *use, struct error *error)
+{
+    struct agent *agent = use->agent;
+    bool background = json_is_true(use->arguments, "background");
+    AUTO_STRINGS struct strings argv = {0};
+    if (json_need_strings(use->arguments, "argv", &argv, error) < 0 ||
+        check_command(use, &argv, error) < 0) {
+        return -1;
+    }
+    struct job_request request = agent_job_request(agent, POLICY_COMMAND_TOOL);
+    request.argv = &argv;
+    request.network = background ? agent->network.background : agent->network.relayed;
+    request.timeout_ms = json_integer(use->arguments, "timeout_ms", 0);
+    if (request.timeout_ms == 0 && !background) {
+        request.timeout_ms = COMMAND_TIMEOUT_MS;
+    }
+    AUTO_JOB struct job *job = NULL;
+    AUTO_PERMIT struct permit *permit = NULL;
+    if (job_prepare(&request, &job, error) < 0) {
+        return fault(agent, error);
+    }
+    if (call_request_permit(job_call(job), &permit, error) < 0) {
+        return error->number == ENOENT && strchr(argv.items[0], ' ') != NULL
+                   ? error_advise(error, "Give each argument as a string of its own.")
+                   : -1;
+    }
+    if (job_start(job, permit, error) < 0 ||
+        (!background && job_wait(job, JOB_UNTIL_ENDED, error) < 0)) {
+        return fault(agent, error);
+    }
+    if (background) {
+        *ARRAY_PUSH(agent->background, agent->background_count) = STEAL(job);
+        buffer_printf(&use->result, "It runs in the background, with id %zu.",
+                      agent->background_count);
+    } else {
+        report_ending(use, job);
+    }
+    return 0;
+}
+
+static int attend_background(struct tool_use *use, bool stop, struct error *error)
+{
+    struct agent *agent = use->agent;
+    size_t id = (size_t)json_integer(use->arguments, "id", 0);
+    int64_t wait_ms = json_integer(use->arguments, "wait_ms", 0);
+    if (id == 0 || id > agent->background_count || agent->background[id - 1] == NULL) {
+        return error_set(error, "no background command has id %zu now", id);
+    }
+    struct job *job = agent->background[id - 1];
+    int ended = stop ? job_stop(job, error)
+                     : job_wait(job, wait_ms < LONGEST_WAIT_MS ? wait_ms : LONGEST_WAIT_MS, error);
+    if (ended < 0) {
+        return fault(agent, error);
+    }
+    if (ended == 0) {
+        job_take_output(job, &use->result);
+        start_line(&use->result);
+        buffer_append_text(&use->result, "[still running]");
+        return 0;
+    }
+    report_ending(use, job);
+    use->is_error = use->is_error && !stop;
+    job_release(&agent->background[id - 1]);
+    return 0;
+}
+
+int commands_read_output(struct tool_use *use, struct error *error)
+{
+    return attend_background(use, false, error);
+}
+
+int commands_stop(struct tool_use *use, struct error *error)
+{
+    return attend_background(use, true, error);
+}

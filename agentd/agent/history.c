@@ -1,0 +1,194 @@
+#include "agentd/agent/history.h"
+
+#include "agentd/host/sessions.h"
+#include "common/base/text.h"
+
+#include <stdlib.h>
+
+static void replace_text(char **text, const char *value)
+{
+    free(*text);
+    *text = value != NULL ? xstrdup(value) : NULL;
+}
+
+static void drop_after(cJSON *events, int64_t turn)
+{
+    while (events->child != NULL && json_integer(events->child->prev, "turn", 0) > turn) {
+        cJSON_Delete(cJSON_DetachItemViaPointer(events, events->child->prev));
+    }
+}
+
+void history_rewind(struct history *history, int64_t turn)
+{
+    drop_after(history->steps, turn);
+    drop_after(history->checkpoints, turn);
+    history->turn = turn;
+}
+
+static int take_event(void *context, const cJSON *event, struct error *error)
+{
+    (void)error;
+    struct history *history = context;
+    const char *type = json_string(event, "type");
+    if (text_equal(type, "message") || text_equal(type, "compaction")) {
+        json_push(history->steps, json_copy(event));
+        history->turn = json_integer(event, "turn", history->turn);
+    } else if (text_equal(type, "checkpoint")) {
+        json_push(history->checkpoints, json_copy(event));
+    } else if (text_equal(type, "promise") && !json_is_true(event, "inherited")) {
+        json_push(history->promises, json_copy(event));
+    } else if (text_equal(type, "rewind")) {
+        history_rewind(history, json_integer(event, "turn", 0));
+    } else if (text_equal(type, "turn")) {
+        replace_text(&history->provider, json_string(event, "provider"));
+        replace_text(&history->model, json_string(event, "model"));
+    } else if (text_equal(type, "workspace") && !json_is_true(event, "resumed")) {
+        replace_text(&history->origin, json_string(event, "origin"));
+        drop_after(history->checkpoints, -1);
+    } else if (text_equal(type, "briefing")) {
+        /* Messages that were made under another briefing must lose what was bound to it. */
+        bool same =
+            cJSON_Compare(json_get(event, "system"), json_get(history->briefing, "system"), true) &&
+            cJSON_Compare(json_get(event, "tools"), json_get(history->briefing, "tools"), true);
+        bool changed = history->briefing != NULL && !same;
+        changed = changed || json_is_true(history->briefing, "changed");
+        json_release(&history->briefing);
+        history->briefing = json_copy(event);
+        json_set_bool(history->briefing, "changed", changed);
+    }
+    return 0;
+}
+
+static bool is_run(const struct session_record *record)
+{
+    return text_equal(json_string(record->start, "kind"), "run");
+}
+
+static int find_named(const struct host_place *place, const char *root, const char *name,
+                      struct session_record *record, struct error *error)
+{
+    AUTO_SESSION_RECORDS struct session_records all = {0};
+    if (!text_equal(name, "last")) {
+        return host_find_session(place, root, name, record, error);
+    }
+    if (host_list_sessions(place, root, &all, error) < 0) {
+        return -1;
+    }
+    for (size_t index = all.count; index-- > 0;) {
+        if (is_run(&all.items[index])) {
+            return host_find_session(place, root, all.items[index].id, record, error);
+        }
+    }
+    return error_set(error, "the project at %s has no 'chock run' session to continue", root);
+}
+
+static int check_resumable(const struct session_record *record, struct error *error)
+{
+    if (record->status == SESSION_RUNNING) {
+        return error_set(error, "it is still running");
+    }
+    if (record->status == SESSION_CRASHED) {
+        return error_set(error, "it crashed. Seal it first: chock sessions seal %s", record->id);
+    }
+    if (record->start != NULL && !is_run(record)) {
+        return error_set(error, "'chock run' did not start it");
+    }
+    return 0;
+}
+
+/* Newest first. The links are only believed once the logs that hold them have been verified. */
+static int find_line(const struct host_place *place, const char *root, const char *name,
+                     struct session_records *line, struct error *error)
+{
+    AUTO_STRINGS struct strings seen = {0};
+    const char *head = NULL;
+    while (name != NULL) {
+        struct session_record *record = ARRAY_PUSH(line->items, line->count);
+        if (find_named(place, root, name, record, error) < 0) {
+            return -1;
+        }
+        if (check_resumable(record, error) < 0) {
+            return error_wrap(error, "cannot resume session %s", record->id);
+        }
+        if (strings_contain(&seen, record->id) ||
+            (head != NULL && !text_equal(head, record->head))) {
+            return error_set(error, "the log of session %s is not the one that was resumed",
+                             record->id);
+        }
+        strings_add(&seen, record->id);
+        name = json_string(json_get(record->start, "parent"), "session");
+        head = json_string_or(json_get(record->start, "parent"), "head", "");
+    }
+    return 0;
+}
+
+int history_load(const struct session *session, const char *name, struct history *history,
+                 struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    AUTO_SESSION_RECORDS struct session_records line = {0};
+    if (host_place_find(&place, error) < 0 ||
+        find_line(&place, session->root, name, &line, error) < 0) {
+        return -1;
+    }
+    history->promises = json_array();
+    history->steps = json_array();
+    history->checkpoints = json_array();
+    for (size_t index = line.count; index-- > 0;) {
+        const struct session_record *record = &line.items[index];
+        if (host_read_session(&place, record, take_event, history, error) < 0) {
+            return error_wrap(error, "cannot resume session %s", record->id);
+        }
+        strings_add(&history->sessions, record->id);
+        text_copy(history->head, sizeof(history->head), record->head);
+    }
+    return 0;
+}
+
+int history_conversation(const struct history *history, struct conversation *conversation,
+                         struct error *error)
+{
+    AUTO_JSON cJSON *saved = conversation_to_json(&(struct conversation){0});
+    if (history->briefing != NULL && !json_is_true(history->briefing, "changed")) {
+        json_set(saved, "system", json_copy(json_get(history->briefing, "system")));
+        json_set(saved, "tools", json_copy(json_get(history->briefing, "tools")));
+    }
+    const cJSON *step = NULL;
+    JSON_EACH (step, history->steps) {
+        if (cJSON_IsArray(json_get(step, "messages"))) {
+            json_set(saved, "messages", json_copy(json_get(step, "messages")));
+        } else {
+            json_push(json_get(saved, "messages"), json_copy(json_get(step, "message")));
+        }
+    }
+    return conversation_from_json(saved, conversation, error);
+}
+
+int history_checkpoint(const struct history *history, struct checkpoint *checkpoint,
+                       struct error *error)
+{
+    const cJSON *first = history->checkpoints->child;
+    const cJSON *latest = first != NULL ? first->prev : NULL;
+    const char *tree = json_string_or(latest, "tree", "");
+    const char *head = json_string_or(latest, "head", "");
+    if (latest != NULL && (!git_is_id(tree) || (head[0] != '\0' && !git_is_id(head)))) {
+        return error_set(error, "there is no checkpoint of that turn: %s",
+                         json_string_or(latest, "error", "its record is malformed"));
+    }
+    text_copy(checkpoint->tree, sizeof(checkpoint->tree), tree);
+    text_copy(checkpoint->head, sizeof(checkpoint->head), head);
+    return 0;
+}
+
+void history_finish(struct history *history)
+{
+    strings_finish(&history->sessions);
+    free(history->provider);
+    free(history->model);
+    free(history->origin);
+    json_release(&history->promises);
+    json_release(&history->briefing);
+    json_release(&history->steps);
+    json_release(&history->checkpoints);
+    *history = (struct history){0};
+}

@@ -1,0 +1,29 @@
+/* Going on from an earlier session, as a new one under today's policy. */
+#pragma once
+
+#include "agentd/agent/agent.h"
+#include "agentd/agent/history.h"
+
+struct resume {
+    struct history history;
+    char *holder; /* The session that keeps the copy now; NULL if there is no copy any more. */
+    bool rewinds;
+    struct checkpoint checkpoint;
+};
+
+#define AUTO_RESUME CLEANUP(resume_finish)
+
+/* Reads "resume" and "from_turn" from the request. It changes and records nothing. */
+int resume_plan(const struct session *session, struct resume *resume, struct error *error);
+
+/* Sets "parent" in a "session.start" event. */
+void resume_name_parent(const struct resume *resume, cJSON *start);
+
+/* After session_begin: binds the agent by the old promises, and gives it the conversation. */
+int resume_agent(const struct resume *resume, struct agent *agent, struct error *error);
+
+/* Takes over the kept copy, or else makes a new one. `*notice` tells the model, or stays NULL. */
+int resume_workspace(const struct resume *resume, struct agent *agent, const char **notice,
+                     struct error *error);
+
+void resume_finish(struct resume *resume);
