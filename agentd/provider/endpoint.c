@@ -1,6 +1,7 @@
 #include "agentd/provider/endpoint.h"
 
 #include "common/base/text.h"
+#include "common/http/proxy.h"
 #include "common/policy/host.h"
 
 #include <curl/curl.h>
@@ -54,7 +55,7 @@ int endpoint_parse(const char *url, struct endpoint *endpoint, struct error *err
         .base_url = xasprintf("%s://%s%s%s:%u%s", is_secure ? "https" : "http", brackets ? "[" : "",
                               host.name, brackets ? "]" : "", (unsigned)port, path),
         .action = policy_host_action("model.endpoint", &host, (uint16_t)port),
-        .is_local = host.is_loopback,
+        .proxy = http_proxy_for(host.name, (uint16_t)port, is_secure),
         .is_exposed = !is_secure && !host.is_loopback,
     };
     return 0;
@@ -64,5 +65,6 @@ void endpoint_finish(struct endpoint *endpoint)
 {
     free(endpoint->base_url);
     free(endpoint->action);
+    free(endpoint->proxy);
     *endpoint = (struct endpoint){0};
 }

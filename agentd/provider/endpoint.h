@@ -6,7 +6,7 @@
 struct endpoint {
     char *base_url;  /* Rebuilt from its parts, with no final slash. */
     char *action;    /* model.endpoint.HOST.PORT */
-    bool is_local;   /* On this machine. */
+    char *proxy;     /* The company's, from the environment; NULL to connect directly. */
     bool is_exposed; /* Plain HTTP to another machine. */
 };
 

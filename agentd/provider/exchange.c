@@ -110,6 +110,7 @@ static int transfer(struct exchange *exchange, struct reply *reply)
         .headers = &headers,
         .body = exchange->body,
         .body_length = strlen(exchange->body),
+        .proxy = choice->endpoint.proxy,
         .response_limit = STREAM_LIMIT,
         .timeout_ms = WHOLE_TIMEOUT_MS,
         .idle_ms = SILENCE_TIMEOUT_MS,
