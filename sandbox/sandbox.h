@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #define SANDBOX_HOST_NAME "chock"
+#define SANDBOX_PRIVATE "/run/secrets"
 #define SANDBOX_USER_NAME "agent"
 #define SANDBOX_ADDRESS "198.18.0.1" /* All of 198.18.0.0/15 is on the sandbox's loopback. */
 
@@ -39,6 +40,13 @@ struct sandbox;
 /* The error names the layer that failed, and the fix. */
 int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, struct error *error);
 
+/* Called, on a thread of its own, with an absolute path that a call tried to open and that is
+ * absent. */
+typedef void sandbox_tracer(void *context, const char *path);
+
+/* Traces every later call. That slows each open down, and decides nothing. */
+void sandbox_trace_files(struct sandbox *sandbox, sandbox_tracer *tracer, void *context);
+
 int sandbox_landlock_abi(const struct sandbox *sandbox);
 
 /* Whether a control group holds the plan's limits. Otherwise rlimits and sampling do. */
@@ -63,6 +71,7 @@ struct sandbox_command {
     const struct strings *argv; /* argv[0] is looked up in the command's own PATH. */
     const struct strings *environment;
     const char *directory;
+    const struct strings *private_files; /* NAME=TEXT, in SANDBOX_PRIVATE for this call alone. */
     bool builtin; /* Give argv to the helper's sandbox_builtin instead of running a program. */
     int network;  /* From sandbox_add_network, or 0 for the sandbox's own. */
 
@@ -107,6 +116,9 @@ int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *
 
 /* The program's path inside the sandbox with links resolved, or NULL if there is none. */
 const char *sandbox_call_program(const struct sandbox_call *call);
+
+/* Whether the name and the program are both where no call can change them. */
+bool sandbox_call_is_installed(const struct sandbox_call *call);
 
 /* The master side of the call's terminal, still owned by the call; -1 if it has none. */
 int sandbox_call_terminal(const struct sandbox_call *call);

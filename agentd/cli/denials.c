@@ -1,6 +1,123 @@
+/* chock denials: what this project's sessions were refused, and what would allow it. */
 #include "agentd/cli/commands.h"
+
+#include "agentd/cli/policy.h"
+#include "agentd/denials/remedy.h"
+#include "agentd/host/sessions.h"
+#include "agentd/workspace/project.h"
+#include "common/base/clock.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/cli/output.h"
+
+static int count_refusals(const struct cli_call *call, const char *root, struct refusals *refusals,
+                          struct error *error)
+{
+    const char *since = cli_value(call, "since");
+    int64_t age_ms = 0;
+    if (since != NULL && !clock_parse_duration(since, &age_ms)) {
+        return error_set(error, "--since takes a duration such as 12h or 7d, not '%s'", since);
+    }
+    AUTO_HOST_PLACE struct host_place place = {0};
+    AUTO_SESSION_RECORDS struct session_records records = {0};
+    if (host_place_find(&place, error) < 0 ||
+        host_list_sessions(&place, root, &records, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < records.count; index++) {
+        struct error unreadable = {0};
+        if (refusals_add_log(refusals, records.items[index].log_path,
+                             since != NULL ? clock_now_ms() - age_ms : 0, &unreadable) < 0) {
+            output_warning("%s", unreadable.message);
+        }
+    }
+    if (refusals->omitted > 0) {
+        output_warning("%lld more refusals are left out; narrow the time with --since",
+                       (long long)refusals->omitted);
+    }
+    refusals_sort(refusals);
+    return 0;
+}
+
+static cJSON *describe(const struct denial *denial, const struct remedy *remedy)
+{
+    cJSON *item = json_object();
+    json_set_string(item, "channel", denial_channel(denial));
+    json_set_string(item, "name", denial->name);
+    json_set_string(item, "tool", denial->tool);
+    json_set_string(item, "model", denial->model);
+    json_set_string(item, "agent_kind", denial->agent_kind);
+    json_set_integer(item, "count", denial->count);
+    json_set_string(item, "rule", remedy->rule);
+    json_set_string(item, "advice", remedy->advice);
+    json_set_bool(item, "capped", remedy->capped);
+    return item;
+}
+
+static void print(const cJSON *items)
+{
+    const char *channel = NULL;
+    const cJSON *item = NULL;
+    JSON_EACH (item, items) {
+        if (!text_equal(channel, json_string(item, "channel"))) {
+            printf("%s%s%s%s\n", channel != NULL ? "\n" : "", output_style(stdout, STYLE_BOLD),
+                   json_string_or(item, "channel", ""), output_style(stdout, STYLE_PLAIN));
+            channel = json_string(item, "channel");
+        }
+        output_line("%6lld  %s", (long long)json_integer(item, "count", 0),
+                    json_string_or(item, "name", ""));
+        if (json_string(item, "rule") != NULL) {
+            output_line("        %s", json_string_or(item, "rule", ""));
+        }
+        if (json_string(item, "advice") != NULL) {
+            output_line("        %s", json_string_or(item, "advice", ""));
+        }
+    }
+    if (channel == NULL) {
+        output_note("nothing was refused in this project");
+    }
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    AUTO_FREE char *root = NULL;
+    AUTO_FREE char *home = NULL;
+    AUTO_REFUSALS struct refusals refusals = {0};
+    AUTO_STRINGS struct strings warnings = {0};
+    CLEANUP(policy_texts_finish) struct policy_texts ceilings = {0};
+    AUTO_LOADED_POLICY struct loaded_policy loaded = {0};
+    if (project_find_root(".", &root, error) < 0 || path_home(&home, error) < 0 ||
+        count_refusals(call, root, &refusals, error) < 0 ||
+        policy_command_fetch(&ceilings, &warnings, error) < 0 ||
+        policy_command_load(call, &ceilings, true, &loaded, error) < 0) {
+        return -1;
+    }
+    policy_command_warn(&warnings);
+    AUTO_GRANTS struct grants grants;
+    grants_init(&grants, NULL, home, root, &(struct strings){0});
+    AUTO_JSON cJSON *items = json_array();
+    for (size_t index = 0; index < refusals.count; index++) {
+        AUTO_REMEDY struct remedy remedy;
+        remedy_find(&refusals.items[index], loaded.policy, &grants, &remedy);
+        json_push(items, describe(&refusals.items[index], &remedy));
+    }
+    (cli_flag(call, "json") ? output_json : print)(items);
+    return 0;
+}
+
+static const struct cli_option options[] = {
+    {.name = "since", .value = "DURATION", .help = "look only this far back, as in 7d"},
+    {.name = "json", .help = "print JSON"},
+    {0},
+};
 
 const struct cli_command denials_command = {
     .name = "denials",
     .summary = "list what was refused, and the rules that would allow it",
+    .details =
+        "Each rule shown belongs in .policy.rules of chock.zon. An agent chose what to try, so\n"
+        "allow only what you recognise.",
+    .options = options,
+    .shared_options = policy_cli_options,
+    .run = run,
 };

@@ -1,5 +1,6 @@
 #include "agentd/session/confine.h"
 
+#include "agentd/denials/traced.h"
 #include "agentd/network/named.h"
 #include "agentd/network/trust.h"
 #include "agentd/session/environment.h"
@@ -124,5 +125,12 @@ int session_open_sandbox(struct session *session, struct error *error)
         session->extend_plan(session->extend_context, &plan, error) < 0) {
         return -1;
     }
-    return sandbox_create(&plan, &session->sandbox, error);
+    if (sandbox_create(&plan, &session->sandbox, error) < 0) {
+        return -1;
+    }
+    if (json_is_true(session->request, "trace_files")) {
+        session->traced = traced_paths_create(session->root);
+        sandbox_trace_files(session->sandbox, traced_paths_add, session->traced);
+    }
+    return 0;
 }

@@ -1,5 +1,7 @@
 #include "agentd/session/session.h"
 
+#include "agentd/denials/refusals.h"
+#include "agentd/denials/traced.h"
 #include "agentd/host/connect.h"
 #include "common/base/path.h"
 #include "common/policy/action.h"
@@ -81,6 +83,7 @@ int session_init(struct session *session, const cJSON *request, struct error *er
     session->welcome = recorder_link_welcome(session->link);
     if (adopt_environment(request, error) < 0 || find_places(session, error) < 0 ||
         load_policy(session, error) < 0 || config_load(&session->config, error) < 0 ||
+        secrets_load(session->loaded.policy, session->root, &session->secrets, error) < 0 ||
         open_front(session, error) < 0) {
         return -1;
     }
@@ -190,6 +193,19 @@ static const char *outcome_of(struct session *session, int status, const struct 
     return status < 0 ? "failed" : "finished";
 }
 
+static void summarise_refusals(const struct session *session, const struct error *failure)
+{
+    struct error unreadable = {0};
+    AUTO_REFUSALS struct refusals refusals = {0};
+    refusals_add_log(&refusals, session->welcome->log_path, 0, &unreadable);
+    /* A lone refusal that ended the session is about to be shown in full. */
+    if (refusals.count > (gate_refused(failure) ? 1U : 0U)) {
+        AUTO_FREE char *summary = refusals_summary(&refusals);
+        front_note(session->front, NOTE_PLAIN, "refused in this session: %s. See 'chock denials'.",
+                   summary);
+    }
+}
+
 int session_seal(struct session *session, int status, const struct error *failure,
                  struct error *error)
 {
@@ -197,6 +213,10 @@ int session_seal(struct session *session, int status, const struct error *failur
     if (!session->has_log) {
         return 0;
     }
+    if (traced_paths_record(session->traced, session->link, error) < 0) {
+        return -1;
+    }
+    summarise_refusals(session, failure);
     AUTO_JSON cJSON *end = message_body("session.end");
     json_set_string(end, "outcome", outcome_of(session, status, failure));
     if (status >= 0) {
@@ -218,6 +238,8 @@ void session_finish(struct session *session)
     workspace_release(&session->workspace);
     gate_destroy(session->gate);
     front_destroy(session->front);
+    secrets_destroy(session->secrets);
+    traced_paths_destroy(session->traced);
     runtime_finish(&session->runtime);
     config_finish(&session->config);
     loaded_policy_finish(&session->loaded);

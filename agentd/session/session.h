@@ -3,6 +3,7 @@
 
 #include "agentd/config/config.h"
 #include "agentd/config/load.h"
+#include "agentd/secrets/secrets.h"
 #include "agentd/session/gate.h"
 #include "agentd/session/runtime.h"
 #include "agentd/workspace/workspace.h"
@@ -22,6 +23,7 @@ struct session {
     struct runtime runtime;
     struct front *front;
     struct gate *gate;
+    struct secrets *secrets;
 
     bool has_log;        /* From session_begin. */
     const char *outcome; /* For the seal. If it stays NULL, it follows from how the kind ended. */
@@ -35,6 +37,7 @@ struct session {
     /* From session_open_sandbox. */
     struct sandbox *sandbox;
     struct strings environment;
+    struct traced_paths *traced; /* With "trace_files" in the request. */
     _Atomic bool layers_recorded;
 };
 

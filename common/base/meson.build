@@ -11,6 +11,7 @@ common_sources += files(
   'memory.c',
   'path.c',
   'process.c',
+  'redact.c',
   'strings.c',
   'text.c',
 )

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "sandbox/linux/cgroup.h"
 #include "sandbox/linux/protocol.h"
+#include "sandbox/linux/tracing.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -20,6 +21,8 @@ struct sandbox {
     pid_t helper;
     char *cgroup;
     int landlock_abi;
+    sandbox_tracer *tracer;
+    void *tracer_context;
 };
 
 struct sandbox_call {
@@ -27,6 +30,8 @@ struct sandbox_call {
     int channel;
     int terminal;
     char *program;
+    bool is_installed;
+    struct tracing *tracing;
     struct cgroup_events events_before;
 };
 
@@ -82,6 +87,12 @@ int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, st
     created->landlock_abi = (int)json_integer(ready.body, "landlock_abi", 0);
     *sandbox = STEAL(created);
     return 0;
+}
+
+void sandbox_trace_files(struct sandbox *sandbox, sandbox_tracer *tracer, void *context)
+{
+    sandbox->tracer = tracer;
+    sandbox->tracer_context = context;
 }
 
 int sandbox_landlock_abi(const struct sandbox *sandbox)
@@ -153,7 +164,8 @@ static int open_call(struct sandbox *sandbox, int network, struct sandbox_call *
     return result < 0 ? error_wrap(error, "the sandbox is gone") : 0;
 }
 
-static int send_command(int channel, const struct sandbox_command *command, struct error *error)
+static int send_command(const struct sandbox_call *call, const struct sandbox_command *command,
+                        struct error *error)
 {
     char kinds[] = "---";
     int fds[3];
@@ -170,10 +182,28 @@ static int send_command(int channel, const struct sandbox_command *command, stru
     json_set_bytes_list(request, "argv", command->argv);
     json_set_bytes_list(request, "environment", command->environment);
     json_set_bytes(request, "directory", command->directory);
+    json_set_bytes_list(request, "files",
+                        command->private_files != NULL ? command->private_files
+                                                       : &(struct strings){0});
+    json_set_bool(request, "traced", call->sandbox->tracer != NULL);
     json_set_bool(request, "builtin", command->builtin);
     json_set_string(request, "streams", kinds);
     json_set_integer(request, "timeout_ms", command->timeout_ms);
-    return channel_send_fds(channel, request, fds, fd_count, error);
+    return channel_send_fds(call->channel, request, fds, fd_count, error);
+}
+
+static int start_tracing(struct sandbox_call *call, struct error *error)
+{
+    AUTO_MESSAGE struct message message = {0};
+    if (call->sandbox->tracer == NULL) {
+        return 0;
+    }
+    if (channel_expect(call->channel, "listener", HELPER_ANSWER_LIMIT, &message, error) < 0) {
+        return -1;
+    }
+    return tracing_start(call, message.fd_count > 0 ? fd_steal(&message.fds[0]) : -1,
+                         call->sandbox->tracer, call->sandbox->tracer_context, &call->tracing,
+                         error);
 }
 
 int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *command,
@@ -191,14 +221,16 @@ int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *
     }
     /* If the helper has hung up, its answer says why better than the failed send does. */
     AUTO_MESSAGE struct message answer = {0};
-    if (send_command(prepared->channel, command, error) < 0) {
+    if (send_command(prepared, command, error) < 0) {
         shutdown(prepared->channel, SHUT_WR);
     }
-    if (channel_expect(prepared->channel, "prepared", HELPER_ANSWER_LIMIT, &answer, error) < 0 ||
+    if (start_tracing(prepared, error) < 0 ||
+        channel_expect(prepared->channel, "prepared", HELPER_ANSWER_LIMIT, &answer, error) < 0 ||
         json_need_bytes(answer.body, "program", &prepared->program, error) < 0) {
         return -1;
     }
     prepared->terminal = answer.fd_count > 0 ? fd_steal(&answer.fds[0]) : -1;
+    prepared->is_installed = json_is_true(answer.body, "installed");
     *call = STEAL(prepared);
     return 0;
 }
@@ -206,6 +238,11 @@ int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *
 const char *sandbox_call_program(const struct sandbox_call *call)
 {
     return call->program[0] != '\0' ? call->program : NULL;
+}
+
+bool sandbox_call_is_installed(const struct sandbox_call *call)
+{
+    return call->is_installed;
 }
 
 int sandbox_call_terminal(const struct sandbox_call *call)
@@ -242,8 +279,9 @@ int sandbox_call_wait(struct sandbox_call *call, struct sandbox_outcome *outcome
     *outcome = (struct sandbox_outcome){(int)status, (enum sandbox_ending)ending, ""};
     text_copy(outcome->detail, sizeof(outcome->detail), json_string_or(answer.body, "detail", ""));
 
+    tracing_finish(STEAL(call->tracing), outcome);
     struct cgroup_events events = cgroup_read_events(call->sandbox->cgroup);
-    if (status != 0 && ending == ENDED_BY_ITSELF) {
+    if (status != 0 && outcome->ending == ENDED_BY_ITSELF) {
         if (events.memory > call->events_before.memory) {
             outcome->ending = ENDED_BY_MEMORY;
         } else if (events.processes > call->events_before.processes) {
@@ -257,6 +295,7 @@ void sandbox_call_release(struct sandbox_call **call)
 {
     AUTO_FREE struct sandbox_call *released = STEAL(*call);
     if (released != NULL) {
+        tracing_finish(released->tracing, &(struct sandbox_outcome){0});
         fd_close(&released->channel);
         fd_close(&released->terminal);
         free(released->program);

@@ -22,7 +22,7 @@
 
 #define REFUSE SCMP_ACT_ERRNO(EPERM)
 
-/* Stands for "end the call" while compiling; filter_load_guard puts the real action in. */
+/* Stands for "tell the listener" while compiling; filter_load_guard puts the real action in. */
 #define ESCAPE SCMP_ACT_TRAP
 
 /* The kernel reads these arguments as 32 bits, so the upper half must not decide a match. */
@@ -151,7 +151,7 @@ static void guard_arguments(struct compiler *compiler, const struct sandbox_plan
     }
 }
 
-int filter_compile_guard(const struct sandbox_plan *plan, struct buffer *program,
+int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct buffer *program,
                          struct error *error)
 {
     struct compiler compiler;
@@ -160,6 +160,9 @@ int filter_compile_guard(const struct sandbox_plan *plan, struct buffer *program
     add_names(&compiler, REFUSE, syscalls_probed);
     if (!plan->allow_ptrace) {
         add_names(&compiler, REFUSE, syscalls_tracing);
+    }
+    if (tracing) {
+        add_names(&compiler, ESCAPE, "open openat openat2");
     }
     guard_arguments(&compiler, plan);
     return compiler_emit(&compiler, program, error);
@@ -193,12 +196,16 @@ int filter_load_guard(struct buffer *program, int *listener, struct error *error
     return 0;
 }
 
+void filter_name_call(int number, char *name, size_t size)
+{
+    AUTO_FREE char *known = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
+    text_copy(name, size, known != NULL ? known : "");
+}
+
 void filter_read_escape(int listener, char *name, size_t size)
 {
     struct seccomp_notif request = {0};
-    AUTO_FREE char *known = NULL;
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) == 0) {
-        known = seccomp_syscall_resolve_num_arch(request.data.arch, request.data.nr);
+        filter_name_call(request.data.nr, name, size);
     }
-    text_copy(name, size, known != NULL ? known : "");
 }

@@ -11,8 +11,8 @@
 /* Loads the allowlist into this process. */
 int filter_load_allowlist(struct error *error);
 
-/* Appends the guard's BPF program. */
-int filter_compile_guard(const struct sandbox_plan *plan, struct buffer *program,
+/* Appends the guard's BPF program. With `tracing`, each open waits for the listener as well. */
+int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct buffer *program,
                          struct error *error);
 
 /*
@@ -23,3 +23,6 @@ int filter_load_guard(struct buffer *program, int *listener, struct error *error
 
 /* The name of the system call that a readable listener reports. */
 void filter_read_escape(int listener, char *name, size_t size);
+
+/* The name of a system call of this machine; "" if it is unknown. */
+void filter_name_call(int number, char *name, size_t size);

@@ -117,7 +117,7 @@ static int set_up(struct confinement *confinement, struct error *error)
     if (confinement->landlock_abi < 0) {
         return layer_failed(LAYER_LANDLOCK, error);
     }
-    if (filter_compile_guard(plan, &confinement->guard, error) < 0 ||
+    if (filter_compile_guard(plan, false, &confinement->guard, error) < 0 ||
         filter_load_allowlist(error) < 0) {
         return layer_failed(LAYER_SECCOMP, error);
     }

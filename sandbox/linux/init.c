@@ -37,7 +37,26 @@ struct call {
     struct sandbox_outcome outcome;
 };
 
-static int confine(struct confinement *confinement, struct call *call, struct error *error)
+/* Our own opens would wait for us, so when tracing, the session answers the listener instead. */
+static int load_tracing_guard(const struct confinement *confinement, struct call *call,
+                              struct error *error)
+{
+    AUTO_BUFFER struct buffer guard = {0};
+    AUTO_CLOSE int listener = -1;
+    AUTO_JSON cJSON *body = message_body("listener");
+    if (filter_compile_guard(&confinement->plan, true, &guard, error) < 0 ||
+        filter_load_guard(&guard, &listener, error) < 0) {
+        return -1;
+    }
+    if (listener < 0) {
+        return error_set(error, "files cannot be traced under another seccomp listener");
+    }
+    call->escapes = -1;
+    return channel_send_fds(call->channel, body, &listener, 1, error);
+}
+
+static int confine(struct confinement *confinement, struct call *call, const cJSON *request,
+                   struct error *error)
 {
     if (call->network >= 0 && setns(call->network, CLONE_NEWNET) < 0) {
         error_errno(error, "setns");
@@ -47,7 +66,9 @@ static int confine(struct confinement *confinement, struct call *call, struct er
         error_errno(error, "unshare");
         return layer_failed(LAYER_MOUNT, error);
     }
-    if (root_mount_proc(error) < 0) {
+    AUTO_STRINGS struct strings files = {0};
+    if (root_mount_proc(error) < 0 || json_need_bytes_list(request, "files", &files, error) < 0 ||
+        (files.count > 0 && root_mount_private(&files, error) < 0)) {
         return layer_failed(LAYER_MOUNT, error);
     }
     if (unshare(CLONE_NEWIPC) < 0) {
@@ -64,7 +85,9 @@ static int confine(struct confinement *confinement, struct call *call, struct er
     if (landlock_apply(&confinement->plan, confinement->landlock_abi, error) < 0) {
         return layer_failed(LAYER_LANDLOCK, error);
     }
-    if (filter_load_guard(&confinement->guard, &call->escapes, error) < 0) {
+    if ((json_is_true(request, "traced")
+             ? load_tracing_guard(confinement, call, error)
+             : filter_load_guard(&confinement->guard, &call->escapes, error)) < 0) {
         return layer_failed(LAYER_SECCOMP, error);
     }
     return 0;
@@ -86,6 +109,7 @@ static int prepare(struct call *call, struct message *request, struct error *err
     AUTO_JSON cJSON *answer = message_body("prepared");
     AUTO_FREE char *resolved = program->path != NULL ? realpath(program->path, NULL) : NULL;
     json_set_bytes(answer, "program", resolved != NULL ? resolved : "");
+    json_set_bool(answer, "installed", program_is_installed(program));
     int result = channel_send_fds(call->channel, answer, &program->terminal_master,
                                   program->terminal_master >= 0 ? 1 : 0, error);
     fd_close(&program->terminal_master);
@@ -195,7 +219,7 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
     AUTO_MESSAGE struct message request = {0};
     AUTO_MESSAGE struct message start = {0};
     if (channel_expect(call->channel, "command", HELPER_REQUEST_LIMIT, &request, error) < 0 ||
-        confine(confinement, call, error) < 0 || prepare(call, &request, error) < 0 ||
+        confine(confinement, call, request.body, error) < 0 || prepare(call, &request, error) < 0 ||
         channel_expect(call->channel, "start", HELPER_ANSWER_LIMIT, &start, error) < 0) {
         return -1;
     }

@@ -12,5 +12,6 @@ sandbox_sources += files(
   'root.c',
   'sources.c',
   'syscalls.c',
+  'tracing.c',
   'usage.c',
 )

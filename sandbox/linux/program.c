@@ -9,9 +9,11 @@
 #include <linux/close_range.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -104,6 +106,22 @@ int program_init(struct program *program, struct message *request, struct error 
     }
     program->path = json_is_true(request->body, "builtin") ? NULL : look_up(program);
     return 0;
+}
+
+static bool is_read_only(const char *path)
+{
+    struct statvfs status;
+    return statvfs(path, &status) == 0 && (status.f_flag & ST_RDONLY) != 0;
+}
+
+bool program_is_installed(const struct program *program)
+{
+    if (program->path == NULL) {
+        return false;
+    }
+    AUTO_FREE char *directory = path_parent(program->path);
+    AUTO_FREE char *real = realpath(directory, NULL);
+    return real != NULL && is_read_only(real) && is_read_only(program->path);
 }
 
 /* posix_spawn leaves the C library's own signals ignored, and sigaction will not touch them. */

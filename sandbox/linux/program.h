@@ -23,5 +23,8 @@ struct program {
  */
 int program_init(struct program *program, struct message *request, struct error *error);
 
+/* Whether the program, and the directory that holds its name, are on read-only mounts. */
+bool program_is_installed(const struct program *program);
+
 /* Starts it as the leader of a new session, and closes our copies of its streams. */
 int program_start(struct program *program, pid_t *pid, struct error *error);

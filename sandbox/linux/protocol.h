@@ -6,7 +6,8 @@
  *                      -> socket {kind} [a network]   <- made [the socket]
  *                      -> call [a new channel, a network]
  *   a call's channel   -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
- *                      <- prepared {program} [the terminal's master side]
+ *                      <- listener [seccomp's], if the command asks to be traced
+ *                      <- prepared {program, installed} [the terminal's master side]
  *                      -> start, then any number of signal {number}
  *                      <- ended {status, ending, detail}
  *

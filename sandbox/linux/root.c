@@ -98,11 +98,10 @@ static int add_overlay(struct builder *builder, const struct plan_entry *entry,
     return result;
 }
 
-static int add_file(const struct builder *builder, enum plan_kind kind, const char *target,
-                    const char *content)
+static int add_file(int root, enum plan_kind kind, const char *target, const char *content)
 {
     AUTO_FREE char *parent_path = path_parent(target);
-    AUTO_CLOSE int parent = open_target(builder->root, parent_path, true);
+    AUTO_CLOSE int parent = open_target(root, parent_path, true);
     if (parent < 0) {
         return -1;
     }
@@ -185,7 +184,7 @@ static int add_entry(struct builder *builder, const struct plan_entry *entry,
         return add_empty(builder, entry->target);
     case PLAN_TEXT:
     case PLAN_LINK:
-        return add_file(builder, entry->kind, entry->target, entry->source);
+        return add_file(builder->root, entry->kind, entry->target, entry->source);
     case PLAN_MASK:
     case PLAN_PROTECT:
         return add_cover(builder, entry);
@@ -211,7 +210,7 @@ static int add_devices(const struct builder *builder, struct error *error)
         }
     }
     for (size_t index = 0; index < ARRAY_LENGTH(links); index++) {
-        if (add_file(builder, PLAN_LINK, links[index][0], links[index][1]) < 0) {
+        if (add_file(builder->root, PLAN_LINK, links[index][0], links[index][1]) < 0) {
             return error_errno(error, "cannot make %s", links[index][0]);
         }
     }
@@ -291,6 +290,10 @@ int root_enter(const struct sandbox_plan *plan, const struct source *sources, st
         add_proc(builder.root, error) < 0) {
         return -1;
     }
+    AUTO_CLOSE int private = open_target(builder.root, SANDBOX_PRIVATE, true);
+    if (private < 0) {
+        return error_errno(error, "cannot make " SANDBOX_PRIVATE);
+    }
     for (size_t index = 0; index < plan->entry_count; index++) {
         if (add_entry(&builder, &plan->entries[index], &sources[index]) < 0) {
             return error_errno(error, "cannot set up %s", plan->entries[index].target);
@@ -303,4 +306,22 @@ int root_mount_proc(struct error *error)
 {
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
     return root < 0 ? error_errno(error, "cannot open /") : add_proc(root, error);
+}
+
+int root_mount_private(const struct strings *files, struct error *error)
+{
+    static const char *const options[] = {"size", "1m", "mode", "0700", NULL};
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int tree = kernel_new_mount("tmpfs", options, MOUNT_HARMLESS | MOUNT_ATTR_NOEXEC);
+    int result = attach(root, tree, SANDBOX_PRIVATE);
+    for (size_t index = 0; index < files->count && result == 0; index++) {
+        const char *equals = strchrnul(files->items[index], '=');
+        AUTO_FREE char *name =
+            xstrndup(files->items[index], (size_t)(equals - files->items[index]));
+        result = add_file(tree, PLAN_TEXT, name, *equals != '\0' ? equals + 1 : "");
+    }
+    if (result < 0 || kernel_restrict_mount(tree, MOUNT_ATTR_RDONLY, 0) < 0) {
+        return error_errno(error, "cannot set up " SANDBOX_PRIVATE);
+    }
+    return 0;
 }

@@ -4,6 +4,7 @@
 #include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/base/redact.h"
 #include "common/base/text.h"
 #include "common/crypto/key.h"
 
@@ -118,6 +119,29 @@ TEST(keys_survive_pem_and_signatures_bind_the_message)
     assert_false(public_key_verify(&key, "yes", 3, signature.data, signature.length - 1));
 }
 
+TEST(no_secret_survives_however_the_text_is_split)
+{
+    uint64_t seed = 3;
+    AUTO_STRINGS struct strings secrets = {0};
+    strings_add_vector(&secrets, (const char *const[]){"abab", "bbaab", NULL});
+    for (int round = 0; round < 3000; round++) {
+        char text[33] = "";
+        for (size_t index = 0; index < sizeof(text) - 1; index++) {
+            text[index] = "aabbc"[unit_random(&seed, 5)];
+        }
+        struct redactor redactor = {.secrets = &secrets};
+        AUTO_BUFFER struct buffer out = {0};
+        for (size_t at = 0, size = 0; text[at] != '\0'; at += size) {
+            size = strnlen(text + at, 1 + unit_random(&seed, 6));
+            redactor_add(&redactor, text + at, size, &out);
+        }
+        redactor_flush(&redactor, &out);
+        redact_bytes(&secrets, text, strlen(text));
+        assert_string_equal(out.data, text);
+        assert_true(strstr(text, "abab") == NULL && strstr(text, "bbaab") == NULL);
+    }
+}
+
 TEST(decoders_are_strict)
 {
     AUTO_BUFFER struct buffer out = {0};
@@ -140,6 +164,7 @@ int main(void)
         cmocka_unit_test(times_are_strict),
         cmocka_unit_test(removal_handles_depth_modes_and_links),
         cmocka_unit_test(keys_survive_pem_and_signatures_bind_the_message),
+        cmocka_unit_test(no_secret_survives_however_the_text_is_split),
         cmocka_unit_test(decoders_are_strict),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

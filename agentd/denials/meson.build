@@ -1,0 +1,5 @@
+agentd_sources += files(
+  'refusals.c',
+  'remedy.c',
+  'traced.c',
+)

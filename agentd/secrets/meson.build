@@ -1,0 +1,3 @@
+agentd_sources += files(
+  'secrets.c',
+)

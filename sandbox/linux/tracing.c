@@ -1,0 +1,128 @@
+#include "sandbox/linux/tracing.h"
+
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "sandbox/linux/filter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct tracing {
+    struct sandbox_call *call;
+    int listener;
+    int stop;
+    sandbox_tracer *tracer;
+    void *context;
+    pthread_t thread;
+    bool ended_call;
+    char escape[64];
+};
+
+/* Which argument of an open is its path; -1 for any other call. */
+static int path_argument(int number)
+{
+#ifdef SYS_open
+    if (number == SYS_open) {
+        return 0;
+    }
+#endif
+    return number == SYS_openat || number == SYS_openat2 ? 1 : -1;
+}
+
+/* The process can change the path after we read it, which can only mislead the report. */
+static void report(const struct tracing *tracing, unsigned pid, uint64_t address)
+{
+    char path[PATH_MAX] = "";
+    AUTO_FREE char *memory_path = xasprintf("/proc/%u/mem", pid);
+    AUTO_FREE char *root_path = xasprintf("/proc/%u/root", pid);
+    AUTO_CLOSE int memory = open(memory_path, O_RDONLY | O_CLOEXEC);
+    if (memory < 0 || pread(memory, path, sizeof(path) - 1, (off_t)address) <= 0 ||
+        path[0] != '/') {
+        return;
+    }
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    AUTO_CLOSE int root = open(root_path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int found = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    if (root >= 0 && found < 0 && errno == ENOENT) {
+        AUTO_FREE char *folded = path_absolute(path, "/");
+        tracing->tracer(tracing->context, folded);
+    }
+}
+
+static void *answer_all(void *argument)
+{
+    struct tracing *tracing = argument;
+    struct pollfd events[] = {{tracing->listener, POLLIN, 0}, {tracing->stop, POLLIN, 0}};
+    while (TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0 && events[0].revents == POLLIN &&
+           events[1].revents == 0) {
+        struct seccomp_notif request = {0};
+        if (ioctl(tracing->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
+            continue;
+        }
+        int position = path_argument(request.data.nr);
+        if (position >= 0) {
+            struct seccomp_notif_resp go_on = {.id = request.id,
+                                               .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+            report(tracing, request.pid, request.data.args[position]);
+            ioctl(tracing->listener, SECCOMP_IOCTL_NOTIF_SEND, &go_on);
+        } else if (!tracing->ended_call) {
+            tracing->ended_call = true;
+            filter_name_call(request.data.nr, tracing->escape, sizeof(tracing->escape));
+            sandbox_call_signal(tracing->call, SIGKILL);
+        }
+    }
+    return NULL;
+}
+
+static void release(struct tracing *tracing)
+{
+    fd_close(&tracing->listener);
+    fd_close(&tracing->stop);
+    free(tracing);
+}
+
+int tracing_start(struct sandbox_call *call, int listener, sandbox_tracer *tracer, void *context,
+                  struct tracing **tracing, struct error *error)
+{
+    struct tracing *started = xmalloc(sizeof(*started));
+    *started = (struct tracing){
+        .call = call,
+        .listener = listener,
+        .stop = eventfd(0, EFD_CLOEXEC),
+        .tracer = tracer,
+        .context = context,
+    };
+    if (listener < 0 || started->stop < 0 ||
+        (errno = pthread_create(&started->thread, NULL, answer_all, started)) != 0) {
+        release(started);
+        return error_errno(error, "cannot trace the command's files");
+    }
+    *tracing = started;
+    return 0;
+}
+
+void tracing_finish(struct tracing *tracing, struct sandbox_outcome *outcome)
+{
+    if (tracing == NULL) {
+        return;
+    }
+    eventfd_write(tracing->stop, 1);
+    pthread_join(tracing->thread, NULL);
+    if (tracing->ended_call) {
+        *outcome = (struct sandbox_outcome){128 + SIGSYS, ENDED_BY_SECCOMP, ""};
+        text_copy(outcome->detail, sizeof(outcome->detail), tracing->escape);
+    }
+    release(tracing);
+}
