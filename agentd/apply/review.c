@@ -39,7 +39,7 @@ static int append_diffstat(struct buffer *out, const struct work *work, struct e
 {
     AUTO_BUFFER struct buffer text = {0};
     AUTO_FREE char *most = xasprintf("--stat-count=%d", MOST_LINES);
-    if (work_diff(work, work->before, work->after, GIT_ARGUMENTS("-M", "--stat=78", most), &text,
+    if (work_diff(work, work->before, work->after, GIT_ARGUMENTS("-M", "--stat=70", most), &text,
                   error) < 0) {
         return -1;
     }

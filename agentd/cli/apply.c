@@ -56,7 +56,7 @@ const struct cli_command apply_command = {
     .name = "apply",
     .arguments = "ID",
     .summary = "land the work that a session kept",
-    .details = KEPT_ID_DETAILS "\nIt is a new session, decided under today's policy. Exit 0: the "
+    .details = KEPT_ID_DETAILS "\nIt is a new session, decided under today's policy.\nExit 0: the "
                                "work landed, at least at its ref; 1: it failed; 3: it was refused.",
     .options =
         (const struct cli_option[]){

@@ -89,10 +89,9 @@ const struct cli_command diff_command = {
     .name = "diff",
     .arguments = "ID",
     .summary = "show the work that a session kept",
-    .details =
-        KEPT_ID_DETAILS "\nThe change is measured from the files that the session started with. "
-                        "In a pipe it is an exact patch for `git apply`; on a terminal, control "
-                        "characters are escaped.",
+    .details = KEPT_ID_DETAILS
+    "\nThe change is measured from the files that the session started with. In a pipe\nit is an "
+    "exact patch for `git apply`; on a terminal, control characters are escaped.",
     .options =
         (const struct cli_option[]){
             {.name = "stat",

@@ -48,8 +48,8 @@ static int run_init(const struct cli_call *call, struct error *error)
 const struct cli_command init_command = {
     .name = "init",
     .summary = "write a starter chock.zon",
-    .details = "It grants nothing. The hosts that the project's lock files and package-manager "
-               "settings name are offered as rules in comments.",
+    .details = "It grants nothing. The hosts that the project's lock files and "
+               "package-manager\nsettings name are offered as rules in comments.",
     .options =
         (const struct cli_option[]){
             {.name = "print", .help = "print it instead of writing it"},

@@ -126,8 +126,8 @@ const struct cli_command prune_command = {
     .name = "prune",
     .arguments = "[ID...]",
     .summary = "remove kept work",
-    .details = "Without an ID, removes all of this project's kept work, undo patches and caches. "
-               "Running sessions, logs and seals are never touched.",
+    .details = "Without an ID, removes all of this project's kept work, undo patches and "
+               "caches.\nRunning sessions, logs and seals are never touched.",
     .options =
         (const struct cli_option[]){
             {.name = "older-than", .value = "AGE", .help = "only what is older, such as 14d"},
