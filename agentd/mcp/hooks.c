@@ -9,6 +9,7 @@
 enum {
     USUAL_TIMEOUT_MS = 60000,
     OUTPUT_LIMIT = 16 << 10,
+    REFUSAL_OUTPUT_LIMIT = 1024, /* A refusal must fit an error, so longer output is a note. */
 };
 
 static const char *const event_names[] = {
@@ -100,26 +101,43 @@ static void execute(struct hook_run *run)
     }
 }
 
-/* Gives what the verdict says of this run, and what the log calls that. */
+static void add_note(const struct hook_run *run, struct hook_verdict *verdict)
+{
+    struct buffer note = {0};
+    if (verdict->note != NULL) {
+        buffer_printf(&note, "%s\n", verdict->note);
+    }
+    if (run->failure != NULL) {
+        buffer_printf(&note, "The hook %s failed (%s).", run->hook->name, run->failure);
+    } else {
+        buffer_printf(&note, "The hook %s says:", run->hook->name);
+    }
+    if (run->output.length > 0) {
+        buffer_printf(&note, "\n%s", run->output.data);
+    }
+    free(verdict->note);
+    verdict->note = buffer_steal(&note);
+}
+
+/* Adds this run to the verdict, and returns what the log calls its result. */
 static const char *judge(const struct hook_run *run, struct hook_verdict *verdict)
 {
     const struct policy_hook *hook = run->hook;
-    const char *output = buffer_text(&run->output);
-    const char *gap = output[0] != '\0' ? "\n" : "";
     if (hook->output == POLICY_HOOK_REFUSE && run->failure != NULL) {
-        verdict->refusal =
-            xasprintf("The hook %s refused this (%s).%s%s", hook->name, run->failure, gap, output);
+        bool is_long = run->output.length > REFUSAL_OUTPUT_LIMIT;
+        const char *output = is_long ? "" : buffer_text(&run->output);
+        verdict->refusal = xasprintf("The hook %s refused this (%s).%s%s", hook->name, run->failure,
+                                     output[0] != '\0' ? "\n" : "", output);
+        if (is_long) {
+            add_note(run, verdict);
+        }
         return "refused";
     }
     if (!run->started && !front_is_cancelled(run->session->front)) {
         front_note(run->session->front, NOTE_WARNING, "the hook %s: %s", hook->name, run->failure);
     }
-    if (hook->output == POLICY_HOOK_NOTE && (run->failure != NULL || output[0] != '\0')) {
-        AUTO_FREE char *earlier = STEAL(verdict->note);
-        AUTO_FREE char *what =
-            run->failure != NULL ? xasprintf("failed (%s).", run->failure) : xstrdup("says:");
-        verdict->note = xasprintf("%s%sThe hook %s %s%s%s", earlier != NULL ? earlier : "",
-                                  earlier != NULL ? "\n" : "", hook->name, what, gap, output);
+    if (hook->output == POLICY_HOOK_NOTE && (run->failure != NULL || run->output.length > 0)) {
+        add_note(run, verdict);
     }
     return run->failure != NULL ? "failed" : "passed";
 }
