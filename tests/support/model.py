@@ -38,12 +38,15 @@ def call(tool, /, **arguments):
 class Reply:
     """Text and calls. `stop` is "length", "refusal" or, for Messages, any stop reason. `usage` is
     (input, output[, cache read[, cache write]]) or None. `broken` drops the connection in the
-    middle of the last part, and `hang` goes silent there."""
+    middle of the last part, and `hang` goes silent there. `linger` sends every event and never
+    ends the answer."""
 
-    def __init__(self, *parts, thinking=None, stop=None, usage=(100, 20), broken=False, hang=False):
+    def __init__(self, *parts, thinking=None, stop=None, usage=(100, 20), broken=False, hang=False,
+                 linger=False):
         self.text = "".join(part for part in parts if isinstance(part, str))
         self.calls = [part for part in parts if isinstance(part, Call)]
         self.thinking, self.stop, self.broken, self.hang = thinking, stop, broken, hang
+        self.linger = linger
         self.usage = usage and (*usage, 0, 0)[:4]
 
 
@@ -255,14 +258,16 @@ class Handler(BaseHTTPRequestHandler):
         model = self.server.model
         render = messages_events if request.protocol == "messages" else chat_events
         start, ending = render(reply, request, model.ids)
-        self.close_connection = reply.broken or reply.hang
+        self.close_connection = reply.broken or reply.hang or reply.linger
+        if reply.linger:
+            start += ending
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         for event in start if self.close_connection else [*start, *ending, ""]:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
-        if reply.hang:
+        if reply.hang or reply.linger:
             model.hanging.set()
             model.stopping.wait()
 
