@@ -2,6 +2,7 @@
 
 #include "agentd/agent/excerpt.h"
 #include "agentd/agent/tools.h"
+#include "agentd/apply/land.h"
 #include "agentd/mcp/hooks.h"
 #include "common/policy/action.h"
 
@@ -10,9 +11,27 @@
 struct act {
     struct tool_use use;
     const struct tool *tool; /* NULL for one of an MCP server. */
-    const char *action;      /* NULL if the tool goes to the gate itself. */
+    char *action;            /* NULL for an unknown tool. */
     struct buffer notes;     /* From hooks. */
 };
+
+/* A command has further names, which only the sandbox can resolve. Hooks get the one typed. */
+static char *name_action(const struct agent *agent, const struct tool *tool,
+                         const struct reply_call *call)
+{
+    if (tool == NULL) {
+        const char *action = mcp_action(agent->stage->mcp, call->name);
+        return action != NULL ? xstrdup(action) : NULL;
+    }
+    if (!tool->decides_itself) {
+        return action_join("call", call->name);
+    }
+    const char *program =
+        cJSON_GetStringValue(cJSON_GetArrayItem(json_get(call->arguments, "argv"), 0));
+    return program != NULL
+               ? call_name_program(agent->session->root, agent->session->directory, program)
+               : xstrdup(ACTION_APPLY);
+}
 
 static void append_marked(struct buffer *out, char mark, const char *text)
 {
@@ -88,15 +107,16 @@ static int carry_out(struct act *act, const struct reply_call *call, struct erro
     if (call->arguments == NULL) {
         return error_set(error, "%s", call->problem);
     }
-    if (act->tool == NULL && act->action == NULL) {
+    if (act->action == NULL) {
         return error_set(error, "there is no tool named \"%.100s\"", call->name);
     }
     if (front_is_cancelled(use->agent->session->front)) {
         return error_set(error, "not run: the session was interrupted");
     }
+    bool decides_itself = act->tool != NULL && act->tool->decides_itself;
     if ((act->tool != NULL && tool_check_arguments(act->tool, call->arguments, error) < 0) ||
         run_hooks(act, POLICY_HOOK_TOOL_BEFORE, error) < 0 ||
-        (act->action != NULL && request_permit(act, &permit, error) < 0)) {
+        (!decides_itself && request_permit(act, &permit, error) < 0)) {
         return -1;
     }
     if (act->tool == NULL || act->tool->changes_files) {
@@ -135,15 +155,14 @@ int act_on_call(struct agent *agent, const struct reply_call *call, struct error
 {
     const struct tool *tool = tools_find(call->name);
     AUTO_FREE char *subject = tool_subject(tool, call->arguments);
-    AUTO_FREE char *action =
-        tool != NULL && !tool->decides_itself ? action_join("call", call->name) : NULL;
+    AUTO_FREE char *action = name_action(agent, tool, call);
     struct act act = {
         .use = {.agent = agent,
                 .name = call->name,
                 .arguments = call->arguments,
                 .subject = subject},
         .tool = tool,
-        .action = tool != NULL ? action : mcp_action(agent->stage->mcp, call->name),
+        .action = action,
     };
     struct buffer *result = &act.use.result;
     struct error failure = {0};

@@ -26,14 +26,18 @@ static int record_layers(const struct session *session, struct error *error)
     return recorder_link_append(session->link, event, error);
 }
 
-static char *action_for(const struct call *call, const char *program)
+char *call_name_program(const char *root, const char *directory, const char *program)
 {
-    const char *root = call->session->root;
-    AUTO_FREE char *path = path_absolute(program, call->command->directory);
+    AUTO_FREE char *path = path_absolute(program, directory);
     if (strchr(program, '/') != NULL && path_is_within(path, root) && !text_equal(path, root)) {
         return action_exec_workspace(path_below(path, root));
     }
     return action_exec_path(program);
+}
+
+static char *action_for(const struct call *call, const char *program)
+{
+    return call_name_program(call->session->root, call->command->directory, program);
 }
 
 int call_prepare(struct call *call, struct error *error)

@@ -41,6 +41,9 @@ int call_start(struct call *call, const struct permit *permit, struct error *err
 /* Waits until every process of the call is gone, and records its outcome. */
 int call_wait(struct call *call, struct error *error);
 
+/* The action that names a program, as typed in `directory` of the project at `root`. */
+NEVER_NULL char *call_name_program(const char *root, const char *directory, const char *program);
+
 /* The command as it could be typed, so that a person sees where each argument ends. */
 NEVER_NULL char *call_quote_command(const struct strings *argv);
 

@@ -71,7 +71,8 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
         json_need_string(json, "session", &session, error) < 0 ||
         json_need_bytes(json, "root", &record->root, error) < 0 ||
         json_need_integer(json, "created_ms", &record->created_ms, error) < 0 ||
-        json_need_bytes_list(json, "deny_read", &record->deny_read, error) < 0 ||
+        (json_get(json, "deny_read") != NULL &&
+         json_need_bytes_list(json, "deny_read", &record->deny_read, error) < 0) ||
         json_need_bytes_list(json, "withheld", &record->withheld, error) < 0 ||
         json_need_bytes_list(json, "nested", &record->nested, error) < 0 ||
         json_need_bytes_list(json, "overlays", &record->overlays, error) < 0 ||
