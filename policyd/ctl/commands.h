@@ -5,10 +5,17 @@
 
 extern const struct cli_command attestation_command;
 extern const struct cli_command devices_command;
+extern const struct cli_command diff_command;
+extern const struct cli_command halt_command;
+extern const struct cli_command impact_command;
 extern const struct cli_command init_command;
 extern const struct cli_command invite_command;
+extern const struct cli_command keys_command;
 extern const struct cli_command mirror_command;
 extern const struct cli_command publish_command;
+extern const struct cli_command releases_command;
+extern const struct cli_command renew_command;
 extern const struct cli_command root_command;
 extern const struct cli_command sessions_command;
+extern const struct cli_command sign_command;
 extern const struct cli_command verify_command;

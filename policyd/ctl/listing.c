@@ -5,17 +5,19 @@
 #include "policyd/ctl/profile.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 const struct cli_option listing_options[] = {
     {.name = "json", .help = "print a JSON array"},
     {0},
 };
 
-static int fetch_all(const struct api *api, const char *path, cJSON *all, struct error *error)
+int listing_fetch(const struct api *api, const char *path, cJSON *all, struct error *error)
 {
     int64_t after = 0;
     for (;;) {
-        AUTO_FREE char *target = xasprintf("%s?after=%" PRId64, path, after);
+        AUTO_FREE char *target =
+            xasprintf("%s%cafter=%" PRId64, path, strchr(path, '?') != NULL ? '&' : '?', after);
         AUTO_JSON cJSON *page = NULL;
         cJSON *items = NULL;
         if (api_call(api, target, NULL, &page, error) < 0 ||
@@ -73,7 +75,7 @@ int listing_run(const struct cli_call *call, const char *path, const struct list
     AUTO_PROFILE struct profile profile = {0};
     AUTO_JSON cJSON *items = json_array();
     if (profile_open(call, &profile, error) < 0 ||
-        fetch_all(&profile.api, path, items, error) < 0) {
+        listing_fetch(&profile.api, path, items, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {

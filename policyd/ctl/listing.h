@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/cli/command.h"
+#include "common/http/api.h"
 
 /* --json. */
 extern const struct cli_option listing_options[];
@@ -11,6 +12,9 @@ struct listing_column {
     const char *heading;
     const char *field;
 };
+
+/* Appends the items of every page to the array `all`. `path` may have a query. */
+int listing_fetch(const struct api *api, const char *path, cJSON *all, struct error *error);
 
 /* Fetches every page. Prints the items as JSON or in columns, or else `if_empty` on stderr. */
 int listing_run(const struct cli_call *call, const char *path, const struct listing_column *columns,

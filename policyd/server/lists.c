@@ -1,8 +1,12 @@
 #include "policyd/server/lists.h"
 
+#include "common/base/clock.h"
 #include "common/http/api.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/seals.h"
+
+/* So that a page of the largest seals stays under API_RESPONSE_LIMIT. */
+enum { MAX_ENVELOPES = 24 };
 
 enum field_kind { FIELD_PLAIN, FIELD_TIME, FIELD_FLAG, FIELD_RELEASE, FIELD_GROUPS };
 
@@ -36,6 +40,16 @@ static const struct field session_fields[] = {
     {"received", "received_ms", FIELD_TIME}, {0},
 };
 
+static const struct field envelope_fields[] = {
+    {"session", "session", FIELD_PLAIN},
+    {"device", "device", FIELD_PLAIN},
+    {"owner", "owner", FIELD_PLAIN},
+    {"groups", "group_names", FIELD_GROUPS},
+    {"received", "received_ms", FIELD_TIME},
+    {"envelope", "envelope", FIELD_PLAIN},
+    {0},
+};
+
 static void set_field(cJSON *item, const struct field *field, const cJSON *row)
 {
     int64_t number = json_integer(row, field->column, 0);
@@ -54,6 +68,22 @@ static void set_field(cJSON *item, const struct field *field, const cJSON *row)
     }
 }
 
+static void answer_rows(struct request *request, const struct field *fields, const cJSON *rows,
+                        int64_t limit)
+{
+    cJSON *answer = request_answer(request);
+    cJSON *items = json_set(answer, "items", json_array());
+    const cJSON *row = NULL;
+    JSON_EACH (row, rows) {
+        cJSON *item = json_push(items, json_object());
+        for (const struct field *field = fields; field->name != NULL; field++) {
+            set_field(item, field, row);
+        }
+    }
+    const cJSON *last_of_full_page = cJSON_GetArrayItem(rows, (int)limit - 1);
+    json_set(answer, "next", json_copy(json_get(last_of_full_page, "number")));
+}
+
 static int answer_page(struct request *request, const struct field *fields,
                        int (*list)(struct database *, int64_t, int64_t, cJSON **, struct error *),
                        struct error *error)
@@ -66,17 +96,27 @@ static int answer_page(struct request *request, const struct field *fields,
         list(request->server->database, after, limit, &rows, error) < 0) {
         return -1;
     }
-    cJSON *answer = request_answer(request);
-    cJSON *items = json_set(answer, "items", json_array());
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
-        cJSON *item = json_push(items, json_object());
-        for (const struct field *field = fields; field->name != NULL; field++) {
-            set_field(item, field, row);
-        }
+    answer_rows(request, fields, rows, limit);
+    return 0;
+}
+
+int handle_envelopes(struct request *request, struct error *error)
+{
+    const char *since = json_string(request->query, "since");
+    int64_t since_ms = 0;
+    if (since != NULL && !clock_parse(since, &since_ms)) {
+        return request_fail(request, 400, error,
+                            "the parameter 'since' must be a time such as 2030-01-31T12:00:00Z");
     }
-    const cJSON *last_of_full_page = cJSON_GetArrayItem(rows, (int)limit - 1);
-    json_set(answer, "next", json_copy(json_get(last_of_full_page, "number")));
+    int64_t after = 0;
+    int64_t limit = MAX_ENVELOPES;
+    AUTO_JSON cJSON *rows = NULL;
+    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
+        request_number(request, "limit", 1, MAX_ENVELOPES, &limit, error) < 0 ||
+        store_list_envelopes(request->server->database, since_ms, after, limit, &rows, error) < 0) {
+        return -1;
+    }
+    answer_rows(request, envelope_fields, rows, limit);
     return 0;
 }
 

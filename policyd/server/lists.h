@@ -6,3 +6,6 @@
 /* GET /v1/devices and GET /v1/sessions. */
 int handle_devices(struct request *request, struct error *error);
 int handle_sessions(struct request *request, struct error *error);
+
+/* GET /v1/seals: whole envelopes, with the groups that each one's device is in now. */
+int handle_envelopes(struct request *request, struct error *error);

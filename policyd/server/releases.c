@@ -2,7 +2,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/cli/output.h"
 #include "policyd/server/catalogue.h"
 #include "policyd/store/releases.h"
 
@@ -62,7 +61,9 @@ static int add_release(struct request *request, const struct tuf_release *releas
                             "release %" PRId64 " was published first: review it, then try again",
                             current);
     }
-    if (store_add_release(database, release, json_string(request->caller, "name"), error) < 0) {
+    AUTO_FREE char *number = xasprintf("%" PRId64, release->targets.version);
+    if (store_add_release(database, release, json_string(request->caller, "name"), error) < 0 ||
+        request_audit(request, "release.publish", number, NULL, error) < 0) {
         return -1;
     }
     return catalogue_stamp(request->server, error);
@@ -80,7 +81,6 @@ int handle_publish(struct request *request, struct error *error)
         database_end(database, add_release(request, &release, base, error), error) < 0) {
         return -1;
     }
-    output_note("published release %" PRId64, release.targets.version);
     json_set_integer(request_answer(request), "release", release.targets.version);
     return catalogue_reload(request->server, error);
 }

@@ -3,6 +3,7 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "policyd/store/audit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,6 +85,13 @@ int request_number(struct request *request, const char *name, int64_t minimum, i
     }
     *value = (int64_t)number;
     return 0;
+}
+
+int request_audit(struct request *request, const char *act, const char *subject, const char *detail,
+                  struct error *error)
+{
+    return store_audit(request->server->database, json_string(request->caller, "name"), act,
+                       subject, detail, error);
 }
 
 void request_finish(struct request *request)

@@ -62,4 +62,11 @@ int request_parse_query(struct request *request, const char *const *known, struc
 int request_number(struct request *request, const char *name, int64_t minimum, int64_t maximum,
                    int64_t *value, struct error *error);
 
+/*
+ * Records the caller's act, such as "release.publish", in the audit table. Call it in the act's own
+ * transaction. `subject` and `detail` may be NULL.
+ */
+int request_audit(struct request *request, const char *act, const char *subject, const char *detail,
+                  struct error *error);
+
 void request_finish(struct request *request);

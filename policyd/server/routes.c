@@ -24,6 +24,7 @@ static int handle_health(struct request *request, struct error *error)
 }
 
 static const char *const paging[] = {"after", "limit", NULL};
+static const char *const recent[] = {"after", "limit", "since", NULL};
 static const char *const lookup[] = {"session", "commit", "seal", NULL};
 
 static const struct route routes[] = {
@@ -35,6 +36,7 @@ static const struct route routes[] = {
     {"GET", "/v1/repository", ACCESS_REVIEWER, 0, NULL, handle_repository},
     {"GET", "/v1/devices", ACCESS_REVIEWER, 0, paging, handle_devices},
     {"GET", "/v1/sessions", ACCESS_REVIEWER, 0, paging, handle_sessions},
+    {"GET", "/v1/seals", ACCESS_REVIEWER, 0, recent, handle_envelopes},
     {"GET", "/v1/attestation", ACCESS_REVIEWER, 0, lookup, handle_attestation},
     {"POST", "/v1/releases", ACCESS_PUBLISHER, TUF_FILES_LIMIT, NULL, handle_publish},
     {"POST", "/v1/invites", ACCESS_ADMIN, SMALL_BODY, NULL, handle_invite},

@@ -1,4 +1,5 @@
 server_sources += files(
+  'audit.c',
   'database.c',
   'devices.c',
   'releases.c',

@@ -35,9 +35,13 @@ static const char *const migrations[] = {
     " started_ms BIGINT NOT NULL, ended_ms BIGINT NOT NULL, received_ms BIGINT NOT NULL,"
     " envelope TEXT NOT NULL, UNIQUE (device, sha256));"
     "CREATE INDEX seals_by_session ON seals (session);"
+    "CREATE INDEX seals_by_arrival ON seals (received_ms, number);"
 
     "CREATE TABLE seal_commits (commit_id TEXT NOT NULL, seal BIGINT NOT NULL REFERENCES seals,"
-    " PRIMARY KEY (commit_id, seal));",
+    " PRIMARY KEY (commit_id, seal));"
+
+    "CREATE TABLE audit (number BIGINT PRIMARY KEY, time_ms BIGINT NOT NULL, actor TEXT NOT NULL,"
+    " act TEXT NOT NULL, subject TEXT, detail TEXT);",
 };
 
 static int apply_missing(struct database *database, struct error *error)

@@ -42,6 +42,19 @@ int store_list_seals(struct database *database, int64_t after, int64_t limit, cJ
         SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit)), seals, error);
 }
 
+int store_list_envelopes(struct database *database, int64_t since_ms, int64_t after, int64_t limit,
+                         cJSON **seals, struct error *error)
+{
+    return database_rows(
+        database,
+        "SELECT seals.number AS number, session, device, owner, group_names, received_ms, envelope"
+        " FROM seals JOIN devices ON devices.id = seals.device WHERE seals.number > $2"
+        " AND seals.number >= (SELECT number FROM seals WHERE received_ms >= $1"
+        " ORDER BY received_ms, number LIMIT 1) AND received_ms >= $1"
+        " ORDER BY seals.number LIMIT $3",
+        SQL_VALUES(SQL_INTEGER(since_ms), SQL_INTEGER(after), SQL_INTEGER(limit)), seals, error);
+}
+
 int store_seals_of_session(struct database *database, const char *session, const char *digest,
                            cJSON **seals, struct error *error)
 {

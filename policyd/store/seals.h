@@ -16,6 +16,13 @@ int store_list_seals(struct database *database, int64_t after, int64_t limit, cJ
                      struct error *error);
 
 /*
+ * As store_list_seals, for those received from `since_ms` on, as [{number, session, device, owner,
+ * group_names, received_ms, envelope}]. The groups are those that the device is in now.
+ */
+int store_list_envelopes(struct database *database, int64_t since_ms, int64_t after, int64_t limit,
+                         cJSON **seals, struct error *error);
+
+/*
  * The earliest seals of a session, or of commits that start with a prefix, as [{number, session,
  * device, sha256}] with the `commit_id` for the latter. Unless NULL, `digest` picks one seal.
  */
