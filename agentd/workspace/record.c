@@ -11,7 +11,9 @@ cJSON *record_to_json(const struct record *record)
     cJSON *json = json_object();
     json_set_integer(json, "version", RECORD_VERSION);
     json_set_string(json, "session", record->session);
-    json_set_string(json, "origin", record->origin);
+    if (!text_equal(record->origin, record->session)) {
+        json_set_string(json, "origin", record->origin);
+    }
     json_set_bytes(json, "root", record->root);
     json_set_integer(json, "created_ms", record->created_ms);
     json_set_string(json, "fingerprint", record->fingerprint);
@@ -29,7 +31,9 @@ cJSON *record_to_json(const struct record *record)
     if (record->start.policy != POLICY_MATCH_UNKNOWN) {
         json_set_bool(json, "policy_matches_head", record->start.policy == POLICY_MATCH_YES);
     }
-    json_set_bytes_list(json, "deny_read", &record->deny_read);
+    if (record->deny_read.count > 0) {
+        json_set_bytes_list(json, "deny_read", &record->deny_read);
+    }
     json_set_bytes_list(json, "withheld", &record->withheld);
     json_set_bytes_list(json, "nested", &record->nested);
     json_set_bytes_list(json, "overlays", &record->overlays);
