@@ -47,6 +47,20 @@ void agent_disconnect(struct agent *agent)
     agent_network_close(&agent->network, agent->session->front);
 }
 
+void agent_remember_task(struct agent *agent, const char *task)
+{
+    buffer_printf(&agent->tasks, "%s%s", agent->tasks.length > 0 ? "\n\nAnd then:\n\n" : "", task);
+}
+
+int agent_take_task(struct agent *agent, const char *task, struct error *error)
+{
+    AUTO_JSON cJSON *event = message_body("task");
+    json_set_integer(event, "turn", agent->turn + 1);
+    json_set_string(event, "text", task);
+    agent_remember_task(agent, task);
+    return recorder_link_append(agent->session->link, event, error);
+}
+
 void agent_emit(const struct agent *agent, const cJSON *event)
 {
     struct error the_listener_will_notice = {0};
@@ -105,6 +119,7 @@ void agent_finish(struct agent *agent)
     gate_set_agent(agent->session->gate, NULL);
     model_finish(&agent->model);
     model_finish(&agent->reviewer);
+    buffer_finish(&agent->tasks);
     conversation_finish(&agent->conversation);
     free(STEAL(agent->background));
     free(STEAL(agent->answer));

@@ -12,7 +12,6 @@ struct agent {
     struct stage *stage;
     struct agent *parent;
     const char *kind;
-    const char *task;
     int depth;
     int64_t max_turns;
     struct budget budget;
@@ -22,6 +21,7 @@ struct agent {
     struct model reviewer; /* Opened by the first review. */
     size_t output_limit;   /* Of one tool's result. */
 
+    struct buffer tasks; /* All that it was asked, in resumed sessions too. */
     struct agent_network network;
     struct conversation conversation;
     const cJSON *last_recorded; /* Of its messages. */
@@ -43,6 +43,12 @@ int agent_connect(struct agent *agent, struct error *error);
 
 /* Ends its background commands and its network. Call it before the stage closes. */
 void agent_disconnect(struct agent *agent);
+
+/* Adds to `tasks`. Call it while the agent has no network, since a review reads them. */
+void agent_remember_task(struct agent *agent, const char *task);
+
+/* Remembers a new task, and records it. */
+int agent_take_task(struct agent *agent, const char *task, struct error *error);
 
 /* Sends an event to the front end, adding which agent it is about. docs/agent.md lists them. */
 void agent_emit(const struct agent *agent, const cJSON *event);

@@ -101,10 +101,12 @@ int compact_conversation(struct agent *agent, bool overflowed, struct error *err
     if (summarise(agent, room / 2, &reply, error) < 0) {
         return -1;
     }
+    AUTO_BUFFER struct buffer tasks = {0};
+    excerpt_of(buffer_text(&agent->tasks), room / 6, &tasks);
     AUTO_FREE char *opening =
         xasprintf("The earlier conversation was dropped to make room. Your notes on it:\n\n%s\n\n"
                   "Go on with the task, which is:\n\n%s",
-                  reply.text, agent->task);
+                  reply.text, buffer_text(&tasks));
     struct conversation shorter = {0};
     conversation_set_preamble(&shorter, agent->conversation.system, agent->conversation.tools);
     conversation_add_user(&shorter, opening);

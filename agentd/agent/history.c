@@ -20,9 +20,22 @@ static void drop_after(cJSON *events, int64_t turn)
 
 void history_rewind(struct history *history, int64_t turn)
 {
+    drop_after(history->tasks, turn);
     drop_after(history->steps, turn);
     drop_after(history->checkpoints, turn);
     history->turn = turn;
+}
+
+/* Once it has changed, no briefing is the one that all the thinking so far is bound to. */
+static void take_briefing(struct history *history, const cJSON *event)
+{
+    const cJSON *before = history->briefing;
+    bool same = cJSON_Compare(json_get(event, "system"), json_get(before, "system"), true) &&
+                cJSON_Compare(json_get(event, "tools"), json_get(before, "tools"), true);
+    bool changed = before != NULL && (!same || json_is_true(before, "changed"));
+    json_release(&history->briefing);
+    history->briefing = json_copy(event);
+    json_set_bool(history->briefing, "changed", changed);
 }
 
 static int take_event(void *context, const cJSON *event, struct error *error)
@@ -33,6 +46,8 @@ static int take_event(void *context, const cJSON *event, struct error *error)
     if (text_equal(type, "message") || text_equal(type, "compaction")) {
         json_push(history->steps, json_copy(event));
         history->turn = json_integer(event, "turn", history->turn);
+    } else if (text_equal(type, "task")) {
+        json_push(history->tasks, json_copy(event));
     } else if (text_equal(type, "checkpoint")) {
         json_push(history->checkpoints, json_copy(event));
     } else if (text_equal(type, "promise") && !json_is_true(event, "inherited")) {
@@ -46,15 +61,7 @@ static int take_event(void *context, const cJSON *event, struct error *error)
         replace_text(&history->origin, json_string(event, "origin"));
         drop_after(history->checkpoints, -1);
     } else if (text_equal(type, "briefing")) {
-        /* Messages that were made under another briefing must lose what was bound to it. */
-        bool same =
-            cJSON_Compare(json_get(event, "system"), json_get(history->briefing, "system"), true) &&
-            cJSON_Compare(json_get(event, "tools"), json_get(history->briefing, "tools"), true);
-        bool changed = history->briefing != NULL && !same;
-        changed = changed || json_is_true(history->briefing, "changed");
-        json_release(&history->briefing);
-        history->briefing = json_copy(event);
-        json_set_bool(history->briefing, "changed", changed);
+        take_briefing(history, event);
     }
     return 0;
 }
@@ -132,6 +139,7 @@ int history_load(const struct session *session, const char *name, struct history
         return -1;
     }
     history->promises = json_array();
+    history->tasks = json_array();
     history->steps = json_array();
     history->checkpoints = json_array();
     for (size_t index = line.count; index-- > 0;) {
@@ -188,6 +196,7 @@ void history_finish(struct history *history)
     free(history->origin);
     json_release(&history->promises);
     json_release(&history->briefing);
+    json_release(&history->tasks);
     json_release(&history->steps);
     json_release(&history->checkpoints);
     *history = (struct history){0};

@@ -17,6 +17,7 @@ struct history {
     cJSON *promises; /* Every "promise" event, whichever turn it goes back to. */
 
     cJSON *briefing;
+    cJSON *tasks;       /* The "task" events. */
     cJSON *steps;       /* The "message" and "compaction" events. */
     cJSON *checkpoints; /* The events, for that copy. */
 };

@@ -15,7 +15,7 @@ int pattern_expand_braces(const char *glob, struct strings *globs, struct error 
     const char *open = strrchr(glob, '{');
     const char *close = open != NULL ? strchr(open, '}') : NULL;
     if (close == NULL) {
-        strings_add_unique(globs, glob);
+        strings_add(globs, glob);
         return 0;
     }
     for (const char *choice = open + 1; choice <= close;) {

@@ -65,6 +65,10 @@ int resume_agent(const struct resume *resume, struct agent *agent, struct error 
             return -1;
         }
     }
+    const cJSON *task = NULL;
+    JSON_EACH (task, resume->history.tasks) {
+        agent_remember_task(agent, json_string_or(task, "text", ""));
+    }
     agent->turn = resume->history.turn;
     return history_conversation(&resume->history, &agent->conversation, error);
 }

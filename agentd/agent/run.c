@@ -15,6 +15,7 @@ struct run {
     struct stage stage;
     struct agent agent;
     struct resume resume;
+    const char *task;
     bool resumes;
     struct buffer opening; /* The task, and whatever the model must know besides. */
 };
@@ -45,10 +46,10 @@ static int open_agent(struct run *run, struct error *error)
     return agent_init(&run->agent, provider, model, error);
 }
 
-/* Listings show "argv". The whole task is in the first "message" event. */
+/* Listings show "argv". The whole task is in the "task" event. */
 static cJSON *start_event(const struct run *run)
 {
-    const char *task = run->agent.task;
+    const char *task = run->task;
     size_t length = strcspn(task, "\n");
     length = length < TITLE_BYTES ? length : TITLE_BYTES;
     while (length > 0 && !text_is_utf8(task, length)) {
@@ -114,7 +115,7 @@ static int set_up(struct run *run, struct error *error)
     const char *notice = NULL;
     announce(agent);
     if ((run->resumes && resume_agent(&run->resume, agent, error) < 0) ||
-        model_permit(&agent->model, error) < 0) {
+        agent_take_task(agent, run->task, error) < 0 || model_permit(&agent->model, error) < 0) {
         return -1;
     }
     int opened = run->resumes ? resume_workspace(&run->resume, agent, &notice, error)
@@ -124,7 +125,7 @@ static int set_up(struct run *run, struct error *error)
         return -1;
     }
     buffer_printf(&run->opening, "%s%s%s", notice != NULL ? notice : "",
-                  notice != NULL ? "\n\n" : "", agent->task);
+                  notice != NULL ? "\n\n" : "", run->task);
     return briefing_give(agent, error);
 }
 
@@ -217,7 +218,7 @@ int agent_run(struct session *session, struct error *error)
                   .budget.limit = policy_settings(session->loaded.policy)->budget.max_cost},
         .resumes = json_string(session->request, "resume") != NULL,
     };
-    if (json_need_string(session->request, "task", &run.agent.task, error) < 0 ||
+    if (json_need_string(session->request, "task", &run.task, error) < 0 ||
         json_need_integer(session->request, "max_turns", &run.agent.max_turns, error) < 0 ||
         open_agent(&run, error) < 0) {
         return -1;

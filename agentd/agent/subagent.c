@@ -16,6 +16,7 @@ enum { LONGEST_KIND = 64, DEEPEST = 32 };
 struct subagent {
     struct session session; /* It owns only the link and the gate. */
     struct agent agent;
+    const char *task;
 };
 
 static int check_allowed(const struct agent *parent, const char *kind, struct error *error)
@@ -66,6 +67,7 @@ static int prepare(struct subagent *child, struct error *error)
     json_set(event, "layers", policy_layers_json(policy));
     json_set_strings(event, "flags", &child->session.options.rules);
     if (recorder_link_append(child->session.link, event, error) < 0 ||
+        agent_take_task(agent, child->task, error) < 0 ||
         agent_init(agent, facts->name, facts->model, error) < 0 ||
         agent_connect(agent, error) < 0) {
         return -1;
@@ -95,15 +97,15 @@ int subagent_spawn(struct tool_use *use, struct error *error)
     const char *kind = json_string_or(use->arguments, "kind", "");
     struct subagent child = {
         .session = *parent->session,
+        .task = json_string(use->arguments, "task"),
         .agent = {.session = &child.session,
                   .stage = parent->stage,
                   .parent = parent,
                   .kind = kind[0] != '\0' ? kind : DEFAULT_KIND,
-                  .task = json_string(use->arguments, "task"),
                   .depth = parent->depth + 1,
                   .max_turns = parent->max_turns},
     };
-    if (child.agent.task[0] == '\0') {
+    if (child.task[0] == '\0') {
         return error_set(error, "the task is empty");
     }
     if (permit_check(use->permit, "call.spawn_agent", error) < 0 ||
@@ -115,7 +117,7 @@ int subagent_spawn(struct tool_use *use, struct error *error)
     struct error failure = {0};
     struct ending ending = prepare(&child, &failure) < 0
                                ? loop_ending_of(&child.agent, &failure)
-                               : loop_run(&child.agent, child.agent.task, &failure);
+                               : loop_run(&child.agent, child.task, &failure);
     excerpt_of(child.agent.answer != NULL ? child.agent.answer : "[the subagent said nothing]",
                parent->output_limit, &use->result);
     if (close_log(&child, ending, &failure, error) < 0) {

@@ -9,7 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { STATUS_NOT_STARTED = 1, STATUS_FAULT = 2, SUBJECT_BYTES = 160, REASON_BYTES = 400 };
+enum {
+    STATUS_NOT_STARTED = 1,
+    STATUS_FAULT = 2,
+    STATUS_CANCELLED = 3,
+    SUBJECT_BYTES = 160,
+    REASON_BYTES = 400
+};
 
 static const char *const token_counts[] = {"input_tokens", "output_tokens", "cache_read_tokens",
                                            "cache_write_tokens"};
@@ -256,6 +262,7 @@ int feed_conclude(struct feed *feed, int status, const struct error *failure)
         status = json_string(result, "session") != NULL ? STATUS_FAULT : STATUS_NOT_STARTED;
         json_set_string(result, "outcome", "failed");
     } else if (json_string(result, "outcome") == NULL) {
+        status = STATUS_CANCELLED; /* A second Ctrl-C did not wait for the end. */
         json_set_string(result, "outcome", "interrupted");
     }
     json_set_integer(result, "status", status);

@@ -94,7 +94,8 @@ def test_the_ways_to_give_a_task(machine, agent):
 
 @pytest.mark.parametrize("argv, text, words", [
     ([], " \n", "there is no task"), ([], "a\0b", "not text"), ([], "x" * (2 << 20), "1 MiB"),
-    (["--output", "xml", "t"], "", "text, json or jsonl"), (["--max-turns", "0", "t"], "", "from 1"),
+    (["--output", "xml", "t"], "", "text, json or jsonl"),
+    (["--max-turns", "0", "t"], "", "from 1"),
     (["--from-turn", "1", "t"], "", "needs --continue"), (["--nonsense"], "", "unknown option"),
     (["--provider", "absent", "t"], "", "absent"), (["--continue"], "", "no 'chock run' session"),
 ], ids=range(9))

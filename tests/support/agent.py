@@ -36,7 +36,8 @@ class Agent:
     def run(self, *steps, options=(), task="Do the task", status=0):
         """Runs one session through these steps, and returns its result object."""
         self.model.script(*steps)
-        result = self.machine.json("chock", "run", "--output", "json", *options, task, status=status)
+        result = self.machine.json("chock", "run", "--output", "json", *options, task,
+                                   status=status)
         assert not self.model.steps
         assert result["status"] == status
         return result

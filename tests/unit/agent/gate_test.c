@@ -1,0 +1,196 @@
+/* The gate while it narrows, with a real recorder and a front end that nobody attends. */
+#include "agentd/recorder/serve.h"
+#include "agentd/session/gate.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/evidence/log.h"
+#include "tests/unit/unit.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { THREADS = 4, DECISIONS = 200 };
+
+struct rig {
+    char directory[32];
+    struct signer *signer;
+    struct link_welcome welcome;
+    int recorder_ends[2];
+    int client_ends[2];
+    pthread_t recorder;
+    struct recorder_link *link;
+    struct front *front;
+    struct gate *gate;
+};
+
+static void *record(void *argument)
+{
+    struct rig *rig = argument;
+    struct recorder_device device = {
+        .directory = rig->directory, .signer = rig->signer, .id = "device", .custody = "user"};
+    recorder_serve(rig->recorder_ends[0], &device, &rig->welcome, &(struct error){0});
+    return NULL;
+}
+
+static cJSON *start_event(void)
+{
+    cJSON *start = message_body("session.start");
+    json_set_string(start, "project", "/project");
+    return start;
+}
+
+static int set_up(void **state)
+{
+    struct error error = {0};
+    struct rig *rig = xmalloc(sizeof(*rig));
+    *rig = (struct rig){.directory = "/tmp/chock-gate-XXXXXX", .welcome.user = xstrdup("user")};
+    assert_non_null(mkdtemp(rig->directory));
+    AUTO_FREE char *key = path_join(rig->directory, "key");
+    AUTO_FREE char *socket = path_join(rig->directory, "socket");
+    AUTO_JSON cJSON *start = start_event();
+    AUTO_POLICY struct policy *policy = policy_create();
+    assert_ok(signer_load_or_create(key, &rig->signer, &error));
+    assert_ok(channel_pair(rig->recorder_ends, &error));
+    assert_ok(channel_pair(rig->client_ends, &error));
+    assert_int_equal(pthread_create(&rig->recorder, NULL, record, rig), 0);
+    assert_ok(recorder_link_create(rig->recorder_ends[1], &rig->link, &error));
+    assert_ok(recorder_link_append(rig->link, start, &error));
+    struct front_settings settings = {
+        .client = rig->client_ends[0], .recorder = -1, .socket_path = socket};
+    assert_ok(front_create(&settings, &rig->front, &error));
+    rig->gate = gate_create(policy, rig->link, rig->front);
+    *state = rig;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    AUTO_FREE struct rig *rig = *state;
+    gate_destroy(rig->gate);
+    front_destroy(rig->front);
+    recorder_link_destroy(rig->link);
+    pthread_join(rig->recorder, NULL);
+    fd_close(&rig->recorder_ends[0]);
+    fd_close(&rig->client_ends[0]);
+    fd_close(&rig->client_ends[1]);
+    link_welcome_finish(&rig->welcome);
+    signer_release(&rig->signer);
+    return tree_remove(rig->directory, &(struct error){0});
+}
+
+static int narrow(struct gate *gate, enum policy_layer_kind kind, const char *rule,
+                  struct error *error)
+{
+    AUTO_STRINGS struct strings rules = {0};
+    AUTO_LAYER struct policy_layer *layer = NULL;
+    AUTO_JSON cJSON *event = message_body("promise");
+    strings_add(&rules, rule);
+    return policy_layer_from_rules(kind, "test", &rules, &layer, error) < 0
+               ? -1
+               : gate_narrow(gate, layer, event, error);
+}
+
+static int pass(struct gate *gate, struct error *error)
+{
+    AUTO_PERMIT struct permit *permit = NULL;
+    return gate_pass(gate, &(struct gate_request){.action = "call.glob"}, &permit, error);
+}
+
+static _Atomic int passes_made;
+
+static void *pass_until_refused(void *gate)
+{
+    while (pass(gate, &(struct error){0}) == 0) {
+        passes_made++;
+    }
+    return NULL;
+}
+
+static int check_order(void *context, const cJSON *event, struct error *error)
+{
+    bool *narrowed = context;
+    *narrowed = *narrowed || text_equal(json_string(event, "type"), "promise");
+    bool wrong = text_equal(json_string(event, "type"), "decision") &&
+                 json_is_true(event, "permitted") == *narrowed;
+    return wrong ? error_set(error, "a decision is on the wrong side of the promise") : 0;
+}
+
+static void assert_in_order(const struct recorder_link *link)
+{
+    struct error error = {0};
+    bool narrowed = false;
+    AUTO_CLOSE int log = open(recorder_link_welcome(link)->log_path, O_RDONLY | O_CLOEXEC);
+    assert_ok(
+        log_scan(log, &(struct log_scan){.visit = check_order, .context = &narrowed}, &error));
+    assert_true(narrowed);
+}
+
+TEST(no_thread_or_child_is_permitted_after_a_promise)
+{
+    struct rig *rig = *state;
+    struct error error = {0};
+    struct recorder_link *link = NULL;
+    AUTO_JSON cJSON *start = start_event();
+    assert_ok(recorder_link_open_child(rig->link, start, &link, &error));
+    struct gate *child = gate_create_child(rig->gate, POLICY_MAIN_AGENT, link);
+    pthread_t threads[THREADS];
+    for (size_t index = 0; index < THREADS; index++) {
+        struct gate *gate = index % 2 == 0 ? rig->gate : child;
+        assert_int_equal(pthread_create(&threads[index], NULL, pass_until_refused, gate), 0);
+    }
+    while (passes_made < DECISIONS) {
+        sched_yield();
+    }
+    assert_ok(narrow(rig->gate, POLICY_LAYER_PROMISE, "call.*=deny", &error));
+    for (size_t index = 0; index < THREADS; index++) {
+        pthread_join(threads[index], NULL);
+    }
+    assert_in_order(rig->link);
+    assert_in_order(link);
+    gate_destroy(child);
+    recorder_link_destroy(link);
+}
+
+static cJSON *approve_too_late(void *gate, const cJSON *question)
+{
+    (void)question;
+    cJSON *review = json_object();
+    json_set_bool(review, "approved",
+                  narrow(gate, POLICY_LAYER_PROMISE, "call.glob=deny", &(struct error){0}) == 0);
+    return review;
+}
+
+TEST(a_yes_does_not_outlast_the_policy_that_asked_for_it)
+{
+    struct rig *rig = *state;
+    struct error error = {0};
+    assert_ok(narrow(rig->gate, POLICY_LAYER_PROMISE, "call.glob=agent_review", &error));
+    assert_fails(pass(rig->gate, &error), "no reviewer");
+    gate_set_agent(rig->gate, &(struct gate_agent){approve_too_late, NULL, rig->gate});
+    assert_fails(pass(rig->gate, &error), "is denied");
+    assert_true(gate_refused(&error));
+}
+
+TEST(a_layer_that_could_grant_is_refused)
+{
+    struct rig *rig = *state;
+    struct error error = {0};
+    assert_fails(narrow(rig->gate, POLICY_LAYER_FLAGS, "git.push=allow", &error), "widen");
+    assert_ok(narrow(rig->gate, POLICY_LAYER_PROMISE, "git.push=allow", &error));
+    struct policy_key key = {.action = "git.push"};
+    assert_int_equal(gate_foresee(rig->gate, &key).decision, POLICY_ASK);
+}
+
+#define WITH_RIG(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_RIG(no_thread_or_child_is_permitted_after_a_promise),
+        WITH_RIG(a_yes_does_not_outlast_the_policy_that_asked_for_it),
+        WITH_RIG(a_layer_that_could_grant_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
