@@ -44,6 +44,7 @@ struct sandbox_plan {
     size_t entry_count;
     struct strings addresses; /* Further IPv4 addresses for the loopback of every network. */
     struct plan_limits limits;
+    int private_files; /* See sandbox_call_confide. */
     int min_landlock_abi;
     bool allow_jit;
     bool allow_ptrace;

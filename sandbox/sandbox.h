@@ -71,7 +71,6 @@ struct sandbox_command {
     const struct strings *argv; /* argv[0] is looked up in the command's own PATH. */
     const struct strings *environment;
     const char *directory;
-    const struct strings *private_files; /* NAME=TEXT, in SANDBOX_PRIVATE for this call alone. */
     bool builtin; /* Give argv to the helper's sandbox_builtin instead of running a program. */
     int network;  /* From sandbox_add_network, or 0 for the sandbox's own. */
 
@@ -122,6 +121,13 @@ bool sandbox_call_is_installed(const struct sandbox_call *call);
 
 /* The master side of the call's terminal, still owned by the call; -1 if it has none. */
 int sandbox_call_terminal(const struct sandbox_call *call);
+
+/*
+ * Before the start: adds NAME=VALUE variables, and fills SANDBOX_PRIVATE/1, /2 and so on, which no
+ * other call can see. The plan says how many such files there can be.
+ */
+int sandbox_call_confide(struct sandbox_call *call, const struct strings *environment,
+                         const struct strings *files, struct error *error);
 
 int sandbox_call_start(struct sandbox_call *call, struct error *error);
 

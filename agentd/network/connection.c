@@ -1,6 +1,7 @@
 #include "agentd/network/connection.h"
 
 #include "agentd/network/conduit.h"
+#include "agentd/network/intercept.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 
@@ -25,6 +26,7 @@ struct connection {
     struct destination to;
     struct conduit conduit; /* Its sockets change only under the lock. */
     char *action;
+    struct interception *interception;
 };
 
 void connections_init(struct connections *all, const struct relay_settings *settings)
@@ -103,7 +105,7 @@ static int dial_inward(const struct connection *connection, struct error *error)
     return fd;
 }
 
-static int dial_outward(const struct connection *connection, struct error *error)
+static int dial_outward(struct connection *connection, struct error *error)
 {
     const struct relay_settings *settings = connection->all->settings;
     AUTO_FREE char *subject =
@@ -126,6 +128,20 @@ static int dial_outward(const struct connection *connection, struct error *error
     AUTO_ROUTE struct route route = {0};
     if (route_find(permit, connection->action, &connection->to, &route, error) < 0) {
         return -1;
+    }
+    AUTO_STRINGS struct strings actions = {0};
+    strings_add(&actions, connection->action);
+    const struct session *session = settings->session;
+    struct secrets_request wanted = {&actions, settings->gate, request, session->front};
+    AUTO_SECRETS_GIVEN struct secrets_given given = {0};
+    if (secrets_give(session->secrets, &wanted, true, &given, error) < 0) {
+        return -1;
+    }
+    if (given.headers.count > 0) {
+        return recorder_link_sync(settings->link, error) < 0
+                   ? -1
+                   : interception_open(session, &connection->to, &route, &given,
+                                       &connection->interception, error);
     }
     return route_dial(&route, &connection->to, connection->all->stop, error);
 }
@@ -154,13 +170,9 @@ static int carry(struct connection *connection, struct error *error)
 static void record(const struct connection *connection, const struct error *failure)
 {
     struct error the_next_decision_fails_too = {0};
-    AUTO_JSON cJSON *event = message_body("connection");
-    json_set_string(event, "action", connection->action);
+    AUTO_JSON cJSON *event = route_event(connection->action, failure);
     json_set_integer(event, "sent", connection->conduit.sent);
     json_set_integer(event, "received", connection->conduit.received);
-    if (error_is_set(failure)) {
-        json_set_string(event, failure->number == EPERM ? "refusal" : "error", failure->message);
-    }
     recorder_link_append(connection->all->settings->link, event, &the_next_decision_fails_too);
 }
 
@@ -191,6 +203,7 @@ static void *serve(void *argument)
         count_refusal(all);
         setsockopt(connection->conduit.client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
     }
+    interception_close(connection->interception);
     if (!gate_refused(&failure)) {
         record(connection, &failure);
     }

@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/http/proxy.h"
+#include "common/http/url.h"
 
 #include <curl/curl.h>
 #include <errno.h>
@@ -97,9 +98,7 @@ int route_dial(const struct route *route, const struct destination *to, int stop
     if (route->proxy != NULL && strncasecmp(route->proxy, "https:", 6) == 0) {
         return error_set(error, "the relay cannot use an https:// proxy; give its http:// address");
     }
-    bool is_v6 = strchr(to->host.name, ':') != NULL;
-    AUTO_FREE char *url =
-        xasprintf("http://%s%s%s:%u/", is_v6 ? "[" : "", to->host.name, is_v6 ? "]" : "", to->port);
+    AUTO_FREE char *url = http_url_origin(&to->host, to->port, false);
     struct curl_slist *pinned =
         route->pinned != NULL ? memory_required(curl_slist_append(NULL, route->pinned)) : NULL;
     CURL *curl = memory_required(curl_easy_init());
@@ -130,6 +129,22 @@ int route_dial(const struct route *route, const struct destination *to, int stop
                          detail[0] != '\0' ? detail : "the connection was closed at once");
     }
     return fd_steal(&fd);
+}
+
+struct http_request route_request(const struct route *route)
+{
+    return (struct http_request){.proxy = route->proxy != NULL ? route->proxy : "",
+                                 .resolved = route->pinned};
+}
+
+cJSON *route_event(const char *action, const struct error *failure)
+{
+    cJSON *event = message_body("connection");
+    json_set_string(event, "action", action);
+    if (error_is_set(failure)) {
+        json_set_string(event, failure->number == EPERM ? "refusal" : "error", failure->message);
+    }
+    return event;
 }
 
 void route_finish(struct route *route)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agentd/session/gate.h"
+#include "common/http/client.h"
 #include "common/policy/host.h"
 
 struct destination {
@@ -26,5 +27,11 @@ int route_find(const struct permit *permit, const char *action, const struct des
 /* Returns a blocking socket connected along the route. Gives up once `stop` is readable. */
 int route_dial(const struct route *route, const struct destination *to, int stop,
                struct error *error);
+
+/* An HTTP request that goes along the route, and borrows from it. */
+struct http_request route_request(const struct route *route);
+
+/* A "connection" event, with the failure if there was one. */
+NEVER_NULL cJSON *route_event(const char *action, const struct error *failure);
 
 void route_finish(struct route *route);

@@ -41,8 +41,8 @@ static void append_certificates(const char *path, struct buffer *bundle)
     }
 }
 
-int trust_add_to_plan(const char *directory, struct sandbox_plan *plan, struct strings *environment,
-                      struct error *error)
+int trust_add_to_plan(const char *directory, const char *authority, struct sandbox_plan *plan,
+                      struct strings *environment, struct error *error)
 {
     AUTO_STRINGS struct strings files = {0};
     for (size_t index = 0; index < ARRAY_LENGTH(variables); index++) {
@@ -51,7 +51,7 @@ int trust_add_to_plan(const char *directory, struct sandbox_plan *plan, struct s
             strings_add_unique(&files, value);
         }
     }
-    if (files.count == 0) {
+    if (files.count == 0 && authority == NULL) {
         return 0;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(system_bundles); index++) {
@@ -61,8 +61,9 @@ int trust_add_to_plan(const char *directory, struct sandbox_plan *plan, struct s
     for (size_t index = 0; index < files.count; index++) {
         append_certificates(files.items[index], &bundle);
     }
+    buffer_append_text(&bundle, authority != NULL ? authority : "");
     AUTO_FREE char *path = path_join(directory, "authorities.pem");
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     if (fd < 0 || fchmod(fd, 0644) < 0) {
         return error_errno(error, "cannot create %s", path);
     }

@@ -4,8 +4,9 @@
 #include "sandbox/plan.h"
 
 /*
- * If SSL_CERT_FILE or its like names more certificates, writes them and the system's to one file in
- * `directory`, shows it, and points each tool's variable at it. Only certificates are copied.
+ * If there is a session `authority` (PEM, or NULL), or SSL_CERT_FILE or its like names more, writes
+ * them and the system's to one file in `directory`, shows it, and points each tool's variable at
+ * it. Only certificates are copied.
  */
-int trust_add_to_plan(const char *directory, struct sandbox_plan *plan, struct strings *environment,
-                      struct error *error);
+int trust_add_to_plan(const char *directory, const char *authority, struct sandbox_plan *plan,
+                      struct strings *environment, struct error *error);

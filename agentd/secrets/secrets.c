@@ -100,17 +100,24 @@ void secrets_destroy(struct secrets *secrets)
     }
 }
 
+/* One host, and unless the port is named, only on 443: the relay must be able to speak TLS. */
+static bool names_host(const char *to, const char *action)
+{
+    AUTO_FREE char *with_port =
+        xasprintf("%.*s.443", (int)(strlen(to) - (text_ends_with(to, ".*") ? 2 : 0)), to);
+    return text_equal(to, action) || text_equal(with_port, action);
+}
+
 static bool is_for(const struct policy_secret *secret, const struct strings *actions)
 {
     for (size_t index = 0; index < actions->count; index++) {
+        /* A server is one process, so whatever names one of its tools names all of it. */
         const char *action = actions->items[index];
-        /* A host without a port is that host on any port, and any name in a server is the server.
-         */
-        AUTO_FREE char *host = xstrndup(action, (size_t)(strrchr(action, '.') - action));
         AUTO_FREE char *below = xasprintf("%s.", action);
-        if (action_matches(secret->to, action) ||
-            (action_has_host_and_port(action) && text_equal(secret->to, host)) ||
-            (text_starts_with(action, "mcp.") && text_starts_with(secret->to, below))) {
+        if (secret->bind == POLICY_BIND_HEADER
+                ? names_host(secret->to, action)
+                : action_matches(secret->to, action) ||
+                      (text_starts_with(action, "mcp.") && text_starts_with(secret->to, below))) {
             return true;
         }
     }
@@ -125,12 +132,10 @@ static void hand_over(const struct policy_secret *secret, const char *value,
     case POLICY_BIND_ENV:
         strings_addf(&given->environment, "%s=%s", name, value);
         break;
-    case POLICY_BIND_FILE: {
-        AUTO_FREE char *file = xasprintf("%zu", given->files.count + 1);
-        strings_addf(&given->files, "%s=%s", file, value);
-        strings_addf(&given->environment, "%s=" SANDBOX_PRIVATE "/%s", name, file);
+    case POLICY_BIND_FILE:
+        strings_add(&given->files, value);
+        strings_addf(&given->environment, "%s=" SANDBOX_PRIVATE "/%zu", name, given->files.count);
         break;
-    }
     case POLICY_BIND_HEADER:
         name = secret->as != NULL ? secret->as : "Authorization";
         bool is_bare_token = strcasecmp(name, "Authorization") == 0 && strchr(value, ' ') == NULL;
@@ -191,14 +196,13 @@ void secrets_given_finish(struct secrets_given *given)
     wipe(&given->headers);
 }
 
-bool secrets_have_headers(const struct secrets *secrets)
+int secrets_count(const struct secrets *secrets, enum policy_secret_bind bind)
 {
+    int count = 0;
     for (size_t index = 0; secrets != NULL && index < secrets->project->secret_count; index++) {
-        if (secrets->project->secrets[index].bind == POLICY_BIND_HEADER) {
-            return true;
-        }
+        count += secrets->project->secrets[index].bind == bind;
     }
-    return false;
+    return count;
 }
 
 const struct strings *secrets_values(const struct secrets *secrets)

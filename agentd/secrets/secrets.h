@@ -24,7 +24,7 @@ struct secrets_request {
     struct front *front;     /* Told of each secret that is refused or was never stored. */
 };
 
-/* Each holds NAME=VALUE, or for headers "Name: value". */
+/* The first two are for sandbox_call_confide, and each header is "Name: value". */
 struct secrets_given {
     struct strings environment;
     struct strings files;
@@ -43,7 +43,8 @@ int secrets_give(const struct secrets *secrets, const struct secrets_request *re
 /* Wipes them too. */
 void secrets_given_finish(struct secrets_given *given);
 
-bool secrets_have_headers(const struct secrets *secrets);
+/* How many the project binds this way. */
+int secrets_count(const struct secrets *secrets, enum policy_secret_bind bind);
 
 /* The values, for redact.h. NULL if there are none. */
 const struct strings *secrets_values(const struct secrets *secrets);

@@ -99,6 +99,7 @@ int session_open_sandbox(struct session *session, struct error *error)
         return -1;
     }
     set_limits(session, &plan);
+    plan.private_files = secrets_count(session->secrets, POLICY_BIND_FILE);
     named_addresses(session->loaded.policy, &plan.addresses);
 
     const char *home = text_equal(session->home, "/") ? "/home/" SANDBOX_USER_NAME : session->home;
@@ -118,7 +119,12 @@ int session_open_sandbox(struct session *session, struct error *error)
     environment_build(&grants, pass_env, &session->environment);
     strings_addf(&session->environment, "PWD=%s", session->directory);
     strings_addf(&session->environment, "CHOCK_SESSION=%s", session->welcome->session);
-    if (trust_add_to_plan(session->runtime.path, &plan, &session->environment, error) < 0) {
+    if (secrets_count(session->secrets, POLICY_BIND_HEADER) > 0 && session->authority == NULL &&
+        authority_create(session->welcome->session, &session->authority, error) < 0) {
+        return -1;
+    }
+    if (trust_add_to_plan(session->runtime.path, authority_certificate(session->authority), &plan,
+                          &session->environment, error) < 0) {
         return -1;
     }
     if (session->extend_plan != NULL &&
@@ -129,7 +135,8 @@ int session_open_sandbox(struct session *session, struct error *error)
         return -1;
     }
     if (json_is_true(session->request, "trace_files")) {
-        session->traced = traced_paths_create(session->root);
+        session->traced =
+            session->traced != NULL ? session->traced : traced_paths_create(session->root);
         sandbox_trace_files(session->sandbox, traced_paths_add, session->traced);
     }
     return 0;

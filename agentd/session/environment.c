@@ -87,13 +87,6 @@ void environment_build(const struct grants *grants, const struct strings *pass_e
 
 void environment_set(struct strings *environment, const char *name, const char *value)
 {
-    AUTO_FREE char *prefix = xasprintf("%s=", name);
-    for (size_t index = 0; index < environment->count; index++) {
-        if (text_starts_with(environment->items[index], prefix)) {
-            free(environment->items[index]);
-            environment->items[index] = xasprintf("%s%s", prefix, value);
-            return;
-        }
-    }
-    strings_addf(environment, "%s%s", prefix, value);
+    AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
+    strings_set_variable(environment, assignment);
 }

@@ -175,6 +175,11 @@ int session_open_workspace(struct session *session, struct error *error)
     if (workspace_create(&request, &session->workspace, error) < 0) {
         return -1;
     }
+    const struct record *record = workspace_record(session->workspace);
+    if (record->git && !record->start.history) {
+        front_note(session->front, NOTE_STATUS,
+                   "the copy has no history, because git holds a file that deny_read hides");
+    }
     AUTO_JSON cJSON *event = workspace_event(session->workspace);
     return recorder_link_append(session->link, event, error);
 }
@@ -238,6 +243,7 @@ void session_finish(struct session *session)
     workspace_release(&session->workspace);
     gate_destroy(session->gate);
     front_destroy(session->front);
+    authority_destroy(session->authority);
     secrets_destroy(session->secrets);
     traced_paths_destroy(session->traced);
     runtime_finish(&session->runtime);

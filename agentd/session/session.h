@@ -3,6 +3,7 @@
 
 #include "agentd/config/config.h"
 #include "agentd/config/load.h"
+#include "agentd/network/authority.h"
 #include "agentd/secrets/secrets.h"
 #include "agentd/session/gate.h"
 #include "agentd/session/runtime.h"
@@ -37,6 +38,7 @@ struct session {
     /* From session_open_sandbox. */
     struct sandbox *sandbox;
     struct strings environment;
+    struct authority *authority; /* If a secret is bound to a header. */
     struct traced_paths *traced; /* With "trace_files" in the request. */
     _Atomic bool layers_recorded;
 };

@@ -55,6 +55,18 @@ void strings_split(struct strings *list, const char *text, size_t length, char s
     }
 }
 
+void strings_set_variable(struct strings *list, const char *assignment)
+{
+    for (size_t index = 0; index < list->count; index++) {
+        if (strncmp(list->items[index], assignment, strcspn(assignment, "=") + 1) == 0) {
+            free(list->items[index]);
+            list->items[index] = xstrdup(assignment);
+            return;
+        }
+    }
+    strings_add(list, assignment);
+}
+
 bool strings_contain(const struct strings *list, const char *text)
 {
     for (size_t index = 0; index < list->count; index++) {

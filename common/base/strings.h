@@ -25,6 +25,9 @@ void strings_add_vector(struct strings *list, const char *const *vector);
 /* Adds the non-empty pieces of `text` between separators, which may be NUL bytes. */
 void strings_split(struct strings *list, const char *text, size_t length, char separator);
 
+/* In a list of NAME=VALUE, adds one, or replaces the one of that name. */
+void strings_set_variable(struct strings *list, const char *assignment);
+
 bool strings_contain(const struct strings *list, const char *text);
 
 /* Sorts bytewise. strings_search needs a list sorted this way. */

@@ -1,4 +1,5 @@
 common_sources += files(
+  'certificate.c',
   'digest.c',
   'key.c',
   'random.c',

@@ -2,6 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/http/proxy.h"
+#include "common/http/url.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
@@ -28,6 +30,7 @@ struct transfer {
     const struct http_request *request;
     CURL *easy;
     struct curl_slist *headers;
+    struct curl_slist *resolved;
     struct http_response response;
     size_t body_bytes;
     size_t header_bytes;
@@ -108,6 +111,37 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
     return length;
 }
 
+static bool set_protocols(CURL *easy, bool plain_too)
+{
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    return curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, plain_too ? "http,https" : "https") ==
+           CURLE_OK;
+#else
+    long protocols = CURLPROTO_HTTPS | (plain_too ? CURLPROTO_HTTP : 0);
+    return curl_easy_setopt(easy, CURLOPT_PROTOCOLS, protocols) == CURLE_OK;
+#endif
+}
+
+static void set_route(struct transfer *transfer)
+{
+    const struct http_request *request = transfer->request;
+    struct error libcurl_will_say = {0};
+    AUTO_HTTP_URL struct http_url url = {0};
+    AUTO_FREE char *usual = NULL;
+    if (request->proxy == NULL &&
+        http_url_parse(request->url, NULL, &url, &libcurl_will_say) == 0) {
+        usual = http_proxy_for(url.host.name, url.port, url.is_secure);
+    }
+    const char *proxy = request->proxy != NULL ? request->proxy : usual;
+    curl_easy_setopt(transfer->easy, CURLOPT_PROXY, proxy != NULL ? proxy : "");
+    curl_easy_setopt(transfer->easy, CURLOPT_NOPROXY, "");
+    curl_easy_setopt(transfer->easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    if (request->resolved != NULL) {
+        transfer->resolved = memory_required(curl_slist_append(NULL, request->resolved));
+        curl_easy_setopt(transfer->easy, CURLOPT_RESOLVE, transfer->resolved);
+    }
+}
+
 static int set_trust(CURL *easy, const struct http_request *request, struct error *error)
 {
     if (request->pins == NULL || request->pins->count == 0) {
@@ -120,7 +154,7 @@ static int set_trust(CURL *easy, const struct http_request *request, struct erro
     AUTO_FREE char *joined = strings_join(request->pins, ";sha256//");
     AUTO_FREE char *pins = xasprintf("sha256//%s", joined);
     if (curl_easy_setopt(easy, CURLOPT_PINNEDPUBLICKEY, pins) != CURLE_OK ||
-        curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "https") != CURLE_OK) {
+        !set_protocols(easy, false)) {
         return error_set(error, "this build of libcurl cannot pin a server's key");
     }
     /* The key is the server's whole identity, so neither authorities nor names are consulted. */
@@ -151,13 +185,12 @@ static int configure(struct transfer *transfer, struct error *error)
     const struct http_request *request = transfer->request;
     CURL *easy = transfer->easy;
     long timeout_ms = request->timeout_ms != 0 ? (long)request->timeout_ms : DEFAULT_TIMEOUT_MS;
-    if (curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") != CURLE_OK ||
+    if (!set_protocols(easy, true) ||
         curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) != CURLE_OK ||
         curl_easy_setopt(easy, CURLOPT_URL, request->url) != CURLE_OK) {
         return error_set(error, "libcurl refuses the address or our TLS settings");
     }
-    curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy != NULL ? request->proxy : "");
-    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    set_route(transfer);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, timeout_ms);
@@ -238,6 +271,7 @@ int http_client_send(struct http_client *client, const struct http_request *requ
     }
     curl_easy_cleanup(transfer.easy);
     curl_slist_free_all(transfer.headers);
+    curl_slist_free_all(transfer.resolved);
     if (result < 0) {
         http_response_finish(&transfer.response);
         return -1;

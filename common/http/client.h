@@ -1,7 +1,7 @@
 /*
- * HTTP requests through libcurl. Only HTTP and HTTPS, with TLS 1.2 or later; no redirects, no proxy
- * unless one is given, no key log, and always a size limit and a deadline. Without pins a server is
- * checked against the system's authorities, or those in $SSL_CERT_FILE.
+ * HTTP requests through libcurl. Only HTTP and HTTPS, with TLS 1.2 or later; no redirects, the
+ * company's proxy as proxy.h finds it, no key log, and always a size limit and a deadline. Without
+ * pins a server is checked against the system's authorities, or those in $SSL_CERT_FILE.
  */
 #pragma once
 
@@ -33,7 +33,8 @@ struct http_request {
 
     /* Base64 SHA-256 digests of public keys. With any, the server must hold one of those keys. */
     const struct strings *pins;
-    const char *proxy; /* NULL: connect directly. */
+    const char *proxy;    /* NULL: the company's, if it applies. "": none. */
+    const char *resolved; /* "HOST:PORT:ADDRESS,...", the only addresses to dial; may be NULL. */
 
     size_t response_limit; /* In bytes, streamed or not. 0 means 1 MiB. */
     int64_t timeout_ms;    /* For the whole exchange. 0 means 30 seconds. */

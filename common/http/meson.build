@@ -3,4 +3,5 @@ common_sources += files(
   'client.c',
   'proxy.c',
   'signature.c',
+  'url.c',
 )

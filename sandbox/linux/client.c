@@ -182,9 +182,6 @@ static int send_command(const struct sandbox_call *call, const struct sandbox_co
     json_set_bytes_list(request, "argv", command->argv);
     json_set_bytes_list(request, "environment", command->environment);
     json_set_bytes(request, "directory", command->directory);
-    json_set_bytes_list(request, "files",
-                        command->private_files != NULL ? command->private_files
-                                                       : &(struct strings){0});
     json_set_bool(request, "traced", call->sandbox->tracer != NULL);
     json_set_bool(request, "builtin", command->builtin);
     json_set_string(request, "streams", kinds);
@@ -248,6 +245,15 @@ bool sandbox_call_is_installed(const struct sandbox_call *call)
 int sandbox_call_terminal(const struct sandbox_call *call)
 {
     return call->terminal;
+}
+
+int sandbox_call_confide(struct sandbox_call *call, const struct strings *environment,
+                         const struct strings *files, struct error *error)
+{
+    AUTO_JSON cJSON *request = message_body("confide");
+    json_set_bytes_list(request, "environment", environment);
+    json_set_bytes_list(request, "files", files);
+    return channel_send(call->channel, request, error);
 }
 
 int sandbox_call_start(struct sandbox_call *call, struct error *error)

@@ -29,6 +29,7 @@ struct call {
     int network;
     int escapes;  /* The seccomp listener. */
     int children; /* A signalfd for SIGCHLD. */
+    int *private_files;
     struct plan_limits limits;
     struct program program;
     pid_t command;
@@ -66,9 +67,10 @@ static int confine(struct confinement *confinement, struct call *call, const cJS
         error_errno(error, "unshare");
         return layer_failed(LAYER_MOUNT, error);
     }
-    AUTO_STRINGS struct strings files = {0};
-    if (root_mount_proc(error) < 0 || json_need_bytes_list(request, "files", &files, error) < 0 ||
-        (files.count > 0 && root_mount_private(&files, error) < 0)) {
+    int private_count = confinement->plan.private_files;
+    call->private_files = xcalloc((size_t)private_count, sizeof(int));
+    if (root_mount_proc(error) < 0 ||
+        (private_count > 0 && root_mount_private(call->private_files, private_count, error) < 0)) {
         return layer_failed(LAYER_MOUNT, error);
     }
     if (unshare(CLONE_NEWIPC) < 0) {
@@ -214,13 +216,43 @@ static void end_all_processes(void)
     } while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR);
 }
 
+static int await_start(struct call *call, size_t private_count, struct error *error)
+{
+    AUTO_MESSAGE struct message message = {0};
+    AUTO_STRINGS struct strings variables = {0};
+    AUTO_STRINGS struct strings files = {0};
+    if (channel_receive(call->channel, HELPER_REQUEST_LIMIT, &message, error) < 0) {
+        return -1;
+    }
+    if (text_equal(message.type, "start")) {
+        return 0;
+    }
+    if (json_need_bytes_list(message.body, "environment", &variables, error) < 0 ||
+        json_need_bytes_list(message.body, "files", &files, error) < 0) {
+        return -1;
+    }
+    if (files.count > private_count) {
+        return error_set(error, "the plan has no room for so many private files");
+    }
+    for (size_t index = 0; index < files.count; index++) {
+        if (fd_write_all(call->private_files[index], files.items[index], strlen(files.items[index]),
+                         error) < 0) {
+            return -1;
+        }
+    }
+    for (size_t index = 0; index < variables.count; index++) {
+        strings_set_variable(&call->program.environment, variables.items[index]);
+    }
+    message_finish(&message);
+    return channel_expect(call->channel, "start", HELPER_ANSWER_LIMIT, &message, error);
+}
+
 static int serve(struct confinement *confinement, struct call *call, struct error *error)
 {
     AUTO_MESSAGE struct message request = {0};
-    AUTO_MESSAGE struct message start = {0};
     if (channel_expect(call->channel, "command", HELPER_REQUEST_LIMIT, &request, error) < 0 ||
         confine(confinement, call, request.body, error) < 0 || prepare(call, &request, error) < 0 ||
-        channel_expect(call->channel, "start", HELPER_ANSWER_LIMIT, &start, error) < 0) {
+        await_start(call, (size_t)confinement->plan.private_files, error) < 0) {
         return -1;
     }
     call->program.builtin = json_is_true(request.body, "builtin") ? confinement->builtin : NULL;

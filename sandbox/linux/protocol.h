@@ -8,6 +8,7 @@
  *   a call's channel   -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
  *                      <- listener [seccomp's], if the command asks to be traced
  *                      <- prepared {program, installed} [the terminal's master side]
+ *                      -> confide {environment, files}, if need be
  *                      -> start, then any number of signal {number}
  *                      <- ended {status, ending, detail}
  *

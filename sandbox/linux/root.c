@@ -308,20 +308,15 @@ int root_mount_proc(struct error *error)
     return root < 0 ? error_errno(error, "cannot open /") : add_proc(root, error);
 }
 
-int root_mount_private(const struct strings *files, struct error *error)
+int root_mount_private(int *files, int count, struct error *error)
 {
-    static const char *const options[] = {"size", "1m", "mode", "0700", NULL};
+    static const char *const options[] = {"size", "4m", "mode", "0700", NULL};
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
     AUTO_CLOSE int tree = kernel_new_mount("tmpfs", options, MOUNT_HARMLESS | MOUNT_ATTR_NOEXEC);
     int result = attach(root, tree, SANDBOX_PRIVATE);
-    for (size_t index = 0; index < files->count && result == 0; index++) {
-        const char *equals = strchrnul(files->items[index], '=');
-        AUTO_FREE char *name =
-            xstrndup(files->items[index], (size_t)(equals - files->items[index]));
-        result = add_file(tree, PLAN_TEXT, name, *equals != '\0' ? equals + 1 : "");
+    for (int index = 0; index < count && result >= 0; index++) {
+        AUTO_FREE char *name = xasprintf("%d", index + 1);
+        result = files[index] = openat(tree, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
     }
-    if (result < 0 || kernel_restrict_mount(tree, MOUNT_ATTR_RDONLY, 0) < 0) {
-        return error_errno(error, "cannot set up " SANDBOX_PRIVATE);
-    }
-    return 0;
+    return result < 0 ? error_errno(error, "cannot set up " SANDBOX_PRIVATE) : 0;
 }
