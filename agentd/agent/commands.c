@@ -131,14 +131,35 @@ int commands_read_text(struct agent *agent, const char *path, struct buffer *tex
     return result;
 }
 
+static size_t count_background(const struct agent *agent)
+{
+    size_t count = 0;
+    for (size_t index = 0; index < agent->background_count; index++) {
+        count += agent->background[index] != NULL;
+    }
+    return count;
+}
+
+/* A question about a connection of a command that has ended would only hold the user up. */
+static int drop_stale_questions(struct agent *agent, struct error *error)
+{
+    for (const struct agent *each = agent; each != NULL; each = each->parent) {
+        if (count_background(each) > 0) {
+            return 0;
+        }
+    }
+    if (!front_has_question(agent->session->front)) {
+        return 0;
+    }
+    agent_disconnect(agent);
+    return agent_connect(agent, error) < 0 ? fault(agent, error) : 0;
+}
+
 static int check_command(const struct tool_use *use, const struct strings *argv,
                          struct error *error)
 {
-    size_t running = 0;
-    for (size_t index = 0; index < use->agent->background_count; index++) {
-        running += use->agent->background[index] != NULL;
-    }
-    if (running >= MOST_IN_BACKGROUND && json_is_true(use->arguments, "background")) {
+    if (count_background(use->agent) >= MOST_IN_BACKGROUND &&
+        json_is_true(use->arguments, "background")) {
         return error_set(error, "there are already %d background commands; stop one first",
                          MOST_IN_BACKGROUND);
     }
@@ -185,10 +206,10 @@ int commands_run(struct tool_use *use, struct error *error)
         *ARRAY_PUSH(agent->background, agent->background_count) = STEAL(job);
         buffer_printf(&use->result, "It runs in the background, with id %zu.",
                       agent->background_count);
-    } else {
-        report_ending(use, job);
+        return 0;
     }
-    return 0;
+    report_ending(use, job);
+    return drop_stale_questions(agent, error);
 }
 
 static int attend_background(struct tool_use *use, bool stop, struct error *error)

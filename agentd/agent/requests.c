@@ -83,8 +83,7 @@ int requests_action(struct tool_use *use, struct error *error)
     static const char *const accounts[] = {
         [APPLY_NOTHING] = "There is no work to apply.",
         [APPLY_REFUSED] = "The work was not applied, and is kept.",
-        [APPLY_PARTLY] = "The work was approved, but is not all in the user's working files yet. "
-                         "They have been told how to finish that.",
+        [APPLY_PARTLY] = "The work is approved. The user has been told how to finish landing it.",
         [APPLY_WHOLLY] = "The work was applied. Your copy is now of the project with it.",
     };
     struct agent *agent = use->agent;

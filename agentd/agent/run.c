@@ -39,9 +39,9 @@ static int open_agent(struct run *run, struct error *error)
     if (run->resumes && resume_plan(session, &run->resume, error) < 0) {
         return -1;
     }
-    if (provider == NULL && model == NULL) {
+    if (provider == NULL) {
         provider = run->resume.history.provider;
-        model = run->resume.history.model;
+        model = model != NULL ? model : run->resume.history.model;
     }
     return agent_init(&run->agent, provider, model, error);
 }

@@ -377,6 +377,14 @@ void front_handle_signals(struct front *front, front_signal_handler *handler, vo
     pthread_mutex_unlock(&front->lock);
 }
 
+bool front_has_question(struct front *front)
+{
+    pthread_mutex_lock(&front->lock);
+    bool open = front->question != NULL;
+    pthread_mutex_unlock(&front->lock);
+    return open;
+}
+
 void front_dismiss_questions(struct front *front, bool dismiss)
 {
     pthread_mutex_lock(&front->lock);

@@ -46,6 +46,8 @@ struct front_answer {
 /* Puts a "question" message to everyone who can ask, and waits. One is open at a time. */
 struct front_answer front_ask(struct front *front, cJSON *question);
 
+bool front_has_question(struct front *front);
+
 /* While set, every question is refused, the open one included: whoever asked has ended. */
 void front_dismiss_questions(struct front *front, bool dismiss);
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import log_of, of_type, rules, shell
+from support.agent import Agent, log_of, of_type, rules, shell
+from support.machine import wait_for
 from support.model import Failure, Reply, call
 from support.recording import predicate
 from support.terminal import Terminal
@@ -200,3 +201,34 @@ def test_the_reviewer_knows_the_users_tasks_and_not_a_subagents(machine, agent):
     agent.run(spawn(), WRITE, YES, "Written.", "Done.", task="Second task", options=["--continue"])
     task = json.loads(agent.model.requests[3].prompts[0])["task"]
     assert task == "First task\n\nAnd then:\n\nSecond task"
+
+
+def test_a_question_ends_with_the_command_that_caused_it(machine, agent, service):
+    argv, action = service
+    machine.project({"chock.zon": rules((action, "ask"))})
+    agent.model.script(call("run_command", argv=argv, timeout_ms=1500),
+                       call("run_command", argv=argv), "Done.")
+    terminal = Terminal(machine, "chock", "run", "Go")
+    terminal.expect("the command ended first")
+    terminal.answer("y")
+    terminal.wait()
+    assert agent.model.results[1].text.startswith("served")
+
+
+def test_under_an_organisation(fleet, model):
+    fleet.publish('.{ .budget = .{ .max_cost = 2 }, .subagents = .{ .max_depth = 1 },'
+                  '.prices = .{ .{ .model = "test-model", .input = 1, .output = 1 } } }')
+    machine = fleet.device().machine
+    machine.project({"chock.zon": rules(("workspace.apply", "allow"),
+                                        more=".budget = .{ .max_cost = 5 }")}, name="work")
+    model.configure(machine).script(spawn(), WRITE, "Written.", "Done.")
+    assert "holds the budget to 2 USD" in machine.run("chock", "run", "--max-turns", "2",
+                                                      "--policy-rule", "workspace.apply=deny",
+                                                      "Go").stderr
+    Agent(machine, model).run("Done.", options=["--continue"])
+    assert (machine.cwd / "made").exists()
+    sessions = [each["id"] for each in machine.sessions()]
+    wait_for(lambda: {each["id"] for each in fleet.list("sessions")} >= set(sessions), "the seals")
+    assert len(sessions) == 3
+    for session in sessions:
+        fleet.verify(fleet.bundle(session))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import log_of, of_type, rules, shell
+from support.agent import Agent, log_of, of_type, rules, shell
 from support.machine import write_files
 from support.model import Call, call
 from support.recording import holds_open
@@ -76,7 +76,7 @@ def test_searching(machine, agent, git):
     found = [text.splitlines() for text in agent.texts(
         call("glob", pattern="**/*.{c,h}"), call("glob", pattern="*.c"),
         call("glob", pattern=f"{project}/src/*/*"), call("glob", pattern="build/**"),
-        call("grep", pattern=r"^int \w\d"), call("grep", pattern="built", path="build"),
+        call("grep", pattern=r"^int\s\w\d\b"), call("grep", pattern="built", path="build"),
         call("grep", pattern="int", path="src", glob="*.h", ignore_case=True),
         call("grep", pattern="("), call("grep", pattern="nowhere"))]
     assert found[:7] == [
@@ -222,3 +222,12 @@ def test_a_decision_that_cannot_be_logged_has_no_effect(machine, agent, tool):
     assert in_copy(machine, "README")[0].read_text() == "A project.\n"
     assert not (project / "work").exists() and len(agent.model.requests) == 2
     assert len(machine.sessions()) == 1
+
+
+def test_odd_arguments_never_end_the_session(machine, each_model):
+    machine.project()
+    odd = ["[" * depth + "]" * depth for depth in range(54, 66)] + ["1e999", '"\\u0000"', "1.5"]
+    results = Agent(machine, each_model).results(
+        *[Call("read_file", f'{{"path": "README", "limit": {value}}}') for value in odd])
+    assert not any("A project" in each.text for each in results)
+    Agent(machine, each_model).run("Done.", options=["--continue"])
