@@ -4,6 +4,7 @@
 #include "agentd/agent/tools.h"
 #include "agentd/apply/land.h"
 #include "agentd/mcp/hooks.h"
+#include "common/base/redact.h"
 #include "common/policy/action.h"
 
 #include <string.h>
@@ -172,6 +173,7 @@ int act_on_call(struct agent *agent, const struct reply_call *call, struct error
         act.use.is_error = true;
     }
     buffer_append_text(result, buffer_text(&act.notes));
+    redact_bytes(secrets_values(agent->session->secrets), result->data, result->length);
     int delivered = deliver(&act.use, call, error);
     buffer_finish(result);
     buffer_finish(&act.notes);

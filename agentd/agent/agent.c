@@ -44,7 +44,7 @@ void agent_disconnect(struct agent *agent)
     for (size_t index = 0; index < agent->background_count; index++) {
         job_release(&agent->background[index]);
     }
-    agent_network_close(&agent->network, agent->session->front);
+    agent_network_close(&agent->network);
 }
 
 void agent_remember_task(struct agent *agent, const char *task)

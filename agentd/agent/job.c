@@ -3,6 +3,7 @@
 #include "agentd/agent/excerpt.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/redact.h"
 #include "common/base/text.h"
 
 #include <errno.h>
@@ -34,6 +35,7 @@ struct job {
 
     pthread_mutex_t lock; /* Over everything below. */
     pthread_cond_t changed;
+    struct redactor redactor; /* Before the excerpt, which could cut a secret in two. */
     struct excerpt excerpt;
     bool ended;
     struct error failure;
@@ -87,6 +89,7 @@ int job_prepare(const struct job_request *request, struct job **job, struct erro
         .over = eventfd(0, EFD_CLOEXEC),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
+        .redactor.secrets = secrets_values(request->session->secrets),
         .excerpt.limit = request->output_limit,
     };
     if (made->over < 0) {
@@ -110,7 +113,9 @@ static ssize_t read_some(struct job *job)
     char bytes[64 << 10];
     ssize_t count = read(job->output, bytes, sizeof(bytes));
     pthread_mutex_lock(&job->lock);
-    excerpt_add(&job->excerpt, bytes, count > 0 ? (size_t)count : 0);
+    AUTO_BUFFER struct buffer shown = {0};
+    redactor_add(&job->redactor, bytes, count > 0 ? (size_t)count : 0, &shown);
+    excerpt_add(&job->excerpt, buffer_text(&shown), shown.length);
     bool flooded = job->excerpt.total > FLOOD_BYTES;
     pthread_mutex_unlock(&job->lock);
     if (flooded && !job->call.passed_output_limit) {
@@ -147,6 +152,9 @@ static void *await_end(void *argument)
     eventfd_write(job->over, 1);
     pthread_join(job->reader, NULL);
     pthread_mutex_lock(&job->lock);
+    AUTO_BUFFER struct buffer rest = {0};
+    redactor_flush(&job->redactor, &rest);
+    excerpt_add(&job->excerpt, buffer_text(&rest), rest.length);
     job->failure = failure;
     job->ended = true;
     pthread_cond_broadcast(&job->changed);

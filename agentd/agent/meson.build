@@ -8,6 +8,7 @@ agentd_sources += files(
   'commands.c',
   'compact.c',
   'excerpt.c',
+  'fetching.c',
   'file_tools.c',
   'history.c',
   'job.c',

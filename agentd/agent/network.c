@@ -20,11 +20,9 @@ int agent_network_open(struct agent_network *network, struct session *session, b
     return network->background < 0 ? -1 : relay_create(&settings, &network->relay, error);
 }
 
-void agent_network_close(struct agent_network *network, struct front *front)
+void agent_network_close(struct agent_network *network)
 {
-    front_dismiss_questions(front, true);
     relay_release(&network->relay);
-    front_dismiss_questions(front, false);
     if (network->background > 0 && network->background != network->relayed) {
         fd_close(&network->background);
     }

@@ -15,4 +15,4 @@ int agent_network_open(struct agent_network *network, struct session *session, b
                        const char *model, const char *agent_kind, struct error *error);
 
 /* Refuses any open question about a connection. It may be closed already. */
-void agent_network_close(struct agent_network *network, struct front *front);
+void agent_network_close(struct agent_network *network);

@@ -37,12 +37,14 @@ static int run(const struct cli_call *call, struct error *error)
     json_set_bytes_list(request, "argv", &call->arguments);
     json_set_bool(request, "clean", cli_flag(call, "clean"));
     json_set_bool(request, "read_only", cli_flag(call, "read-only"));
+    json_set_bool(request, "trace_files", cli_flag(call, "trace-files"));
     return client_run(request, error);
 }
 
 static const struct cli_option options[] = {
     {.name = "clean", .help = "start from HEAD, without uncommitted work"},
     {.name = "read-only", .help = "let nothing in the copy change"},
+    {.name = "trace-files", .help = "record the paths outside that commands try to open"},
     {.name = "timeout", .value = "DURATION", .help = "end the command after this long, as in 10m"},
     {.name = "max-output",
      .value = "SIZE",

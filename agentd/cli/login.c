@@ -2,6 +2,7 @@
 #include "agentd/cli/commands.h"
 
 #include "agentd/cli/secret_input.h"
+#include "agentd/cli/tool_secret.h"
 #include "agentd/provider/choice.h"
 #include "agentd/provider/logins.h"
 #include "common/base/text.h"
@@ -12,15 +13,14 @@
 #include <string.h>
 
 enum {
+    STATUS_USAGE = 2,
     LONGEST_VALUE = 1024,
     LEAST_THINKING_TOKENS = 1024,
 };
 
 static const struct cli_option options[] = {
-    {.name = "provider",
-     .value = "NAME",
-     .help = "a kind, or a name of your own",
-     .required = true},
+    {.name = "provider", .value = "NAME", .help = "a kind, or a name of your own"},
+    {.name = "tool-secret", .value = "NAME", .help = "store a secret for this project's .secrets"},
     {.name = "kind", .value = "KIND", .help = "anthropic, aiand or openai-compat"},
     {.name = "base-url", .value = "URL", .help = "the provider's address, including /v1"},
     {.name = "model", .value = "MODEL", .help = "the model to use when none is named"},
@@ -32,7 +32,7 @@ static const struct cli_option options[] = {
     {.name = "thinking", .value = "MODE", .help = "for anthropic: adaptive, default, or N tokens"},
     {.name = "keep-key", .help = "change settings only, and read no key"},
     {.name = "no-key", .help = "store no key, as for a local server"},
-    {.name = "remove", .help = "forget the provider's key and settings"},
+    {.name = "remove", .help = "forget what is stored under that name"},
     {0},
 };
 
@@ -171,16 +171,10 @@ static int read_key(const struct cli_call *call, struct change *change, struct e
     return 0;
 }
 
-static cJSON *object_at(cJSON *parent, const char *key)
-{
-    cJSON *found = json_get(parent, key);
-    return cJSON_IsObject(found) ? found : json_set(parent, key, json_object());
-}
-
 static int store_provider(cJSON *logins, const void *context, struct error *error)
 {
     const struct change *change = context;
-    cJSON *login = object_at(json_get(logins, "providers"), change->name);
+    cJSON *login = logins_section(json_get(logins, "providers"), change->name);
     const cJSON *field = NULL;
     JSON_EACH (field, change->fields) {
         cJSON_DeleteItemFromObjectCaseSensitive(login, field->string);
@@ -192,7 +186,8 @@ static int store_provider(cJSON *logins, const void *context, struct error *erro
         return error_set(error, "--thinking must be less than --max-output-tokens");
     }
     if (change->price != NULL) {
-        json_set(object_at(login, "prices"), json_string(login, "model"), json_copy(change->price));
+        json_set(logins_section(login, "prices"), json_string(login, "model"),
+                 json_copy(change->price));
     }
     json_set_string(logins, "latest", change->name);
     return 0;
@@ -240,7 +235,6 @@ static void advise(const char *name)
 
 static int log_in_to_provider(const struct cli_call *call, struct error *error)
 {
-    enum { STATUS_USAGE = 2 };
     const char *name = cli_value(call, "provider");
     CLEANUP(change_finish) struct change change = {.name = name, .fields = json_object()};
     AUTO_FREE char *path = NULL;
@@ -264,9 +258,21 @@ static int log_in_to_provider(const struct cli_call *call, struct error *error)
     return 0;
 }
 
+static int run(const struct cli_call *call, struct error *error)
+{
+    const char *secret = cli_value(call, "tool-secret");
+    bool remove = cli_flag(call, "remove");
+    if (secret == NULL ? !cli_flag(call, "provider") : call->given_count > 1U + remove) {
+        error_set(error, "give --provider NAME, or else --tool-secret NAME with at most --remove");
+        return STATUS_USAGE;
+    }
+    return secret != NULL ? tool_secret_log_in(secret, remove, error)
+                          : log_in_to_provider(call, error);
+}
+
 const struct cli_command login_command = {
     .name = "login",
-    .summary = "store a provider's key",
+    .summary = "store a provider's key, or a secret for this project's tools",
     .details = "The key comes from a hidden prompt, or from standard input. Settings that are not "
                "given stay as they were.\nThe latest provider becomes the default, unless "
                "config.zon names one.\n\n"
@@ -274,5 +280,5 @@ const struct cli_command login_command = {
                "  chock login --provider local --kind openai-compat --no-key \\\n"
                "      --base-url http://localhost:11434/v1 --model MODEL",
     .options = options,
-    .run = log_in_to_provider,
+    .run = run,
 };

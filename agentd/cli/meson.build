@@ -16,5 +16,6 @@ agentd_sources += files(
   'sessions.c',
   'sessions_show.c',
   'status.c',
+  'tool_secret.c',
   'usage.c',
 )

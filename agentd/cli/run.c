@@ -98,6 +98,7 @@ static int make_request(const struct cli_call *call, cJSON **request, struct err
     json_set_string(*request, "model", cli_value(call, "model"));
     json_set_bool(*request, "clean", cli_flag(call, "clean"));
     json_set_bool(*request, "read_only", cli_flag(call, "read-only"));
+    json_set_bool(*request, "trace_files", cli_flag(call, "trace-files"));
     return 0;
 }
 
@@ -123,6 +124,7 @@ static const struct cli_option options[] = {
     {.name = "output", .value = "FORMAT", .help = "text, json (one result) or jsonl (every event)"},
     {.name = "clean", .help = "start from HEAD, without uncommitted work"},
     {.name = "read-only", .help = "let nothing in the copy change"},
+    {.name = "trace-files", .help = "record the paths outside that commands try to open"},
     CLIENT_APPROVAL_OPTION,
     {0},
 };

@@ -1,5 +1,6 @@
 #include "agentd/mcp/child.h"
 
+#include "agentd/network/relay.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -24,6 +25,7 @@ struct child {
     struct sandbox_command command;
     struct call call;
     int network;
+    struct relay *relay;
     int ours[PIPE_COUNT];
     int theirs[PIPE_COUNT]; /* The waiter holds EXIT, and closes it when the call is over. */
     struct buffer buffers[PIPE_COUNT];
@@ -82,8 +84,33 @@ static struct child *create(const struct child_settings *settings)
         .tool = settings->tool,
         .model = settings->model,
         .agent_kind = settings->agent_kind,
+        .server = settings->server,
     };
     return child;
+}
+
+/* Most servers need no network, so it is asked about only where a rule mentions it. */
+static int open_relay(struct child *child, struct error *error)
+{
+    const struct call *call = &child->call;
+    AUTO_FREE char *action = call->server != NULL ? xasprintf("%s.network", call->server) : NULL;
+    struct policy_key key = {.action = action, .tool = call->tool};
+    if (action == NULL || gate_foresee(call->session->gate, &key).rule == NULL) {
+        return 0;
+    }
+    struct gate_request request = {.action = action, .tool = call->tool};
+    struct error failure = {0};
+    AUTO_PERMIT struct permit *permit = NULL;
+    if (gate_pass(call->session->gate, &request, &permit, &failure) < 0) {
+        return gate_refused(&failure) ? 0 : error_set(error, "%s", failure.message);
+    }
+    struct relay_settings settings = {
+        .session = call->session,
+        .network = child->network,
+        .tool = call->tool,
+        .granted_by = action,
+    };
+    return relay_create(&settings, &child->relay, error);
 }
 
 int child_start(const struct child_settings *settings, struct child **child, struct error *error)
@@ -94,7 +121,7 @@ int child_start(const struct child_settings *settings, struct child **child, str
     made->command.network = made->network;
     if (made->network < 0 || open_pipes(made, settings->merge_errors, error) < 0 ||
         call_prepare(&made->call, error) < 0 ||
-        call_request_permit(&made->call, &permit, error) < 0 ||
+        call_request_permit(&made->call, &permit, error) < 0 || open_relay(made, error) < 0 ||
         call_start(&made->call, permit, error) < 0) {
         return -1;
     }
@@ -222,6 +249,7 @@ void child_release(struct child **child)
     }
     child_stop(released, 0);
     call_finish(&released->call);
+    relay_release(&released->relay);
     fd_close(&released->network);
     for (size_t index = 0; index < PIPE_COUNT; index++) {
         fd_close(&released->ours[index]);

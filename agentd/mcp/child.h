@@ -12,6 +12,7 @@ struct child_settings {
     const char *tool;
     const char *model; /* These two may be NULL. */
     const char *agent_kind;
+    const char *server; /* mcp.SERVER, under which it may get the relay and secrets; or NULL. */
     int64_t timeout_ms; /* 0: none. */
     bool merge_errors;  /* Standard error joins the output. */
 };

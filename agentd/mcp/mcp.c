@@ -122,10 +122,12 @@ static void forget_tools(struct mcp *mcp, size_t kept)
 
 static int launch(const struct mcp *mcp, struct server *server)
 {
+    AUTO_FREE char *action = action_join("mcp", server->declared->name);
     struct child_settings settings = {
         .session = mcp->session,
         .argv = &server->declared->command,
         .tool = MCP_SERVER_TOOL,
+        .server = action,
     };
     child_release(&server->rpc.child);
     server->rpc = (struct rpc){0};

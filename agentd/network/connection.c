@@ -27,6 +27,7 @@ struct connection {
     struct conduit conduit; /* Its sockets change only under the lock. */
     char *action;
     struct interception *interception;
+    bool is_revoked; /* Under the lock. */
 };
 
 void connections_init(struct connections *all, const struct relay_settings *settings)
@@ -118,8 +119,8 @@ static int dial_outward(struct connection *connection, struct error *error)
         .subject = subject,
     };
     AUTO_PERMIT struct permit *permit = NULL;
-    if (gate_pass(settings->gate, &request, &permit, error) < 0 ||
-        recorder_link_sync(settings->link, error) < 0) {
+    if (gate_pass(settings->session->gate, &request, &permit, error) < 0 ||
+        recorder_link_sync(settings->session->link, error) < 0) {
         return -1;
     }
     if (connection->kind == CONNECTION_LOCALHOST) {
@@ -132,13 +133,13 @@ static int dial_outward(struct connection *connection, struct error *error)
     AUTO_STRINGS struct strings actions = {0};
     strings_add(&actions, connection->action);
     const struct session *session = settings->session;
-    struct secrets_request wanted = {&actions, settings->gate, request, session->front};
+    struct secrets_request wanted = {&actions, settings->session->gate, request, session->front};
     AUTO_SECRETS_GIVEN struct secrets_given given = {0};
     if (secrets_give(session->secrets, &wanted, true, &given, error) < 0) {
         return -1;
     }
     if (given.headers.count > 0) {
-        return recorder_link_sync(settings->link, error) < 0
+        return recorder_link_sync(settings->session->link, error) < 0
                    ? -1
                    : interception_open(session, &connection->to, &route, &given,
                                        &connection->interception, error);
@@ -146,15 +147,42 @@ static int dial_outward(struct connection *connection, struct error *error)
     return route_dial(&route, &connection->to, connection->all->stop, error);
 }
 
+static enum policy_decision decision_now(const struct relay_settings *settings, const char *action)
+{
+    struct policy_key key = {action, settings->tool, settings->model, settings->agent_kind};
+    return gate_foresee(settings->session->gate, &key).decision;
+}
+
+/* Whether a permit that the connection rests on, and that is not asked for again, has lapsed. */
+static bool has_lost_its_ground(const struct connection *connection)
+{
+    const struct relay_settings *settings = connection->all->settings;
+    if (connection->kind == CONNECTION_SERVED) {
+        return decision_now(settings, connection->action) != POLICY_ALLOW;
+    }
+    return settings->granted_by != NULL &&
+           decision_now(settings, settings->granted_by) == POLICY_DENY;
+}
+
+static int revoked(const struct connection *connection, struct error *error)
+{
+    error_set(error, "%s was closed, because the policy has narrowed", connection->action);
+    error->number = EPERM;
+    return -1;
+}
+
 static int carry(struct connection *connection, struct error *error)
 {
     static const int on = 1;
     struct connections *all = connection->all;
+    if (has_lost_its_ground(connection)) {
+        return revoked(connection, error);
+    }
     int server = connection->kind == CONNECTION_SERVED ? dial_inward(connection, error)
                                                        : dial_outward(connection, error);
     pthread_mutex_lock(&all->lock);
     connection->conduit.server = server;
-    bool ending = all->ending;
+    bool ending = all->ending || connection->is_revoked;
     pthread_mutex_unlock(&all->lock);
     if (server < 0 || ending) {
         return server < 0 ? -1 : 0;
@@ -173,7 +201,8 @@ static void record(const struct connection *connection, const struct error *fail
     AUTO_JSON cJSON *event = route_event(connection->action, failure);
     json_set_integer(event, "sent", connection->conduit.sent);
     json_set_integer(event, "received", connection->conduit.received);
-    recorder_link_append(connection->all->settings->link, event, &the_next_decision_fails_too);
+    recorder_link_append(connection->all->settings->session->link, event,
+                         &the_next_decision_fails_too);
 }
 
 static void destroy_locked(struct connection *connection)
@@ -198,7 +227,13 @@ static void *serve(void *argument)
     struct connection *connection = argument;
     struct connections *all = connection->all;
     struct error failure = {0};
-    if (carry(connection, &failure) < 0) {
+    carry(connection, &failure);
+    pthread_mutex_lock(&all->lock);
+    if (connection->is_revoked && !error_is_set(&failure)) {
+        revoked(connection, &failure);
+    }
+    pthread_mutex_unlock(&all->lock);
+    if (error_is_set(&failure)) {
         report(all, failure.message);
         count_refusal(all);
         setsockopt(connection->conduit.client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
@@ -236,12 +271,25 @@ void connections_add(struct connections *all, int client, enum connection_kind k
     pthread_mutex_unlock(&all->lock);
 }
 
-static void cut_all_locked(const struct connections *all)
+static void cut_locked(const struct connection *connection)
 {
-    for (const struct connection *each = all->first; each != NULL; each = each->next) {
-        shutdown(each->conduit.client, SHUT_RDWR);
-        shutdown(each->conduit.server, SHUT_RDWR);
+    shutdown(connection->conduit.client, SHUT_RDWR);
+    shutdown(connection->conduit.server, SHUT_RDWR);
+}
+
+void connections_review(struct connections *all)
+{
+    pthread_mutex_lock(&all->lock);
+    for (struct connection *each = all->first; each != NULL; each = each->next) {
+        /* One that carries a secret is cut regardless: its successor asks for the secret anew. */
+        bool has_secret = each->conduit.server >= 0 && each->interception != NULL;
+        if (has_secret || has_lost_its_ground(each) ||
+            decision_now(all->settings, each->action) == POLICY_DENY) {
+            each->is_revoked = true;
+            cut_locked(each);
+        }
     }
+    pthread_mutex_unlock(&all->lock);
 }
 
 void connections_finish(struct connections *all)
@@ -255,9 +303,20 @@ void connections_finish(struct connections *all)
     }
     all->ending = true;
     eventfd_write(all->stop, 1);
-    cut_all_locked(all);
+    bool may_be_asking = false;
+    for (const struct connection *each = all->first; each != NULL; each = each->next) {
+        may_be_asking = may_be_asking || each->conduit.server < 0;
+        cut_locked(each);
+    }
+    struct front *front = all->settings->session->front;
+    if (may_be_asking) {
+        front_dismiss_questions(front, true);
+    }
     while (all->count > 0) {
         pthread_cond_wait(&all->emptied, &all->lock);
+    }
+    if (may_be_asking) {
+        front_dismiss_questions(front, false);
     }
     pthread_mutex_unlock(&all->lock);
     strings_finish(&all->reported);

@@ -32,5 +32,8 @@ void connections_init(struct connections *all, const struct relay_settings *sett
 void connections_add(struct connections *all, int client, enum connection_kind kind,
                      const struct destination *to);
 
+/* After the policy has narrowed: cuts every connection that it no longer permits. */
+void connections_review(struct connections *all);
+
 /* Cuts them all, and waits until their threads are gone. */
 void connections_finish(struct connections *all);

@@ -23,6 +23,7 @@ enum {
     /* What an event stands for, when it is not a listener's position. */
     EVENT_STOP = -1,
     EVENT_DNS = -2,
+    EVENT_NARROWED = -3,
 };
 
 struct listener {
@@ -39,6 +40,8 @@ struct relay {
     int events;
     int stop;
     int dns;
+    int narrowed;
+    char *granted_by;
     bool running;
     pthread_t thread;
 
@@ -160,6 +163,11 @@ static void *listen_to_all(void *argument)
             answer_lookup(relay);
             continue;
         }
+        if (event.data.fd == EVENT_NARROWED) {
+            eventfd_read(relay->narrowed, &(eventfd_t){0});
+            connections_review(&relay->connections);
+            continue;
+        }
         const struct listener *listener = &relay->listeners[event.data.fd];
         int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
         if (client >= 0) {
@@ -188,11 +196,12 @@ static int publish(struct relay *relay, uint16_t port, struct error *error)
     };
     struct error failure = {0};
     AUTO_PERMIT struct permit *permit = NULL;
-    if (gate_pass(settings->gate, &request, &permit, &failure) < 0 && !gate_refused(&failure)) {
+    if (gate_pass(settings->session->gate, &request, &permit, &failure) < 0 &&
+        !gate_refused(&failure)) {
         *error = failure;
         return -1;
     }
-    if (recorder_link_sync(settings->link, error) < 0) {
+    if (recorder_link_sync(settings->session->link, error) < 0) {
         return -1;
     }
     if (permit == NULL ||
@@ -240,7 +249,9 @@ static int start(struct relay *relay, struct error *error)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
     struct epoll_event watch = {.events = EPOLLIN, .data.fd = EVENT_STOP};
-    if (epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->stop, &watch) < 0) {
+    struct epoll_event change = {.events = EPOLLIN, .data.fd = EVENT_NARROWED};
+    if (epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->stop, &watch) < 0 ||
+        epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->narrowed, &change) < 0) {
         return error_errno(error, "cannot start the relay");
     }
     int fd = sandbox_socket(relay->settings.session->sandbox, relay->settings.network, SOCK_DGRAM,
@@ -272,9 +283,11 @@ int relay_create(const struct relay_settings *settings, struct relay **relay, st
         .events = epoll_create1(EPOLL_CLOEXEC),
         .stop = eventfd(0, EFD_CLOEXEC),
         .dns = -1,
+        .narrowed = eventfd(0, EFD_CLOEXEC),
+        .granted_by = settings->granted_by != NULL ? xstrdup(settings->granted_by) : NULL,
     };
-    created->settings.gate = settings->gate != NULL ? settings->gate : session->gate;
-    created->settings.link = settings->link != NULL ? settings->link : session->link;
+    created->settings.granted_by = created->granted_by;
+    gate_watch(session->gate, created->narrowed);
     connections_init(&created->connections, &created->settings);
     named_ports(session->loaded.policy, &created->ports);
     if (start(created, error) < 0) {
@@ -298,6 +311,9 @@ void relay_release(struct relay **relay)
         fd_close(&released->listeners[index].fd);
     }
     connections_finish(&released->connections);
+    gate_unwatch(released->settings.session->gate, released->narrowed);
+    fd_close(&released->narrowed);
+    free(released->granted_by);
     free(released->listeners);
     fd_close(&released->dns);
     fd_close(&released->stop);

@@ -10,16 +10,15 @@
 
 struct relay_settings {
     struct session *session;
-    int network;                /* From sandbox_add_network, or 0 for the sandbox's own. */
-    struct gate *gate;          /* NULL: the session's. */
-    struct recorder_link *link; /* NULL: the session's. */
+    int network; /* From sandbox_add_network, or 0 for the sandbox's own. */
 
     /* The rest of the key. Callers in one network cannot be told apart, so they all share it. */
     const char *tool;
     const char *model;
     const char *agent_kind;
 
-    bool publishes_ports; /* Whether net.serve applies. Only one relay of a session can. */
+    const char *granted_by; /* An action whose denial ends the relay; copied, and may be NULL. */
+    bool publishes_ports;   /* Whether net.serve applies. Only one relay of a session can. */
 };
 
 struct relay;
@@ -29,5 +28,5 @@ struct relay;
 /* Borrows what the settings point to. Gives NULL where the policy has no relay at all. */
 int relay_create(const struct relay_settings *settings, struct relay **relay, struct error *error);
 
-/* Cuts its connections and sets `*relay` to NULL. It waits for any question that is open. */
+/* Cuts its connections and sets `*relay` to NULL. An open question is refused. */
 void relay_release(struct relay **relay);

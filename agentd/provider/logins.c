@@ -70,6 +70,12 @@ int logins_update(int (*change)(cJSON *logins, const void *context, struct error
     return json_write_file(path, logins, 0600, error);
 }
 
+cJSON *logins_section(cJSON *parent, const char *key)
+{
+    cJSON *found = json_get(parent, key);
+    return cJSON_IsObject(found) ? found : json_set(parent, key, json_object());
+}
+
 int logins_clean_key(struct buffer *text, char **key, struct error *error)
 {
     if (text_normalise_saved(text, error) < 0) {

@@ -23,16 +23,10 @@ struct change {
     const char *value;
 };
 
-static cJSON *object_in(cJSON *parent, const char *key)
-{
-    cJSON *found = json_get(parent, key);
-    return cJSON_IsObject(found) ? found : json_set(parent, key, json_object());
-}
-
 static int apply_change(cJSON *logins, const void *context, struct error *error)
 {
     const struct change *change = context;
-    cJSON *stored = object_in(object_in(logins, STORE), change->project);
+    cJSON *stored = logins_section(logins_section(logins, STORE), change->project);
     if (change->value != NULL) {
         json_set_string(stored, change->name, change->value);
     } else if (json_get(stored, change->name) == NULL) {

@@ -67,6 +67,34 @@ char *call_quote_command(const struct strings *argv)
     return buffer_steal(&line);
 }
 
+static int confide(const struct call *call, const struct gate_request *request, struct error *error)
+{
+    AUTO_STRINGS struct strings names = {0};
+    strings_add(&names, request->action);
+    strings_add_vector(&names, strings_vector(request->also));
+    AUTO_STRINGS struct strings actions = {0};
+    for (size_t index = 0; index < names.count; index++) {
+        /* Anyone can call a file in /tmp "npm". A file of the project is named by its path. */
+        if (sandbox_call_is_installed(call->sandboxed) ||
+            text_starts_with(names.items[index], "exec.workspace.")) {
+            strings_add(&actions, names.items[index]);
+        }
+    }
+    if (call->server != NULL) {
+        strings_add(&actions, call->server);
+    }
+    const struct session *session = call->session;
+    struct secrets_request wanted = {&actions, session->gate, *request, session->front};
+    wanted.key.also = NULL;
+    AUTO_SECRETS_GIVEN struct secrets_given given = {0};
+    if (secrets_give(session->secrets, &wanted, false, &given, error) < 0) {
+        return -1;
+    }
+    return given.environment.count == 0
+               ? 0
+               : sandbox_call_confide(call->sandboxed, &given.environment, &given.files, error);
+}
+
 int call_request_permit(struct call *call, struct permit **permit, struct error *error)
 {
     const struct strings *argv = call->command->argv;
@@ -95,7 +123,13 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
         .agent_kind = call->agent_kind,
         .subject = subject,
     };
-    return gate_pass(call->session->gate, &request, permit, error);
+    AUTO_PERMIT struct permit *given = NULL;
+    if (gate_pass(call->session->gate, &request, &given, error) < 0 ||
+        confide(call, &request, error) < 0) {
+        return -1;
+    }
+    *permit = STEAL(given);
+    return 0;
 }
 
 void call_log_arguments(cJSON *event, const struct strings *argv)

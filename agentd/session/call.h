@@ -15,6 +15,7 @@ struct call {
     const char *tool;
     const char *model; /* These two may be NULL. */
     const char *agent_kind;
+    const char *server; /* mcp.SERVER, if the call is that server; read until it starts. */
 
     /* Set by the steps below. */
     struct sandbox_call *sandboxed;
@@ -32,6 +33,7 @@ int call_prepare(struct call *call, struct error *error);
 
 /*
  * Takes every name of the program to the gate: as typed, as resolved, and git's subcommand.
+ * Then it hands the call whichever secrets are for those names and pass the gate too.
  * `error->number` is ENOENT for a program that is absent and not denied.
  */
 int call_request_permit(struct call *call, struct permit **permit, struct error *error);

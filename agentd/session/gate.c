@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 enum {
     REFUSAL = -1, /* In `error->number`, where no errno can be mistaken for it. */
@@ -19,18 +20,21 @@ struct gate {
     struct front *front;
     struct gate_agent agent;
 
-    pthread_mutex_t
-        lock; /* Over the next three, and the order of events. A parent's comes first. */
+    pthread_mutex_t lock; /* Over this group, and the order of events. A parent's comes first. */
     struct policy *policy;
     unsigned narrowings;
     struct gate *children;
+    int *watchers;
+    size_t watcher_count;
 
     struct gate *parent;
     struct gate *sibling; /* Under the parent's lock. */
 
     pthread_mutex_t reviewing;
-    pthread_mutex_t asking; /* One question at a time; also over `standing`. */
+    pthread_mutex_t asking; /* One question at a time; also over the next two. */
     cJSON *standing;        /* The approvals given for the whole session, by key. */
+    cJSON *declined; /* For each key, the last ticket that was waiting when it was refused. */
+    _Atomic int64_t tickets;
 };
 
 struct permit {
@@ -71,6 +75,7 @@ struct gate *gate_create(const struct policy *policy, struct recorder_link *link
         .reviewing = PTHREAD_MUTEX_INITIALIZER,
         .asking = PTHREAD_MUTEX_INITIALIZER,
         .standing = json_object(),
+        .declined = json_object(),
     };
     return gate;
 }
@@ -104,6 +109,8 @@ void gate_destroy(struct gate *gate)
     }
     policy_release(&gate->policy);
     json_release(&gate->standing);
+    json_release(&gate->declined);
+    free(gate->watchers);
     free(gate);
 }
 
@@ -118,12 +125,34 @@ int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *even
     if (result == 0) {
         gate->narrowings++;
         result = recorder_link_append(gate->link, event, error);
+        for (size_t index = 0; index < gate->watcher_count; index++) {
+            eventfd_write(gate->watchers[index], 1);
+        }
         for (struct gate *child = gate->children; child != NULL; child = child->sibling) {
             result = gate_narrow(child, layer, event, error) < 0 ? -1 : result;
         }
     }
     pthread_mutex_unlock(&gate->lock);
     return result;
+}
+
+void gate_watch(struct gate *gate, int event)
+{
+    pthread_mutex_lock(&gate->lock);
+    *ARRAY_PUSH(gate->watchers, gate->watcher_count) = event;
+    pthread_mutex_unlock(&gate->lock);
+}
+
+void gate_unwatch(struct gate *gate, int event)
+{
+    pthread_mutex_lock(&gate->lock);
+    for (size_t index = 0; index < gate->watcher_count; index++) {
+        if (gate->watchers[index] == event) {
+            gate->watchers[index] = gate->watchers[--gate->watcher_count];
+            break;
+        }
+    }
+    pthread_mutex_unlock(&gate->lock);
 }
 
 unsigned gate_narrowings(struct gate *gate)
@@ -285,10 +314,17 @@ static void consult_person(struct gate *gate, struct passage *passage)
     AUTO_FREE char *key =
         xasprintf("%s\n%s\n%s\n%u", actions, passage->narrowest->key.agent_kind,
                   request->tool != NULL ? request->tool : "", passage->narrowings);
+    int64_t ticket = ++gate->tickets;
     pthread_mutex_lock(&gate->asking);
     passage->approval = request->once_only ? NULL : json_copy(json_get(gate->standing, key));
-    if (passage->approval == NULL) {
+    /* A program that opens twenty connections at once needs one no, and not twenty. */
+    if (passage->approval == NULL && ticket <= json_integer(gate->declined, key, 0)) {
+        passage->refusal = "the same question was refused a moment before";
+    } else if (passage->approval == NULL) {
         ask(gate, passage);
+        if (passage->refusal != NULL && gate->tickets > ticket) {
+            json_set_integer(gate->declined, key, gate->tickets);
+        }
         if (text_equal(json_string(passage->approval, "scope"), "session")) {
             json_set(gate->standing, key, json_copy(passage->approval));
         }

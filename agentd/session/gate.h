@@ -32,6 +32,10 @@ int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *even
 /* Changes whenever the gate narrows, so that the holder of a lasting permit can ask again. */
 unsigned gate_narrowings(struct gate *gate);
 
+/* Until gate_unwatch, each narrowing of the gate makes this eventfd readable. */
+void gate_watch(struct gate *gate, int event);
+void gate_unwatch(struct gate *gate, int event);
+
 /* What the policy says now. Nothing is asked or recorded. The verdict lasts as long as the gate. */
 struct policy_verdict gate_foresee(struct gate *gate, const struct policy_key *key);
 

@@ -47,8 +47,11 @@ int http_url_parse(const char *text, const char *base, struct http_url *url, str
     struct http_url parsed = {.is_secure = text_equal(scheme, "https")};
     uint64_t number = 0;
     if ((!parsed.is_secure && !text_equal(scheme, "http")) || host == NULL || port == NULL ||
-        path == NULL || !text_parse_unsigned(port, UINT16_MAX, &number) || number == 0) {
+        path == NULL) {
         return error_set(error, "only http and https URLs can be used");
+    }
+    if (!text_parse_unsigned(port, UINT16_MAX, &number) || number == 0) {
+        return error_set(error, "the port must be from 1 to 65535");
     }
     if (policy_host_parse(host, &parsed.host, error) < 0) {
         return -1;

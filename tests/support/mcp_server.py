@@ -7,6 +7,7 @@ deaf: ignores unknown methods. fragile: dies of them. future: an unknown revisio
 import json
 import os
 import signal
+import subprocess
 import sys
 
 MODE = sys.argv[1]
@@ -36,6 +37,8 @@ def act(how, path=None):
         return text(sys.stdin.readline() + sys.stdin.readline())
     if how == "look":
         return text(f"{os.path.exists(path)} {os.readlink('/proc/self/ns/net')}")
+    if how == "run":
+        return text(subprocess.getoutput(path))
     if how == "noise":
         print("Not JSON\n[1]\n" + "log\n" * 50000, flush=True)
         print("log\n" * 50000, file=sys.stderr)

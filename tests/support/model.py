@@ -273,7 +273,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Model:
-    def __init__(self, protocol):
+    def __init__(self, protocol, listener=None):
         self.protocol = protocol
         self.kind = KINDS[protocol]
         self.key = KEY
@@ -282,8 +282,11 @@ class Model:
         self.hanging, self.stopping = threading.Event(), threading.Event()
         self.lock = threading.Lock()
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if listener:
+            self.server.socket.close()
+            self.server.socket = listener
         self.server.model = self
-        self.port = self.server.server_port
+        self.port = self.server.socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -330,8 +333,8 @@ class Model:
         self.server.server_close()
 
 
-def serve(protocol):
-    served = Model(protocol)
+def serve(protocol, listener=None):
+    served = Model(protocol, listener)
     yield served
     served.stop()
     assert not served.complaints

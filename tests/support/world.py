@@ -19,6 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.machine import PROGRAMS, write_files
+from support.model import serve as serve_model
 
 LAPTOP = "192.0.2.1"
 INTERNET = "192.0.2.2"
@@ -186,3 +187,13 @@ def world(machine):
     made = World(machine)
     yield made
     made.close()
+
+
+@pytest.fixture
+def laptop_model(machine, world):
+    """A scripted model on the laptop's loopback, which the machine is configured to use."""
+    listener = world.socket("laptop")
+    listener.bind(("127.0.0.1", 0))
+    listener.listen()
+    for model in serve_model("messages", listener):
+        yield model.configure(machine)
