@@ -33,6 +33,7 @@ static const struct range refused_v6[] = {
     {{0}, 127, LOOPBACK},
     {{0xFE, 0x80}, 10, LINK_LOCAL},
     {{0xFD, 0x00, 0x0E, 0xC2}, 32, METADATA},
+    {{0xFD, 0x20, 0x00, 0xCE, [14] = 0x02, [15] = 0x54}, 128, METADATA},
     {{0xFF}, 8, NO_HOST},
 };
 

@@ -83,6 +83,11 @@ static int check_opening(struct conduit *conduit, struct error *error)
     if (result == HELLO_MALFORMED) {
         return error_set(error, "its TLS handshake is malformed");
     }
+    /* Some servers still take an SSL 2 hello, which has no name to check. */
+    if (result == HELLO_NOT_TLS && conduit->expects_tls &&
+        !text_starts_with(opening.data, "SSH-")) {
+        return error_set(error, "it opens with neither TLS nor SSH");
+    }
     if (result == HELLO_COMPLETE && check_name(conduit->host, name, error) < 0) {
         return -1;
     }

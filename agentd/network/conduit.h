@@ -10,6 +10,7 @@ struct conduit {
     int client;
     int server;
     const struct policy_host *host; /* If set, a TLS client must name this host and no other. */
+    bool expects_tls;               /* The client must open with TLS, or else SSH. */
     int64_t sent;
     int64_t received;
 };

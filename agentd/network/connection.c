@@ -235,7 +235,9 @@ static void *serve(void *argument)
     pthread_mutex_unlock(&all->lock);
     if (error_is_set(&failure)) {
         report(all, failure.message);
-        count_refusal(all);
+        if (gate_refused(&failure) || failure.number == EPERM) {
+            count_refusal(all);
+        }
         setsockopt(connection->conduit.client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
     }
     interception_close(connection->interception);
@@ -253,7 +255,10 @@ void connections_add(struct connections *all, int client, enum connection_kind k
 {
     struct connection *connection = xmalloc(sizeof(*connection));
     *connection = (struct connection){
-        .all = all, .kind = kind, .to = *to, .conduit = {client, -1, NULL, 0, 0}};
+        .all = all,
+        .kind = kind,
+        .to = *to,
+        .conduit = {.client = client, .server = -1, .expects_tls = to->port == 443}};
     connection->conduit.host = kind == CONNECTION_REMOTE ? &connection->to.host : NULL;
     connection->action = kind == CONNECTION_SERVED
                              ? xasprintf("net.serve.%u", to->port)

@@ -19,6 +19,7 @@ enum {
     MOST_LISTENERS = 1024, /* For names. Past this, the names looked up longest ago lose theirs. */
     MADE_UP_ADDRESSES = (1 << 17) - 3,
     DNS_PORT = 53,
+    SHORTAGE_PAUSE_US = 50000, /* Out of descriptors, a listener stays readable. */
 
     /* What an event stands for, when it is not a listener's position. */
     EVENT_STOP = -1,
@@ -172,6 +173,8 @@ static void *listen_to_all(void *argument)
         int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
         if (client >= 0) {
             connections_add(&relay->connections, client, listener->kind, &listener->to);
+        } else if (errno != EAGAIN) {
+            usleep(SHORTAGE_PAUSE_US);
         }
     }
 }

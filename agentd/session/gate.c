@@ -1,26 +1,23 @@
 #include "agentd/session/gate.h"
 
 #include "agentd/session/protocol.h"
+#include "agentd/session/question.h"
 #include "common/base/text.h"
 #include "common/policy/verdict.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 
-enum {
-    REFUSAL = -1, /* In `error->number`, where no errno can be mistaken for it. */
-    LONGEST_SUBJECT = 4096,
-    LONGEST_TEXT = 4 << 20,
-};
+enum { REFUSAL = -1 }; /* In `error->number`, where no errno can be mistaken for it. */
 
 struct gate {
     struct recorder_link *link;
     struct front *front;
     struct gate_agent agent;
 
-    pthread_mutex_t lock; /* Over this group, and the order of events. A parent's comes first. */
+    /* Over this group, and the order of events. A parent's comes first. */
+    pthread_mutex_t lock;
     struct policy *policy;
     unsigned narrowings;
     struct gate *children;
@@ -229,50 +226,12 @@ static char *actions_in_question(const struct passage *passage)
     return strings_join(&actions, ", ");
 }
 
-static void set_bounded(cJSON *question, const char *key, const char *text, size_t limit)
+static cJSON *make_question(const struct gate *gate, const struct passage *passage,
+                            bool for_reviewer)
 {
-    if (text == NULL || strlen(text) <= limit) {
-        json_set_string(question, key, text);
-        return;
-    }
-    AUTO_FREE char *cut =
-        xasprintf("%.*s [and %zu more bytes, not shown]", (int)limit, text, strlen(text) - limit);
-    json_set_string(question, key, cut);
-}
-
-static char *describe_reason(const struct policy_verdict *verdict)
-{
-    if (verdict->rule == NULL) {
-        return xstrdup("no rule decides it");
-    }
-    AUTO_FREE char *place = policy_rule_place(verdict->source, verdict->rule);
-    return verdict->reason != NULL ? xasprintf("%s (%s)", verdict->reason, place)
-                                   : xasprintf("%s says to ask", place);
-}
-
-static cJSON *make_question(const struct gate *gate, const struct passage *passage)
-{
-    const struct gate_request *request = passage->request;
     AUTO_FREE char *actions = actions_in_question(passage);
-    AUTO_FREE char *reason = describe_reason(&passage->narrowest->verdict);
-    AUTO_FREE char *asker = xasprintf(
-        "agent %s%s%s, in session %s", passage->narrowest->key.agent_kind,
-        request->tool != NULL ? " through " : "", request->tool != NULL ? request->tool : "",
-        recorder_link_welcome(gate->link)->session);
-    cJSON *question = message_body("question");
-    json_set_string(question, "action", actions);
-    json_set_string(question, "reason", reason);
-    json_set_string(question, "asker", asker);
-    set_bounded(question, "subject", request->subject, LONGEST_SUBJECT);
-    set_bounded(question, "summary", request->summary, LONGEST_TEXT);
-    set_bounded(question, "details", request->details, LONGEST_TEXT);
-    json_set_bool(question, "once_only", request->once_only);
-    cJSON *choices = json_set(question, "choices", json_object());
-    for (const struct gate_choice *choice = request->choices;
-         choice != NULL && choice->name != NULL; choice++) {
-        json_set_string(choices, choice->name, choice->help);
-    }
-    return question;
+    return question_create(passage->request, actions, &passage->narrowest->verdict,
+                           recorder_link_welcome(gate->link)->session, for_reviewer);
 }
 
 static void approve(const struct gate *gate, struct passage *passage, const char *method,
@@ -286,7 +245,7 @@ static void approve(const struct gate *gate, struct passage *passage, const char
 
 static void ask(const struct gate *gate, struct passage *passage)
 {
-    AUTO_JSON cJSON *question = make_question(gate, passage);
+    AUTO_JSON cJSON *question = make_question(gate, passage, false);
     struct front_answer answer = front_ask(gate->front, question);
     for (const struct gate_choice *choice = passage->request->choices;
          choice != NULL && choice->name != NULL; choice++) {
@@ -338,8 +297,7 @@ static void consult_reviewer(struct gate *gate, struct passage *passage)
         passage->refusal = "there is no reviewer agent in this session";
         return;
     }
-    AUTO_JSON cJSON *question = make_question(gate, passage);
-    set_bounded(question, "subject", passage->request->subject, LONGEST_TEXT);
+    AUTO_JSON cJSON *question = make_question(gate, passage, true);
     pthread_mutex_lock(&gate->reviewing);
     passage->review = gate->agent.review(gate->agent.context, question);
     pthread_mutex_unlock(&gate->reviewing);

@@ -10,6 +10,7 @@ agentd_sources += files(
   'kinds.c',
   'masks.c',
   'process.c',
+  'question.c',
   'runtime.c',
   'session.c',
   'toolchains.c',

@@ -6,9 +6,12 @@ import select
 import socket
 import socketserver
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from support.kernel import ancestry
+from support.machine import wait_for
 from support.terminal import Terminal
 from support.world import INTERNET, Handler, allow
 
@@ -98,7 +101,7 @@ def test_a_name_that_leads_back_to_the_laptop_is_refused(machine, world):
 
 @pytest.mark.parametrize("url, why", [
     ("https://other.example.test/", "names other.example.test instead"),
-    ("https://192.0.2.9/", "names no host")])
+    ("https://192.0.2.9/", "names no host"), ("http://web.example.test:443/", "neither TLS")])
 def test_tls_for_another_name_is_cut(machine, world, url, why):
     server = world.serve(443)
     result = fetch(machine, allow("web.example.test"), "--insecure", "--connect-to",
@@ -229,3 +232,45 @@ def test_a_question_ends_with_its_command(machine, world):
     assert "the command ended first" in terminal.wait(28)
     assert connections(machine) == [("net.connect.test.example.web.443", False)]
     assert world.packets() == []
+
+
+def test_one_no_answers_the_connections_that_were_waiting(machine, world):
+    code = ("import select, socket\n"
+            "held = [socket.create_connection(('web.example.test', 80)) for _ in range(9)]\n"
+            "for each in held: select.select([each], [], [])")
+    terminal = Terminal(machine, "chock", "exec", "python3", "-c", code)
+    terminal.expect("[N]o: ")
+    tasks = Path(f"/proc/{ancestry(code)[3]}/task")
+    wait_for(lambda: sum("futex" in (task / "wchan").read_text() for task in tasks.iterdir()) >= 9,
+             "nine connections to wait")
+    terminal.type("n\n")
+    assert terminal.wait().count("Allow?") == 1
+    assert connections(machine).count(("net.connect.test.example.web.80", False)) == 9
+
+
+def test_the_provider_and_the_agents_sync_use_the_company_proxy(machine, world):
+    def dial(request):
+        onward = world.socket("laptop")
+        onward.connect(("127.0.0.1", int(request.path.split(":")[1])))
+        return onward
+    proxy = world.serve(3128, dial, handler=Proxy)
+    world.serve(443, lambda _: (400, {}, '{"error": {"message": "Reached"}}'), side="laptop")
+    machine.env["HTTPS_PROXY"] = "http://proxy.test:3128"
+    machine.run("chock", "login", "--provider", "anthropic", "--model", "m", "--base-url",
+                "https://models.example.test/v1", input="canary-key")
+    assert "Reached" in machine.run("chock", "run", "Go", status=2).stderr
+
+    machine.start("chock-policyd", "serve", "--state", "../server", "--listen", "127.0.0.1:8443",
+                  "--url", "https://fleet.example.test:8443")
+    claim = machine.home / "server/claim"
+    wait_for(claim.exists, "the claim")
+    machine.run("chockctl", "init", "--org", "example", input=claim.read_text())
+    (machine.home / "org.zon").write_text(".{}")
+    machine.run("chockctl", "publish", "../org.zon")
+    machine.env["CHOCK_AGENT"] = str(machine.home / "agent")
+    machine.run("chock-agentd", "enroll", input=machine.run("chockctl", "invite").stdout)
+    machine.start("chock-agentd", "serve")
+    wait_for(lambda: machine.json("chock", "status", "--json")["release"] == 1, "the release")
+    assert {asked.path for asked in proxy.requests} == {"models.example.test:443",
+                                                        "fleet.example.test:8443"}
+    assert set(world.lookups) == {"proxy.test"}

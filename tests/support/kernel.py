@@ -45,13 +45,17 @@ def processes_with(word):
     return found
 
 
+def command_line(pid):
+    return Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
 def ancestry(word):
     """Chock's own processes above the ones that have `word`, nearest first."""
     chain = []
-    pid = processes_with(word)[0]
+    pid = next(pid for pid in processes_with(word) if b"\0exec\0" not in command_line(pid))
     while True:
         pid = int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[1])
-        argv = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+        argv = command_line(pid).split(b"\0")
         if argv[0].endswith(b"chock"):
             chain.append(pid)
         elif word.encode() not in argv:
