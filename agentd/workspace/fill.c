@@ -55,6 +55,7 @@ static char *fingerprint(const struct workspace_request *request, const struct s
     add_bytes(stream, request->policy_text != NULL ? request->policy_text : "",
               request->policy_length);
     add_list(stream, request->deny_read);
+    add_list(stream, &survey->checkouts);
     add_list(stream, &survey->hidden);
     add_list(stream, &survey->unreadable);
     for (size_t index = 0; index < survey->repository_count; index++) {

@@ -52,6 +52,11 @@ static int scan_entry(void *context, const struct walk_entry *entry, struct erro
         fchmodat(entry->directory, entry->name, (mode & 0777) | needed, AT_SYMLINK_NOFOLLOW) < 0) {
         return error_errno(error, "cannot make %s readable", entry->path);
     }
+    manifest->path_bytes += strlen(entry->path);
+    if (manifest->count >= MANIFEST_MAX_ENTRIES || manifest->path_bytes > MANIFEST_MAX_PATH_BYTES) {
+        return error_set(error, "it passes the limit of %d files, or %d MiB of their names",
+                         MANIFEST_MAX_ENTRIES, MANIFEST_MAX_PATH_BYTES >> 20);
+    }
     if (is_later(entry->status.st_ctim, manifest->newest)) {
         manifest->newest = entry->status.st_ctim;
     }
@@ -119,6 +124,15 @@ const char *manifest_git_part(const char *path)
     return NULL;
 }
 
+/* Paths come in order, so those of one git directory come together. */
+static void note_committed(const char *path, const char *git_part, struct strings *committed)
+{
+    AUTO_FREE char *directory = xstrndup(path, (size_t)(git_part - path) - 1);
+    if (committed->count == 0 || !text_equal(committed->items[committed->count - 1], directory)) {
+        strings_add(committed, directory);
+    }
+}
+
 static void note_change(const struct manifest_entry *before, const struct manifest_entry *after,
                         struct manifest_changes *changes)
 {
@@ -131,6 +145,9 @@ static void note_change(const struct manifest_entry *before, const struct manife
         changes->refs |=
             is_file && (text_equal(git_part, "HEAD") || text_equal(git_part, "packed-refs") ||
                         text_starts_with(git_part, "refs/"));
+        if (is_file && after != NULL && text_starts_with(git_part, "refs/")) {
+            note_committed(path, git_part, &changes->committed);
+        }
     } else if (is_file) {
         strings_add(&changes->files, path);
     } else {
@@ -213,6 +230,7 @@ int manifest_parse(const char *text, size_t length, struct manifest *manifest, s
 void manifest_changes_finish(struct manifest_changes *changes)
 {
     strings_finish(&changes->files);
+    strings_finish(&changes->committed);
     *changes = (struct manifest_changes){0};
 }
 

@@ -8,6 +8,8 @@
 
 #include <sys/stat.h>
 
+enum { MANIFEST_MAX_ENTRIES = 4000000, MANIFEST_MAX_PATH_BYTES = 400 << 20 };
+
 struct manifest_entry {
     char *path;   /* "" for the top. */
     char *stamp;  /* From manifest_stamp. */
@@ -19,6 +21,7 @@ struct manifest_entry {
 struct manifest {
     struct manifest_entry *entries;
     size_t count;
+    size_t path_bytes;      /* The length of all the paths that manifest_scan saw. */
     struct timespec newest; /* The latest change time that manifest_scan saw. */
 };
 
@@ -39,10 +42,11 @@ int manifest_settle(const struct manifest *manifest, int probe, struct error *er
 struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path);
 
 struct manifest_changes {
-    struct strings files; /* Written, added or removed outside git's directories. Sorted. */
-    bool directories;     /* A directory outside git's was touched. */
-    bool refs;            /* A HEAD, branch, tag or stash was. */
-    bool git;             /* Anything in a git directory was. */
+    struct strings files;     /* Written, added or removed outside git's directories. Sorted. */
+    struct strings committed; /* Git directories in which a branch or a tag changed. */
+    bool directories;         /* A directory outside git's was touched. */
+    bool refs;                /* A HEAD, branch, tag or stash was. */
+    bool git;                 /* Anything in a git directory was. */
 };
 
 #define AUTO_MANIFEST_CHANGES CLEANUP(manifest_changes_finish)

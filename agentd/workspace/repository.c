@@ -232,6 +232,27 @@ int repository_read(const char *root, const char *prefix, struct repository **re
     return 0;
 }
 
+int repository_list_checkouts(const struct repository *repository, struct strings *checkouts,
+                              struct error *error)
+{
+    const char *root = repository->git.directory;
+    AUTO_STRINGS struct strings directories = {0};
+    path_glob(repository->common_directory, "worktrees/*", &directories);
+    for (size_t index = 0; index < directories.count; index++) {
+        AUTO_BUFFER struct buffer text = {0};
+        if (read_if_present(directories.items[index], "gitdir", RULES_LIMIT, &text, error) < 0) {
+            return -1;
+        }
+        AUTO_FREE char *marker = path_absolute(buffer_text(&text), directories.items[index]);
+        AUTO_FREE char *parent = path_parent(marker);
+        AUTO_FREE char *top = realpath(parent, NULL);
+        if (top != NULL && path_is_within(top, root) && !text_equal(top, root)) {
+            strings_add(checkouts, path_below(top, root));
+        }
+    }
+    return 0;
+}
+
 void repository_destroy(struct repository *repository)
 {
     free(repository->prefix);

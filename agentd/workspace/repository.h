@@ -31,6 +31,10 @@ struct repository {
 int repository_read(const char *root, const char *prefix, struct repository **repository,
                     struct error *error);
 
+/* Adds its linked worktrees that lie inside its own working tree, as paths from the top. */
+int repository_list_checkouts(const struct repository *repository, struct strings *checkouts,
+                              struct error *error);
+
 /* The branch and commit that HEAD names, as in the fields above. */
 int repository_read_head(const struct git *git, char head[GIT_ID_SIZE], char **branch,
                          struct error *error);

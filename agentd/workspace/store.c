@@ -7,11 +7,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 
 #define PROJECTS "chock/workspaces"
 
@@ -161,6 +164,22 @@ int store_remove(const struct store *store, struct error *error)
                : tree_remove(store->directory, error);
 }
 
+/*
+ * Whether the stamps in a manifest show all that a session did here. They do not where access times
+ * are kept, or on tmpfs, where a write through a shared mapping changes no time.
+ */
+static bool can_be_reused(const struct store *store)
+{
+    AUTO_CLOSE int fd = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct statfs system;
+    int flags = 0;
+    if (fstatfs(fd, &system) < 0 || system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC) {
+        return false;
+    }
+    return (system.f_flags & ST_NOATIME) != 0 ||
+           (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_NOATIME_FL) != 0);
+}
+
 static bool become_spare(const struct store *store, struct error *error)
 {
     AUTO_FREE char *record = store_path(store, STORE_RECORD);
@@ -181,7 +200,7 @@ static bool become_spare(const struct store *store, struct error *error)
 
 int store_recycle(const struct store *store, struct error *error)
 {
-    return become_spare(store, error) ? 0 : store_remove(store, error);
+    return can_be_reused(store) && become_spare(store, error) ? 0 : store_remove(store, error);
 }
 
 static int remove_spare(const char *project, struct error *error)

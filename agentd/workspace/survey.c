@@ -68,6 +68,18 @@ struct scan {
     uid_t user;
 };
 
+/* Another checkout holds the project's files and history, so patterns apply from its top too. */
+static bool is_denied(const struct survey *survey, const char *path)
+{
+    bool denied = path_patterns_match(survey->deny_read, path) != NULL;
+    for (size_t index = 0; index < survey->checkouts.count && !denied; index++) {
+        const char *top = survey->checkouts.items[index];
+        denied = path_is_within(path, top) &&
+                 path_patterns_match(survey->deny_read, path_below(path, top)) != NULL;
+    }
+    return denied;
+}
+
 static int add_entry(void *context, const struct walk_entry *found, struct error *error)
 {
     (void)error;
@@ -82,7 +94,7 @@ static int add_entry(void *context, const struct walk_entry *found, struct error
         .status = found->status,
         .parent = parent,
         .ignored = parent != SURVEY_NONE ? survey->entries[parent].ignored : SURVEY_NONE,
-        .hidden = path_patterns_match(survey->deny_read, found->path) != NULL,
+        .hidden = is_denied(survey, found->path),
         .unreadable = !is_readable(found, scan->user),
     };
     /* No real git directory is ever shown. In an overlay that takes a whiteout. */
@@ -184,6 +196,10 @@ int survey_take(const char *root, const struct strings *deny_read, const char *s
             return -1;
         }
         *ARRAY_PUSH(survey->repositories, survey->repository_count) = repository;
+        if (survey->has_patterns &&
+            repository_list_checkouts(repository, &survey->checkouts, error) < 0) {
+            return -1;
+        }
     }
     if (walk_tree(root, add_entry, &(struct scan){survey, geteuid()}, error) < 0) {
         return error_wrap(error, "cannot read the project");
@@ -205,8 +221,7 @@ bool survey_hides(const struct survey *survey, const struct repository *reposito
                   const char *path)
 {
     AUTO_FREE char *whole = path_join(repository->prefix, path);
-    return path_patterns_match(survey->deny_read, whole) != NULL ||
-           walk_list_covers(&survey->hidden, whole);
+    return is_denied(survey, whole) || walk_list_covers(&survey->hidden, whole);
 }
 
 bool survey_hides_anything(const struct survey *survey)
@@ -237,6 +252,7 @@ void survey_finish(struct survey *survey)
     free(survey->entries);
     free(survey->repositories);
     path_patterns_release(&survey->deny_read);
+    strings_finish(&survey->checkouts);
     strings_finish(&survey->hidden);
     strings_finish(&survey->unreadable);
 }

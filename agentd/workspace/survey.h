@@ -29,6 +29,7 @@ struct survey {
     size_t repository_count;
     struct path_patterns *deny_read;
     bool has_patterns;
+    struct strings checkouts;  /* Linked worktrees of the project that lie inside it. */
     struct strings hidden;     /* The topmost hidden entries. Sorted. */
     struct strings unreadable; /* Sorted. */
 };

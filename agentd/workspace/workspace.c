@@ -2,6 +2,7 @@
 
 #include "agentd/workspace/copy.h"
 #include "agentd/workspace/fill.h"
+#include "agentd/workspace/guarded.h"
 #include "agentd/workspace/walk.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
@@ -107,10 +108,7 @@ static void find_protected(struct workspace *workspace, const struct survey *sur
                            const struct strings *deny_write)
 {
     AUTO_STRINGS struct strings all = {0};
-    strings_add(&all, "**/chock.zon");
-    if (deny_write != NULL) {
-        strings_add_vector(&all, strings_vector(deny_write));
-    }
+    guarded_list(survey->root, &workspace->manifest, deny_write, &all);
     AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(&all);
     for (size_t index = 0; index < workspace->manifest.count; index++) {
         protect_if_denied(workspace, patterns, workspace->manifest.entries[index].path);

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import tempfile
 import time
 
 import pytest
@@ -351,3 +352,14 @@ def test_a_spare_copy_is_checked_before_it_is_used(machine):
     spare.write_text("B project.\n")
     os.utime(spare, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert inside(machine, "cat README").stdout == "A project.\n"
+
+
+def test_a_write_that_changes_no_time_is_not_in_the_next_session(machine):
+    """On tmpfs, a page that was first read through a shared mapping is written unnoticed."""
+    settle(machine.project())
+    write = ("import mmap; file = open('README', 'r+b'); "
+             "page = mmap.mmap(file.fileno(), 0); page[0] += 1")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
+        machine.env["XDG_STATE_HOME"] = state
+        inside(machine, f'python3 -c "{write}"')
+        assert inside(machine, "cat README").stdout == "A project.\n"

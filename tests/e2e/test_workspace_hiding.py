@@ -147,3 +147,12 @@ def test_without_git(machine):
     inside(machine, "echo mine > key")
     assert "CANARY" not in machine.run("chock", "diff", "last").stdout
     assert "deny_read" in machine.run("chock", "apply", "last", "--yes", status=3).stderr
+
+
+@pytest.mark.parametrize("ignored", ["", "trees/\n"])
+def test_another_checkout_inside_the_project(machine, ignored):
+    machine.project({"chock.zon": '.{ .deny_read = .{ "deploy/key" } }', ".gitignore": ignored,
+                     "deploy/key": "canary\n"})
+    machine.git("worktree", "add", "-q", "trees/feature")
+    seen = inside(machine, "cd trees/feature; cat README deploy/key || git log -p || true").stdout
+    assert "A project." in seen and "canary" not in seen

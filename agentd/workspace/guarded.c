@@ -1,0 +1,49 @@
+#include "agentd/workspace/guarded.h"
+
+#include "common/base/path.h"
+#include "common/policy/paths.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40 }; /* As many as the kernel follows. */
+
+/* Adds the path that results from following its first link, and so on while inside the project. */
+static void follow(const char *root, const char *path, unsigned links_left,
+                   struct strings *patterns)
+{
+    for (const char *end = path; *end != '\0' && links_left > 0;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *link = xasprintf("%s/%.*s", root, (int)(end - path), path);
+        char text[PATH_MAX + 1] = "";
+        if (readlink(link, text, PATH_MAX) < 0) {
+            continue;
+        }
+        AUTO_FREE char *parent = path_parent(link);
+        AUTO_FREE char *joined = xasprintf("%s%s", text, end);
+        AUTO_FREE char *target = path_absolute(joined, parent);
+        if (path_is_within(target, root) && path_below(target, root)[0] != '\0') {
+            strings_add_unique(patterns, path_below(target, root));
+            follow(root, path_below(target, root), links_left - 1, patterns);
+        }
+        return;
+    }
+}
+
+void guarded_list(const char *root, const struct manifest *manifest,
+                  const struct strings *deny_write, struct strings *patterns)
+{
+    strings_add(patterns, "**/chock.zon");
+    for (size_t index = 0; deny_write != NULL && index < deny_write->count; index++) {
+        strings_add(patterns, deny_write->items[index]);
+        follow(root, deny_write->items[index], MOST_LINKS, patterns);
+    }
+    AUTO_PATH_PATTERNS struct path_patterns *named = path_patterns_create(patterns);
+    for (size_t index = 0; index < manifest->count; index++) {
+        const struct manifest_entry *entry = &manifest->entries[index];
+        if (!entry->is_directory && path_patterns_match(named, entry->path) != NULL) {
+            follow(root, entry->path, MOST_LINKS, patterns);
+        }
+    }
+}
