@@ -101,7 +101,7 @@ int tree_build(const struct git *git, const char *base, const struct buffer *ent
     return git_run_for_id(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error);
 }
 
-static bool is_file(const struct version *version)
+bool version_is_file(const struct version *version)
 {
     return version->mode == MODE_FILE || version->mode == MODE_PROGRAM;
 }
@@ -147,7 +147,7 @@ int version_merge(const struct git *git, const char *scratch, const struct versi
         *merged = *theirs;
         return 1;
     }
-    if (!is_file(base) || !is_file(ours) || !is_file(theirs)) {
+    if (!version_is_file(base) || !version_is_file(ours) || !version_is_file(theirs)) {
         return 0;
     }
     struct version result = {.mode = theirs->mode == base->mode ? ours->mode : theirs->mode};

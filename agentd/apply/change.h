@@ -40,6 +40,7 @@ const struct change *changes_find(const struct changes *changes, const char *pat
 void changes_finish(struct changes *changes);
 
 bool change_is_submodule(const struct change *change);
+bool version_is_file(const struct version *version);
 bool version_equal(const struct version *left, const struct version *right);
 
 /* Appends what makes `git update-index -z --index-info` put this version at a path. */

@@ -27,6 +27,19 @@ static void landing_finish(struct landing *landing)
     free(landing->ref);
 }
 
+static char *name_some(const struct strings *paths)
+{
+    AUTO_STRINGS struct strings names = {0};
+    for (size_t index = 0; index < paths->count && index < MOST_NAMED; index++) {
+        AUTO_FREE char *name = text_safe(paths->items[index]);
+        strings_add(&names, name);
+    }
+    if (paths->count > MOST_NAMED) {
+        strings_addf(&names, "and %zu more", paths->count - MOST_NAMED);
+    }
+    return strings_join(&names, ", ");
+}
+
 static char *shell_quote(const char *text)
 {
     struct buffer quoted = {0};
@@ -156,6 +169,13 @@ static void tell_integrated(const struct delivery *delivery, const struct landin
                    "update-ref -d %s",
                    delivery->replay->head_tree, branch, landing->ref);
     }
+    if (delivery->replay->taken_back.count > 0) {
+        AUTO_FREE char *paths = name_some(&delivery->replay->taken_back);
+        front_note(front, NOTE_PLAIN,
+                   "the session also took back your uncommitted changes to %s. To do the same "
+                   "here: chock apply %s --worktree",
+                   paths, record->session);
+    }
 }
 
 static void tell_left_at_ref(const struct delivery *delivery, const struct landing *landing)
@@ -166,11 +186,17 @@ static void tell_left_at_ref(const struct delivery *delivery, const struct landi
     front_note(front, NOTE_PLAIN, "the work is at %s, and not in your branch: %s", ref,
                landing->reason);
     bool replays = landing->mode == POLICY_APPLY_REBASE || landing->mode == POLICY_APPLY_SQUASH;
-    if (delivery->replay->overlap.count == 0 && replays && record->start.head[0] != '\0') {
-        front_note(front, NOTE_PLAIN, "to take it: git cherry-pick %.12s..%s", record->start.head,
-                   ref);
-    } else if (delivery->replay->overlap.count == 0) {
-        front_note(front, NOTE_PLAIN, "to take it: git merge %s", ref);
+    bool overlaps = delivery->replay->overlap.count > delivery->replay->taken_back.count;
+    const char *when = overlaps ? "once your own changes are committed, " : "";
+    if (replays && record->start.head[0] != '\0') {
+        /* A commit that holds the developer's work comes first, and is left out. */
+        bool has_theirs = !text_equal(delivery->replay->head_tree, delivery->replay->base_tree);
+        size_t count = landing->mode == POLICY_APPLY_SQUASH ? 1 : delivery->replay->count;
+        AUTO_FREE char *from =
+            has_theirs ? xasprintf("%s~%zu", ref, count) : xasprintf("%.12s", record->start.head);
+        front_note(front, NOTE_PLAIN, "%sto take it: git cherry-pick %s..%s", when, from, ref);
+    } else {
+        front_note(front, NOTE_PLAIN, "%sto take it: git merge %s", when, ref);
     }
     if (delivery->obstacle != NULL || landing->integrate != NULL) {
         front_note(front, NOTE_PLAIN,
@@ -200,22 +226,10 @@ int deliver_commits(const struct delivery *delivery, struct error *error)
     } else {
         tell_left_at_ref(delivery, &landing);
     }
-    return record_end(delivery, integrated ? "integrated" : "ref", landing.reason, error) < 0
-               ? -1
-               : integrated;
-}
-
-static char *name_some(const struct strings *paths)
-{
-    AUTO_STRINGS struct strings names = {0};
-    for (size_t index = 0; index < paths->count && index < MOST_NAMED; index++) {
-        AUTO_FREE char *name = text_safe(paths->items[index]);
-        strings_add(&names, name);
+    if (record_end(delivery, integrated ? "integrated" : "ref", landing.reason, error) < 0) {
+        return -1;
     }
-    if (paths->count > MOST_NAMED) {
-        strings_addf(&names, "and %zu more", paths->count - MOST_NAMED);
-    }
-    return strings_join(&names, ", ");
+    return integrated && delivery->replay->taken_back.count == 0;
 }
 
 static int write_files(const struct delivery *delivery, const struct files_plan *plan,
@@ -267,9 +281,9 @@ int deliver_files(const struct delivery *delivery, struct error *error)
                          "by hand, start from: chock diff %s",
                          conflicts, work->record->session);
     }
-    if (!has_effect) {
+    if (!has_effect && plan.submodules.count == 0) {
         front_note(front, NOTE_PLAIN, "your working files already hold this work");
-    } else if (write_files(delivery, &plan, error) < 0) {
+    } else if (has_effect && write_files(delivery, &plan, error) < 0) {
         return -1;
     }
     if (plan.conflicts.count > 0) {
@@ -278,5 +292,12 @@ int deliver_files(const struct delivery *delivery, struct error *error)
                    "merge by hand, start from: chock diff %s",
                    conflicts, work->record->session);
     }
-    return plan.conflicts.count == 0;
+    if (plan.submodules.count > 0) {
+        AUTO_FREE char *submodules = name_some(&plan.submodules);
+        front_note(front, NOTE_WARNING,
+                   "not written, because only a commit can change a submodule: %s. The work is "
+                   "kept: chock diff %s",
+                   submodules, work->record->session);
+    }
+    return plan.conflicts.count + plan.submodules.count == 0;
 }

@@ -148,6 +148,13 @@ static void choose_changed(struct exporter *exporter, struct export_result *resu
     }
 }
 
+/* A file that was ignored at the start is still the developer's when a rule stops ignoring it. */
+static bool is_untouched(const struct exporter *exporter, const char *path)
+{
+    return manifest_find(workspace_manifest(exporter->request->workspace), path) != NULL &&
+           !strings_search(exporter->request->changed, path);
+}
+
 static int choose_new(struct exporter *exporter, struct export_result *result, struct error *error)
 {
     const struct record *record = exporter->record;
@@ -158,6 +165,9 @@ static int choose_new(struct exporter *exporter, struct export_result *result, s
     }
     for (size_t index = 0; index < others.count; index++) {
         char *path = others.items[index];
+        if (is_untouched(exporter, path)) {
+            continue;
+        }
         if (!text_ends_with(path, "/")) {
             add_file(exporter, path, result);
             continue;

@@ -2,10 +2,11 @@
 
 #include "agentd/apply/land.h"
 #include "agentd/apply/lfs.h"
+#include "agentd/apply/room.h"
 #include "agentd/workspace/walk.h"
 #include "common/base/path.h"
 
-#include <string.h>
+#include <fcntl.h>
 
 static int merge_one(const struct work *work, const struct change *change,
                      const struct changes *since, struct version *merged, struct error *error)
@@ -39,6 +40,7 @@ int files_plan(const struct work *work, struct files_plan *plan, struct error *e
     for (size_t index = 0; index < work->changes.count; index++) {
         const struct change *change = &work->changes.items[index];
         if (change_is_submodule(change)) {
+            strings_add(&plan->submodules, change->path);
             continue;
         }
         struct version version;
@@ -55,68 +57,6 @@ int files_plan(const struct work *work, struct files_plan *plan, struct error *e
     return tree_build(&work->git, plan->present, &entries, plan->target, error);
 }
 
-/* Git overwrites an ignored file that stands where it needs a directory, or lies in one it
- * replaces. */
-static int check_way(const struct changes *changes, struct walk_cursor *real, const char *path,
-                     struct error *error)
-{
-    AUTO_FREE char *above = xstrdup(path);
-    for (char *slash = strrchr(above, '/'); slash != NULL; slash = strrchr(above, '/')) {
-        struct stat status;
-        *slash = '\0';
-        if (walk_cursor_stat(real, above, &status) && !S_ISDIR(status.st_mode) &&
-            changes_find(changes, above) == NULL) {
-            return error_set(error, "%s is in the way of %s", above, path);
-        }
-    }
-    return 0;
-}
-
-struct replaced {
-    const struct changes *changes;
-    const char *directory;
-};
-
-static int check_replaced(void *context, const struct walk_entry *entry, struct error *error)
-{
-    const struct replaced *replaced = context;
-    AUTO_FREE char *path = path_join(replaced->directory, entry->path);
-    return S_ISDIR(entry->status.st_mode) || changes_find(replaced->changes, path) != NULL
-               ? WALK_ENTER
-               : error_set(error, "%s is in the way of %s", path, replaced->directory);
-}
-
-static int check_room(const struct work *work, const struct files_plan *plan, struct error *error)
-{
-    AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
-    AUTO_CHANGES struct changes changes = {0};
-    if (walk_cursor_open(&real, work->record->root, error) < 0 ||
-        changes_between(&work->git, plan->present, plan->target, &changes, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < changes.count; index++) {
-        const char *path = changes.items[index].path;
-        struct stat status;
-        if (changes.items[index].before.mode != MODE_ABSENT) {
-            continue;
-        }
-        if (!walk_cursor_stat(&real, path, &status)) {
-            if (check_way(&changes, &real, path, error) < 0) {
-                return -1;
-            }
-            continue;
-        }
-        AUTO_FREE char *directory = path_join(work->record->root, path);
-        if (!S_ISDIR(status.st_mode)) {
-            return error_set(error, "%s is in the way", path);
-        }
-        if (walk_tree(directory, check_replaced, &(struct replaced){&changes, path}, error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
-}
-
 static int save_undo(const struct work *work, const struct files_plan *plan, const char *undo,
                      struct error *error)
 {
@@ -130,21 +70,68 @@ static int save_undo(const struct work *work, const struct files_plan *plan, con
     return file_replace(undo, buffer_text(&patch), patch.length, 0600, error);
 }
 
+/* The permissions of each file that the changes rewrite, and 0 for the rest. */
+static mode_t *read_permissions(const char *root, const struct changes *changes)
+{
+    AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
+    mode_t *modes = xcalloc(changes->count + 1, sizeof(*modes));
+    walk_cursor_open(&real, root, &(struct error){0});
+    for (size_t index = 0; index < changes->count; index++) {
+        const struct change *change = &changes->items[index];
+        struct stat status;
+        if (!version_is_file(&change->before) || !version_is_file(&change->after) ||
+            !walk_cursor_stat(&real, change->path, &status)) {
+            continue;
+        }
+        modes[index] = status.st_mode & 0777;
+        if (change->before.mode != change->after.mode) {
+            mode_t execute = change->after.mode == MODE_PROGRAM ? (modes[index] & 0444) >> 2 : 0;
+            modes[index] = (modes[index] & 0666) | execute;
+        }
+    }
+    return modes;
+}
+
+/* Git makes each file anew, which would open a private one to everybody. */
+static int restore_permissions(const char *root, const struct changes *changes, const mode_t *modes,
+                               struct error *error)
+{
+    AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
+    if (walk_cursor_open(&real, root, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < changes->count; index++) {
+        const char *path = changes->items[index].path;
+        if (modes[index] != 0 && fchmodat(walk_cursor_parent(&real, path), path_base(path),
+                                          modes[index], AT_SYMLINK_NOFOLLOW) < 0) {
+            return error_errno(error, "the files were written, but %s lost its permissions", path);
+        }
+    }
+    return 0;
+}
+
 int files_write(const struct permit *permit, const struct work *work, const struct files_plan *plan,
                 const char *undo, struct error *error)
 {
-    if (permit_check(permit, ACTION_APPLY, error) < 0 || check_room(work, plan, error) < 0 ||
-        save_undo(work, plan, undo, error) < 0 ||
+    const char *root = work->record->root;
+    AUTO_CHANGES struct changes changes = {0};
+    if (permit_check(permit, ACTION_APPLY, error) < 0 ||
+        changes_between(&work->git, plan->present, plan->target, &changes, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE mode_t *modes = read_permissions(root, &changes);
+    if (room_check(root, &changes, error) < 0 || save_undo(work, plan, undo, error) < 0 ||
         (work->record->git && land_large_files(permit, work, error) < 0) ||
         git_run(&plan->git, GIT_ARGUMENTS("read-tree", "-m", "-u", plan->present, plan->target),
                 NULL, NULL, error) < 0) {
         return error_wrap(error, "cannot write the files");
     }
-    return 0;
+    return restore_permissions(root, &changes, modes, error);
 }
 
 void files_plan_finish(struct files_plan *plan)
 {
     git_finish(&plan->git);
     strings_finish(&plan->conflicts);
+    strings_finish(&plan->submodules);
 }

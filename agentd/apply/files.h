@@ -8,7 +8,8 @@ struct files_plan {
     struct git git;
     char present[GIT_ID_SIZE]; /* The files concerned as they are, and as they will be. */
     char target[GIT_ID_SIZE];
-    struct strings conflicts; /* Left as they are. */
+    struct strings conflicts;  /* Left as they are. */
+    struct strings submodules; /* Changed by the work. Only a commit can hold that. */
 };
 
 #define AUTO_FILES_PLAN CLEANUP(files_plan_finish)

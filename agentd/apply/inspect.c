@@ -1,6 +1,7 @@
 #include "agentd/apply/inspect.h"
 
 #include "agentd/apply/names.h"
+#include "agentd/workspace/guarded.h"
 #include "agentd/workspace/walk.h"
 #include "common/base/text.h"
 #include "common/policy/paths.h"
@@ -20,7 +21,8 @@ struct inspector {
     const struct work *work;
     struct denial read;
     struct denial write;
-    struct buffer ids; /* Of every file that would land, one a line. */
+    struct path_patterns *approaches; /* From approaches_create. */
+    struct buffer ids;                /* Of every file that would land, one a line. */
 };
 
 static void fold(char *text)
@@ -30,14 +32,11 @@ static void fold(char *text)
     }
 }
 
-static struct denial denial_create(const struct strings *patterns, const char *always)
+static struct denial denial_create(const struct strings *patterns)
 {
     AUTO_STRINGS struct strings all = {0};
     if (patterns != NULL) {
         strings_add_vector(&all, strings_vector(patterns));
-    }
-    if (always != NULL) {
-        strings_add(&all, always);
     }
     struct denial denial = {.exact = path_patterns_create(&all)};
     for (size_t index = 0; index < all.count; index++) {
@@ -61,6 +60,7 @@ static void inspector_finish(struct inspector *inspector)
     path_patterns_release(&inspector->read.folded);
     path_patterns_release(&inspector->write.exact);
     path_patterns_release(&inspector->write.folded);
+    path_patterns_release(&inspector->approaches);
     buffer_finish(&inspector->ids);
 }
 
@@ -83,27 +83,42 @@ static int check_path(const struct inspector *inspector, const char *path, struc
     return 0;
 }
 
-/* A link named "deploy" would supply deploy/keys, whatever it points to. */
-static int check_link(const struct strings *patterns, const char *path, struct error *error)
+/* The directories that patterns pass through before any "**", folded, each with a name below it. */
+static struct path_patterns *approaches_create(const struct strings *patterns)
 {
-    AUTO_FREE char *below = xasprintf("%s/", path);
-    for (size_t index = 0; patterns != NULL && index < patterns->count; index++) {
-        if (text_starts_with(patterns->items[index], below)) {
-            return error_set(error, "it makes %s a link, and deny_write covers %s", path,
-                             patterns->items[index]);
+    AUTO_STRINGS struct strings approaches = {0};
+    for (size_t index = 0; index < patterns->count; index++) {
+        AUTO_FREE char *pattern = xstrdup(patterns->items[index]);
+        char *any = strstr(pattern, "**");
+        if (any != NULL) {
+            *any = '\0';
+        }
+        fold(pattern);
+        if (pattern[0] != '\0') {
+            strings_addf(&approaches, "%s%s", pattern, any != NULL ? "chock.zon" : "");
         }
     }
-    return 0;
+    return path_patterns_create(&approaches);
 }
 
-static int check_changes(struct inspector *inspector, const struct inspect_rules *rules,
-                         const struct changes *changes, struct error *error)
+/* A link named "deploy" would supply deploy/keys, whatever it points to. */
+static int check_link(const struct inspector *inspector, const char *path, struct error *error)
+{
+    AUTO_FREE char *folded = xstrdup(path);
+    fold(folded);
+    return path_patterns_reach_below(inspector->approaches, folded)
+               ? error_set(error, "it makes %s a link, and deny_write covers a path below it", path)
+               : 0;
+}
+
+static int check_changes(struct inspector *inspector, const struct changes *changes,
+                         struct error *error)
 {
     for (size_t index = 0; index < changes->count; index++) {
         const struct change *change = &changes->items[index];
         unsigned mode = change->after.mode;
         if (check_path(inspector, change->path, error) < 0 ||
-            (mode == MODE_LINK && check_link(rules->deny_write, change->path, error) < 0)) {
+            (mode == MODE_LINK && check_link(inspector, change->path, error) < 0)) {
             return -1;
         }
         if (mode != MODE_ABSENT && mode != MODE_SUBMODULE) {
@@ -146,16 +161,20 @@ static int check_objects(const struct inspector *inspector, struct strings *smal
 int inspect_work(const struct work *work, const struct replay *replay,
                  const struct inspect_rules *rules, struct strings *small, struct error *error)
 {
+    AUTO_STRINGS struct strings guarded = {0};
+    guarded_list(work->record->root, workspace_manifest(work->workspace), rules->deny_write,
+                 &guarded);
     CLEANUP(inspector_finish)
     struct inspector inspector = {
         .work = work,
-        .read = denial_create(rules->deny_read, NULL),
-        .write = denial_create(rules->deny_write, "**/chock.zon"),
+        .read = denial_create(rules->deny_read),
+        .write = denial_create(&guarded),
+        .approaches = approaches_create(&guarded),
     };
     int result = work->git_name != NULL ? check_path(&inspector, work->git_name, error)
-                                        : check_changes(&inspector, rules, &work->changes, error);
+                                        : check_changes(&inspector, &work->changes, error);
     for (size_t index = 0; index < replay->count && result == 0; index++) {
-        result = check_changes(&inspector, rules, &replay->steps[index].changes, error);
+        result = check_changes(&inspector, &replay->steps[index].changes, error);
     }
     return result < 0 || check_objects(&inspector, small, error) < 0 ? work_refuse(error) : 0;
 }

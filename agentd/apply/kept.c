@@ -17,7 +17,8 @@ int kept_find_session(const struct host_place *place, const char *root, const ch
         return -1;
     }
     for (size_t index = all.count; index-- > 0;) {
-        if (strings_search(&kept, all.items[index].id)) {
+        if (all.items[index].status != SESSION_RUNNING &&
+            strings_search(&kept, all.items[index].id)) {
             return host_find_session(place, root, all.items[index].id, record, error);
         }
     }

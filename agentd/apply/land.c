@@ -1,6 +1,7 @@
 #include "agentd/apply/land.h"
 
 #include "agentd/apply/lfs.h"
+#include "agentd/apply/room.h"
 #include "agentd/workspace/repository.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -120,6 +121,10 @@ static int find_overwritten(const struct work *work, const struct replay *replay
             AUTO_FREE char *path = text_safe(edits.items[index].path);
             *obstacle = xasprintf("your uncommitted %s would be overwritten", path);
         }
+    }
+    struct error blocked = {0};
+    if (*obstacle == NULL && room_check(work->record->root, &changes, &blocked) < 0) {
+        *obstacle = text_safe(blocked.message);
     }
     return 0;
 }

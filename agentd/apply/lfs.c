@@ -1,6 +1,7 @@
 #include "agentd/apply/lfs.h"
 
 #include "agentd/apply/export.h"
+#include "agentd/apply/inspect.h"
 #include "agentd/workspace/walk.h"
 #include "common/base/encoding.h"
 #include "common/base/path.h"
@@ -65,7 +66,7 @@ static int store_object(int source, const char *git_directory, const char *id, s
 }
 
 static int take_object(const struct work *work, const char *top, const char *git_directory,
-                       const char *id, struct error *error)
+                       const char *id, uint64_t *room, struct error *error)
 {
     AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
     AUTO_FREE char *path = object_path(git_directory, id);
@@ -78,6 +79,12 @@ static int take_object(const struct work *work, const char *top, const char *git
     if (source < 0 || fstat(source, &status) < 0 || !S_ISREG(status.st_mode)) {
         return 0;
     }
+    if ((uint64_t)status.st_size > *room) {
+        error_set(error, "its git-lfs files are larger than the limit of %d GiB",
+                  (int)(INSPECT_MAX_BYTES >> 30));
+        return work_refuse(error);
+    }
+    *room -= (uint64_t)status.st_size;
     return store_object(source, work->quarantine, id, error);
 }
 
@@ -90,9 +97,10 @@ static void find_pointed(const struct buffer *contents, struct strings *objects)
         const char *line = lines.items[index];
         if (text_starts_with(line, label) &&
             hex_is_valid(line + strlen(label), SHA256_HEX_SIZE - 1)) {
-            strings_add_unique(objects, line + strlen(label));
+            strings_add(objects, line + strlen(label));
         }
     }
+    strings_sort(objects);
 }
 
 int lfs_collect(const struct work *work, const struct strings *blobs, struct error *error)
@@ -111,11 +119,15 @@ int lfs_collect(const struct work *work, const struct strings *blobs, struct err
         return -1;
     }
     find_pointed(&contents, &objects);
+    uint64_t room = INSPECT_MAX_BYTES;
     for (size_t index = 0; index < objects.count; index++) {
         const char *id = objects.items[index];
-        int taken = take_object(work, work->directory, EXPORT_GIT, id, error);
+        if (index > 0 && text_equal(id, objects.items[index - 1])) {
+            continue;
+        }
+        int taken = take_object(work, work->directory, EXPORT_GIT, id, &room, error);
         if (taken == 0) {
-            taken = take_object(work, tree, ".git", id, error);
+            taken = take_object(work, tree, ".git", id, &room, error);
         }
         if (taken < 0) {
             return -1;

@@ -13,5 +13,7 @@ agentd_sources += files(
   'offer.c',
   'replay.c',
   'review.c',
+  'risks.c',
+  'room.c',
   'work.c',
 )

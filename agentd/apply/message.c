@@ -16,6 +16,14 @@ static bool is_our_trailer(const char *line)
            (length == strlen("Approved-by") && strncasecmp(line, "Approved-by", length) == 0);
 }
 
+/* Git looks for no trailer below a line of dashes, or below its scissors. */
+static bool is_divider(const char *line, size_t length)
+{
+    const char *start = line + strspn(line, " \t");
+    return (text_starts_with(start, "---") && strchr(" \t\r\n", start[3]) != NULL) ||
+           memmem(line, length, "-- >8 --", strlen("-- >8 --")) != NULL;
+}
+
 char *message_clean(const char *text)
 {
     AUTO_FREE char *whole = xstrndup(text, MESSAGE_MAX_BYTES);
@@ -23,6 +31,7 @@ char *message_clean(const char *text)
     for (const char *line = whole; *line != '\0';) {
         size_t length = strcspn(line, "\n");
         if (!is_our_trailer(line)) {
+            buffer_append_text(&clean, is_divider(line, length) ? "> " : "");
             bool has_return = length > 0 && line[length - 1] == '\r';
             text_append_safe(&clean, line, has_return ? length - 1 : length, TEXT_MANY_LINES);
             buffer_append_byte(&clean, '\n');
@@ -44,4 +53,18 @@ char *message_subject(const char *message, size_t width)
         width--;
     }
     return xasprintf("%.*s...", (int)width, message);
+}
+
+char *message_abridge(const char *line, size_t width)
+{
+    size_t length = strlen(line);
+    if (length <= width) {
+        return xstrdup(line);
+    }
+    AUTO_FREE char *start = message_subject(line, width / 2);
+    const char *end = line + length - width / 2;
+    while (((unsigned char)*end & 0xc0) == 0x80) {
+        end++;
+    }
+    return xasprintf("%s%s", start, end);
 }

@@ -49,7 +49,10 @@ bool name_is_git(const char *path)
     }
 }
 
-/* A pattern that ends in a slash names a directory at any depth. The rest match a base name. */
+/*
+ * A pattern that ends in a slash names a directory at any depth. The rest match a base name. A HEAD
+ * can make its directory a bare repository, whose config git obeys.
+ */
 static const struct {
     const char *reason;
     const char *patterns;
@@ -58,7 +61,7 @@ static const struct {
                    ".buildkite/ .ci/ .woodpecker* .gitlab-ci.yml .travis.yml .drone.yml "
                    "Jenkinsfile* azure-pipelines.yml bitbucket-pipelines.yml action.y*ml"},
     {"runs from git", ".githooks/ .husky/ .pre-commit-config.yaml lefthook.y*ml .lintstagedrc* "
-                      ".gitattributes .gitmodules .lfsconfig"},
+                      ".gitattributes .gitmodules .lfsconfig *.gitconfig HEAD"},
     {"runs from a shell or an editor",
      ".envrc .vscode/ .idea/ .devcontainer/ .zed/ .dir-locals.el .exrc .nvim.lua .gdbinit "
      "mise.toml .mise.toml .tool-versions"},

@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-enum { DIFF_LIMIT = 3 << 20 };
+enum { DIFF_LIMIT = 3 << 20, MOST_WARNINGS = 20 };
 
 static const struct gate_choice worktree_choice[] = {
     {"worktree", "merge the change into your working files, and make no commit"},
@@ -56,7 +56,8 @@ static int prepare(struct offer *offer, struct error *error)
         return 0;
     }
     if (taken < 0 || (work->record->git && replay_work(work, &offer->replay, error) < 0) ||
-        inspect_work(work, &offer->replay, &rules, &small, error) < 0) {
+        inspect_work(work, &offer->replay, &rules, &small, error) < 0 ||
+        (work->record->git && lfs_collect(work, &small, error) < 0)) {
         return error->number == WORK_REFUSED ? record_refusal(offer, error) : -1;
     }
     if (work->changes.count == 0 && offer->replay.count == 0) {
@@ -65,10 +66,7 @@ static int prepare(struct offer *offer, struct error *error)
     if (!work->record->git) {
         return 1;
     }
-    return lfs_collect(work, &small, error) < 0 ||
-                   land_find_obstacle(work, &offer->replay, &offer->delivery.obstacle, error) < 0
-               ? -1
-               : 1;
+    return land_find_obstacle(work, &offer->replay, &offer->delivery.obstacle, error) < 0 ? -1 : 1;
 }
 
 static char *describe_effect(const struct offer *offer)
@@ -158,9 +156,12 @@ static int run_offer(struct session *session, const cJSON *request, const struct
     }
     *result = finished > 0 && offer.delivery.permit == NULL ? APPLY_NOTHING : APPLY_PARTLY;
     const struct strings *left = &offer.work.left_behind;
-    for (size_t index = 0; index < left->count; index++) {
+    for (size_t index = 0; index < left->count && index < MOST_WARNINGS; index++) {
         AUTO_FREE char *what = text_safe(left->items[index]);
         front_note(session->front, NOTE_WARNING, "this cannot come back: %s", what);
+    }
+    if (left->count > MOST_WARNINGS) {
+        front_note(session->front, NOTE_WARNING, "nor can %zu more", left->count - MOST_WARNINGS);
     }
     if (left->count > 0) {
         AUTO_FREE char *tree = store_path(workspace_store(session->workspace), STORE_TREE);

@@ -11,6 +11,8 @@ struct replayer {
     struct changes dirty;    /* From there to the snapshot. */
     struct changes staged;   /* From there to the developer's index. */
     struct strings entangled;
+    size_t change_count;    /* Over all the steps. */
+    size_t submodule_count; /* Moves that were looked up, each by a process. */
 };
 
 static void replayer_finish(struct replayer *replayer)
@@ -76,6 +78,12 @@ static int separate(struct replayer *replayer, const char *tree, struct buffer *
     }
     for (size_t index = 0; index < changes.count; index++) {
         const struct change *change = &changes.items[index];
+        if (change->after.mode == MODE_SUBMODULE &&
+            ++replayer->submodule_count > WORK_MAX_SUBMODULE_MOVES) {
+            error_set(error, "its commits pass the limit of %d moved submodules in all",
+                      WORK_MAX_SUBMODULE_MOVES);
+            return work_refuse(error);
+        }
         if (is_developers(&replayer->dirty, change) || is_developers(&replayer->staged, change) ||
             (change->after.mode == MODE_SUBMODULE && !can_follow_submodule(work, change))) {
             continue;
@@ -139,7 +147,15 @@ static int add_step(struct replayer *replayer, size_t number, struct replay *rep
     struct replay_step *step = ARRAY_PUSH(replay->steps, replay->count);
     text_copy(step->tree, sizeof(step->tree), tree);
     step->message = number < work->commit_count ? work->commits[number].message : NULL;
-    return changes_between(&work->git, previous, tree, &step->changes, error);
+    if (changes_between(&work->git, previous, tree, &step->changes, error) < 0) {
+        return -1;
+    }
+    replayer->change_count += step->changes.count;
+    if (replayer->change_count > WORK_MAX_CHANGES) {
+        error_set(error, "its commits pass the limit of %d changed files in all", WORK_MAX_CHANGES);
+        return work_refuse(error);
+    }
+    return 0;
 }
 
 static void find_overlap(const struct replayer *replayer, struct replay *replay)
@@ -155,6 +171,25 @@ static void find_overlap(const struct replayer *replayer, struct replay *replay)
     for (size_t index = 0; index < replayer->entangled.count; index++) {
         strings_add_unique(&replay->overlap, replayer->entangled.items[index]);
     }
+}
+
+/* The diff that a person reads starts from the snapshot, so it can show more than the commits do.
+ */
+static int find_taken_back(const struct work *work, struct replay *replay, struct error *error)
+{
+    AUTO_CHANGES struct changes landing = {0};
+    if (replay->overlap.count > 0 &&
+        changes_between(&work->git, replay->base_tree, replay_tree(replay), &landing, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < replay->overlap.count; index++) {
+        const char *path = replay->overlap.items[index];
+        const struct change *shown = changes_find(&work->changes, path);
+        if (shown != NULL && !change_is_submodule(shown) && changes_find(&landing, path) == NULL) {
+            strings_add(&replay->taken_back, path);
+        }
+    }
+    return 0;
 }
 
 int replay_work(struct work *work, struct replay *replay, struct error *error)
@@ -174,7 +209,7 @@ int replay_work(struct work *work, struct replay *replay, struct error *error)
         }
     }
     find_overlap(&replayer, replay);
-    return 0;
+    return find_taken_back(work, replay, error);
 }
 
 const char *replay_tree(const struct replay *replay)
@@ -189,5 +224,6 @@ void replay_finish(struct replay *replay)
     }
     free(replay->steps);
     strings_finish(&replay->overlap);
+    strings_finish(&replay->taken_back);
     *replay = (struct replay){0};
 }

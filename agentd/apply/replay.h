@@ -21,7 +21,8 @@ struct replay {
     char base_tree[GIT_ID_SIZE];
     struct replay_step *steps;
     size_t count;
-    struct strings overlap; /* Paths that both the developer and the session changed. */
+    struct strings overlap;    /* Paths that both the developer and the session changed. */
+    struct strings taken_back; /* Where the session only undid the developer's change. */
 };
 
 #define AUTO_REPLAY CLEANUP(replay_finish)

@@ -1,26 +1,32 @@
 #include "agentd/apply/review.h"
 
 #include "agentd/apply/message.h"
-#include "agentd/apply/names.h"
+#include "agentd/apply/risks.h"
 #include "common/base/text.h"
 
 #include <string.h>
 
 enum { MOST_LINES = 40, SUBJECT_WIDTH = 100, LINE_WIDTH = 300 };
 
-static void append_section(struct buffer *out, const char *heading, const struct strings *lines)
+static void append_lines(struct buffer *out, const char *heading, const struct strings *lines,
+                         size_t most)
 {
     if (lines->count > 0) {
         buffer_printf(out, "%s%s:\n", out->length > 0 ? "\n" : "", heading);
     }
-    for (size_t index = 0; index < lines->count && index < MOST_LINES; index++) {
+    for (size_t index = 0; index < lines->count && index < most; index++) {
         AUTO_FREE char *safe = text_safe(lines->items[index]);
-        AUTO_FREE char *line = message_subject(safe, LINE_WIDTH);
+        AUTO_FREE char *line = message_abridge(safe, LINE_WIDTH);
         buffer_printf(out, "  %s\n", line);
     }
-    if (lines->count > MOST_LINES) {
-        buffer_printf(out, "  and %zu more\n", lines->count - MOST_LINES);
+    if (lines->count > most) {
+        buffer_printf(out, "  and %zu more\n", lines->count - most);
     }
+}
+
+static void append_section(struct buffer *out, const char *heading, const struct strings *lines)
+{
+    append_lines(out, heading, lines, MOST_LINES);
 }
 
 static void append_commits(struct buffer *out, const struct replay *replay)
@@ -55,40 +61,6 @@ static int append_diffstat(struct buffer *out, const struct work *work, struct e
     return 0;
 }
 
-static const char *find_risk(const struct change *change)
-{
-    const char *reason = name_runs_later(change->path);
-    if (reason != NULL) {
-        return reason;
-    }
-    switch (change->after.mode) {
-    case MODE_PROGRAM:
-        return "is executable";
-    case MODE_LINK:
-        return "is a symbolic link";
-    case MODE_SUBMODULE:
-        return "is a submodule";
-    default:
-        return NULL;
-    }
-}
-
-/* Sorted by reason, with named dangers first, so that a flood of executables cannot bury one. */
-static void append_risks(struct buffer *out, const struct changes *changes)
-{
-    AUTO_STRINGS struct strings named = {0};
-    AUTO_STRINGS struct strings others = {0};
-    for (size_t index = 0; index < changes->count; index++) {
-        const char *reason = find_risk(&changes->items[index]);
-        if (reason != NULL) {
-            strings_addf(text_starts_with(reason, "is ") ? &others : &named, "! %s %s",
-                         changes->items[index].path, reason);
-        }
-    }
-    strings_add_vector(&named, strings_vector(&others));
-    append_section(out, "Read these with care, since they act outside the sandbox", &named);
-}
-
 /* The diff does not show what one commit adds and a later one takes away. */
 static void append_passing(struct buffer *out, const struct work *work, const struct replay *replay)
 {
@@ -118,9 +90,16 @@ int review_summary(const struct work *work, const struct replay *replay, struct 
     if (append_diffstat(out, work, error) < 0) {
         return -1;
     }
-    append_risks(out, &work->changes);
+    AUTO_STRINGS struct strings risks = {0};
+    if (risks_list(work, &risks, error) < 0) {
+        return -1;
+    }
+    append_lines(out, "Read these with care, since they act outside the sandbox", &risks,
+                 risks.count);
     append_passing(out, work, replay);
     append_section(out, "You had uncommitted changes in these too", &replay->overlap);
+    append_section(out, "These only take your changes back, so they are in no commit",
+                   &replay->taken_back);
     AUTO_STRINGS struct strings stale = {0};
     for (size_t index = 0; index < work->changes.count; index++) {
         if (strings_search(&work->stale, work->changes.items[index].path)) {

@@ -262,6 +262,9 @@ int work_take(struct workspace *workspace, struct work *work, struct error *erro
     }
     work->git_name = STEAL(exported.git_name);
     note_left_behind(work, &changed.files, &exported.repositories);
+    for (size_t index = 0; !work->record->git && index < changed.committed.count; index++) {
+        strings_addf(&work->left_behind, "the commits in %s", changed.committed.items[index]);
+    }
     if (exported.other_commits) {
         strings_add(&work->left_behind, "commits on another branch or in a stash");
     }

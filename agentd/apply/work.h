@@ -10,6 +10,8 @@
 enum {
     WORK_MAX_PACK_BYTES = 1 << 30,
     WORK_MAX_OBJECTS = 500000,
+    WORK_MAX_CHANGES = 500000, /* Of one file by one commit. */
+    WORK_MAX_SUBMODULE_MOVES = 10000,
     WORK_MAX_COMMITS = 1000, /* More than this come back as one. */
 };
 

@@ -198,7 +198,7 @@ def test_a_worktree_conflict_writes_nothing(machine):
     ("git switch -q --detach", "no branch"),
     ("echo mine > one", "would be overwritten"),
     ("echo one >> .git/info/exclude; echo mine > one", "would be overwritten"),
-    ("mkdir one; echo mine > one/file", "would lose"),
+    ("mkdir one; echo mine > one/file", "one/file is in the way"),
 ])
 def test_a_conflict_or_a_moved_branch_leaves_it_at_the_ref(machine, meanwhile, reason):
     project = machine.project()

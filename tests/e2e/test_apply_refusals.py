@@ -3,7 +3,7 @@
 import pytest
 
 from support.machine import write_files
-from support.project import ALLOW, applied, inside, kept, untouched
+from support.project import ALLOW, applied, commit, inside, kept, untouched
 
 POLICY = '.{ .deny_write = .{ "ci/jobs" }, .deny_read = .{ "deploy/key" } }\n'
 
@@ -107,3 +107,46 @@ def test_files_are_never_written_through_a_link(machine, git):
     (project / "out").symlink_to("../outside")
     result = untouched(machine, "chock", "apply", "last", "--yes", "--worktree", status=1)
     assert "in the way" in result.stderr and not list((machine.home / "outside").iterdir())
+
+
+@pytest.mark.parametrize("pattern, link", [("ci/*/jobs", "ci/linux"), ("ci/jobs", "CI")])
+def test_a_link_cannot_supply_a_denied_directory(machine, pattern, link):
+    machine.project({"chock.zon": f'.{{ .deny_write = .{{ "{pattern}" }} }}'})
+    assert_refused(machine, f"mkdir -p $(dirname {link}); ln -s ../other {link}", "a link")
+
+
+@pytest.mark.parametrize("links, target", [
+    ({"ci": "middle", "middle": "shared"}, "shared/jobs"),
+    ({"ci/jobs/test": "../../shared/jobs"}, "shared/jobs"),
+])
+def test_a_denied_path_is_not_changed_through_the_developers_link(machine, links, target):
+    project = machine.project({"chock.zon": POLICY, "shared/jobs": "1\n"})
+    for name, text in links.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).symlink_to(text)
+    commit(machine)
+    assert_refused(machine, f"! echo 2 > {target}; blob=$(echo 2 | git hash-object -w --stdin); "
+                            f"git update-index --cacheinfo 100644,$blob,{target}; git commit -qm X",
+                   "deny_write")
+
+
+def test_a_large_file_beyond_the_limit_is_not_copied(machine):
+    machine.project()
+    oid = "0" * 64
+    assert_refused(machine, f"echo 'oid sha256:{oid}' > pointer; mkdir -p .git/lfs/objects/00/00; "
+                            f"truncate -s 5G .git/lfs/objects/00/00/{oid}", "limit")
+
+
+def test_a_few_trees_cannot_name_endless_paths(machine):
+    machine.project()
+    assert_refused(machine, r"""
+        entry="100644 blob $(git hash-object -w --stdin < /dev/null)"
+        for level in 1 2; do
+            tree=$(for n in $(seq 320); do printf '%s\t%s\n' "$entry" $n; done | git mktree)
+            entry="040000 tree $tree"
+        done
+        tip=HEAD
+        for round in 1 2 3; do
+            tip=$(git commit-tree -p $(git commit-tree -p $tip -m Add $tree) -m Drop 'HEAD^{tree}')
+        done
+        git update-ref HEAD $tip""", "limit")
