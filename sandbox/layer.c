@@ -4,6 +4,7 @@
 
 #define FAILURE "the sandbox cannot apply its %s layer"
 #define CONTAINER "In a container, allow it with --security-opt seccomp=unconfined"
+#define APPARMOR "On Ubuntu 24.04 and later, run deploy/apparmor/allow from chock's source."
 #define NAMESPACE(sysctl) "Raise the sysctl user." sysctl " above 0. " CONTAINER "."
 
 static const struct {
@@ -13,12 +14,10 @@ static const struct {
 } layers[LAYER_COUNT] = {
     [LAYER_USER] = {"user_namespace", "user namespace",
                     "Allow unprivileged user namespaces: the sysctl user.max_user_namespaces must "
-                    "be above 0, and kernel.unprivileged_userns_clone 1 where it exists. On Ubuntu "
-                    "24.04 and later, load chock's AppArmor profile. They never work in a "
-                    "chroot. " CONTAINER "."},
+                    "be above 0, and kernel.unprivileged_userns_clone 1 where it exists. " APPARMOR
+                    " They never work in a chroot. " CONTAINER "."},
     [LAYER_NETWORK] = {"network_namespace", "network namespace",
-                       "On Ubuntu 24.04 and later, load chock's AppArmor profile. " NAMESPACE(
-                           "max_net_namespaces")},
+                       APPARMOR " " NAMESPACE("max_net_namespaces")},
     [LAYER_UTS] = {"uts_namespace", "UTS namespace", NAMESPACE("max_uts_namespaces")},
     [LAYER_PID] = {"pid_namespace", "PID namespace", NAMESPACE("max_pid_namespaces")},
     [LAYER_MOUNT] = {"mount_namespace", "mount namespace",
