@@ -3,13 +3,9 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-enum { MOST_LINKS = 40 };
 
 /* Each list has spaces between its paths. A relative one is under the home directory. */
 static const char credential_places[] =
@@ -38,6 +34,24 @@ static void add_place(struct strings *places, const char *path)
     }
 }
 
+/* Adds a name under the home directory again, where an XDG variable may have moved it. */
+static void add_moved_place(struct strings *places, const char *name)
+{
+    static const char *const usual[] = {[PATH_CONFIG] = ".config",
+                                        [PATH_DATA] = ".local/share",
+                                        [PATH_STATE] = ".local/state",
+                                        [PATH_CACHE] = ".cache"};
+    for (enum path_kind kind = PATH_CONFIG; kind <= PATH_CACHE; kind++) {
+        struct error no_home = {0};
+        AUTO_FREE char *moved = NULL;
+        if (path_is_within(name, usual[kind]) &&
+            path_xdg(kind, path_below(name, usual[kind]), &moved, &no_home) == 0 &&
+            !strings_contain(places, moved)) {
+            add_place(places, moved);
+        }
+    }
+}
+
 static void add_places(struct strings *places, const char *names, const char *home)
 {
     AUTO_STRINGS struct strings list = {0};
@@ -45,6 +59,7 @@ static void add_places(struct strings *places, const char *names, const char *ho
     for (size_t index = 0; index < list.count; index++) {
         AUTO_FREE char *path = path_absolute(list.items[index], home);
         add_place(places, path);
+        add_moved_place(places, list.items[index]);
     }
 }
 
@@ -62,9 +77,7 @@ void grants_init(struct grants *grants, struct sandbox_plan *plan, const char *h
         struct error no_home = {0};
         AUTO_FREE char *ours = NULL;
         if (path_xdg(kind, "chock", &ours, &no_home) == 0) {
-            AUTO_FREE char *base = path_parent(ours);
             grants_keep_secret(grants, ours);
-            add_place(&grants->too_wide, base);
         }
     }
 }
@@ -115,37 +128,13 @@ static bool plan_uses(const struct sandbox_plan *plan, const char *path)
     return false;
 }
 
-/*
- * Resolves the first link in `*path`, adding it and its content to `links`. Returns 1 if there was
- * one, 0 if there is none left, and -1 if the path leads nowhere.
- */
-static int follow_one_link(char **path, struct strings *links)
-{
-    const char *whole = *path;
-    for (const char *end = whole; *end != '\0';) {
-        end = strchrnul(end + 1, '/');
-        AUTO_FREE char *prefix = xstrndup(whole, (size_t)(end - whole));
-        char content[PATH_MAX] = "";
-        if (readlink(prefix, content, sizeof(content) - 1) > 0) {
-            strings_add(links, prefix);
-            strings_add(links, content);
-            AUTO_FREE char *parent = path_parent(prefix);
-            AUTO_FREE char *onward = xasprintf("%s%s", content, end);
-            free(*path);
-            *path = path_absolute(onward, parent);
-            return 1;
-        }
-    }
-    return access(whole, F_OK) == 0 ? 0 : -1;
-}
-
 char *grants_reach(struct grants *grants, const char *path)
 {
     AUTO_STRINGS struct strings links = {0};
     AUTO_FREE char *real = path_absolute(path, "/");
     int followed = 1;
-    while (followed > 0 && links.count / 2 < MOST_LINKS) {
-        followed = follow_one_link(&real, &links);
+    while (followed > 0 && links.count / 2 < PATH_MOST_LINKS) {
+        followed = path_follow_link(&real, &links);
     }
     /* A link in the project is the project's to set, so it must not choose what we show. */
     bool through_project = path_is_within(real, grants->root);

@@ -14,12 +14,13 @@ struct toolchain {
     const char *place;    /* Under the home directory unless absolute; may be NULL. */
     const char *shown;    /* Read-only. */
     const char *caches;   /* Writable, with the changes thrown away. */
-    const char *secrets;  /* Globs of token files among what is shown. */
+    const char *secrets;  /* Globs of token files, masked if anything shows them. */
 };
 
 static const struct toolchain toolchains[] = {
     {"RUSTUP_HOME", ".rustup", "toolchains settings.toml", "", ""},
-    {"CARGO_HOME", ".cargo", "bin", "registry git", ""},
+    {"CARGO_HOME", ".cargo", "bin", "registry git",
+     "credentials credentials.toml config config.toml"},
     {"PYENV_ROOT", ".pyenv", ".", "", "versions/*/pip.conf"},
     {"RBENV_ROOT", ".rbenv", ".", "", ""},
     {"NODENV_ROOT", ".nodenv", ".", "", "versions/*/etc/npmrc"},
@@ -34,7 +35,7 @@ static const struct toolchain toolchains[] = {
     {"JAVA_HOME", NULL, ".", "", ""},
     {"GOPATH", "go", "bin", "pkg/mod", ""},
     {"GOMODCACHE", NULL, "", ".", ""},
-    {"GRADLE_USER_HOME", ".gradle", "", "caches/modules-2 wrapper", ""},
+    {"GRADLE_USER_HOME", ".gradle", "", "caches/modules-2 wrapper", "gradle.properties"},
     {NULL, ".m2", "", "repository wrapper", ""},
     {NULL, ".npm", "", "_cacache", ""},
     {NULL, ".cache", "", "pip uv yarn node/corepack node-gyp", ""},
@@ -105,17 +106,32 @@ static char *locate(const struct toolchain *toolchain, const char *home)
     return base != NULL && file_exists(base) ? STEAL(base) : NULL;
 }
 
+/* Moved out of the home directory, a toolchain still needs room for lock files, and no token. */
+static void make_room(struct grants *grants)
+{
+    AUTO_STRINGS struct strings rooms = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(toolchains); index++) {
+        const struct toolchain *toolchain = &toolchains[index];
+        AUTO_FREE char *base = locate(toolchain, grants->home);
+        if (base == NULL || toolchain->variable == NULL || toolchain->shown[0] == '.' ||
+            toolchain->caches[0] == '.' || path_is_within(base, grants->home)) {
+            continue;
+        }
+        AUTO_FREE char *real = grants_reach(grants, base);
+        if (real != NULL && !text_equal(real, "/usr") && !text_equal(real, "/usr/local")) {
+            strings_add_unique(&rooms, real);
+        }
+    }
+    /* Outermost first, and before anything is shown: one toolchain may lie in another's place. */
+    strings_sort(&rooms);
+    for (size_t index = 0; index < rooms.count; index++) {
+        plan_add(grants->plan, PLAN_EMPTY, rooms.items[index], NULL);
+    }
+}
+
 static void add_toolchain(struct grants *grants, const struct toolchain *toolchain,
                           const char *base)
 {
-    /* Moved out of the home directory, it still needs room for lock files, and no token beside. */
-    if (toolchain->variable != NULL && toolchain->shown[0] != '.' && toolchain->caches[0] != '.' &&
-        !path_is_within(base, grants->home)) {
-        AUTO_FREE char *real = grants_reach(grants, base);
-        if (real != NULL && !text_equal(real, "/usr") && !text_equal(real, "/usr/local")) {
-            plan_add(grants->plan, PLAN_EMPTY, real, NULL);
-        }
-    }
     grant_all(grants, base, toolchain->shown);
     AUTO_STRINGS struct strings secrets = {0};
     expand(base, toolchain->secrets, &secrets);
@@ -130,15 +146,23 @@ static void add_mise_tools(struct grants *grants)
     struct error absent = {0};
     AUTO_BUFFER struct buffer text = {0};
     AUTO_FREE char *path = path_join(grants->home, ".config/mise/config.toml");
-    buffer_append_byte(&text, '\n');
-    const char *tools =
-        file_read(path, 1 << 20, &text, &absent) == 0 ? strstr(text.data, "\n[tools]") : NULL;
-    if (tools != NULL && !grants_show(grants, path)) {
-        const char *next = strstr(tools + 1, "\n[");
-        AUTO_FREE char *section =
-            xstrndup(tools, next != NULL ? (size_t)(next - tools) + 1 : text.length);
-        plan_add(grants->plan, PLAN_TEXT, path, section);
+    AUTO_FREE char *real = grants_reach(grants, path);
+    if (real == NULL || grants_show(grants, real) || file_read(real, 1 << 20, &text, &absent) < 0 ||
+        text_normalise_saved(&text, &absent) < 0) {
+        return;
     }
+    AUTO_STRINGS struct strings lines = {0};
+    AUTO_BUFFER struct buffer tools = {0};
+    strings_split(&lines, buffer_text(&text), text.length, '\n');
+    bool is_tool = false;
+    for (size_t index = 0; index < lines.count; index++) {
+        const char *line = text_trim(lines.items[index]);
+        is_tool = line[0] == '[' ? text_starts_with(line, "[tools]") : is_tool;
+        if (is_tool) {
+            buffer_printf(&tools, "%s\n", line);
+        }
+    }
+    plan_add(grants->plan, PLAN_TEXT, real, buffer_text(&tools));
 }
 
 static void add_prefix(struct grants *grants, const char *directory)
@@ -241,6 +265,7 @@ int toolchains_add(struct grants *grants, const struct strings *read_paths, stru
                    struct error *error)
 {
     AUTO_STRINGS struct strings caches = {0};
+    make_room(grants);
     for (size_t index = 0; index < ARRAY_LENGTH(toolchains); index++) {
         AUTO_FREE char *base = locate(&toolchains[index], grants->home);
         if (base != NULL) {

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +76,26 @@ void path_glob(const char *base, const char *pattern, struct strings *paths)
         strings_add(paths, found.gl_pathv[index]);
     }
     globfree(&found);
+}
+
+int path_follow_link(char **path, struct strings *links)
+{
+    const char *whole = *path;
+    for (const char *end = whole; *end != '\0';) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *prefix = xstrndup(whole, (size_t)(end - whole));
+        char content[PATH_MAX] = "";
+        if (readlink(prefix, content, sizeof(content) - 1) > 0) {
+            strings_add(links, prefix);
+            strings_add(links, content);
+            AUTO_FREE char *parent = path_parent(prefix);
+            AUTO_FREE char *onward = xasprintf("%s%s", content, end);
+            free(*path);
+            *path = path_absolute(onward, parent);
+            return 1;
+        }
+    }
+    return access(whole, F_OK) == 0 ? 0 : -1;
 }
 
 int path_home(char **home, struct error *error)

@@ -25,6 +25,14 @@ NEVER_NULL char *path_absolute(const char *path, const char *base);
 /* Adds the existing paths that a glob matches under `base`, an absolute path taken literally. */
 void path_glob(const char *base, const char *pattern, struct strings *paths);
 
+enum { PATH_MOST_LINKS = 40 }; /* As many as the kernel follows. */
+
+/*
+ * Resolves the first link in `*path`, which is absolute, adding it and its content to `links`.
+ * Returns 1 if there was one, 0 if there is none left, and -1 if the path leads nowhere.
+ */
+int path_follow_link(char **path, struct strings *links);
+
 /* The home directory: $HOME if that is absolute, or else the account's. */
 int path_home(char **home, struct error *error);
 
