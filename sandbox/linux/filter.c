@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -127,6 +128,19 @@ static void guard_sockets(struct compiler *compiler, int number)
                           SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_NE, NETLINK_ROUTE)));
 }
 
+/* These ask only for the same uid, and could blind or starve the init that enforces the limits. */
+static void guard_init(struct compiler *compiler)
+{
+    static const int by_pid[] = {SCMP_SYS(prlimit64), SCMP_SYS(sched_setaffinity),
+                                 SCMP_SYS(sched_setattr), SCMP_SYS(sched_setparam),
+                                 SCMP_SYS(sched_setscheduler)};
+    for (size_t index = 0; index < ARRAY_LENGTH(by_pid); index++) {
+        add_masked(compiler, REFUSE, by_pid[index], 0, LOW_HALF, 1);
+    }
+    add_masked(compiler, REFUSE, SCMP_SYS(setpriority), 1, LOW_HALF, 1);
+    add_masked(compiler, REFUSE, SCMP_SYS(setpriority), 0, LOW_HALF, PRIO_USER);
+}
+
 static void guard_arguments(struct compiler *compiler, const struct sandbox_plan *plan)
 {
     /* Every other kind of namespace needs capabilities, which only a new user namespace gives. */
@@ -164,6 +178,7 @@ int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct b
     if (tracing) {
         add_names(&compiler, ESCAPE, "open openat openat2");
     }
+    guard_init(&compiler);
     guard_arguments(&compiler, plan);
     return compiler_emit(&compiler, program, error);
 }

@@ -113,8 +113,7 @@ static int set_up(struct confinement *confinement, struct error *error)
     if (network_open_low_ports(error) < 0) {
         return layer_failed(LAYER_NETWORK, error);
     }
-    confinement->landlock_abi = landlock_check(plan, error);
-    if (confinement->landlock_abi < 0) {
+    if (landlock_init(&confinement->landlock, plan, error) < 0) {
         return layer_failed(LAYER_LANDLOCK, error);
     }
     if (filter_compile_guard(plan, false, &confinement->guard, error) < 0 ||
@@ -122,7 +121,7 @@ static int set_up(struct confinement *confinement, struct error *error)
         return layer_failed(LAYER_SECCOMP, error);
     }
     AUTO_JSON cJSON *ready = message_body("ready");
-    json_set_integer(ready, "landlock_abi", confinement->landlock_abi);
+    json_set_integer(ready, "landlock_abi", confinement->landlock.abi);
     return channel_send(HELPER_CHANNEL_FD, ready, error);
 }
 

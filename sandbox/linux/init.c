@@ -33,6 +33,7 @@ struct call {
     struct plan_limits limits;
     struct program program;
     pid_t command;
+    struct oom_score oom_score;
     struct usage peak;
     bool over;
     struct sandbox_outcome outcome;
@@ -77,14 +78,15 @@ static int confine(struct confinement *confinement, struct call *call, const cJS
         error_errno(error, "unshare");
         return layer_failed(LAYER_IPC, error);
     }
-    if (usage_limit(&call->limits, error) < 0) {
+    if (usage_limit(&call->limits, error) < 0 ||
+        usage_open_oom_score(&call->oom_score, error) < 0) {
         return layer_failed(LAYER_LIMITS, error);
     }
     /* Landlock and the guard come last: they forbid the steps above. */
     if (identity_drop_capabilities(error) < 0) {
         return layer_failed(LAYER_CAPABILITIES, error);
     }
-    if (landlock_apply(&confinement->plan, confinement->landlock_abi, error) < 0) {
+    if (landlock_apply(&confinement->landlock, &confinement->plan, error) < 0) {
         return layer_failed(LAYER_LANDLOCK, error);
     }
     if ((json_is_true(request, "traced")
@@ -256,7 +258,7 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
         return -1;
     }
     call->program.builtin = json_is_true(request.body, "builtin") ? confinement->builtin : NULL;
-    if (program_start(&call->program, &call->command, error) < 0) {
+    if (program_start(&call->program, &call->oom_score, &call->command, error) < 0) {
         text_copy(call->outcome.detail, sizeof(call->outcome.detail), strerror(error->number));
         end(call, ENDED_UNSTARTED, error->number == ENOENT ? 127 : 126);
     }

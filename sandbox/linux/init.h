@@ -5,13 +5,14 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "sandbox/linux/landlock.h"
 #include "sandbox/sandbox.h"
 
 /* What the helper prepared once, for all its calls. */
 struct confinement {
     struct sandbox_plan plan;
     struct buffer guard;
-    int landlock_abi;
+    struct landlock landlock;
     bool has_cgroup;
     sandbox_builtin *builtin;
 };

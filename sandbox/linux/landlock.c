@@ -46,12 +46,7 @@ enum {
     CHANGE_RIGHTS = (RIGHTS_OF_ABI_2 | TRUNCATE) & ~(MAKE_CHARACTER_DEVICE | MAKE_BLOCK_DEVICE),
 };
 
-struct ruleset {
-    int fd;
-    uint64_t handled;
-};
-
-int landlock_check(const struct sandbox_plan *plan, struct error *error)
+static int check_abi(const struct sandbox_plan *plan, struct error *error)
 {
     int needed = plan->min_landlock_abi > PLAN_MIN_LANDLOCK_ABI ? plan->min_landlock_abi
                                                                 : PLAN_MIN_LANDLOCK_ABI;
@@ -67,13 +62,13 @@ int landlock_check(const struct sandbox_plan *plan, struct error *error)
     return abi;
 }
 
-static int grant(const struct ruleset *ruleset, const char *path, uint64_t rights,
+static int grant(const struct landlock *ruleset, const char *path, uint64_t rights,
                  struct error *error)
 {
     struct stat status;
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0 || fstat(fd, &status) < 0) {
-        /* A later entry has covered it, or an earlier call has moved it: grant nothing. */
+        /* A later entry has covered it: grant nothing. */
         return errno == ENOENT || errno == EACCES || errno == ENOTDIR
                    ? 0
                    : error_errno(error, "cannot open %s", path);
@@ -101,13 +96,12 @@ static bool holds_host_directory(const struct sandbox_plan *plan, const char *pa
     return false;
 }
 
-static int add_rules(const struct ruleset *ruleset, const struct sandbox_plan *plan,
+static int add_rules(const struct landlock *ruleset, const struct sandbox_plan *plan,
                      struct error *error)
 {
     static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/tty",
                                           "/dev/pts"};
-    if (grant(ruleset, "/", READ_FILE | READ_DIRECTORY | EXECUTE, error) < 0 ||
-        (plan->allow_ptrace && grant(ruleset, "/proc", WRITE_FILE | TRUNCATE, error) < 0)) {
+    if (grant(ruleset, "/", READ_FILE | READ_DIRECTORY | EXECUTE, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(devices); index++) {
@@ -129,24 +123,35 @@ static int add_rules(const struct ruleset *ruleset, const struct sandbox_plan *p
     return 0;
 }
 
-int landlock_apply(const struct sandbox_plan *plan, int abi, struct error *error)
+int landlock_init(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error)
 {
+    int abi = check_abi(plan, error);
+    if (abi < 0) {
+        return -1;
+    }
     struct ruleset_attributes attributes = {
         .files = RIGHTS_OF_ABI_2 | (abi >= 3 ? TRUNCATE : 0) | (abi >= 5 ? DEVICE_IOCTL : 0) |
                  (abi >= 9 ? REACH_SOCKET : 0),
         .scopes = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
     };
-    AUTO_CLOSE int fd =
-        (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
+    int fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
     if (fd < 0) {
         return error_errno(error, "cannot create a ruleset");
     }
-    if (add_rules(&(struct ruleset){fd, attributes.files}, plan, error) < 0) {
+    *ruleset = (struct landlock){.abi = abi, .fd = fd, .handled = attributes.files};
+    return add_rules(ruleset, plan, error);
+}
+
+int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error)
+{
+    /* Debuggers write to /proc. The rule stays in the ruleset, but this /proc is ours alone. */
+    if (plan->allow_ptrace && grant(ruleset, "/proc", WRITE_FILE | TRUNCATE, error) < 0) {
         return -1;
     }
-    if (syscall(SYS_landlock_restrict_self, fd, 0) < 0) {
+    if (syscall(SYS_landlock_restrict_self, ruleset->fd, 0) < 0) {
         return error_errno(error, "cannot enforce the ruleset");
     }
+    fd_close(&ruleset->fd);
     /* Anyone may write this device, so only Landlock can be what refuses. */
     AUTO_CLOSE int probe = open("/dev/random", O_WRONLY | O_CLOEXEC);
     return probe >= 0 ? error_set(error, "the kernel took the ruleset but does not enforce it") : 0;

@@ -3,8 +3,18 @@
 
 #include "sandbox/plan.h"
 
-/* The kernel's ABI version. One that is too old for the plan is an error. */
-int landlock_check(const struct sandbox_plan *plan, struct error *error);
+struct landlock {
+    int abi; /* The kernel's. */
+    int fd;
+    uint64_t handled;
+};
 
-/* Confines this process to the tree that it is in, with every right that `abi` can withhold. */
-int landlock_apply(const struct sandbox_plan *plan, int abi, struct error *error);
+/*
+ * Makes the rules for the tree that this process is in, with every right that the kernel can
+ * withhold. It must come before the first call, whose links and renames could otherwise steer
+ * them. A kernel that is too old for the plan is an error.
+ */
+int landlock_init(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error);
+
+/* Confines this process, and closes its copy of the ruleset. */
+int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error);

@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "sandbox/linux/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,20 +109,33 @@ int program_init(struct program *program, struct message *request, struct error 
     return 0;
 }
 
+/* Follows no link, since another call could swap one in while we look. */
 static bool is_read_only(const char *path)
 {
     struct statvfs status;
-    return statvfs(path, &status) == 0 && (status.f_flag & ST_RDONLY) != 0;
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int fd = kernel_open_exactly(root, path);
+    return fd >= 0 && fstatvfs(fd, &status) == 0 && (status.f_flag & ST_RDONLY) != 0;
 }
 
+/* The directories above a read-only mount are pinned, so only links and ".." could lead astray. */
 bool program_is_installed(const struct program *program)
 {
-    if (program->path == NULL) {
+    AUTO_FREE char *path = program->path != NULL ? path_absolute(program->path, "/") : NULL;
+    if (path == NULL || program->path[0] != '/' || strstr(program->path, "/../") != NULL) {
         return false;
     }
-    AUTO_FREE char *directory = path_parent(program->path);
-    AUTO_FREE char *real = realpath(directory, NULL);
-    return real != NULL && is_read_only(real) && is_read_only(program->path);
+    for (int count = 0; count < PATH_MOST_LINKS; count++) {
+        AUTO_STRINGS struct strings link = {0};
+        if (path_follow_link(&path, &link) <= 0) {
+            return is_read_only(path);
+        }
+        AUTO_FREE char *holder = path_parent(link.items[0]);
+        if (!is_read_only(holder)) {
+            return false;
+        }
+    }
+    return false;
 }
 
 /* posix_spawn leaves the C library's own signals ignored, and sigaction will not touch them. */
@@ -162,15 +176,18 @@ static void become(const struct program *program)
     }
 }
 
-int program_start(struct program *program, pid_t *pid, struct error *error)
+int program_start(struct program *program, struct oom_score *score, pid_t *pid, struct error *error)
 {
     int report[2];
     errno = ENOENT;
     if ((program->path == NULL && program->builtin == NULL) || pipe2(report, O_CLOEXEC) < 0) {
         return error_errno(error, "cannot start");
     }
+    usage_raise_oom_score(score);
     pid_t child = fork();
     int failure = errno;
+    /* In both processes, so that the init has its own score back before the command runs. */
+    usage_restore_oom_score(score);
     if (child == 0) {
         become(program);
         failure = errno;

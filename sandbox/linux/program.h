@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/channel.h"
+#include "sandbox/linux/usage.h"
 #include "sandbox/sandbox.h"
 
 #include <sys/types.h>
@@ -23,8 +24,9 @@ struct program {
  */
 int program_init(struct program *program, struct message *request, struct error *error);
 
-/* Whether the program, and the directory that holds its name, are on read-only mounts. */
+/* Whether the program, and every link on the way to it, are on read-only mounts. */
 bool program_is_installed(const struct program *program);
 
 /* Starts it as the leader of a new session, and closes our copies of its streams. */
-int program_start(struct program *program, pid_t *pid, struct error *error);
+int program_start(struct program *program, struct oom_score *score, pid_t *pid,
+                  struct error *error);

@@ -149,6 +149,19 @@ static int pin_parents(struct builder *builder, const char *path)
     return pin_parents(builder, directory);
 }
 
+/* Otherwise a call could move a toolchain or the project aside, and put its own in the place. */
+static int pin_in_scratch(struct builder *builder, const char *path)
+{
+    struct stat scratch;
+    struct stat status;
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_CLOSE int parent = kernel_open_exactly(builder->root, directory);
+    if (parent < 0 || fstat(parent, &status) < 0 || fstat(builder->scratch, &scratch) < 0) {
+        return -1;
+    }
+    return status.st_dev == scratch.st_dev ? pin_parents(builder, path) : 0;
+}
+
 static int add_cover(struct builder *builder, const struct plan_entry *entry)
 {
     uint64_t attributes = MOUNT_HARMLESS | MOUNT_ATTR_RDONLY;
@@ -295,8 +308,10 @@ int root_enter(const struct sandbox_plan *plan, const struct source *sources, st
         return error_errno(error, "cannot make " SANDBOX_PRIVATE);
     }
     for (size_t index = 0; index < plan->entry_count; index++) {
-        if (add_entry(&builder, &plan->entries[index], &sources[index]) < 0) {
-            return error_errno(error, "cannot set up %s", plan->entries[index].target);
+        const struct plan_entry *entry = &plan->entries[index];
+        if (add_entry(&builder, entry, &sources[index]) < 0 ||
+            (sources[index].tree >= 0 && pin_in_scratch(&builder, entry->target) < 0)) {
+            return error_errno(error, "cannot set up %s", entry->target);
         }
     }
     return move_in(&builder, error);

@@ -3,10 +3,13 @@
 #include "common/base/file.h"
 #include "sandbox/linux/protocol.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 static int64_t process_limit(const struct plan_limits *limits)
 {
@@ -34,6 +37,36 @@ int usage_limit(const struct plan_limits *limits, struct error *error)
     }
     /* RLIMIT_AS would break Java and WebAssembly, which reserve far more than they use. */
     return limits->memory_bytes > 0 ? lower(RLIMIT_DATA, limits->memory_bytes, error) : 0;
+}
+
+int usage_open_oom_score(struct oom_score *score, struct error *error)
+{
+    /* The files of a process that is not dumpable are root's. */
+    prctl(PR_SET_DUMPABLE, 1);
+    *score = (struct oom_score){.fd = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC)};
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || score->fd < 0 ||
+        read(score->fd, score->original, sizeof(score->original) - 1) <= 0) {
+        return error_errno(error, "cannot open oom_score_adj");
+    }
+    return 0;
+}
+
+/* A failure only leaves the kernel its usual choice, and whichever it makes ends the call. */
+static void set_oom_score(const struct oom_score *score, const char *value)
+{
+    struct error ignored = {0};
+    fd_write_all(score->fd, value, strlen(value), &ignored);
+}
+
+void usage_raise_oom_score(const struct oom_score *score)
+{
+    set_oom_score(score, "1000");
+}
+
+void usage_restore_oom_score(struct oom_score *score)
+{
+    set_oom_score(score, score->original);
+    fd_close(&score->fd);
 }
 
 static bool read_process_file(const char *pid, const char *name, struct buffer *text)

@@ -19,3 +19,19 @@ void usage_sample(const struct plan_limits *limits, struct usage *peak);
 
 /* For a command that failed: the limit it was up against, or ENDED_BY_ITSELF. */
 enum sandbox_ending usage_blame(const struct plan_limits *limits, const struct usage *peak);
+
+/*
+ * When memory runs out, the kernel must end the command and not the processes that watch it. The
+ * init raises its own score for the command to inherit, and then takes the old one back.
+ */
+struct oom_score {
+    int fd;
+    char original[16];
+};
+
+/* Call it while no other process is in the PID namespace, and before Landlock. */
+int usage_open_oom_score(struct oom_score *score, struct error *error);
+void usage_raise_oom_score(const struct oom_score *score);
+
+/* Also closes it. */
+void usage_restore_oom_score(struct oom_score *score);

@@ -1,5 +1,7 @@
 """Each limit holds, and a call that one ends says which."""
 
+from pathlib import Path
+
 import pytest
 
 pytestmark = pytest.mark.root_too
@@ -67,3 +69,27 @@ def test_an_ordinary_failure_blames_no_limit(machine):
     limit(machine, '.memory = "1GiB", .processes = 100')
     assert machine.run("chock", "exec", "false", status=1).stderr == ""
     assert ended_by(machine) is None
+
+
+def test_a_command_cannot_hobble_the_process_that_watches_it(machine):
+    machine.project()
+    result = machine.run("chock", "exec", "python3", "-c", """
+import os, resource
+for attempt in (lambda pid: resource.prlimit(pid, resource.RLIMIT_NOFILE, (64, 64)),
+                lambda pid: os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0)),
+                lambda pid: os.sched_setaffinity(pid, os.sched_getaffinity(0)),
+                lambda pid: os.setpriority(os.PRIO_PROCESS, pid, 19),
+                lambda pid: os.setpriority(os.PRIO_USER if pid == 1 else os.PRIO_PGRP, 0, 19)):
+    attempt(os.getpid())
+    try: attempt(1)
+    except PermissionError: print('refused')""")
+    assert result.stdout == "refused\n" * 5
+
+
+def test_memory_held_in_scratch_files_costs_the_command_and_not_the_sandbox(machine):
+    limit(machine, '.memory = "32MiB"')
+    result = machine.run("chock", "exec", "sh", "-c", "exec cat /dev/zero > /tmp/a", status=None)
+    assert result.returncode in (1, 137) and ended_by(machine) in ("memory", "scratch")
+    scores = machine.run("chock", "exec", "cat", "/proc/1/oom_score_adj",
+                         "/proc/self/oom_score_adj").stdout.split()
+    assert scores == [Path("/proc/self/oom_score_adj").read_text().strip(), "1000"]

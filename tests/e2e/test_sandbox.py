@@ -7,7 +7,9 @@ import subprocess
 
 import pytest
 
+from support.agent import rules, shell as agent_shell
 from support.kernel import syscall_number, without
+from support.machine import PROGRAMS, SOURCE, write_files
 
 pytestmark = pytest.mark.root_too
 
@@ -247,3 +249,22 @@ def test_a_denied_program_is_out_of_reach_under_every_name(machine):
     rules = ["--policy-rule", "exec.path.tool=deny", "--policy-rule", "exec.path.whoami=deny"]
     assert shell(machine, script, *rules).stdout == ""
     assert "exec.path.tool" in machine.run("chock", "exec", *rules, "other", status=126).stderr
+
+
+def test_links_left_by_one_call_do_not_steer_the_next_ones_rules(machine, agent):
+    write_files(machine.cwd, {"chock.zon": rules(("exec.*", "allow")), ".gitignore": "built\n",
+                              "sub/file": "", "sub/built/file": ""})
+    texts = agent.texts(agent_shell("mv sub moved; ln -s sub sub"),
+                        agent_shell("touch moved/built/new && echo still $((1 + 1))"))
+    assert "still 2" in texts[1]
+
+
+def test_the_apparmor_profile_names_the_real_programs_and_nothing_else(machine):
+    allow = SOURCE / "deploy/apparmor/allow"
+    (machine.home / "linked").symlink_to(PROGRAMS)
+    profile = machine.run(allow, "--print").stdout
+    assert f' "{PROGRAMS.resolve()}/{{chock,chock-agentd}}" flags=' in profile
+    assert machine.run(allow, "--print", machine.home / "linked").stdout == profile
+    write_files(machine.home, {"**/chock": ""})
+    (machine.home / "**/chock").chmod(0o755)
+    assert "may hold only" in machine.run(allow, "--print", machine.home / "**", status=1).stderr

@@ -70,7 +70,7 @@ def test_path_cannot_open_the_home_directory(machine):
 def test_mise_keeps_its_tools_and_loses_its_variables(machine):
     write_files(machine.home, {".config/mise/config.toml":
                                '[tools]\ngo = "1"\n[env]\nTOKEN = "canary"\n'})
-    assert shell(machine, "cat ~/.config/mise/*").stdout == '\n[tools]\ngo = "1"\n'
+    assert shell(machine, "cat ~/.config/mise/*").stdout == '[tools]\ngo = "1"\n'
 
 
 @pytest.mark.parametrize("cache, variable", [
@@ -109,3 +109,58 @@ def test_read_paths_cannot_add_the_home_directory_or_credentials(machine, path):
     configure(machine, f'.read_paths = .{{ "{path}" }}')
     result = shell(machine, "echo ran", status=125)
     assert result.stdout == "" and "read_paths" in result.stderr
+
+
+def test_toolchains_can_share_a_directory_outside_home(machine):
+    rust = machine.root / "rust"
+    write_files(rust, {"toolchains/data": "1", "bin/data": "2", "jdk/data": "3",
+                       "credentials.toml": "canary"})
+    machine.env.update(RUSTUP_HOME=str(rust), CARGO_HOME=str(rust), JAVA_HOME=str(rust / "jdk"),
+                       GOPATH=str(rust))
+    assert shell(machine, f"cat {rust}/*/data").stdout == "231"
+    assert_no_tokens(machine)
+
+
+@pytest.mark.parametrize("variable, token", [
+    ("CARGO_HOME", "credentials.toml"), ("GRADLE_USER_HOME", "gradle.properties"),
+    ("XDG_CONFIG_HOME", "go/env"), ("XDG_CACHE_HOME", "huggingface/token")])
+def test_a_token_stays_hidden_where_a_variable_moves_it(machine, variable, token):
+    moved = machine.root / "moved"
+    shown = (moved / token).parent
+    write_files(moved, {token: "canary", shown / "data": "data"})
+    machine.env[variable] = str(moved)
+    machine.env["PATH"] += f":{shown}"
+    assert shell(machine, f"cat {shown}/*; true").stdout == "data"
+
+
+def test_mise_behind_a_linked_directory_with_indented_tables(machine):
+    write_files(machine.home, {
+        "dotfiles/mise/config.toml": '  [tools]\r\n  go = "1"\r\n  [env]\r\n  TOKEN = "canary"\r\n',
+        "dotfiles/nvm/alias/default": "20"})
+    (machine.home / ".config").rename(machine.home / "other/config")
+    (machine.home / ".config").symlink_to("dotfiles")
+    machine.env["NVM_DIR"] = str(machine.home / ".config/nvm")
+    assert shell(machine, "cat ~/.config/mise/* $NVM_DIR/alias/*").stdout == '[tools]\ngo = "1"\n20'
+
+
+def test_what_leads_to_a_tool_or_the_project_cannot_be_swapped(machine):
+    machine.project(name="work/app")
+    install(machine, "sdk/v1/bin/tool", "echo genuine")
+    machine.env["PATH"] += f":{machine.home}/sdk/v1/bin"
+    script = "cd; mv sdk/v1 a; mv sdk b; mv work c; echo x > lock; mv lock sdk/v1 && tool; ls"
+    assert shell(machine, script).stdout == "genuine\nsdk\nwork\n"
+
+
+@pytest.mark.parametrize("place", ["home/go/src/example.com/app", "elsewhere/app"])
+def test_a_linked_home_and_a_strict_umask(machine, place):
+    write_files(machine.home, {"go/pkg/mod/data": "cached\n"})
+    install(machine, ".cargo/bin/tool", "cat ~/go/pkg/mod/data README")
+    (machine.root / "link").symlink_to("home")
+    machine.project(name=machine.root / place)
+    many = [machine.root / f"link/tools/{number}" for number in range(300)]
+    for directory in many:
+        directory.mkdir(parents=True)
+    machine.env["HOME"] = str(machine.root / "link")
+    machine.env["PATH"] += "".join(f":{path}" for path in (*many, machine.root / "link/.cargo/bin"))
+    result = shell(machine, "tool && git log --format=%s && touch new ~/go/pkg/mod/new", umask=0o77)
+    assert result.stdout == "cached\nA project.\nStart\n"
