@@ -77,12 +77,15 @@ static void set_limits(const struct session *session, struct sandbox_plan *plan)
         .memory_bytes = (int64_t)(resources.memory < most_memory ? resources.memory : most_memory),
         .scratch_bytes = json_integer(session->request, "scratch_bytes", 0),
     };
-    /* Scratch space is memory, and without a control group nothing else would count it. */
+    /*
+     * Scratch space is memory. Without a control group nothing else would count it, and with one
+     * it must leave room for the call that clears it.
+     */
     int64_t scratch = plan->limits.scratch_bytes > 0
                           ? plan->limits.scratch_bytes
                           : (int64_t)(memory / 100 * PLAN_DEFAULT_SCRATCH_PERCENT);
-    if (plan->limits.memory_bytes > 0 && scratch > plan->limits.memory_bytes) {
-        plan->limits.scratch_bytes = plan->limits.memory_bytes;
+    if (plan->limits.memory_bytes > 0 && scratch > plan->limits.memory_bytes / 2) {
+        plan->limits.scratch_bytes = (plan->limits.memory_bytes + 1) / 2;
     }
     plan->min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
 }

@@ -86,10 +86,10 @@ for attempt in (lambda pid: resource.prlimit(pid, resource.RLIMIT_NOFILE, (64, 6
     assert result.stdout == "refused\n" * 5
 
 
-def test_memory_held_in_scratch_files_costs_the_command_and_not_the_sandbox(machine):
+def test_running_out_of_memory_costs_the_command_and_not_the_sandbox(machine):
     limit(machine, '.memory = "32MiB"')
-    result = machine.run("chock", "exec", "sh", "-c", "exec cat /dev/zero > /tmp/a", status=None)
-    assert result.returncode in (1, 137) and ended_by(machine) in ("memory", "scratch")
+    result = machine.run("chock", "exec", "sh", "-c", "exec cat /dev/zero > /tmp/a", status=1)
+    assert "scratch space" in result.stderr
     scores = machine.run("chock", "exec", "cat", "/proc/1/oom_score_adj",
                          "/proc/self/oom_score_adj").stdout.split()
     assert scores == [Path("/proc/self/oom_score_adj").read_text().strip(), "1000"]
