@@ -10,6 +10,7 @@ import pytest
 from support.agent import rules, shell as agent_shell
 from support.kernel import syscall_number, without
 from support.machine import PROGRAMS, SOURCE, write_files
+from support.model import call
 
 pytestmark = pytest.mark.root_too
 
@@ -268,3 +269,14 @@ def test_the_apparmor_profile_names_the_real_programs_and_nothing_else(machine):
     write_files(machine.home, {"**/chock": ""})
     (machine.home / "**/chock").chmod(0o755)
     assert "may hold only" in machine.run(allow, "--print", machine.home / "**", status=1).stderr
+
+
+def test_a_secret_goes_to_no_program_that_another_call_could_swap(machine, agent):
+    write_files(machine.cwd, {"chock.zon": rules(("secret.use.token", "allow"), more="""
+        .secrets = .{ .{ .name = "token", .to = "exec.path.printenv", .as = "TOKEN" } },""")})
+    machine.run("chock", "login", "--tool-secret", "token", input="canary-token\n")
+    names = ["/bin/printenv", "/tmp/link/printenv", "/tmp/directory/../../usr/bin/printenv"]
+    texts = agent.texts(agent_shell("ln -s /usr/bin /tmp/link; mkdir /tmp/directory"),
+                        *(call("run_command", argv=[name]) for name in names))
+    assert all("PATH=" in text for text in texts[1:])
+    assert ["TOKEN=" in text for text in texts[1:]] == [True, False, False]
