@@ -5,6 +5,7 @@ agentd_sources += files(
   'git_config.c',
   'git_copy.c',
   'git_directory.c',
+  'git_job.c',
   'guarded.c',
   'hiding.c',
   'history.c',
