@@ -185,21 +185,34 @@ int apply_request(struct session *session, const struct policy_key *asker,
                : run_offer(session, NULL, asker, result, error);
 }
 
+/* Work that inspection refused would only be refused again. */
+static void tell_kept(struct front *front, const char *session, bool for_good)
+{
+    if (for_good) {
+        front_note(front, NOTE_PLAIN,
+                   "the work is kept. To take any of it by hand, start from: chock diff %s",
+                   session);
+    } else {
+        front_note(
+            front, NOTE_PLAIN,
+            "the work is kept. Read it with `chock diff %s`, and land it with `chock apply %s`",
+            session, session);
+    }
+}
+
 int apply_offer(struct session *session, struct error *error)
 {
     const struct record *record = workspace_record(session->workspace);
     enum apply_result result = APPLY_NOTHING;
     int status = apply_request(session, &(struct policy_key){0}, &result, error);
+    bool for_good = status == 0 && result == APPLY_REFUSED && !gate_refused(error);
     if (status == 0 && result == APPLY_REFUSED) {
         AUTO_FREE char *reason = text_safe(error->message);
         front_note(session->front, NOTE_PLAIN, "not applied: %s", reason);
         error_clear(error);
     }
     if (status < 0 || result == APPLY_REFUSED) {
-        front_note(
-            session->front, NOTE_PLAIN,
-            "the work is kept. Read it with `chock diff %s`, and land it with `chock apply %s`",
-            record->session, record->session);
+        tell_kept(session->front, record->session, for_good);
     }
     return status;
 }

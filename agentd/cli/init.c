@@ -28,6 +28,9 @@ static int run_init(const struct cli_call *call, struct error *error)
         return 0;
     }
     AUTO_FREE char *path = path_join(root, "chock.zon");
+    if (project_check_root(root, NULL, error) < 0) {
+        return -1;
+    }
     if (file_create(path, text.data, text.length, 0644, error) < 0) {
         return error->number == EEXIST
                    ? error_set(

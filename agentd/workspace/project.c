@@ -39,3 +39,44 @@ int project_find_root(const char *directory, char **root, struct error *error)
     *root = STEAL(start);
     return 0;
 }
+
+static char *resolve(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved != NULL || path[0] != '/') {
+        return resolved != NULL ? resolved : xstrdup(path);
+    }
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *above = resolve(parent);
+    return path_join(above, path_base(path));
+}
+
+int project_check_root(const char *root, const struct strings *own_directories, struct error *error)
+{
+    AUTO_FREE char *home = NULL;
+    AUTO_FREE char *state = NULL;
+    if (path_home(&home, error) < 0 || path_xdg(PATH_STATE, "chock", &state, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *real_home = resolve(home);
+    if (path_is_within(real_home, root)) {
+        return error_set(error,
+                         "the project %s holds your home directory. Run chock in a project's "
+                         "own directory, after `git init` if a repository above it is in the way",
+                         root);
+    }
+    AUTO_STRINGS struct strings own = {0};
+    strings_add(&own, state);
+    if (own_directories != NULL) {
+        strings_add_vector(&own, strings_vector(own_directories));
+    }
+    for (size_t index = 0; index < own.count; index++) {
+        AUTO_FREE char *directory = resolve(own.items[index]);
+        if (path_is_within(directory, root) || path_is_within(root, directory)) {
+            return error_set(error,
+                             "the project %s overlaps chock's own directory %s. Move one of them",
+                             root, directory);
+        }
+    }
+    return 0;
+}

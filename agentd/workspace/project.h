@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/strings.h"
 
 /* Whether `directory` is the top of a git working tree, in any layout. */
 bool project_has_git(const char *directory);
@@ -11,3 +12,10 @@ bool project_has_git(const char *directory);
  * with links resolved. It refuses nothing.
  */
 int project_find_root(const char *directory, char **root, struct error *error);
+
+/*
+ * Refuses a root that holds the home directory, or overlaps chock's state or any of
+ * `own_directories`, which may be NULL.
+ */
+int project_check_root(const char *root, const struct strings *own_directories,
+                       struct error *error);

@@ -21,44 +21,11 @@ struct workspace {
     bool untouched; /* At the last look, outside its git directories. */
 };
 
-static char *resolve(const char *path)
-{
-    char *resolved = realpath(path, NULL);
-    if (resolved != NULL || path[0] != '/') {
-        return resolved != NULL ? resolved : xstrdup(path);
-    }
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *above = resolve(parent);
-    return path_join(above, path_base(path));
-}
-
-static int check_root(const struct workspace_request *request, struct error *error)
+static int check_request(const struct workspace_request *request, struct error *error)
 {
     const char *root = request->root;
-    AUTO_FREE char *home = NULL;
-    AUTO_FREE char *state = NULL;
-    if (path_home(&home, error) < 0 || path_xdg(PATH_STATE, "chock", &state, error) < 0) {
+    if (project_check_root(root, request->own_directories, error) < 0) {
         return -1;
-    }
-    AUTO_FREE char *real_home = resolve(home);
-    if (path_is_within(real_home, root)) {
-        return error_set(error,
-                         "the project %s holds your home directory. Run chock in a project's "
-                         "own directory, after `git init` if a repository above it is in the way",
-                         root);
-    }
-    AUTO_STRINGS struct strings own = {0};
-    strings_add(&own, state);
-    if (request->own_directories != NULL) {
-        strings_add_vector(&own, strings_vector(request->own_directories));
-    }
-    for (size_t index = 0; index < own.count; index++) {
-        AUTO_FREE char *directory = resolve(own.items[index]);
-        if (path_is_within(directory, root) || path_is_within(root, directory)) {
-            return error_set(error,
-                             "the project %s overlaps chock's own directory %s. Move one of them",
-                             root, directory);
-        }
     }
     if (request->clean && !project_has_git(root)) {
         return error_set(error, "--clean starts from HEAD, but %s is not a git repository", root);
@@ -183,7 +150,7 @@ int workspace_create(const struct workspace_request *request, struct workspace *
                      struct error *error)
 {
     AUTO_FREE char *project = NULL;
-    if (check_root(request, error) < 0 ||
+    if (check_request(request, error) < 0 ||
         store_project_directory(request->root, &project, error) < 0) {
         return -1;
     }
@@ -291,7 +258,8 @@ int workspace_resume(const struct workspace_request *request, const char *holder
 {
     AUTO_WORKSPACE struct workspace *kept = NULL;
     AUTO_SURVEY struct survey survey = {0};
-    if (check_root(request, error) < 0 || workspace_open(request->root, holder, &kept, error) < 0 ||
+    if (check_request(request, error) < 0 ||
+        workspace_open(request->root, holder, &kept, error) < 0 ||
         survey_take(request->root, request->deny_read, kept->store.directory, &survey, error) < 0) {
         return -1;
     }

@@ -24,7 +24,8 @@ smuggle() {
 
 
 def assert_refused(machine, script, words):
-    assert words in inside(machine, script, *ALLOW).stderr
+    told = inside(machine, script, *ALLOW).stderr
+    assert words in told and "chock apply" not in told
     assert machine.events("apply")[0]["result"] == "refused"
     for flags in ((), ("--worktree",)):
         assert words in untouched(machine, "chock", "apply", "last", "--yes", *flags,

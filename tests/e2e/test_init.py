@@ -56,3 +56,8 @@ def test_an_existing_file_is_never_replaced(machine):
     (project / "chock.zon").write_text(".{}")
     assert "already exists" in machine.run("chock", "init", status=1).stderr
     assert (project / "chock.zon").read_text() == ".{}"
+
+
+def test_no_policy_is_written_where_no_session_could_start(machine):
+    assert "home directory" in machine.run("chock", "init", status=1).stderr
+    assert not (machine.home / "chock.zon").exists()
