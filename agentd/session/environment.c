@@ -63,6 +63,8 @@ void environment_build(const struct grants *grants, const struct strings *pass_e
         {"SHELL", shell != NULL && exists_inside(grants, shell) ? shell : "/bin/sh", true},
         /* Without ptrace the leak check would fail every program built with AddressSanitizer. */
         {"ASAN_OPTIONS", grants->plan->allow_ptrace ? NULL : "detect_leaks=0", false},
+        /* An ignored directory is a mount of its own, and git must look above it. */
+        {"GIT_DISCOVERY_ACROSS_FILESYSTEM", "1", false},
         {"PWD", NULL, true},
         {"CHOCK_SESSION", NULL, true},
     };

@@ -164,3 +164,8 @@ def test_a_linked_home_and_a_strict_umask(machine, place):
     machine.env["PATH"] += "".join(f":{path}" for path in (*many, machine.root / "link/.cargo/bin"))
     result = shell(machine, "tool && git log --format=%s && touch new ~/go/pkg/mod/new", umask=0o77)
     assert result.stdout == "cached\nA project.\nStart\n"
+
+
+def test_git_finds_the_repository_from_an_ignored_directory(machine):
+    write_files(machine.cwd, {".gitignore": "build/\n", "build/out": ""})
+    assert shell(machine, "git -C build log --format=%s").stdout == "Start\n"
