@@ -91,6 +91,12 @@ static bool offers(const struct prompt *prompt, const char *word)
     return !text_equal(word, "details") || json_string(prompt->question, "details") != NULL;
 }
 
+/* A summary's details are a diff. Otherwise they are the whole of a subject that was cut. */
+static bool has_diff(const struct prompt *prompt)
+{
+    return json_string(prompt->question, "summary") != NULL;
+}
+
 static void print_choices(const struct prompt *prompt)
 {
     const cJSON *choice = NULL;
@@ -105,7 +111,9 @@ static void print_choices(const struct prompt *prompt)
     JSON_EACH (choice, choices) {
         fprintf(prompt->output, ", [%.1s]%s", choice->string, choice->string + 1);
     }
-    fputs(offers(prompt, "details") ? ", show the [d]iff" : "", prompt->output);
+    if (offers(prompt, "details")) {
+        fputs(has_diff(prompt) ? ", show the [d]iff" : ", show the [d]etails", prompt->output);
+    }
     fputs(", [N]o: ", prompt->output);
     fflush(prompt->output);
 }
@@ -169,8 +177,8 @@ static cJSON *interpret(struct prompt *prompt, const char *typed)
     if (typed[0] == '\0') {
         return prompt_answer(prompt, ANSWER_NO);
     }
-    if (means(typed, "diff") && offers(prompt, "details")) {
-        print_text(prompt, json_string(prompt->question, "details"), true);
+    if (means(typed, has_diff(prompt) ? "diff" : "details") && offers(prompt, "details")) {
+        print_text(prompt, json_string(prompt->question, "details"), has_diff(prompt));
     }
     print_choices(prompt);
     return NULL;

@@ -98,3 +98,12 @@ def test_the_first_answer_withdraws_the_question_elsewhere(machine):
     assert "answered on another terminal)\nit ran" in first.wait()
     assert "has ended" in second.wait()
     assert "no session" in machine.run("chock", "approve", status=1).stderr
+
+
+def test_padding_cannot_hide_the_end_of_a_command(machine):
+    terminal = Terminal(machine, "chock", "exec", "echo", "-" * 5000, "END", columns=6000)
+    terminal.expect("show the [d]etails")
+    terminal.type("d\n")
+    terminal.expect("- END")
+    terminal.type("n\n")
+    terminal.wait(126)
