@@ -215,24 +215,44 @@ static int read_originals(struct work *work, const struct strings *changed, stru
     return 0;
 }
 
-static void note_left_behind(struct work *work, const struct strings *changed,
-                             const struct strings *new_repositories)
+/* A repository within the project. Its removal can come back, but no change inside it can. */
+static void note_nested(struct work *work, const struct manifest_changes *changed, const char *path)
 {
-    const struct strings *nested = &work->record->nested;
-    for (size_t number = 0; work->record->git && number < nested->count; number++) {
-        size_t count = 0;
-        for (size_t index = 0; index < changed->count; index++) {
-            count += path_is_within(changed->items[index], nested->items[number]) ? 1 : 0;
-        }
-        if (count > 0) {
-            strings_addf(&work->left_behind,
-                         "%zu changed file%s in %s, which is a repository of its own", count,
-                         count == 1 ? "" : "s", nested->items[number]);
-        }
+    const struct change *change = changes_find(&work->changes, path);
+    if (change != NULL && change->after.mode == MODE_ABSENT) {
+        return;
     }
-    for (size_t index = 0; index < new_repositories->count; index++) {
+    size_t count = 0;
+    for (size_t index = 0; index < changed->files.count; index++) {
+        count += path_is_within(changed->files.items[index], path) ? 1 : 0;
+    }
+    AUTO_FREE char *git_directory = path_join(path, ".git");
+    if (count > 0) {
+        strings_addf(&work->left_behind,
+                     "%zu changed file%s in %s, which is a repository of its own", count,
+                     count == 1 ? "" : "s", path);
+    } else if (strings_contain(&changed->committed, git_directory)) {
+        strings_addf(&work->left_behind, "new branches or commits in %s", git_directory);
+    }
+}
+
+static void note_left_behind(struct work *work, const struct manifest_changes *changed,
+                             const struct export_result *exported)
+{
+    const struct record *record = work->record;
+    for (size_t index = 0; record->git && index < record->nested.count; index++) {
+        note_nested(work, changed, record->nested.items[index]);
+    }
+    for (size_t index = 0; !record->git && index < changed->committed.count; index++) {
+        strings_addf(&work->left_behind, "new branches or commits in %s",
+                     changed->committed.items[index]);
+    }
+    for (size_t index = 0; index < exported->repositories.count; index++) {
         strings_addf(&work->left_behind, "%s, which the session made a repository of its own",
-                     new_repositories->items[index]);
+                     exported->repositories.items[index]);
+    }
+    if (exported->other_commits) {
+        strings_add(&work->left_behind, "commits on another branch or in a stash");
     }
 }
 
@@ -261,13 +281,7 @@ int work_take(struct workspace *workspace, struct work *work, struct error *erro
         return -1;
     }
     work->git_name = STEAL(exported.git_name);
-    note_left_behind(work, &changed.files, &exported.repositories);
-    for (size_t index = 0; !work->record->git && index < changed.committed.count; index++) {
-        strings_addf(&work->left_behind, "the commits in %s", changed.committed.items[index]);
-    }
-    if (exported.other_commits) {
-        strings_add(&work->left_behind, "commits on another branch or in a stash");
-    }
+    note_left_behind(work, &changed, &exported);
     return 1;
 }
 

@@ -1,5 +1,7 @@
 """What is shown is what lands, and nothing of the developer's is lost on the way."""
 
+import re
+
 import pytest
 
 from support.machine import write_files
@@ -118,3 +120,30 @@ def test_a_directory_that_holds_an_overlay_can_be_renamed(machine):
     write_files(project, {"web/node_modules/module": "1\n"})
     applied(machine, "mv web site; cat site/node_modules/module")
     assert machine.git("ls-files").split() == [".gitignore", "README", "site/app"]
+
+
+def test_a_branch_in_a_submodule_is_named_and_kept(machine):
+    machine.project()
+    add_submodule(machine, {"code": "1\n"})
+    result = inside(machine, "cd library; git checkout -qb side; echo 2 > code; "
+                             "git commit -qam Two; git checkout -q main")
+    assert "library" in result.stderr and kept(machine) != []
+    result = inside(machine, "cd library; git branch side $(git commit-tree -m X 'HEAD^{tree}')")
+    assert "commits in library/.git" in result.stderr and len(kept(machine)) == 2
+
+
+def test_removing_a_submodule_leaves_the_developers_checkout(machine):
+    machine.project()
+    library = add_submodule(machine, {"code": "1\n"})
+    result = applied(machine, "git rm -qf library")
+    assert "library" not in machine.git("ls-files") and (library / "code").exists()
+    assert "cannot come back" not in result.stderr and kept(machine) == []
+
+
+def test_the_agents_commits_can_be_taken_once_the_developer_has_committed(machine):
+    project = machine.project({"chock.zon": ".{ .apply = .{ .mode = .rebase } }"})
+    write_files(project, {"README": "mine\n"})
+    result = applied(machine, "echo agent > README; git commit -qam One; echo x > new")
+    commit(machine, "Mine")
+    machine.run("sh", "-ec", re.search("to take it: (.*)", result.stderr).group(1))
+    assert machine.git("log", "--format=%an").split("\n") == ["Chock agent"] * 2 + ["Developer"] * 2
