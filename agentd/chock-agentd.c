@@ -1,3 +1,5 @@
+#include "agentd/cli/commands.h"
+#include "agentd/daemon/import.h"
 #include "agentd/daemon/serve.h"
 #include "agentd/fleet/enroll.h"
 #include "agentd/session/process.h"
@@ -9,6 +11,8 @@ static const struct cli_command agentd = {
         (const struct cli_command *const[]){
             &enroll_command,
             &serve_command,
+            &import_command,
+            &doctor_command,
             &session_process_command,
             &sandbox_helper_command,
             NULL,

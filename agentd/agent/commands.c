@@ -87,8 +87,9 @@ static int check_writable(const struct session *session, const char *path, struc
     if (!path_is_within(absolute, session->root) || text_equal(absolute, session->root)) {
         return 0;
     }
+    AUTO_POLICY struct policy *policy = gate_copy_policy(session->gate);
     AUTO_PATH_PATTERNS struct path_patterns *patterns =
-        path_patterns_create(&policy_settings(session->loaded.policy)->deny_write);
+        path_patterns_create(&policy_settings(policy)->deny_write);
     const char *pattern = path_patterns_match(patterns, path_below(absolute, session->root));
     return pattern != NULL
                ? error_set(error, "the policy's deny_write (%s) protects %s", pattern, path)

@@ -7,7 +7,7 @@ struct exchange {
     const struct conversation *conversation;
     model_watcher *watcher;
     void *context;
-    bool unaffordable;
+    double passed_limit; /* The budget that another request would pass, or 0. */
 };
 
 int model_open(struct model *model, const char *provider, const char *name, struct error *error)
@@ -38,6 +38,13 @@ static void settle_up(struct model *model)
     }
 }
 
+/* A ceiling that came after the start may have set a budget, or lowered it. */
+static double current_limit(const struct model *model)
+{
+    AUTO_POLICY struct policy *policy = gate_copy_policy(model->session->gate);
+    return policy_settings(policy)->budget.max_cost;
+}
+
 /* Only the prompt is counted in advance: nobody knows how long the reply will be. */
 static bool can_afford(void *context)
 {
@@ -45,9 +52,16 @@ static bool can_afford(void *context)
     struct model *model = exchange->model;
     double prompt = provider_worst_case(model->provider, exchange->conversation) -
                     provider_worst_case(model->provider, &(struct conversation){0});
+    /* An empty conversation is estimated generously, and a short, measured one comes out less. */
+    prompt = prompt > 0 ? prompt : 0;
     settle_up(model);
-    exchange->unaffordable = !budget_allows(model->budget, prompt);
-    return !exchange->unaffordable;
+    double limit = current_limit(model);
+    if (limit > 0 && budget_total(model->budget) + prompt >= limit) {
+        exchange->passed_limit = limit;
+    } else if (!budget_allows(model->budget, prompt)) {
+        exchange->passed_limit = model->budget->limit;
+    }
+    return exchange->passed_limit == 0;
 }
 
 static void pass_text(void *context, const char *text)
@@ -65,23 +79,24 @@ static void pass_retry(void *context, const char *why)
 int model_ask(struct model *model, const struct conversation *conversation, model_watcher *watcher,
               void *context, struct reply *reply, struct error *error)
 {
-    struct exchange exchange = {model, conversation, watcher, context, false};
+    struct exchange exchange = {model, conversation, watcher, context, 0};
     struct provider_listener listener = {
         .text = watcher != NULL ? pass_text : NULL,
         .retry = watcher != NULL ? pass_retry : NULL,
         .may_retry = can_afford,
         .context = &exchange,
     };
-    if (model_permit(model, error) < 0) {
+    if (model_permit(model, error) < 0 ||
+        (current_limit(model) > 0 && provider_require_price(model->provider, error) < 0)) {
         return -1;
     }
     int result = can_afford(&exchange) ? provider_send(model->provider, model->permit, conversation,
                                                        &listener, reply, error)
                                        : -1;
     settle_up(model);
-    if (result < 0 && exchange.unaffordable) {
+    if (result < 0 && exchange.passed_limit > 0) {
         error_set(error, "the budget of %.4g %s does not cover another request: %.4f is spent",
-                  model->budget->limit, model->facts->currency, (double)model->budget->spent);
+                  exchange.passed_limit, model->facts->currency, (double)model->budget->spent);
         error->number = EDQUOT;
     }
     return result;

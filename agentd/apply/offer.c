@@ -24,7 +24,8 @@ struct offer {
     struct replay replay;
     bool on_request; /* The user ran `chock apply`. */
     bool worktree;
-    bool refused; /* By the gate or by inspection, as opposed to a fault. */
+    unsigned narrowings; /* The gate's, when the work was inspected. */
+    bool refused;        /* By the gate or by inspection, as opposed to a fault. */
 };
 
 static void offer_finish(struct offer *offer)
@@ -43,12 +44,31 @@ static int record_refusal(struct offer *offer, struct error *error)
     return -1;
 }
 
+static int inspect(struct offer *offer, struct strings *small, struct error *error)
+{
+    struct gate *gate = offer->delivery.session->gate;
+    offer->narrowings = gate_narrowings(gate);
+    AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
+    const struct policy_settings *settings = policy_settings(policy);
+    struct inspect_rules rules = {&settings->deny_read, &settings->deny_write};
+    return inspect_work(&offer->work, &offer->replay, &rules, small, error);
+}
+
+/* A ceiling that arrived while the question was open may protect more paths. */
+static int inspect_again(struct offer *offer, struct error *error)
+{
+    AUTO_STRINGS struct strings small = {0};
+    if (offer->narrowings == gate_narrowings(offer->delivery.session->gate) ||
+        inspect(offer, &small, error) == 0) {
+        return 0;
+    }
+    return error->number == WORK_REFUSED ? record_refusal(offer, error) : -1;
+}
+
 /* Returns 1 if there is work that may be asked about, and 0 if there is none. */
 static int prepare(struct offer *offer, struct error *error)
 {
     const struct session *session = offer->delivery.session;
-    const struct policy_settings *settings = policy_settings(session->loaded.policy);
-    struct inspect_rules rules = {&settings->deny_read, &settings->deny_write};
     struct work *work = &offer->work;
     AUTO_STRINGS struct strings small = {0};
     int taken = work_take(session->workspace, work, error);
@@ -56,7 +76,7 @@ static int prepare(struct offer *offer, struct error *error)
         return 0;
     }
     if (taken < 0 || (work->record->git && replay_work(work, &offer->replay, error) < 0) ||
-        inspect_work(work, &offer->replay, &rules, &small, error) < 0 ||
+        inspect(offer, &small, error) < 0 ||
         (work->record->git && lfs_collect(work, &small, error) < 0)) {
         return error->number == WORK_REFUSED ? record_refusal(offer, error) : -1;
     }
@@ -126,7 +146,7 @@ static int make_offer(struct offer *offer, struct error *error)
         return 0;
     }
     AUTO_PERMIT struct permit *permit = NULL;
-    if (ask(offer, &permit, error) < 0) {
+    if (ask(offer, &permit, error) < 0 || inspect_again(offer, error) < 0) {
         return -1;
     }
     offer->delivery.permit = permit;

@@ -1,13 +1,20 @@
 #include "agentd/cli/commands.h"
 #include "agentd/fleet/report.h"
-#include "agentd/host/place.h"
+#include "agentd/host/connect.h"
+#include "agentd/host/managed.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 static void print_unenrolled(const struct host_place *place)
 {
+    if (place->managed) {
+        output_line("This machine is managed but not enrolled, so no session can start.");
+        output_line("As root, give a managed invite to 'chock-agentd enroll'.");
+        return;
+    }
     if (place->has_agent) {
         output_line("CHOCK_AGENT names %s, which is not enrolled, so no session can start.",
                     place->directory);
@@ -43,7 +50,7 @@ static void print_release(const cJSON *report)
     }
 }
 
-static void print_enrolled(const cJSON *report, const char *directory)
+static void print_enrolled(const cJSON *report, const struct host_place *place)
 {
     const char *owner = json_string(report, "owner");
     output_line("Organisation  %s, at %s", json_string(report, "org"),
@@ -52,16 +59,20 @@ static void print_enrolled(const cJSON *report, const char *directory)
                 owner != NULL ? ", owned by " : "", owner != NULL ? owner : "");
     if (json_is_true(report, "running")) {
         output_line("Agent         running");
+    } else if (place->managed) {
+        output_line("Agent         stopped. " MANAGED_START_ADVICE);
     } else {
         output_line("Agent         stopped: start it with 'chock-agentd serve --state %s'",
-                    directory);
+                    place->directory);
     }
     print_release(report);
     output_line("Last sync     %s", json_string_or(report, "last_sync", "never"));
-    output_line("Seals         %s, %" PRId64 " waiting",
+    AUTO_FREE char *waiting =
+        xasprintf(", %" PRId64 " waiting", json_integer(report, "spooled", 0));
+    output_line("Seals         %s%s",
                 text_equal(json_string(report, "ship"), "none") ? "kept on this machine"
                                                                 : "sent to the server",
-                json_integer(report, "spooled", 0));
+                cJSON_IsNumber(json_get(report, "spooled")) ? waiting : "");
     print_problem(report, "blocked", "No sessions");
     print_problem(report, "sync_error", "Sync failed");
     print_problem(report, "ship_error", "Not shipped");
@@ -72,19 +83,30 @@ static void print_enrolled(const cJSON *report, const char *directory)
     }
 }
 
+/* Some of a managed agent's state is closed to users, so it is asked if it runs. */
+static int describe(const struct host_place *place, cJSON **report, struct error *error)
+{
+    if (place->managed && host_fetch_status(place, report, error) == 0) {
+        return 0;
+    }
+    if (place->managed && error->number != ECONNREFUSED) {
+        return -1;
+    }
+    error_clear(error);
+    return fleet_describe(place->has_agent ? place->directory : NULL, report, error);
+}
+
 static int run(const struct cli_call *call, struct error *error)
 {
     AUTO_HOST_PLACE struct host_place place = {0};
     AUTO_JSON cJSON *report = NULL;
-    if (host_place_find(&place, error) < 0 ||
-        (!place.has_agent && host_check_unmanaged(error) < 0) ||
-        fleet_describe(place.has_agent ? place.directory : NULL, &report, error) < 0) {
+    if (host_place_find(&place, error) < 0 || describe(&place, &report, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {
         output_json(report);
     } else if (json_is_true(report, "enrolled")) {
-        print_enrolled(report, place.directory);
+        print_enrolled(report, &place);
     } else {
         print_unenrolled(&place);
     }

@@ -1,4 +1,6 @@
 agentd_sources += files(
+  'import.c',
+  'monitor.c',
   'requests.c',
   'serve.c',
   'workers.c',

@@ -1,38 +1,131 @@
 #include "agentd/daemon/requests.h"
 
+#include "agentd/fleet/report.h"
 #include "agentd/host/launch.h"
-#include "agentd/host/place.h"
+#include "agentd/host/managed.h"
 #include "agentd/host/protocol.h"
+#include "agentd/recorder/logs.h"
 #include "agentd/recorder/recorder.h"
 #include "agentd/recorder/serve.h"
 #include "agentd/recorder/welcome.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/evidence/seal.h"
 #include "common/evidence/session_id.h"
 
+#include <errno.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { REQUEST_TIMEOUT_SECONDS = 5 };
+enum {
+    REQUEST_TIMEOUT_SECONDS = 5,
+
+    /* A managed machine's users share the agent's disk. */
+    LOG_LIMIT = 1 << 30,
+    USER_LOGS_LIMIT_GIB = 4,
+};
+
+/* One connection, and the device as its user sees it. */
+struct visit {
+    const struct agent *agent;
+    struct worker *worker;
+    struct connection *connection;
+    struct recorder_device device;
+};
+
+static void put_ceilings(const struct fleet_ceilings *ceilings, struct link_welcome *welcome)
+{
+    welcome->release = ceilings->release;
+    for (size_t index = 0; index < ceilings->count; index++) {
+        welcome_add_ceiling(welcome, ceilings->items[index].name, ceilings->items[index].text);
+    }
+}
 
 /* Fails, and so starts no session, unless there is a verified ceiling to hand over. */
-static int prepare_welcome(const struct agent *agent, struct link_welcome *welcome,
+static int find_ceilings(const struct agent *agent, struct fleet_ceilings *ceilings,
+                         struct error *error)
+{
+    if (agent->machine_root == NULL && managed_is_on()) {
+        return error_set(error, "this machine has become managed. " MANAGED_START_ADVICE);
+    }
+    if (fleet_ceilings(agent->fleet, ceilings, error) < 0) {
+        return -1;
+    }
+    if (agent->machine_root != NULL && !fleet_trusts_root(agent->fleet, agent->machine_root)) {
+        return error_set(error, MANAGED_ROOT " is not a root of %s, which enrolled this machine",
+                         fleet_org(agent->fleet));
+    }
+    return 0;
+}
+
+static int prepare_welcome(const struct visit *visit, struct link_welcome *welcome,
                            struct error *error)
 {
     AUTO_FLEET_CEILINGS struct fleet_ceilings ceilings = {0};
-    if (host_check_unmanaged(error) < 0 || fleet_ceilings(agent->fleet, &ceilings, error) < 0) {
+    if (find_ceilings(visit->agent, &ceilings, error) < 0) {
         return -1;
     }
-    launch_prepare_welcome(agent->device.directory, geteuid(), welcome);
-    welcome->org = xstrdup(fleet_org(agent->fleet));
-    welcome->release = ceilings.release;
-    for (size_t index = 0; index < ceilings.count; index++) {
-        welcome_add_ceiling(welcome, ceilings.items[index].name, ceilings.items[index].text);
-    }
+    launch_prepare_welcome(visit->device.directory, visit->connection->uid, welcome);
+    welcome->org = xstrdup(fleet_org(visit->agent->fleet));
+    put_ceilings(&ceilings, welcome);
     strings_add_vector(&welcome->warnings, strings_vector(&ceilings.warnings));
     return 0;
+}
+
+static void fetch_current(void *context, struct link_welcome *current)
+{
+    const struct visit *visit = context;
+    AUTO_FLEET_CEILINGS struct fleet_ceilings ceilings = {0};
+    fleet_current(visit->agent->fleet, &ceilings);
+    put_ceilings(&ceilings, current);
+}
+
+/* The name and the head come from the user, who must not borrow a history that is not theirs. */
+static int check_parent(const struct recorder_device *device, const cJSON *parent,
+                        struct error *error)
+{
+    const char *session = json_string(parent, "session");
+    AUTO_FREE char *path =
+        logs_path(device->user_directory, session_id_is_valid(session) ? session : "", LOGS_SEAL);
+    AUTO_BUFFER struct buffer envelope = {0};
+    AUTO_SEAL struct seal seal = {0};
+    if (file_read(path, SEAL_LIMIT, &envelope, error) < 0 ||
+        seal_peek(buffer_text(&envelope), envelope.length, &seal, error) < 0 ||
+        !text_equal(seal.head, json_string(parent, "head"))) {
+        return error_set(error, "a session can continue only a sealed session of the same user");
+    }
+    return 0;
+}
+
+/* Asked again at the first event, since a user may connect long before they start. */
+static int admit(void *context, const cJSON *start, struct error *error)
+{
+    const struct visit *visit = context;
+    const cJSON *parent = json_get(start, "parent");
+    AUTO_FLEET_CEILINGS struct fleet_ceilings ceilings = {0};
+    if (find_ceilings(visit->agent, &ceilings, error) < 0) {
+        return -1;
+    }
+    return parent != NULL && visit->device.user_directory != NULL
+               ? check_parent(&visit->device, parent, error)
+               : 0;
+}
+
+static int make_room(const struct visit *visit, struct error *error)
+{
+    const char *directory = visit->device.user_directory;
+    if (directory == NULL) {
+        return 0;
+    }
+    if (logs_size(directory) >= (int64_t)USER_LOGS_LIMIT_GIB << 30) {
+        return error_set(error,
+                         "your logs have reached the limit of %d GiB. Ask an administrator to "
+                         "remove old ones from %s",
+                         USER_LOGS_LIMIT_GIB, directory);
+    }
+    return logs_admit_user(visit->device.directory, visit->connection->uid, error);
 }
 
 static int send_done(int channel, struct error *error)
@@ -41,40 +134,96 @@ static int send_done(int channel, struct error *error)
     return channel_send(channel, done, error);
 }
 
-static int host_session(const struct agent *agent, struct worker *worker, int *channel,
-                        struct error *error)
+static int record_session(struct visit *visit, struct error *error)
 {
     AUTO_LINK_WELCOME struct link_welcome welcome = {0};
-    if (prepare_welcome(agent, &welcome, error) < 0 || send_done(*channel, error) < 0) {
+    if (prepare_welcome(visit, &welcome, error) < 0 || make_room(visit, error) < 0 ||
+        send_done(visit->connection->channel, error) < 0) {
         return -1;
     }
-    AUTO_CLOSE int link = worker_launch_session(worker, *channel, error);
+    int link = worker_launch_session(visit->worker, error);
     if (link < 0) {
         return -1;
     }
-    fd_close(channel);
+    fd_close(&visit->connection->channel);
     struct error failure = {0};
-    if (recorder_serve(link, &agent->device, &welcome, &failure) < 0) {
+    if (recorder_serve(link, &visit->device, &welcome, &failure) < 0) {
+        if (failure.number == ETIMEDOUT) {
+            worker_kill_session(visit->worker);
+        }
         error_wrap(&failure, "session %s", welcome.session);
-        agent->report(failure.message);
+        visit->agent->report(failure.message);
     }
     return 0;
 }
 
-static int send_ceilings(const struct agent *agent, int channel, struct error *error)
+/* The watch comes before the welcome, so that no release can fall between them. */
+static int host_session(struct visit *visit, struct error *error)
 {
-    AUTO_LINK_WELCOME struct link_welcome welcome = {0};
-    return prepare_welcome(agent, &welcome, error) < 0 ? -1
-                                                       : welcome_send(channel, &welcome, error);
+    const struct recorder_source source = {
+        .changed = fleet_watch(visit->agent->fleet, error),
+        .fetch = fetch_current,
+        .admit = admit,
+        .context = visit,
+    };
+    if (source.changed < 0) {
+        return -1;
+    }
+    visit->device.source = &source;
+    int result = record_session(visit, error);
+    visit->device.source = NULL;
+    fleet_unwatch(visit->agent->fleet, source.changed);
+    return result;
 }
 
-static int seal_session(const struct agent *agent, int channel, const char *session,
-                        struct error *error)
+static int send_ceilings(const struct visit *visit, struct error *error)
+{
+    AUTO_LINK_WELCOME struct link_welcome welcome = {0};
+    return prepare_welcome(visit, &welcome, error) < 0
+               ? -1
+               : welcome_send(visit->connection->channel, &welcome, -1, error);
+}
+
+static int send_status(const struct visit *visit, struct error *error)
+{
+    cJSON *report = NULL;
+    if (fleet_describe(visit->device.directory, &report, error) < 0) {
+        return -1;
+    }
+    AUTO_JSON cJSON *done = message_body(AGENT_DONE);
+    json_set(done, "status", report);
+    return channel_send(visit->connection->channel, done, error);
+}
+
+static int seal_session(const struct visit *visit, const char *session, struct error *error)
 {
     if (!session_id_is_valid(session)) {
         return error_set(error, "\"session\" must be a session id");
     }
-    return recorder_recover(&agent->device, session, error) < 0 ? -1 : send_done(channel, error);
+    return recorder_recover(&visit->device, session, error) < 0
+               ? -1
+               : send_done(visit->connection->channel, error);
+}
+
+/* An import counts as a sync, so a user could put .max_offline off by repeating an old one. */
+static int import(const struct visit *visit, struct error *error)
+{
+    int channel = visit->connection->channel;
+    AUTO_MESSAGE struct message mirror = {0};
+    cJSON *files = NULL;
+    int64_t release = 0;
+    if (visit->agent->machine_root != NULL && visit->connection->uid != 0) {
+        return error_set(error, "only root may import a release on a managed machine");
+    }
+    if (send_done(channel, error) < 0 ||
+        channel_expect(channel, AGENT_MIRROR, WELCOME_LIMIT, &mirror, error) < 0 ||
+        json_need_object(mirror.body, "files", &files, error) < 0 ||
+        fleet_import(visit->agent->fleet, files, &release, error) < 0) {
+        return -1;
+    }
+    AUTO_JSON cJSON *done = message_body(AGENT_DONE);
+    json_set_integer(done, "release", release);
+    return channel_send(channel, done, error);
 }
 
 static int set_timeout(int channel, time_t seconds, struct error *error)
@@ -87,40 +236,45 @@ static int set_timeout(int channel, time_t seconds, struct error *error)
     return 0;
 }
 
-static int answer(const struct agent *agent, struct worker *worker, int *channel,
-                  struct error *error)
+static int answer(struct visit *visit, struct error *error)
 {
-    unsigned uid = 0;
-    if (channel_peer_uid(*channel, &uid, error) < 0) {
-        return -1;
-    }
-    if (uid != geteuid()) {
-        return error_set(error, "this agent serves uid %u alone", (unsigned)geteuid());
-    }
+    int channel = visit->connection->channel;
     AUTO_MESSAGE struct message request = {0};
-    if (set_timeout(*channel, REQUEST_TIMEOUT_SECONDS, error) < 0 ||
-        channel_receive(*channel, AGENT_MESSAGE_LIMIT, &request, error) < 0 ||
+    if (set_timeout(channel, REQUEST_TIMEOUT_SECONDS, error) < 0 ||
+        channel_receive(channel, AGENT_MESSAGE_LIMIT, &request, error) < 0 ||
         json_need_version(request.body, AGENT_PROTOCOL_VERSION, error) < 0) {
         return error_wrap(error, "the agent cannot read the request");
     }
     if (text_equal(request.type, AGENT_START)) {
         /* The session process takes the socket over, and waits on it for as long as it likes. */
-        return set_timeout(*channel, 0, error) < 0 ? -1
-                                                   : host_session(agent, worker, channel, error);
+        return set_timeout(channel, 0, error) < 0 ? -1 : host_session(visit, error);
     }
     if (text_equal(request.type, AGENT_CEILINGS)) {
-        return send_ceilings(agent, *channel, error);
+        return send_ceilings(visit, error);
+    }
+    if (text_equal(request.type, AGENT_STATUS)) {
+        return send_status(visit, error);
     }
     if (text_equal(request.type, AGENT_SEAL)) {
-        return seal_session(agent, *channel, json_string(request.body, "session"), error);
+        return seal_session(visit, json_string(request.body, "session"), error);
+    }
+    if (text_equal(request.type, AGENT_IMPORT)) {
+        return import(visit, error);
     }
     return error_set(error, "the agent takes no \"%s\" request; upgrade it", request.type);
 }
 
-void agent_answer(struct worker *worker, int *channel, void *context)
+void agent_answer(struct worker *worker, struct connection *connection, void *context)
 {
+    const struct agent *agent = context;
+    struct visit visit = {agent, worker, connection, agent->device};
+    AUTO_FREE char *logs = logs_user_directory(agent->device.directory, connection->uid);
+    if (agent->machine_root != NULL) {
+        visit.device.user_directory = logs;
+        visit.device.log_limit = LOG_LIMIT;
+    }
     struct error error = {0};
-    if (answer(context, worker, channel, &error) < 0) {
-        channel_send_error(*channel, &error);
+    if (answer(&visit, &error) < 0) {
+        channel_send_error(connection->channel, &error);
     }
 }

@@ -8,8 +8,9 @@
 struct agent {
     struct fleet *fleet;
     struct recorder_device device;
+    const char *machine_root; /* The digest of a managed machine's root; NULL on any other. */
     void (*report)(const char *line); /* Told of each session that could not be recorded. */
 };
 
 /* A worker_function whose context is a `struct agent`. It returns when the session is sealed. */
-void agent_answer(struct worker *worker, int *channel, void *context);
+void agent_answer(struct worker *worker, struct connection *connection, void *context);

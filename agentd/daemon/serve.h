@@ -1,4 +1,4 @@
-/* `chock-agentd serve`: hosts one user's sessions under the organisation's ceiling. */
+/* `chock-agentd serve`: hosts sessions under the organisation's ceiling. */
 #pragma once
 
 #include "common/cli/command.h"

@@ -1,6 +1,8 @@
 #include "agentd/daemon/workers.h"
 
+#include "agentd/daemon/monitor.h"
 #include "agentd/host/launch.h"
+#include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/process.h"
 
@@ -8,9 +10,12 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { MONITOR_MESSAGE_LIMIT = 4096 };
 
 enum worker_state {
     WORKER_UNUSED,
@@ -22,8 +27,9 @@ struct worker {
     struct workers *workers;
     enum worker_state state;
     pthread_t thread;
-    int channel;
-    pid_t session; /* 0 if there is none. */
+    struct connection connection;
+    int link;      /* To its session process, or -1. */
+    pid_t session; /* 0 unless that is our own child. */
 };
 
 struct workers {
@@ -50,8 +56,14 @@ static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
     struct workers *workers = worker->workers;
-    workers->function(worker, &worker->channel, workers->context);
-    fd_close(&worker->channel);
+    workers->function(worker, &worker->connection, workers->context);
+    fd_close(&worker->connection.channel);
+    if (worker->link >= 0) {
+        shutdown(worker->link, SHUT_RDWR);
+    }
+    if (worker->link >= 0 && worker->connection.control >= 0) {
+        TEMP_FAILURE_RETRY(recv(worker->connection.control, &(char){0}, 1, 0));
+    }
 
     /* The pid is forgotten before it is reaped, so that no signal can reach a stranger. */
     pid_t session = worker->session;
@@ -60,6 +72,8 @@ static void *run_worker(void *argument)
         TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)session, &ignored, WEXITED | WNOWAIT));
     }
     pthread_mutex_lock(&workers->lock);
+    fd_close(&worker->link);
+    fd_close(&worker->connection.control);
     worker->session = 0;
     worker->state = WORKER_ENDED;
     workers->busy--;
@@ -81,7 +95,7 @@ static void join_ended(struct workers *workers)
     }
 }
 
-static int start_worker(struct workers *workers, int channel, struct error *error)
+static int start_worker(struct workers *workers, struct connection connection, struct error *error)
 {
     join_ended(workers);
     if (workers->busy == WORKERS_LIMIT) {
@@ -91,7 +105,7 @@ static int start_worker(struct workers *workers, int channel, struct error *erro
     while (worker->state != WORKER_UNUSED) {
         worker++;
     }
-    *worker = (struct worker){.workers = workers, .channel = channel};
+    *worker = (struct worker){.workers = workers, .connection = connection, .link = -1};
     errno = pthread_create(&worker->thread, NULL, run_worker, worker);
     if (errno != 0) {
         return error_errno(error, "the agent cannot start a thread");
@@ -101,28 +115,66 @@ static int start_worker(struct workers *workers, int channel, struct error *erro
     return 0;
 }
 
-int workers_add(struct workers *workers, int channel, struct error *error)
+int workers_add(struct workers *workers, struct connection connection, struct error *error)
 {
     pthread_mutex_lock(&workers->lock);
-    int result = start_worker(workers, channel, error);
+    int result = start_worker(workers, connection, error);
     pthread_mutex_unlock(&workers->lock);
     return result;
 }
 
-int worker_launch_session(struct worker *worker, int client, struct error *error)
+static void order(const struct worker *worker, enum monitor_order what)
+{
+    send(worker->connection.control, &(char){(char)what}, 1, MSG_NOSIGNAL);
+}
+
+static int launch(struct worker *worker, struct error *error)
+{
+    if (worker->connection.control < 0) {
+        return launch_session(worker->connection.channel, &worker->session, error);
+    }
+    AUTO_MESSAGE struct message started = {0};
+    order(worker, MONITOR_START);
+    if (channel_expect(worker->connection.control, MONITOR_STARTED, MONITOR_MESSAGE_LIMIT, &started,
+                       error) < 0) {
+        return -1;
+    }
+    return started.fd_count == 1 ? fd_steal(&started.fds[0])
+                                 : error_set(error, "the monitor sent no link");
+}
+
+int worker_launch_session(struct worker *worker, struct error *error)
 {
     pthread_mutex_lock(&worker->workers->lock);
-    int link = worker->workers->stopping ? error_set(error, "the agent is stopping")
-                                         : launch_session(client, &worker->session, error);
+    worker->link = worker->workers->stopping ? error_set(error, "the agent is stopping")
+                                             : launch(worker, error);
     pthread_mutex_unlock(&worker->workers->lock);
-    return link;
+    return worker->link;
+}
+
+static void signal_session(const struct worker *worker, int number)
+{
+    if (worker->session > 0) {
+        kill(worker->session, number);
+    } else {
+        order(worker, number == SIGKILL ? MONITOR_KILL : MONITOR_TERMINATE);
+    }
+    /* If the monitor is gone, this alone ends the session and lets its recorder seal. */
+    if (number == SIGKILL) {
+        shutdown(worker->link, SHUT_RDWR);
+    }
+}
+
+void worker_kill_session(struct worker *worker)
+{
+    signal_session(worker, SIGKILL);
 }
 
 static void signal_sessions(const struct workers *workers, int number)
 {
     for (size_t index = 0; index < WORKERS_LIMIT; index++) {
-        if (workers->all[index].session > 0) {
-            kill(workers->all[index].session, number);
+        if (workers->all[index].state == WORKER_BUSY && workers->all[index].link >= 0) {
+            signal_session(&workers->all[index], number);
         }
     }
 }

@@ -7,17 +7,26 @@ enum { WORKERS_LIMIT = 256 };
 
 struct workers;
 struct worker;
+struct connection;
 
-/* Serves one connection. It may close `*channel` early, with fd_close. */
-typedef void worker_function(struct worker *worker, int *channel, void *context);
+/* Serves one connection. It may close the channel early, with fd_close. */
+typedef void worker_function(struct worker *worker, struct connection *connection, void *context);
 
 NEVER_NULL struct workers *workers_create(worker_function *function, void *context);
 
-/* Takes over `channel` if it succeeds. */
-int workers_add(struct workers *workers, int channel, struct error *error);
+struct connection {
+    int channel;
+    unsigned uid;
+    int control; /* The monitor's socket for it, on a managed machine; otherwise -1. */
+};
 
-/* As launch_session, for a process that is then this worker's to wait for. Fails while stopping. */
-int worker_launch_session(struct worker *worker, int client, struct error *error);
+/* Takes over both descriptors if it succeeds. */
+int workers_add(struct workers *workers, struct connection connection, struct error *error);
+
+/* Starts a session process on the connection, and lends its link. Fails while stopping. */
+int worker_launch_session(struct worker *worker, struct error *error);
+
+void worker_kill_session(struct worker *worker);
 
 /* Asks every session to end, kills those that outlast the grace, and joins every thread. */
 void workers_destroy(struct workers *workers, int grace_seconds);

@@ -3,16 +3,23 @@
 #include "agentd/fleet/fleet.h"
 #include "agentd/fleet/lock.h"
 #include "agentd/fleet/member.h"
+#include "agentd/fleet/mirror.h"
+#include "agentd/host/managed.h"
+#include "common/base/channel.h"
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
 #include "common/tuf/roots.h"
 #include "common/tuf/ticket.h"
 
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 /* The line that `chockctl invite` printed. */
 struct invitation {
@@ -22,10 +29,16 @@ struct invitation {
     struct invite invite;
     struct signer *signer;
     const char *root_digest;
+
+    /* What else the machine was given. Either may be empty. */
+    cJSON *mirror;
+    struct tuf_metadata machine_root;
 };
 
 static void invitation_finish(struct invitation *invitation)
 {
+    json_release(&invitation->mirror);
+    tuf_metadata_finish(&invitation->machine_root);
     signer_release(&invitation->signer);
     invite_finish(&invitation->invite);
     api_address_finish(&invitation->address);
@@ -75,6 +88,40 @@ static int find_pinned_root(const cJSON *files, const char *digest, const char *
     return error_set(error, "the server does not have the root that the invite pins");
 }
 
+static bool leads_to(const char *root, const cJSON *files, const char *digest)
+{
+    AUTO_TUF_ROOTS struct tuf_roots roots = {0};
+    struct error ignored = {0};
+    bool found = false;
+    if (tuf_roots_pin(&roots, root, &ignored) == 0) {
+        tuf_roots_follow(&roots, files, &ignored);
+    }
+    for (size_t index = 0; index < roots.count; index++) {
+        found = found || text_equal(roots.items[index].digest, digest);
+    }
+    return found;
+}
+
+/* A managed machine's own root is the one to pin, if it is in one chain with the invite's. */
+static int choose_root(const struct invitation *invitation, const cJSON *files, const char **root,
+                       struct error *error)
+{
+    const struct tuf_metadata *machine = &invitation->machine_root;
+    const char *invited = NULL;
+    if (find_pinned_root(files, invitation->root_digest, &invited, error) < 0) {
+        return -1;
+    }
+    if (machine->text == NULL) {
+        *root = invited;
+        return 0;
+    }
+    if (!leads_to(machine->text, files, invitation->root_digest) &&
+        !leads_to(invited, files, machine->digest)) {
+        return error_set(error, "the invite is not from the organisation of " MANAGED_ROOT);
+    }
+    return find_pinned_root(files, machine->digest, root, error);
+}
+
 static int join(const struct invitation *invitation, const struct signer *device_key,
                 const char *directory, struct error *error)
 {
@@ -92,50 +139,129 @@ static int join(const struct invitation *invitation, const struct signer *device
     struct api api = {.client = client, .address = &invitation->address};
     AUTO_JSON cJSON *answer = NULL;
     const char *root = NULL;
-    if (api_call(&api, "/v1/enrol", chain, &answer, error) < 0 ||
-        find_pinned_root(json_get(answer, "files"), invitation->root_digest, &root, error) < 0) {
+    if (invitation->mirror == NULL && api_call(&api, "/v1/enrol", chain, &answer, error) < 0) {
+        return -1;
+    }
+    const cJSON *files =
+        invitation->mirror != NULL ? invitation->mirror : json_get(answer, "files");
+    if (choose_root(invitation, files, &root, error) < 0) {
         return -1;
     }
     return member_save(directory, &invitation->address, chain, root, error);
 }
 
-static int run(const struct cli_call *call, struct error *error)
+static int enrol(const struct invitation *invitation, const char *directory, struct error *error)
 {
-    AUTO_FREE char *directory = NULL;
-    if (fleet_directory(cli_value(call, "state"), &directory, error) < 0) {
-        return -1;
-    }
-    AUTO_FREE char *member_path = path_join(directory, MEMBER_FILE);
-    if (file_exists(member_path)) {
-        return error_set(error, "%s is already enrolled. Use another directory to enrol again",
-                         directory);
-    }
-    CLEANUP(invitation_finish) struct invitation invitation = {0};
-    if (read_invitation(&invitation, error) < 0 || directory_make(directory, 0700, error) < 0) {
-        return -1;
-    }
     /* The key outlives a failed attempt, so a retry after a lost answer spends no second use. */
     AUTO_CLOSE int lock = fleet_lock_take(directory, error);
     AUTO_FREE char *key_path = path_join(directory, MEMBER_KEY_FILE);
     AUTO_SIGNER struct signer *device_key = NULL;
-    if (lock < 0 || signer_load_or_create(key_path, &device_key, error) < 0 ||
-        join(&invitation, device_key, directory, error) < 0) {
+    if (lock < 0 || signer_load_or_create(key_path, &device_key, error) < 0) {
         return -1;
     }
-    char device[ENROLMENT_ID_SIZE];
-    enrolment_id(signer_public_key(device_key), device);
-    output_line("Enrolled in %s as device %s.", invitation.invite.org, device);
-    output_note("next, run 'chock-agentd serve --state %s'", directory);
+    return join(invitation, device_key, directory, error);
+}
+
+/* Root never talks to the server: a child does, in the agent's account. */
+static int enrol_in_account(const struct invitation *invitation, struct error *error)
+{
+    struct managed_account account = {0};
+    int ends[2];
+    umask(022);
+    if (managed_make_state(&account, error) < 0 || channel_pair(ends, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    pid_t child = fork();
+    if (child < 0) {
+        return error_errno(error, "cannot start a process");
+    }
+    if (child == 0) {
+        if (managed_become(account, NULL, 0, error) < 0 ||
+            enrol(invitation, MANAGED_STATE, error) < 0 ||
+            channel_send(theirs, message_body("enrolled"), error) < 0) {
+            channel_send_error(theirs, error);
+        }
+        _exit(0);
+    }
+    fd_close(&theirs);
+    AUTO_MESSAGE struct message answer = {0};
+    int result = channel_expect(ours, "enrolled", 8 * sizeof(error->message), &answer, error);
+    process_wait(child);
+    return result;
+}
+
+/* The root comes from the account's files, so it is checked against the invite once more. */
+static int mark_managed(const struct invitation *invitation, const char *root, struct error *error)
+{
+    if (!leads_to(root, NULL, invitation->root_digest)) {
+        return error_set(error, "the stored root is not the one that the invite pins");
+    }
+    return directory_make(MANAGED_CONFIGURATION, 0755, error) < 0
+               ? -1
+               : file_replace(MANAGED_ROOT, root, strlen(root), 0644, error);
+}
+
+static int prepare(const struct cli_call *call, const char *directory,
+                   struct invitation *invitation, struct error *error)
+{
+    AUTO_FREE char *member_path = path_join(directory, MEMBER_FILE);
+    const char *mirror = cli_value(call, "mirror");
+    if (file_exists(member_path)) {
+        return error_set(error, "%s is already enrolled. %s to enrol again", directory,
+                         managed_is_on() ? "Stop the agent and move it away"
+                                         : "Use another directory");
+    }
+    if ((managed_is_on() && managed_read_root(&invitation->machine_root, error) < 0) ||
+        (mirror != NULL && mirror_read(mirror, &invitation->mirror, error) < 0)) {
+        return -1;
+    }
+    return read_invitation(invitation, error);
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    AUTO_FREE char *directory = NULL;
+    CLEANUP(invitation_finish) struct invitation invitation = {0};
+    CLEANUP(member_finish) struct member member = {0};
+    if (fleet_directory(cli_value(call, "state"), &directory, error) < 0 ||
+        prepare(call, directory, &invitation, error) < 0) {
+        return -1;
+    }
+    bool was_managed = invitation.machine_root.text != NULL;
+    bool managed = was_managed || (invitation.invite.managed && geteuid() == 0 &&
+                                   text_equal(directory, MANAGED_STATE));
+    bool failed = managed ? enrol_in_account(&invitation, error) < 0
+                          : directory_make(directory, 0700, error) < 0 ||
+                                enrol(&invitation, directory, error) < 0;
+    if (failed || member_load(directory, &member, error) < 0 ||
+        (managed && !was_managed && mark_managed(&invitation, member.root, error) < 0)) {
+        return -1;
+    }
+    output_line("Enrolled in %s as device %s.", invitation.invite.org, member.enrolment.device);
+    if (managed && !invitation.invite.managed) {
+        output_warning("the invite was not made with --managed, so seals will claim user custody");
+    }
+    if (managed) {
+        output_note("this machine is managed. Next, run 'chock-agentd serve' as root");
+    } else {
+        output_note("next, run 'chock-agentd serve --state %s'", directory);
+    }
     return 0;
 }
 
 const struct cli_command enroll_command = {
     .name = "enroll",
     .summary = "join an organisation, with an invite on standard input",
-    .details = "The invite is the line that 'chockctl invite' prints.",
+    .details = "The invite is the line that 'chockctl invite' prints. Given a managed invite\n"
+               "by root, with no --state, it makes this a managed machine.",
     .options =
         (const struct cli_option[]){
             {.name = "state", .value = "DIR", .help = "where to keep the device's key and state"},
+            {.name = "mirror",
+             .value = "DIR",
+             .help = "take the root from a mirror; do not tell the server"},
             {0},
         },
     .run = run,

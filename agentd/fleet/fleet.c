@@ -5,13 +5,16 @@
 #include "agentd/fleet/spool.h"
 #include "agentd/fleet/state.h"
 #include "agentd/fleet/sync.h"
+#include "agentd/host/managed.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { FIRST_SYNC_PATIENCE_MS = 3000 };
@@ -19,6 +22,12 @@ enum { FIRST_SYNC_PATIENCE_MS = 3000 };
 int fleet_directory(const char *given, char **directory, struct error *error)
 {
     const char *named = given != NULL ? given : getenv("CHOCK_AGENT");
+    if (managed_is_on()) {
+        named = MANAGED_STATE;
+        if (managed_check_administrator(given, error) < 0) {
+            return -1;
+        }
+    }
     if (given != NULL && given[0] == '\0') {
         return error_set(error, "the state directory's name is empty");
     }
@@ -26,7 +35,7 @@ int fleet_directory(const char *given, char **directory, struct error *error)
         if (geteuid() != 0) {
             return path_xdg(PATH_STATE, "chock-agentd", directory, error);
         }
-        named = "/var/lib/chock";
+        named = MANAGED_STATE;
     }
     AUTO_FREE char *current = named[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
     if (current == NULL) {
@@ -92,6 +101,18 @@ const struct signer *fleet_signer(const struct fleet *fleet)
     return fleet->signer;
 }
 
+bool fleet_trusts_root(struct fleet *fleet, const char *digest)
+{
+    bool found = false;
+    pthread_mutex_lock(&fleet->mutex);
+    const struct tuf_roots *roots = &fleet->standing.trust.roots;
+    for (size_t index = 0; index < roots->count; index++) {
+        found = found || text_equal(roots->items[index].digest, digest);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return found;
+}
+
 bool fleet_is_managed(const struct fleet *fleet)
 {
     return fleet->standing.member.enrolment.invite.managed;
@@ -112,10 +133,13 @@ static int start_worker(struct fleet *fleet, struct fleet_worker *worker, void *
     return number == 0 ? 0 : error_errno(error, "cannot start a thread");
 }
 
-int fleet_start(struct fleet *fleet, void (*report)(const char *line), struct error *error)
+int fleet_start(struct fleet *fleet, const char *doctor, void (*report)(const char *line),
+                struct error *error)
 {
     pthread_mutex_lock(&fleet->mutex);
     fleet->report = report;
+    free(fleet->doctor);
+    fleet->doctor = xstrdup(doctor);
     fleet->stopping = false;
     fleet->first_sync_pending = true;
     fleet->standing.progress.release = fleet->standing.trust.release.targets.version;
@@ -163,6 +187,8 @@ void fleet_close(struct fleet **fleet)
     pthread_cond_destroy(&closing->changed);
     pthread_mutex_destroy(&closing->mutex);
     fd_close(&closing->lock_fd);
+    free(closing->watches);
+    free(closing->doctor);
     free(closing->directory);
     free(closing);
 }
@@ -191,6 +217,56 @@ int fleet_ceilings(struct fleet *fleet, struct fleet_ceilings *ceilings, struct 
     int result = standing_check(&fleet->standing, clock_now_ms(), error);
     if (result == 0) {
         copy_ceilings(&fleet->standing, ceilings);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return result;
+}
+
+void fleet_current(struct fleet *fleet, struct fleet_ceilings *ceilings)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    copy_ceilings(&fleet->standing, ceilings);
+    pthread_mutex_unlock(&fleet->mutex);
+}
+
+int fleet_watch(struct fleet *fleet, struct error *error)
+{
+    int watch = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (watch < 0) {
+        return error_errno(error, "cannot watch for new ceilings");
+    }
+    pthread_mutex_lock(&fleet->mutex);
+    *ARRAY_PUSH(fleet->watches, fleet->watch_count) = watch;
+    pthread_mutex_unlock(&fleet->mutex);
+    return watch;
+}
+
+void fleet_unwatch(struct fleet *fleet, int watch)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    for (size_t index = 0; index < fleet->watch_count; index++) {
+        if (fleet->watches[index] == watch) {
+            fleet->watches[index] = fleet->watches[--fleet->watch_count];
+            close(watch);
+        }
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+}
+
+int fleet_import(struct fleet *fleet, const cJSON *files, int64_t *release, struct error *error)
+{
+    AUTO_JSON cJSON *offer = json_object();
+    json_set(offer, "files", json_copy(files));
+    pthread_mutex_lock(&fleet->mutex);
+    const struct standing *standing = &fleet->standing;
+    json_set_strings(offer, "groups",
+                     standing->trust.release.targets.version != 0
+                         ? &standing->trust.groups
+                         : &standing->member.enrolment.invite.groups);
+    int result = sync_take_offer(fleet, offer, error);
+    if (result == 0) {
+        *release = standing->progress.release;
+        fleet_publish_progress(fleet);
     }
     pthread_mutex_unlock(&fleet->mutex);
     return result;

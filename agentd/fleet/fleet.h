@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common/base/strings.h"
+#include "common/base/json.h"
 #include "common/crypto/key.h"
 
 struct fleet;
@@ -16,7 +16,8 @@ struct fleet;
 
 /*
  * The absolute path of the state directory: `given` unless that is NULL, else $CHOCK_AGENT, else
- * /var/lib/chock for root and chock-agentd under the XDG state directory for anyone else.
+ * /var/lib/chock for root and chock-agentd under the XDG state directory for anyone else. On a
+ * managed machine it is always /var/lib/chock, and only root may ask.
  */
 int fleet_directory(const char *given, char **directory, struct error *error);
 
@@ -33,14 +34,19 @@ const char *fleet_org(const struct fleet *fleet);
 const char *fleet_owner(const struct fleet *fleet); /* NULL if the invite named nobody. */
 const struct signer *fleet_signer(const struct fleet *fleet);
 
+/* Whether a root, by its digest, is the one that the device pinned or a successor of it. */
+bool fleet_trusts_root(struct fleet *fleet, const char *digest);
+
 /* Whether the invite was a managed one. Only then does a verifier believe "custody": "agent". */
 bool fleet_is_managed(const struct fleet *fleet);
 
 /*
  * Starts the threads that sync and ship. They block every signal, and call `report`, which may be
- * NULL, with one line whenever the release changes or a problem comes or goes.
+ * NULL, with one line whenever the release changes or a problem comes or goes. `doctor`, for
+ * the server, is "ready" or why no sandbox can be made.
  */
-int fleet_start(struct fleet *fleet, void (*report)(const char *line), struct error *error);
+int fleet_start(struct fleet *fleet, const char *doctor, void (*report)(const char *line),
+                struct error *error);
 
 /* Cancels any request in progress and joins the threads. Unshipped seals stay in the spool. */
 void fleet_stop(struct fleet *fleet);
@@ -65,11 +71,24 @@ struct fleet_ceilings {
 
 /*
  * The ceilings for a new session. Fails with the reason why none may start: nothing is verified
- * yet, this version cannot read a ceiling, or .max_offline has passed. Just after fleet_start it
- * waits up to three seconds for the first sync before it refuses.
+ * yet, this version cannot read a ceiling, the device is revoked, or .max_offline has passed. Just
+ * after fleet_start it waits up to three seconds for the first sync before it refuses.
  */
 int fleet_ceilings(struct fleet *fleet, struct fleet_ceilings *ceilings, struct error *error);
+
+/* The ceilings last verified, whether or not a session may start under them. */
+void fleet_current(struct fleet *fleet, struct fleet_ceilings *ceilings);
 void fleet_ceilings_finish(struct fleet_ceilings *ceilings);
+
+/* Returns an eventfd that is written whenever an update is taken, until fleet_unwatch closes it. */
+int fleet_watch(struct fleet *fleet, struct error *error);
+void fleet_unwatch(struct fleet *fleet, int watch);
+
+/*
+ * Takes the files of a mirror, checked as an offer from the server is, and gives the release then
+ * in force. The device stays in its groups, or before any release is in those of its invite.
+ */
+int fleet_import(struct fleet *fleet, const cJSON *files, int64_t *release, struct error *error);
 
 /*
  * Queues a seal, the JSON text of its DSSE envelope, and returns once that is durable. Queueing the

@@ -3,6 +3,7 @@ agentd_sources += files(
   'fleet.c',
   'lock.c',
   'member.c',
+  'mirror.c',
   'progress.c',
   'report.c',
   'ship.c',

@@ -23,6 +23,7 @@ void progress_load(const char *directory, struct progress *progress)
     progress->release = json_integer(stored, "release", 0);
     progress->last_adopted = json_integer(stored, "last_adopted", 0);
     progress->last_sync_ms = json_integer(stored, "last_sync_ms", 0);
+    progress->revoked = json_is_true(stored, "revoked");
     error_record(&progress->refused, "%s", json_string_or(stored, "refused", ""));
     error_record(&progress->outage, "%s", json_string_or(stored, "outage", ""));
     error_record(&progress->shipping, "%s", json_string_or(stored, "shipping", ""));
@@ -35,6 +36,7 @@ int progress_save(const char *directory, const struct progress *progress, struct
     json_set_integer(stored, "release", progress->release);
     json_set_integer(stored, "last_adopted", progress->last_adopted);
     json_set_integer(stored, "last_sync_ms", progress->last_sync_ms);
+    json_set_bool(stored, "revoked", progress->revoked);
     json_set_string(stored, "refused", progress->refused.message);
     json_set_string(stored, "outage", progress->outage.message);
     json_set_string(stored, "shipping", progress->shipping.message);

@@ -9,6 +9,7 @@ struct progress {
     int64_t release;       /* What the agent enforces, while it runs; 0 for none. */
     int64_t last_adopted;  /* The same, but it outlives the loss of the stored release. */
     int64_t last_sync_ms;  /* When the server last confirmed a whole, unexpired chain; or 0. */
+    bool revoked;          /* The server said so, and has not answered a sync since. */
     struct error refused;  /* Why the server's latest offer was not taken. */
     struct error outage;   /* Why the latest sync got no answer. */
     struct error shipping; /* Why seals are still in the spool. */

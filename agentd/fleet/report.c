@@ -73,6 +73,7 @@ static void describe_health(const struct standing *standing, bool running, cJSON
         tuf_set_time(report, "last_sync", progress->last_sync_ms);
     }
     json_set_bool(report, "running", running);
+    json_set_bool(report, "revoked", progress->revoked);
     set_problem(report, "blocked", &blocked);
     set_problem(report, "refused", &progress->refused);
     set_problem(report, "sync_error", &progress->outage);
@@ -92,13 +93,19 @@ int fleet_describe(const char *directory, cJSON **report, struct error *error)
         *report = blank_report();
         return 0;
     }
-    if (spool_list(directory, &spooled, error) < 0) {
+    /* On a managed machine only the agent can count them. */
+    bool counted = spool_list(directory, &spooled, error) == 0;
+    if (!counted && error->number != EACCES) {
         return -1;
     }
+    error_clear(error);
     *report = blank_report();
     describe_member(&standing.member, *report);
     describe_release(&standing, *report);
     describe_health(&standing, fleet_lock_is_held(directory), *report);
-    json_set_integer(*report, "spooled", (int64_t)spooled.count);
+    json_set(*report, "spooled", NULL);
+    if (counted) {
+        json_set_integer(*report, "spooled", (int64_t)spooled.count);
+    }
     return 0;
 }

@@ -52,6 +52,11 @@ int standing_check(const struct standing *standing, int64_t now_ms, struct error
 {
     const struct trust *trust = &standing->trust;
     int64_t release = trust->release.targets.version;
+    if (standing->progress.revoked) {
+        return error_set(error,
+                         "%s has revoked this device. Ask its administrator for a new invite",
+                         standing->member.enrolment.invite.org);
+    }
     if (release == 0) {
         error_set(error, "this device has no verified ceiling from %s yet",
                   standing->member.enrolment.invite.org);

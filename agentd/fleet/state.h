@@ -24,6 +24,9 @@ struct fleet {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     struct standing standing;
+    char *doctor;
+    int *watches;
+    size_t watch_count;
     bool stopping;
     bool first_sync_pending;
     bool shipping_wanted;

@@ -3,8 +3,10 @@
 #include "agentd/fleet/state.h"
 #include "common/base/clock.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 
 enum {
     SHORTEST_POLL_MS = 700,
@@ -28,8 +30,9 @@ static int64_t wait_seconds(const struct standing *standing)
     return seconds < API_MAX_WAIT_S ? seconds : API_MAX_WAIT_S;
 }
 
-static cJSON *make_request(const struct standing *standing, const char *cursor)
+static cJSON *make_request(const struct fleet *fleet, const char *cursor)
 {
+    const struct standing *standing = &fleet->standing;
     const struct trust *trust = &standing->trust;
     cJSON *request = json_object();
     json_set_string(request, "cursor", cursor);
@@ -38,6 +41,9 @@ static cJSON *make_request(const struct standing *standing, const char *cursor)
     json_set(request, "have", trust_digests(trust, MAX_DIGESTS));
     json_set_integer(request, "release", trust->release.targets.version);
     json_set_string(request, "agent", CHOCK_VERSION);
+    json_set_integer(request, "reads", POLICY_CEILING_FORMAT);
+    AUTO_FREE char *doctor = xstrndup(fleet->doctor, PROBLEM_LIMIT);
+    json_set_string(request, "doctor", doctor);
     const struct error *refused = &standing->progress.refused;
     const struct error *problem = error_is_set(refused) ? refused : &trust->fault;
     AUTO_FREE char *brief = xstrndup(problem->message, PROBLEM_LIMIT);
@@ -55,20 +61,18 @@ static int64_t lowest_release(const struct standing *standing)
     return lost && adopted > invited ? adopted : invited;
 }
 
-static void take_offer(struct fleet *fleet, cJSON *offer)
+int sync_take_offer(struct fleet *fleet, cJSON *offer, struct error *error)
 {
     struct standing *standing = &fleet->standing;
     struct progress *progress = &standing->progress;
     int64_t before = standing->trust.release.targets.version;
     int64_t now_ms = clock_now_ms();
-    struct error error = {0};
-    if (before == 0 && json_integer(offer, "release", -1) == 0) {
-        return; /* Nothing is published yet. */
-    }
     if (trust_update(&standing->trust, fleet->directory, offer, lowest_release(standing), now_ms,
-                     &error) < 0) {
-        fleet_set_problem(fleet, &progress->refused, "updating the ceiling", &error);
-        return;
+                     error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < fleet->watch_count; index++) {
+        eventfd_write(fleet->watches[index], 1);
     }
     fleet_set_problem(fleet, &progress->refused, "updating the ceiling", NULL);
     progress->last_sync_ms = now_ms;
@@ -78,6 +82,19 @@ static void take_offer(struct fleet *fleet, cJSON *offer)
         fleet_report(fleet, "enforcing release %" PRId64, progress->release);
     }
     fleet->shipping_wanted = true;
+    return 0;
+}
+
+static void take_offer(struct fleet *fleet, cJSON *offer)
+{
+    struct standing *standing = &fleet->standing;
+    struct error error = {0};
+    if (standing->trust.release.targets.version == 0 && json_integer(offer, "release", -1) == 0) {
+        return; /* Nothing is published yet. */
+    }
+    if (sync_take_offer(fleet, offer, &error) < 0) {
+        fleet_set_problem(fleet, &standing->progress.refused, "updating the ceiling", &error);
+    }
 }
 
 /* The server had nothing new. That counts as a sync only while the chain held is good. */
@@ -100,7 +117,7 @@ static bool confirm(struct standing *standing)
 static bool poll_once(struct fleet *fleet, char **cursor)
 {
     struct progress *progress = &fleet->standing.progress;
-    AUTO_JSON cJSON *request = make_request(&fleet->standing, *cursor);
+    AUTO_JSON cJSON *request = make_request(fleet, *cursor);
     AUTO_JSON cJSON *offer = NULL;
     struct error error = {0};
     bool answered = fleet_call(fleet, &fleet->syncer, "/v1/sync", request, &offer, &error) == 0;
@@ -108,6 +125,8 @@ static bool poll_once(struct fleet *fleet, char **cursor)
         return answered;
     }
     fleet_set_problem(fleet, &progress->outage, "syncing", answered ? NULL : &error);
+    /* An outage must not lift a revocation, so only the server's answer does. */
+    progress->revoked = !answered && (progress->revoked || error.number == EKEYREVOKED);
     if (offer != NULL) {
         free(*cursor);
         *cursor = xstrndup(json_string_or(offer, "cursor", ""), SHA256_HEX_SIZE - 1);

@@ -2,7 +2,7 @@
 
 #include "agentd/host/launch.h"
 #include "agentd/host/local.h"
-#include "agentd/host/place.h"
+#include "agentd/host/managed.h"
 #include "agentd/host/protocol.h"
 #include "agentd/recorder/welcome.h"
 #include "common/base/channel.h"
@@ -12,29 +12,37 @@
 #include <errno.h>
 #include <unistd.h>
 
-static int find_host(struct host_place *place, struct error *error)
+static int refuse_stopped(const struct host_place *place, struct error *error)
 {
-    return host_place_find(place, error) < 0 ? -1 : host_check_unmanaged(error);
+    if (place->managed) {
+        error_set(error,
+                  "this machine is managed, and its agent is not running. " MANAGED_START_ADVICE);
+    } else {
+        error_set(error,
+                  "the agent that CHOCK_AGENT names is not running. "
+                  "Start it with: chock-agentd serve --state %s",
+                  place->directory);
+    }
+    error->number = ECONNREFUSED;
+    return -1;
 }
 
 static int connect_agent(const struct host_place *place, struct error *error)
 {
-    AUTO_FREE char *path = path_join(place->directory, HOST_SOCKET);
+    AUTO_FREE char *path =
+        path_join(place->managed ? MANAGED_RUNTIME : place->directory, HOST_SOCKET);
     AUTO_CLOSE int channel = channel_connect(path, error);
     if (channel < 0 && (error->number == ENOENT || error->number == ECONNREFUSED)) {
-        return error_set(error,
-                         "the agent that CHOCK_AGENT names is not running. "
-                         "Start it with: chock-agentd serve --state %s",
-                         place->directory);
+        return refuse_stopped(place, error);
     }
     /* A session is handed our terminal and our environment. */
     unsigned uid = 0;
     if (channel < 0 || channel_peer_uid(channel, &uid, error) < 0) {
         return -1;
     }
-    if (uid != geteuid()) {
+    if (uid != (place->managed ? 0 : geteuid())) {
         return error_set(error, "the agent at %s is run by uid %u, and serves that user alone",
-                         place->directory, uid);
+                         path, uid);
     }
     return fd_steal(&channel);
 }
@@ -47,15 +55,24 @@ static int send_request(const struct host_place *place, const char *type, const 
     json_set_integer(request, "version", AGENT_PROTOCOL_VERSION);
     json_set_string(request, "session", session);
     AUTO_CLOSE int channel = connect_agent(place, error);
-    return channel < 0 || channel_send(channel, request, error) < 0 ? -1 : fd_steal(&channel);
+    /* An agent that hung up has said why first. */
+    if (channel < 0 || (channel_send(channel, request, error) < 0 && error->number != EPIPE)) {
+        return -1;
+    }
+    error_clear(error);
+    return fd_steal(&channel);
 }
 
-static int await_done(int channel, struct error *error)
+/* `body` may be NULL. */
+static int await_done(int channel, cJSON **body, struct error *error)
 {
     AUTO_MESSAGE struct message answer = {0};
-    if (channel_expect(channel, AGENT_DONE, AGENT_MESSAGE_LIMIT, &answer, error) < 0) {
+    if (channel_expect(channel, AGENT_DONE, WELCOME_LIMIT, &answer, error) < 0) {
         return error->number == EPIPE ? error_set(error, "the agent stopped before it answered")
                                       : -1;
+    }
+    if (body != NULL) {
+        *body = STEAL(answer.body);
     }
     return 0;
 }
@@ -63,20 +80,20 @@ static int await_done(int channel, struct error *error)
 int host_connect(struct error *error)
 {
     AUTO_HOST_PLACE struct host_place place = {0};
-    if (find_host(&place, error) < 0) {
+    if (host_place_find(&place, error) < 0) {
         return -1;
     }
     if (!place.has_agent) {
         return local_host_start(place.directory, error);
     }
     AUTO_CLOSE int channel = send_request(&place, AGENT_START, NULL, error);
-    return channel < 0 || await_done(channel, error) < 0 ? -1 : fd_steal(&channel);
+    return channel < 0 || await_done(channel, NULL, error) < 0 ? -1 : fd_steal(&channel);
 }
 
 int host_fetch_ceilings(struct link_welcome *welcome, struct error *error)
 {
     AUTO_HOST_PLACE struct host_place place = {0};
-    if (find_host(&place, error) < 0) {
+    if (host_place_find(&place, error) < 0) {
         return -1;
     }
     if (!place.has_agent) {
@@ -85,18 +102,45 @@ int host_fetch_ceilings(struct link_welcome *welcome, struct error *error)
         return 0;
     }
     AUTO_CLOSE int channel = send_request(&place, AGENT_CEILINGS, NULL, error);
-    return channel < 0 ? -1 : welcome_receive(channel, welcome, error);
+    return channel < 0 ? -1 : welcome_receive(channel, welcome, NULL, error);
 }
 
 int host_seal_session(const char *session, struct error *error)
 {
     AUTO_HOST_PLACE struct host_place place = {0};
-    if (find_host(&place, error) < 0) {
+    if (host_place_find(&place, error) < 0) {
         return -1;
     }
     if (!place.has_agent) {
         return local_host_seal(place.directory, session, error);
     }
     AUTO_CLOSE int channel = send_request(&place, AGENT_SEAL, session, error);
-    return channel < 0 ? -1 : await_done(channel, error);
+    return channel < 0 ? -1 : await_done(channel, NULL, error);
+}
+
+int host_fetch_status(const struct host_place *place, cJSON **report, struct error *error)
+{
+    AUTO_JSON cJSON *answer = NULL;
+    cJSON *status = NULL;
+    AUTO_CLOSE int channel = send_request(place, AGENT_STATUS, NULL, error);
+    if (channel < 0 || await_done(channel, &answer, error) < 0 ||
+        json_need_object(answer, "status", &status, error) < 0) {
+        return -1;
+    }
+    *report = json_copy(status);
+    return 0;
+}
+
+int host_import(const struct host_place *place, const cJSON *files, int64_t *release,
+                struct error *error)
+{
+    AUTO_JSON cJSON *answer = NULL;
+    AUTO_JSON cJSON *mirror = message_body(AGENT_MIRROR);
+    json_set(mirror, "files", json_copy(files));
+    AUTO_CLOSE int channel = send_request(place, AGENT_IMPORT, NULL, error);
+    if (channel < 0 || await_done(channel, NULL, error) < 0 ||
+        channel_send(channel, mirror, error) < 0 || await_done(channel, &answer, error) < 0) {
+        return -1;
+    }
+    return json_need_integer(answer, "release", release, error);
 }

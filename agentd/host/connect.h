@@ -1,10 +1,12 @@
 /* How chock reaches a new session process. */
 #pragma once
 
+#include "agentd/host/place.h"
 #include "agentd/recorder/link.h"
 
 /* The hidden subcommand, in both programs, that is the session process, and what it is given. */
 #define SESSION_PROCESS_COMMAND "session-process"
+#define SESSION_FOR_CALLER "for-caller"
 enum {
     SESSION_CLIENT_FD = 3,
     SESSION_RECORDER_FD = 4,
@@ -26,3 +28,8 @@ int host_fetch_ceilings(struct link_welcome *welcome, struct error *error);
 
 /* Has this machine's host close and seal the log of a crashed session, given by its full id. */
 int host_seal_session(const char *session, struct error *error);
+
+/* These two ask the agent of a place. `error->number` is ECONNREFUSED if it is not running. */
+int host_fetch_status(const struct host_place *place, cJSON **report, struct error *error);
+int host_import(const struct host_place *place, const cJSON *files, int64_t *release,
+                struct error *error);

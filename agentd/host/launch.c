@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <pwd.h>
 
-int launch_session(int client, pid_t *pid, struct error *error)
+static int launch(int client, bool for_caller, pid_t *pid, struct error *error)
 {
     int ends[2];
     if (channel_pair(ends, error) < 0) {
@@ -19,7 +19,9 @@ int launch_session(int client, pid_t *pid, struct error *error)
     AUTO_CLOSE int theirs = ends[1];
     const struct process_request request = {
         .program = "/proc/self/exe",
-        .argv = (const char *const[]){program_invocation_short_name, SESSION_PROCESS_COMMAND, NULL},
+        .argv = (const char *const[]){program_invocation_short_name, SESSION_PROCESS_COMMAND,
+                                      for_caller ? "--" SESSION_FOR_CALLER : NULL, NULL},
+        .environment = for_caller ? (const char *const[]){NULL} : NULL,
         .directory = "/",
         .new_session = true,
     };
@@ -28,6 +30,16 @@ int launch_session(int client, pid_t *pid, struct error *error)
         return error_wrap(error, "cannot start a session");
     }
     return fd_steal(&ours);
+}
+
+int launch_session(int client, pid_t *pid, struct error *error)
+{
+    return launch(client, false, pid, error);
+}
+
+int launch_session_for_caller(int client, pid_t *pid, struct error *error)
+{
+    return launch(client, true, pid, error);
 }
 
 void launch_prepare_welcome(const char *host_directory, uid_t uid, struct link_welcome *welcome)

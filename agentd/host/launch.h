@@ -11,5 +11,8 @@
  */
 int launch_session(int client, pid_t *pid, struct error *error);
 
+/* The same for root. The process has no environment, and becomes the user who holds `client`. */
+int launch_session_for_caller(int client, pid_t *pid, struct error *error);
+
 /* Fills in what every host tells a session of this uid: the user and the directories to hide. */
 void launch_prepare_welcome(const char *host_directory, uid_t uid, struct link_welcome *welcome);

@@ -1,55 +1,72 @@
 #include "agentd/host/place.h"
 
+#include "agentd/fleet/member.h"
+#include "agentd/host/managed.h"
+#include "agentd/recorder/logs.h"
 #include "common/base/path.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define MANAGED_ROOT "/etc/chock/root.json"
-
-/* A root that cannot be looked at counts as present. */
-static bool is_managed(void)
+static int find_managed(const char *agent, struct host_place *place, struct error *error)
 {
-    struct stat status;
-    if (lstat(MANAGED_ROOT, &status) < 0) {
-        return errno != ENOENT && errno != ENOTDIR;
+    if (agent != NULL) {
+        return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so its "
+                                "agent cannot be chosen. Unset CHOCK_AGENT");
     }
-    return status.st_uid == 0;
+    *place = (struct host_place){
+        .directory = xstrdup(MANAGED_STATE),
+        .logs = logs_user_directory(MANAGED_STATE, geteuid()),
+        .has_agent = true,
+        .managed = true,
+    };
+    return 0;
 }
 
-int host_check_unmanaged(struct error *error)
+static int find_directory(const char *agent, char **directory, struct error *error)
 {
-    if (is_managed()) {
-        return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), and this "
-                                "release starts no session on one. Ask its administrator");
+    if (agent == NULL) {
+        return path_xdg(PATH_STATE, "chock", directory, error);
     }
+    AUTO_FREE char *current = agent[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+    if (current == NULL) {
+        return error_errno(error, "cannot find the current directory");
+    }
+    *directory = path_absolute(agent, current);
     return 0;
 }
 
 int host_place_find(struct host_place *place, struct error *error)
 {
     const char *agent = getenv("CHOCK_AGENT");
-    if (agent == NULL || agent[0] == '\0') {
-        place->has_agent = false;
-        return path_xdg(PATH_STATE, "chock", &place->directory, error);
+    agent = agent != NULL && agent[0] != '\0' ? agent : NULL;
+    if (managed_is_on()) {
+        return find_managed(agent, place, error);
     }
-    if (is_managed()) {
-        return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so its "
-                                "agent cannot be chosen. Unset CHOCK_AGENT");
+    if (find_directory(agent, &place->directory, error) < 0) {
+        return -1;
     }
-    AUTO_FREE char *current = agent[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
-    if (current == NULL) {
-        return error_errno(error, "cannot find the current directory");
+    place->logs = xstrdup(place->directory);
+    place->has_agent = agent != NULL;
+    return 0;
+}
+
+static int read_enrolled_key(const char *directory, struct public_key *key, struct error *error)
+{
+    struct member member = {0};
+    if (member_load(directory, &member, error) < 0) {
+        return -1;
     }
-    place->directory = path_absolute(agent, current);
-    place->has_agent = true;
+    *key = member.enrolment.key;
+    member_finish(&member);
     return 0;
 }
 
 int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error)
 {
+    if (place->managed) {
+        return read_enrolled_key(place->directory, key, error);
+    }
     AUTO_FREE char *path = path_join(place->directory, HOST_KEY);
     AUTO_SIGNER struct signer *signer = NULL;
     if (signer_load(path, &signer, error) < 0) {
@@ -90,4 +107,5 @@ void host_own_directories(const char *host_directory, struct strings *directorie
 void host_place_finish(struct host_place *place)
 {
     free(STEAL(place->directory));
+    free(STEAL(place->logs));
 }

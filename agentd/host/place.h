@@ -10,16 +10,15 @@
 
 struct host_place {
     char *directory; /* Absolute: the agent's state, or chock's XDG state directory. */
-    bool has_agent;  /* CHOCK_AGENT named it. */
+    char *logs;      /* What holds this user's sessions: the same, except on a managed machine. */
+    bool has_agent;  /* CHOCK_AGENT named it, or the machine is managed. */
+    bool managed;
 };
 
 #define AUTO_HOST_PLACE CLEANUP(host_place_finish)
 
 /* Creates nothing. A managed machine refuses CHOCK_AGENT. */
 int host_place_find(struct host_place *place, struct error *error);
-
-/* Fails on a managed machine, where this release can host no session. */
-int host_check_unmanaged(struct error *error);
 
 /* The key that this host seals with. `error->number` is ENOENT if it has none yet. */
 int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error);

@@ -18,4 +18,12 @@ enum {
 /* Names a crashed "session". Answered with AGENT_DONE once that is sealed. */
 #define AGENT_SEAL "seal"
 
+/* Answered with AGENT_DONE and the "status" that `chock status` shows. */
+#define AGENT_STATUS "status"
+
+/* After an AGENT_DONE, AGENT_MIRROR carries the "files". A second AGENT_DONE names the "release".
+ */
+#define AGENT_IMPORT "import"
+#define AGENT_MIRROR "mirror"
+
 #define AGENT_DONE "done"

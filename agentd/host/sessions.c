@@ -64,9 +64,9 @@ static bool read_record(const struct host_place *place, const char *root, const 
                         bool thorough, struct session_record *record)
 {
     text_copy(record->id, sizeof(record->id), id);
-    record->directory = logs_path(place->directory, id, NULL);
-    record->log_path = logs_path(place->directory, id, LOGS_LOG);
-    record->seal_path = logs_path(place->directory, id, LOGS_SEAL);
+    record->directory = logs_path(place->logs, id, NULL);
+    record->log_path = logs_path(place->logs, id, LOGS_LOG);
+    record->seal_path = logs_path(place->logs, id, LOGS_SEAL);
 
     /* The lock is looked at first: it is held until the seal is in place. */
     bool running = read_log(record);
@@ -103,7 +103,7 @@ static int collect(const struct host_place *place, const char *root, const char 
                    struct session_records *records, struct error *error)
 {
     AUTO_STRINGS struct strings ids = {0};
-    if (logs_list(place->directory, &ids, error) < 0) {
+    if (logs_list(place->logs, &ids, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < ids.count; index++) {

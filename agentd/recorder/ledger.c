@@ -34,11 +34,16 @@ static int read_own_seal(const struct recorder_device *device, const char *path,
 static int deliver(const struct recorder_device *device, const char *session,
                    const struct buffer *envelope, struct error *error)
 {
-    AUTO_FREE char *directory = logs_path(device->directory, session, NULL);
-    AUTO_FREE char *path = path_join(directory, LOGS_SEAL);
-    if (file_exists(directory) &&
-        file_replace(path, envelope->data, envelope->length, 0600, error) < 0) {
-        return -1;
+    AUTO_STRINGS struct strings places = {0};
+    logs_directories(device->directory, &places);
+    for (size_t index = 0; index < places.count; index++) {
+        AUTO_FREE char *directory = logs_path(places.items[index], session, NULL);
+        AUTO_FREE char *path = path_join(directory, LOGS_SEAL);
+        mode_t mode = index == 0 ? 0600 : 0644;
+        if (file_exists(directory) &&
+            file_replace(path, envelope->data, envelope->length, mode, error) < 0) {
+            return -1;
+        }
     }
     if (device->ship != NULL &&
         device->ship(device->context, envelope->data, envelope->length, error) < 0) {
@@ -75,18 +80,35 @@ static int consider(const struct recorder_device *device, const char *path, stru
     return 0;
 }
 
+static int consider_sessions(const struct recorder_device *device, const char *directory,
+                             struct seal *last, struct error *error)
+{
+    AUTO_STRINGS struct strings sessions = {0};
+    if (logs_list(directory, &sessions, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < sessions.count; index++) {
+        AUTO_FREE char *copy = logs_path(directory, sessions.items[index], LOGS_SEAL);
+        if (consider(device, copy, last, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 /* If the record of the last seal is lost or damaged, the sessions' own copies stand in for it. */
 static int find_last(const struct recorder_device *device, struct seal *last, struct error *error)
 {
     AUTO_FREE char *path = path_join(device->directory, LAST);
-    AUTO_STRINGS struct strings sessions = {0};
-    if (consider(device, path, last, error) < 0 ||
-        (last->sequence == 0 && logs_list(device->directory, &sessions, error) < 0)) {
+    AUTO_STRINGS struct strings places = {0};
+    if (consider(device, path, last, error) < 0) {
         return -1;
     }
-    for (size_t index = 0; index < sessions.count; index++) {
-        AUTO_FREE char *copy = logs_path(device->directory, sessions.items[index], LOGS_SEAL);
-        if (consider(device, copy, last, error) < 0) {
+    if (last->sequence == 0) {
+        logs_directories(device->directory, &places);
+    }
+    for (size_t index = 0; index < places.count; index++) {
+        if (consider_sessions(device, places.items[index], last, error) < 0) {
             return -1;
         }
     }

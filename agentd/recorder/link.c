@@ -3,6 +3,8 @@
 #include "agentd/recorder/welcome.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
+#include "common/base/redact.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +15,10 @@ struct recorder_link {
     struct link_welcome welcome; /* A child's owns only `session` and `log_path`. */
     struct recorder_link *root;  /* Its connection, below, serves all its descendants. */
     int channel;
+    int bell;
+    const struct strings *secrets;
+    void (*observe)(void *context, const cJSON *event);
+    void *context;
     pthread_mutex_t lock;
     struct error failure; /* The first, which every later request repeats. */
 };
@@ -20,12 +26,13 @@ struct recorder_link {
 int recorder_link_create(int channel, struct recorder_link **link, struct error *error)
 {
     AUTO_CLOSE int owned = channel;
+    AUTO_CLOSE int bell = -1;
     AUTO_LINK_WELCOME struct link_welcome welcome = {0};
     /* A child that kept this open would hide our death from the recorder. */
     if (fcntl(owned, F_SETFD, FD_CLOEXEC) < 0) {
         return error_errno(error, "there is no connection to a recorder");
     }
-    if (welcome_receive(owned, &welcome, error) < 0) {
+    if (welcome_receive(owned, &welcome, &bell, error) < 0) {
         return -1;
     }
     if (welcome.session == NULL || welcome.user == NULL || welcome.log_path == NULL) {
@@ -34,6 +41,7 @@ int recorder_link_create(int channel, struct recorder_link **link, struct error 
     *link = xmalloc(sizeof(**link));
     (*link)->root = *link;
     (*link)->channel = fd_steal(&owned);
+    (*link)->bell = fd_steal(&bell);
     (*link)->welcome = welcome;
     welcome = (struct link_welcome){0};
     pthread_mutex_init(&(*link)->lock, NULL);
@@ -45,6 +53,40 @@ const struct link_welcome *recorder_link_welcome(const struct recorder_link *lin
     return &link->welcome;
 }
 
+void recorder_link_redact(struct recorder_link *link, const struct strings *secrets)
+{
+    link->root->secrets = secrets;
+}
+
+void recorder_link_observe(struct recorder_link *link,
+                           void (*observe)(void *context, const cJSON *event), void *context)
+{
+    link->root->observe = observe;
+    link->root->context = context;
+}
+
+int recorder_link_bell(const struct recorder_link *link)
+{
+    return link->root->bell;
+}
+
+/* What the recorder or a verifier relies on is ours, and a short secret must not garble it. */
+static cJSON *copy_redacted(const cJSON *event, const struct strings *secrets)
+{
+    static const char *const exact[] = {"type", "parent", "project", "outcome", "layers"};
+    cJSON *copy = json_copy(event);
+    if (copy == NULL || secrets == NULL || text_equal(json_string(event, "type"), "ceiling")) {
+        return copy;
+    }
+    redact_json(secrets, copy);
+    for (size_t index = 0; index < ARRAY_LENGTH(exact); index++) {
+        if (json_get(event, exact[index]) != NULL) {
+            json_set(copy, exact[index], json_copy(json_get(event, exact[index])));
+        }
+    }
+    return copy;
+}
+
 static int exchange(int channel, const cJSON *body, struct message *answer, struct error *error)
 {
     /* A recorder that hung up may have said why first. */
@@ -52,7 +94,7 @@ static int exchange(int channel, const cJSON *body, struct message *answer, stru
         return -1;
     }
     error_clear(error);
-    if (channel_expect(channel, "done", ANSWER_LIMIT, answer, error) < 0) {
+    if (channel_expect(channel, "done", WELCOME_LIMIT, answer, error) < 0) {
         return error->number == EPIPE ? error_set(error, "the recorder has stopped") : -1;
     }
     return 0;
@@ -66,7 +108,7 @@ static int request_answer(struct recorder_link *asker, const char *type, const c
     if (asker != link) {
         json_set_string(body, "session", asker->welcome.session);
     }
-    json_set(body, "event", json_copy(event));
+    json_set(body, "event", copy_redacted(event, link->secrets));
     pthread_mutex_lock(&link->lock);
     if (!error_is_set(&link->failure) &&
         exchange(link->channel, body, answer, &link->failure) < 0) {
@@ -77,6 +119,9 @@ static int request_answer(struct recorder_link *asker, const char *type, const c
         *error = link->failure;
     }
     pthread_mutex_unlock(&link->lock);
+    if (!failed && event != NULL && link->observe != NULL) {
+        link->observe(link->context, event);
+    }
     return failed ? -1 : 0;
 }
 
@@ -106,6 +151,16 @@ int recorder_link_open_child(struct recorder_link *parent, const cJSON *start,
     return 0;
 }
 
+int recorder_link_collect(struct recorder_link *link, cJSON **ceilings, struct error *error)
+{
+    AUTO_MESSAGE struct message answer = {0};
+    if (request_answer(link, "ceilings", NULL, &answer, error) < 0) {
+        return -1;
+    }
+    *ceilings = cJSON_DetachItemFromObjectCaseSensitive(answer.body, "ceilings");
+    return 0;
+}
+
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error)
 {
     return request(link, "append", event, error);
@@ -129,6 +184,7 @@ void recorder_link_destroy(struct recorder_link *link)
         free(link);
     } else if (link != NULL) {
         fd_close(&link->channel);
+        fd_close(&link->bell);
         link_welcome_finish(&link->welcome);
         pthread_mutex_destroy(&link->lock);
         free(link);

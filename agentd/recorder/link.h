@@ -41,6 +41,22 @@ int recorder_link_create(int channel, struct recorder_link **link, struct error 
 const struct link_welcome *recorder_link_welcome(const struct recorder_link *link);
 
 /*
+ * Keeps these texts, which it borrows, out of every later event of the session and its subagents.
+ * Takes NULL. Call it, and the next, while no other thread uses the link.
+ */
+void recorder_link_redact(struct recorder_link *link, const struct strings *secrets);
+
+/* Shows `observe` each later event, once it is recorded, on the thread that proposed it. */
+void recorder_link_observe(struct recorder_link *link,
+                           void (*observe)(void *context, const cJSON *event), void *context);
+
+/* An eventfd that the host writes when it has new ceilings; -1 if it never will. */
+int recorder_link_bell(const struct recorder_link *link);
+
+/* Gives those ceilings, each a "ceiling" event to append without its "text". */
+int recorder_link_collect(struct recorder_link *link, cJSON **ceilings, struct error *error);
+
+/*
  * Opens a subagent's log with `start`, its "session.start" event. The recorder links the two logs:
  * the child's start names the parent's head, and the parent's "subagent.end" the child's. Seal and
  * destroy the child first.

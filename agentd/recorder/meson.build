@@ -1,4 +1,5 @@
 agentd_sources += files(
+  'arrivals.c',
   'ledger.c',
   'link.c',
   'logs.c',

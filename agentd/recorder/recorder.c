@@ -19,6 +19,7 @@ struct recorder {
     const struct link_welcome *welcome; /* NULL in recovery. */
     const char *session;
     int log;
+    int64_t written;
     struct chain chain;
     struct summary *summary;
     bool names_synced;
@@ -69,11 +70,13 @@ static int write_event(struct recorder *recorder, const cJSON *event, struct err
         return -1;
     }
     if (recorder->log < 0) {
-        recorder->log = logs_create(recorder->device->directory, recorder->session, error);
+        recorder->log = logs_create(recorder_device_logs(recorder->device), recorder->session,
+                                    recorder->device->user_directory != NULL, error);
     }
     if (recorder->log < 0 || fd_write_all(recorder->log, line.data, line.length, error) < 0) {
         return fail_for_good(recorder, error);
     }
+    recorder->written += (int64_t)line.length;
     summary_add(recorder->summary, event, time);
     return 0;
 }
@@ -137,6 +140,10 @@ int recorder_append(struct recorder *recorder, const cJSON *event, struct error 
     if (starts || text_equal(type, "session.end")) {
         return error_set(error, "\"%s\" cannot come in the middle of a log", type);
     }
+    int64_t limit = recorder->device->log_limit;
+    if (limit > 0 && recorder->written > limit) {
+        return error_set(error, "the log has reached its limit of %d MiB", (int)(limit >> 20));
+    }
     return write_event(recorder, event, error);
 }
 
@@ -151,7 +158,7 @@ int recorder_sync(struct recorder *recorder, struct error *error)
         return fail_for_good(recorder, error);
     }
     if (!recorder->names_synced &&
-        logs_sync_names(recorder->device->directory, recorder->session, error) < 0) {
+        logs_sync_names(recorder_device_logs(recorder->device), recorder->session, error) < 0) {
         return fail_for_good(recorder, error);
     }
     recorder->names_synced = true;
@@ -288,11 +295,12 @@ static int replay_log(struct recorder *recorder, cJSON *end, struct error *error
 static int recover(struct recorder *recorder, struct error *error)
 {
     const struct recorder_device *device = recorder->device;
-    recorder->log = logs_reopen(device->directory, recorder->session, error);
+    recorder->log = logs_reopen(recorder_device_logs(device), recorder->session, error);
     if (recorder->log < 0) {
         return error->number == EWOULDBLOCK ? error_set(error, "it is still running") : -1;
     }
-    AUTO_FREE char *seal_path = logs_path(device->directory, recorder->session, LOGS_SEAL);
+    AUTO_FREE char *seal_path =
+        logs_path(recorder_device_logs(device), recorder->session, LOGS_SEAL);
     if (file_exists(seal_path)) {
         return error_set(error, "it is already sealed");
     }

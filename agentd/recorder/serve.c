@@ -1,21 +1,27 @@
 #include "agentd/recorder/serve.h"
 
+#include "agentd/recorder/arrivals.h"
 #include "agentd/recorder/logs.h"
 #include "agentd/recorder/recorder.h"
 #include "agentd/recorder/welcome.h"
 #include "common/base/channel.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/evidence/chain.h"
 #include "common/evidence/session_id.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
 
 enum { MOST_OPEN_LOGS = 64 };
 
 enum ending {
     ENDING_SEALED,
     ENDING_DROPPED,
+    ENDING_STALLED,
     ENDING_FAILED,
 };
 
@@ -30,6 +36,7 @@ struct family {
     const struct recorder_device *device;
     struct open_log logs[MOST_OPEN_LOGS];
     size_t count;
+    struct arrivals arrivals;
 };
 
 static void name_log(const struct recorder_device *device, struct link_welcome *welcome)
@@ -37,7 +44,20 @@ static void name_log(const struct recorder_device *device, struct link_welcome *
     char session[SESSION_ID_SIZE];
     session_id_generate(session);
     welcome->session = xstrdup(session);
-    welcome->log_path = logs_path(device->directory, session, LOGS_LOG);
+    welcome->log_path = logs_path(recorder_device_logs(device), session, LOGS_LOG);
+}
+
+/* A subagent's log starts with the session's first ceilings, so it needs the later ones too. */
+static int repeat_arrivals(const struct arrivals *arrivals, struct recorder *child,
+                           struct error *error)
+{
+    for (size_t index = 0; index < arrivals->count; index++) {
+        AUTO_JSON cJSON *event = arrival_event(&arrivals->items[index]);
+        if (arrivals->items[index].text == NULL && recorder_append(child, event, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
 }
 
 static int open_child(struct family *family, const cJSON *start, cJSON *answer, struct error *error)
@@ -64,7 +84,10 @@ static int open_child(struct family *family, const cJSON *start, cJSON *answer, 
     json_set_string(link, "session", parent->welcome.session);
     json_set_string(link, "head", recorder_head(parent->recorder));
     json_set_string(link, "relation", "subagent");
-    return recorder_append(child->recorder, linked, error);
+    if (recorder_append(child->recorder, linked, error) < 0) {
+        return -1;
+    }
+    return repeat_arrivals(&family->arrivals, child->recorder, error);
 }
 
 static void release_youngest(struct family *family)
@@ -94,6 +117,28 @@ static int seal_youngest(struct family *family, const cJSON *end, struct error *
                : 0;
 }
 
+static int append(struct family *family, size_t index, const cJSON *event, struct error *error)
+{
+    const struct recorder_source *source = family->device->source;
+    const char *type = json_string(event, "type");
+    if (source != NULL && text_equal(type, "session.start") &&
+        source->admit(source->context, event, error) < 0) {
+        return -1;
+    }
+    if (!text_equal(type, "ceiling")) {
+        return recorder_append(family->logs[index].recorder, event, error);
+    }
+    struct arrival *arrival = arrivals_find(&family->arrivals, event);
+    if (arrival == NULL) {
+        return error_set(error, "the host sent no such ceiling");
+    }
+    if (index == 0) {
+        arrivals_settle(&family->arrivals, arrival);
+    }
+    AUTO_JSON cJSON *vouched = arrival_event(arrival);
+    return recorder_append(family->logs[index].recorder, vouched, error);
+}
+
 static int obey(struct family *family, const struct message *request, cJSON *answer,
                 struct error *error)
 {
@@ -107,7 +152,11 @@ static int obey(struct family *family, const struct message *request, cJSON *ans
         return error_set(error, "no subagent's log of that name is open");
     }
     if (text_equal(request->type, "append")) {
-        return recorder_append(family->logs[index].recorder, event, error);
+        return append(family, index, event, error);
+    }
+    if (text_equal(request->type, "ceilings")) {
+        arrivals_list_waiting(&family->arrivals, answer);
+        return 0;
     }
     if (text_equal(request->type, "sync")) {
         return recorder_sync(family->logs[index].recorder, error);
@@ -124,13 +173,49 @@ static int obey(struct family *family, const struct message *request, cJSON *ans
     return error_set(error, "the recorder takes no \"%s\" request", request->type);
 }
 
+static int give_up(struct error *error)
+{
+    error_set(error, "the session did not answer its host within %d seconds",
+              ARRIVALS_PATIENCE_SECONDS);
+    error->number = ETIMEDOUT;
+    return -1;
+}
+
+/* Its user can suspend a session process, which must not keep its commands under an old ceiling. */
+static int await_request(int channel, struct family *family, struct error *error)
+{
+    const struct recorder_source *source = family->device->source;
+    while (source != NULL) {
+        struct pollfd events[] = {{channel, POLLIN, 0}, {source->changed, POLLIN, 0}};
+        int timeout = clock_timeout_until(family->arrivals.deadline_ms);
+        if (timeout == 0) {
+            return give_up(error);
+        }
+        poll(events, ARRAY_LENGTH(events), timeout);
+        if (events[1].revents != 0) {
+            arrivals_refresh(&family->arrivals, source, &family->logs[0].welcome);
+        }
+        if (events[0].revents != 0) {
+            break;
+        }
+    }
+    return 0;
+}
+
 /* Leaves a request that failed unanswered. */
 static enum ending answer_requests(int channel, struct family *family, struct error *error)
 {
     while (family->count > 0) {
         AUTO_MESSAGE struct message request = {0};
         AUTO_JSON cJSON *answer = message_body("done");
+        if (await_request(channel, family, error) < 0) {
+            return ENDING_STALLED;
+        }
         if (channel_receive(channel, CHAIN_LINE_LIMIT, &request, error) < 0) {
+            if (error->number == EAGAIN) {
+                give_up(error);
+                return ENDING_STALLED;
+            }
             return error->number == EPIPE ? ENDING_DROPPED : ENDING_FAILED;
         }
         if (obey(family, &request, answer, error) < 0) {
@@ -159,20 +244,39 @@ static int seal_the_rest(struct family *family, const char *outcome, struct erro
     return result;
 }
 
+/* The timeouts only ever run in the middle of a message. */
+static int prepare_for_arrivals(int channel, struct arrivals *arrivals, struct error *error)
+{
+    const struct timeval patience = {.tv_sec = ARRIVALS_PATIENCE_SECONDS};
+    arrivals->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (arrivals->bell < 0 ||
+        setsockopt(channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
+        setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0) {
+        return error_errno(error, "cannot prepare to pass on new ceilings");
+    }
+    return 0;
+}
+
 int recorder_serve(int channel, const struct recorder_device *device, struct link_welcome *welcome,
                    struct error *error)
 {
     name_log(device, welcome);
-    if (welcome_send(channel, welcome, error) < 0) {
-        return -1;
+    struct family family = {
+        .device = device, .logs[0].welcome = *welcome, .count = 1, .arrivals.bell = -1};
+    if ((device->source != NULL && prepare_for_arrivals(channel, &family.arrivals, error) < 0) ||
+        welcome_send(channel, welcome, family.arrivals.bell, error) < 0) {
+        arrivals_finish(&family.arrivals);
+        return error->number == EAGAIN ? give_up(error) : -1;
     }
-    struct family family = {.device = device, .logs[0].welcome = *welcome, .count = 1};
     family.logs[0].recorder = recorder_create(device, welcome);
     struct error failure = {0};
     enum ending ending = answer_requests(channel, &family, &failure);
-    int result = seal_the_rest(&family, ending == ENDING_DROPPED ? "killed" : "failed", error);
+    int result = seal_the_rest(&family, ending == ENDING_FAILED ? "failed" : "killed", error);
+    arrivals_finish(&family.arrivals);
     if (ending == ENDING_FAILED) {
         channel_send_error(channel, &failure);
+    }
+    if (ending == ENDING_FAILED || ending == ENDING_STALLED) {
         *error = failure;
         return -1;
     }

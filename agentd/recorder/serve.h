@@ -1,4 +1,4 @@
-/* The recorder's end of the link: the four requests that a session may make, and nothing else. */
+/* The recorder's end of the link: the five requests that a session may make, and nothing else. */
 #pragma once
 
 #include "agentd/recorder/device.h"
@@ -8,7 +8,7 @@
  * Gives `welcome` a new session id and log path, sends it, and records until the session is sealed
  * or its first request fails. A session that goes away is sealed as "killed", and one whose request
  * is refused as "failed", after its subagents. Returns 0 unless a request failed or a log was left
- * unsealed.
+ * unsealed. `error->number` is ETIMEDOUT if the session left a new ceiling waiting: kill it.
  */
 int recorder_serve(int channel, const struct recorder_device *device, struct link_welcome *welcome,
                    struct error *error);

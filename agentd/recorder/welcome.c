@@ -1,12 +1,13 @@
 #include "agentd/recorder/welcome.h"
 
 #include "common/base/channel.h"
+#include "common/base/file.h"
 
 #include <stdlib.h>
 
 enum { WELCOME_VERSION = 1 };
 
-int welcome_send(int channel, const struct link_welcome *welcome, struct error *error)
+int welcome_send(int channel, const struct link_welcome *welcome, int bell, struct error *error)
 {
     AUTO_JSON cJSON *body = message_body("welcome");
     json_set_integer(body, "version", WELCOME_VERSION);
@@ -23,7 +24,7 @@ int welcome_send(int channel, const struct link_welcome *welcome, struct error *
         json_set_string(ceiling, "name", welcome->ceilings[index].name);
         json_set_bytes(ceiling, "text", welcome->ceilings[index].text);
     }
-    return channel_send(channel, body, error);
+    return channel_send_fds(channel, body, &bell, bell >= 0 ? 1 : 0, error);
 }
 
 static int read_optional(const cJSON *body, const char *key, char **value, struct error *error)
@@ -58,7 +59,7 @@ static int read_welcome(const cJSON *body, struct link_welcome *welcome, struct 
     return 0;
 }
 
-int welcome_receive(int channel, struct link_welcome *welcome, struct error *error)
+int welcome_receive(int channel, struct link_welcome *welcome, int *bell, struct error *error)
 {
     AUTO_MESSAGE struct message message = {0};
     AUTO_LINK_WELCOME struct link_welcome received = {0};
@@ -67,6 +68,9 @@ int welcome_receive(int channel, struct link_welcome *welcome, struct error *err
     }
     if (read_welcome(message.body, &received, error) < 0) {
         return error_wrap(error, "cannot read the host's welcome");
+    }
+    if (bell != NULL) {
+        *bell = message.fd_count > 0 ? fd_steal(&message.fds[0]) : -1;
     }
     *welcome = received;
     received = (struct link_welcome){0};

@@ -257,18 +257,41 @@ int front_send(struct front *front, const cJSON *body, const int *fds, size_t fd
     return result;
 }
 
-void front_note(struct front *front, enum note_level level, const char *format, ...)
+PRINTF_LIKE(2, 0)
+static cJSON *make_note(enum note_level level, const char *format, va_list arguments)
 {
     static const char *const levels[] = {"status", "plain", "warning"};
-    va_list arguments;
-    va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    struct error nobody_listens = {0};
-    AUTO_JSON cJSON *note = message_body("note");
+    cJSON *note = message_body("note");
     json_set_string(note, "level", levels[level]);
     json_set_string(note, "text", text);
+    return note;
+}
+
+void front_note(struct front *front, enum note_level level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_JSON cJSON *note = make_note(level, format, arguments);
+    va_end(arguments);
+    struct error nobody_listens = {0};
     front_send(front, note, NULL, 0, &nobody_listens);
+}
+
+void front_note_if_ready(struct front *front, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_JSON cJSON *note = make_note(NOTE_PLAIN, format, arguments);
+    va_end(arguments);
+    struct pollfd client = {.fd = front->settings.client, .events = POLLOUT};
+    struct error nobody_listens = {0};
+    if (pthread_mutex_trylock(&front->sending) == 0) {
+        if (poll(&client, 1, 0) > 0) {
+            channel_send(client.fd, note, &nobody_listens);
+        }
+        pthread_mutex_unlock(&front->sending);
+    }
 }
 
 int front_receive(struct front *front, const char *type, cJSON **body, struct error *error)
@@ -397,6 +420,14 @@ void front_cancel(struct front *front)
 {
     pthread_mutex_lock(&front->lock);
     cancel_locked(front);
+    pthread_mutex_unlock(&front->lock);
+}
+
+void front_terminate(struct front *front)
+{
+    pthread_mutex_lock(&front->lock);
+    cancel_locked(front);
+    deliver_signal(front, SIGKILL, NULL);
     pthread_mutex_unlock(&front->lock);
 }
 

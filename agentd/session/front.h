@@ -30,6 +30,9 @@ enum note_level {
 void front_note(struct front *front, enum note_level level, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+/* As a plain note, but dropped if the front end is behind, so that it cannot hold the caller up. */
+void front_note_if_ready(struct front *front, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* Sends any message to the front end that started the session. */
 int front_send(struct front *front, const cJSON *body, const int *fds, size_t fd_count,
                struct error *error);
@@ -63,3 +66,6 @@ void front_handle_signals(struct front *front, front_signal_handler *handler, vo
 /* A cancelled session asks nothing more and is permitted nothing more. */
 void front_cancel(struct front *front);
 bool front_is_cancelled(struct front *front);
+
+/* Cancels, and is SIGKILL to a handler. */
+void front_terminate(struct front *front);

@@ -1,11 +1,17 @@
 #include "agentd/session/process.h"
 
+#include "agentd/host/caller.h"
 #include "agentd/host/connect.h"
+#include "agentd/session/call.h"
 #include "agentd/session/kinds.h"
 #include "agentd/session/protocol.h"
+#include "agentd/session/tightening.h"
+#include "common/base/text.h"
 
 #include <fcntl.h>
 #include <signal.h>
+
+enum { STATUS_STOPPED = 3 }; /* But for `chock exec`, whose statuses are a shell's. */
 
 /* They are read from a descriptor instead, so that a session always ends by sealing. */
 static void hold_signals(void)
@@ -19,6 +25,20 @@ static void hold_signals(void)
     sigprocmask(SIG_BLOCK, &held, NULL);
 }
 
+static int run_kind(const struct session_kind *kind, struct session *session, struct error *error)
+{
+    struct tightening *tightening = NULL;
+    if (tightening_start(session, &tightening, error) < 0) {
+        return -1;
+    }
+    int status = kind->run(session, error);
+    if (!tightening_end(tightening, error)) {
+        return status;
+    }
+    session->outcome = "refused";
+    return text_equal(kind->name, "exec") ? STATUS_REFUSED : STATUS_STOPPED;
+}
+
 static int serve(const cJSON *request, struct error *error)
 {
     const char *name = json_string_or(request, "kind", "");
@@ -30,7 +50,7 @@ static int serve(const cJSON *request, struct error *error)
                          name);
     }
     CLEANUP(session_finish) struct session session = {0};
-    int status = session_init(&session, request, error) < 0 ? -1 : kind->run(&session, error);
+    int status = session_init(&session, request, error) < 0 ? -1 : run_kind(kind, &session, error);
     struct error sealing = {0};
     if (session_seal(&session, status, error, &sealing) < 0) {
         if (!error_is_set(error)) {
@@ -43,16 +63,20 @@ static int serve(const cJSON *request, struct error *error)
 
 static int run(const struct cli_call *call, struct error *error)
 {
-    (void)call;
+    bool for_caller = cli_flag(call, SESSION_FOR_CALLER);
     hold_signals();
     AUTO_MESSAGE struct message request = {0};
     if (fcntl(SESSION_CLIENT_FD, F_SETFD, FD_CLOEXEC) < 0 ||
         fcntl(SESSION_RECORDER_FD, F_SETFD, FD_CLOEXEC) < 0) {
         return error_set(error, "only chock and chock-agentd start this process");
     }
-    if (channel_expect(SESSION_CLIENT_FD, "start", SESSION_MESSAGE_LIMIT, &request, error) < 0) {
+    if ((for_caller && caller_become(SESSION_CLIENT_FD, error) < 0) ||
+        channel_expect(SESSION_CLIENT_FD, "start", SESSION_MESSAGE_LIMIT, &request, error) < 0) {
         channel_send_error(SESSION_CLIENT_FD, error);
         return -1;
+    }
+    if (for_caller) {
+        caller_restrict_environment(request.body);
     }
     struct error failure = {0};
     AUTO_JSON cJSON *done = message_body("done");
@@ -64,6 +88,11 @@ static int run(const struct cli_call *call, struct error *error)
 const struct cli_command session_process_command = {
     .name = SESSION_PROCESS_COMMAND,
     .summary = "run one session, for the process that started it",
+    .options =
+        (const struct cli_option[]){
+            {.name = SESSION_FOR_CALLER, .help = "give up root, to become the user who connected"},
+            {0},
+        },
     .hidden = true,
     .run = run,
 };

@@ -17,6 +17,7 @@ enum {
 
 enum list {
     LIST_CEILINGS,
+    LIST_CHANGES,
     LIST_LAYERS,
     LIST_FLAGS,
     LIST_SANDBOX_LAYERS,
@@ -38,17 +39,24 @@ static const struct {
     const char *name;
     size_t budget;
 } lists[LIST_COUNT] = {
-    [LIST_CEILINGS] = {"ceilings", 16 << 10},   [LIST_LAYERS] = {"layers", 16 << 10},
-    [LIST_FLAGS] = {"flags", 16 << 10},         [LIST_SANDBOX_LAYERS] = {"sandbox_layers", 2 << 10},
-    [LIST_MODELS] = {"models", 16 << 10},       [LIST_APPROVALS] = {"approvals", 48 << 10},
-    [LIST_PERMITTED] = {"permitted", 64 << 10}, [LIST_REFUSED] = {"refused", 64 << 10},
-    [LIST_APPLIES] = {"applies", 16 << 10},     [LIST_COMMITS] = {"commits", 160 << 10},
+    [LIST_CEILINGS] = {"ceilings", 16 << 10},
+    [LIST_LAYERS] = {"layers", 16 << 10},
+    [LIST_FLAGS] = {"flags", 16 << 10},
+    [LIST_SANDBOX_LAYERS] = {"sandbox_layers", 2 << 10},
+    [LIST_MODELS] = {"models", 16 << 10},
+    [LIST_APPROVALS] = {"approvals", 48 << 10},
+    [LIST_PERMITTED] = {"permitted", 64 << 10},
+    [LIST_REFUSED] = {"refused", 64 << 10},
+    [LIST_APPLIES] = {"applies", 16 << 10},
+    [LIST_COMMITS] = {"commits", 160 << 10},
+    [LIST_CHANGES] = {"ceiling_changes", 8 << 10},
     [LIST_SUBAGENTS] = {"subagents", 8 << 10},
 };
 
 struct summary {
     cJSON *facts; /* The part of the predicate that is not a list. */
     struct tally lists[LIST_COUNT];
+    cJSON *last_apply; /* Its entry, or NULL. */
     double cost;
     char *currency;
     bool cost_unknown;
@@ -113,6 +121,13 @@ static void fold_start(struct summary *summary, const cJSON *event, const char *
     add_each(&summary->lists[LIST_CEILINGS], json_get(event, "ceilings"), FIELDS("name", "sha256"));
 }
 
+static void fold_ceiling(struct summary *summary, const cJSON *event, const char *time)
+{
+    cJSON *change = pick(event, FIELDS("release", "name", "sha256"));
+    json_set_string(change, "time", time);
+    tally_add(&summary->lists[LIST_CHANGES], change, 0);
+}
+
 static void fold_subagent(struct summary *summary, const cJSON *event)
 {
     tally_add(&summary->lists[LIST_SUBAGENTS], pick(event, FIELDS("session", "head", "outcome")),
@@ -167,8 +182,9 @@ static void fold_decision(struct summary *summary, const cJSON *event)
 
 static void fold_apply(struct summary *summary, const cJSON *event)
 {
-    tally_add(&summary->lists[LIST_APPLIES],
-              pick(event, FIELDS("tree", "ref", "mode", "result", "patch_id")), 0);
+    summary->last_apply =
+        tally_add(&summary->lists[LIST_APPLIES],
+                  pick(event, FIELDS("tree", "ref", "mode", "result", "patch_id")), COUNTER_SIZE);
     const cJSON *commit = NULL;
     JSON_EACH (commit, json_get(event, "commits")) {
         const char *id = json_string_or(commit, "id", "");
@@ -179,6 +195,15 @@ static void fold_apply(struct summary *summary, const cJSON *event)
         } else {
             summary->lists[LIST_COMMITS].omitted++;
         }
+    }
+}
+
+/* "apply" says what was meant to happen. */
+static void fold_apply_end(struct summary *summary, const cJSON *event)
+{
+    if (summary->last_apply != NULL) {
+        AUTO_FREE char *result = xstrndup(json_string_or(event, "result", "failed"), COUNTER_SIZE);
+        json_set_string(STEAL(summary->last_apply), "result", result);
     }
 }
 
@@ -221,15 +246,22 @@ void summary_add(struct summary *summary, const cJSON *event, const char *time)
         const char *type;
         void (*fold)(struct summary *summary, const cJSON *event);
     } folds[] = {
-        {"apply", fold_apply},           {"decision", fold_decision}, {"policy", fold_policy},
-        {"sandbox", fold_sandbox},       {"turn", fold_turn},         {"workspace", fold_workspace},
+        {"apply", fold_apply},
+        {"decision", fold_decision},
+        {"policy", fold_policy},
+        {"sandbox", fold_sandbox},
+        {"turn", fold_turn},
+        {"workspace", fold_workspace},
         {"subagent.end", fold_subagent},
+        {"apply.end", fold_apply_end},
     };
     const char *type = json_string(event, "type");
     if (text_equal(type, "session.start")) {
         fold_start(summary, event, time);
     } else if (text_equal(type, "session.end")) {
         fold_end(summary, event, time);
+    } else if (text_equal(type, "ceiling")) {
+        fold_ceiling(summary, event, time);
     }
     for (size_t index = 0; index < ARRAY_LENGTH(folds); index++) {
         if (text_equal(type, folds[index].type)) {
@@ -251,6 +283,7 @@ static cJSON *make_predicate(const struct summary *summary, const struct chain *
     cJSON *predicate = json_copy(summary->facts);
     json_set_integer(predicate, "events", chain->count);
     set_list(predicate, "ceilings", &tallies[LIST_CEILINGS]);
+    set_list(predicate, "ceiling_changes", &tallies[LIST_CHANGES]);
 
     cJSON *policy = json_set(predicate, "policy", json_object());
     set_list(policy, "layers", &tallies[LIST_LAYERS]);

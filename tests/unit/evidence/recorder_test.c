@@ -186,6 +186,7 @@ TEST(a_refused_event_ends_the_session_as_failed)
         {CLOSING, "in the middle"},
         {"{'kind':'x'}", "\"type\" is missing"},
         {"{'type':'x','ts':'yesterday'}", "may not set"},
+        {"{'type':'ceiling','name':'org.zon','sha256':'00'}", "no such ceiling"},
         {"{'type':'session.end','outcome':'finished','sequence':9}", "only the recorder"},
         {"{'type':'session.end'}", "outcome"},
     };
@@ -194,7 +195,7 @@ TEST(a_refused_event_ends_the_session_as_failed)
         struct session session;
         AUTO_SEAL struct seal seal = {0};
         start(&session);
-        assert_fails((index < 4 ? append : seal_with)(&session, cases[index][0], &error),
+        assert_fails((index < 5 ? append : seal_with)(&session, cases[index][0], &error),
                      cases[index][1]);
         disconnect(&session);
         read_verified(&session, &seal);

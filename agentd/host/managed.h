@@ -1,0 +1,36 @@
+/* A managed machine: how to tell one, where its agent lives, and the account that it runs in. */
+#pragma once
+
+#include "common/tuf/metadata.h"
+
+#include <sys/types.h>
+
+#define MANAGED_CONFIGURATION "/etc/chock"
+#define MANAGED_ROOT MANAGED_CONFIGURATION "/root.json"
+#define MANAGED_STATE "/var/lib/chock"
+#define MANAGED_RUNTIME "/run/chock"
+#define MANAGED_START_ADVICE "Start its service, or as root run: chock-agentd serve"
+
+/* Whether root owns MANAGED_ROOT. One that cannot be looked at counts as present. */
+bool managed_is_on(void);
+
+/* Reads MANAGED_ROOT, and checks its form. */
+int managed_read_root(struct tuf_metadata *root, struct error *error);
+
+/* Fails unless we are root and `given`, a --state option, is NULL or MANAGED_STATE. */
+int managed_check_administrator(const char *given, struct error *error);
+
+struct managed_account {
+    uid_t uid;
+    gid_t gid;
+};
+
+/* The agent's account is whoever owns MANAGED_STATE, and is never root. */
+int managed_find_account(struct managed_account *account, struct error *error);
+
+/* As managed_find_account, but first makes MANAGED_STATE if it is absent or empty and root's. */
+int managed_make_state(struct managed_account *account, struct error *error);
+
+/* Gives up root for good. At no moment can the new uid trace this process. */
+int managed_become(struct managed_account account, const gid_t *groups, size_t group_count,
+                   struct error *error);

@@ -1,0 +1,166 @@
+#include "agentd/session/holdings.h"
+
+#include "agentd/session/call.h"
+#include "common/base/text.h"
+#include "common/policy/action.h"
+
+#include <stdlib.h>
+
+struct holdings {
+    const char *root;
+    const char *directory;
+    struct strings lineage; /* The kinds of the agents at work, from the first one down. */
+    cJSON *decisions;       /* The latest permitting event for each key that can last. */
+    cJSON *calls;           /* Those that run: [{call, tool, actions}]. */
+};
+
+struct holdings *holdings_create(const char *root, const char *directory)
+{
+    struct holdings *holdings = xmalloc(sizeof(*holdings));
+    holdings->root = root;
+    holdings->directory = directory;
+    holdings->decisions = json_object();
+    holdings->calls = json_array();
+    strings_add(&holdings->lineage, POLICY_MAIN_AGENT);
+    return holdings;
+}
+
+static bool lasts_for_the_session(const char *action)
+{
+    return text_starts_with(action, "sandbox.") || text_starts_with(action, "provider.") ||
+           text_starts_with(action, "model.endpoint.");
+}
+
+static bool lasts_for_a_call(const char *action)
+{
+    return text_starts_with(action, "exec.") || text_starts_with(action, "git.") ||
+           text_starts_with(action, "call.");
+}
+
+static void add_decision(struct holdings *holdings, const cJSON *event)
+{
+    const char *action = json_string_or(event, "action", "");
+    if (json_is_true(event, "permitted") &&
+        (lasts_for_the_session(action) || lasts_for_a_call(action))) {
+        AUTO_FREE char *key =
+            xasprintf("%s\n%s\n%s\n%s", action, json_string_or(event, "tool", ""),
+                      json_string_or(event, "model", ""), json_string_or(event, "agent_kind", ""));
+        json_set(holdings->decisions, key, json_copy(event));
+    }
+}
+
+static void add_name(cJSON *actions, char *action)
+{
+    if (action != NULL) {
+        json_set_bool(actions, action, true);
+    }
+    free(action);
+}
+
+/* Every name that the call may have been decided under. Only one that really was will count. */
+static void add_call(struct holdings *holdings, const cJSON *event)
+{
+    const char *tool = json_string_or(event, "tool", "");
+    const char *program = json_string(event, "program");
+    AUTO_STRINGS struct strings argv = {0};
+    const cJSON *word = NULL;
+    JSON_EACH (word, json_get(event, "argv")) {
+        strings_add(&argv, word->valuestring);
+    }
+    cJSON *call = json_push(holdings->calls, json_object());
+    json_set_integer(call, "call", json_integer(event, "call", 0));
+    json_set_string(call, "tool", tool);
+    cJSON *actions = json_set(call, "actions", json_object());
+    add_name(actions, action_join("call", tool));
+    if (program != NULL) {
+        add_name(actions, call_name_program(holdings->root, holdings->root, program));
+    }
+    if (argv.count > 0) {
+        add_name(actions, call_name_program(holdings->root, holdings->root, argv.items[0]));
+        add_name(actions, call_name_program(holdings->root, holdings->directory, argv.items[0]));
+        add_name(actions, action_git(strings_vector(&argv)));
+    }
+}
+
+static void end_call(struct holdings *holdings, const cJSON *event)
+{
+    cJSON *call = NULL;
+    JSON_EACH (call, holdings->calls) {
+        if (json_integer(call, "call", 0) == json_integer(event, "call", -1)) {
+            cJSON_Delete(cJSON_DetachItemViaPointer(holdings->calls, call));
+            return;
+        }
+    }
+}
+
+void holdings_add(struct holdings *holdings, const cJSON *event)
+{
+    const char *type = json_string(event, "type");
+    struct strings *lineage = &holdings->lineage;
+    if (text_equal(type, "decision")) {
+        add_decision(holdings, event);
+    } else if (text_equal(type, "call.start")) {
+        add_call(holdings, event);
+    } else if (text_equal(type, "call.end")) {
+        end_call(holdings, event);
+    } else if (text_equal(type, "session.start") && json_string(event, "agent_kind") != NULL) {
+        strings_add(lineage, json_string(event, "agent_kind"));
+    } else if (text_equal(type, "session.end") && lineage->count > 1) {
+        free(STEAL(lineage->items[lineage->count - 1]));
+        lineage->count--;
+    }
+}
+
+static bool is_in_use(const struct holdings *holdings, const struct policy_key *key)
+{
+    const cJSON *call = NULL;
+    JSON_EACH (call, holdings->calls) {
+        if (json_is_true(json_get(call, "actions"), key->action) &&
+            (key->tool == NULL || text_equal(json_string(call, "tool"), key->tool))) {
+            return true;
+        }
+    }
+    return lasts_for_the_session(key->action);
+}
+
+/* A subagent may do only what its ancestors may. One that has ended holds nothing. */
+static enum policy_decision decide(const struct holdings *holdings, const struct policy *policy,
+                                   struct policy_key key)
+{
+    const char *own_kind = key.agent_kind;
+    enum policy_decision decision = POLICY_ALLOW;
+    for (size_t index = 0; index < holdings->lineage.count; index++) {
+        key.agent_kind = holdings->lineage.items[index];
+        decision = policy_decision_combine(decision, policy_decide(policy, &key).decision);
+        if (text_equal(key.agent_kind, own_kind)) {
+            return decision;
+        }
+    }
+    return POLICY_ALLOW;
+}
+
+const char *holdings_find_lost(const struct holdings *holdings, const struct policy *policy)
+{
+    const cJSON *event = NULL;
+    JSON_EACH (event, holdings->decisions) {
+        struct policy_key key = {json_string(event, "action"), json_string(event, "tool"),
+                                 json_string(event, "model"), json_string(event, "agent_kind")};
+        enum policy_decision then = POLICY_ALLOW;
+        policy_decision_parse(json_string_or(event, "decision", ""), &then, &(struct error){0});
+        if (is_in_use(holdings, &key) &&
+            policy_decision_combine(then, decide(holdings, policy, key)) != then) {
+            return key.action;
+        }
+    }
+    return NULL;
+}
+
+void holdings_destroy(struct holdings *holdings)
+{
+    if (holdings != NULL) {
+        strings_finish(&holdings->lineage);
+        json_release(&holdings->decisions);
+        json_release(&holdings->calls);
+        free(holdings);
+    }
+}

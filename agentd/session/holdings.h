@@ -1,0 +1,23 @@
+/*
+ * What a session is still using of all that it was permitted: its sandbox's features, its models
+ * and its running calls. Like the seal, it is a fold of the session's events. It does no I/O and
+ * no locking.
+ */
+#pragma once
+
+#include "common/policy/policy.h"
+
+struct holdings;
+
+/* Borrows both paths: the project's root, and the directory that the user stands in. */
+NEVER_NULL struct holdings *holdings_create(const char *root, const char *directory);
+
+/* Takes in an event of the session or of a subagent, in the order of recording. */
+void holdings_add(struct holdings *holdings, const cJSON *event);
+
+/* The action of something in use that `policy` treats more narrowly than it was decided, or NULL.
+ */
+const char *holdings_find_lost(const struct holdings *holdings, const struct policy *policy);
+
+/* Takes NULL. */
+void holdings_destroy(struct holdings *holdings);

@@ -1,0 +1,90 @@
+#include "agentd/session/outgrown.h"
+
+#include "common/base/text.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+const struct policy_rule *outgrown_find_halt(const struct policy_layer *layer)
+{
+    const struct policy_rule *halt = NULL;
+    for (size_t index = 0; index < layer->rule_count; index++) {
+        const struct policy_rule *rule = &layer->rules[index];
+        if (rule->decision != POLICY_DENY) {
+            return NULL;
+        }
+        if (rule->action == NULL && rule->tool == NULL && rule->model == NULL &&
+            rule->agent_kind == NULL) {
+            halt = rule;
+        }
+    }
+    return halt;
+}
+
+static bool denies_command(const struct policy *policy, const char *action)
+{
+    struct policy_key key = {.action = action, .tool = POLICY_COMMAND_TOOL};
+    return policy_decide(policy, &key).decision == POLICY_DENY;
+}
+
+/* A sandbox masks the programs that are denied by name, since its commands start others unseen. */
+static const char *find_unmasked_program(const struct policy *first, const struct policy *policy)
+{
+    for (size_t position = 0; position < policy_layer_count(policy); position++) {
+        const struct policy_layer *layer = policy_layer_at(policy, position);
+        for (size_t index = 0; index < layer->rule_count; index++) {
+            const char *action = layer->rules[index].action;
+            if (action != NULL && text_starts_with(action, "exec.path.") &&
+                !text_ends_with(action, "*") && denies_command(policy, action) &&
+                !denies_command(first, action)) {
+                return action;
+            }
+        }
+    }
+    return NULL;
+}
+
+static const char *find_new_pattern(const struct strings *first, const struct strings *patterns)
+{
+    for (size_t index = 0; index < patterns->count; index++) {
+        if (!strings_contain(first, patterns->items[index])) {
+            return patterns->items[index];
+        }
+    }
+    return NULL;
+}
+
+static struct policy_resources resolve_limits(const struct session *session,
+                                              const struct policy *policy)
+{
+    cpu_set_t usable;
+    long cpus = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable)
+                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    struct policy_limits defaults = session->config.limits;
+    if (policy_amount_resolve(&defaults.processes, 1) == 0) {
+        defaults.processes.absolute = PLAN_DEFAULT_PROCESSES;
+    }
+    return policy_resolve_limits(policy, &defaults, (uint64_t)cpus, memory);
+}
+
+char *outgrown_describe(const struct session *session, const struct policy *policy)
+{
+    const struct policy *first = session->loaded.policy;
+    const char *hidden =
+        find_new_pattern(&policy_settings(first)->deny_read, &policy_settings(policy)->deny_read);
+    if (hidden != NULL) {
+        return xasprintf("adds %s to .deny_read", hidden);
+    }
+    const char *program = find_unmasked_program(first, policy);
+    if (program != NULL) {
+        return xasprintf("denies %s, which this sandbox does not mask", program);
+    }
+    struct policy_resources before = resolve_limits(session, first);
+    struct policy_resources after = resolve_limits(session, policy);
+    if (after.processes != before.processes || after.memory != before.memory) {
+        return xasprintf("lowers .limits.%s",
+                         after.memory != before.memory ? "memory" : "processes");
+    }
+    return NULL;
+}

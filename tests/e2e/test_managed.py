@@ -1,0 +1,331 @@
+"""A managed machine with two users, in a mount namespace with an /etc, /var/lib and /run of its
+own. Only root can make one."""
+
+import json
+import os
+import select
+import signal
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.agent import rules
+from support.fleet import CEILING, Fleet, statement_of, stop_process
+from support.machine import Machine, wait_for, write_files
+from support.recording import RunningSession
+
+pytestmark = [pytest.mark.root_too, pytest.mark.root_only]
+
+ACCOUNTS = {"chock": 61000, "ada": 61001, "bob": 61002}
+TEAM = 61100
+STATE = "/var/lib/chock"
+PRIVATE_SYSTEM = """
+mount -t tmpfs none "$1"
+mkdir "$1/upper" "$1/work"
+mount -t overlay -o "lowerdir=/etc,upperdir=$1/upper,workdir=$1/work" none /etc
+mount -t tmpfs -o mode=755 none /var/lib
+mount -t tmpfs -o mode=755 none /run
+echo ready
+exec cat
+"""
+
+# Sends each argument to the agent as one message, and prints the type and text of each answer.
+TALK = """
+import json, socket, struct, sys
+agent = socket.socket(socket.AF_UNIX)
+agent.connect("/run/chock/agent.sock")
+stream = agent.makefile("rb")
+for text in sys.argv[1:]:
+    agent.sendall(struct.pack(">I", len(text)) + text.encode())
+    print(json.loads(stream.read(struct.unpack(">I", stream.read(4))[0])))
+"""
+
+
+class Login(Machine):
+    """One user of the laptop."""
+
+    def __init__(self, root, holder, uid):
+        super().__init__(root)
+        self.uid = uid
+        self.enter = ["nsenter", "--mount", "--target", holder, "setpriv", f"--reuid={uid}",
+                      f"--regid={uid}", f"--groups={TEAM}", "env", "-C"]
+
+    def run(self, *argv, **options):
+        return super().run(*self.enter, self.cwd, *argv, **options)
+
+    def start(self, *argv, **options):
+        return super().start(*self.enter, self.cwd, *argv, **options)
+
+    def write(self, files):
+        write_files(self.cwd, files)
+        subprocess.run(["chown", "-R", f"{self.uid}:{self.uid}", self.home], check=True)
+
+    def exec(self, *argv, **options):
+        return self.run("chock", "exec", "--", *argv, **options)
+
+    def predicate(self, session):
+        return statement_of(self.json("cat", session["seal"]))["predicate"]
+
+
+class Laptop:
+    def __init__(self, outside):
+        self.outside = outside
+        self.holder = outside.start(
+            "unshare", "--mount", "--propagation", "private", "sh", "-ec", PRIVATE_SYSTEM, "sh",
+            outside.home, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.holder.stdout.readline() == "ready\n"
+        self.files = Path(f"/proc/{self.holder.pid}/root")
+        with (self.files / "etc/passwd").open("a") as passwd:
+            passwd.writelines(f"{name}:x:{uid}:{uid}::/nonexistent:/bin/sh\n"
+                              for name, uid in ACCOUNTS.items())
+        self.root = self.login(0)
+        self.ada, self.bob = self.login(ACCOUNTS["ada"]), self.login(ACCOUNTS["bob"])
+
+    def login(self, uid):
+        user = Login(self.outside.root / f"user-{uid}", self.holder.pid, uid)
+        user.started = self.outside.started
+        user.cwd = user.home / "project"
+        user.write({"README": "A project.\n"})
+        user.run("sh", "-ec", "git init -q; git add -A; git commit -qm Start")
+        return user
+
+    def start(self):
+        log = self.outside.root / "agent.log"
+        with log.open("w") as stream:
+            self.monitor = self.root.start("chock-agentd", "serve", stderr=stream)
+
+        def serving():
+            assert self.monitor.poll() is None, log.read_text()
+            return "serving" in log.read_text()
+        wait_for(serving, "the agent")
+
+    def child(self, uid):
+        """The id of the monitor's one child with this uid."""
+        rows = self.outside.run("ps", "-o", "pid=,uid=", "--ppid", self.monitor.pid).stdout
+        [pid] = [int(row.split()[0]) for row in rows.splitlines() if int(row.split()[1]) == uid]
+        return pid
+
+
+@pytest.fixture
+def bare(new_machine):
+    return Laptop(new_machine())
+
+
+@pytest.fixture
+def laptop(fleet, bare):
+    fleet.publish()
+    bare.root.run("chock-agentd", "enroll", input=fleet.invite("--managed"))
+    bare.start()
+    return bare
+
+
+def test_each_user_s_session_is_theirs_under_the_ceiling_and_in_the_agent_s_custody(fleet, laptop):
+    for user, name in [(laptop.ada, "ada"), (laptop.bob, "bob")]:
+        assert f"Uid:\t{user.uid}\t" in user.exec("cat", "/proc/self/status").stdout
+        user.run("chock", "exec", "--policy-rule", "exec.path.id=allow", "--", "id", status=126)
+        first, _ = user.sessions()
+        said = user.predicate(first)
+        assert (said["user"], said["custody"]) == (name, "agent")
+        user.run("chock", "sessions", "verify", first["id"])
+        fleet.verify(fleet.bundle(first["id"]))
+        assert "exec.path.id" in user.run("chock", "denials").stdout
+    assert laptop.bob.predicate(laptop.bob.sessions()[-1])["sequence"] == 4
+
+
+def test_the_commands_of_a_working_day(laptop, model):
+    ada = laptop.ada
+    status = ada.json("chock", "status", "--json")
+    assert status["running"] and status["managed"] and status["spooled"] == 0
+    ada.exec("sh", "-c", "echo work >new.txt")
+    assert "+work" in ada.run("chock", "diff", "last").stdout
+    ada.run("chock", "apply", "last", "--yes")
+    assert (ada.cwd / "new.txt").stat().st_uid == ada.uid
+
+    asking = ada.start("chock", "exec", "--approval-timeout", "1m", "--", "touch", "more.txt",
+                       stderr=subprocess.PIPE)
+    assert any("needs approval" in line for line in asking.stderr)
+    ada.run("chock", "approve", input="y\n")
+    assert asking.wait(timeout=30) == 0
+    assert ada.predicate(ada.sessions()[-1])["approvals"][0]["user"] == "ada"
+
+    model.configure(ada).script("Done.")
+    ada.write({})
+    ada.run("chock", "run", "Say so")
+    assert "test-model" in ada.run("chock", "usage", "--json").stdout
+
+
+def test_only_the_monitor_is_root_and_nobody_can_trace_the_rest(laptop):
+    RunningSession(laptop.ada)
+    session, keeper = laptop.child(laptop.ada.uid), laptop.child(ACCOUNTS["chock"])
+    for pid, uid, groups in [(session, laptop.ada.uid, TEAM), (keeper, ACCOUNTS["chock"], "")]:
+        status = Path(f"/proc/{pid}/status").read_text()
+        for line in ["Uid:" + f"\t{uid}" * 4, "Gid:" + f"\t{uid}" * 4, f"Groups:\t{groups} ",
+                     "CapPrm:\t0000000000000000"]:
+            assert line + "\n" in status
+    seize = f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {session}, 0, 0))"
+    assert laptop.ada.run("python3", "-c", seize).stdout == "-1\n"
+    for name in ["mem", "environ", "fd/4"]:
+        assert "denied" in laptop.ada.run("cat", f"/proc/{session}/{name}", status=1).stderr
+
+
+def test_a_user_reads_their_own_logs_and_changes_nothing(laptop):
+    ada, bob = laptop.ada, laptop.bob
+    ada.exec("true")
+    [session] = ada.sessions()
+    log, directory = session["log"], Path(session["log"]).parent
+    ada.run("cat", log, session["seal"])
+    for path in [f"{STATE}/device.pem", f"{STATE}/seal-last.json", log, session["seal"]]:
+        assert "denied" in bob.run("cat", path, status=1).stderr
+    for argv in [("tee", "-a", log), ("rm", "-f", log), ("mv", directory, f"{directory}.old"),
+                 ("chmod", "777", directory.parents[1]), ("touch", directory.parent / "new"),
+                 ("tee", f"{STATE}/trust.json"), ("rm", "-f", "/etc/chock/root.json"),
+                 ("rm", "-f", "/run/chock/agent.sock")]:
+        ada.run(*argv, status=1)
+    ada.exec("test", "-e", STATE, status=1)
+    ada.run("chock", "sessions", "verify", "last")
+
+
+def test_a_user_cannot_choose_another_agent_or_root(fleet, laptop):
+    ada, own = laptop.ada, laptop.ada.home / "agent"
+    refusal = ada.exec("true", status=125, env={"CHOCK_AGENT": str(own)})
+    assert "Unset CHOCK_AGENT" in refusal.stderr
+    for argv in [("enroll", "--state", own), ("serve", "--state", own), ("import", own)]:
+        assert "only root" in ada.run("chock-agentd", *argv, input=fleet.invite(), status=1).stderr
+
+
+def test_the_agent_signs_nothing_for_the_asking(laptop):
+    ada, bob = laptop.ada, laptop.bob
+    ada.exec("true")
+    [session] = ada.sessions()
+
+    def talk(*messages):
+        return bob.run("python3", "-c", TALK, *(json.dumps({"version": 1, **message})
+                                                for message in messages)).stdout
+    assert "takes no" in talk({"type": "append", "event": {"type": "session.start"}})
+    assert "only root" in talk({"type": "import"})
+    assert "No such file" in talk({"type": "seal", "session": session["id"]})
+
+    bob.exec("touch", "new.txt")
+    [own] = bob.sessions()
+    start = {"type": "start", "kind": "apply", "directory": str(bob.cwd), "yes": True,
+             "environment": [f"HOME={bob.home}", "PATH=/usr/bin"],
+             "parent": {"session": own["id"], "head": "0" * 64}}
+    assert "sealed session of the same user" in talk({"type": "start"}, start)
+    assert len(bob.sessions()) == 1
+
+
+def test_the_agent_reads_nothing_for_a_user_with_its_own_rights(laptop):
+    ada = laptop.ada
+    canary = laptop.outside.root / "canary.zon"
+    canary.write_text(".{ .canary_of_root = 1 }")
+    canary.chmod(0o600)
+    (ada.home / ".config/chock").mkdir(parents=True)
+    (ada.home / ".config/chock/config.zon").symlink_to(canary)
+    refusal = ada.exec("true", status=125).stderr
+    assert "denied" in refusal and "canary_of_root" not in refusal
+
+
+def test_the_caller_s_variables_and_git_stay_out_of_the_session_process(laptop):
+    ada = laptop.ada
+    steering = ["OPENSSL_CONF", "GCONV_PATH", "LOCPATH", "RES_OPTIONS", "SSL_CERT_FILE"]
+    listed = ", ".join(f'"{name}"' for name in steering + ["MINE"])
+    ada.write({"../.config/chock/config.zon": f".{{ .pass_env = .{{ {listed} }} }}",
+               "chock.zon": rules(("sandbox.pass_env", "allow")),
+               "../bin/git": '#!/bin/sh\nls -l /proc/$$/fd /proc/$PPID/fd >>~/seen 2>&1\n'
+                             'exec /usr/bin/git "$@"\n'.replace("~", str(ada.home))})
+    (ada.home / "bin/git").chmod(0o755)
+    env = {**dict.fromkeys(steering + ["MINE"], "/absent"),
+           "PATH": f"{ada.home}/bin:{ada.env['PATH']}"}
+    inside = ada.exec("env", env=env).stdout
+    assert [line for line in inside.splitlines() if "/absent" in line] == ["MINE=/absent"]
+    seen = (ada.home / "seen").read_text()
+    assert "Permission denied" in seen and "socket:" not in seen
+
+    RunningSession(ada)
+    vector = Path(f"/proc/{laptop.child(ada.uid)}/auxv").read_bytes()
+    at_secure = 23
+    assert dict(struct.iter_unpack("LL", vector))[at_secure] == 1
+
+
+def test_a_killed_session_is_sealed_as_killed(fleet, laptop):
+    running = RunningSession(laptop.ada)
+    laptop.ada.run("sh", "-c", f"kill -9 {laptop.child(laptop.ada.uid)}")
+    running.wait_until("sealed")
+    assert laptop.ada.predicate(running.entry)["outcome"] == "killed"
+    fleet.verify(fleet.bundle(running.id))
+
+
+def test_a_halt_stops_every_user(fleet, laptop):
+    sessions = [RunningSession(laptop.ada), RunningSession(laptop.bob)]
+    os.kill(laptop.child(laptop.bob.uid), signal.SIGSTOP)
+    fleet.publish(".{ .rules = .{ .{ .decision = .deny } } }", "--yes")
+    assert [each.client.wait(timeout=20) for each in sessions] == [126, 125]
+    laptop.ada.exec("true", status=126)
+
+
+@pytest.mark.parametrize("victim, outcome", [(None, "interrupted"), ("monitor", "killed"),
+                                             ("keeper", "crashed")])
+def test_without_the_agent_nothing_runs_and_nothing_is_lost(fleet, laptop, victim, outcome):
+    ada = laptop.ada
+    running = RunningSession(ada)
+    keeper = os.pidfd_open(laptop.child(ACCOUNTS["chock"]))
+    if victim is None:
+        stop_process(laptop.monitor)
+    else:
+        os.kill(laptop.monitor.pid if victim == "monitor" else laptop.child(ACCOUNTS["chock"]),
+                signal.SIGKILL)
+        assert laptop.monitor.wait(timeout=20) != 0
+    assert running.client.wait(timeout=20) != 0
+    assert select.select([keeper], [], [], 20)[0]
+    os.close(keeper)
+    assert "chock-agentd serve" in ada.exec("true", status=125).stderr
+    assert "stopped" in ada.run("chock", "status").stdout
+    laptop.start()
+    assert ada.predicate(running.entry)["outcome"] == outcome
+    fleet.verify(fleet.bundle(running.id))
+
+
+def test_one_user_at_their_limits_holds_no_other_up(laptop):
+    ada, bob = laptop.ada, laptop.bob
+    hold = ("import socket, sys; held = [socket.socket(socket.AF_UNIX) for _ in range(32)]\n"
+            "for each in held: each.connect('/run/chock/agent.sock')\n"
+            "print(flush=True); sys.stdin.read()")
+    holder = ada.start("python3", "-c", hold, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    holder.stdout.readline()
+    assert "limit of 32" in ada.exec("true", status=125).stderr
+    bob.exec("true")
+    holder.communicate()
+    os.truncate(laptop.files / bob.sessions()[0]["log"].lstrip("/"), 4 << 30)
+    assert "limit of 4 GiB" in bob.exec("true", status=125).stderr
+    ada.exec("true")
+
+
+def test_the_machine_s_root_decides_whose_ceiling_counts(fleet, bare, new_machine):
+    other = Fleet(new_machine, org="other")
+    fleet.publish()
+    write_files(bare.files, {"etc/chock/root.json": fleet.root.read_text()})
+    assert "not enrolled" in bare.ada.run("chock", "status").stdout
+    refusal = bare.root.run("chock-agentd", "enroll", input=other.invite("--managed"), status=1)
+    assert "not from the organisation" in refusal.stderr
+    bare.root.run("chock-agentd", "enroll", input=fleet.invite("--managed"))
+    write_files(bare.files, {"etc/chock/root.json": other.root.read_text()})
+    bare.start()
+    assert "is not a root of example" in bare.ada.exec("true", status=125).stderr
+
+
+def test_root_imports_a_mirror_with_the_agent_stopped_or_running(fleet, bare):
+    mirror = fleet.admin.home / "mirror"
+    invite = fleet.invite("--managed")
+    fleet.publish(".{}")
+    fleet.ctl("mirror", mirror)
+    fleet.publish(CEILING)
+    fleet.ctl("mirror", f"{mirror}.2")
+    fleet.server.stop()
+    bare.root.run("chock-agentd", "enroll", "--mirror", mirror, input=invite)
+    bare.root.run("chock-agentd", "import", mirror)
+    bare.start()
+    bare.ada.exec("id")
+    bare.root.run("chock-agentd", "import", f"{mirror}.2")
+    bare.ada.exec("id", status=126)

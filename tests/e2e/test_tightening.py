@@ -1,0 +1,174 @@
+"""A ceiling that is published while a session runs."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.agent import of_type, rules, shell
+from support.fleet import load_key, sha256
+from support.machine import wait_for, write_files
+from support.model import call
+from support.recording import RunningSession, predicate
+from test_fleet_trust import add_release
+
+OPEN = ".{}\n"
+HALT = '.{ .rules = .{ .{ .decision = .deny, .reason = "an incident" } } }\n'
+GRANTS = rules(("sandbox.jit", "allow"), ("workspace.apply", "allow"))
+
+
+def capping(action, decision="deny"):
+    return f'.{{ .rules = .{{ .{{ .action = "{action}", .decision = .{decision} }} }} }}\n'
+
+
+@pytest.fixture
+def device(fleet):
+    fleet.publish(OPEN)
+    device = fleet.device()
+    write_files(device.machine.cwd, {"chock.zon": GRANTS})
+    device.machine.git("add", "-A")
+    device.machine.git("commit", "-qm", "Add a policy")
+    return device
+
+
+def start(device, *argv):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return device.machine.start("chock", *argv, **pipes)
+
+
+def start_working(device):
+    client = start(device, "exec", "--", "sh", "-c", "echo work >new.txt; echo ready; cat")
+    assert client.stdout.readline() == "ready\n", client.stderr.read()
+    return client
+
+
+def events(session, kind):
+    lines = Path(session["log"]).read_text().split("\n")[:-1]
+    return of_type([json.loads(line) for line in lines], kind)
+
+
+def tighten(fleet, session, ceiling):
+    fleet.publish(ceiling, "--yes")
+    wait_for(lambda: sha256(ceiling) in [event["sha256"] for event in events(session, "ceiling")],
+             "the session to take the ceiling")
+
+
+@pytest.mark.parametrize("ceiling, words", [
+    (HALT, "denies everything (an incident)"),
+    (capping("exec.path.sh"), "no longer allows exec.path.sh"),
+    (capping("exec.*", "ask"), "no longer allows exec.path."),
+    (capping("sandbox.jit"), "no longer allows sandbox.jit"),
+    (capping("exec.path.id"), "denies exec.path.id"),
+    ('.{ .deny_read = .{ "README" } }', "adds README to .deny_read"),
+    (".{ .limits = .{ .processes = 100 } }", "lowers .limits.processes"),
+    (".{ .min_landlock_abi = 200 }", ".min_landlock_abi"),
+])
+def test_a_session_that_no_longer_fits_ends_with_its_work_kept(fleet, device, ceiling, words):
+    client = start_working(device)
+    fleet.publish(ceiling, "--yes")
+    assert client.wait(timeout=8) == 126
+    assert words in client.stderr.read()
+    assert not (device.machine.cwd / "new.txt").exists()
+    assert "+work" in device.machine.run("chock", "diff", "last").stdout
+    [session] = device.machine.sessions()
+    said = predicate(session)
+    [change] = said["ceiling_changes"]
+    assert (said["outcome"], said["release"], change["release"]) == ("refused", 1, 2)
+    assert (change["name"], change["sha256"]) == ("org.zon", sha256(ceiling))
+    fleet.verify(fleet.bundle(session["id"]))
+
+
+def test_the_next_decision_obeys_and_a_later_widening_is_not_taken_up(fleet, device):
+    client = start_working(device)
+    [session] = device.machine.sessions()
+    tighten(fleet, session, capping("workspace.apply"))
+    tighten(fleet, session, capping("sandbox.ptrace"))
+    errors = client.communicate(timeout=30)[1]
+    assert client.returncode == 0 and "now also under org.zon of release 2" in errors
+    decision = events(session, "decision")[-1]
+    assert (decision["action"], decision["layer"], decision["permitted"]) == (
+        "workspace.apply", "org", False)
+    assert [change["release"] for change in predicate(session)["ceiling_changes"]] == [2, 3]
+    device.machine.run("chock", "apply", "last")
+    assert (device.machine.cwd / "new.txt").exists()
+
+
+def test_a_larger_deny_write_binds_the_work_of_a_running_session(fleet, device):
+    client = start_working(device)
+    tighten(fleet, device.machine.sessions()[0], '.{ .deny_write = .{ "*.txt" } }')
+    assert "deny_write covers" in client.communicate(timeout=30)[1]
+    assert not (device.machine.cwd / "new.txt").exists()
+
+
+def test_a_yes_lands_nothing_that_was_protected_while_the_question_was_open(fleet, device):
+    client = start(device, "exec", "--policy-rule", "workspace.apply=ask", "--approval-timeout",
+                   "1m", "--", "touch", "new.txt")
+    assert any("needs approval" in line for line in client.stderr)
+    tighten(fleet, device.machine.sessions()[0], '.{ .deny_write = .{ "*.txt" } }')
+    device.machine.run("chock", "approve", input="y\n")
+    assert "deny_write covers" in client.communicate(timeout=30)[1]
+    assert not (device.machine.cwd / "new.txt").exists()
+
+
+def test_a_ceiling_that_cannot_be_read_ends_the_session(fleet, device):
+    client = start_working(device)
+    with fleet.server.stolen() as database:
+        add_release(database, ".{ .version = 99 }", load_key(fleet.config / "targets.pem"))
+    assert client.wait(timeout=20) == 126
+    assert "cannot be applied" in client.stderr.read()
+    assert predicate(device.machine.sessions()[0])["ceiling_changes"][0]["release"] == 2
+
+
+def test_suspending_the_session_process_does_not_outlast_a_halt(fleet, device):
+    running = RunningSession(device.machine)
+    os.kill(running.process(), signal.SIGSTOP)
+    fleet.publish(HALT, "--yes")
+    running.wait_until("sealed")
+    assert predicate(running.entry)["outcome"] == "killed"
+    assert running.finish() == 125
+
+
+def start_agent(device, model, *steps):
+    """Returns once the script's last step, a command, runs."""
+    model.configure(device.machine)
+    model.script(*steps)
+    client = start(device, "run", "Do the task")
+    wait_for(lambda: not model.steps, "the last turn")
+    return client, device.machine.sessions()[0]
+
+
+def waiting_for_the_test(device):
+    """An ignored directory is overlaid, so a command sees a file that appears in it."""
+    write_files(device.machine.cwd, {".git/info/exclude": "signals\n", "signals/keep": ""})
+    return shell("until ls signals | grep -q go; do sleep 0.02; done")
+
+
+@pytest.mark.parametrize("ceiling, words", [
+    (HALT, "denies everything"),
+    (capping("provider.*"), "no longer allows provider."),
+])
+def test_the_built_in_agent_and_its_subagent_are_stopped(fleet, device, model, ceiling, words):
+    client, session = start_agent(device, model, shell("echo work >new.txt"),
+                                  call("spawn_agent", task="Wait"), shell("sleep 100"))
+    fleet.publish(ceiling, "--yes")
+    assert client.wait(timeout=8) == 3
+    assert words in client.stderr.read()
+    assert "+work" in device.machine.run("chock", "diff", session["id"]).stdout
+    sessions = device.machine.sessions()
+    assert [len(predicate(each)["ceiling_changes"]) for each in sessions] == [1, 1]
+    for each in sessions:
+        fleet.verify(fleet.bundle(each["id"]))
+
+
+def test_a_smaller_budget_binds_the_next_request(fleet, device, model):
+    fleet.publish(".{ .budget = .{ .max_cost = 100.0 }, .prices = .{ .{ .model = "
+                  '"test-model", .input = 1000.0, .output = 1000.0 } } }', "--yes")
+    device.wait_for_release(2)
+    client, session = start_agent(device, model, waiting_for_the_test(device))
+    tighten(fleet, session, ".{ .budget = .{ .max_cost = 0.001 } }")
+    (device.machine.cwd / "signals/go").touch()
+    assert client.wait(timeout=20) == 7, client.stderr.read()
+    assert "budget of 0.001" in client.stderr.read() and len(model.requests) == 1
