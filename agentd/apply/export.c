@@ -187,6 +187,21 @@ static int choose_new(struct exporter *exporter, struct export_result *result, s
     return 0;
 }
 
+/* A path that is in the snapshot and was a directory is a submodule, checked out or not. */
+static void choose_removed_submodules(struct exporter *exporter)
+{
+    const struct manifest *manifest = workspace_manifest(exporter->request->workspace);
+    for (size_t index = 0; index < exporter->snapshot.count; index++) {
+        const char *path = exporter->snapshot.items[index];
+        const struct manifest_entry *entry = manifest_find(manifest, path);
+        struct stat status;
+        if (entry != NULL && entry->is_directory &&
+            !walk_cursor_stat(&exporter->files, path, &status)) {
+            strings_add(&exporter->removed, path);
+        }
+    }
+}
+
 /* Follows `git add --force` and `git rm --cached`. A broken index is passed over. */
 static int follow_index(struct exporter *exporter, struct export_result *result,
                         struct error *error)
@@ -251,6 +266,7 @@ static int stage(struct exporter *exporter, struct export_result *result, struct
         return -1;
     }
     choose_changed(exporter, result);
+    choose_removed_submodules(exporter);
     if (record->git) {
         /* With no HEAD, or no git directory at all, the working files are still worth having. */
         git_run_for_id(&exporter->theirs, GIT_ARGUMENTS("rev-parse", "--verify", "HEAD^{commit}"),

@@ -94,7 +94,7 @@ int review_summary(const struct work *work, const struct replay *replay, struct 
     if (risks_list(work, &risks, error) < 0) {
         return -1;
     }
-    append_lines(out, "Read these with care, since they act outside the sandbox", &risks,
+    append_lines(out, "Read these with care, since they can act outside the sandbox", &risks,
                  risks.count);
     append_passing(out, work, replay);
     append_section(out, "You had uncommitted changes in these too", &replay->overlap);
