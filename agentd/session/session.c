@@ -87,6 +87,7 @@ int session_init(struct session *session, const cJSON *request, struct error *er
         open_front(session, error) < 0) {
         return -1;
     }
+    recorder_link_redact(session->link, secrets_values(session->secrets));
     session->gate = gate_create(session->loaded.policy, session->link, session->front);
     return 0;
 }
