@@ -8,6 +8,7 @@
 #include "common/base/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -257,7 +258,8 @@ int monitor_run(struct managed_account account, int stops, keeper_function *keep
     AUTO_CLOSE int far_end = ends[1];
     monitor.children = children;
     monitor.keeper = ends[0];
-    monitor.keeper_pid = fork();
+    /* The keeper waits for our answers, so we must never wait for it. */
+    monitor.keeper_pid = fcntl(monitor.keeper, F_SETFL, O_NONBLOCK) < 0 ? -1 : fork();
     if (monitor.keeper_pid < 0) {
         return error_errno(error, "cannot start the keeper");
     }
@@ -268,5 +270,6 @@ int monitor_run(struct managed_account account, int stops, keeper_function *keep
     fd_close(&lock);
     fd_close(&monitor.listener);
     fd_close(&monitor.keeper);
+    setsid(); /* Root's terminal is not for the keeper to type into. */
     return managed_become(account, NULL, 0, error) < 0 ? -1 : keeper(far_end, context, error);
 }

@@ -431,6 +431,14 @@ void front_terminate(struct front *front)
     pthread_mutex_unlock(&front->lock);
 }
 
+void front_drop_if_stalled(struct front *front)
+{
+    struct pollfd client = {.fd = front->settings.client, .events = POLLOUT};
+    if (poll(&client, 1, 0) == 0) {
+        shutdown(client.fd, SHUT_RDWR);
+    }
+}
+
 bool front_is_cancelled(struct front *front)
 {
     pthread_mutex_lock(&front->lock);

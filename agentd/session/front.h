@@ -69,3 +69,6 @@ bool front_is_cancelled(struct front *front);
 
 /* Cancels, and is SIGKILL to a handler. */
 void front_terminate(struct front *front);
+
+/* Hangs up on a front end that is holding a write up, so that the writer can go on. */
+void front_drop_if_stalled(struct front *front);

@@ -13,6 +13,8 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+enum { STALL_CHECK_MS = 1000 };
+
 struct tightening {
     struct session *session;
     pthread_t thread;
@@ -37,6 +39,7 @@ static void stop_session(struct tightening *tightening, const char *phrase)
         error_record(&tightening->reason, "the session was stopped, with any work kept: %s %s",
                      tightening->latest, phrase);
         front_terminate(tightening->session->front);
+        eventfd_write(tightening->bell, 1);
     }
 }
 
@@ -153,12 +156,23 @@ static void observe(void *context, const cJSON *event)
     }
 }
 
+static bool is_stopped(struct tightening *tightening)
+{
+    pthread_mutex_lock(&tightening->lock);
+    bool stopped = error_is_set(&tightening->reason);
+    pthread_mutex_unlock(&tightening->lock);
+    return stopped;
+}
+
+/* A suspended front end must not keep a stopped agent from ending its background commands. */
 static void *await_ceilings(void *argument)
 {
     struct tightening *tightening = argument;
     struct pollfd events[] = {{tightening->stop, POLLIN, 0}, {tightening->bell, POLLIN, 0}};
     while (events[0].revents == 0) {
-        if (poll(events, ARRAY_LENGTH(events), -1) > 0 && events[1].revents != 0) {
+        if (poll(events, ARRAY_LENGTH(events), is_stopped(tightening) ? STALL_CHECK_MS : -1) == 0) {
+            front_drop_if_stalled(tightening->session->front);
+        } else if (events[1].revents != 0) {
             collect(tightening, false);
         }
     }
@@ -209,7 +223,7 @@ bool tightening_end(struct tightening *tightening, struct error *reason)
     }
     eventfd_write(tightening->stop, 1);
     pthread_join(tightening->thread, NULL);
-    bool stopped = error_is_set(&tightening->reason);
+    bool stopped = is_stopped(tightening);
     if (stopped) {
         *reason = tightening->reason;
     }

@@ -329,3 +329,27 @@ def test_root_imports_a_mirror_with_the_agent_stopped_or_running(fleet, bare):
     bare.ada.exec("id")
     bare.root.run("chock-agentd", "import", f"{mirror}.2")
     bare.ada.exec("id", status=126)
+
+
+def test_without_an_account_for_it_the_agent_is_still_not_root(fleet, bare):
+    passwd = bare.files / "etc/passwd"
+    passwd.write_text(passwd.read_text().replace("chock:", "unrelated:"))
+    fleet.publish()
+    bare.root.run("chock-agentd", "enroll", input=fleet.invite("--managed"))
+    bare.start()
+    assert bare.child(65529)
+    bare.root.exec("true")
+    assert bare.root.predicate(bare.root.sessions()[0])["custody"] == "agent"
+    assert "already running" in bare.root.run("chock-agentd", "serve", status=1).stderr
+
+
+def test_hiding_the_machine_s_root_gives_a_session_without_the_device_s_seal(laptop):
+    ada = laptop.ada
+    hide = 'mount -t tmpfs none /etc/chock; exec setpriv --ambient-caps=-all --inh-caps=-all "$@"'
+    ada.run("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec", hide, "sh",
+            "chock", "exec", "--", "true")
+    assert ada.sessions() == []
+    [seal] = ada.home.rglob("seal.json")
+    said = ada.predicate({"seal": seal})
+    assert (said["custody"], said["org"]) == ("user", None)
+    assert said["device"] != ada.json("chock", "status", "--json")["device"]

@@ -163,6 +163,19 @@ def test_the_built_in_agent_and_its_subagent_are_stopped(fleet, device, model, c
         fleet.verify(fleet.bundle(each["id"]))
 
 
+def test_a_suspended_front_end_does_not_outlast_a_halt(fleet, device, model):
+    def flood(request):
+        os.kill(client.pid, signal.SIGSTOP)
+        return "word " * 100_000
+
+    model.configure(device.machine).script(flood)
+    client = start(device, "run", "Do the task")
+    wait_for(lambda: not model.steps, "the turn")
+    fleet.publish(HALT, "--yes")
+    wait_for(lambda: device.machine.sessions()[0]["status"] == "sealed", "the seal")
+    assert predicate(device.machine.sessions()[0])["outcome"] == "refused"
+
+
 def test_a_smaller_budget_binds_the_next_request(fleet, device, model):
     fleet.publish(".{ .budget = .{ .max_cost = 100.0 }, .prices = .{ .{ .model = "
                   '"test-model", .input = 1000.0, .output = 1000.0 } } }', "--yes")
