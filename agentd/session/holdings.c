@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define SECRET_PREFIX "secret.use."
+
 struct holdings {
     const char *root;
     const char *directory;
@@ -34,7 +36,7 @@ static bool lasts_for_the_session(const char *action)
 static bool lasts_for_a_call(const char *action)
 {
     return text_starts_with(action, "exec.") || text_starts_with(action, "git.") ||
-           text_starts_with(action, "call.");
+           text_starts_with(action, "call.") || text_starts_with(action, SECRET_PREFIX);
 }
 
 static void add_decision(struct holdings *holdings, const cJSON *event)
@@ -115,7 +117,9 @@ static bool is_in_use(const struct holdings *holdings, const struct policy_key *
 {
     const cJSON *call = NULL;
     JSON_EACH (call, holdings->calls) {
-        if (json_is_true(json_get(call, "actions"), key->action) &&
+        /* The log does not say which call was given a secret, so any of the tool's may hold it. */
+        if ((json_is_true(json_get(call, "actions"), key->action) ||
+             text_starts_with(key->action, SECRET_PREFIX)) &&
             (key->tool == NULL || text_equal(json_string(call, "tool"), key->tool))) {
             return true;
         }

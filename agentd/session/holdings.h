@@ -1,7 +1,7 @@
 /*
  * What a session is still using of all that it was permitted: its sandbox's features, its models
- * and its running calls. Like the seal, it is a fold of the session's events. It does no I/O and
- * no locking.
+ * and its running calls with their secrets. Like the seal, it is a fold of the session's events. It
+ * does no I/O and no locking.
  */
 #pragma once
 

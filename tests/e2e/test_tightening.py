@@ -113,6 +113,17 @@ def test_a_yes_lands_nothing_that_was_protected_while_the_question_was_open(flee
     assert not (device.machine.cwd / "new.txt").exists()
 
 
+def test_a_command_that_holds_a_denied_secret_ends(fleet, device):
+    secret = '.secrets = .{ .{ .name = "key", .to = "exec.path.sh", .bind = "env", .as = "KEY" } },'
+    write_files(device.machine.cwd, {"chock.zon": rules(("secret.use.key", "allow"), more=secret)})
+    device.machine.run("chock", "login", "--tool-secret", "key", input="canary-4f9c1e7a\n")
+    client = start(device, "exec", "--", "sh", "-c", "echo ${#KEY} is its length; cat")
+    assert client.stdout.readline() == "15 is its length\n"
+    fleet.publish(capping("secret.*"), "--yes")
+    assert client.wait(timeout=8) == 126
+    assert "no longer allows secret.use.key" in client.stderr.read()
+
+
 def test_a_ceiling_that_cannot_be_read_ends_the_session(fleet, device):
     client = start_working(device)
     with fleet.server.stolen() as database:
