@@ -23,12 +23,26 @@ static int read_size(const struct cli_call *call, const char *option, cJSON *req
     return 0;
 }
 
+static int read_agent_options(const struct cli_call *call, cJSON *request, struct error *error)
+{
+    const char *provider = cli_value(call, "provider");
+    if (provider == NULL && (cli_value(call, "model") != NULL || cli_flag(call, "continue"))) {
+        return error_set(error,
+                         "--model and --continue are for an agent, and need --provider NAME");
+    }
+    json_set_string(request, "provider", provider);
+    json_set_string(request, "model", cli_value(call, "model"));
+    json_set_bool(request, "continue", cli_flag(call, "continue"));
+    return 0;
+}
+
 static int run(const struct cli_call *call, struct error *error)
 {
     AUTO_JSON cJSON *request = NULL;
     if (client_make_request("exec", &request, error) < 0 ||
         client_read_policy_options(call, request, error) < 0 ||
         client_read_approval_option(call, request, error) < 0 ||
+        read_agent_options(call, request, error) < 0 ||
         client_read_duration(call, "timeout", request, "timeout_ms", error) < 0 ||
         read_size(call, "max-output", request, "output_bytes", error) < 0 ||
         read_size(call, "max-scratch", request, "scratch_bytes", error) < 0) {
@@ -42,6 +56,9 @@ static int run(const struct cli_call *call, struct error *error)
 }
 
 static const struct cli_option options[] = {
+    {.name = "provider", .value = "NAME", .help = "the command is an agent: give it this provider"},
+    {.name = "model", .value = "MODEL", .help = "the model that the agent starts with"},
+    {.name = "continue", .help = "restore the agent's latest conversation here"},
     {.name = "clean", .help = "start from HEAD, without uncommitted work"},
     {.name = "read-only", .help = "let nothing in the copy change"},
     {.name = "trace-files", .help = "record the paths outside that commands try to open"},
@@ -57,7 +74,7 @@ static const struct cli_option options[] = {
 const struct cli_command exec_command = {
     .name = "exec",
     .arguments = "-- COMMAND [ARGUMENT...]",
-    .summary = "run a command in the sandbox, on a copy of the project",
+    .summary = "run a command or an agent in the sandbox, on a copy",
     .details = "The streams and the exit status are the command's, except for 124 (--timeout ran "
                "out),\n125 (chock could not hold it), 126 (refused) and 127 (not found).",
     .options = options,

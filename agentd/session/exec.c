@@ -1,5 +1,6 @@
 #include "agentd/session/exec.h"
 
+#include "agentd/gateway/wrap.h"
 #include "agentd/network/relay.h"
 #include "agentd/session/call.h"
 #include "agentd/session/confine.h"
@@ -20,6 +21,7 @@ struct pipes {
 
 struct run {
     struct call call;
+    struct wrap *wrap;
     _Atomic int last_signal;
 };
 
@@ -104,11 +106,15 @@ static int attend(struct run *run, const struct permit *permit, struct error *er
         .publishes_ports = true,
     };
     AUTO_RELAY struct relay *relay = NULL;
-    int result = relay_create(&network, &relay, error) < 0 ? -1 : call_start(call, permit, error);
+    if (wrap_start(run->wrap, error) < 0 || relay_create(&network, &relay, error) < 0) {
+        return -1;
+    }
+    int result = call_start(call, permit, error);
     if (result == 0) {
         front_handle_signals(front, forward_signal, run);
         result = call_wait(call, error);
         front_dismiss_questions(front, true);
+        wrap_stop(run->wrap);
         relay_release(&relay);
         front_dismiss_questions(front, false);
         if (result == 0) {
@@ -123,7 +129,8 @@ static int attend(struct run *run, const struct permit *permit, struct error *er
     return result;
 }
 
-static int run_command(struct session *session, const struct strings *argv, struct error *error)
+static int run_command(struct session *session, const struct strings *argv, struct wrap *wrap,
+                       struct error *error)
 {
     CLEANUP(pipes_finish) struct pipes pipes = {{-1, -1, -1}, {-1, -1, -1}};
     struct sandbox_command command = {
@@ -133,7 +140,9 @@ static int run_command(struct session *session, const struct strings *argv, stru
         .timeout_ms = json_integer(session->request, "timeout_ms", 0),
     };
     struct run run = {
-        .call = {.session = session, .command = &command, .tool = POLICY_COMMAND_TOOL}};
+        .call = {.session = session, .command = &command, .tool = POLICY_COMMAND_TOOL},
+        .wrap = wrap,
+    };
     AUTO_PERMIT struct permit *permit = NULL;
     const char *kinds = json_string_or(session->request, "streams", "");
     int status = -1;
@@ -150,6 +159,7 @@ static int run_command(struct session *session, const struct strings *argv, stru
             front_note(session->front, NOTE_PLAIN, "%s", ending);
         }
         status = run.call.passed_output_limit ? 128 + SIGKILL : run.call.outcome.status;
+        wrap_conclude(wrap, status);
     }
     call_finish(&run.call);
     return status;
@@ -165,12 +175,18 @@ int exec_run(struct session *session, struct error *error)
     if (argv.count == 0 || argv.items[0][0] == '\0') {
         return error_set(error, "the command is empty");
     }
-    call_log_arguments(start, &argv);
-    if (session_begin(session, start, error) < 0 || session_open_workspace(session, error) < 0 ||
-        session_open_sandbox(session, error) < 0) {
+    AUTO_WRAP struct wrap *wrap = NULL;
+    if (wrap_create(session, &argv, start, &wrap, error) < 0) {
         return -1;
     }
-    int status = run_command(session, &argv, error);
+    call_log_arguments(start, &argv);
+    if (session_begin(session, start, error) < 0 || wrap_check(wrap, error) < 0) {
+        return gate_refused(error) ? STATUS_REFUSED : -1;
+    }
+    if (session_open_workspace(session, error) < 0 || session_open_sandbox(session, error) < 0) {
+        return -1;
+    }
+    int status = run_command(session, &argv, wrap, error);
     if (error_is_set(error)) {
         return status;
     }

@@ -1,0 +1,141 @@
+#include "agentd/gateway/turn.h"
+
+#include "agentd/provider/price.h"
+#include "agentd/provider/repair.h"
+
+#include <stdlib.h>
+
+enum {
+    USUAL_TOKEN_BYTES = 4,
+    PREAMBLE_TOKENS = 1024, /* What a provider adds to a prompt, to explain its tools. */
+    UNSEEN_TOKENS_PER_S = 100,
+};
+
+static void set_output_limit(struct turn *turn)
+{
+    const char *key = turn->route->api == API_RESPONSES ? "max_output_tokens" : "max_tokens";
+    if (turn->route->api == API_CHAT && turn->choice->completion_tokens) {
+        key = "max_completion_tokens";
+    }
+    turn->vetting.output_limit = turn->choice->max_output_tokens;
+    json_set_integer(turn->body, key, turn->vetting.output_limit);
+}
+
+/* A chat stream reports its usage only if it is asked to. True if the agent had not asked. */
+static bool ask_for_usage(const struct turn *turn)
+{
+    cJSON *options = json_get(turn->body, "stream_options");
+    if (turn->route->api != API_CHAT || !turn->vetting.streams ||
+        json_is_true(options, "include_usage")) {
+        return false;
+    }
+    if (!cJSON_IsObject(options)) {
+        options = json_set(turn->body, "stream_options", json_object());
+    }
+    json_set_bool(options, "include_usage", true);
+    return true;
+}
+
+int turn_create(const struct api_route *route, const struct choice *choice, bool needs_limit,
+                struct buffer *body, struct turn **turn, struct error *error)
+{
+    AUTO_TURN struct turn *made = xmalloc(sizeof(*made));
+    made->route = route;
+    made->choice = choice;
+    if (repair_parse(buffer_text(body), body->length, &made->body, error) < 0 ||
+        vet_request(route->api, made->body, &made->vetting, error) < 0) {
+        return error_wrap(error, "the request is malformed");
+    }
+    if (needs_limit && !route->is_free && made->vetting.output_limit == 0) {
+        set_output_limit(made);
+    }
+    tap_init(&made->tap, route->api, choice_secret(choice), ask_for_usage(made));
+    buffer_truncate(body, 0);
+    json_write(body, made->body);
+    made->text_bytes = (int64_t)(body->length - made->vetting.media_bytes);
+    *turn = STEAL(made);
+    return 0;
+}
+
+static const struct policy_price *price_of(const struct turn *turn)
+{
+    return turn->is_priced ? &turn->price : NULL;
+}
+
+/* Writing to the one-hour cache costs twice the input price, where the usual one costs 1.25. */
+static double long_cache_surcharge(const struct turn *turn, int64_t written)
+{
+    if (!turn->vetting.has_long_cache || turn->route->api != API_MESSAGES) {
+        return 0;
+    }
+    return 0.75 * price_cost(price_of(turn), PROTOCOL_MESSAGES, &(struct usage){.input = written});
+}
+
+double turn_worst_case(const struct turn *turn)
+{
+    const struct vetting *vetting = &turn->vetting;
+    int64_t input = turn->text_bytes + PREAMBLE_TOKENS; /* No token is shorter than a byte. */
+    if ((vetting->media_bytes > 0 || vetting->types.count > 0) &&
+        input < turn->choice->context_tokens) {
+        input = turn->choice->context_tokens;
+    }
+    return price_worst_case(price_of(turn), api_protocol(turn->route->api), input,
+                            vetting->output_limit * vetting->choices) +
+           long_cache_surcharge(turn, input);
+}
+
+/* Leaving must not be a way to free work: a model thinks unseen, and finishes an unstreamed reply.
+ */
+static int64_t unseen_output(const struct turn *turn, int64_t now_ms)
+{
+    const struct vetting *vetting = &turn->vetting;
+    int64_t limit =
+        vetting->output_limit > 0 ? vetting->output_limit : turn->choice->max_output_tokens;
+    int64_t by_time = (now_ms - turn->sent_ms) / 1000 * UNSEEN_TOKENS_PER_S;
+    return vetting->choices * (vetting->streams && by_time < limit ? by_time : limit);
+}
+
+cJSON *turn_event(const struct turn *turn, enum turn_ending ending, int64_t now_ms,
+                  const char *currency, double *cost)
+{
+    const struct draft *draft = &turn->tap.stream.draft;
+    *cost = 0;
+    if (turn->route->is_free ||
+        (ending == TURN_BROKEN && !draft->has_usage && draft->output_bytes == 0)) {
+        return NULL;
+    }
+    struct usage usage = {0};
+    bool estimated = stream_usage(&turn->tap.stream, turn->text_bytes / USUAL_TOKEN_BYTES, &usage);
+    if (usage_total(&usage) == 0) { /* Some servers report zeros, and no prompt is that short. */
+        usage.input = turn->text_bytes / USUAL_TOKEN_BYTES;
+        usage.output = (int64_t)draft->output_bytes / USUAL_TOKEN_BYTES;
+        estimated = true;
+    }
+    if (ending == TURN_ABANDONED && usage.output < unseen_output(turn, now_ms)) {
+        usage.output = unseen_output(turn, now_ms);
+        estimated = true;
+    }
+    *cost = price_cost(price_of(turn), api_protocol(turn->route->api), &usage) +
+            long_cache_surcharge(turn, usage.cache_write);
+    cJSON *event =
+        price_turn_event(turn->choice->name, turn->vetting.model, &usage, *cost, currency);
+    json_set_string(event, "route", turn->route->path);
+    json_set(event, "calls", tap_calls(&turn->tap));
+    if (estimated) {
+        json_set_bool(event, "estimated", true);
+    }
+    if (ending != TURN_WHOLE) {
+        json_set_bool(event, "broken", true);
+    }
+    return event;
+}
+
+void turn_release(struct turn **turn)
+{
+    AUTO_FREE struct turn *released = STEAL(*turn);
+    if (released != NULL) {
+        tap_finish(&released->tap);
+        vetting_finish(&released->vetting);
+        json_release(&released->body);
+    }
+}

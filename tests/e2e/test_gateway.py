@@ -1,0 +1,232 @@
+"""chock exec --provider: the gateway, with a small client standing in for an agent."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from support.machine import write_files
+from support.model import KEY, Failure, Reply, call
+
+# Sends the [path, body, key] requests on its input, all at once if it is given an argument.
+CLIENT = """
+import http.client, json, os, sys
+from concurrent.futures import ThreadPoolExecutor
+
+def send(request):
+    path, body, key = request
+    link = http.client.HTTPConnection(os.environ["ANTHROPIC_BASE_URL"][7:])
+    link.request("POST", path, body if isinstance(body, str) else json.dumps(body), {
+        "authorization": "Bearer " + (key or os.environ["OPENAI_API_KEY"]),
+        "anthropic-version": "2023-06-01", "x-smuggled": "1"})
+    answer = link.getresponse()
+    try:
+        return answer.status, answer.read().decode() + str(answer.headers)
+    except http.client.IncompleteRead as cut:
+        return "cut", cut.partial.decode()
+
+with ThreadPoolExecutor(8 if sys.argv[1:] else 1) as pool:
+    print(json.dumps(list(pool.map(send, json.load(sys.stdin)))))
+"""
+MESSAGES, CHAT, RESPONSES = "/v1/messages", "/v1/chat/completions", "/v1/responses"
+EXEC = ("chock", "exec", "--provider", "test")
+
+
+def ask(path=MESSAGES, key=None, content="Hello", **fields):
+    turns = {"input" if path == RESPONSES else "messages": [{"role": "user", "content": content}]}
+    limit = {"max_tokens": 1000} if path == MESSAGES else {}
+    return [path, {"model": "test-model", "stream": True, **limit, **turns, **fields}, key]
+
+
+def send(machine, *requests, options=(), together=False):
+    return machine.json(*EXEC, *options, "--", "python3", "-c", CLIENT, *["all"] * together,
+                        input=json.dumps(requests))
+
+
+def path_of(model):
+    return MESSAGES if model.protocol == "messages" else CHAT
+
+
+@pytest.mark.root_too
+def test_a_turn_gets_the_real_key_and_is_logged_and_sealed(machine, each_model):
+    machine.project()
+    each_model.configure(machine, price=(2, 10)).script(["Sure", call("shell", command="ls")])
+    [(status, text)] = send(machine, ask(path_of(each_model)))
+    assert status == 200 and "shell" in text and "prompt_tokens" not in text
+    [request] = each_model.requests
+    assert request.key == KEY and "x-smuggled" not in request.headers
+    assert "placeholder" not in json.dumps(request.headers)
+    [turn] = machine.events("turn")
+    assert turn["cost"] == pytest.approx((100 * 2 + 20 * 10) / 1e6)
+    assert turn["calls"] == [{"id": "call_1", "name": "shell", "arguments": '{"command": "ls"}'}]
+
+
+def test_an_echoed_key_stays_outside(machine, each_model):
+    machine.project()
+    each_model.configure(machine).script(
+        KEY, call("shell", command=KEY), Failure(401, f"Bad key {KEY}", {"request-id": KEY}))
+    answers = send(machine, *[ask(path_of(each_model))] * 3)
+    assert [status for status, _ in answers] == [200, 200, 401]
+    for _, text in answers:
+        assert "[key]" in text and KEY[-6:] not in text
+    assert KEY not in Path(machine.sessions()[-1]["log"]).read_text()
+
+
+def test_only_sound_requests_to_model_routes_pass(machine, model):
+    machine.project()
+    model.configure(machine)
+    cases = [(404, ask("/v1/files")), (404, ask("/v1/messages/batches")),
+             (404, ask("/v1/messages/../files")), (404, ask("/v1/messages%00")),
+             (401, ask(key="another-sign-in")), (400, [MESSAGES, "[]", None]),
+             (400, [MESSAGES, '{"model": "a", "model": "b"}', None]), (400, ask(model="")),
+             (400, ask(max_tokens=-1)), (400, ask(max_tokens="9")), (400, ask(stream="yes")),
+             (413, ask(content="x" * (32 << 20)))]
+    answers = send(machine, *[request for _, request in cases], ask(CHAT, n=0))
+    assert [status for status, _ in answers] == [status for status, _ in cases] + [400]
+    assert all(text.startswith('{"type":"error","error":{"type"') for _, text in answers[:-1])
+    assert answers[-1][1].startswith('{"error":{"type":"invalid_request_error"')
+    assert model.requests == []
+
+
+def test_rules_on_providers_models_and_endpoints_hold(machine, model):
+    machine.project()
+    model.configure(machine).script("Yes")
+    answers = send(machine, ask(model="dear"), ask(),
+                   options=("--policy-rule", "provider.test.dear=deny"))
+    assert [status for status, _ in answers] == [403, 200] and len(model.requests) == 1
+    for rule in ("provider.test=deny", "model.endpoint.*=deny"):
+        result = machine.run(*EXEC, "--policy-rule", rule, "--", "echo", "ran", status=126)
+        assert result.stdout == ""
+
+
+def test_whatever_reaches_out_needs_its_rule(machine, model):
+    machine.project()
+    model.configure(machine).script("Seen")
+    address = "https://example.com/a"
+    image = {"type": "image", "source": {"type": "url", "url": address}}
+    cases = [
+        ("web_search", ask(tools=[{"type": "web_search_20250305", "name": "web_search"}])),
+        ("mcp", ask(mcp_servers=[{"url": address}])),
+        ("url", ask(content=[{"type": "tool_result", "content": [image]}])),
+        ("Type", ask(content=[{"type": "text", "Type": "web"}])),
+        ("Model", ask(Model="dear")),
+        ("url", ask(CHAT, content=[{"type": "image_url", "image_url": {"url": address}}])),
+        ("web_search", ask(CHAT, web_search_options={})),
+        ("web_search", ask(CHAT, model="test-model:online")),
+        ("untyped", ask(CHAT, tools=[{"google_search": {}}])),
+        ("background", ask(RESPONSES, background=True)),
+        ("previous_response_id", ask(RESPONSES, previous_response_id="resp_1")),
+        ("item_reference", ask(RESPONSES, input=[{"id": "msg_1"}])),
+        ("file_id", ask(RESPONSES, content=[{"type": "input_file", "file_id": "file_1"}])),
+        ("novel", ask(RESPONSES, input=[{"type": "additional_tools", "tools": [
+            {"type": "namespace", "tools": [{"type": "novel"}]}]}])),
+    ]
+    assert {status for status, _ in send(machine, *[request for _, request in cases])} == {403}
+    refused = [event["action"] for event in machine.events("decision") if not event["permitted"]]
+    assert refused == [f"model.tool.{name}" for name, _ in cases] and model.requests == []
+    allowed = send(machine, ask(content=[image]), options=("--policy-rule", "model.tool.url=allow"))
+    assert allowed[0][0] == 200
+
+
+def test_requests_at_once_cannot_overdraw_the_budget(machine, model):
+    machine.project({"chock.zon": ".{ .budget = .{ .max_cost = 2.5 } }"})
+    model.configure(machine, price=(0, 1000)).script(*[Reply("Long", usage=(10, 1000))] * 2)
+    answers = send(machine, *[ask()] * 8, ask(model="unpriced"), together=True)
+    assert sorted(status for status, _ in answers) == [200] * 2 + [402] * 7
+    assert "no price" in answers[-1][1]
+    assert sum(turn["cost"] for turn in machine.events("turn")) == pytest.approx(2)
+
+
+def test_a_broken_stream_costs_what_it_used_and_an_error_nothing(machine, model):
+    machine.project({"chock.zon": ".{ .budget = .{ .max_cost = 1.5 } }"})
+    model.configure(machine, price=(0, 1000)).script(
+        Reply("word " * 60, broken=True), Failure(529), "Whole")
+    assert [status for status, _ in send(machine, ask(), ask(), ask())] == ["cut", 529, 200]
+    broken, whole = machine.events("turn")
+    assert broken["broken"] and 0.04 < broken["cost"] < 0.1 and "broken" not in whole
+
+
+def test_responses_are_limited_and_metered_without_a_stream(machine, model):
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            seen.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({
+                "status": "completed", "note": KEY,
+                "output": [{"type": "function_call", "call_id": "c", "name": "f", "arguments": ""}],
+                "usage": {"input_tokens": 30, "input_tokens_details": {"cached_tokens": 10},
+                          "output_tokens": 5}}).replace("sk-", "\\u0073k-").encode())
+
+    machine.project({"chock.zon": ".{ .budget = .{ .max_cost = 1 } }"})
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        model.url = f"http://127.0.0.1:{server.server_port}/v1"
+        model.configure(machine, price=(1, 1))
+        [(status, text)] = send(machine, ask(RESPONSES, stream=False))
+        server.shutdown()
+    assert status == 200 and '"note":"[key]"' in text and seen[0]["max_output_tokens"] == 16384
+    [turn] = machine.events("turn")
+    assert (turn["input_tokens"], turn["cache_read_tokens"], turn["output_tokens"]) == (20, 10, 5)
+    assert turn["calls"][0]["name"] == "f"
+
+
+@pytest.fixture
+def agent(machine, model):
+    """Runs a shell script under the name of a known agent."""
+    machine.project()
+    model.configure(machine)
+    for name in ("claude", "codex"):
+        write_files(machine.home, {f"bin/{name}": '#!/bin/sh\nfor last; do :; done\neval "$last"'})
+        (machine.home / "bin" / name).chmod(0o755)
+    machine.env["PATH"] += f":{machine.home}/bin"
+    return lambda name, script, *options, **more: machine.run(*EXEC, *options, "--", name, script,
+                                                              **more)
+
+
+@pytest.mark.root_too
+def test_settings_come_in_without_credentials(machine, agent):
+    settings = {"outputStyle": "kept-1", "env": {"A": "CANARY"}, "apiKeyHelper": "echo CANARY"}
+    servers = {"a": {"command": "kept-2", "env": {"A": "CANARY"}},
+               "b": {"command": "x", "args": ["--token", "CANARY"]}}
+    write_files(machine.home, {
+        ".claude/settings.json": json.dumps(settings).encode("utf-16"),
+        ".claude.json": json.dumps({"primaryApiKey": "CANARY", "mcpServers": servers}),
+        ".claude/CLAUDE.md": f"kept-3 {KEY}", ".claude/skills/a/SKILL.md": "kept-4",
+        ".claude/skills/a/.env": "CANARY", ".claude/.credentials.json": "CANARY",
+        ".claude/projects/old.jsonl": "CANARY", ".ssh/config": "CANARY",
+        ".codex/auth.json": "CANARY", ".codex/AGENTS.md": "kept-1",
+        ".codex/config.toml": '\ufeffpersonality = "kept-2" # CANARY\r\nother = """\r\n'
+                              'model = "CANARY"\r\n"""\r\n[mcp_servers.a]\r\ncommand = "kept-3"\r\n'
+                              'args = [\r\n"kept-4"]\r\nenv = { A = "CANARY" }\r\n'})
+    (machine.home / ".claude/skills/link").symlink_to(machine.home / ".ssh")
+    for name in ("claude", "codex"):
+        result = agent(name, "find -L ~/.claude* ~/.codex -type f -exec cat {} +")
+        assert all(f"kept-{number}" in result.stdout for number in range(1, 5))
+        assert "CANARY" not in result.stdout + result.stderr and KEY not in result.stdout
+        assert "cannot carry" in result.stderr
+
+
+def test_a_sign_in_that_cannot_work_is_explained_before_the_start(machine, agent):
+    assert "only an API key" in agent("codex", "login", status=125).stderr
+    result = machine.run("chock", "exec", "--provider", "absent", "--", "claude", status=125,
+                         env={"CLAUDE_CODE_USE_BEDROCK": "1"})
+    assert "$CLAUDE_CODE_USE_BEDROCK" in result.stderr and machine.sessions() == []
+
+
+@pytest.mark.root_too
+def test_a_conversation_is_plain_files_bounded_and_for_one_project(machine, agent):
+    show = "cd ~/.claude/projects; find . ! -type d; echo $1"
+    assert "no conversation" in agent("claude", show, "--continue", status=125).stderr
+    agent("claude", "cd ~/.claude/projects; echo a > a; ln -s ~/.gitconfig link; mkfifo pipe")
+    assert "./a" not in agent("claude", show).stdout
+    result = agent("claude", "truncate -s 1G ~/.claude/projects/huge")
+    assert "not kept" in result.stderr
+    assert agent("claude", show, "--continue").stdout == "./a\n--continue\n"
+    agent("codex", "true", "--continue", status=125)
+    machine.project(name="another")
+    agent("claude", "true", "--continue", status=125)
