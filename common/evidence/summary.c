@@ -117,6 +117,11 @@ static void fold_start(struct summary *summary, const cJSON *event, const char *
                        "project"));
     json_set(summary->facts, "parent",
              pick(json_get(event, "parent"), FIELDS("session", "head", "relation")));
+    cJSON *wrapped = pick(json_get(event, "wrapped"), FIELDS("agent", "provider"));
+    if (wrapped != NULL) {
+        json_set_string(wrapped, "commands", "contained, not decided one by one");
+        json_set(summary->facts, "wrapped", wrapped);
+    }
     json_set_string(summary->facts, "started", time);
     add_each(&summary->lists[LIST_CEILINGS], json_get(event, "ceilings"), FIELDS("name", "sha256"));
 }

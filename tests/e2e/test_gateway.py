@@ -50,7 +50,7 @@ def path_of(model):
 
 
 @pytest.mark.root_too
-def test_a_turn_gets_the_real_key_and_is_logged_and_sealed(machine, each_model):
+def test_a_turn_gets_the_real_key_and_is_logged(machine, each_model):
     machine.project()
     each_model.configure(machine, price=(2, 10)).script(["Sure", call("shell", command="ls")])
     [(status, text)] = send(machine, ask(path_of(each_model)))

@@ -99,6 +99,8 @@ def test_an_agent_finishes_a_task_with_sealed_turns_and_never_sees_the_key(bench
     machine.run("chock", "sessions", "verify", session["id"])
     seal = json.loads(base64.b64decode(json.loads(Path(session["seal"]).read_text())["payload"]))
     assert [entry["model"] for entry in seal["predicate"]["models"]] == ["mock-model"]
+    assert seal["predicate"]["wrapped"] == {
+        "agent": bench.agent, "provider": "mock", "commands": "contained, not decided one by one"}
 
 
 def test_a_conversation_returns_only_when_it_is_asked_for(bench):
