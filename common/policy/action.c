@@ -160,3 +160,14 @@ bool action_has_host_and_port(const char *name)
 {
     return text_starts_with(name, "net.connect.") || text_starts_with(name, "model.endpoint.");
 }
+
+size_t action_host_length(const char *action)
+{
+    if (!action_has_host_and_port(action) || action_port(action) == 0) {
+        return 0;
+    }
+    size_t length = (size_t)(strrchr(action, '.') - action);
+    /* A rule that ends in digits names a port, so it says nothing about host 443.example.com. */
+    const char *label = (const char *)memrchr(action, '.', length) + 1;
+    return label + strspn(label, "0123456789") == action + length ? 0 : length;
+}

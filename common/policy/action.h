@@ -37,3 +37,6 @@ bool action_matches(const char *pattern, const char *name);
 
 /* Whether the name is under net.connect or model.endpoint, and so ends in HOST.PORT. */
 bool action_has_host_and_port(const char *name);
+
+/* The length of an action without its port, or 0 if no rule can name just its host. */
+size_t action_host_length(const char *action);

@@ -127,18 +127,6 @@ static bool may_match(const struct search *search, const struct policy_rule *rul
            strcmp(rule->action, search->parts[0]) == 0;
 }
 
-/* The length of an action without its port, or 0 if no rule can name just its host. */
-static size_t host_length(const char *action)
-{
-    if (!action_has_host_and_port(action) || action_port(action) == 0) {
-        return 0;
-    }
-    size_t length = (size_t)(strrchr(action, '.') - action);
-    /* A rule that ends in digits names a port, so it says nothing about host 443.example.com. */
-    const char *label = (const char *)memrchr(action, '.', length) + 1;
-    return label + strspn(label, "0123456789") == action + length ? 0 : length;
-}
-
 static const struct policy_rule *search_below(const struct search *search, const struct node *node,
                                               size_t level)
 {
@@ -150,7 +138,7 @@ static const struct policy_rule *search_below(const struct search *search, const
     if (part != NULL && node->has_name_child) {
         struct node name = {.parent = node, .text = part, .length = strlen(part)};
         rule = follow(search, name, level);
-        name.length = rule == NULL && level == 0 ? host_length(part) : 0;
+        name.length = rule == NULL && level == 0 ? action_host_length(part) : 0;
         if (name.length > 0) {
             rule = follow(search, name, level);
         }

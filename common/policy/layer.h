@@ -40,6 +40,7 @@ struct policy_rule {
 
 /* What a ceiling says about itself. Absent parts are NULL or 0. */
 struct policy_record {
+    int64_t version; /* 1 if it does not say. */
     char *subject;
     char *issuer;
     int64_t issued_ms;

@@ -1,6 +1,9 @@
 common_sources += files(
   'action.c',
   'decision.c',
+  'diff.c',
+  'diff_rules.c',
+  'diff_settings.c',
   'host.c',
   'index.c',
   'layer.c',
@@ -13,6 +16,7 @@ common_sources += files(
   'policy.c',
   'project.c',
   'provider.c',
+  'region.c',
   'settings.c',
   'verdict.c',
 )

@@ -4,10 +4,7 @@
 #include "common/policy/parse_providers.h"
 #include "common/policy/parse_shared.h"
 
-enum {
-    NEWEST_VERSION = 1,
-    HIGHEST_LANDLOCK_ABI = 255,
-};
+enum { HIGHEST_LANDLOCK_ABI = 255 };
 
 /* The last moment of the year 9999. */
 #define LATEST_MS INT64_C(253402300799999)
@@ -16,16 +13,16 @@ enum {
 #define FLEET_FIELDS \
     "sinks", "ship", "max_offline", "seal", "prices", "min_landlock_abi", "defaults"
 
-static int check_version(const struct zon_value *value, struct error *error)
+static int parse_version(const struct zon_value *value, int64_t *version, struct error *error)
 {
-    if (value != NULL && value->kind == ZON_INTEGER && value->integer > NEWEST_VERSION) {
+    if (value != NULL && value->kind == ZON_INTEGER && value->integer > POLICY_CEILING_FORMAT) {
         return zon_error(error, value->place,
                          "this ceiling's version is newer than %d, the latest that this program "
                          "reads. Upgrade Chock",
-                         NEWEST_VERSION);
+                         POLICY_CEILING_FORMAT);
     }
-    int64_t version = 0;
-    return zon_read_integer(value, 1, NEWEST_VERSION, &version, error);
+    *version = 1;
+    return zon_read_integer(value, 1, POLICY_CEILING_FORMAT, version, error);
 }
 
 static int parse_record(const struct zon_value *top, struct policy_record *record,
@@ -145,7 +142,7 @@ int policy_parse_ceiling(const struct zon_value *top, struct policy_layer *layer
                          "unknown field .policy. A ceiling has its .rules at the top level");
     }
     /* The version comes first, since it explains any field that is unknown here. */
-    if (check_version(zon_field(top, "version"), error) < 0 ||
+    if (parse_version(zon_field(top, "version"), &layer->record.version, error) < 0 ||
         zon_check_struct(top, fields, 0, error) < 0 ||
         parse_record(top, &layer->record, error) < 0 ||
         policy_parse_rules(zon_field(top, "rules"), layer, error) < 0 ||

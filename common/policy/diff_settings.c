@@ -1,0 +1,286 @@
+#include "common/policy/diff_settings.h"
+
+#include "common/base/text.h"
+#include "common/policy/paths.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The settings that bind a device under one version. A cap that nobody sets is infinite. */
+struct side {
+    struct policy_settings merged;
+    const struct policy_providers *providers;
+    double depth;
+    double width;
+    double processes;
+    double processes_percent;
+    double memory;
+    double memory_percent;
+};
+
+struct notes {
+    cJSON *report;
+    const char *ceiling;
+};
+
+static double cap_of(double stated)
+{
+    return stated > 0 ? stated : HUGE_VAL;
+}
+
+static double count_cap(int64_t stated)
+{
+    return stated != POLICY_UNSTATED ? (double)stated : HUGE_VAL;
+}
+
+static struct side read_side(struct policy_layer *own, struct policy_layer *org)
+{
+    static const struct policy_providers none;
+    struct side side = {
+        .providers = &none,
+        .depth = HUGE_VAL,
+        .width = HUGE_VAL,
+        .processes = HUGE_VAL,
+        .processes_percent = HUGE_VAL,
+        .memory = HUGE_VAL,
+        .memory_percent = HUGE_VAL,
+    };
+    struct policy_layer *layers[] = {own != NULL ? own : org, org};
+    size_t count = (own != NULL ? 1U : 0U) + (org != NULL ? 1U : 0U);
+    policy_settings_merge(&side.merged, layers, count);
+    for (size_t index = 0; index < count; index++) {
+        const struct policy_limits *limits = &layers[index]->limits;
+        side.depth = fmin(side.depth, count_cap(layers[index]->settings.max_depth));
+        side.width = fmin(side.width, count_cap(layers[index]->settings.max_width));
+        side.processes = fmin(side.processes, cap_of((double)limits->processes.absolute));
+        side.processes_percent = fmin(side.processes_percent, cap_of(limits->processes.percent));
+        side.memory = fmin(side.memory, cap_of((double)limits->memory.absolute));
+        side.memory_percent = fmin(side.memory_percent, cap_of(limits->memory.percent));
+    }
+    if (own != NULL && own->defaults != NULL) {
+        side.providers = &own->defaults->providers;
+    }
+    return side;
+}
+
+static void note(const struct notes *notes, bool widens, const char *setting, const char *subject,
+                 const char *before, const char *after)
+{
+    cJSON *list = json_get(notes->report, widens ? "widens" : "narrows");
+    cJSON *change = json_push(list, json_object());
+    json_set_string(change, "ceiling", notes->ceiling);
+    json_set_string(change, "setting", setting);
+    json_set_string(change, "subject", subject);
+    json_set_string(change, "before", before);
+    json_set_string(change, "after", after);
+    json_set(change, "example", NULL);
+}
+
+static char *show_cap(double cap, const char *unit)
+{
+    return isinf(cap) ? xstrdup("no limit") : xasprintf("%.16g%s", cap, unit);
+}
+
+static void compare_cap(const struct notes *notes, const char *setting, const char *unit,
+                        double before, double after)
+{
+    if (before != after) {
+        AUTO_FREE char *old_text = show_cap(before, unit);
+        AUTO_FREE char *new_text = show_cap(after, unit);
+        note(notes, after > before, setting, NULL, old_text, new_text);
+    }
+}
+
+static void compare_budget(const struct notes *notes, const struct policy_budget *before,
+                           const struct policy_budget *after)
+{
+    double old_cap = cap_of(before->max_cost);
+    double new_cap = cap_of(after->max_cost);
+    bool unordered =
+        !isinf(old_cap) && !isinf(new_cap) && !text_equal(before->currency, after->currency);
+    AUTO_FREE char *old_unit = xasprintf(" %s", before->currency);
+    AUTO_FREE char *new_unit = xasprintf(" %s", after->currency);
+    AUTO_FREE char *old_text = show_cap(old_cap, old_unit);
+    AUTO_FREE char *new_text = show_cap(new_cap, new_unit);
+    if (unordered || new_cap > old_cap) {
+        note(notes, true, "budget", NULL, old_text, new_text);
+    }
+    if (unordered || new_cap < old_cap) {
+        note(notes, false, "budget", NULL, old_text, new_text);
+    }
+}
+
+/*
+ * Whether the list is sure to cover all that a pattern does. It matches the pattern as if it were a
+ * path, which is sound only where a star of the list's own takes each wildcard in.
+ */
+static bool is_covered(const char *pattern, const struct path_patterns *list)
+{
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_BUFFER struct buffer path = {0};
+    bool plain = true;
+    bool any_depth = false;
+    strings_split(&names, pattern, strlen(pattern), '/');
+    for (size_t index = 0; index < names.count && strchr(names.items[index], '[') == NULL;
+         index++) {
+        const char *name = names.items[index];
+        plain = plain && strpbrk(name, "*?") == NULL;
+        if (text_equal(name, "**")) {
+            any_depth = true;
+            continue;
+        }
+        buffer_printf(&path, "%s%s", path.length > 0 ? "/" : "", name);
+        const char *cover = path_patterns_match(list, buffer_text(&path));
+        if (cover != NULL && (plain || strpbrk(cover, "?[") == NULL) &&
+            (!any_depth || (text_starts_with(cover, "**/") && strchr(cover + 3, '/') == NULL))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Notes what `these` cover and `others` may not. */
+static void note_paths(const struct notes *notes, bool widens, const char *setting,
+                       const struct strings *these, const struct strings *others)
+{
+    AUTO_PATH_PATTERNS struct path_patterns *list = path_patterns_create(others);
+    for (size_t index = 0; index < these->count; index++) {
+        const char *pattern = these->items[index];
+        if (!strings_search(others, pattern) && !is_covered(pattern, list)) {
+            note(notes, widens, setting, pattern, widens ? "denied" : "not denied",
+                 widens ? "not denied" : "denied");
+        }
+    }
+}
+
+static void note_sinks(const struct notes *notes, bool widens, const struct policy_settings *these,
+                       const struct policy_settings *others)
+{
+    for (size_t index = 0; index < these->sink_count; index++) {
+        const struct policy_sink *sink = &these->sinks[index];
+        bool shared = false;
+        for (size_t other = 0; !shared && other < others->sink_count; other++) {
+            shared = others->sinks[other].kind == sink->kind &&
+                     text_equal(others->sinks[other].path, sink->path);
+        }
+        const char *kind = policy_sink_names[sink->kind];
+        if (!shared) {
+            note(notes, widens, "sinks", sink->path, widens ? kind : "none",
+                 widens ? "none" : kind);
+        }
+    }
+}
+
+static char *show_price(const struct policy_price *price)
+{
+    return price != NULL ? xasprintf("%.15g in, %.15g out", price->input, price->output)
+                         : xstrdup("no price");
+}
+
+/* A lower price stretches a budget further, and a model without one cannot be used under it. */
+static void compare_price(const struct notes *notes, const char *model,
+                          const struct policy_price *before, const struct policy_price *after)
+{
+    AUTO_FREE char *old_text = show_price(before);
+    AUTO_FREE char *new_text = show_price(after);
+    bool both = before != NULL && after != NULL;
+    if (both ? after->input < before->input || after->output < before->output : after != NULL) {
+        note(notes, true, "prices", model, old_text, new_text);
+    }
+    if (both ? after->input > before->input || after->output > before->output : after == NULL) {
+        note(notes, false, "prices", model, old_text, new_text);
+    }
+}
+
+static void compare_prices(const struct notes *notes, const struct policy_prices *before,
+                           const struct policy_prices *after)
+{
+    static const char *const whose[] = {"the developer's", "the organisation's"};
+    if ((before->count == 0) != (after->count == 0)) {
+        note(notes, after->count == 0, "prices", NULL, whose[before->count != 0],
+             whose[after->count != 0]);
+        return;
+    }
+    for (size_t index = 0; index < before->count; index++) {
+        const struct policy_price *price = &before->items[index];
+        compare_price(notes, price->model, price, policy_prices_find(after, price->model));
+    }
+    for (size_t index = 0; index < after->count; index++) {
+        const struct policy_price *price = &after->items[index];
+        if (policy_prices_find(before, price->model) == NULL) {
+            compare_price(notes, price->model, NULL, price);
+        }
+    }
+}
+
+static char *show_provider(const struct policy_provider *provider)
+{
+    if (provider == NULL) {
+        return xstrdup("none");
+    }
+    return xasprintf("%s at %s", policy_provider_kinds[provider->kind],
+                     provider->base_url != NULL ? provider->base_url : "its usual address");
+}
+
+/* A provider that moves is a new place for prompts to go, and an old one closed. */
+static void note_providers(const struct notes *notes, bool widens,
+                           const struct policy_providers *these,
+                           const struct policy_providers *others)
+{
+    for (size_t index = 0; index < these->count; index++) {
+        const struct policy_provider *provider = &these->items[index];
+        AUTO_FREE char *own = show_provider(provider);
+        AUTO_FREE char *other = show_provider(policy_providers_find(others, provider->name));
+        if (!text_equal(own, other)) {
+            note(notes, widens, "defaults.providers", provider->name, widens ? other : own,
+                 widens ? own : other);
+        }
+    }
+}
+
+static void compare_fleet(const struct notes *notes, const struct policy_settings *before,
+                          const struct policy_settings *after)
+{
+    if (before->ship != after->ship) {
+        note(notes, after->ship < before->ship, "ship", NULL, policy_ship_names[before->ship],
+             policy_ship_names[after->ship]);
+    }
+    if (before->seal != after->seal) {
+        note(notes, after->seal < before->seal, "seal", NULL, policy_seal_names[before->seal],
+             policy_seal_names[after->seal]);
+    }
+    if (before->min_landlock_abi != after->min_landlock_abi) {
+        AUTO_FREE char *old_text = show_cap(cap_of(before->min_landlock_abi), "");
+        AUTO_FREE char *new_text = show_cap(cap_of(after->min_landlock_abi), "");
+        note(notes, after->min_landlock_abi < before->min_landlock_abi, "min_landlock_abi", NULL,
+             old_text, new_text);
+    }
+    compare_cap(notes, "max_offline", "s", cap_of((double)before->max_offline_ms / 1000),
+                cap_of((double)after->max_offline_ms / 1000));
+    compare_prices(notes, &before->prices, &after->prices);
+    note_sinks(notes, true, before, after);
+    note_sinks(notes, false, after, before);
+}
+
+void diff_settings(cJSON *report, const struct policy_change *change)
+{
+    const struct notes notes = {report, change->name};
+    struct side before = read_side(change->before, change->org);
+    struct side after = read_side(change->after, change->org);
+    compare_budget(&notes, &before.merged.budget, &after.merged.budget);
+    compare_cap(&notes, "subagents.max_depth", "", before.depth, after.depth);
+    compare_cap(&notes, "subagents.max_width", "", before.width, after.width);
+    compare_cap(&notes, "limits.processes", "", before.processes, after.processes);
+    compare_cap(&notes, "limits.processes", "%", before.processes_percent, after.processes_percent);
+    compare_cap(&notes, "limits.memory", "B", before.memory, after.memory);
+    compare_cap(&notes, "limits.memory", "%", before.memory_percent, after.memory_percent);
+    note_paths(&notes, true, "deny_read", &before.merged.deny_read, &after.merged.deny_read);
+    note_paths(&notes, false, "deny_read", &after.merged.deny_read, &before.merged.deny_read);
+    note_paths(&notes, true, "deny_write", &before.merged.deny_write, &after.merged.deny_write);
+    note_paths(&notes, false, "deny_write", &after.merged.deny_write, &before.merged.deny_write);
+    compare_fleet(&notes, &before.merged, &after.merged);
+    note_providers(&notes, true, after.providers, before.providers);
+    note_providers(&notes, false, before.providers, after.providers);
+    policy_settings_finish(&before.merged);
+    policy_settings_finish(&after.merged);
+}
