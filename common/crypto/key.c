@@ -174,6 +174,19 @@ void signer_seed(const struct signer *signer, uint8_t seed[KEY_ED25519_SIZE])
     crypto_sign_ed25519_sk_to_seed(seed, signer->secret);
 }
 
+struct signer *signer_derive(const struct signer *parent, const char *salt)
+{
+    uint8_t secret[KEY_ED25519_SIZE];
+    uint8_t seed[KEY_ED25519_SIZE];
+    signer_seed(parent, secret);
+    crypto_generichash(seed, sizeof(seed), (const uint8_t *)salt, strlen(salt), secret,
+                       sizeof(secret));
+    struct signer *signer = signer_from_seed(seed);
+    sodium_memzero(secret, sizeof(secret));
+    sodium_memzero(seed, sizeof(seed));
+    return signer;
+}
+
 int signer_from_pem(const char *pem, struct signer **signer, struct error *error)
 {
     uint8_t seed[KEY_ED25519_SIZE];

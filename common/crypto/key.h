@@ -45,6 +45,10 @@ struct signer;
 
 NEVER_NULL struct signer *signer_generate(void);
 NEVER_NULL struct signer *signer_from_seed(const uint8_t seed[KEY_ED25519_SIZE]);
+
+/* A key that only someone with both `parent` and `salt` can make again. */
+NEVER_NULL struct signer *signer_derive(const struct signer *parent, const char *salt);
+
 void signer_seed(const struct signer *signer, uint8_t seed[KEY_ED25519_SIZE]);
 
 /* PKCS #8 in PEM ("BEGIN PRIVATE KEY"). */

@@ -2,5 +2,6 @@ common_sources += files(
   'certificate.c',
   'digest.c',
   'key.c',
+  'keyfile.c',
   'random.c',
 )

@@ -3,9 +3,13 @@
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/http/proxy.h"
 #include "common/http/signature.h"
+#include "common/http/url.h"
 
+#include <curl/curl.h>
 #include <errno.h>
+#include <openssl/pem.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +18,7 @@
 enum {
     AUTHORITY_LIMIT = 261,
     MAX_PINS = 8,
+    HANDSHAKE_TIMEOUT_S = 10,
     TIMEOUT_MS = (API_MAX_WAIT_S + 40) * 1000,
 };
 
@@ -144,8 +149,69 @@ int api_call(const struct api *api, const char *target, const cJSON *body, cJSON
         return -1;
     }
     AUTO_HTTP_RESPONSE struct http_response response = {0};
-    if (http_client_send(api->client, &request, &response, error) < 0) {
+    int result = http_client_send(api->client, &request, &response, error);
+    if (result < 0 && error->number == EPERM && api->repin != NULL && api->repin(api->context)) {
+        error_clear(error);
+        result = http_client_send(api->client, &request, &response, error);
+    }
+    if (result < 0) {
         return error_wrap(error, "cannot reach %s", api->address->url);
     }
     return read_answer(api, &response, answer, error);
+}
+
+char *api_pin_of(const void *der, size_t length)
+{
+    uint8_t digest[SHA256_SIZE];
+    sha256(der, length, digest);
+    return base64_encode(digest, sizeof(digest), BASE64_STANDARD);
+}
+
+/* NULL unless the text is a certificate. */
+static char *pin_of_certificate(const char *pem)
+{
+    BIO *memory = memory_required(BIO_new_mem_buf(pem, -1));
+    X509 *certificate = PEM_read_bio_X509(memory, NULL, NULL, NULL);
+    unsigned char *der = NULL;
+    int length = certificate != NULL ? i2d_X509_PUBKEY(X509_get_X509_PUBKEY(certificate), &der) : 0;
+    char *pin = length > 0 ? api_pin_of(der, (size_t)length) : NULL;
+    OPENSSL_free(der);
+    X509_free(certificate);
+    BIO_free(memory);
+    return pin;
+}
+
+int api_presented_pin(const char *url, char **pin, struct error *error)
+{
+    AUTO_HTTP_URL struct http_url parsed = {0};
+    if (http_url_parse(url, NULL, &parsed, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *proxy = http_proxy_for(parsed.host.name, parsed.port, true);
+    CURL *easy = memory_required(curl_easy_init());
+    curl_easy_setopt(easy, CURLOPT_URL, url);
+    curl_easy_setopt(easy, CURLOPT_PROXY, proxy != NULL ? proxy : "");
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT, (long)HANDSHAKE_TIMEOUT_S);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(easy, CURLOPT_CERTINFO, 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+    struct curl_certinfo *chain = NULL;
+    char *found = NULL;
+    if (curl_easy_perform(easy) == CURLE_OK &&
+        curl_easy_getinfo(easy, CURLINFO_CERTINFO, &chain) == CURLE_OK && chain->num_of_certs > 0) {
+        for (struct curl_slist *field = chain->certinfo[0]; field != NULL; field = field->next) {
+            if (found == NULL && text_starts_with(field->data, "Cert:")) {
+                found = pin_of_certificate(field->data + strlen("Cert:"));
+            }
+        }
+    }
+    curl_easy_cleanup(easy);
+    if (found == NULL) {
+        return error_set(error, "%s shows no certificate", url);
+    }
+    *pin = found;
+    return 0;
 }

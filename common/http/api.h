@@ -37,6 +37,10 @@ struct api {
     const char *token;  /* Either this, */
     const char *device; /* or these two, or none. */
     const struct signer *signer;
+
+    /* If set, is called when the server cannot prove who it is. True means that pins changed. */
+    bool (*repin)(void *context);
+    void *context;
 };
 
 /*
@@ -46,3 +50,9 @@ struct api {
  */
 int api_call(const struct api *api, const char *target, const cJSON *body, cJSON **answer,
              struct error *error);
+
+/* The pin of a SubjectPublicKeyInfo in DER. */
+NEVER_NULL char *api_pin_of(const void *der, size_t length);
+
+/* The pin of whoever answers at `url`, which proves nothing about them. It sends no request. */
+int api_presented_pin(const char *url, char **pin, struct error *error);

@@ -1,5 +1,6 @@
 #include "common/tuf/client.h"
 
+#include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 
@@ -157,11 +158,14 @@ static int check_rollback(const struct tuf_update *update, const struct tuf_meta
     if (floors.targets != NULL && check_advance(&release->targets, floors.targets, error) < 0) {
         return -1;
     }
-    if (release->targets.version < update->lowest_release) {
+    /* The root's own floor stands in for the one that a change of keys forgets. */
+    int64_t lowest = json_integer(tuf_metadata_extension(root), "lowest_release", 0);
+    lowest = update->lowest_release > lowest ? update->lowest_release : lowest;
+    if (release->targets.version < lowest) {
         return error_set(error,
                          "rollback: release %" PRId64 " is older than release %" PRId64
                          ", which is known to exist",
-                         release->targets.version, update->lowest_release);
+                         release->targets.version, lowest);
     }
     if (floors.online != NULL &&
         (check_advance(&release->timestamp, &floors.online->timestamp, error) < 0 ||
@@ -216,6 +220,28 @@ int tuf_release_check_expiry(const struct tuf_release *release, const struct tuf
         return -1;
     }
     return tuf_metadata_check_expiry(&release->targets, now_ms, error);
+}
+
+static void warn_of_expiry(const struct tuf_metadata *metadata, int64_t warn_from_ms,
+                           const char *name, const char *cure, struct strings *warnings)
+{
+    if (metadata->text != NULL && metadata->expires_ms < warn_from_ms) {
+        char time[CLOCK_TEXT_SIZE];
+        clock_format(metadata->expires_ms, time);
+        strings_addf(warnings, "%s %" PRId64 " is valid only until %s. %s", name, metadata->version,
+                     time, cure);
+    }
+}
+
+void tuf_release_warnings(const struct tuf_release *release, const struct tuf_metadata *root,
+                          int64_t now_ms, struct strings *warnings)
+{
+    warn_of_expiry(root, now_ms + 180 * TUF_DAY_MS, "root",
+                   "An administrator renews it with 'chockctl keys renew'", warnings);
+    warn_of_expiry(&release->targets, now_ms + TUF_RENEW_WITHIN_MS, "release",
+                   "A publisher renews it with 'chockctl renew'", warnings);
+    warn_of_expiry(&release->timestamp, now_ms + 3 * TUF_DAY_MS, "timestamp",
+                   "A running server renews it daily", warnings);
 }
 
 void tuf_release_export(const struct tuf_release *release, cJSON *files)

@@ -7,6 +7,9 @@
 #include "common/tuf/ceilings.h"
 #include "common/tuf/roots.h"
 
+#define TUF_DAY_MS (INT64_C(24) * 60 * 60 * 1000)
+#define TUF_RENEW_WITHIN_MS (30 * TUF_DAY_MS)
+
 /* A verified release. `{0}` is none, and its number, `targets.version`, is 0. */
 struct tuf_release {
     int64_t root_version;          /* Of the root that it was verified under. */
@@ -41,6 +44,10 @@ int tuf_release_read(const struct tuf_metadata *root, int64_t number, const stru
 /* Fails if the root, timestamp, snapshot or targets metadata has expired by `now_ms`. */
 int tuf_release_check_expiry(const struct tuf_release *release, const struct tuf_metadata *root,
                              int64_t now_ms, struct error *error);
+
+/* Adds a line for each of root, release and timestamp that has expired or soon will. */
+void tuf_release_warnings(const struct tuf_release *release, const struct tuf_metadata *root,
+                          int64_t now_ms, struct strings *warnings);
 
 /* Adds its metadata and ceilings to a set of files. */
 void tuf_release_export(const struct tuf_release *release, cJSON *files);

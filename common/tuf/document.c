@@ -77,7 +77,14 @@ int tuf_document_sign(cJSON *document, const struct signer *signer, struct error
     }
     char id[SHA256_HEX_SIZE];
     tuf_key_id(signer_public_key(signer), id);
-    cJSON *entry = json_push(json_get(document, "signatures"), json_object());
+    cJSON *signatures = json_get(document, "signatures");
+    cJSON *entry = signatures->child;
+    while (entry != NULL && !text_equal(json_string(entry, "keyid"), id)) {
+        entry = entry->next;
+    }
+    if (entry == NULL) {
+        entry = json_push(signatures, json_object());
+    }
     json_set_string(entry, "keyid", id);
     set_hex(entry, "sig", signature.data, signature.length);
     return 0;

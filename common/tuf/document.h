@@ -17,7 +17,7 @@ int tuf_key_parse(const cJSON *object, struct public_key *key, struct error *err
 /* Takes `body`, and returns a document that holds it and has no signature. */
 NEVER_NULL cJSON *tuf_document_create(cJSON *body);
 
-/* Adds a signature. */
+/* Adds a signature, in place of any under the same key id. */
 int tuf_document_sign(cJSON *document, const struct signer *signer, struct error *error);
 
 /* Checks the layout and the "_type", and gives the signed part. Verifies no signature. */

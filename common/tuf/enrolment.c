@@ -183,6 +183,49 @@ int enrolment_parse(const cJSON *chain, struct enrolment *enrolment, struct erro
     return 0;
 }
 
+static bool is_signed_by_any(const cJSON *document, const cJSON *keys)
+{
+    const cJSON *object = NULL;
+    JSON_EACH (object, keys) {
+        struct public_key key;
+        struct error ignored = {0};
+        if (tuf_key_parse(object, &key, &ignored) == 0 &&
+            tuf_document_is_signed_by(document, &key, NULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_listed(const cJSON *document, const cJSON *digests)
+{
+    char digest[SHA256_HEX_SIZE];
+    struct error ignored = {0};
+    if (tuf_document_digest(document, digest, &ignored) < 0) {
+        return false;
+    }
+    digest[ENROLMENT_ID_SIZE - 1] = '\0';
+    const cJSON *item = NULL;
+    JSON_EACH (item, digests) {
+        if (text_equal(cJSON_GetStringValue(item), digest)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key)
+{
+    AUTO_JSON cJSON *wanted = tuf_key_json(key);
+    const cJSON *object = NULL;
+    JSON_EACH (object, keys) {
+        if (cJSON_Compare(object, wanted, true)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int enrolment_verify(const struct enrolment *enrolment, const struct tuf_metadata *targets,
                      struct error *error)
 {
@@ -190,15 +233,12 @@ int enrolment_verify(const struct enrolment *enrolment, const struct tuf_metadat
     if (!text_equal(invite->org, targets->org) || !text_equal(invite->org_id, targets->org_id)) {
         return error_set(error, "the device's invite is from another organisation");
     }
-    const cJSON *keys = json_get(json_get(targets->body, TUF_EXTENSION), "enrolment_keys");
-    const cJSON *object = NULL;
-    JSON_EACH (object, keys) {
-        struct public_key key;
-        struct error ignored = {0};
-        if (tuf_key_parse(object, &key, &ignored) == 0 &&
-            tuf_document_is_signed_by(enrolment->invite_document, &key, NULL)) {
-            return 0;
-        }
+    const cJSON *extension = tuf_metadata_extension(targets);
+    const cJSON *document = enrolment->invite_document;
+    if (is_signed_by_any(document, json_get(extension, ENROLMENT_KEYS)) ||
+        (is_signed_by_any(document, json_get(extension, ENROLMENT_RETIRED_KEYS)) &&
+         is_listed(document, json_get(extension, ENROLMENT_RETIRED_INVITES)))) {
+        return 0;
     }
     return error_set(error,
                      "the device's invite is not signed by an enrolment key of release %" PRId64,

@@ -9,6 +9,14 @@
 
 #include "common/tuf/metadata.h"
 
+/*
+ * Fields of a release's extension. A retired key vouches only for the invites that existed when it
+ * was retired, which are listed by the first half of their digests.
+ */
+#define ENROLMENT_KEYS "enrolment_keys"
+#define ENROLMENT_RETIRED_KEYS "retired_enrolment_keys"
+#define ENROLMENT_RETIRED_INVITES "retired_invites"
+
 enum {
     ENROLMENT_ID_SIZE = 33, /* With the NUL. */
     ENROLMENT_TEXT_LIMIT = 255,
@@ -63,6 +71,9 @@ int enrolment_sign(const cJSON *invite_document, const struct signer *invite_key
 
 /* Verifies the chain from the invite's key down. Anyone can make one that passes this alone. */
 int enrolment_parse(const cJSON *chain, struct enrolment *enrolment, struct error *error);
+
+/* Whether an array of key objects holds this key. */
+bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key);
 
 /* Verifies the top link: that verified `targets` metadata names the key that signed the invite. */
 int enrolment_verify(const struct enrolment *enrolment, const struct tuf_metadata *targets,

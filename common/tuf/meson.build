@@ -4,6 +4,7 @@ common_sources += files(
   'document.c',
   'enrolment.c',
   'metadata.c',
+  'pins.c',
   'repository.c',
   'roots.c',
   'ticket.c',

@@ -7,13 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The different keys that hold a role. Keys of a kind that this version lacks are left out. */
-struct role_keys {
-    struct public_key keys[TUF_MAX_SIGNATURES];
-    const char *ids[TUF_MAX_SIGNATURES];
-    size_t count;
-};
-
 const char *tuf_role_name(enum tuf_role role)
 {
     static const char *const names[] = {"root", "targets", "snapshot", "timestamp"};
@@ -33,7 +26,7 @@ static const cJSON *role_entry(const cJSON *root_body, enum tuf_role role)
     return json_get(json_get(root_body, "roles"), tuf_role_name(role));
 }
 
-static bool keys_contain(const struct role_keys *keys, const struct public_key *key)
+static bool keys_contain(const struct tuf_role_keys *keys, const struct public_key *key)
 {
     for (size_t index = 0; index < keys->count; index++) {
         if (public_key_equal(&keys->keys[index], key)) {
@@ -43,12 +36,12 @@ static bool keys_contain(const struct role_keys *keys, const struct public_key *
     return false;
 }
 
-static void read_role_keys(const struct tuf_metadata *root, enum tuf_role role,
-                           struct role_keys *keys)
+void tuf_role_keys(const struct tuf_metadata *root, enum tuf_role role, struct tuf_role_keys *keys)
 {
     const cJSON *ids = json_get(role_entry(root->body, role), "keyids");
     const cJSON *id = NULL;
     keys->count = 0;
+    keys->threshold = json_integer(role_entry(root->body, role), "threshold", 0);
     JSON_EACH (id, ids) {
         const cJSON *object = json_get(json_get(root->body, "keys"), id->valuestring);
         struct public_key key;
@@ -124,22 +117,29 @@ int tuf_metadata_parse(enum tuf_role role, const char *text, struct tuf_metadata
     return 0;
 }
 
-int tuf_metadata_verify(const struct tuf_metadata *metadata, const struct tuf_metadata *root,
-                        struct error *error)
+int64_t tuf_metadata_shortfall(const struct tuf_metadata *metadata, const struct tuf_metadata *root)
 {
-    struct role_keys keys;
-    read_role_keys(root, metadata->role, &keys);
+    struct tuf_role_keys keys;
+    tuf_role_keys(root, metadata->role, &keys);
     int64_t good = 0;
     for (size_t index = 0; index < keys.count; index++) {
         good += tuf_document_is_signed_by(metadata->document, &keys.keys[index], keys.ids[index]);
     }
-    int64_t threshold = json_integer(role_entry(root->body, metadata->role), "threshold", 0);
-    if (good < threshold) {
+    return good < keys.threshold ? keys.threshold - good : 0;
+}
+
+int tuf_metadata_verify(const struct tuf_metadata *metadata, const struct tuf_metadata *root,
+                        struct error *error)
+{
+    int64_t shortfall = tuf_metadata_shortfall(metadata, root);
+    if (shortfall > 0) {
+        int64_t threshold = json_integer(role_entry(root->body, metadata->role), "threshold", 0);
         const char *role = tuf_role_name(metadata->role);
         return error_set(error,
                          "%s version %" PRId64 " is not signed by the %s keys of root %" PRId64
                          " (%" PRId64 " good signatures, %" PRId64 " needed)",
-                         role, metadata->version, role, root->version, good, threshold);
+                         role, metadata->version, role, root->version, threshold - shortfall,
+                         threshold);
     }
     return 0;
 }
@@ -184,22 +184,27 @@ void tuf_metadata_finish(struct tuf_metadata *metadata)
 bool tuf_role_has_key(const struct tuf_metadata *root, enum tuf_role role,
                       const struct public_key *key)
 {
-    struct role_keys keys;
-    read_role_keys(root, role, &keys);
+    struct tuf_role_keys keys;
+    tuf_role_keys(root, role, &keys);
     return keys_contain(&keys, key);
 }
 
 bool tuf_role_lost_key(const struct tuf_metadata *older, const struct tuf_metadata *newer,
                        enum tuf_role role)
 {
-    struct role_keys before;
-    struct role_keys after;
-    read_role_keys(older, role, &before);
-    read_role_keys(newer, role, &after);
+    struct tuf_role_keys before;
+    struct tuf_role_keys after;
+    tuf_role_keys(older, role, &before);
+    tuf_role_keys(newer, role, &after);
     for (size_t index = 0; index < before.count; index++) {
         if (!keys_contain(&after, &before.keys[index])) {
             return true;
         }
     }
     return false;
+}
+
+const cJSON *tuf_metadata_extension(const struct tuf_metadata *metadata)
+{
+    return json_get(metadata->body, TUF_EXTENSION);
 }

@@ -43,6 +43,13 @@ int tuf_metadata_parse(enum tuf_role role, const char *text, struct tuf_metadata
 int tuf_metadata_verify(const struct tuf_metadata *metadata, const struct tuf_metadata *root,
                         struct error *error);
 
+/* How many more of those keys would have to sign it. */
+int64_t tuf_metadata_shortfall(const struct tuf_metadata *metadata,
+                               const struct tuf_metadata *root);
+
+/* Our field of root or targets metadata. NULL for an empty struct. */
+const cJSON *tuf_metadata_extension(const struct tuf_metadata *metadata);
+
 /* Fails if it has expired by `now_ms`. */
 int tuf_metadata_check_expiry(const struct tuf_metadata *metadata, int64_t now_ms,
                               struct error *error);
@@ -55,6 +62,16 @@ int tuf_metadata_check_org(const struct tuf_metadata *metadata, const struct tuf
 void tuf_metadata_export(const struct tuf_metadata *metadata, cJSON *files);
 
 void tuf_metadata_finish(struct tuf_metadata *metadata);
+
+/* The different keys that hold a role. Keys of a kind that this version lacks are left out. */
+struct tuf_role_keys {
+    struct public_key keys[TUF_MAX_SIGNATURES];
+    const char *ids[TUF_MAX_SIGNATURES]; /* They point into the root. */
+    size_t count;
+    int64_t threshold;
+};
+
+void tuf_role_keys(const struct tuf_metadata *root, enum tuf_role role, struct tuf_role_keys *keys);
 
 /* Whether `root` gives this key the role. */
 bool tuf_role_has_key(const struct tuf_metadata *root, enum tuf_role role,

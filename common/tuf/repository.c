@@ -51,6 +51,41 @@ cJSON *tuf_build_root(const char *org, const char *org_id,
     return body;
 }
 
+cJSON *tuf_build_next_root(const struct tuf_metadata *root, int64_t expires_ms)
+{
+    cJSON *body = memory_required(json_copy(root->body));
+    json_set_integer(body, "version", root->version + 1);
+    tuf_set_time(body, "expires", expires_ms);
+    json_set_string(json_get(body, TUF_EXTENSION), "previous", root->digest);
+    return body;
+}
+
+void tuf_root_set_role(cJSON *body, enum tuf_role role, const struct tuf_role_keys *keys)
+{
+    cJSON *roles = json_get(body, "roles");
+    cJSON *entry = json_set(roles, tuf_role_name(role), json_object());
+    cJSON *ids = json_set(entry, "keyids", json_array());
+    json_set_integer(entry, "threshold", keys->threshold);
+    for (size_t index = 0; index < keys->count; index++) {
+        char id[SHA256_HEX_SIZE];
+        tuf_key_id(&keys->keys[index], id);
+        json_push_string(ids, id);
+        json_set(json_get(body, "keys"), id, tuf_key_json(&keys->keys[index]));
+    }
+    cJSON *used = json_object();
+    JSON_EACH (entry, roles) {
+        const cJSON *id = NULL;
+        ids = json_get(entry, "keyids");
+        JSON_EACH (id, ids) {
+            if (cJSON_IsString(id)) {
+                const cJSON *object = json_get(json_get(body, "keys"), id->valuestring);
+                json_set(used, id->valuestring, json_copy(object));
+            }
+        }
+    }
+    json_set(body, "keys", used);
+}
+
 cJSON *tuf_build_targets(const struct tuf_metadata *root, const struct tuf_ceilings *ceilings,
                          const cJSON *enrolment_keys, int64_t version, int64_t expires_ms)
 {
@@ -75,15 +110,33 @@ cJSON *tuf_build_stamp(const struct tuf_metadata *subject, int64_t version, int6
     return body;
 }
 
-int tuf_publish(enum tuf_role role, cJSON *body, const struct signer *signer,
-                struct tuf_metadata *metadata, struct error *error)
+static int finish_file(enum tuf_role role, cJSON *document, const struct signer *signer,
+                       struct tuf_metadata *metadata, struct error *error)
 {
-    AUTO_JSON cJSON *document = tuf_document_create(body);
-    if (tuf_document_sign(document, signer, error) < 0) {
+    if (signer != NULL && tuf_document_sign(document, signer, error) < 0) {
         return -1;
     }
     AUTO_BUFFER struct buffer text = {0};
     json_write(&text, document);
     buffer_append_byte(&text, '\n');
     return tuf_metadata_parse(role, text.data, metadata, error);
+}
+
+int tuf_countersign(struct tuf_metadata *metadata, const struct signer *signer, struct error *error)
+{
+    AUTO_JSON cJSON *document = json_copy(metadata->document);
+    struct tuf_metadata signed_again;
+    if (finish_file(metadata->role, document, signer, &signed_again, error) < 0) {
+        return -1;
+    }
+    tuf_metadata_finish(metadata);
+    *metadata = signed_again;
+    return 0;
+}
+
+int tuf_publish(enum tuf_role role, cJSON *body, const struct signer *signer,
+                struct tuf_metadata *metadata, struct error *error)
+{
+    AUTO_JSON cJSON *document = tuf_document_create(body);
+    return finish_file(role, document, signer, metadata, error);
 }

@@ -21,6 +21,17 @@ int tuf_roots_pin(struct tuf_roots *roots, const char *text, struct error *error
  */
 int tuf_roots_follow(struct tuf_roots *roots, const cJSON *files, struct error *error);
 
+/* Extends the chain backwards through `files`, as far as each root names the one before it. */
+int tuf_roots_recall(struct tuf_roots *roots, const cJSON *files, struct error *error);
+
+/* Starts an empty chain with the root among `files` that has this digest. */
+int tuf_roots_pin_digest(struct tuf_roots *roots, const cJSON *files, const char *digest,
+                         struct error *error);
+
+/* Fails unless `next` could follow `root` once it is signed. */
+int tuf_root_check_successor(const struct tuf_metadata *root, const struct tuf_metadata *next,
+                             struct error *error);
+
 const struct tuf_metadata *tuf_roots_newest(const struct tuf_roots *roots);
 
 /* NULL if the chain lacks this version. */
