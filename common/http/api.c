@@ -12,12 +12,14 @@
 #include <openssl/pem.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SCHEME "https://"
 
 enum {
     AUTHORITY_LIMIT = 261,
     MAX_PINS = 8,
+    MAX_RATE_WAITS = 5,
     HANDSHAKE_TIMEOUT_S = 10,
     TIMEOUT_MS = (API_MAX_WAIT_S + 40) * 1000,
 };
@@ -125,6 +127,25 @@ static int read_answer(const struct api *api, const struct http_response *respon
     return -1;
 }
 
+/* A person's command waits out the rate limit. A device has a back-off of its own. */
+static int send_request(const struct api *api, const struct http_request *request,
+                        struct http_response *response, struct error *error)
+{
+    int result = http_client_send(api->client, request, response, error);
+    if (result < 0 && error->number == EPERM && api->repin != NULL && api->repin(api->context)) {
+        error_clear(error);
+        result = http_client_send(api->client, request, response, error);
+    }
+    for (int waits = 0;
+         result == 0 && response->status == 429 && api->token != NULL && waits < MAX_RATE_WAITS;
+         waits++) {
+        http_response_finish(response);
+        sleep(1);
+        result = http_client_send(api->client, request, response, error);
+    }
+    return result;
+}
+
 int api_call(const struct api *api, const char *target, const cJSON *body, cJSON **answer,
              struct error *error)
 {
@@ -149,12 +170,7 @@ int api_call(const struct api *api, const char *target, const cJSON *body, cJSON
         return -1;
     }
     AUTO_HTTP_RESPONSE struct http_response response = {0};
-    int result = http_client_send(api->client, &request, &response, error);
-    if (result < 0 && error->number == EPERM && api->repin != NULL && api->repin(api->context)) {
-        error_clear(error);
-        result = http_client_send(api->client, &request, &response, error);
-    }
-    if (result < 0) {
+    if (send_request(api, &request, &response, error) < 0) {
         return error_wrap(error, "cannot reach %s", api->address->url);
     }
     return read_answer(api, &response, answer, error);

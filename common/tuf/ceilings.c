@@ -51,6 +51,21 @@ void tuf_ceilings_add(struct tuf_ceilings *ceilings, const char *name, const cha
     sha256_hex(text, strlen(text), ceiling->sha256);
 }
 
+void tuf_ceilings_copy(struct tuf_ceilings *ceilings, const struct tuf_ceilings *source,
+                       size_t first)
+{
+    for (size_t index = first; index < source->count; index++) {
+        tuf_ceilings_add(ceilings, source->items[index].name, source->items[index].text);
+    }
+}
+
+int tuf_ceiling_parse(const struct tuf_ceiling *ceiling, struct policy_layer **layer,
+                      struct error *error)
+{
+    return policy_layer_parse(policy_layer_kind_of_target(ceiling->name), ceiling->name,
+                              ceiling->text, strlen(ceiling->text), layer, error);
+}
+
 const struct tuf_ceiling *tuf_ceilings_find(const struct tuf_ceilings *ceilings, const char *name)
 {
     for (size_t index = 0; index < ceilings->count; index++) {

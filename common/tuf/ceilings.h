@@ -38,6 +38,13 @@ NEVER_NULL char *tuf_ceiling_path(const char *name, const char *sha256);
 /* Copies the name and the text. */
 void tuf_ceilings_add(struct tuf_ceilings *ceilings, const char *name, const char *text);
 
+/* Adds copies of those from position `first` on: 1 takes the groups alone. */
+void tuf_ceilings_copy(struct tuf_ceilings *ceilings, const struct tuf_ceilings *source,
+                       size_t first);
+
+int tuf_ceiling_parse(const struct tuf_ceiling *ceiling, struct policy_layer **layer,
+                      struct error *error);
+
 /* NULL if there is none of this name. */
 const struct tuf_ceiling *tuf_ceilings_find(const struct tuf_ceilings *ceilings, const char *name);
 

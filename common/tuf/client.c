@@ -90,8 +90,8 @@ static int load_ceiling(const cJSON *entry, const cJSON *files, struct tuf_ceili
     return 0;
 }
 
-static int load_ceilings(struct tuf_release *release, const struct strings *groups,
-                         const cJSON *files, struct error *error)
+int tuf_release_load_ceilings(struct tuf_release *release, const struct strings *groups,
+                              const cJSON *files, struct error *error)
 {
     const cJSON *targets = json_get(release->targets.body, "targets");
     const cJSON *entry = json_get(targets, TUF_ORG_CEILING);
@@ -190,7 +190,7 @@ int tuf_release_update(const struct tuf_update *update, const cJSON *files,
         load_next(root, &next.snapshot, files, &next.targets, error) < 0 ||
         check_rollback(update, root, &next, error) < 0 ||
         (update->now_ms != 0 && tuf_release_check_expiry(&next, root, update->now_ms, error) < 0) ||
-        load_ceilings(&next, update->groups, files, error) < 0) {
+        tuf_release_load_ceilings(&next, update->groups, files, error) < 0) {
         tuf_release_finish(&next);
         return -1;
     }
@@ -203,7 +203,7 @@ int tuf_release_read(const struct tuf_metadata *root, int64_t number, const stru
 {
     struct tuf_release read = {.root_version = root->version};
     if (load(root, TUF_TARGETS, number, NULL, files, &read.targets, error) < 0 ||
-        load_ceilings(&read, groups, files, error) < 0) {
+        tuf_release_load_ceilings(&read, groups, files, error) < 0) {
         tuf_release_finish(&read);
         return -1;
     }

@@ -41,6 +41,10 @@ int tuf_release_update(const struct tuf_update *update, const cJSON *files,
 int tuf_release_read(const struct tuf_metadata *root, int64_t number, const struct strings *groups,
                      const cJSON *files, struct tuf_release *release, struct error *error);
 
+/* Fills `ceilings` with the files that `targets` names, and checks no signature. */
+int tuf_release_load_ceilings(struct tuf_release *release, const struct strings *groups,
+                              const cJSON *files, struct error *error);
+
 /* Fails if the root, timestamp, snapshot or targets metadata has expired by `now_ms`. */
 int tuf_release_check_expiry(const struct tuf_release *release, const struct tuf_metadata *root,
                              int64_t now_ms, struct error *error);

@@ -214,6 +214,20 @@ static bool is_listed(const cJSON *document, const cJSON *digests)
     return false;
 }
 
+void enrolment_role_keys(const struct tuf_metadata *targets, struct tuf_role_keys *keys)
+{
+    *keys = (struct tuf_role_keys){.threshold = 1};
+    const cJSON *objects = json_get(tuf_metadata_extension(targets), ENROLMENT_KEYS);
+    const cJSON *object = NULL;
+    JSON_EACH (object, objects) {
+        struct error unknown = {0};
+        if (keys->count < TUF_MAX_SIGNATURES &&
+            tuf_key_parse(object, &keys->keys[keys->count], &unknown) == 0) {
+            keys->count++;
+        }
+    }
+}
+
 bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key)
 {
     AUTO_JSON cJSON *wanted = tuf_key_json(key);

@@ -72,6 +72,9 @@ int enrolment_sign(const cJSON *invite_document, const struct signer *invite_key
 /* Verifies the chain from the invite's key down. Anyone can make one that passes this alone. */
 int enrolment_parse(const cJSON *chain, struct enrolment *enrolment, struct error *error);
 
+/* The enrolment keys in force under a release. `ids` is left empty. */
+void enrolment_role_keys(const struct tuf_metadata *targets, struct tuf_role_keys *keys);
+
 /* Whether an array of key objects holds this key. */
 bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key);
 

@@ -150,9 +150,9 @@ TEST(one_key_under_two_ids_counts_once)
         json_push_string(json_get(role, "keyids"), "second");
         json_set_integer(role, "threshold", 2);
         AUTO_JSON cJSON *document = tuf_document_create(body);
-        assert_ok(tuf_document_sign(document, world.keys[TUF_ROOT], &error));
         assert_ok(tuf_document_sign(document, seconds[index], &error));
-        json_set_string(json_get(document, "signatures")->child->next, "keyid", "second");
+        json_set_string(json_get(document, "signatures")->child, "keyid", "second");
+        assert_ok(tuf_document_sign(document, world.keys[TUF_ROOT], &error));
         AUTO_FREE char *text = json_print(document);
         AUTO_TUF_ROOTS struct tuf_roots roots = {0};
         assert_int_equal(tuf_roots_pin(&roots, text, &error), seconds[index] == other ? 0 : -1);

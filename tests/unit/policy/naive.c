@@ -86,7 +86,9 @@ static int project_answer(const struct naive_policy *policy, const char *const k
         return NEEDS_ALL;
     }
     bool is_plain_git = starts_with(key[ACTION], "git.") && strcmp(key[ACTION], "git.push") != 0;
-    return is_plain_git ? 0 : NEEDS_PERSON;
+    bool is_plain_work =
+        starts_with(key[ACTION], "call.") || starts_with(key[ACTION], "exec.path.");
+    return is_plain_git || is_plain_work ? 0 : NEEDS_PERSON;
 }
 
 static int decide_as(const struct naive_policy *policy, const char *const asked[PART_COUNT],
