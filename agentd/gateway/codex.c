@@ -151,7 +151,6 @@ static int make_config(struct profile_setup *setup, const char *text, char **mad
                   "check_for_update_on_startup = false\n"
                   "\n[model_providers.chock]\nname = \"chock\"\nbase_url = \"" GATEWAY_URL "/v1\"\n"
                   "env_key = \"OPENAI_API_KEY\"\n"
-                  "\n[tui]\nshow_tooltips = false\n"
                   "\n[analytics]\nenabled = false\n"
                   "\n[features]\napps = false\nplugins = false\ndaemon_auto_start = false\n"
                   "\n[projects.%s]\ntrust_level = \"trusted\"\n",

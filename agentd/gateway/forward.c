@@ -136,7 +136,7 @@ static void read_piece(struct visit *visit, const char *piece, size_t length)
         return;
     }
     visit->held_bytes += length;
-    size_t all_held = visit->forward->held_bytes += length;
+    size_t all_held = atomic_fetch_add(&visit->forward->held_bytes, length) + length;
     if (visit->held_bytes > limit) {
         AUTO_FREE char *message = xasprintf("the request is larger than %zu bytes", limit);
         refuse(visit, 413, message);
@@ -249,7 +249,8 @@ int forward_create(const struct forward_settings *settings, int listener, struct
                    struct error *error)
 {
     AUTO_FREE struct forward *made = xmalloc(sizeof(*made));
-    AUTO_HTTP_CLIENT struct http_client *before_any_thread = http_client_create();
+    struct http_client *before_any_thread = http_client_create();
+    http_client_release(&before_any_thread);
     made->settings = *settings;
     made->settings.refuse = settings->refuse != NULL ? settings->refuse : forward_refuse;
     bool is_tls = settings->certificate != NULL;

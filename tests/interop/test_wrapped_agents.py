@@ -137,9 +137,12 @@ def test_the_users_instructions_and_mcp_servers_come_along(bench):
     assert bench.machine.git("show", f"{work}:mcp-ran-on.txt") == "chock"
 
 
-def test_an_agent_works_on_a_terminal_with_no_first_start_questions(bench):
+def test_an_agent_works_on_a_terminal_with_no_set_up(bench):
     bench.serve({"match": {}, "response": {"content": "Greetings-from-afar"}})
-    terminal = Terminal(bench.machine, *bench.command(), bench.agent, "Hello", rows=40)
+    # Codex asks GitHub for its announcements, and has no setting to stop that.
+    announcements = "net.connect.com.githubusercontent.raw.443"
+    terminal = Terminal(bench.machine, *bench.command("--policy-rule", f"{announcements}=deny"),
+                        bench.agent, "Hello", rows=40)
     terminal.expect("Greetings-from-afar", timeout=20)
 
     def has_left():
@@ -149,4 +152,17 @@ def test_an_agent_works_on_a_terminal_with_no_first_start_questions(bench):
     wait_for(has_left, "the agent to leave")
     terminal.wait()
     assert bench.machine.events("turn")
-    assert [event for event in bench.machine.events("decision") if not event["permitted"]] == []
+    assert {event["action"] for event in bench.machine.events("decision")
+            if not event["permitted"]} <= {announcements}
+
+
+def test_an_agents_own_default_model_needs_no_rule(bench):
+    """Agents send their newest fields and types only to models that they know."""
+    if bench.agent == "claude":
+        bench.serve_task("true")
+    else:
+        bench.serve({"match": {}, "response": {"content": "Finished-at-last"}})
+    result = bench.machine.run("chock", "exec", "--provider", "mock", "--",
+                               *HEADLESS[bench.agent], "Go")
+    assert "Finished-at-last" in result.stdout
+    assert all(event["permitted"] for event in bench.machine.events("decision"))

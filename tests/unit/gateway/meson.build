@@ -1,1 +1,4 @@
-unit_tests += {'forward_test': [files('forward_test.c'), agentd]}
+unit_tests += {
+  'forward_test': [files('forward_test.c'), agentd],
+  'tap_test': [files('tap_test.c'), agentd],
+}

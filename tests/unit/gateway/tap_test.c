@@ -1,0 +1,61 @@
+#include "agentd/gateway/tap.h"
+#include "tests/unit/unit.h"
+
+#define KEY "sk-0123456789"
+
+/* What stands before and after a fragment of text in each protocol's event. */
+static const char *const frames[][2] = {
+    [API_MESSAGES] = {"{\"delta\":{\"text\":\"", "\"}}"},
+    [API_CHAT] = {"{\"choices\":[{\"delta\":{\"content\":\"", "\"}}]}"},
+    [API_RESPONSES] = {"{\"delta\":\"", "\"}"},
+};
+
+static size_t some_of(size_t left, uint64_t *seed, uint32_t most)
+{
+    size_t length = 1 + unit_random(seed, most);
+    return length < left ? length : left;
+}
+
+/* Sends the text in random fragments and random pieces, and joins the fragments that come out. */
+static char *pass_through(enum api api, const char *text, uint64_t *seed)
+{
+    AUTO_BUFFER struct buffer in = {0};
+    for (size_t length = 0; *text != '\0'; text += length) {
+        length = some_of(strlen(text), seed, 20);
+        buffer_printf(&in, "data: %s%.*s%s\r\n\r\n", frames[api][0], (int)length, text,
+                      frames[api][1]);
+    }
+    struct error error = {0};
+    AUTO_BUFFER struct buffer out = {0};
+    AUTO_TAP struct tap tap;
+    tap_init(&tap, api, KEY, false);
+    for (size_t start = 0, length = 0; start < in.length; start += length) {
+        length = some_of(in.length - start, seed, 90);
+        assert_ok(tap_feed(&tap, in.data + start, length, &out, &error));
+    }
+    tap_end(&tap, &out);
+    struct buffer joined = {0};
+    for (const char *rest = out.data; (rest = strstr(rest, frames[api][0])) != NULL;) {
+        rest += strlen(frames[api][0]);
+        buffer_append(&joined, rest, strcspn(rest, "\""));
+    }
+    return buffer_steal(&joined);
+}
+
+TEST(the_key_goes_and_all_else_stays_however_it_is_split)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 600; round++) {
+        AUTO_FREE char *text =
+            pass_through((enum api)(round % 3), "yes s" KEY KEY " sk-0123 and " KEY " asks", &seed);
+        assert_string_equal(text, "yes s[key][key] sk-0123 and [key] asks");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_key_goes_and_all_else_stays_however_it_is_split),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
