@@ -1,9 +1,13 @@
+#include "policyd/server/maintenance.h"
+#include "policyd/server/routes.h"
 #include "policyd/server/serve.h"
 
 static const struct cli_command policyd = {
     .name = "chock-policyd",
     .summary = "an organisation's server for ceilings and evidence",
-    .subcommands = (const struct cli_command *const[]){&serve_command, NULL},
+    .subcommands =
+        (const struct cli_command *const[]){&serve_command, &backup_command, &migrate_command,
+                                            &recover_command, &routes_command, NULL},
 };
 
 int main(int argc, char **argv)

@@ -16,7 +16,7 @@ executable(
   'chock-policyd',
   ['chock-policyd.c', server_sources],
   c_args: warnings,
-  dependencies: [bundle, microhttpd, sqlite],
+  dependencies: [bundle, microhttpd, postgres, sqlite],
   install: true,
 )
 executable(

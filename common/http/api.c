@@ -123,6 +123,8 @@ static int read_answer(const struct api *api, const struct http_response *respon
     }
     if (response->status == 404 || response->status == 409) {
         error->number = response->status == 404 ? ENOENT : EEXIST;
+    } else if (response->status == 403 && json_is_true(refusal, "revoked")) {
+        error->number = EKEYREVOKED;
     }
     return -1;
 }

@@ -3,11 +3,12 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/tuf/client.h"
+#include "policyd/bundle/move.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { SHORTEST_COMMIT = 7 };
+enum { SHORTEST_COMMIT = 7, CLOCK_SKEW_MS = 5 * 60 * 1000 };
 
 /* What a bundle's seal and its ancestors are all checked against. */
 struct context {
@@ -15,6 +16,7 @@ struct context {
     const cJSON *files;
     const struct enrolment *enrolment;
     struct strings *warnings;
+    const cJSON *moves;
 };
 
 void bundle_seal_groups(const struct seal *seal, struct strings *groups)
@@ -69,20 +71,50 @@ static int check_ceilings(const struct seal *seal, const struct tuf_release *rel
     return 0;
 }
 
-/* The server says which groups a device is in, so it can leave one out. That is worth seeing. */
-static void note_missing_groups(const struct context *context, const struct seal *seal,
-                                const struct tuf_release *release)
+/* The first of these groups that has a ceiling which the session ran without, or NULL. */
+static const char *missing_group(const struct strings *groups, const struct tuf_release *release)
 {
-    const struct strings *invited = &context->enrolment->invite.groups;
-    for (size_t index = 0; index < invited->count; index++) {
-        AUTO_FREE char *name = tuf_group_ceiling(invited->items[index]);
+    for (size_t index = 0; index < groups->count; index++) {
+        AUTO_FREE char *name = tuf_group_ceiling(groups->items[index]);
         if (json_get(json_get(release->targets.body, "targets"), name) != NULL &&
             tuf_ceilings_find(&release->ceilings, name) == NULL) {
-            strings_addf(context->warnings,
-                         "the device was invited into group %s, but session %s ran without %s",
-                         invited->items[index], seal->session, name);
+            return groups->items[index];
         }
     }
+    return NULL;
+}
+
+/*
+ * The server says which groups a device is in, so it can leave one out. That is worth seeing,
+ * unless an administrator had moved the device. Any earlier move will do: the device may have been
+ * offline.
+ */
+static int check_groups(const struct context *context, const struct seal *seal,
+                        const struct tuf_release *release, struct error *error)
+{
+    if (cJSON_GetArraySize(context->moves) > BUNDLE_MAX_MOVES) {
+        return error_set(error, "a bundle holds at most %d moves", BUNDLE_MAX_MOVES);
+    }
+    const char *missing = missing_group(&context->enrolment->invite.groups, release);
+    const cJSON *document = NULL;
+    JSON_EACH (document, context->moves) {
+        AUTO_MOVE struct move move = {0};
+        if (move_parse(document, &move, error) < 0) {
+            return -1;
+        }
+        if (text_equal(move.device, seal->device) && move_is_authorised(&move, &release->targets) &&
+            move.issued_ms <= seal->ended_ms + CLOCK_SKEW_MS &&
+            missing_group(&move.groups, release) == NULL) {
+            missing = NULL;
+        }
+    }
+    if (missing != NULL) {
+        AUTO_FREE char *name = tuf_group_ceiling(missing);
+        strings_addf(context->warnings,
+                     "the device was invited into group %s, but session %s ran without %s", missing,
+                     seal->session, name);
+    }
+    return 0;
 }
 
 static int check_claims(const struct seal *seal, const struct enrolment *enrolment,
@@ -137,8 +169,7 @@ static int check_entry(const struct context *context, const cJSON *entry, struct
         check_ceilings(seal, &release, error) < 0) {
         return -1;
     }
-    note_missing_groups(context, seal, &release);
-    return 0;
+    return check_groups(context, seal, &release, error);
 }
 
 static int check_ancestors(const struct context *context, const cJSON *ancestors,
@@ -213,7 +244,8 @@ int bundle_verify(const cJSON *bundle, struct tuf_roots *roots, struct attestati
         check_device_key(bundle, &found.enrolment, error) < 0) {
         return -1;
     }
-    struct context context = {roots, files, &found.enrolment, &found.warnings};
+    struct context context = {roots, files, &found.enrolment, &found.warnings,
+                              json_get(bundle, "moves")};
     if (check_entry(&context, bundle, &found.seal, error) < 0 ||
         check_ancestors(&context, ancestors, &found, error) < 0) {
         return -1;

@@ -12,6 +12,7 @@ enum {
     BUNDLE_VERSION = 1,
     BUNDLE_LIMIT = 64 << 20,
     BUNDLE_MAX_ANCESTORS = 16,
+    BUNDLE_MAX_MOVES = 64,
 };
 
 /* What a bundle proves. Its pointers lead into the bundle. */

@@ -1,3 +1,4 @@
 bundle_sources += files(
   'bundle.c',
+  'move.c',
 )

@@ -19,3 +19,10 @@ extern const struct cli_command root_command;
 extern const struct cli_command sessions_command;
 extern const struct cli_command sign_command;
 extern const struct cli_command verify_command;
+
+/* Who belongs to the fleet. */
+extern const struct cli_command acts_command;
+extern const struct cli_command invites_command;
+extern const struct cli_command move_command;
+extern const struct cli_command revoke_command;
+extern const struct cli_command tokens_command;

@@ -87,3 +87,14 @@ int listing_run(const struct cli_call *call, const char *path, const struct list
     }
     return 0;
 }
+
+int listing_post(const struct cli_call *call, const char *path, const cJSON *body,
+                 struct error *error)
+{
+    AUTO_PROFILE struct profile profile = {0};
+    AUTO_JSON cJSON *answer = NULL;
+    if (profile_open(call, &profile, error) < 0) {
+        return -1;
+    }
+    return api_call(&profile.api, path, body, &answer, error);
+}

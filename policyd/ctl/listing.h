@@ -19,3 +19,7 @@ int listing_fetch(const struct api *api, const char *path, cJSON *all, struct er
 /* Fetches every page. Prints the items as JSON or in columns, or else `if_empty` on stderr. */
 int listing_run(const struct cli_call *call, const char *path, const struct listing_column *columns,
                 const char *if_empty, struct error *error);
+
+/* Sends one change to a list, such as a revocation. */
+int listing_post(const struct cli_call *call, const char *path, const cJSON *body,
+                 struct error *error);

@@ -93,6 +93,25 @@ static int add_seal(struct request *request, cJSON **row, cJSON *entry, cJSON *f
                               error);
 }
 
+static int add_moves(struct database *database, int64_t seal, cJSON *bundle, struct error *error)
+{
+    AUTO_JSON cJSON *rows = NULL;
+    if (store_moves_before_seal(database, seal, BUNDLE_MAX_MOVES, &rows, error) < 0) {
+        return -1;
+    }
+    cJSON *moves = json_set(bundle, "moves", json_array());
+    const cJSON *row = NULL;
+    JSON_EACH (row, rows) {
+        const char *text = json_string_or(row, "document", "");
+        cJSON *move = NULL;
+        if (json_parse(text, strlen(text), &move, error) < 0) {
+            return error_wrap(error, "a stored move");
+        }
+        json_push(moves, move);
+    }
+    return 0;
+}
+
 static int fill_bundle(struct request *request, const cJSON *found, cJSON *bundle,
                        struct error *error)
 {
@@ -107,6 +126,7 @@ static int fill_bundle(struct request *request, const cJSON *found, cJSON *bundl
         store_device_chain(database, device_id, &chain, error) < 0 ||
         store_export_roots(database, files, error) < 0 ||
         store_seal_by_number(database, json_integer(found, "number", 0), &row, error) < 0 ||
+        add_moves(database, json_integer(found, "number", 0), bundle, error) < 0 ||
         add_seal(request, &row, bundle, files, error) < 0) {
         return -1;
     }

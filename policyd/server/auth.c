@@ -14,11 +14,26 @@
 const char *auth_role_name(enum access role)
 {
     static const char *const names[] = {
-        [ACCESS_REVIEWER] = "reviewer",
-        [ACCESS_PUBLISHER] = "publisher",
+        [ACCESS_PUBLIC] = "anyone",     [ACCESS_DEVICE] = "device",
+        [ACCESS_REVIEWER] = "reviewer", [ACCESS_PUBLISHER] = "publisher",
         [ACCESS_ADMIN] = "admin",
     };
     return names[role];
+}
+
+bool auth_is_revoked(const cJSON *row)
+{
+    return json_integer(row, "revoked_ms", 0) != 0;
+}
+
+int auth_check_standing(struct request *request, const cJSON *device, struct error *error)
+{
+    if (!auth_is_revoked(device)) {
+        return 0;
+    }
+    error_set(error, "device %s has been revoked", json_string_or(device, "id", ""));
+    error->number = EKEYREVOKED;
+    return request_refuse(request, 403);
 }
 
 static int check_token(struct request *request, enum access needed, struct error *error)
@@ -36,6 +51,12 @@ static int check_token(struct request *request, enum access needed, struct error
     }
     if (request->caller == NULL) {
         return request_fail(request, 401, error, "the token is not one of this server's");
+    }
+    if (auth_is_revoked(request->caller)) {
+        return request_fail(request, 401, error, "the token has been revoked");
+    }
+    if (json_integer(request->caller, "expires_ms", INT64_MAX) <= clock_now_ms()) {
+        return request_fail(request, 401, error, "the token has expired");
     }
     for (enum access role = needed; role <= ACCESS_ADMIN; role++) {
         if (text_equal(json_string(request->caller, "role"), auth_role_name(role))) {
@@ -78,18 +99,17 @@ static int check_device(struct request *request, struct error *error)
     if (http_signature_verify(&signature, &parts, &key, clock_now_ms(), error) < 0) {
         return request_refuse(request, 401);
     }
-    return 0;
+    return auth_check_standing(request, request->caller, error);
 }
 
 int auth_check(struct request *request, enum access access, struct error *error)
 {
-    if (request->authenticated || access == ACCESS_PUBLIC) {
+    if (access == ACCESS_PUBLIC) {
         return 0;
     }
-    int result = access == ACCESS_DEVICE ? check_device(request, error)
-                                         : check_token(request, access, error);
-    request->authenticated = result == 0;
-    return result;
+    json_release(&request->caller);
+    return access == ACCESS_DEVICE ? check_device(request, error)
+                                   : check_token(request, access, error);
 }
 
 int auth_check_content(struct request *request, enum access access, struct error *error)

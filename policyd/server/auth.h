@@ -6,7 +6,7 @@
 /* A token's role includes those listed before it. */
 enum access { ACCESS_PUBLIC, ACCESS_DEVICE, ACCESS_REVIEWER, ACCESS_PUBLISHER, ACCESS_ADMIN };
 
-/* The name under which a role is stored. */
+/* A name for each. Roles are stored under theirs. */
 const char *auth_role_name(enum access role);
 
 /* Goes by the headers alone, so that it can run before a body is accepted. Sets `caller`. */
@@ -14,3 +14,9 @@ int auth_check(struct request *request, enum access access, struct error *error)
 
 /* Once the body has arrived: that it is the one that a device signed. */
 int auth_check_content(struct request *request, enum access access, struct error *error);
+
+/* Whether the row of a token, an invite or a device says that it is revoked. */
+bool auth_is_revoked(const cJSON *row);
+
+/* Refuses with 403 and "revoked" if the device of this row is. */
+int auth_check_standing(struct request *request, const cJSON *device, struct error *error);

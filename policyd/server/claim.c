@@ -4,11 +4,11 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/cli/output.h"
 #include "common/crypto/random.h"
 #include "common/tuf/ticket.h"
 #include "policyd/server/auth.h"
 #include "policyd/server/catalogue.h"
+#include "policyd/server/log.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/settings.h"
 #include "policyd/store/tokens.h"
@@ -60,7 +60,8 @@ int claim_offer(struct server *server, const struct api_address *address, struct
         file_replace(path, line.data, line.length, 0600, error) < 0) {
         return -1;
     }
-    output_note("to claim this server, run: chockctl init --org NAME < %s", path);
+    log_event(LEVEL_INFO, "unclaimed", NULL,
+              "to claim this server, run: chockctl init --org NAME < %s", path);
     return 0;
 }
 
@@ -117,7 +118,8 @@ static int take_claim(struct request *request, const struct tuf_metadata *root,
     const char *admin = auth_role_name(ACCESS_ADMIN);
     if (roots->child == NULL &&
         (store_add_root(database, root, error) < 0 ||
-         store_add_token(database, token_digest, admin, admin, error) < 0)) {
+         store_add_token(database, token_digest, admin, admin, 0, error) < 0 ||
+         request_audit_as(request, admin, "server.claim", root->org, NULL, error) < 0)) {
         return -1;
     }
     json_set_string(request_answer(request), "root",

@@ -1,6 +1,7 @@
 /*
  * Runs handlers on threads of their own, so that a slow disk stalls no connection, and keeps held
- * requests, which cost memory but no thread.
+ * requests, which cost memory but no thread. Those run again on a thread that never waits for the
+ * store, so that a stuck database stalls none of them.
  */
 #pragma once
 
@@ -9,7 +10,8 @@
 struct job {
     struct request request;
     void (*pause)(struct job *job);  /* Called when the job is taken, before any thread sees it. */
-    void (*resume)(struct job *job); /* Called once it has a status. It is not touched again. */
+    void (*resume)(struct job *job); /* Called once it has a status, or may send its body. It is not
+                                        touched again. */
     struct job *next;
 };
 
@@ -25,6 +27,8 @@ void dispatcher_wake_all(struct dispatcher *dispatcher);
 
 /* Runs again those whose time has come. */
 void dispatcher_wake_due(struct dispatcher *dispatcher);
+
+size_t dispatcher_held_count(struct dispatcher *dispatcher);
 
 /* Answers every job that it has, held ones at once, and takes no more. */
 void dispatcher_stop(struct dispatcher *dispatcher);

@@ -2,14 +2,16 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/cli/output.h"
+#include "policyd/server/auth.h"
 #include "policyd/store/devices.h"
+#include "policyd/store/invites.h"
 #include "policyd/store/releases.h"
 
 #include <inttypes.h>
 
-int handle_invite(struct request *request, struct error *error)
+static int add_invite(struct request *request, struct error *error)
 {
+    struct database *database = request->server->database;
     const cJSON *document = json_get(request->body, "invite");
     AUTO_INVITE struct invite invite = {0};
     char digest[SHA256_HEX_SIZE];
@@ -20,8 +22,52 @@ int handle_invite(struct request *request, struct error *error)
     char id[ENROLMENT_ID_SIZE];
     enrolment_id(&invite.key, id);
     json_set_string(request_answer(request), "id", id);
-    return store_add_invite(request->server->database, id, digest, document,
-                            json_string(request->caller, "name"), error);
+    AUTO_JSON cJSON *existing = NULL;
+    if (store_find_invite(database, id, &existing, error) < 0) {
+        return -1;
+    }
+    if (existing != NULL) {
+        return 0; /* A retry after a lost answer. */
+    }
+    if (store_add_invite(database, &invite, digest, document, json_string(request->caller, "name"),
+                         error) < 0) {
+        return -1;
+    }
+    return request_audit(request, "invite.create", id, invite.owner, error);
+}
+
+int handle_invite(struct request *request, struct error *error)
+{
+    return request_transact(request, add_invite, error);
+}
+
+static int revoke_invite(struct request *request, struct error *error)
+{
+    struct database *database = request->server->database;
+    const char *id = NULL;
+    AUTO_JSON cJSON *invite = NULL;
+    if (json_need_string(request->body, "id", &id, error) < 0) {
+        return request_refuse(request, 400);
+    }
+    if (store_find_invite(database, id, &invite, error) < 0) {
+        return -1;
+    }
+    if (invite == NULL) {
+        return request_fail(request, 404, error, "there is no invite %.64s", id);
+    }
+    json_set_string(request_answer(request), "id", id);
+    if (auth_is_revoked(invite)) {
+        return 0;
+    }
+    if (store_revoke_invite(database, id, error) < 0) {
+        return -1;
+    }
+    return request_audit(request, "invite.revoke", id, NULL, error);
+}
+
+int handle_revoke_invite(struct request *request, struct error *error)
+{
+    return request_transact(request, revoke_invite, error);
 }
 
 static int check_invite(struct request *request, const struct enrolment *enrolment,
@@ -35,6 +81,9 @@ static int check_invite(struct request *request, const struct enrolment *enrolme
     }
     if (!text_equal(json_string(stored, "sha256"), digest)) {
         return request_fail(request, 403, error, "this invite was not issued here");
+    }
+    if (auth_is_revoked(stored)) {
+        return request_fail(request, 403, error, "the invite was revoked: ask for a new one");
     }
     if (clock_now_ms() > enrolment->invite.expires_ms) {
         return request_fail(request, 403, error, "the invite has expired: ask for a new one");
@@ -54,7 +103,8 @@ static int add_device(struct request *request, const struct enrolment *enrolment
     char invite_id[ENROLMENT_ID_SIZE];
     enrolment_id(&enrolment->invite.key, invite_id);
     AUTO_JSON cJSON *existing = NULL;
-    if (store_find_device(database, enrolment->device, &existing, error) < 0) {
+    if (store_find_device(database, enrolment->device, &existing, error) < 0 ||
+        auth_check_standing(request, existing, error) < 0) {
         return -1;
     }
     if (text_equal(json_string(existing, "invite"), invite_id)) {
@@ -64,10 +114,13 @@ static int add_device(struct request *request, const struct enrolment *enrolment
         return request_fail(request, 409, error,
                             "this key enrolled with another invite: use a new state directory");
     }
-    if (check_invite(request, enrolment, invite_id, error) < 0) {
+    if (check_invite(request, enrolment, invite_id, error) < 0 ||
+        store_add_device(database, enrolment, request->body, error) < 0) {
         return -1;
     }
-    return store_add_device(database, enrolment, request->body, error);
+    AUTO_FREE char *actor = xasprintf("(invite %s)", invite_id);
+    return request_audit_as(request, actor, "device.enrol", enrolment->device,
+                            enrolment->invite.owner, error);
 }
 
 int handle_enrol(struct request *request, struct error *error)
@@ -81,7 +134,6 @@ int handle_enrol(struct request *request, struct error *error)
         database_end(database, add_device(request, &enrolment, error), error) < 0) {
         return -1;
     }
-    output_note("enrolled device %s", enrolment.device);
     cJSON *answer = request_answer(request);
     json_set_string(answer, "device", enrolment.device);
     return store_export_roots(database, json_set(answer, "files", json_object()), error);

@@ -1,11 +1,16 @@
 #include "policyd/server/listener.h"
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/cli/output.h"
 #include "policyd/server/dispatcher.h"
+#include "policyd/server/log.h"
+#include "policyd/server/monitoring.h"
 #include "policyd/server/routes.h"
 
 #include <microhttpd.h>
+#include <netdb.h>
+#include <poll.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,21 +18,25 @@
 #define TLS_PRIORITIES "SECURE128:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA"
 
 enum {
-    MAX_CONNECTIONS = 40000, /* A device holds one for its poll, and briefly one for its seals. */
     SPARE_DESCRIPTORS = 128,
     MAX_THREADS = 8,
-    IDLE_TIMEOUT_S = 30,
+    FAREWELL_MS = 5000,
+    FAREWELL_STEP_MS = 10,
     DRAIN_LIMIT = 1 << 20,
 };
 
 struct listener {
     struct server *server;
     struct MHD_Daemon *daemon;
+    atomic_size_t unfinished; /* Requests that have been read whole, until they are answered. */
 };
 
 struct exchange {
     struct job job; /* First, so that a job leads back to its exchange. */
     struct MHD_Connection *connection;
+    uint64_t length; /* Of the body, as declared. */
+    uint64_t received;
+    bool counted;
 };
 
 static const char *const header_names[HEADER_COUNT] = {
@@ -55,7 +64,8 @@ static void *on_request_line(void *context, const char *target, struct MHD_Conne
     exchange->connection = connection;
     exchange->job.pause = pause_connection;
     exchange->job.resume = resume_connection;
-    exchange->job.request.server = context;
+    exchange->job.request.server = ((struct listener *)context)->server;
+    exchange->job.request.started_ms = clock_monotonic_ms();
     exchange->job.request.target = xstrdup(target != NULL ? target : "");
     return exchange;
 }
@@ -63,11 +73,12 @@ static void *on_request_line(void *context, const char *target, struct MHD_Conne
 static void on_request_end(void *context, struct MHD_Connection *connection, void **slot,
                            enum MHD_RequestTerminationCode code)
 {
-    (void)context;
+    struct listener *listener = context;
     (void)connection;
     (void)code;
     struct exchange *exchange = STEAL(*slot);
     if (exchange != NULL) {
+        listener->unfinished -= exchange->counted;
         request_finish(&exchange->job.request);
         free(exchange);
     }
@@ -77,7 +88,11 @@ static enum MHD_Result send_answer(struct exchange *exchange)
 {
     struct request *request = &exchange->job.request;
     AUTO_BUFFER struct buffer text = {0};
-    if (request->answer != NULL) {
+    metrics_count(request->server->metrics, request);
+    request_log(request);
+    if (request->text_type != NULL) {
+        buffer_append(&text, request->text.data, request->text.length);
+    } else if (request->answer != NULL) {
         json_write(&text, request->answer);
         buffer_append_byte(&text, '\n');
         json_release(&request->answer);
@@ -86,12 +101,17 @@ static enum MHD_Result send_answer(struct exchange *exchange)
     struct MHD_Response *response = memory_required(
         MHD_create_response_from_buffer(length, buffer_steal(&text), MHD_RESPMEM_MUST_FREE));
     if (length != 0) {
-        MHD_add_response_header(response, "Content-Type", "application/json");
+        MHD_add_response_header(response, "Content-Type",
+                                request->text_type != NULL ? request->text_type
+                                                           : "application/json");
     }
     MHD_add_response_header(response, "Cache-Control", "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     if (request->status == 405) {
-        MHD_add_response_header(response, "Allow", request->route->method);
+        AUTO_FREE char *methods = routes_methods(request->route);
+        MHD_add_response_header(response, "Allow", methods);
+    } else if (request->status == 429 || request->status == 503) {
+        MHD_add_response_header(response, "Retry-After", "1");
     } else if (request->status == 401 && request->route->access != ACCESS_DEVICE) {
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
     }
@@ -105,28 +125,62 @@ static const char *header(const struct exchange *exchange, const char *name)
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
+static void note_peer(struct exchange *exchange)
+{
+    const struct sockaddr *address =
+        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr;
+    socklen_t size =
+        address->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+    getnameinfo(address, size, exchange->job.request.peer, PEER_SIZE, NULL, 0, NI_NUMERICHOST);
+}
+
+/* False if the request has its status already. */
+static bool hand_over(struct exchange *exchange)
+{
+    struct request *request = &exchange->job.request;
+    if (!routes_may_block(request)) {
+        routes_run(request);
+        return false;
+    }
+    if (dispatcher_submit(request->server->dispatcher, &exchange->job)) {
+        return true;
+    }
+    struct error error = {0};
+    request_fail(request, 503, &error, "the server is shutting down");
+    request_answer_error(request, &error);
+    return false;
+}
+
+/* Closing on an unread body can lose a refusal, so a modest one is read and dropped. */
+static enum MHD_Result before_body(struct exchange *exchange)
+{
+    bool refused = exchange->job.request.status != 0;
+    return refused && exchange->length > DRAIN_LIMIT ? send_answer(exchange) : MHD_YES;
+}
+
 static enum MHD_Result on_headers(struct exchange *exchange, const char *method)
 {
     struct request *request = &exchange->job.request;
     struct error error = {0};
     request->method = method;
+    note_peer(exchange);
     for (size_t index = 0; index < HEADER_COUNT; index++) {
         request->headers[index] = header(exchange, header_names[index]);
     }
     const char *declared = header(exchange, "Content-Length");
-    uint64_t length = 0;
     if (header(exchange, "Transfer-Encoding") != NULL ||
-        (declared != NULL && !text_parse_unsigned(declared, SIZE_MAX, &length))) {
+        (declared != NULL && !text_parse_unsigned(declared, SIZE_MAX, &exchange->length))) {
         request_fail(request, 411, &error, "a body needs Content-Length and no Transfer-Encoding");
         request_answer_error(request, &error);
         return send_answer(exchange);
     }
-    if (routes_admit(request, length, &error) == 0) {
+    if (routes_admit(request, exchange->length, &error) < 0) {
+        request_answer_error(request, &error);
+    } else if (request->awaits_body && hand_over(exchange)) {
         return MHD_YES;
     }
-    /* Closing on an unread body can lose the answer, so a modest one is read and dropped. */
-    request_answer_error(request, &error);
-    return length <= DRAIN_LIMIT ? MHD_YES : send_answer(exchange);
+    return before_body(exchange);
 }
 
 /* Called for the headers, for each piece of the body, at its end, and again after a resume. */
@@ -138,7 +192,7 @@ static enum MHD_Result on_progress(void *context, struct MHD_Connection *connect
     (void)connection;
     (void)decoded_path;
     (void)version;
-    struct server *server = context;
+    struct listener *listener = context;
     struct exchange *exchange = *slot;
     struct request *request = &exchange->job.request;
     if (request->method == NULL) {
@@ -148,37 +202,36 @@ static enum MHD_Result on_progress(void *context, struct MHD_Connection *connect
         if (request->status == 0) {
             buffer_append(&request->content, piece, *piece_length);
         }
+        exchange->received += *piece_length;
         *piece_length = 0;
-        return request->content.length <= (request->route != NULL ? request->route->body_limit : 0)
-                   ? MHD_YES
-                   : MHD_NO;
+        return exchange->received <= exchange->length ? MHD_YES : MHD_NO;
     }
-    if (request->status == 0) {
-        if (dispatcher_submit(server->dispatcher, &exchange->job)) {
-            return MHD_YES;
-        }
-        struct error error = {0};
-        request_fail(request, 503, &error, "the server is shutting down");
-        request_answer_error(request, &error);
+    if (exchange->received < exchange->length) {
+        return before_body(exchange); /* Resumed once the caller was checked. */
     }
-    return send_answer(exchange);
+    if (!exchange->counted) {
+        exchange->counted = true;
+        listener->unfinished++;
+    }
+    return request->status == 0 && hand_over(exchange) ? MHD_YES : send_answer(exchange);
 }
 
 /* Takes every descriptor that the hard limit allows. */
-static unsigned connection_limit(void)
+static unsigned connection_limit(uint64_t wanted)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     struct rlimit raised = {limit.rlim_max, limit.rlim_max};
     rlim_t available = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
-    if (available >= MAX_CONNECTIONS + SPARE_DESCRIPTORS) {
-        return MAX_CONNECTIONS;
+    if (available >= wanted + SPARE_DESCRIPTORS) {
+        return (unsigned)wanted;
     }
     unsigned connections =
         (unsigned)(available > 2 * SPARE_DESCRIPTORS ? available - SPARE_DESCRIPTORS
                                                      : available / 2);
-    output_note("the limit on open files leaves room for %u connections", connections);
-    return connections;
+    log_event(LEVEL_WARNING, "limit", NULL,
+              "the limit on open files leaves room for %u connections", connections);
+    return connections < wanted ? connections : (unsigned)wanted;
 }
 
 static unsigned thread_count(void)
@@ -191,28 +244,31 @@ static unsigned thread_count(void)
 }
 
 int listener_start(struct server *server, int socket, const struct identity *identity,
-                   struct listener **listener, struct error *error)
+                   const struct listener_limits *limits, struct listener **listener,
+                   struct error *error)
 {
+    AUTO_FREE struct listener *started = xmalloc(sizeof(*started));
+    started->server = server;
     /* clang-format off */
-    struct MHD_Daemon *daemon = MHD_start_daemon(
+    started->daemon = MHD_start_daemon(
         MHD_USE_TLS | MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-        on_progress, server,
+        on_progress, started,
         MHD_OPTION_LISTEN_SOCKET, socket,
-        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
-        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, started,
+        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, started,
         MHD_OPTION_HTTPS_MEM_CERT, buffer_text(&identity->certificate),
         MHD_OPTION_HTTPS_MEM_KEY, buffer_text(&identity->key),
         MHD_OPTION_HTTPS_PRIORITIES, TLS_PRIORITIES,
         MHD_OPTION_THREAD_POOL_SIZE, thread_count(),
-        MHD_OPTION_CONNECTION_LIMIT, connection_limit(),
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
+        MHD_OPTION_CONNECTION_LIMIT, connection_limit(limits->connections),
+        MHD_OPTION_PER_IP_CONNECTION_LIMIT, (unsigned)limits->per_address,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)limits->idle_s,
         MHD_OPTION_END);
     /* clang-format on */
-    if (daemon == NULL) {
+    if (started->daemon == NULL) {
         return error_set(error, "libmicrohttpd cannot serve HTTPS with this certificate");
     }
-    *listener = xmalloc(sizeof(**listener));
-    **listener = (struct listener){server, daemon};
+    *listener = STEAL(started);
     return 0;
 }
 
@@ -221,6 +277,10 @@ void listener_release(struct listener **listener)
     if (*listener != NULL) {
         /* The library aborts if it is stopped while a connection is suspended. */
         dispatcher_stop((*listener)->server->dispatcher);
+        int64_t deadline_ms = clock_monotonic_ms() + FAREWELL_MS;
+        while ((*listener)->unfinished > 0 && clock_monotonic_ms() < deadline_ms) {
+            poll(NULL, 0, FAREWELL_STEP_MS);
+        }
         MHD_stop_daemon((*listener)->daemon);
         free(STEAL(*listener));
     }

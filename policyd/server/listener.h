@@ -4,11 +4,20 @@
 #include "policyd/server/identity.h"
 #include "policyd/server/server.h"
 
+enum { LISTENER_MAX_CONNECTIONS = 40000 }; /* A device holds one, and briefly one for its seals. */
+
+struct listener_limits {
+    uint64_t connections;
+    uint64_t per_address; /* 0 for none. */
+    uint64_t idle_s;
+};
+
 struct listener;
 
 /* Takes the listening socket. `identity` must outlive the listener. */
 int listener_start(struct server *server, int socket, const struct identity *identity,
-                   struct listener **listener, struct error *error);
+                   const struct listener_limits *limits, struct listener **listener,
+                   struct error *error);
 
-/* Stops the server's dispatcher, closes every connection, and sets `*listener` to NULL. */
+/* Stops the server's dispatcher, lets answers go out, closes all, and sets `*listener` to NULL. */
 void listener_release(struct listener **listener);

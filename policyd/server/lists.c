@@ -1,9 +1,14 @@
 #include "policyd/server/lists.h"
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/http/api.h"
+#include "common/tuf/ceilings.h"
+#include "policyd/store/audit.h"
 #include "policyd/store/devices.h"
+#include "policyd/store/invites.h"
 #include "policyd/store/seals.h"
+#include "policyd/store/tokens.h"
 
 /* So that a page of the largest seals stays under API_RESPONSE_LIMIT. */
 enum { MAX_ENVELOPES = 24 };
@@ -26,6 +31,10 @@ static const struct field device_fields[] = {
     {"release", "release_number", FIELD_RELEASE},
     {"agent", "agent", FIELD_PLAIN},
     {"problem", "problem", FIELD_PLAIN},
+    {"doctor", "doctor", FIELD_PLAIN},
+    {"reads", "reads", FIELD_PLAIN},
+    {"invite", "invite", FIELD_PLAIN},
+    {"revoked", "revoked_ms", FIELD_TIME},
     {"enrolled", "enrolled_ms", FIELD_TIME},
     {"last_seen", "last_seen_ms", FIELD_TIME},
     {0},
@@ -47,6 +56,36 @@ static const struct field envelope_fields[] = {
     {"groups", "group_names", FIELD_GROUPS},
     {"received", "received_ms", FIELD_TIME},
     {"envelope", "envelope", FIELD_PLAIN},
+    {0},
+};
+
+static const struct field invite_fields[] = {
+    {"id", "id", FIELD_PLAIN},
+    {"owner", "owner", FIELD_PLAIN},
+    {"groups", "group_names", FIELD_GROUPS},
+    {"managed", "managed", FIELD_FLAG},
+    {"uses", "uses", FIELD_PLAIN},
+    {"used", "used", FIELD_PLAIN},
+    {"creator", "creator", FIELD_PLAIN},
+    {"created", "created_ms", FIELD_TIME},
+    {"expires", "expires_ms", FIELD_TIME},
+    {"revoked", "revoked_ms", FIELD_TIME},
+    {0},
+};
+
+static const struct field token_fields[] = {
+    {"name", "name", FIELD_PLAIN},         {"role", "role", FIELD_PLAIN},
+    {"created", "created_ms", FIELD_TIME}, {"expires", "expires_ms", FIELD_TIME},
+    {"revoked", "revoked_ms", FIELD_TIME}, {0},
+};
+
+static const struct field audit_fields[] = {
+    {"number", "number", FIELD_PLAIN},
+    {"time", "time_ms", FIELD_TIME},
+    {"actor", "actor", FIELD_PLAIN},
+    {"act", "act", FIELD_PLAIN},
+    {"subject", "subject", FIELD_PLAIN},
+    {"detail", "detail", FIELD_PLAIN},
     {0},
 };
 
@@ -100,19 +139,26 @@ static int answer_page(struct request *request, const struct field *fields,
     return 0;
 }
 
+static int read_time(struct request *request, const char *name, int64_t *time_ms,
+                     struct error *error)
+{
+    const char *text = json_string(request->query, name);
+    if (text != NULL && !clock_parse(text, time_ms)) {
+        return request_fail(request, 400, error,
+                            "the parameter '%s' must be a time such as 2030-01-31T12:00:00Z", name);
+    }
+    return 0;
+}
+
 int handle_envelopes(struct request *request, struct error *error)
 {
-    const char *since = json_string(request->query, "since");
     int64_t since_ms = 0;
-    if (since != NULL && !clock_parse(since, &since_ms)) {
-        return request_fail(request, 400, error,
-                            "the parameter 'since' must be a time such as 2030-01-31T12:00:00Z");
-    }
     int64_t after = 0;
     int64_t limit = MAX_ENVELOPES;
     AUTO_JSON cJSON *rows = NULL;
     if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
         request_number(request, "limit", 1, MAX_ENVELOPES, &limit, error) < 0 ||
+        read_time(request, "since", &since_ms, error) < 0 ||
         store_list_envelopes(request->server->database, since_ms, after, limit, &rows, error) < 0) {
         return -1;
     }
@@ -120,9 +166,51 @@ int handle_envelopes(struct request *request, struct error *error)
     return 0;
 }
 
+static int read_filter(struct request *request, struct device_filter *filter, struct error *error)
+{
+    const char *behind = json_string(request->query, "behind");
+    filter->behind = behind != NULL;
+    filter->group = json_string(request->query, "group");
+    filter->owner = json_string(request->query, "owner");
+    if (behind != NULL && !text_equal(behind, "true")) {
+        return request_fail(request, 400, error, "the parameter 'behind' can only be true");
+    }
+    if ((filter->group != NULL && tuf_check_group(filter->group, error) < 0) ||
+        (filter->owner != NULL && enrolment_check_name("the owner", filter->owner, error) < 0)) {
+        return request_refuse(request, 400);
+    }
+    return read_time(request, "unseen_since", &filter->unseen_since_ms, error);
+}
+
 int handle_devices(struct request *request, struct error *error)
 {
-    return answer_page(request, device_fields, store_list_devices, error);
+    struct device_filter filter = {0};
+    int64_t after = 0;
+    int64_t limit = API_MAX_PAGE;
+    AUTO_JSON cJSON *rows = NULL;
+    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
+        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
+        read_filter(request, &filter, error) < 0 ||
+        store_list_devices(request->server->database, &filter, after, limit, &rows, error) < 0) {
+        return -1;
+    }
+    answer_rows(request, device_fields, rows, limit);
+    return 0;
+}
+
+int handle_invites(struct request *request, struct error *error)
+{
+    return answer_page(request, invite_fields, store_list_invites, error);
+}
+
+int handle_tokens(struct request *request, struct error *error)
+{
+    return answer_page(request, token_fields, store_list_tokens, error);
+}
+
+int handle_audit(struct request *request, struct error *error)
+{
+    return answer_page(request, audit_fields, store_list_audit, error);
 }
 
 int handle_sessions(struct request *request, struct error *error)

@@ -3,7 +3,10 @@
 
 #include "policyd/server/request.h"
 
-/* GET /v1/devices and GET /v1/sessions. */
+/* GET /v1/audit, /v1/invites, /v1/tokens, /v1/devices and /v1/sessions. */
+int handle_audit(struct request *request, struct error *error);
+int handle_invites(struct request *request, struct error *error);
+int handle_tokens(struct request *request, struct error *error);
 int handle_devices(struct request *request, struct error *error);
 int handle_sessions(struct request *request, struct error *error);
 

@@ -1,8 +1,10 @@
 #include "policyd/server/request.h"
 
+#include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
-#include "common/cli/output.h"
+#include "policyd/server/log.h"
+#include "policyd/server/routes.h"
 #include "policyd/store/audit.h"
 
 #include <inttypes.h>
@@ -25,12 +27,20 @@ cJSON *request_answer(struct request *request)
 void request_answer_error(struct request *request, const struct error *error)
 {
     const char *message = error->message;
+    bool revoked = request->status == 403 && error->number == EKEYREVOKED;
     if (request->status == 0) {
-        output_error("%s %s: %s", request->method, request->target, message);
-        request->status = 500;
-        message = "the server failed, and its log says why";
+        bool passing = error->number == DATABASE_UNAVAILABLE;
+        log_event(LEVEL_ERROR, "failure", NULL, "%s %.200s: %s", request->method, request->target,
+                  message);
+        request->status = passing ? 503 : 500;
+        message = passing ? "the database is unavailable: try again shortly"
+                          : "the server failed, and its log says why";
     }
+    request->text_type = NULL;
     json_set_string(request_answer(request), "error", message);
+    if (revoked) {
+        json_set_bool(request->answer, "revoked", true);
+    }
 }
 
 static int add_parameter(struct request *request, char *pair, const char *const *known,
@@ -90,14 +100,67 @@ int request_number(struct request *request, const char *name, int64_t minimum, i
 int request_audit(struct request *request, const char *act, const char *subject, const char *detail,
                   struct error *error)
 {
-    return store_audit(request->server->database, json_string(request->caller, "name"), act,
-                       subject, detail, error);
+    return request_audit_as(request, json_string(request->caller, "name"), act, subject, detail,
+                            error);
+}
+
+int request_audit_as(struct request *request, const char *actor, const char *act,
+                     const char *subject, const char *detail, struct error *error)
+{
+    if (request->acts == NULL) {
+        request->acts = json_array();
+    }
+    cJSON *entry = json_push(request->acts, json_object());
+    json_set_string(entry, "actor", actor);
+    json_set_string(entry, "act", act);
+    json_set_string(entry, "subject", subject);
+    json_set_string(entry, "detail", detail);
+    return store_audit(request->server->database, actor, act, subject, detail, error);
+}
+
+int request_transact(struct request *request, int (*work)(struct request *, struct error *),
+                     struct error *error)
+{
+    struct database *database = request->server->database;
+    if (database_begin(database, error) < 0) {
+        return -1;
+    }
+    return database_end(database, work(request, error), error);
+}
+
+void request_log(const struct request *request)
+{
+    bool succeeded = request->status < 400;
+    const cJSON *acts = succeeded ? request->acts : NULL;
+    const cJSON *act = NULL;
+    JSON_EACH (act, acts) {
+        log_event(LEVEL_INFO, "audit", act, "%s: %s %s", json_string_or(act, "actor", ""),
+                  json_string_or(act, "act", ""), json_string_or(act, "subject", ""));
+    }
+    const char *token = json_string(request->caller, "name");
+    if ((succeeded && token == NULL) || request->text_type != NULL || request->status == 429) {
+        return;
+    }
+    AUTO_FREE char *path = xasprintf("%.*s", (int)strcspn(request->target, "?"), request->target);
+    AUTO_JSON cJSON *fields = json_object();
+    json_set_string(fields, "method", request->method);
+    json_set_string(fields, "route", request->route != NULL ? request->route->path : NULL);
+    json_set_integer(fields, "status", request->status);
+    json_set_integer(fields, "duration_ms", clock_monotonic_ms() - request->started_ms);
+    json_set_string(fields, "peer", request->peer);
+    json_set_string(fields, "token", token);
+    json_set_string(fields, "device", json_string(request->caller, "id"));
+    json_set_string(fields, "error", json_string(request->answer, "error"));
+    log_event(succeeded ? LEVEL_INFO : LEVEL_WARNING, "request", fields, "%.16s %.200s: %u %s",
+              request->method, path, request->status, json_string_or(fields, "error", "ok"));
 }
 
 void request_finish(struct request *request)
 {
     free(STEAL(request->target));
     buffer_finish(&request->content);
+    buffer_finish(&request->text);
+    json_release(&request->acts);
     json_release(&request->query);
     json_release(&request->body);
     json_release(&request->caller);

@@ -2,7 +2,8 @@
  * One request and its answer, free of any HTTP library.
  *
  * A handler returns 0, with an `answer` or with none for 204. It refuses with request_fail or
- * request_refuse. Any other failure is the server's own: it is logged, and answered with 500.
+ * request_refuse. Any other failure is the server's own: it is logged, and answered with 500, or
+ * with 503 if the database is unavailable.
  */
 #pragma once
 
@@ -17,29 +18,36 @@ enum request_header {
     HEADER_COUNT,
 };
 
+enum { PEER_SIZE = 64 };
+
 struct request {
     struct server *server;
     const char *method;
     char *target;                      /* The path and query, exactly as they were sent. */
     const char *headers[HEADER_COUNT]; /* NULL where absent. */
     struct buffer content;
+    char peer[PEER_SIZE];
+    int64_t started_ms; /* Monotonic. */
 
     /* Set before the handler runs. */
     const struct route *route;
-    cJSON *query; /* Decoded parameters, all strings. */
-    cJSON *body;  /* An object, for a route that takes one. */
-    bool authenticated;
-    cJSON *caller; /* The row of the token or the device. */
+    cJSON *query;     /* Decoded parameters, all strings. */
+    cJSON *body;      /* An object, for a route that takes one. */
+    bool awaits_body; /* The caller is to be checked before a large body is read. */
+    cJSON *caller;    /* The row of the token or the device. */
 
     /*
      * A handler that sets `hold_until_ms`, a monotonic time, and gives no answer, is run again with
-     * `was_held` set when the repository changes or that time comes.
+     * `was_held` set when anything changes or that time comes. It must not use the store then.
      */
     int64_t hold_until_ms;
     bool was_held;
 
     unsigned status; /* 0 until it is decided. */
     cJSON *answer;
+    struct buffer text; /* The answer instead, if `text_type` is set. */
+    const char *text_type;
+    cJSON *acts; /* What was audited, for the log. */
 };
 
 /* Refuses with a status and the message already in the error. Returns -1. */
@@ -68,5 +76,16 @@ int request_number(struct request *request, const char *name, int64_t minimum, i
  */
 int request_audit(struct request *request, const char *act, const char *subject, const char *detail,
                   struct error *error);
+
+/* As request_audit, for a caller that has no token. */
+int request_audit_as(struct request *request, const char *actor, const char *act,
+                     const char *subject, const char *detail, struct error *error);
+
+/* Runs `work` in a transaction. */
+int request_transact(struct request *request, int (*work)(struct request *, struct error *),
+                     struct error *error);
+
+/* Logs a request that has its status, and its acts. Routine successes are left out. */
+void request_log(const struct request *request);
 
 void request_finish(struct request *request);

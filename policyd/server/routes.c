@@ -2,45 +2,69 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/cli/output.h"
+#include "common/cli/table.h"
 #include "common/http/api.h"
 #include "common/tuf/metadata.h"
+#include "policyd/server/api_tokens.h"
 #include "policyd/server/attestation.h"
 #include "policyd/server/claim.h"
 #include "policyd/server/enrol.h"
+#include "policyd/server/follower.h"
 #include "policyd/server/lists.h"
+#include "policyd/server/log.h"
+#include "policyd/server/membership.h"
+#include "policyd/server/monitoring.h"
 #include "policyd/server/releases.h"
 #include "policyd/server/seals.h"
 #include "policyd/server/sync.h"
+#include "policyd/server/throttle.h"
 
 #include <string.h>
 
 enum { SMALL_BODY = 16 << 10 };
 
-static int handle_health(struct request *request, struct error *error)
-{
-    (void)error;
-    json_set_string(request_answer(request), "status", "ok");
-    return 0;
-}
-
 static const char *const paging[] = {"after", "limit", NULL};
 static const char *const recent[] = {"after", "limit", "since", NULL};
+static const char *const filters[] = {"after", "limit", "unseen_since", "behind", "group",
+                                      "owner", NULL};
 static const char *const lookup[] = {"session", "commit", "seal", NULL};
 
 static const struct route routes[] = {
     {"GET", "/v1/health", ACCESS_PUBLIC, 0, NULL, handle_health},
+    {"GET", "/v1/ready", ACCESS_PUBLIC, 0, NULL, handle_ready},
     {"POST", "/v1/claim", ACCESS_PUBLIC, SMALL_BODY, NULL, handle_claim},
     {"POST", "/v1/enrol", ACCESS_PUBLIC, SMALL_BODY, NULL, handle_enrol},
     {"POST", "/v1/sync", ACCESS_DEVICE, SMALL_BODY, NULL, handle_sync},
     {"POST", "/v1/seals", ACCESS_DEVICE, API_SEALS_LIMIT, NULL, handle_seals},
     {"GET", "/v1/repository", ACCESS_REVIEWER, 0, NULL, handle_repository},
-    {"GET", "/v1/devices", ACCESS_REVIEWER, 0, paging, handle_devices},
+    {"GET", "/v1/devices", ACCESS_REVIEWER, 0, filters, handle_devices},
     {"GET", "/v1/sessions", ACCESS_REVIEWER, 0, paging, handle_sessions},
     {"GET", "/v1/seals", ACCESS_REVIEWER, 0, recent, handle_envelopes},
     {"GET", "/v1/attestation", ACCESS_REVIEWER, 0, lookup, handle_attestation},
+    {"GET", "/v1/audit", ACCESS_REVIEWER, 0, paging, handle_audit},
+    {"GET", "/v1/metrics", ACCESS_REVIEWER, 0, NULL, handle_metrics},
     {"POST", "/v1/releases", ACCESS_PUBLISHER, TUF_FILES_LIMIT, NULL, handle_publish},
     {"POST", "/v1/invites", ACCESS_ADMIN, SMALL_BODY, NULL, handle_invite},
+    {"GET", "/v1/invites", ACCESS_ADMIN, 0, paging, handle_invites},
+    {"POST", "/v1/invites/revoke", ACCESS_ADMIN, SMALL_BODY, NULL, handle_revoke_invite},
+    {"POST", "/v1/devices/move", ACCESS_ADMIN, SMALL_BODY, NULL, handle_move_device},
+    {"POST", "/v1/devices/revoke", ACCESS_ADMIN, SMALL_BODY, NULL, handle_revoke_device},
+    {"GET", "/v1/tokens", ACCESS_ADMIN, 0, paging, handle_tokens},
+    {"POST", "/v1/tokens", ACCESS_ADMIN, SMALL_BODY, NULL, handle_create_token},
+    {"POST", "/v1/tokens/revoke", ACCESS_ADMIN, SMALL_BODY, NULL, handle_revoke_token},
 };
+
+char *routes_methods(const struct route *route)
+{
+    AUTO_STRINGS struct strings methods = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(routes); index++) {
+        if (text_equal(routes[index].path, route->path)) {
+            strings_add(&methods, routes[index].method);
+        }
+    }
+    return strings_join(&methods, ", ");
+}
 
 static int find_route(struct request *request, struct error *error)
 {
@@ -54,7 +78,8 @@ static int find_route(struct request *request, struct error *error)
         }
     }
     if (request->route != NULL) {
-        return request_fail(request, 405, error, "%s takes %s", path, request->route->method);
+        AUTO_FREE char *methods = routes_methods(request->route);
+        return request_fail(request, 405, error, "%s takes %s", path, methods);
     }
     return request_fail(request, 404, error, "there is no route %.200s", path);
 }
@@ -69,7 +94,13 @@ int routes_admit(struct request *request, size_t content_length, struct error *e
         return request_fail(request, 413, error, "%s takes a body of at most %zu bytes",
                             route->path, route->body_limit);
     }
-    return content_length > SMALL_BODY ? auth_check(request, route->access, error) : 0;
+    request->awaits_body = content_length > SMALL_BODY;
+    return 0;
+}
+
+bool routes_may_block(const struct request *request)
+{
+    return request->route->handle != handle_health;
 }
 
 static int parse_body(struct request *request, struct error *error)
@@ -86,26 +117,106 @@ static int parse_body(struct request *request, struct error *error)
     return 0;
 }
 
+/* Probes are exempt. A whole office may share an address, so a known caller is counted by name. */
+static int check_rate(struct request *request, struct error *error)
+{
+    const struct route *route = request->route;
+    const char *kind = "address";
+    const char *name = request->peer;
+    if (route->access == ACCESS_DEVICE) {
+        kind = "device";
+        name = json_string_or(request->caller, "id", "");
+    } else if (route->access != ACCESS_PUBLIC) {
+        kind = "token";
+        name = json_string_or(request->caller, "name", "");
+    } else if (route->body_limit == 0) {
+        return 0;
+    }
+    if (!throttle_admit(request->server->throttle, kind, name)) {
+        return request_fail(request, 429, error, "too many requests from this %s: wait a second",
+                            kind);
+    }
+    return 0;
+}
+
 static int prepare(struct request *request, struct error *error)
 {
     const struct route *route = request->route;
     if (auth_check(request, route->access, error) < 0 ||
-        auth_check_content(request, route->access, error) < 0 ||
-        request_parse_query(request, route->parameters, error) < 0) {
+        auth_check_content(request, route->access, error) < 0 || check_rate(request, error) < 0 ||
+        request_parse_query(request, route->parameters, error) < 0 ||
+        (route->body_limit != 0 && parse_body(request, error) < 0)) {
         return -1;
     }
-    return route->body_limit != 0 ? parse_body(request, error) : 0;
+    /* People see their own writes, whichever replica took them. */
+    return route->access >= ACCESS_REVIEWER ? follower_catch_up(request->server->follower, error)
+                                            : 0;
 }
 
-void routes_run(struct request *request)
+/* The act is done either way, and the follower tries again by itself. */
+static void spread_acts(struct request *request)
 {
     struct error error = {0};
+    if (request->acts != NULL && follower_catch_up(request->server->follower, &error) < 0) {
+        log_event(LEVEL_WARNING, "failure", NULL, "%s", error.message);
+    }
+}
+
+bool routes_run(struct request *request)
+{
+    struct error error = {0};
+    if (request->awaits_body) {
+        request->awaits_body = false;
+        if (auth_check(request, request->route->access, &error) < 0) {
+            request_answer_error(request, &error);
+        }
+        return false;
+    }
     if ((!request->was_held && prepare(request, &error) < 0) ||
         request->route->handle(request, &error) < 0) {
         request_answer_error(request, &error);
-    } else if (request->answer != NULL) {
+    } else if (request->answer != NULL || request->text_type != NULL) {
         request->status = 200;
     } else if (request->hold_until_ms <= clock_monotonic_ms()) {
         request->status = 204;
     }
+    spread_acts(request);
+    return request->status == 0;
 }
+
+static int list_routes(const struct cli_call *call, struct error *error)
+{
+    (void)error;
+    AUTO_JSON cJSON *items = json_array();
+    AUTO_TABLE struct table table = {0};
+    table_init(&table, (const char *const[]){"METHOD", "PATH", "CALLER", "BODY LIMIT", NULL});
+    for (const struct route *route = routes; route < routes + ARRAY_LENGTH(routes); route++) {
+        AUTO_STRINGS struct strings parameters = {0};
+        if (route->parameters != NULL) {
+            strings_add_vector(&parameters, route->parameters);
+        }
+        cJSON *item = json_push(items, json_object());
+        json_set_string(item, "method", route->method);
+        json_set_string(item, "path", route->path);
+        json_set_string(item, "caller", auth_role_name(route->access));
+        json_set_integer(item, "body_limit", (int64_t)route->body_limit);
+        json_set_strings(item, "parameters", &parameters);
+        table_add(&table, "%s", route->method);
+        table_add(&table, "%s", route->path);
+        table_add(&table, "%s", auth_role_name(route->access));
+        table_add(&table, "%zu", route->body_limit);
+    }
+    if (cli_flag(call, "json")) {
+        output_json(items);
+    } else {
+        table_print(&table);
+    }
+    return 0;
+}
+
+const struct cli_command routes_command = {
+    .name = "routes",
+    .summary = "list the routes, who may call them, and their limits",
+    .options = (const struct cli_option[]){{.name = "json", .help = "print a JSON array"}, {0}},
+    .run = list_routes,
+};

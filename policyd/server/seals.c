@@ -2,6 +2,8 @@
 
 #include "common/base/text.h"
 #include "common/http/api.h"
+#include "policyd/server/auth.h"
+#include "policyd/store/devices.h"
 #include "policyd/store/seals.h"
 
 #include <string.h>
@@ -38,8 +40,15 @@ static cJSON *judge(const char *envelope, const char *device, const struct publi
     return result;
 }
 
-static int store_batch(struct database *database, const struct batch *batch, struct error *error)
+/* The device is looked up again under the lock, so that no seal follows its revocation. */
+static int store_batch(struct request *request, const struct batch *batch, struct error *error)
 {
+    struct database *database = request->server->database;
+    AUTO_JSON cJSON *device = NULL;
+    if (store_find_device(database, json_string(request->caller, "id"), &device, error) < 0 ||
+        auth_check_standing(request, device, error) < 0) {
+        return -1;
+    }
     for (size_t index = 0; index < batch->envelopes.count; index++) {
         const struct seal *seal = &batch->seals[index];
         if (seal->statement != NULL &&
@@ -72,5 +81,5 @@ int handle_seals(struct request *request, struct error *error)
     if (database_begin(database, error) < 0) {
         return -1;
     }
-    return database_end(database, store_batch(database, &batch, error), error);
+    return database_end(database, store_batch(request, &batch, error), error);
 }

@@ -1,14 +1,17 @@
 #include "policyd/server/serve.h"
 
-#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
-#include "common/cli/output.h"
 #include "policyd/server/catalogue.h"
 #include "policyd/server/claim.h"
 #include "policyd/server/dispatcher.h"
 #include "policyd/server/endpoint.h"
+#include "policyd/server/follower.h"
 #include "policyd/server/listener.h"
+#include "policyd/server/log.h"
+#include "policyd/server/monitoring.h"
+#include "policyd/server/state.h"
+#include "policyd/server/throttle.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/schema.h"
 
@@ -20,12 +23,18 @@
 
 enum {
     TICK_NS = 100 * 1000 * 1000,
-    FRESHNESS_CHECK_MS = 60 * 1000,
+    DEFAULT_RATE = 100,
+    MAX_RATE = 1000000,
+    DEFAULT_IDLE_S = 30,
+    MAX_IDLE_S = 3600,
 };
 
 static void server_finish(struct server *server)
 {
+    follower_release(&server->follower);
     dispatcher_release(&server->dispatcher);
+    metrics_release(&server->metrics);
+    throttle_release(&server->throttle);
     catalogue_release(&server->catalogue);
     signer_release(&server->snapshot_key);
     signer_release(&server->timestamp_key);
@@ -37,15 +46,21 @@ static int load_key(const struct server *server, const char *name, bool claimed,
                     struct signer **signer, struct error *error)
 {
     AUTO_FREE char *path = path_join(server->directory, name);
+    if (claimed && !file_exists(path)) {
+        return error_set(error,
+                         "the database holds a fleet, but %s is missing. Copy the .pem files from "
+                         "another replica or a backup",
+                         path);
+    }
     return claimed ? signer_load(path, signer, error) : signer_load_or_create(path, signer, error);
 }
 
 static int open_server(struct server *server, const char *database_url, struct error *error)
 {
-    AUTO_FREE char *own_url = xasprintf("sqlite:%s/policyd.db", server->directory);
+    AUTO_FREE char *url = NULL;
     AUTO_JSON cJSON *roots = NULL;
-    if (database_open(database_url != NULL ? database_url : own_url, &server->database, error) <
-            0 ||
+    if (state_database_url(server->directory, database_url, &url, error) < 0 ||
+        database_open(url, &server->database, error) < 0 ||
         schema_migrate(server->database, error) < 0 ||
         store_list_roots(server->database, &roots, error) < 0) {
         return -1;
@@ -57,7 +72,8 @@ static int open_server(struct server *server, const char *database_url, struct e
         dispatcher_start(&server->dispatcher, error) < 0) {
         return -1;
     }
-    return catalogue_keep_fresh(server, error);
+    server->metrics = metrics_create();
+    return follower_start(server, error);
 }
 
 static int check_options(const struct cli_call *call, struct error *error)
@@ -69,18 +85,17 @@ static int check_options(const struct cli_call *call, struct error *error)
     return url != NULL ? api_check_url(url, error) : 0;
 }
 
-/* Returns the descriptor that holds the lock. */
-static int lock_state(const char *directory, struct error *error)
+static int read_limits(const struct cli_call *call, struct listener_limits *limits, uint64_t *rate,
+                       struct error *error)
 {
-    AUTO_FREE char *path = path_join(directory, "lock");
-    if (directory_make(directory, 0700, error) < 0) {
+    if (cli_number(call, "connections", 16, LISTENER_MAX_CONNECTIONS, &limits->connections, error) <
+            0 ||
+        cli_number(call, "per-address", 1, LISTENER_MAX_CONNECTIONS, &limits->per_address, error) <
+            0 ||
+        cli_number(call, "idle", 1, MAX_IDLE_S, &limits->idle_s, error) < 0) {
         return -1;
     }
-    int lock = file_lock(path, false, error);
-    if (lock < 0 && error->number == EWOULDBLOCK) {
-        return error_set(error, "another chock-policyd is already using %s", directory);
-    }
-    return lock;
+    return cli_number(call, "rate", 1, MAX_RATE, rate, error);
 }
 
 static int load_identity(const struct cli_call *call, struct identity *identity,
@@ -96,17 +111,10 @@ static int load_identity(const struct cli_call *call, struct identity *identity,
 static void keep_time(struct server *server, const sigset_t *stop_signals)
 {
     const struct timespec tick = {.tv_nsec = TICK_NS};
-    int64_t checked_ms = clock_monotonic_ms();
     while (sigtimedwait(stop_signals, NULL, &tick) < 0) {
         dispatcher_wake_due(server->dispatcher);
-        if (clock_monotonic_ms() - checked_ms >= FRESHNESS_CHECK_MS) {
-            struct error error = {0};
-            checked_ms = clock_monotonic_ms();
-            if (catalogue_keep_fresh(server, &error) < 0) {
-                output_error("%s", error.message);
-            }
-        }
     }
+    log_event(LEVEL_INFO, "stopping", NULL, "answering the open requests, then stopping");
 }
 
 static int run(const struct cli_call *call, struct error *error)
@@ -119,8 +127,13 @@ static int run(const struct cli_call *call, struct error *error)
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
     signal(SIGPIPE, SIG_IGN);
 
+    struct listener_limits limits = {LISTENER_MAX_CONNECTIONS, 0, DEFAULT_IDLE_S};
+    uint64_t rate = DEFAULT_RATE;
+    if (read_limits(call, &limits, &rate, error) < 0) {
+        return -1;
+    }
     const char *directory = cli_value(call, "state");
-    AUTO_CLOSE int lock = check_options(call, error) == 0 ? lock_state(directory, error) : -1;
+    AUTO_CLOSE int lock = check_options(call, error) == 0 ? state_lock(directory, error) : -1;
     if (lock < 0) {
         return -1;
     }
@@ -129,14 +142,16 @@ static int run(const struct cli_call *call, struct error *error)
     AUTO_CLOSE int socket =
         endpoint_listen(listen != NULL ? listen : DEFAULT_ADDRESS, &address.url, error);
     AUTO_IDENTITY struct identity identity = {0};
-    CLEANUP(server_finish) struct server server = {.directory = directory};
+    CLEANUP(server_finish)
+    struct server server = {
+        .directory = directory, .identity = &identity, .throttle = throttle_create((int64_t)rate)};
     CLEANUP(listener_release) struct listener *listener = NULL;
     if (socket < 0 || load_identity(call, &identity, error) < 0 ||
         open_server(&server, cli_value(call, "db"), error) < 0 ||
-        listener_start(&server, fd_steal(&socket), &identity, &listener, error) < 0) {
+        listener_start(&server, fd_steal(&socket), &identity, &limits, &listener, error) < 0) {
         return -1;
     }
-    output_note("listening on %s", address.url);
+    log_event(LEVEL_INFO, "listening", NULL, "listening on %s", address.url);
     if (cli_value(call, "url") != NULL) {
         free(address.url);
         address.url = xstrdup(cli_value(call, "url"));
@@ -157,9 +172,13 @@ static const struct cli_option options[] = {
      .value = "HOST:PORT",
      .help = "default " DEFAULT_ADDRESS "; port 0 picks one"},
     {.name = "url", .value = "URL", .help = "where devices reach it, if not where it listens"},
-    {.name = "db", .value = "URL", .help = "the database; default sqlite:DIR/policyd.db"},
+    {.name = "db", .value = "URL", .help = "postgres://...; default sqlite:DIR/policyd.db"},
     {.name = "tls-cert", .value = "FILE", .help = "a certificate chain, in place of a pinned one"},
     {.name = "tls-key", .value = "FILE", .help = "the key of that certificate"},
+    {.name = "rate", .value = "N", .help = "requests a second for each caller; default 100"},
+    {.name = "connections", .value = "N", .help = "the most at once; default 40000"},
+    {.name = "per-address", .value = "N", .help = "the most connections from one address"},
+    {.name = "idle", .value = "SECONDS", .help = "when to close a silent connection; default 30"},
     {0},
 };
 

@@ -7,6 +7,7 @@
 struct server {
     const char *directory;
     struct database *database;
+    const struct identity *identity;
 
     /* With these, and its TLS key, a server can say what is current, but not what is allowed. */
     struct signer *snapshot_key;
@@ -14,4 +15,7 @@ struct server {
 
     struct catalogue *catalogue;
     struct dispatcher *dispatcher;
+    struct follower *follower;
+    struct metrics *metrics;
+    struct throttle *throttle;
 };

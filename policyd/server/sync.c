@@ -2,10 +2,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/cli/output.h"
 #include "common/crypto/random.h"
 #include "common/http/api.h"
+#include "policyd/server/auth.h"
 #include "policyd/server/catalogue.h"
+#include "policyd/server/follower.h"
+#include "policyd/server/log.h"
 #include "policyd/store/devices.h"
 
 #include <string.h>
@@ -23,23 +25,37 @@ static int need_count(const cJSON *body, const char *key, int64_t *value, struct
     return *value >= 0 ? 0 : error_set(error, "\"%s\" must not be negative", key);
 }
 
+static int read_text(const cJSON *body, const char *key, size_t limit, const char **value,
+                     struct error *error)
+{
+    *value = json_string(body, key);
+    if (*value != NULL && strlen(*value) > limit) {
+        return error_set(error, "\"%s\" holds at most %zu bytes", key, limit);
+    }
+    return 0;
+}
+
+static int read_report(const cJSON *body, struct device_report *report, struct error *error)
+{
+    if (need_count(body, "release", &report->release, error) < 0 ||
+        (json_get(body, "reads") != NULL && need_count(body, "reads", &report->reads, error) < 0) ||
+        read_text(body, "agent", AGENT_LIMIT, &report->agent, error) < 0 ||
+        read_text(body, "problem", PROBLEM_LIMIT, &report->problem, error) < 0) {
+        return -1;
+    }
+    return read_text(body, "doctor", PROBLEM_LIMIT, &report->doctor, error);
+}
+
 /* Checks the request, notes the contact, and decides how long it may be held. */
 static int receive_poll(struct request *request, struct error *error)
 {
     const cJSON *body = request->body;
-    int64_t release = 0;
+    struct device_report report = {0};
     int64_t root = 0;
     int64_t wait_s = 0;
-    if (need_count(body, "release", &release, error) < 0 ||
-        need_count(body, "root", &root, error) < 0 ||
+    if (read_report(body, &report, error) < 0 || need_count(body, "root", &root, error) < 0 ||
         need_count(body, "wait", &wait_s, error) < 0) {
         return request_refuse(request, 400);
-    }
-    if (strlen(json_string_or(body, "agent", "")) > AGENT_LIMIT ||
-        strlen(json_string_or(body, "problem", "")) > PROBLEM_LIMIT) {
-        return request_fail(request, 400, error,
-                            "\"agent\" holds at most %d bytes, and \"problem\" %d", AGENT_LIMIT,
-                            PROBLEM_LIMIT);
     }
     /* Polls that one release woke together would otherwise keep coming back together. */
     uint32_t hold_ms = 1000 * (uint32_t)(wait_s < API_MAX_WAIT_S ? wait_s : API_MAX_WAIT_S);
@@ -47,27 +63,44 @@ static int receive_poll(struct request *request, struct error *error)
 
     /* A full disk here must not keep a release from its devices. */
     struct error unnoted = {0};
-    if (store_note_contact(request->server->database, json_string(request->caller, "id"), release,
-                           json_string(body, "agent"), json_string(body, "problem"),
+    if (store_note_contact(request->server->database, json_string(request->caller, "id"), &report,
                            &unnoted) < 0) {
-        output_warning("cannot note a device's contact: %s", unnoted.message);
+        log_event(LEVEL_WARNING, "failure", NULL, "cannot note a device's contact: %s",
+                  unnoted.message);
     }
     return 0;
 }
 
+/* Also brings the caller's row up to date. */
+static bool is_current(struct request *request)
+{
+    follower_refresh_device(request->server->follower, &request->caller);
+    AUTO_STRINGS struct strings groups = {0};
+    store_device_groups(request->caller, &groups);
+    char cursor[SHA256_HEX_SIZE];
+    catalogue_cursor(request->server->catalogue, &groups, cursor);
+    return text_equal(json_string(request->body, "cursor"), cursor);
+}
+
 int handle_sync(struct request *request, struct error *error)
 {
-    if (!request->was_held && receive_poll(request, error) < 0) {
+    /* An unknown cursor may come from a replica that is ahead, and must not be met with a rollback.
+     */
+    if (!request->was_held &&
+        (receive_poll(request, error) < 0 ||
+         (!is_current(request) && follower_catch_up(request->server->follower, error) < 0))) {
         return -1;
+    }
+    bool current = is_current(request);
+    if (auth_check_standing(request, request->caller, error) < 0) {
+        return -1;
+    }
+    if (current) {
+        return 0;
     }
     struct catalogue *catalogue = request->server->catalogue;
     AUTO_STRINGS struct strings groups = {0};
     store_device_groups(request->caller, &groups);
-    char cursor[SHA256_HEX_SIZE];
-    catalogue_cursor(catalogue, &groups, cursor);
-    if (text_equal(json_string(request->body, "cursor"), cursor)) {
-        return 0;
-    }
     struct catalogue_filter filter = {
         .root = json_integer(request->body, "root", 0),
         .have = json_get(request->body, "have"),

@@ -5,6 +5,9 @@
 int store_audit(struct database *database, const char *actor, const char *act, const char *subject,
                 const char *detail, struct error *error)
 {
+    if (database_notify(database, error) < 0) {
+        return -1;
+    }
     return database_run(database,
                         "INSERT INTO audit (number, time_ms, actor, act, subject, detail) VALUES"
                         " ((SELECT COALESCE(MAX(number), 0) + 1 FROM audit), $1, $2, $3, $4, $5)",

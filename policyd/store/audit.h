@@ -3,7 +3,7 @@
 
 #include "policyd/store/database.h"
 
-/* Call it in the transaction of the act itself. `subject` and `detail` may be NULL. */
+/* Call it in the transaction of the act. It wakes every replica. The last two may be NULL. */
 int store_audit(struct database *database, const char *actor, const char *act, const char *subject,
                 const char *detail, struct error *error);
 

@@ -1,57 +1,94 @@
 #include "policyd/store/database.h"
 
-#include "common/base/file.h"
 #include "common/base/text.h"
+#include "policyd/store/postgres.h"
+#include "policyd/store/sqlite.h"
 
-#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
-#include <sqlite3.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define SQLITE_SCHEME "sqlite:"
-#define DURABLE "PRAGMA synchronous = FULL"
+enum { RELISTEN_MS = 500 };
 
-enum { BUSY_TIMEOUT_MS = 5000 };
+enum transaction { TRANSACTION_NONE, TRANSACTION_READING, TRANSACTION_WRITING };
 
-struct prepared {
-    const char *sql;
-    sqlite3_stmt *statement;
+/* One thread's use of the database. */
+struct user {
+    const struct engine *engine;
+    void *connection; /* NULL until it is needed, and after it was lost. */
+    enum transaction transaction;
+    bool spoilt; /* A statement of the transaction failed. */
 };
 
 struct database {
-    pthread_mutex_t mutex; /* Recursive: a transaction holds it from its start to its end. */
-    sqlite3 *connection;
-    struct prepared *prepared;
-    size_t prepared_count;
+    const struct engine *engine;
+    char *url;
+    pthread_key_t user;
+    pthread_mutex_t
+        writer; /* Our own writers queue here, which is fairer than any engine's lock. */
+    void *listening;
 };
 
-static int fail(const struct database *database, struct error *error)
+static void disconnect(const struct engine *engine, void **connection)
 {
-    return error_set(error, "database: %s", sqlite3_errmsg(database->connection));
+    if (*connection != NULL) {
+        engine->close(STEAL(*connection));
+    }
+}
+
+static void release_user(void *opaque)
+{
+    struct user *user = opaque;
+    if (user != NULL) {
+        disconnect(user->engine, &user->connection);
+        free(user);
+    }
+}
+
+/* The calling thread's, connected. A transaction never moves to a new connection. */
+static struct user *find_user(struct database *database, struct error *error)
+{
+    const struct engine *engine = database->engine;
+    struct user *user = pthread_getspecific(database->user);
+    if (user == NULL) {
+        user = xmalloc(sizeof(*user));
+        user->engine = engine;
+        if (pthread_setspecific(database->user, user) != 0) {
+            abort(); /* Out of memory. */
+        }
+    }
+    if (user->connection != NULL && user->transaction == TRANSACTION_NONE &&
+        !engine->is_alive(user->connection)) {
+        disconnect(engine, &user->connection);
+    }
+    if (user->connection == NULL && engine->connect(database->url, &user->connection, error) < 0) {
+        return NULL;
+    }
+    return user;
+}
+
+bool database_is_shared(const char *url)
+{
+    return text_starts_with(url, "postgres://") || text_starts_with(url, "postgresql://");
 }
 
 int database_open(const char *url, struct database **database, struct error *error)
 {
-    if (!text_starts_with(url, SQLITE_SCHEME) || url[strlen(SQLITE_SCHEME)] == '\0') {
-        return error_set(error, "this version takes only a database URL of the form sqlite:PATH");
+    if (!database_is_shared(url) &&
+        (!text_starts_with(url, SQLITE_SCHEME) || text_equal(url, SQLITE_SCHEME))) {
+        return error_set(error, "a database URL is sqlite:PATH or postgres://USER@HOST/NAME");
     }
-    /* Made here first, so that it and its journals are private whatever the umask. */
-    const char *path = url + strlen(SQLITE_SCHEME);
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0) {
-        return error_errno(error, "cannot open %s", path);
+    pthread_key_t key;
+    if (pthread_key_create(&key, release_user) != 0) {
+        return error_set(error, "too many databases are open");
     }
-    fd_close(&fd);
-
     AUTO_DATABASE struct database *opened = xmalloc(sizeof(*opened));
-    opened->mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    if (sqlite3_open_v2(path, &opened->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK ||
-        sqlite3_busy_timeout(opened->connection, BUSY_TIMEOUT_MS) != SQLITE_OK ||
-        database_run_script(opened, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; " DURABLE,
-                            error) < 0) {
-        return error_set(error, "cannot open %s: %s", path, sqlite3_errmsg(opened->connection));
+    opened->engine = database_is_shared(url) ? &postgres_engine : &sqlite_engine;
+    opened->url = xstrdup(url);
+    opened->user = key;
+    pthread_mutex_init(&opened->writer, NULL);
+    if (find_user(opened, error) == NULL) {
+        return -1;
     }
     *database = STEAL(opened);
     return 0;
@@ -63,92 +100,47 @@ void database_close(struct database **database)
     if (closing == NULL) {
         return;
     }
-    for (size_t index = 0; index < closing->prepared_count; index++) {
-        sqlite3_finalize(closing->prepared[index].statement);
-    }
-    sqlite3_close(closing->connection);
-    pthread_mutex_destroy(&closing->mutex);
-    free(closing->prepared);
+    disconnect(closing->engine, &closing->listening);
+    release_user(pthread_getspecific(closing->user));
+    pthread_key_delete(closing->user);
+    pthread_mutex_destroy(&closing->writer);
+    free(closing->url);
     free(closing);
 }
 
-static sqlite3_stmt *prepare(struct database *database, const char *sql)
+const char *database_text_type(const struct database *database)
 {
-    for (size_t index = 0; index < database->prepared_count; index++) {
-        if (database->prepared[index].sql == sql) {
-            return database->prepared[index].statement;
-        }
-    }
-    sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement,
-                           NULL) == SQLITE_OK) {
-        *ARRAY_PUSH(database->prepared, database->prepared_count) =
-            (struct prepared){sql, statement};
-    }
-    return statement;
+    return database->engine->text_type;
 }
 
-/* To SQLite, $1 is a name, and its position is wherever it first appears. */
-static int bind_values(sqlite3_stmt *statement, const struct sql_value *values)
+int database_each(struct database *database, const char *sql, const struct sql_value *values,
+                  row_visitor *visit, void *context, struct error *error)
 {
-    int code = SQLITE_OK;
-    for (size_t index = 0; values != NULL && values[index].kind != SQL_KIND_END; index++) {
-        AUTO_FREE char *name = xasprintf("$%zu", index + 1);
-        int position = sqlite3_bind_parameter_index(statement, name);
-        code = values[index].kind == SQL_KIND_TEXT
-                   ? sqlite3_bind_text(statement, position, values[index].text, -1, SQLITE_STATIC)
-                   : sqlite3_bind_int64(statement, position, values[index].integer);
-        if (code != SQLITE_OK) {
-            break;
-        }
+    struct user *user = find_user(database, error);
+    if (user == NULL) {
+        return -1;
     }
-    return code;
-}
-
-static cJSON *read_row(sqlite3_stmt *statement)
-{
-    cJSON *row = json_object();
-    for (int column = 0; column < sqlite3_column_count(statement); column++) {
-        const char *name = sqlite3_column_name(statement, column);
-        if (sqlite3_column_type(statement, column) == SQLITE_INTEGER) {
-            json_set_integer(row, name, sqlite3_column_int64(statement, column));
-        } else {
-            json_set_string(row, name, (const char *)sqlite3_column_text(statement, column));
-        }
-    }
-    return row;
-}
-
-static int execute(struct database *database, const char *sql, const struct sql_value *values,
-                   cJSON *rows, struct error *error)
-{
-    sqlite3_stmt *statement = prepare(database, sql);
-    if (statement == NULL) {
-        return fail(database, error);
-    }
-    int code = bind_values(statement, values);
-    if (code == SQLITE_OK) {
-        while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-            json_push(rows, read_row(statement));
-        }
-    }
-    int result = code == SQLITE_DONE ? 0 : fail(database, error);
-    sqlite3_reset(statement);
-    sqlite3_clear_bindings(statement);
+    int result = database->engine->execute(user->connection, sql, values, visit, context, error);
+    user->spoilt |= result < 0;
     return result;
+}
+
+static int collect_row(cJSON *row, void *rows, struct error *error)
+{
+    (void)error;
+    json_push(rows, row);
+    return 0;
 }
 
 int database_rows(struct database *database, const char *sql, const struct sql_value *values,
                   cJSON **rows, struct error *error)
 {
     AUTO_JSON cJSON *found = json_array();
-    pthread_mutex_lock(&database->mutex);
-    int result = execute(database, sql, values, found, error);
-    pthread_mutex_unlock(&database->mutex);
-    if (result == 0) {
-        *rows = STEAL(found);
+    if (database_each(database, sql, values, collect_row, found, error) < 0) {
+        return -1;
     }
-    return result;
+    *rows = STEAL(found);
+    return 0;
 }
 
 int database_row(struct database *database, const char *sql, const struct sql_value *values,
@@ -172,46 +164,105 @@ int database_run(struct database *database, const char *sql, const struct sql_va
 int database_run_lazily(struct database *database, const char *sql, const struct sql_value *values,
                         struct error *error)
 {
-    pthread_mutex_lock(&database->mutex);
-    int result = database_run_script(database, "PRAGMA synchronous = NORMAL", error);
-    if (result == 0) {
-        result = database_run(database, sql, values, error);
+    const struct engine *engine = database->engine;
+    if (engine->lazy == NULL) {
+        return database_run(database, sql, values, error);
     }
-    if (database_run_script(database, DURABLE, error) < 0) {
-        abort(); /* Going on would acknowledge seals that are not on disk. */
+    if (database_run_script(database, engine->lazy, error) < 0) {
+        return -1;
     }
-    pthread_mutex_unlock(&database->mutex);
+    pthread_mutex_lock(&database->writer);
+    int result = database_run(database, sql, values, error);
+    pthread_mutex_unlock(&database->writer);
+    if (database_run_script(database, engine->durable, error) < 0) {
+        /* Going on with this connection would acknowledge seals that are not on disk. */
+        struct user *user = pthread_getspecific(database->user);
+        disconnect(engine, &user->connection);
+    }
     return result;
 }
 
 int database_run_script(struct database *database, const char *script, struct error *error)
 {
-    pthread_mutex_lock(&database->mutex);
-    int code = sqlite3_exec(database->connection, script, NULL, NULL, NULL);
-    int result = code == SQLITE_OK ? 0 : fail(database, error);
-    pthread_mutex_unlock(&database->mutex);
+    struct user *user = find_user(database, error);
+    if (user == NULL) {
+        return -1;
+    }
+    int result = database->engine->run_script(user->connection, script, error);
+    user->spoilt |= result < 0;
     return result;
 }
 
-int database_begin(struct database *database, struct error *error)
+static int begin(struct database *database, enum transaction kind, struct error *error)
 {
-    pthread_mutex_lock(&database->mutex);
-    if (database_run(database, "BEGIN IMMEDIATE", NULL, error) < 0) {
-        pthread_mutex_unlock(&database->mutex);
+    const struct engine *engine = database->engine;
+    struct user *user = find_user(database, error);
+    if (user == NULL) {
         return -1;
+    }
+    bool writes = kind == TRANSACTION_WRITING;
+    if (writes) {
+        pthread_mutex_lock(&database->writer);
+    }
+    user->transaction = kind;
+    user->spoilt = false;
+    const char *script = writes ? engine->begin_writing : engine->begin_reading;
+    if (engine->run_script(user->connection, script, error) < 0) {
+        return database_end(database, -1, error);
     }
     return 0;
 }
 
+int database_begin(struct database *database, struct error *error)
+{
+    return begin(database, TRANSACTION_WRITING, error);
+}
+
+int database_begin_reading(struct database *database, struct error *error)
+{
+    return begin(database, TRANSACTION_READING, error);
+}
+
 int database_end(struct database *database, int result, struct error *error)
 {
+    struct user *user = pthread_getspecific(database->user);
+    if (result == 0 && user->spoilt) {
+        result = error_set(error, "database: a statement of the transaction failed");
+    }
     if (result == 0) {
-        result = database_run(database, "COMMIT", NULL, error);
+        result = database_run_script(database, "COMMIT", error);
     }
     if (result < 0) {
         struct error already_ended = {0};
-        database_run(database, "ROLLBACK", NULL, &already_ended);
+        database_run_script(database, "ROLLBACK", &already_ended);
     }
-    pthread_mutex_unlock(&database->mutex);
+    if (user->transaction == TRANSACTION_WRITING) {
+        pthread_mutex_unlock(&database->writer);
+    }
+    user->transaction = TRANSACTION_NONE;
     return result;
+}
+
+int database_notify(struct database *database, struct error *error)
+{
+    const char *script = database->engine->notify;
+    return script != NULL ? database_run_script(database, script, error) : 0;
+}
+
+void database_await_notice(struct database *database, int stop_fd, int timeout_ms)
+{
+    const struct engine *engine = database->engine;
+    struct pollfd stop = {.fd = stop_fd, .events = POLLIN};
+    struct error ignored = {0}; /* The caller's next statement meets the same fault. */
+    if (engine->listen == NULL) {
+        poll(&stop, 1, timeout_ms);
+    } else if (database->listening != NULL) {
+        if (!engine->await_notice(database->listening, stop_fd, timeout_ms)) {
+            disconnect(engine, &database->listening);
+        }
+    } else if (engine->connect(database->url, &database->listening, &ignored) < 0 ||
+               engine->run_script(database->listening, engine->listen, &ignored) < 0) {
+        disconnect(engine, &database->listening);
+        poll(&stop, 1, RELISTEN_MS);
+    }
 }

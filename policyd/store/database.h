@@ -1,11 +1,16 @@
 /*
  * SQL, without a particular engine. Statements keep to what SQLite and PostgreSQL share, number
- * their parameters $1, $2, ..., and are string literals, because they are cached by address. Any
- * thread may call any function.
+ * their parameters $1, $2, ..., and hold no data, because they are cached. Any thread may call any
+ * function. Each thread has a connection of its own, which is made again if it was lost.
  */
 #pragma once
 
 #include "common/base/json.h"
+
+#include <errno.h>
+
+/* The `number` of an error that may pass: the database is unreachable, busy or full. */
+enum { DATABASE_UNAVAILABLE = ENOTCONN };
 
 struct database;
 
@@ -21,11 +26,20 @@ struct sql_value {
 #define SQL_INTEGER(value) ((struct sql_value){.kind = SQL_KIND_INTEGER, .integer = (value)})
 #define SQL_VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {.kind = SQL_KIND_END}})
 
-/* Opens, or makes, the database at "sqlite:PATH". */
+/* Takes a row. A failure ends the statement. */
+typedef int row_visitor(cJSON *row, void *context, struct error *error);
+
+/* Whether several processes can serve from the database at this URL. */
+bool database_is_shared(const char *url);
+
+/* Opens "postgres://...", or opens or makes "sqlite:PATH". */
 int database_open(const char *url, struct database **database, struct error *error);
 
-/* Closes `*database` and sets it to NULL. */
+/* Closes `*database` and sets it to NULL. Every other thread that used it must have ended. */
 void database_close(struct database **database);
+
+/* The column type for text that sorts bytewise. */
+const char *database_text_type(const struct database *database);
 
 /* Runs one statement. `values` may be NULL. Outside a transaction it is durable on return. */
 int database_run(struct database *database, const char *sql, const struct sql_value *values,
@@ -42,6 +56,10 @@ int database_run_script(struct database *database, const char *script, struct er
 int database_rows(struct database *database, const char *sql, const struct sql_value *values,
                   cJSON **rows, struct error *error);
 
+/* As database_rows, a row at a time. `visit` must not use this database. */
+int database_each(struct database *database, const char *sql, const struct sql_value *values,
+                  row_visitor *visit, void *context, struct error *error);
+
 /* Gives the first row, or NULL if there is none. */
 int database_row(struct database *database, const char *sql, const struct sql_value *values,
                  cJSON **row, struct error *error);
@@ -49,5 +67,17 @@ int database_row(struct database *database, const char *sql, const struct sql_va
 /* Starts a transaction that excludes every other writer. */
 int database_begin(struct database *database, struct error *error);
 
+/* Starts a transaction that sees one instant, writes nothing and holds nobody up. */
+int database_begin_reading(struct database *database, struct error *error);
+
 /* Commits durably if `result` is 0 and otherwise rolls back. Returns the outcome of both. */
 int database_end(struct database *database, int result, struct error *error);
+
+/* Ends every replica's database_await_notice, once the transaction commits. */
+int database_notify(struct database *database, struct error *error);
+
+/*
+ * Returns when something may have changed: on a notice, when notices may have been missed, when
+ * `stop_fd` is readable, or after the timeout. Only one thread may call it.
+ */
+void database_await_notice(struct database *database, int stop_fd, int timeout_ms);

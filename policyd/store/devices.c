@@ -4,26 +4,11 @@
 
 #include <string.h>
 
-int store_add_invite(struct database *database, const char *id, const char *digest,
-                     const cJSON *document, const char *creator, struct error *error)
-{
-    AUTO_FREE char *text = json_print(document);
-    return database_run(database,
-                        "INSERT INTO invites (id, sha256, document, created_ms, creator)"
-                        " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO NOTHING",
-                        SQL_VALUES(SQL_TEXT(id), SQL_TEXT(digest), SQL_TEXT(text),
-                                   SQL_INTEGER(clock_now_ms()), SQL_TEXT(creator)),
-                        error);
-}
+/* Revisions follow the clock, so that they still rise in a database that lost its last writes. */
+#define NEXT_REVISION \
+    "(SELECT CASE WHEN MAX(revision) >= $2 THEN MAX(revision) + 1 ELSE $2 END FROM devices)"
 
-int store_find_invite(struct database *database, const char *id, cJSON **invite,
-                      struct error *error)
-{
-    return database_row(database,
-                        "SELECT sha256, (SELECT COUNT(*) FROM devices WHERE invite = $1) AS used"
-                        " FROM invites WHERE id = $1",
-                        SQL_VALUES(SQL_TEXT(id)), invite, error);
-}
+#define STANDING "id, public_key, invite, group_names, revoked_ms, revision"
 
 int store_add_device(struct database *database, const struct enrolment *enrolment,
                      const cJSON *chain, struct error *error)
@@ -48,8 +33,7 @@ int store_add_device(struct database *database, const struct enrolment *enrolmen
 int store_find_device(struct database *database, const char *id, cJSON **device,
                       struct error *error)
 {
-    return database_row(database,
-                        "SELECT id, public_key, invite, group_names FROM devices WHERE id = $1",
+    return database_row(database, "SELECT " STANDING " FROM devices WHERE id = $1",
                         SQL_VALUES(SQL_TEXT(id)), device, error);
 }
 
@@ -74,23 +58,74 @@ void store_device_groups(const cJSON *device, struct strings *groups)
     strings_split(groups, names, strlen(names), ',');
 }
 
-int store_note_contact(struct database *database, const char *id, int64_t release,
-                       const char *agent, const char *problem, struct error *error)
+int store_note_contact(struct database *database, const char *id,
+                       const struct device_report *report, struct error *error)
 {
-    return database_run_lazily(database,
-                               "UPDATE devices SET last_seen_ms = $2, release_number = $3,"
-                               " agent = $4, problem = $5 WHERE id = $1",
-                               SQL_VALUES(SQL_TEXT(id), SQL_INTEGER(clock_now_ms()),
-                                          SQL_INTEGER(release), SQL_TEXT(agent), SQL_TEXT(problem)),
-                               error);
+    return database_run_lazily(
+        database,
+        "UPDATE devices SET last_seen_ms = $2, release_number = $3, agent = $4, problem = $5,"
+        " doctor = $6, reads = NULLIF($7, 0) WHERE id = $1",
+        SQL_VALUES(SQL_TEXT(id), SQL_INTEGER(clock_now_ms()), SQL_INTEGER(report->release),
+                   SQL_TEXT(report->agent), SQL_TEXT(report->problem), SQL_TEXT(report->doctor),
+                   SQL_INTEGER(report->reads)),
+        error);
 }
 
-int store_list_devices(struct database *database, int64_t after, int64_t limit, cJSON **devices,
-                       struct error *error)
+int store_revoke_device(struct database *database, const char *id, struct error *error)
+{
+    return database_run(
+        database, "UPDATE devices SET revoked_ms = $2, revision = " NEXT_REVISION " WHERE id = $1",
+        SQL_VALUES(SQL_TEXT(id), SQL_INTEGER(clock_now_ms())), error);
+}
+
+int store_move_device(struct database *database, const char *id, const char *groups,
+                      const cJSON *document, struct error *error)
+{
+    AUTO_FREE char *text = json_print(document);
+    int64_t now_ms = clock_now_ms();
+    if (database_run(database,
+                     "INSERT INTO moves (number, device, moved_ms, document) VALUES"
+                     " ((SELECT COALESCE(MAX(number), 0) + 1 FROM moves), $1, $2, $3)",
+                     SQL_VALUES(SQL_TEXT(id), SQL_INTEGER(now_ms), SQL_TEXT(text)), error) < 0) {
+        return -1;
+    }
+    return database_run(
+        database, "UPDATE devices SET group_names = $3, revision = " NEXT_REVISION " WHERE id = $1",
+        SQL_VALUES(SQL_TEXT(id), SQL_INTEGER(now_ms), SQL_TEXT(groups)), error);
+}
+
+int store_moves_before_seal(struct database *database, int64_t seal, int64_t limit, cJSON **moves,
+                            struct error *error)
 {
     return database_rows(database,
-                         "SELECT number, id, owner, hostname, managed, group_names, enrolled_ms,"
-                         " last_seen_ms, release_number, agent, problem FROM devices"
-                         " WHERE number > $1 ORDER BY number LIMIT $2",
-                         SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit)), devices, error);
+                         "SELECT document FROM moves JOIN seals ON seals.device = moves.device"
+                         " WHERE seals.number = $1 AND moved_ms <= received_ms"
+                         " ORDER BY moves.number DESC LIMIT $2",
+                         SQL_VALUES(SQL_INTEGER(seal), SQL_INTEGER(limit)), moves, error);
+}
+
+int store_revised_devices(struct database *database, int64_t revision, cJSON **devices,
+                          struct error *error)
+{
+    return database_rows(database, "SELECT " STANDING " FROM devices WHERE revision > $1",
+                         SQL_VALUES(SQL_INTEGER(revision)), devices, error);
+}
+
+int store_list_devices(struct database *database, const struct device_filter *filter, int64_t after,
+                       int64_t limit, cJSON **devices, struct error *error)
+{
+    AUTO_FREE char *group = xasprintf(",%s,", filter->group != NULL ? filter->group : "");
+    return database_rows(
+        database,
+        "SELECT number, id, invite, owner, hostname, managed, group_names, enrolled_ms,"
+        " last_seen_ms, release_number, agent, problem, doctor, reads, revoked_ms FROM devices"
+        " WHERE number > $1"
+        " AND ($3 = 0 OR (revoked_ms IS NULL AND " DEVICE_LAST_HEARD " < $3))"
+        " AND ($4 = 0 OR (revoked_ms IS NULL AND " DEVICE_IS_BEHIND "))"
+        " AND ($5 = ',,' OR REPLACE(',' || group_names || ',', $5, '')"
+        " <> ',' || group_names || ',') AND ($6 = '' OR owner = $6) ORDER BY number LIMIT $2",
+        SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit), SQL_INTEGER(filter->unseen_since_ms),
+                   SQL_INTEGER(filter->behind), SQL_TEXT(group),
+                   SQL_TEXT(filter->owner != NULL ? filter->owner : "")),
+        devices, error);
 }

@@ -1,22 +1,35 @@
-/* Invites, and the devices that used them. */
+/* Enrolled devices. Moving or revoking one gives it a `revision` above every other. */
 #pragma once
 
 #include "common/tuf/enrolment.h"
 #include "policyd/store/database.h"
 
-/* Adding an invite again changes nothing. `digest` is that of tuf_document_digest. */
-int store_add_invite(struct database *database, const char *id, const char *digest,
-                     const cJSON *document, const char *creator, struct error *error);
+/* Expressions over a row of devices. */
+#define DEVICE_LAST_HEARD "COALESCE(last_seen_ms, enrolled_ms)"
+#define DEVICE_IS_BEHIND "COALESCE(release_number, 0) < (SELECT MAX(number) FROM releases)"
 
-/* {sha256, used}, or NULL. */
-int store_find_invite(struct database *database, const char *id, cJSON **invite,
-                      struct error *error);
+/* What a device says of itself. The strings may be NULL, and `reads` 0. */
+struct device_report {
+    int64_t release;
+    int64_t reads;
+    const char *agent;
+    const char *problem;
+    const char *doctor;
+};
+
+/* `{0}` is every device. The first two leave revoked ones out. */
+struct device_filter {
+    int64_t unseen_since_ms;
+    bool behind;
+    const char *group;
+    const char *owner;
+};
 
 /* Call it in a transaction. */
 int store_add_device(struct database *database, const struct enrolment *enrolment,
                      const cJSON *chain, struct error *error);
 
-/* {id, public_key, invite, group_names}, or NULL. */
+/* {id, public_key, invite, group_names, revoked_ms, revision}, or NULL. */
 int store_find_device(struct database *database, const char *id, cJSON **device,
                       struct error *error);
 
@@ -27,10 +40,22 @@ int store_device_chain(struct database *database, const char *id, cJSON **chain,
 /* Adds the groups in a device's row. */
 void store_device_groups(const cJSON *device, struct strings *groups);
 
-/* Records what a device says that it enforces. `agent` and `problem` may be NULL. */
-int store_note_contact(struct database *database, const char *id, int64_t release,
-                       const char *agent, const char *problem, struct error *error);
+int store_note_contact(struct database *database, const char *id,
+                       const struct device_report *report, struct error *error);
 
-/* The rows whose `number` is above `after`, in that order, without keys or chains. */
-int store_list_devices(struct database *database, int64_t after, int64_t limit, cJSON **devices,
-                       struct error *error);
+/* Call these in a transaction. `groups` is joined by commas, and `document` is the signed move. */
+int store_revoke_device(struct database *database, const char *id, struct error *error);
+int store_move_device(struct database *database, const char *id, const char *groups,
+                      const cJSON *document, struct error *error);
+
+/* [{document}] for the latest moves of a seal's device before that seal arrived. */
+int store_moves_before_seal(struct database *database, int64_t seal, int64_t limit, cJSON **moves,
+                            struct error *error);
+
+/* The rows, as store_find_device gives them, whose revision is above this one. */
+int store_revised_devices(struct database *database, int64_t revision, cJSON **devices,
+                          struct error *error);
+
+/* The matching rows whose `number` is above `after`, in that order, without keys or chains. */
+int store_list_devices(struct database *database, const struct device_filter *filter, int64_t after,
+                       int64_t limit, cJSON **devices, struct error *error);

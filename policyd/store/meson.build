@@ -1,10 +1,15 @@
 server_sources += files(
   'audit.c',
+  'copy.c',
   'database.c',
   'devices.c',
+  'invites.c',
+  'postgres.c',
   'releases.c',
   'schema.c',
   'seals.c',
   'settings.c',
+  'sqlite.c',
+  'status.c',
   'tokens.c',
 )

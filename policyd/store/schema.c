@@ -1,13 +1,18 @@
 #include "policyd/store/schema.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+#define CREATE_TABLE "CREATE TABLE "
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
 /* Times are milliseconds since the epoch. Each `number` is gapless and in order of arrival. */
 static const char *const migrations[] = {
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
 
-    "CREATE TABLE tokens (sha256 TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,"
-    " created_ms BIGINT NOT NULL);"
+    "CREATE TABLE tokens (sha256 TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE,"
+    " name TEXT NOT NULL UNIQUE, role TEXT NOT NULL, created_ms BIGINT NOT NULL,"
+    " expires_ms BIGINT, revoked_ms BIGINT);"
 
     "CREATE TABLE roots (version BIGINT PRIMARY KEY, content TEXT NOT NULL);"
 
@@ -20,14 +25,21 @@ static const char *const migrations[] = {
     " PRIMARY KEY (release_number, name));"
 
     "CREATE TABLE invites (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL, document TEXT NOT NULL,"
-    " created_ms BIGINT NOT NULL, creator TEXT NOT NULL);"
+    " created_ms BIGINT NOT NULL, creator TEXT NOT NULL, number BIGINT NOT NULL UNIQUE,"
+    " owner TEXT, group_names TEXT NOT NULL, managed BIGINT NOT NULL, uses BIGINT NOT NULL,"
+    " expires_ms BIGINT NOT NULL, revoked_ms BIGINT);"
 
     "CREATE TABLE devices (id TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE,"
     " public_key TEXT NOT NULL, invite TEXT NOT NULL REFERENCES invites, enrolment TEXT NOT NULL,"
     " owner TEXT, hostname TEXT NOT NULL, managed BIGINT NOT NULL, group_names TEXT NOT NULL,"
     " enrolled_ms BIGINT NOT NULL, last_seen_ms BIGINT, release_number BIGINT, agent TEXT,"
-    " problem TEXT);"
+    " problem TEXT, doctor TEXT, reads BIGINT, revoked_ms BIGINT, revision BIGINT);"
     "CREATE INDEX devices_by_invite ON devices (invite);"
+    "CREATE INDEX devices_by_revision ON devices (revision);"
+
+    "CREATE TABLE moves (number BIGINT PRIMARY KEY, device TEXT NOT NULL REFERENCES devices,"
+    " document TEXT NOT NULL, moved_ms BIGINT NOT NULL);"
+    "CREATE INDEX moves_by_device ON moves (device);"
 
     "CREATE TABLE seals (number BIGINT PRIMARY KEY, device TEXT NOT NULL REFERENCES devices,"
     " sha256 TEXT NOT NULL, session TEXT NOT NULL, head TEXT NOT NULL, sequence BIGINT NOT NULL,"
@@ -44,25 +56,77 @@ static const char *const migrations[] = {
     " act TEXT NOT NULL, subject TEXT, detail TEXT);",
 };
 
-static int apply_missing(struct database *database, struct error *error)
+static const int64_t newest = ARRAY_LENGTH(migrations);
+
+bool schema_is_name(const char *name)
+{
+    return name[0] != '\0' && name[strspn(name, NAME_LETTERS)] == '\0';
+}
+
+void schema_tables(struct strings *tables)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(migrations); index++) {
+        const char *rest = migrations[index];
+        while ((rest = strstr(rest, CREATE_TABLE)) != NULL) {
+            rest += strlen(CREATE_TABLE);
+            strings_addf(tables, "%.*s", (int)strspn(rest, NAME_LETTERS), rest);
+        }
+    }
+}
+
+static int read_version(struct database *database, int64_t *version, struct error *error)
 {
     AUTO_JSON cJSON *row = NULL;
-    if (database_run(database, "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)",
-                     NULL, error) < 0 ||
-        database_row(database, "SELECT MAX(version) AS version FROM migrations", NULL, &row,
+    if (database_row(database, "SELECT MAX(version) AS version FROM migrations", NULL, &row,
                      error) < 0) {
         return -1;
     }
-    int64_t newest = ARRAY_LENGTH(migrations);
-    int64_t version = json_integer(row, "version", 0);
-    if (version < 0 || version > newest) {
+    *version = json_integer(row, "version", 0);
+    if (*version < 0 || *version > newest) {
         return error_set(error,
                          "the database has schema version %" PRId64 " and this server knows only "
                          "%" PRId64 ": upgrade chock-policyd",
-                         version, newest);
+                         *version, newest);
+    }
+    return 0;
+}
+
+int schema_check(struct database *database, struct error *error)
+{
+    int64_t version = 0;
+    if (read_version(database, &version, error) < 0) {
+        return -1;
+    }
+    if (version < newest) {
+        return error_set(error, "the database is from an earlier chock-policyd: use that version, "
+                                "or serve from it once with this one");
+    }
+    return 0;
+}
+
+/* Text must sort alike in every engine and locale. */
+static int run_migration(struct database *database, const char *rest, struct error *error)
+{
+    AUTO_BUFFER struct buffer script = {0};
+    for (const char *type = NULL; (type = strstr(rest, "TEXT")) != NULL;) {
+        buffer_append(&script, rest, (size_t)(type - rest));
+        buffer_append_text(&script, database_text_type(database));
+        rest = type + strlen("TEXT");
+    }
+    buffer_append_text(&script, rest);
+    return database_run_script(database, buffer_text(&script), error);
+}
+
+static int apply_missing(struct database *database, struct error *error)
+{
+    int64_t version = 0;
+    if (database_run(database, "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)",
+                     NULL, error) < 0 ||
+        read_version(database, &version, error) < 0) {
+        return -1;
     }
     for (; version < newest; version++) {
-        if (database_run_script(database, migrations[version], error) < 0 ||
+        if (run_migration(database, migrations[version], error) < 0 ||
             database_run(database, "INSERT INTO migrations (version) VALUES ($1)",
                          SQL_VALUES(SQL_INTEGER(version + 1)), error) < 0) {
             return error_wrap(error, "cannot migrate to schema version %" PRId64, version + 1);

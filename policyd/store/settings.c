@@ -15,6 +15,9 @@ int store_get_setting(struct database *database, const char *name, char **value,
 int store_set_setting(struct database *database, const char *name, const char *value,
                       struct error *error)
 {
+    if (database_notify(database, error) < 0) {
+        return -1;
+    }
     return database_run(database,
                         "INSERT INTO settings (name, value) VALUES ($1, $2)"
                         " ON CONFLICT (name) DO UPDATE SET value = excluded.value",

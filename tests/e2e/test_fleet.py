@@ -9,6 +9,7 @@ import pytest
 from support.fleet import CEILING, Device, Fleet, Server, read_ticket, sha256, write_ticket
 from support.machine import wait_for
 
+BOTH_STORES = True
 DENY_UNAME = '.{ .rules = .{ .{ .action = "exec.path.uname", .decision = .deny } } }\n'
 
 
@@ -216,14 +217,11 @@ def test_publishers_cannot_overwrite_each_other(fleet):
 def test_a_server_restored_from_a_backup_has_a_way_forward(fleet):
     fleet.publish()
     device = fleet.device()
-    fleet.server.stop()
-    backup = fleet.server.machine.home / "backup"
-    shutil.copytree(fleet.server.state, backup)
-    fleet.server.start()
+    backup = fleet.server.snapshot()
     fleet.publish(DENY_UNAME)
     device.wait_for_release(2)
     fleet.server.stop()
-    shutil.copytree(backup, fleet.server.state, dirs_exist_ok=True)
+    fleet.server.restore(backup)
     fleet.server.start()
     assert "older than the trusted" in device.wait_for_problem("refused")
     assert "restored from a backup" in fleet.publish(DENY_UNAME, status=1).stderr

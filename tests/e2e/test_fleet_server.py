@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.fleet import Server, read_ticket, sha256, statement_of
 
+BOTH_STORES = True
 POLL = {"release": 0, "root": 1, "wait": 0}
 TOKEN_ROUTES = [("GET", "/v1/repository"), ("GET", "/v1/devices"), ("GET", "/v1/sessions"),
                 ("GET", "/v1/attestation"), ("POST", "/v1/releases"), ("POST", "/v1/invites")]
@@ -23,7 +24,7 @@ DEVICE_ROUTES = [("POST", "/v1/sync"), ("POST", "/v1/seals")]
 
 
 def dump(server):
-    with contextlib.closing(sqlite3.connect(server.state / "policyd.db")) as database:
+    with contextlib.closing(sqlite3.connect(server.snapshot() / "policyd.db")) as database:
         return list(database.iterdump())
 
 
@@ -42,11 +43,9 @@ def test_routes_need_the_right_credentials(fleet):
 
 
 def test_a_token_is_held_to_its_role(fleet):
-    with fleet.server.stolen() as database:
-        for role in ["reviewer", "publisher"]:
-            database.execute("INSERT INTO tokens VALUES (?, ?, ?, 0)", (sha256(role), role, role))
     for role, expected in [("reviewer", [200, 403, 403]), ("publisher", [200, 400, 403])]:
-        headers = {"Authorization": f"Bearer {role}"}
+        token = fleet.ctl("tokens", "create", role, "--role", role).stdout.strip()
+        headers = {"Authorization": f"Bearer {token}"}
         assert [fleet.server.request("GET", "/v1/devices", None, headers)[0],
                 fleet.server.request("POST", "/v1/releases", {}, headers)[0],
                 fleet.server.request("POST", "/v1/invites", {}, headers)[0]] == expected
@@ -221,8 +220,8 @@ def test_a_database_from_a_later_version_is_left_alone(machine):
     server.stop()
     with contextlib.closing(sqlite3.connect(server.state / "policyd.db")) as database, database:
         database.execute("INSERT INTO migrations VALUES (99)")
-    before = dump(server)
+    before = (server.state / "policyd.db").read_bytes()
     assert "upgrade chock-policyd" in machine.run(
         "chock-policyd", "serve", "--state", server.state, "--listen", "127.0.0.1:0",
         status=1).stderr
-    assert dump(server) == before
+    assert (server.state / "policyd.db").read_bytes() == before

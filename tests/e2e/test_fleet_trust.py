@@ -10,6 +10,7 @@ from support.fleet import (CEILING, Device, Fleet, key_id, key_object, load_key,
                            sha256, sign_document, sign_statement, statement_of, write_ticket)
 from support.machine import wait_for
 
+BOTH_STORES = True
 WIDE = ".{}\n"
 
 
@@ -84,7 +85,6 @@ def test_a_bad_ceiling_is_refused_and_the_previous_one_binds(fleet, attack, word
     fleet.publish(CEILING)
     device = fleet.device()
     with fleet.server.stolen() as database:
-        honest = (fleet.server.state / "policyd.db").read_bytes()
         attack(fleet, database)
 
     assert words in device.wait_for_problem("refused")
@@ -96,7 +96,7 @@ def test_a_bad_ceiling_is_refused_and_the_previous_one_binds(fleet, attack, word
     device.exec("id", status=126)
 
     fleet.server.stop()
-    (fleet.server.state / "policyd.db").write_bytes(honest)
+    fleet.server.restore(fleet.server.before_theft)
     fleet.server.start()
     fleet.publish(WIDE)
     device.wait_for_release(3)

@@ -5,6 +5,8 @@ import contextlib
 import hashlib
 import http.client
 import json
+import re
+import shutil
 import sqlite3
 import ssl
 import time
@@ -80,8 +82,10 @@ def stop_process(process):
 class Server:
     """chock-policyd on a loopback port that it keeps across restarts."""
 
-    def __init__(self, machine, *options):
+    def __init__(self, machine, *options, postgres=None):
         self.machine = machine
+        self.postgres = postgres
+        self.database = postgres and postgres.create()
         self.state = machine.home / "server"
         self.log = machine.home / "server.log"
         self.options = options
@@ -92,16 +96,37 @@ class Server:
         with self.log.open("w") as log:
             self.process = self.machine.start(
                 "chock-policyd", "serve", "--state", self.state,
-                "--listen", f"127.0.0.1:{self.port}", *self.options, stderr=log)
+                "--listen", f"127.0.0.1:{self.port}", *self.options, *self.store(), stderr=log)
 
         def announcement():
             assert self.process.poll() is None, self.log.read_text()
-            return self.log.read_text().partition("listening on https://127.0.0.1:")[2]
-        self.port = int(wait_for(announcement, "the server").split()[0])
+            return re.search(r"listening on https://127.0.0.1:(\d+)", self.log.read_text())
+        self.port = int(wait_for(announcement, "the server")[1])
         self.authority = f"127.0.0.1:{self.port}"
 
     def stop(self):
         stop_process(self.process)
+
+    def store(self):
+        return ["--db", self.database] if self.database else []
+
+    def backup(self, directory):
+        self.machine.run("chock-policyd", "backup", "--state", self.state, *self.store(), directory)
+        return directory
+
+    def restore(self, backup):
+        """Replaces the state of a stopped server."""
+        shutil.rmtree(self.state)
+        shutil.copytree(backup, self.state)
+        if self.postgres:
+            self.migrate(self.postgres)
+
+    def migrate(self, postgres):
+        self.postgres, self.database = postgres, postgres.create()
+        self.machine.run("chock-policyd", "migrate", "--state", self.state, "--to", self.database)
+
+    def snapshot(self):
+        return self.backup(self.machine.home / f"backup-{time.monotonic_ns()}")
 
     def claim(self):
         path = self.state / "claim"
@@ -112,8 +137,10 @@ class Server:
     def stolen(self):
         """Gives the database to change at will. The server then signs and serves the result."""
         self.stop()
-        with contextlib.closing(sqlite3.connect(self.state / "policyd.db")) as database, database:
+        self.before_theft, loot = self.snapshot(), self.snapshot()
+        with contextlib.closing(sqlite3.connect(loot / "policyd.db")) as database, database:
             yield database
+        self.restore(loot)
         self.start()
 
     def connect(self):
@@ -196,9 +223,9 @@ class Device:
 class Fleet:
     """A claimed server with nothing published."""
 
-    def __init__(self, new_machine, org="example"):
+    def __init__(self, new_machine, org="example", postgres=None):
         self.new_machine = new_machine
-        self.server = Server(new_machine())
+        self.server = Server(new_machine(), postgres=postgres)
         self.admin = new_machine()
         self.config = self.admin.home / ".config/chock/admin"
         self.ctl("init", "--org", org, input=self.server.claim())
@@ -245,5 +272,12 @@ class Fleet:
 
 
 @pytest.fixture
-def fleet(new_machine):
-    return Fleet(new_machine)
+def fleet(new_machine, request):
+    """On SQLite, or on each store in turn in a module that sets BOTH_STORES."""
+    shared = getattr(request, "param", "sqlite") == "postgres"
+    return Fleet(new_machine, postgres=request.getfixturevalue("postgres") if shared else None)
+
+
+def pytest_generate_tests(metafunc):
+    if "fleet" in metafunc.fixturenames and getattr(metafunc.module, "BOTH_STORES", False):
+        metafunc.parametrize("fleet", ["sqlite", "postgres"], indirect=True)

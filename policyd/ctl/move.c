@@ -1,0 +1,126 @@
+#include "policyd/bundle/move.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/cli/output.h"
+#include "policyd/ctl/commands.h"
+#include "policyd/ctl/listing.h"
+#include "policyd/ctl/profile.h"
+
+struct change {
+    struct profile profile;
+    struct signer *key;
+    struct strings leaving;
+    struct strings joining;
+};
+
+static void change_finish(struct change *change)
+{
+    profile_finish(&change->profile);
+    signer_release(&change->key);
+    strings_finish(&change->leaving);
+    strings_finish(&change->joining);
+}
+
+/* A misspelt group would otherwise leave the device under no group's ceiling. */
+static int check_joining(const struct strings *groups, const struct tuf_release *release,
+                         struct error *error)
+{
+    for (size_t index = 0; index < groups->count; index++) {
+        AUTO_FREE char *name = tuf_group_ceiling(groups->items[index]);
+        if (tuf_ceilings_find(&release->ceilings, name) == NULL) {
+            return error_set(error, "the current release has no %s: publish it first", name);
+        }
+    }
+    return 0;
+}
+
+static int move_device(const struct change *change, const cJSON *device, struct error *error)
+{
+    AUTO_STRINGS struct strings current = {0};
+    AUTO_MOVE struct move move = {.org_id = tuf_roots_newest(&change->profile.roots)->org_id,
+                                  .device = json_string(device, "id"),
+                                  .issued_ms = clock_now_ms()};
+    if (json_need_strings(device, "groups", &current, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < current.count; index++) {
+        if (!strings_contain(&change->leaving, current.items[index])) {
+            strings_add(&move.groups, current.items[index]);
+        }
+    }
+    for (size_t index = 0; index < change->joining.count; index++) {
+        strings_add_unique(&move.groups, change->joining.items[index]);
+    }
+    cJSON *document = NULL;
+    if (move_sign(&move, change->key, &document, error) < 0) {
+        return -1;
+    }
+    AUTO_JSON cJSON *request = json_object();
+    AUTO_JSON cJSON *answer = NULL;
+    json_set(request, "move", document);
+    json_set_strings(request, "from", &current);
+    if (api_call(&change->profile.api, "/v1/devices/move", request, &answer, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *names = strings_join(&move.groups, ", ");
+    output_line("Device %s is in %s", move.device, move.groups.count > 0 ? names : "no group");
+    return 0;
+}
+
+static const cJSON *find_device(const cJSON *devices, const char *id)
+{
+    const cJSON *device = devices->child;
+    while (device != NULL && !text_equal(json_string(device, "id"), id)) {
+        device = device->next;
+    }
+    return device;
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    CLEANUP(change_finish) struct change change = {0};
+    cli_values(call, "from", &change.leaving);
+    cli_values(call, "to", &change.joining);
+    if (change.leaving.count + change.joining.count == 0) {
+        return error_set(error, "give --from, --to or both");
+    }
+    AUTO_TUF_RELEASE struct tuf_release release = {0};
+    AUTO_JSON cJSON *devices = json_array();
+    if (profile_open(call, &change.profile, error) < 0 ||
+        profile_fetch(&change.profile, &release, error) < 0 ||
+        check_joining(&change.joining, &release, error) < 0 ||
+        profile_load_key(&change.profile, PROFILE_ENROLMENT_KEY, &change.key, error) < 0 ||
+        listing_fetch(&change.profile.api, "/v1/devices", devices, error) < 0) {
+        return -1;
+    }
+    const struct strings *ids = &call->arguments;
+    for (size_t index = 0; index < ids->count; index++) {
+        if (find_device(devices, ids->items[index]) == NULL) {
+            return error_set(error, "device %s is not enrolled, so none was moved",
+                             ids->items[index]);
+        }
+    }
+    for (size_t index = 0; index < ids->count; index++) {
+        if (move_device(&change, find_device(devices, ids->items[index]), error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static const struct cli_option options[] = {
+    {.name = "from", .value = "GROUP", .help = "leave this group", .repeats = true},
+    {.name = "to", .value = "GROUP", .help = "join this group", .repeats = true},
+    {0},
+};
+
+const struct cli_command move_command = {
+    .name = "move",
+    .arguments = "DEVICE...",
+    .summary = "move devices into and out of groups",
+    .options = options,
+    .shared_options = profile_options,
+    .min_arguments = 1,
+    .max_arguments = CLI_ANY_NUMBER,
+    .run = run,
+};
