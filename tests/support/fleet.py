@@ -79,6 +79,16 @@ def stop_process(process):
     assert process.wait(timeout=20) == 0
 
 
+def hold_poll(device, wait=50):
+    """A connection on which a poll with the current cursor has been sent."""
+    poll = {"release": 0, "root": 1, "wait": 0}
+    cursor = device.post("/v1/sync", poll)[1]["cursor"]
+    body = json.dumps({**poll, "cursor": cursor, "wait": wait}).encode()
+    connection = device.server.connect()
+    connection.request("POST", "/v1/sync", body, device.signed_headers("/v1/sync", body))
+    return connection
+
+
 class Server:
     """chock-policyd on a loopback port that it keeps across restarts."""
 
@@ -148,6 +158,12 @@ class Server:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
         return http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=20)
+
+    def metrics(self, headers):
+        with contextlib.closing(self.connect()) as connection:
+            connection.request("GET", "/v1/metrics", None, headers)
+            lines = connection.getresponse().read().decode().splitlines()
+        return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
 
     def request(self, method, target, body=None, headers=None):
         """Returns the status and the decoded answer. A dictionary is sent as JSON."""
