@@ -13,9 +13,11 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/tuf/pins.h"
 #include "common/tuf/roots.h"
 #include "common/tuf/ticket.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -122,7 +124,25 @@ static int choose_root(const struct invitation *invitation, const cJSON *files, 
     return find_pinned_root(files, machine->digest, root, error);
 }
 
-static int join(const struct invitation *invitation, const struct signer *device_key,
+/* The server's TLS key may have been replaced since the invite was made. */
+static int announce(struct invitation *invitation, const cJSON *chain, cJSON **answer,
+                    struct error *error)
+{
+    AUTO_HTTP_CLIENT struct http_client *client = http_client_create();
+    struct api api = {.client = client, .address = &invitation->address};
+    struct strings pins = {0};
+    int result = api_call(&api, "/v1/enrol", chain, answer, error);
+    if (result == 0 || error->number != EPERM ||
+        pins_recover(client, api.address, invitation->root_digest, &pins, &(struct error){0}) < 0) {
+        return result;
+    }
+    strings_finish(&invitation->address.pins);
+    invitation->address.pins = pins;
+    error_clear(error);
+    return api_call(&api, "/v1/enrol", chain, answer, error);
+}
+
+static int join(struct invitation *invitation, const struct signer *device_key,
                 const char *directory, struct error *error)
 {
     struct utsname system = {0};
@@ -135,11 +155,9 @@ static int join(const struct invitation *invitation, const struct signer *device
                        clock_now_ms(), &chain, error) < 0) {
         return -1;
     }
-    AUTO_HTTP_CLIENT struct http_client *client = http_client_create();
-    struct api api = {.client = client, .address = &invitation->address};
     AUTO_JSON cJSON *answer = NULL;
     const char *root = NULL;
-    if (invitation->mirror == NULL && api_call(&api, "/v1/enrol", chain, &answer, error) < 0) {
+    if (invitation->mirror == NULL && announce(invitation, chain, &answer, error) < 0) {
         return -1;
     }
     const cJSON *files =
@@ -150,7 +168,7 @@ static int join(const struct invitation *invitation, const struct signer *device
     return member_save(directory, &invitation->address, chain, root, error);
 }
 
-static int enrol(const struct invitation *invitation, const char *directory, struct error *error)
+static int enrol(struct invitation *invitation, const char *directory, struct error *error)
 {
     /* The key outlives a failed attempt, so a retry after a lost answer spends no second use. */
     AUTO_CLOSE int lock = fleet_lock_take(directory, error);
@@ -163,7 +181,7 @@ static int enrol(const struct invitation *invitation, const char *directory, str
 }
 
 /* Root never talks to the server: a child does, in the agent's account. */
-static int enrol_in_account(const struct invitation *invitation, struct error *error)
+static int enrol_in_account(struct invitation *invitation, struct error *error)
 {
     struct managed_account account = {0};
     int ends[2];

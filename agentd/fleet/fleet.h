@@ -3,7 +3,7 @@
  * seals that it owes the server. Between opening and closing, any thread may call any function.
  *
  * In the state directory this module owns device.pem, enrolment.json, trust.json, status.json,
- * fleet.lock and spool/.
+ * pins.json, fleet.lock and spool/.
  */
 #pragma once
 

@@ -5,7 +5,27 @@
 
 #include <errno.h>
 
-enum { MEMBER_VERSION = 1 };
+#define PINS_FILE "pins.json"
+
+enum {
+    MEMBER_VERSION = 1,
+    PINS_LIMIT = 4096,
+};
+
+/* A damaged file leaves the enrolment's pins, which are then replaced in the usual way. */
+static void load_pins(const char *directory, struct api_address *address)
+{
+    AUTO_FREE char *path = path_join(directory, PINS_FILE);
+    AUTO_JSON cJSON *stored = NULL;
+    struct api_address later = {0};
+    struct error ignored = {0};
+    if (json_read_file(path, PINS_LIMIT, &stored, &ignored) == 0 &&
+        json_need_version(stored, MEMBER_VERSION, &ignored) == 0 &&
+        api_address_parse(stored, &later, &ignored) == 0) {
+        api_address_finish(address);
+        *address = later;
+    }
+}
 
 int member_load(const char *directory, struct member *member, struct error *error)
 {
@@ -27,6 +47,7 @@ int member_load(const char *directory, struct member *member, struct error *erro
         member_finish(&loaded);
         return error_wrap(error, "%s", path);
     }
+    load_pins(directory, &loaded.address);
     *member = loaded;
     return 0;
 }
@@ -44,6 +65,15 @@ int member_save(const char *directory, const struct api_address *address, const 
     buffer_append_byte(&text, '\n');
     AUTO_FREE char *path = path_join(directory, MEMBER_FILE);
     return file_create(path, text.data, text.length, 0644, error);
+}
+
+int member_save_pins(const char *directory, const struct api_address *address, struct error *error)
+{
+    AUTO_JSON cJSON *stored = json_object();
+    json_set_integer(stored, "version", MEMBER_VERSION);
+    api_address_write(address, stored);
+    AUTO_FREE char *path = path_join(directory, PINS_FILE);
+    return json_write_file(path, stored, 0644, error);
 }
 
 void member_finish(struct member *member)

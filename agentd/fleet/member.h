@@ -1,4 +1,5 @@
-/* enrolment.json: what a device learnt when it enrolled. It is written once. */
+/* enrolment.json: what a device learnt when it enrolled. It is written once.
+ * pins.json, if there is one, holds the server's TLS pins as they have since become. */
 #pragma once
 
 #include "common/http/api.h"
@@ -20,5 +21,8 @@ int member_load(const char *directory, struct member *member, struct error *erro
 /* Never replaces an enrolment. */
 int member_save(const char *directory, const struct api_address *address, const cJSON *chain,
                 const char *root, struct error *error);
+
+/* Stores pins that replace those of the enrolment. */
+int member_save_pins(const char *directory, const struct api_address *address, struct error *error);
 
 void member_finish(struct member *member);

@@ -68,6 +68,10 @@ static void describe_health(const struct standing *standing, bool running, cJSON
     } else {
         standing_check(standing, now_ms, &blocked);
         standing_warnings(standing, now_ms, &warnings);
+        if (standing->trust.release.targets.version != 0) {
+            tuf_release_warnings(&standing->trust.release, tuf_roots_newest(&standing->trust.roots),
+                                 now_ms, &warnings);
+        }
     }
     if (progress->last_sync_ms != 0) {
         tuf_set_time(report, "last_sync", progress->last_sync_ms);

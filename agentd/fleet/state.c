@@ -3,6 +3,9 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
+#include "common/tuf/pins.h"
+
+#include <errno.h>
 
 enum {
     FIRST_RETRY_MS = 250,
@@ -28,18 +31,61 @@ int64_t fleet_retry_time(unsigned failures)
     return clock_monotonic_ms() + longest / 2 + random_below(longest / 2);
 }
 
-int fleet_call(struct fleet *fleet, struct fleet_worker *worker, const char *path,
-               const cJSON *body, cJSON **answer, struct error *error)
+/* The other thread may replace the pins while the mutex is let go. */
+static void copy_address(const struct fleet *fleet, struct api_address *address)
 {
+    const struct api_address *current = &fleet->standing.member.address;
+    address->url = xstrdup(current->url);
+    strings_add_vector(&address->pins, strings_vector(&current->pins));
+}
+
+static int call_once(struct fleet *fleet, struct fleet_worker *worker, const char *path,
+                     const cJSON *body, cJSON **answer, struct error *error)
+{
+    AUTO_API_ADDRESS struct api_address address = {0};
+    copy_address(fleet, &address);
     struct api api = {
         .client = worker->client,
-        .address = &fleet->standing.member.address,
+        .address = &address,
         .device = fleet->standing.member.enrolment.device,
         .signer = fleet->signer,
     };
     pthread_mutex_unlock(&fleet->mutex);
     int result = api_call(&api, path, body, answer, error);
     pthread_mutex_lock(&fleet->mutex);
+    return result;
+}
+
+static bool follow_new_pins(struct fleet *fleet, struct fleet_worker *worker)
+{
+    AUTO_API_ADDRESS struct api_address address = {0};
+    AUTO_STRINGS struct strings pins = {0};
+    AUTO_FREE char *root = xstrdup(tuf_roots_newest(&fleet->standing.trust.roots)->digest);
+    struct error error = {0};
+    copy_address(fleet, &address);
+    pthread_mutex_unlock(&fleet->mutex);
+    int result = pins_recover(worker->client, &address, root, &pins, &error);
+    pthread_mutex_lock(&fleet->mutex);
+    if (result < 0) {
+        return false;
+    }
+    struct api_address *current = &fleet->standing.member.address;
+    strings_finish(&current->pins);
+    strings_add_vector(&current->pins, strings_vector(&pins));
+    if (member_save_pins(fleet->directory, current, &error) < 0) {
+        fleet_report(fleet, "%s", error.message);
+    }
+    return true;
+}
+
+int fleet_call(struct fleet *fleet, struct fleet_worker *worker, const char *path,
+               const cJSON *body, cJSON **answer, struct error *error)
+{
+    int result = call_once(fleet, worker, path, body, answer, error);
+    if (result < 0 && error->number == EPERM && follow_new_pins(fleet, worker)) {
+        error_clear(error);
+        result = call_once(fleet, worker, path, body, answer, error);
+    }
     return result;
 }
 

@@ -12,7 +12,7 @@ struct fleet_worker {
 };
 
 struct fleet {
-    /* Fixed between fleet_open and fleet_close, as is `standing.member`. */
+    /* Fixed between fleet_open and fleet_close, as is `standing.member` but for its pins. */
     char *directory;
     int lock_fd;
     struct signer *signer;
@@ -40,7 +40,7 @@ bool fleet_wait(struct fleet *fleet, int64_t deadline_ms);
 /* When to try again after this many failures in a row: exponentially later, with jitter. */
 int64_t fleet_retry_time(unsigned failures);
 
-/* POSTs a signed request, and lets go of the mutex meanwhile. */
+/* POSTs a signed request, and lets go of the mutex meanwhile. It follows a new TLS key. */
 int fleet_call(struct fleet *fleet, struct fleet_worker *worker, const char *path,
                const cJSON *body, cJSON **answer, struct error *error);
 
