@@ -6,17 +6,25 @@
 /* Set the first two before it is shared. Safe from several threads after that. */
 struct budget {
     struct budget *parent;
-    double limit; /* 0 for none. */
+    _Atomic double limit; /* 0 for none. */
     _Atomic double spent;
+    double held; /* For requests that are under way, such as a review beside a turn. */
 };
 
 /* Starts a subagent's budget, with half of what its parent has left. */
 void budget_init_slice(struct budget *budget, struct budget *parent);
 
-void budget_charge(struct budget *budget, double cost);
+/* Lowers the whole session's limit to this, unless it is 0 or higher. */
+void budget_lower(struct budget *budget, double limit);
 
-/* Whether this budget and all above it still have more than `cost` left. */
-bool budget_allows(const struct budget *budget, double cost);
+/*
+ * Sets aside `most`, or else all that is left if that is at least `least`, and gives the amount.
+ * Returns NULL, or the budget that has too little left, which may be an ancestor.
+ */
+const struct budget *budget_hold(struct budget *budget, double least, double most, double *held);
+
+/* Gives back what was held, and spends `cost`. */
+void budget_settle(struct budget *budget, double held, double cost);
 
 /* What the whole session has spent. */
 double budget_total(const struct budget *budget);

@@ -62,6 +62,11 @@ static int summarise(struct agent *agent, size_t room, struct reply *reply, stru
         conversation_set_preamble(&request, instructions, NULL);
         conversation_add_user(&request, buffer_text(&fitted));
         if (model_ask(&agent->model, &request, NULL, NULL, reply, error) == 0) {
+            if (reply->stop == REPLY_CUT && agent->model.shortened) {
+                error_set(error, "the budget does not cover a whole summary of the conversation");
+                error->number = EDQUOT;
+                return -1;
+            }
             return reply->text[0] != '\0' && reply->stop != REPLY_REFUSED
                        ? 0
                        : error_set(error, "the model wrote no summary of the conversation");

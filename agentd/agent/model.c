@@ -7,7 +7,7 @@ struct exchange {
     const struct conversation *conversation;
     model_watcher *watcher;
     void *context;
-    double passed_limit; /* The budget that another request would pass, or 0. */
+    double held; /* Of the budget, for the attempt that is under way. */
 };
 
 int model_open(struct model *model, const char *provider, const char *name, struct error *error)
@@ -30,38 +30,58 @@ int model_permit(struct model *model, struct error *error)
     return provider_request_permit(model->provider, model->agent_kind, &model->permit, error);
 }
 
-static void settle_up(struct model *model)
+static void settle_up(struct exchange *exchange)
 {
-    if (model->facts->priced) {
-        budget_charge(model->budget, model->facts->spent - model->charged);
-        model->charged = model->facts->spent;
+    struct model *model = exchange->model;
+    budget_settle(model->budget, exchange->held, model->facts->spent - model->charged);
+    model->charged = model->facts->spent;
+    exchange->held = 0;
+}
+
+/* Holds the most that the attempt can cost, and shortens its reply if less than that is left. */
+static int afford(struct exchange *exchange, int64_t *output_tokens, struct error *error)
+{
+    struct model *model = exchange->model;
+    const struct provider_facts *facts = model->facts;
+    double least =
+        provider_worst_case(model->provider, exchange->conversation, facts->least_output_tokens);
+    double most = provider_worst_case(model->provider, exchange->conversation, *output_tokens);
+    const struct budget *too_small = budget_hold(model->budget, least, most, &exchange->held);
+    if (too_small != NULL) {
+        error_set(error,
+                  "the budget of %.4g %s does not cover another request: %.4f is spent, and the "
+                  "request needs %.4f",
+                  (double)too_small->limit, facts->currency, (double)too_small->spent, least);
+        error->number = EDQUOT;
+        return -1;
     }
+    model->shortened = exchange->held < most;
+    if (model->shortened) {
+        double spare = (double)(*output_tokens - facts->least_output_tokens);
+        *output_tokens = facts->least_output_tokens +
+                         (int64_t)(spare * (exchange->held - least) / (most - least));
+    }
+    return 0;
 }
 
-/* A ceiling that came after the start may have set a budget, or lowered it. */
-static double current_limit(const struct model *model)
-{
-    AUTO_POLICY struct policy *policy = gate_copy_policy(model->session->gate);
-    return policy_settings(policy)->budget.max_cost;
-}
-
-/* Only the prompt is counted in advance: nobody knows how long the reply will be. */
-static bool can_afford(void *context)
+/* A ceiling may have come during the wait for a retry, with a rule or a lower budget. */
+static int before_attempt(void *context, int64_t *output_tokens, struct error *error)
 {
     struct exchange *exchange = context;
     struct model *model = exchange->model;
-    double prompt = provider_worst_case(model->provider, exchange->conversation) -
-                    provider_worst_case(model->provider, &(struct conversation){0});
-    /* An empty conversation is estimated generously, and a short, measured one comes out less. */
-    prompt = prompt > 0 ? prompt : 0;
-    settle_up(model);
-    double limit = current_limit(model);
-    if (limit > 0 && budget_total(model->budget) + prompt >= limit) {
-        exchange->passed_limit = limit;
-    } else if (!budget_allows(model->budget, prompt)) {
-        exchange->passed_limit = model->budget->limit;
+    settle_up(exchange);
+    if (model_permit(model, error) < 0) {
+        return -1;
     }
-    return exchange->passed_limit == 0;
+    AUTO_POLICY struct policy *policy = gate_copy_policy(model->session->gate);
+    double limit = policy_settings(policy)->budget.max_cost;
+    if (limit <= 0) {
+        return 0;
+    }
+    budget_lower(model->budget, limit);
+    return provider_require_price(model->provider, error) < 0
+               ? -1
+               : afford(exchange, output_tokens, error);
 }
 
 static void pass_text(void *context, const char *text)
@@ -83,22 +103,15 @@ int model_ask(struct model *model, const struct conversation *conversation, mode
     struct provider_listener listener = {
         .text = watcher != NULL ? pass_text : NULL,
         .retry = watcher != NULL ? pass_retry : NULL,
-        .may_retry = can_afford,
+        .before_attempt = before_attempt,
         .context = &exchange,
     };
-    if (model_permit(model, error) < 0 ||
-        (current_limit(model) > 0 && provider_require_price(model->provider, error) < 0)) {
+    if (model_permit(model, error) < 0) {
         return -1;
     }
-    int result = can_afford(&exchange) ? provider_send(model->provider, model->permit, conversation,
-                                                       &listener, reply, error)
-                                       : -1;
-    settle_up(model);
-    if (result < 0 && exchange.passed_limit > 0) {
-        error_set(error, "the budget of %.4g %s does not cover another request: %.4f is spent",
-                  exchange.passed_limit, model->facts->currency, (double)model->budget->spent);
-        error->number = EDQUOT;
-    }
+    int result =
+        provider_send(model->provider, model->permit, conversation, &listener, reply, error);
+    settle_up(&exchange);
     return result;
 }
 

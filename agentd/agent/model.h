@@ -15,6 +15,7 @@ struct model {
     struct permit *permit;
     unsigned narrowings; /* The gate's, when it gave the permit. */
     double charged;
+    bool shortened; /* The budget lowered the output limit of the latest request. */
 };
 
 /* Records nothing. Either name may be NULL for the default. A budget needs a price. */

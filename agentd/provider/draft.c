@@ -88,7 +88,9 @@ static const char *read_arguments(const struct draft *draft, const struct draft_
     if (draft->calls_void || draft->stop == REPLY_REFUSED) {
         return "This call was not run, because the provider withdrew the reply that made it.";
     }
-    if (is_last && (draft->stop == REPLY_CUT || (is_empty && !draft->has_stop))) {
+    /* Chat may open several calls before it sends the arguments of any. */
+    bool is_cut = draft->stop == REPLY_CUT;
+    if ((is_last && is_cut) || (is_empty && (is_cut || !draft->has_stop))) {
         return "This call was not run, because the reply was cut off at its output limit. Make the "
                "call again, in smaller steps if it is long.";
     }

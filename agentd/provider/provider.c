@@ -19,6 +19,8 @@ enum {
     LONGEST_WAIT_MS = 5 * 60 * 1000,
     WAIT_STEP_MS = 25,
     SHOWN_MESSAGE_BYTES = 600,
+    LEAST_OUTPUT_TOKENS = 1024, /* Also the least that Messages takes for thinking. */
+    LARGEST_REPLY = 8 << 20,    /* As JSON. It must fit one line of the log. */
 };
 
 struct provider {
@@ -69,11 +71,14 @@ int provider_open(struct session *session, const char *name, const char *model,
     made->client = http_client_create();
     text_copy(made->currency, sizeof(made->currency),
               price_currency(policy_settings(sources.policy)));
+    int64_t least = choice->thinking > 0 ? 2 * LEAST_OUTPUT_TOKENS : LEAST_OUTPUT_TOKENS;
     made->facts = (struct provider_facts){
         .name = choice->name,
         .model = choice->model,
         .context_tokens = choice->context_tokens,
         .max_output_tokens = choice->max_output_tokens,
+        .least_output_tokens =
+            least < choice->max_output_tokens ? least : choice->max_output_tokens,
         .priced = choice_find_price(&sources, choice->name, choice->model, &made->price),
         .currency = made->currency,
     };
@@ -108,11 +113,11 @@ int provider_require_price(const struct provider *provider, struct error *error)
                         facts->name, facts->model);
 }
 
-double provider_worst_case(const struct provider *provider, const struct conversation *conversation)
+double provider_worst_case(const struct provider *provider, const struct conversation *conversation,
+                           int64_t output_tokens)
 {
     return price_worst_case(known_price(provider), provider->choice.protocol,
-                            conversation_tokens_at_most(conversation),
-                            provider->choice.max_output_tokens);
+                            conversation_tokens_at_most(conversation), output_tokens);
 }
 
 int provider_request_permit(const struct provider *provider, const char *agent_kind,
@@ -192,10 +197,10 @@ static void notice_truncation(struct provider *provider, const struct reply *rep
     }
 }
 
-/* Ends with either the reply or the fault set. Fails only if the log does. */
-static int attempt(struct sending *sending, struct reply *reply, struct error *error)
+static int write_request(const struct sending *sending, char **body, struct error *error)
 {
-    struct provider *provider = sending->provider;
+    const struct provider *provider = sending->provider;
+    const struct provider_listener *listener = &sending->listener;
     const struct choice *choice = &provider->choice;
     struct request_settings settings = {
         .protocol = choice->protocol,
@@ -205,8 +210,38 @@ static int attempt(struct sending *sending, struct reply *reply, struct error *e
         .completion_tokens = choice->completion_tokens,
         .thinking = choice->thinking,
     };
+    if (listener->before_attempt != NULL &&
+        listener->before_attempt(listener->context, &settings.max_output_tokens, error) < 0) {
+        return -1;
+    }
+    /* Thinking counts as output, and must leave room for the answer. */
+    int64_t half = settings.max_output_tokens / 2;
+    if (settings.max_output_tokens < choice->max_output_tokens && settings.thinking > half) {
+        settings.thinking = half;
+    }
     AUTO_JSON cJSON *request = request_build(&settings, sending->conversation);
-    AUTO_FREE char *body = json_print(request);
+    *body = json_print(request);
+    return 0;
+}
+
+static bool is_too_large(const struct reply *reply)
+{
+    AUTO_CONVERSATION struct conversation alone = {0};
+    conversation_add_reply(&alone, reply);
+    AUTO_FREE char *printed = json_print(alone.messages);
+    return strlen(printed) > LARGEST_REPLY;
+}
+
+/* Ends with either the reply or the fault set. Fails only if the listener or the log does. */
+static int attempt(struct sending *sending, struct reply *reply, struct error *error)
+{
+    struct provider *provider = sending->provider;
+    const struct choice *choice = &provider->choice;
+    AUTO_FREE char *body = NULL;
+    if (write_request(sending, &body, error) < 0 ||
+        recorder_link_sync(provider->session->link, error) < 0) {
+        return -1;
+    }
     AUTO_EXCHANGE struct exchange exchange = {
         .client = provider->client,
         .choice = choice,
@@ -218,6 +253,9 @@ static int attempt(struct sending *sending, struct reply *reply, struct error *e
     if (exchange_run(&exchange, reply) == 0) {
         reply->origin = xstrdup(provider->origin);
         notice_truncation(provider, reply, strlen(body));
+        if (is_too_large(reply)) {
+            fault_set(&exchange.fault, FAULT_FINAL, "the reply is larger than 8 MiB");
+        }
     }
     int result = exchange.was_served ? record_turn(sending, &exchange, error) : 0;
     fault_finish(&sending->fault);
@@ -290,10 +328,8 @@ static int give_up(const struct sending *sending, int attempts, struct error *er
 
 static bool should_retry(const struct sending *sending, int attempts)
 {
-    const struct provider_listener *listener = &sending->listener;
     return sending->fault.kind == FAULT_PASSING && attempts < MOST_ATTEMPTS &&
-           sending->fault.wait_ms <= LONGEST_WAIT_MS &&
-           (listener->may_retry == NULL || listener->may_retry(listener->context));
+           sending->fault.wait_ms <= LONGEST_WAIT_MS;
 }
 
 static int keep_trying(struct sending *sending, struct reply *reply, struct error *error)
@@ -326,8 +362,7 @@ int provider_send(struct provider *provider, const struct permit *permit,
                   const struct conversation *conversation, const struct provider_listener *listener,
                   struct reply *reply, struct error *error)
 {
-    if (permit_check(permit, provider->model_action, error) < 0 ||
-        recorder_link_sync(provider->session->link, error) < 0) {
+    if (permit_check(permit, provider->model_action, error) < 0) {
         return -1;
     }
     struct sending sending = {.provider = provider, .conversation = conversation};

@@ -23,7 +23,8 @@ struct provider_facts {
     const char *model;
     int64_t context_tokens;
     int64_t max_output_tokens;
-    bool priced; /* Otherwise every cost is unknown, and `spent` means nothing. */
+    int64_t least_output_tokens; /* A lower limit would not be worth a request. */
+    bool priced;                 /* Otherwise every cost is unknown, and `spent` means nothing. */
     const char *currency;
     struct usage usage; /* Of every request so far, the broken ones too. */
     double spent;
@@ -36,8 +37,8 @@ const struct provider_facts *provider_facts(const struct provider *provider);
 int provider_require_price(const struct provider *provider, struct error *error);
 
 /* The most that sending this conversation once can cost; infinite without a price. */
-double provider_worst_case(const struct provider *provider,
-                           const struct conversation *conversation);
+double provider_worst_case(const struct provider *provider, const struct conversation *conversation,
+                           int64_t output_tokens);
 
 /* Takes the provider, the model and the endpoint to the gate. One permit serves every request. */
 int provider_request_permit(const struct provider *provider, const char *agent_kind,
@@ -48,7 +49,9 @@ struct provider_listener {
     void (*text)(void *context, const char *text); /* The next piece of the reply's text. */
     void (*retry)(void *context, const char *why); /* The text so far is void. NULL: a warning. */
     bool (*cancelled)(void *context); /* Polled from another thread, besides the session's own. */
-    bool (*may_retry)(void *context); /* A broken reply costs money: false gives up. */
+
+    /* A broken reply costs money too. It may lower the output limit, or fail the request. */
+    int (*before_attempt)(void *context, int64_t *output_tokens, struct error *error);
     void *context;
 };
 

@@ -126,11 +126,12 @@ bool stream_usage(const struct stream *stream, int64_t input_estimate, struct us
     int64_t output_estimate =
         (int64_t)(draft->output_bytes + USUAL_TOKEN_BYTES - 1) / USUAL_TOKEN_BYTES;
     *usage = draft->usage;
-    if (!draft->has_usage) {
+    /* Some servers send zeros in place of counts. */
+    if (usage_total(usage) == 0) {
         *usage = (struct usage){.input = input_estimate, .output = output_estimate};
         return true;
     }
-    if (!draft->has_stop && usage->output < output_estimate) {
+    if ((!draft->has_stop || usage->output == 0) && usage->output < output_estimate) {
         usage->output = output_estimate;
         return true;
     }

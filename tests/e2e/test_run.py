@@ -155,8 +155,8 @@ def test_the_budget_is_checked_before_each_request(machine, agent):
     assert machine.sessions() == [] and agent.model.requests == []
     agent.model.configure(machine, price=(1, 100))
     costly = Reply(shell("true"), usage=(0, 4000))
-    result = agent.run(costly, costly, costly, status=7)
-    assert result["outcome"] == "budget" and result["cost"] == pytest.approx(1.2)
+    result = agent.run(costly, costly, Reply(shell("true"), usage=(0, 1500)), status=7)
+    assert result["outcome"] == "budget" and result["cost"] == pytest.approx(0.95)
 
 
 def test_a_prompt_that_the_budget_cannot_cover_is_not_sent(machine, agent):

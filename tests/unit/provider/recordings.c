@@ -98,6 +98,9 @@ const struct recording recordings[] = {
     {"OpenAI: filter", C, DELTA("'content':'A'") END("content_filter"), "refused <A>"},
     {"OpenAI: length", C, CALLS(CALL("'index':0,'id':'x',", "run", "")) END("length"),
      "cut <> x=run!"},
+    {"OpenAI: length, before the arguments of an earlier call", C,
+     CALLS(CALL("'index':0,'id':'x',", "run", "") "," CALL("'index':1,'id':'y',", "run", ""))
+     END("length"), "cut <> x=run! y=run!"},
     {"OpenAI: the legacy function_call", C,
      DELTA("'function_call':{'name':'run','arguments':'{'}")
      DELTA("'function_call':{'arguments':'}'}") END("function_call"), "finished <> ?=run{}"},
