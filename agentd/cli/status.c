@@ -33,6 +33,14 @@ static void print_problem(const cJSON *report, const char *key, const char *labe
     }
 }
 
+static void print_each(const cJSON *lines, const char *label)
+{
+    const cJSON *line = NULL;
+    JSON_EACH (line, lines) {
+        output_line("%-13s %s", label, line->valuestring);
+    }
+}
+
 static void print_release(const cJSON *report)
 {
     int64_t release = json_integer(report, "release", 0);
@@ -76,11 +84,8 @@ static void print_enrolled(const cJSON *report, const struct host_place *place)
     print_problem(report, "blocked", "No sessions");
     print_problem(report, "sync_error", "Sync failed");
     print_problem(report, "ship_error", "Not shipped");
-    const cJSON *warnings = json_get(report, "warnings");
-    const cJSON *warning = NULL;
-    JSON_EACH (warning, warnings) {
-        output_line("Warning       %s", warning->valuestring);
-    }
+    print_each(json_get(report, "warnings"), "Warning");
+    print_each(json_get(report, "notices"), "Notice");
 }
 
 /* Some of a managed agent's state is closed to users, so it is asked if it runs. */

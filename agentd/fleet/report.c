@@ -68,10 +68,6 @@ static void describe_health(const struct standing *standing, bool running, cJSON
     } else {
         standing_check(standing, now_ms, &blocked);
         standing_warnings(standing, now_ms, &warnings);
-        if (standing->trust.release.targets.version != 0) {
-            tuf_release_warnings(&standing->trust.release, tuf_roots_newest(&standing->trust.roots),
-                                 now_ms, &warnings);
-        }
     }
     if (progress->last_sync_ms != 0) {
         tuf_set_time(report, "last_sync", progress->last_sync_ms);
@@ -83,6 +79,14 @@ static void describe_health(const struct standing *standing, bool running, cJSON
     set_problem(report, "sync_error", &progress->outage);
     set_problem(report, "ship_error", &progress->shipping);
     json_set_strings(report, "warnings", &warnings);
+
+    /* These are for an administrator to act on, so sessions do not show them. */
+    const struct trust *trust = &standing->trust;
+    AUTO_STRINGS struct strings notices = {0};
+    if (trust->release.targets.version != 0) {
+        tuf_release_warnings(&trust->release, tuf_roots_newest(&trust->roots), now_ms, &notices);
+    }
+    json_set_strings(report, "notices", &notices);
 }
 
 int fleet_describe(const char *directory, cJSON **report, struct error *error)
