@@ -105,9 +105,11 @@ static int pass_types(const struct gateway *gateway, const struct vetting *vetti
     return 0;
 }
 
-static bool draws_on_budget(const struct gateway *gateway, const struct turn *turn)
+/* A ceiling that came after the start may have set a budget, or lowered it. */
+static void follow_budget(struct gateway *gateway)
 {
-    return gateway_has_budget(gateway) && !turn->route->is_free;
+    AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
+    purse_lower(&gateway->purse, policy_settings(policy)->budget.max_cost);
 }
 
 static int reserve(struct gateway *gateway, struct turn *turn, struct error *error)
@@ -115,7 +117,8 @@ static int reserve(struct gateway *gateway, struct turn *turn, struct error *err
     const char *model = turn->vetting.model;
     turn->is_priced =
         choice_find_price(&gateway->sources, gateway->choice.name, model, &turn->price);
-    if (!draws_on_budget(gateway, turn)) {
+    turn->draws_on_budget = gateway_has_budget(gateway) && !turn->route->is_free;
+    if (!turn->draws_on_budget) {
         return 0;
     }
     if (!turn->is_priced) {
@@ -157,6 +160,7 @@ static long decide(struct gateway *gateway, struct forward_exchange *exchange, s
                          "$OPENAI_API_KEY, and cannot carry the agent's own sign-in");
         return 401;
     }
+    follow_budget(gateway);
     if (turn_create(route, &gateway->choice, gateway_has_budget(gateway), &exchange->body, turn,
                     error) < 0) {
         return 400;
@@ -194,7 +198,7 @@ static bool admit(struct forward_exchange *exchange)
     long status = decide(gateway, exchange, &turn, &error);
     if (status == 0 && gateway->stopping) {
         /* It waited for the budget, and its agent is gone. */
-        if (draws_on_budget(gateway, turn)) {
+        if (turn->draws_on_budget) {
             purse_settle(&gateway->purse, turn->reserved, 0);
         }
         refuse(exchange, 503, "the session is ending");
@@ -258,8 +262,10 @@ static void conclude(struct forward_exchange *exchange, const struct error *fail
         struct error the_next_decision_fails_too = {0};
         recorder_link_append(gateway->session->link, event, &the_next_decision_fails_too);
     }
-    if (draws_on_budget(gateway, turn)) {
+    if (turn->draws_on_budget) {
         purse_settle(&gateway->purse, turn->reserved, cost);
+    } else {
+        purse_charge(&gateway->purse, cost);
     }
     if (ending != TURN_WHOLE) {
         report_trouble(gateway, exchange, turn, failure);

@@ -9,6 +9,22 @@ void purse_init(struct purse *purse, double budget)
     };
 }
 
+void purse_lower(struct purse *purse, double budget)
+{
+    pthread_mutex_lock(&purse->lock);
+    if (budget > 0 && (purse->budget == 0 || budget < purse->budget)) {
+        purse->budget = budget;
+    }
+    pthread_mutex_unlock(&purse->lock);
+}
+
+void purse_charge(struct purse *purse, double cost)
+{
+    pthread_mutex_lock(&purse->lock);
+    purse->spent += cost;
+    pthread_mutex_unlock(&purse->lock);
+}
+
 bool purse_reserve(struct purse *purse, double amount, double *left)
 {
     pthread_mutex_lock(&purse->lock);

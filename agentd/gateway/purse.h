@@ -6,8 +6,8 @@
 #include <stddef.h>
 
 struct purse {
-    double budget;
-    pthread_mutex_t lock; /* Over the rest. */
+    _Atomic double budget; /* 0 for none. */
+    pthread_mutex_t lock;  /* Over the rest. */
     pthread_cond_t settled;
     double spent;
     double reserved;
@@ -15,6 +15,12 @@ struct purse {
 };
 
 void purse_init(struct purse *purse, double budget);
+
+/* Takes a later ceiling's budget, if that is one and is smaller. */
+void purse_lower(struct purse *purse, double budget);
+
+/* Counts what a request cost that had no budget to draw on, for one that comes later. */
+void purse_charge(struct purse *purse, double cost);
 
 /*
  * Sets `amount` aside, waiting while only other reservations stand in the way. False, with what is

@@ -16,6 +16,7 @@ struct turn {
     /* For the caller to set. */
     bool is_priced;
     struct policy_price price;
+    bool draws_on_budget;
     double reserved;
     int64_t sent_ms;
 };

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from support.machine import wait_for, write_files
 from support.model import call
 from support.recording import RunningSession, predicate
 from test_fleet_trust import add_release
+from test_gateway import CLIENT, ask
 
 OPEN = ".{}\n"
 HALT = '.{ .rules = .{ .{ .decision = .deny, .reason = "an incident" } } }\n'
@@ -196,3 +198,36 @@ def test_a_smaller_budget_binds_the_next_request(fleet, device, model):
     (device.machine.cwd / "signals/go").touch()
     assert client.wait(timeout=20) == 7, client.stderr.read()
     assert "budget of 0.001" in client.stderr.read() and len(model.requests) == 1
+
+
+def test_a_wrapped_agent_is_held_to_a_new_budget_and_ends_at_a_halt(fleet, device, model):
+    model.configure(device.machine, price=(0, 1000)).script("Sure")
+    each_line = 'while read -r line; do echo "$line" | python3 -c "$0"; done'
+    client = start(device, "exec", "--provider", "test", "--", "sh", "-c", each_line, CLIENT)
+
+    def request():
+        print(json.dumps([ask()]), file=client.stdin, flush=True)
+        return json.loads(client.stdout.readline())[0][0]
+    assert request() == 200
+    # A request may cost 1.00 and the first cost 0.02, so this fits only if that is forgotten.
+    tighten(fleet, device.machine.sessions()[0], ".{ .budget = .{ .max_cost = 1.01 } }")
+    assert request() == 402
+    fleet.publish(HALT, "--yes")
+    assert client.wait(timeout=8) == 126
+
+
+def test_a_connection_that_is_now_denied_is_closed(fleet, device):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        service.settimeout(20)
+        port = service.getsockname()[1]
+        script = (f"import socket; link = socket.create_connection(('localhost', {port}));"
+                  "link.send(b'.'); input()")
+        client = start(device, "exec", "--policy-rule", f"net.connect.localhost.{port}=allow", "--",
+                       "python3", "-c", script)
+        with service.accept()[0] as link:
+            link.settimeout(20)
+            assert link.recv(1) == b"."
+            fleet.publish(capping("net.*"), "--yes")
+            assert link.recv(1) == b""
+    client.communicate("\n", timeout=30)
+    assert client.returncode == 0
