@@ -4,6 +4,7 @@
 #include "agentd/fleet/lock.h"
 #include "agentd/fleet/member.h"
 #include "agentd/fleet/mirror.h"
+#include "agentd/fleet/trust.h"
 #include "agentd/host/managed.h"
 #include "common/base/channel.h"
 #include "common/base/clock.h"
@@ -163,6 +164,11 @@ static int join(struct invitation *invitation, const struct signer *device_key,
     const cJSON *files =
         invitation->mirror != NULL ? invitation->mirror : json_get(answer, "files");
     if (choose_root(invitation, files, &root, error) < 0) {
+        return -1;
+    }
+    /* The machine's root may be older than the invite's, and name keys that were since removed. */
+    if (invitation->machine_root.text != NULL &&
+        trust_keep_roots(directory, root, files, error) < 0) {
         return -1;
     }
     return member_save(directory, &invitation->address, chain, root, error);

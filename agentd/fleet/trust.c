@@ -98,6 +98,17 @@ static int save(const char *directory, const struct tuf_roots *roots,
     return json_write_file(path, stored, 0644, error);
 }
 
+int trust_keep_roots(const char *directory, const char *pinned_root, const cJSON *files,
+                     struct error *error)
+{
+    AUTO_TUF_ROOTS struct tuf_roots roots = {0};
+    if (tuf_roots_pin(&roots, pinned_root, error) < 0 ||
+        tuf_roots_follow(&roots, files, error) < 0) {
+        return -1;
+    }
+    return save(directory, &roots, &(struct tuf_release){0}, &(struct strings){0}, error);
+}
+
 /* Everything but the timestamp, which a server must always send. */
 static cJSON *held_files(const struct trust *trust)
 {

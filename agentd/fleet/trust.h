@@ -23,6 +23,10 @@ int trust_load(const char *directory, const char *pinned_root, struct trust *tru
 int trust_update(struct trust *trust, const char *directory, cJSON *offer, int64_t lowest_release,
                  int64_t now_ms, struct error *error);
 
+/* For a new device: stores the roots in `files` that follow from the pinned one, and no release. */
+int trust_keep_roots(const char *directory, const char *pinned_root, const cJSON *files,
+                     struct error *error);
+
 /* Fails if any of the metadata has expired. There must be a release. */
 int trust_check_expiry(const struct trust *trust, int64_t now_ms, struct error *error);
 

@@ -10,9 +10,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from support.agent import rules
-from support.fleet import CEILING, Fleet, statement_of, stop_process
+from support.fleet import (CEILING, Fleet, key_id, key_object, load_key, sign_document,
+                           statement_of, stop_process)
 from support.machine import Machine, wait_for, write_files
 from support.recording import RunningSession
 
@@ -313,6 +315,21 @@ def test_the_machine_s_root_decides_whose_ceiling_counts(fleet, bare, new_machin
     write_files(bare.files, {"etc/chock/root.json": other.root.read_text()})
     bare.start()
     assert "is not a root of example" in bare.ada.exec("true", status=125).stderr
+
+
+def test_an_old_root_in_the_image_does_not_bring_a_removed_key_back(fleet, bare):
+    fleet.publish()
+    fleet.ctl("mirror", "mirror")
+    mirror, key = fleet.admin.home / "mirror", Ed25519PrivateKey.generate()
+    body = {**json.loads(fleet.root.read_text())["signed"], "version": 2}
+    body["keys"][key_id(key)] = key_object(key)
+    body["roles"]["targets"]["keyids"] = [key_id(key)]
+    later = mirror / "metadata/2.root.json"
+    later.write_text(json.dumps(sign_document(body, load_key(fleet.config / "root.pem"))))
+    write_files(bare.files, {"etc/chock/root.json": fleet.root.read_text()})
+    bare.root.run("chock-agentd", "enroll", "--mirror", mirror, input=fleet.invite("--managed"))
+    later.unlink()
+    assert "keys of root 2" in bare.root.run("chock-agentd", "import", mirror, status=1).stderr
 
 
 def test_root_imports_a_mirror_with_the_agent_stopped_or_running(fleet, bare):

@@ -1,4 +1,4 @@
-"""A device without its server: mirrors and reconnecting."""
+"""A device without its server: mirrors, reconnecting and revocation."""
 
 import socket
 import time
@@ -6,6 +6,7 @@ import time
 import pytest
 
 from support.fleet import CEILING
+from support.machine import wait_for
 from support.recording import RunningSession
 
 HALT = ".{ .rules = .{ .{ .decision = .deny } } }"
@@ -78,3 +79,23 @@ def test_reconnects_back_off_with_jitter(fleet):
     shares = [wait / (0.25 * 2 ** index) for index, wait in enumerate(waits)]
     assert min(shares) >= 0.45
     assert min(shares) < 0.99, "every wait was the longest, which five draws all but never give"
+
+
+def test_a_revoked_device_stays_revoked_through_an_outage_and_a_restart(fleet):
+    fleet.publish()
+    device = fleet.device()
+    fleet.ctl("revoke", device.id)
+    assert "revoked" in device.wait_for_problem("blocked")
+    fleet.server.stop()
+    device.stop()
+    device.start()
+    wait_for(lambda: "cannot reach" in device.status()["sync_error"], "the outage")
+    assert device.status()["revoked"]
+    assert "has revoked this device" in device.exec("true", status=125).stderr
+
+
+def test_a_sync_reports_the_doctor_and_the_format(fleet):
+    fleet.publish()
+    fleet.device()
+    [listed] = fleet.list("devices")
+    assert (listed["doctor"], listed["reads"]) == ("ready", 1)
