@@ -1,5 +1,6 @@
 common_sources = []
 subdir('base')
+subdir('card')
 subdir('cli')
 subdir('crypto')
 subdir('evidence')
@@ -8,7 +9,7 @@ subdir('policy')
 subdir('tuf')
 subdir('zon')
 
-common_needs = [cjson, curl, libm, openssl, sodium, threads]
+common_needs = [cjson, curl, libm, openssl, p11kit, sodium, threads]
 common = declare_dependency(
   link_with: static_library(
     'common',

@@ -1,6 +1,7 @@
 /* `chock sessions`: list, show, verify and seal. */
 #include "agentd/cli/commands.h"
 
+#include "agentd/cli/card.h"
 #include "agentd/cli/sessions_show.h"
 #include "agentd/host/connect.h"
 #include "agentd/workspace/project.h"
@@ -90,7 +91,8 @@ static int run_show(const struct cli_call *call, struct error *error)
     return session_show(&place, &record, cli_flag(call, "json"), error);
 }
 
-static void print_verdict_json(const struct session_record *record, const struct verdict *verdict)
+static void print_verdict_json(const struct session_record *record, const struct verdict *verdict,
+                               enum key_level level)
 {
     AUTO_JSON cJSON *object = json_object();
     json_set_string(object, "id", record->id);
@@ -101,6 +103,8 @@ static void print_verdict_json(const struct session_record *record, const struct
     }
     json_set_string(object, "reason",
                     error_is_set(&verdict->reason) ? verdict->reason.message : NULL);
+    json_set_string(object, "key_level",
+                    verdict->kind == VERDICT_INTACT ? key_level_name(level) : NULL);
     output_json(object);
 }
 
@@ -113,11 +117,17 @@ static int run_verify(const struct cli_call *call, struct error *error)
         host_verify_session(&place, &record, &verdict, error) < 0) {
         return -1;
     }
+    enum key_level level = LEVEL_SOFTWARE;
+    if (verdict.kind == VERDICT_INTACT &&
+        card_find_level(&place, &record, &level, &verdict.reason) < 0) {
+        verdict.kind = VERDICT_BAD_SIGNATURE;
+    }
     if (cli_flag(call, "json")) {
-        print_verdict_json(&record, &verdict);
+        print_verdict_json(&record, &verdict, level);
     } else if (verdict.kind == VERDICT_INTACT) {
-        output_line("Session %s verifies: its chain is intact, under this device's seal%s.",
-                    record.id, record.recovered ? ", made after a crash" : "");
+        output_line("Session %s verifies: its chain is intact, under this device's seal%s%s.",
+                    record.id, record.recovered ? ", made after a crash" : "",
+                    level != LEVEL_SOFTWARE ? ", and a card signed it" : "");
     }
     if (verdict.kind == VERDICT_INTACT) {
         return 0;
@@ -140,12 +150,15 @@ static int run_seal(const struct cli_call *call, struct error *error)
     if (find_named(call, &place, &record, error) < 0) {
         return -1;
     }
+    const char *card = cli_value(call, "key");
     if (record.status != SESSION_SEALED) {
         if (host_seal_session(record.id, error) < 0) {
             return -1;
         }
         output_line("Sealed session %s after its crash.", record.id);
-        return 0;
+        if (card == NULL) {
+            return 0;
+        }
     }
     struct verdict verdict = {0};
     if (host_verify_session(&place, &record, &verdict, error) < 0) {
@@ -155,7 +168,11 @@ static int run_seal(const struct cli_call *call, struct error *error)
         return error_set(error, "session %s already has a seal, and does not verify: %s", record.id,
                          verdict.reason.message);
     }
-    output_line("Session %s is already sealed.", record.id);
+    if (card != NULL && card_sign_session(&record, card, error) < 0) {
+        return -1;
+    }
+    output_line("Session %s %s.", record.id,
+                card != NULL ? "now has the card's signature" : "is already sealed");
     return 0;
 }
 
@@ -184,7 +201,11 @@ static const struct cli_command verify_command = {
 static const struct cli_command seal_command = {
     .name = "seal",
     .arguments = "ID",
-    .summary = "close and seal the log of a session that crashed",
+    .summary = "seal the log of a session that crashed, or add a card's signature",
+    .options =
+        (const struct cli_option[]){
+            {.name = "key", .value = "PKCS11-URI", .help = "also sign with this key on a card"},
+            {0}},
     .details = ID_DETAILS "\nThe seal says that it was made after a crash. A running session and a "
                           "broken chain are refused.",
     .min_arguments = 1,

@@ -4,6 +4,7 @@
 #include "agentd/host/launch.h"
 #include "agentd/host/managed.h"
 #include "agentd/host/protocol.h"
+#include "agentd/recorder/countersign.h"
 #include "agentd/recorder/logs.h"
 #include "agentd/recorder/recorder.h"
 #include "agentd/recorder/serve.h"
@@ -205,6 +206,23 @@ static int seal_session(const struct visit *visit, const char *session, struct e
                : send_done(visit->connection->channel, error);
 }
 
+static int countersign(const struct visit *visit, const char *session, struct error *error)
+{
+    enum { OFFER_LIMIT = 128 << 10 };
+    int channel = visit->connection->channel;
+    AUTO_MESSAGE struct message offer = {0};
+    if (!session_id_is_valid(session)) {
+        return error_set(error, "\"session\" must be a session id");
+    }
+    if (send_done(channel, error) < 0 ||
+        channel_expect(channel, AGENT_COUNTERSIGN, OFFER_LIMIT, &offer, error) < 0 ||
+        recorder_countersign(&visit->device, session, json_string_or(offer.body, "envelope", ""),
+                             error) < 0) {
+        return -1;
+    }
+    return send_done(channel, error);
+}
+
 /* An import counts as a sync, so a user could put .max_offline off by repeating an old one. */
 static int import(const struct visit *visit, struct error *error)
 {
@@ -257,6 +275,9 @@ static int answer(struct visit *visit, struct error *error)
     }
     if (text_equal(request.type, AGENT_SEAL)) {
         return seal_session(visit, json_string(request.body, "session"), error);
+    }
+    if (text_equal(request.type, AGENT_COUNTERSIGN)) {
+        return countersign(visit, json_string(request.body, "session"), error);
     }
     if (text_equal(request.type, AGENT_IMPORT)) {
         return import(visit, error);

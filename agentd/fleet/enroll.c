@@ -1,5 +1,6 @@
 #include "agentd/fleet/enroll.h"
 
+#include "agentd/fleet/device_key.h"
 #include "agentd/fleet/fleet.h"
 #include "agentd/fleet/lock.h"
 #include "agentd/fleet/member.h"
@@ -32,6 +33,7 @@ struct invitation {
     struct invite invite;
     struct signer *signer;
     const char *root_digest;
+    const char *card; /* The URI of the device's key, or NULL for a key file. */
 
     /* What else the machine was given. Either may be empty. */
     cJSON *mirror;
@@ -178,9 +180,8 @@ static int enrol(struct invitation *invitation, const char *directory, struct er
 {
     /* The key outlives a failed attempt, so a retry after a lost answer spends no second use. */
     AUTO_CLOSE int lock = fleet_lock_take(directory, error);
-    AUTO_FREE char *key_path = path_join(directory, MEMBER_KEY_FILE);
     AUTO_SIGNER struct signer *device_key = NULL;
-    if (lock < 0 || signer_load_or_create(key_path, &device_key, error) < 0) {
+    if (lock < 0 || device_key_prepare(directory, invitation->card, &device_key, error) < 0) {
         return -1;
     }
     return join(invitation, device_key, directory, error);
@@ -232,6 +233,7 @@ static int prepare(const struct cli_call *call, const char *directory,
 {
     AUTO_FREE char *member_path = path_join(directory, MEMBER_FILE);
     const char *mirror = cli_value(call, "mirror");
+    invitation->card = cli_value(call, "key");
     if (file_exists(member_path)) {
         return error_set(error, "%s is already enrolled. %s to enrol again", directory,
                          managed_is_on() ? "Stop the agent and move it away"
@@ -286,6 +288,7 @@ const struct cli_command enroll_command = {
             {.name = "mirror",
              .value = "DIR",
              .help = "take the root from a mirror; do not tell the server"},
+            {.name = "key", .value = "PKCS11-URI", .help = "keep the device's key on this card"},
             {0},
         },
     .run = run,

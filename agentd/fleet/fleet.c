@@ -1,5 +1,6 @@
 #include "agentd/fleet/fleet.h"
 
+#include "agentd/fleet/device_key.h"
 #include "agentd/fleet/lock.h"
 #include "agentd/fleet/ship.h"
 #include "agentd/fleet/spool.h"
@@ -53,14 +54,13 @@ static int load(struct fleet *fleet, struct error *error)
     }
     fleet->lock_fd = fleet_lock_take(fleet->directory, error);
     standing_finish(&fleet->standing);
-    AUTO_FREE char *key_path = path_join(fleet->directory, MEMBER_KEY_FILE);
     if (fleet->lock_fd < 0 || standing_load(fleet->directory, &fleet->standing, error) < 0 ||
-        signer_load(key_path, &fleet->signer, error) < 0) {
+        device_key_load(fleet->directory, &fleet->signer, error) < 0) {
         return -1;
     }
     if (!public_key_equal(signer_public_key(fleet->signer),
                           &fleet->standing.member.enrolment.key)) {
-        return error_set(error, "%s is not the key that was enrolled", key_path);
+        return error_set(error, "the key in %s is not the key that was enrolled", fleet->directory);
     }
     return 0;
 }

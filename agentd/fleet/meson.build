@@ -1,4 +1,5 @@
 agentd_sources += files(
+  'device_key.c',
   'enroll.c',
   'fleet.c',
   'lock.c',

@@ -21,8 +21,11 @@ int spool_add(const char *directory, const char *envelope, size_t length, struct
         (directory_make(spool, 0700, error) < 0 || directory_sync(directory, error) < 0)) {
         return -1;
     }
+    /* Named by its bytes: a seal that gains a signature must not be taken for one already sent. */
+    char name[SHA256_HEX_SIZE];
+    sha256_hex(envelope, length, name);
     AUTO_FREE char *path =
-        xasprintf("%s/%016" PRId64 "-%s" SPOOL_SUFFIX, spool, seal.sequence, seal.digest);
+        xasprintf("%s/%016" PRId64 "-%s" SPOOL_SUFFIX, spool, seal.sequence, name);
     return file_replace(path, envelope, length, 0600, error);
 }
 

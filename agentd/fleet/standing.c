@@ -71,6 +71,11 @@ int standing_check(const struct standing *standing, int64_t now_ms, struct error
                          " of the ceiling, and may need an upgrade: %s",
                          release, trust->fault.message);
     }
+    if (standing_settings(standing)->seal == POLICY_SEAL_CARD &&
+        standing->member.enrolment.key.algorithm != KEY_P256) {
+        return error_set(error, "the ceiling has .seal = .card, and this device's key is not on "
+                                "one. Enrol again with 'chock-agentd enroll --key PKCS11-URI'");
+    }
     return check_offline(standing, now_ms, error);
 }
 

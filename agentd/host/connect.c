@@ -118,6 +118,25 @@ int host_seal_session(const char *session, struct error *error)
     return channel < 0 ? -1 : await_done(channel, NULL, error);
 }
 
+int host_countersign(const char *session, const char *offered, struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    if (host_place_find(&place, error) < 0) {
+        return -1;
+    }
+    if (!place.has_agent) {
+        return local_host_countersign(place.directory, session, offered, error);
+    }
+    AUTO_JSON cJSON *offer = message_body(AGENT_COUNTERSIGN);
+    json_set_string(offer, "envelope", offered);
+    AUTO_CLOSE int channel = send_request(&place, AGENT_COUNTERSIGN, session, error);
+    if (channel < 0 || await_done(channel, NULL, error) < 0 ||
+        channel_send(channel, offer, error) < 0) {
+        return -1;
+    }
+    return await_done(channel, NULL, error);
+}
+
 int host_fetch_status(const struct host_place *place, cJSON **report, struct error *error)
 {
     AUTO_JSON cJSON *answer = NULL;

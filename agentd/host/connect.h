@@ -29,6 +29,9 @@ int host_fetch_ceilings(struct link_welcome *welcome, struct error *error);
 /* Has this machine's host close and seal the log of a crashed session, given by its full id. */
 int host_seal_session(const char *session, struct error *error);
 
+/* Has it add a card's signature, which `offered` holds, to the seal of a session. */
+int host_countersign(const char *session, const char *offered, struct error *error);
+
 /* These two ask the agent of a place. `error->number` is ECONNREFUSED if it is not running. */
 int host_fetch_status(const struct host_place *place, cJSON **report, struct error *error);
 int host_import(const struct host_place *place, const cJSON *files, int64_t *release,

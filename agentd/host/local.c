@@ -2,6 +2,7 @@
 
 #include "agentd/host/launch.h"
 #include "agentd/host/place.h"
+#include "agentd/recorder/countersign.h"
 #include "agentd/recorder/recorder.h"
 #include "agentd/recorder/serve.h"
 #include "common/base/channel.h"
@@ -149,4 +150,14 @@ int local_host_seal(const char *directory, const char *session, struct error *er
         return -1;
     }
     return recorder_recover(&device.lent, session, error);
+}
+
+int local_host_countersign(const char *directory, const char *session, const char *offered,
+                           struct error *error)
+{
+    CLEANUP(local_device_finish) struct local_device device = {0};
+    if (local_device_load(directory, &device, error) < 0) {
+        return -1;
+    }
+    return recorder_countersign(&device.lent, session, offered, error);
 }

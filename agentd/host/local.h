@@ -9,3 +9,7 @@ int local_host_start(const char *directory, struct error *error);
 
 /* Seals a crashed session with the same key. */
 int local_host_seal(const char *directory, const char *session, struct error *error);
+
+/* As recorder_countersign, with that key too. */
+int local_host_countersign(const char *directory, const char *session, const char *offered,
+                           struct error *error);

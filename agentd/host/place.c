@@ -64,7 +64,7 @@ static int read_enrolled_key(const char *directory, struct public_key *key, stru
 
 int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error)
 {
-    if (place->managed) {
+    if (place->has_agent) {
         return read_enrolled_key(place->directory, key, error);
     }
     AUTO_FREE char *path = path_join(place->directory, HOST_KEY);

@@ -18,6 +18,9 @@ enum {
 /* Names a crashed "session". Answered with AGENT_DONE once that is sealed. */
 #define AGENT_SEAL "seal"
 
+/* Names a sealed "session". After an AGENT_DONE, it is sent again with an "envelope" to add. */
+#define AGENT_COUNTERSIGN "countersign"
+
 /* Answered with AGENT_DONE and the "status" that `chock status` shows. */
 #define AGENT_STATUS "status"
 

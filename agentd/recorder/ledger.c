@@ -30,8 +30,7 @@ static int read_own_seal(const struct recorder_device *device, const char *path,
     return seal_verify(buffer_text(envelope), envelope->length, key, seal, &failure) == 0;
 }
 
-/* Every step may be repeated. */
-static int deliver(const struct recorder_device *device, const char *session,
+int ledger_publish(const struct recorder_device *device, const char *session,
                    const struct buffer *envelope, struct error *error)
 {
     AUTO_STRINGS struct strings places = {0};
@@ -48,6 +47,16 @@ static int deliver(const struct recorder_device *device, const char *session,
     if (device->ship != NULL &&
         device->ship(device->context, envelope->data, envelope->length, error) < 0) {
         return error_wrap(error, "cannot queue the seal of session %s", session);
+    }
+    return 0;
+}
+
+/* Every step may be repeated. */
+static int deliver(const struct recorder_device *device, const char *session,
+                   const struct buffer *envelope, struct error *error)
+{
+    if (ledger_publish(device, session, envelope, error) < 0) {
+        return -1;
     }
     AUTO_FREE char *pending = path_join(device->directory, PENDING);
     AUTO_FREE char *last = path_join(device->directory, LAST);

@@ -23,4 +23,8 @@ int ledger_open(const struct recorder_device *device, struct ledger *ledger, str
 int ledger_commit(struct ledger *ledger, const char *session, const struct buffer *envelope,
                   struct error *error);
 
+/* Stores a seal with its session and ships it, leaving the order alone. It may be repeated. */
+int ledger_publish(const struct recorder_device *device, const char *session,
+                   const struct buffer *envelope, struct error *error);
+
 void ledger_close(struct ledger *ledger);

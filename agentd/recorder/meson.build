@@ -1,5 +1,6 @@
 agentd_sources += files(
   'arrivals.c',
+  'countersign.c',
   'ledger.c',
   'link.c',
   'logs.c',

@@ -18,6 +18,7 @@ enum { KEY_FILE_LIMIT = 16384 };
 struct signer {
     uint8_t secret[crypto_sign_SECRETKEYBYTES];
     struct public_key public_key;
+    struct signer_backend *backend;
 };
 
 /*
@@ -154,6 +155,7 @@ struct signer *signer_from_seed(const uint8_t seed[KEY_ED25519_SIZE])
     random_start();
     struct signer *signer = memory_required(sodium_malloc(sizeof(*signer)));
     uint8_t public_bytes[KEY_ED25519_SIZE];
+    signer->backend = NULL;
     crypto_sign_seed_keypair(public_bytes, signer->secret, seed);
     public_key_from_ed25519(public_bytes, &signer->public_key);
     sodium_mprotect_readonly(signer);
@@ -242,6 +244,35 @@ int signer_load_or_create(const char *path, struct signer **signer, struct error
     return signer_load(path, signer, error);
 }
 
+struct signer *signer_from_backend(const struct signer_backend *backend)
+{
+    random_start();
+    struct signer *signer = memory_required(sodium_malloc(sizeof(*signer)));
+    *signer = (struct signer){.public_key = backend->key, .backend = xmalloc(sizeof(*backend))};
+    *signer->backend = *backend;
+    return signer;
+}
+
+const struct signer_backend *signer_backend(const struct signer *signer)
+{
+    return signer->backend;
+}
+
+/* A card may have been swapped since it was opened, so what it returns is checked. */
+static int sign_elsewhere(const struct signer_backend *backend, const void *message, size_t length,
+                          struct buffer *signature, struct error *error)
+{
+    AUTO_BUFFER struct buffer made = {0};
+    if (backend->sign(backend->context, message, length, &made, error) < 0) {
+        return -1;
+    }
+    if (!public_key_verify(&backend->key, message, length, made.data, made.length) ||
+        !buffer_append(signature, made.data, made.length)) {
+        return error_set(error, "the card's signature is not by the P-256 key that was expected");
+    }
+    return 0;
+}
+
 const struct public_key *signer_public_key(const struct signer *signer)
 {
     return &signer->public_key;
@@ -251,6 +282,9 @@ int signer_sign(const struct signer *signer, const void *message, size_t length,
                 struct buffer *signature, struct error *error)
 {
     uint8_t bytes[crypto_sign_BYTES];
+    if (signer->backend != NULL) {
+        return sign_elsewhere(signer->backend, message, length, signature, error);
+    }
     if (crypto_sign_detached(bytes, NULL, message, length, signer->secret) != 0 ||
         !buffer_append(signature, bytes, sizeof(bytes))) {
         return error_set(error, "cannot sign");
@@ -260,6 +294,12 @@ int signer_sign(const struct signer *signer, const void *message, size_t length,
 
 void signer_release(struct signer **signer)
 {
+    struct signer_backend *backend = *signer != NULL ? (*signer)->backend : NULL;
+    if (backend != NULL) {
+        backend->destroy(backend->context);
+        strings_finish(&backend->attestation);
+        free(backend);
+    }
     sodium_free(*signer);
     *signer = NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/error.h"
+#include "common/base/strings.h"
 #include "common/crypto/digest.h"
 
 enum key_algorithm {
@@ -38,7 +39,8 @@ bool public_key_equal(const struct public_key *left, const struct public_key *ri
 bool public_key_verify(const struct public_key *key, const void *message, size_t message_length,
                        const void *signature, size_t signature_length);
 
-/* An Ed25519 private key in guarded memory. Several threads may sign with one. */
+/* An Ed25519 private key in guarded memory, or a key on a card. Several threads may sign with one.
+ */
 struct signer;
 
 #define AUTO_SIGNER CLEANUP(signer_release)
@@ -61,6 +63,22 @@ int signer_save(const struct signer *signer, const char *path, struct error *err
 
 /* Loads the key, making it first if it is absent. Processes that race all get the same key. */
 int signer_load_or_create(const char *path, struct signer **signer, struct error *error);
+
+/* A key that something else holds. Its signer has no seed and no PEM form. */
+struct signer_backend {
+    struct public_key key;
+    struct strings attestation; /* See card/piv.h. */
+    int (*sign)(void *context, const void *message, size_t length, struct buffer *signature,
+                struct error *error);
+    void (*destroy)(void *context);
+    void *context;
+};
+
+/* Takes over what the backend holds. */
+NEVER_NULL struct signer *signer_from_backend(const struct signer_backend *backend);
+
+/* NULL for a key in memory. */
+const struct signer_backend *signer_backend(const struct signer *signer);
 
 const struct public_key *signer_public_key(const struct signer *signer);
 

@@ -1,6 +1,7 @@
 common_sources += files(
   'certificate.c',
   'digest.c',
+  'ecdsa.c',
   'key.c',
   'keyfile.c',
   'random.c',

@@ -1,7 +1,6 @@
 #include "common/evidence/dsse.h"
 
 #include "common/base/encoding.h"
-#include "common/base/json.h"
 #include "common/base/text.h"
 
 #include <arpa/inet.h>
@@ -68,6 +67,13 @@ int dsse_sign(struct dsse *envelope, const struct signer *signer, struct error *
     }
     signature->key_id = key_id(signer_public_key(signer));
     buffer_append(&signature->bytes, bytes.data, bytes.length);
+    const struct signer_backend *card = signer_backend(signer);
+    if (card != NULL) {
+        AUTO_FREE char *pem = public_key_to_pem(&card->key);
+        signature->card = json_object();
+        json_set_string(signature->card, "key", pem);
+        json_set_strings(signature->card, "attestation", &card->attestation);
+    }
     return 0;
 }
 
@@ -87,6 +93,9 @@ void dsse_write(const struct dsse *envelope, struct buffer *out)
         cJSON *signature = json_push(signatures, json_object());
         json_set_string(signature, "keyid", envelope->signatures[index].key_id);
         set_base64(signature, "sig", &envelope->signatures[index].bytes);
+        if (envelope->signatures[index].card != NULL) {
+            json_set(signature, "card", json_copy(envelope->signatures[index].card));
+        }
     }
     json_write(out, object);
     buffer_append_byte(out, '\n');
@@ -125,6 +134,7 @@ int dsse_parse(const char *text, size_t length, struct dsse *envelope, struct er
             return -1;
         }
         signature->key_id = xstrdup(json_string_or(item, "keyid", ""));
+        signature->card = json_copy(json_get(item, "card"));
     }
     if (parsed.signature_count == 0) {
         return error_set(error, "the envelope has no signature");
@@ -134,14 +144,19 @@ int dsse_parse(const char *text, size_t length, struct dsse *envelope, struct er
     return 0;
 }
 
-bool dsse_verify(const struct dsse *envelope, const struct public_key *key)
+bool dsse_verify_one(const struct dsse *envelope, const struct dsse_signature *signature,
+                     const struct public_key *key)
 {
     AUTO_BUFFER struct buffer message = {0};
     encode_message(envelope, &message);
+    return public_key_verify(key, message.data, message.length, buffer_text(&signature->bytes),
+                             signature->bytes.length);
+}
+
+bool dsse_verify(const struct dsse *envelope, const struct public_key *key)
+{
     for (size_t index = 0; index < envelope->signature_count; index++) {
-        const struct buffer *bytes = &envelope->signatures[index].bytes;
-        if (public_key_verify(key, message.data, message.length, buffer_text(bytes),
-                              bytes->length)) {
+        if (dsse_verify_one(envelope, &envelope->signatures[index], key)) {
             return true;
         }
     }
@@ -166,6 +181,7 @@ void dsse_finish(struct dsse *envelope)
     for (size_t index = 0; index < envelope->signature_count; index++) {
         free(envelope->signatures[index].key_id);
         buffer_finish(&envelope->signatures[index].bytes);
+        json_release(&envelope->signatures[index].card);
     }
     *envelope = (struct dsse){0};
 }

@@ -1,6 +1,7 @@
 /* DSSE envelopes in JSON: a payload, its type, and signatures over both. */
 #pragma once
 
+#include "common/base/json.h"
 #include "common/crypto/key.h"
 
 enum { DSSE_MAX_SIGNATURES = 8 };
@@ -8,6 +9,7 @@ enum { DSSE_MAX_SIGNATURES = 8 };
 struct dsse_signature {
     char *key_id; /* An unsigned hint; "" if there is none. */
     struct buffer bytes;
+    cJSON *card; /* What a card's signature says of its key, unchecked; otherwise NULL. */
 };
 
 struct dsse {
@@ -33,6 +35,9 @@ int dsse_parse(const char *text, size_t length, struct dsse *envelope, struct er
 
 /* Whether any signature is a good one by `key`, whatever its hint says. */
 bool dsse_verify(const struct dsse *envelope, const struct public_key *key);
+
+bool dsse_verify_one(const struct dsse *envelope, const struct dsse_signature *signature,
+                     const struct public_key *key);
 
 /* Whether any signature claims to be by `key`. Good only for explaining a failure. */
 bool dsse_names_key(const struct dsse *envelope, const struct public_key *key);

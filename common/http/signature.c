@@ -2,6 +2,7 @@
 
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/crypto/ecdsa.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -50,7 +51,11 @@ int http_signature_add(const struct http_signed_parts *parts, const struct signe
     if (signer_sign(signer, base.data, base.length, &signature, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *encoded = base64_encode(signature.data, signature.length, BASE64_STANDARD);
+    AUTO_BUFFER struct buffer raw = {0};
+    bool is_raw = signer_public_key(signer)->algorithm == KEY_P256 &&
+                  ecdsa_der_to_raw(signature.data, signature.length, &raw);
+    const struct buffer *sent = is_raw ? &raw : &signature;
+    AUTO_FREE char *encoded = base64_encode(sent->data, sent->length, BASE64_STANDARD);
     strings_addf(headers, "Content-Digest: %s", parts->content_digest);
     strings_addf(headers, "Signature-Input: " LABEL "%s", parameters);
     strings_addf(headers, "Signature: " LABEL ":%s:", encoded);
@@ -98,13 +103,15 @@ int http_signature_verify(const struct http_signature *signature,
                           const struct http_signed_parts *parts, const struct public_key *key,
                           int64_t now_ms, struct error *error)
 {
-    if (key->algorithm != KEY_ED25519) {
-        return error_set(error, "requests must be signed with an Ed25519 key");
+    AUTO_BUFFER struct buffer der = {0};
+    const struct buffer *bytes = &signature->bytes;
+    if (key->algorithm == KEY_P256) {
+        ecdsa_raw_to_der(bytes->data, bytes->length, &der);
+        bytes = &der;
     }
     AUTO_BUFFER struct buffer base = {0};
     write_base(parts, signature->parameters, &base);
-    if (!public_key_verify(key, base.data, base.length, buffer_text(&signature->bytes),
-                           signature->bytes.length)) {
+    if (!public_key_verify(key, base.data, base.length, buffer_text(bytes), bytes->length)) {
         return error_set(error, "the request's signature does not verify");
     }
     int64_t lead_s = signature->created_s - now_ms / 1000;

@@ -238,6 +238,20 @@ static void note_providers(const struct notes *notes, bool widens,
     }
 }
 
+/* Trusting one more root lets more cards count as attested. */
+static void note_card_roots(const struct notes *notes, bool widens, const struct strings *these,
+                            const struct strings *others)
+{
+    for (size_t index = 0; index < these->count; index++) {
+        char digest[SHA256_HEX_SIZE];
+        sha256_hex(these->items[index], strlen(these->items[index]), digest);
+        if (!strings_contain(others, these->items[index])) {
+            note(notes, widens, "card_roots", digest, widens ? "not trusted" : "trusted",
+                 widens ? "trusted" : "not trusted");
+        }
+    }
+}
+
 static void compare_fleet(const struct notes *notes, const struct policy_settings *before,
                           const struct policy_settings *after)
 {
@@ -257,6 +271,8 @@ static void compare_fleet(const struct notes *notes, const struct policy_setting
     }
     compare_cap(notes, "max_offline", "s", cap_of((double)before->max_offline_ms / 1000),
                 cap_of((double)after->max_offline_ms / 1000));
+    note_card_roots(notes, true, &after->card_roots, &before->card_roots);
+    note_card_roots(notes, false, &before->card_roots, &after->card_roots);
     compare_prices(notes, &before->prices, &after->prices);
     note_sinks(notes, true, before, after);
     note_sinks(notes, false, after, before);

@@ -1,6 +1,7 @@
 #include "common/policy/parse_ceiling.h"
 
 #include "common/base/clock.h"
+#include "common/card/piv.h"
 #include "common/policy/parse_providers.h"
 #include "common/policy/parse_shared.h"
 
@@ -11,7 +12,7 @@ enum { HIGHEST_LANDLOCK_ABI = 255 };
 
 /* Fields that count only in a ceiling that the organisation published. */
 #define FLEET_FIELDS \
-    "sinks", "ship", "max_offline", "seal", "prices", "min_landlock_abi", "defaults"
+    "sinks", "ship", "max_offline", "seal", "card_roots", "prices", "min_landlock_abi", "defaults"
 
 static int parse_version(const struct zon_value *value, int64_t *version, struct error *error)
 {
@@ -74,6 +75,28 @@ static int parse_max_offline(const struct zon_value *value, int64_t *duration_ms
     return 0;
 }
 
+static int parse_card_roots(const struct zon_value *list, struct policy_layer *layer,
+                            struct error *error)
+{
+    enum { MOST_ROOTS = 64 };
+    struct strings *roots = &layer->settings.card_roots;
+    if (list != NULL && layer->kind == POLICY_LAYER_GROUP) {
+        return zon_error(error, list->name_place,
+                         "only org.zon can have .card_roots, because a group only narrows");
+    }
+    if (zon_read_strings(list, roots, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < roots->count; index++) {
+        if (index == MOST_ROOTS || piv_check_root(roots->items[index], error) < 0) {
+            return zon_error(error, list->items[index].place,
+                             ".card_roots takes up to %d strings, each one certificate in PEM form",
+                             MOST_ROOTS);
+        }
+    }
+    return 0;
+}
+
 static int parse_fleet(const struct zon_value *top, struct policy_layer *layer, struct error *error)
 {
     struct policy_settings *settings = &layer->settings;
@@ -85,6 +108,7 @@ static int parse_fleet(const struct zon_value *top, struct policy_layer *layer, 
         zon_read_choice(ship, ZON_ENUM, policy_ship_names, &settings->ship, error) < 0 ||
         parse_max_offline(zon_field(top, "max_offline"), &settings->max_offline_ms, error) < 0 ||
         zon_read_choice(seal, ZON_ENUM, policy_seal_names, &settings->seal, error) < 0 ||
+        parse_card_roots(zon_field(top, "card_roots"), layer, error) < 0 ||
         policy_parse_prices(zon_field(top, "prices"), &settings->prices, error) < 0 ||
         zon_read_integer(landlock, 1, HIGHEST_LANDLOCK_ABI, &abi, error) < 0) {
         return -1;

@@ -86,6 +86,7 @@ static void merge_fleet(struct policy_settings *merged, const struct policy_sett
         (merged->max_offline_ms == 0 || stated->max_offline_ms < merged->max_offline_ms)) {
         merged->max_offline_ms = stated->max_offline_ms;
     }
+    strings_add_vector(&merged->card_roots, strings_vector(&stated->card_roots));
     if (stated->seal > merged->seal) {
         merged->seal = stated->seal;
     }
@@ -162,6 +163,7 @@ void policy_settings_finish(struct policy_settings *settings)
 {
     strings_finish(&settings->deny_read);
     strings_finish(&settings->deny_write);
+    strings_finish(&settings->card_roots);
     policy_prices_finish(&settings->prices);
     for (size_t index = 0; index < settings->sink_count; index++) {
         free(settings->sinks[index].path);

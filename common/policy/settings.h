@@ -77,6 +77,7 @@ struct policy_settings {
     enum policy_ship ship;
     int64_t max_offline_ms; /* 0 for no limit. */
     enum policy_seal seal;
+    struct strings card_roots;   /* Certificates in PEM. From org.zon alone. */
     int min_landlock_abi;        /* 0 if no ceiling says. */
     struct policy_prices prices; /* If there are any, those of config.zon do not count. */
     struct policy_sink *sinks;

@@ -2,6 +2,7 @@
 
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/policy/policy.h"
 #include "common/tuf/client.h"
 #include "policyd/bundle/move.h"
 
@@ -141,9 +142,31 @@ static int check_claims(const struct seal *seal, const struct enrolment *enrolme
     return 0;
 }
 
+static int check_level(const char *envelope, const struct public_key *device,
+                       const struct tuf_release *release, enum key_level *level,
+                       struct error *error)
+{
+    AUTO_POLICY struct policy *policy = policy_create();
+    for (size_t index = 0; index < release->ceilings.count; index++) {
+        const struct tuf_ceiling *ceiling = &release->ceilings.items[index];
+        if (policy_add_text(policy, policy_layer_kind_of_target(ceiling->name), ceiling->name,
+                            ceiling->text, strlen(ceiling->text), error) < 0) {
+            return error_wrap(error, "this chockctl cannot read the ceiling");
+        }
+    }
+    const struct policy_settings *settings = policy_settings(policy);
+    if (key_level_of(envelope, strlen(envelope), device, &settings->card_roots, level, error) < 0) {
+        return -1;
+    }
+    if (settings->seal == POLICY_SEAL_CARD && *level == LEVEL_SOFTWARE) {
+        return error_set(error, "the ceiling has .seal = .card, and no card signed the seal");
+    }
+    return 0;
+}
+
 /* `entry` is the bundle or one of its ancestors. The caller finishes `seal` either way. */
 static int check_entry(const struct context *context, const cJSON *entry, struct seal *seal,
-                       struct error *error)
+                       enum key_level *level, struct error *error)
 {
     cJSON *envelope = NULL;
     int64_t root_version = 0;
@@ -166,7 +189,8 @@ static int check_entry(const struct context *context, const cJSON *entry, struct
     if (tuf_release_read(root, seal->release, &groups, context->files, &release, error) < 0 ||
         enrolment_verify(context->enrolment, &release.targets, error) < 0 ||
         check_claims(seal, context->enrolment, error) < 0 ||
-        check_ceilings(seal, &release, error) < 0) {
+        check_ceilings(seal, &release, error) < 0 ||
+        check_level(text, &context->enrolment->key, &release, level, error) < 0) {
         return -1;
     }
     return check_groups(context, seal, &release, error);
@@ -182,7 +206,8 @@ static int check_ancestors(const struct context *context, const cJSON *ancestors
     const cJSON *entry = NULL;
     JSON_EACH (entry, ancestors) {
         AUTO_SEAL struct seal seal = {0};
-        if (check_entry(context, entry, &seal, error) < 0) {
+        enum key_level level = LEVEL_SOFTWARE;
+        if (check_entry(context, entry, &seal, &level, error) < 0) {
             return error_wrap(error, "an ancestor");
         }
         if (!text_equal(json_string(parent, "session"), seal.session) ||
@@ -246,7 +271,7 @@ int bundle_verify(const cJSON *bundle, struct tuf_roots *roots, struct attestati
     }
     struct context context = {roots, files, &found.enrolment, &found.warnings,
                               json_get(bundle, "moves")};
-    if (check_entry(&context, bundle, &found.seal, error) < 0 ||
+    if (check_entry(&context, bundle, &found.seal, &found.level, error) < 0 ||
         check_ancestors(&context, ancestors, &found, error) < 0) {
         return -1;
     }

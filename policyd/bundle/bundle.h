@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/card/level.h"
 #include "common/evidence/seal.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/roots.h"
@@ -19,6 +20,7 @@ enum {
 struct attestation {
     struct enrolment enrolment;
     struct seal seal;
+    enum key_level level;
     struct strings ancestors; /* The sessions that it continues, nearest first. */
     struct strings warnings;  /* What the bundle leaves open. */
 };

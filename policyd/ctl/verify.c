@@ -20,6 +20,7 @@ static void print_json(const struct attestation *attestation)
     json_set_string(result, "device", seal->device);
     json_set_string(result, "owner", invite->owner);
     json_set_string(result, "custody", seal->custody);
+    json_set_string(result, "key_level", key_level_name(attestation->level));
     json_set_strings(result, "commits", &seal->commits);
     json_set_strings(result, "ancestors", &attestation->ancestors);
     json_set_strings(result, "warnings", &attestation->warnings);
@@ -53,6 +54,7 @@ static void print_summary(const struct attestation *attestation)
     output_line("  Custody   %s", text_equal(seal->custody, "agent")
                                       ? "agent: the developer could not use the device's key"
                                       : "user: the developer could use the device's key");
+    output_line("  Signed    with %s", key_level_phrase(attestation->level));
     output_line("  Project   %s, as %s", seal->project, seal->user);
     output_line("  Outcome   %s at %s, after %" PRId64 " events", seal->outcome,
                 json_string(seal->predicate, "ended"), seal->events);

@@ -2,6 +2,8 @@
 
 #include "common/base/clock.h"
 
+#include <string.h>
+
 int store_add_seal(struct database *database, const struct seal *seal, const char *envelope,
                    struct error *error)
 {
@@ -26,6 +28,16 @@ int store_add_seal(struct database *database, const struct seal *seal, const cha
             SQL_VALUES(SQL_TEXT(seal->commits.items[index]),
                        SQL_INTEGER(json_integer(added, "number", 0))),
             error);
+    }
+    /* A seal comes again with more signatures once a card has signed it. */
+    if (result == 0 && added == NULL) {
+        result =
+            database_run(database,
+                         "UPDATE seals SET envelope = $3 WHERE device = $1 AND sha256 = $2"
+                         " AND LENGTH(envelope) < $4",
+                         SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest),
+                                    SQL_TEXT(envelope), SQL_INTEGER((int64_t)strlen(envelope))),
+                         error);
     }
     return result;
 }

@@ -43,7 +43,9 @@ def shell(machine, script, *options, **more):
 @pytest.mark.parametrize("secret", [
     '.to = "net.connect.test.example.registry", .bind = "header"',
     '.to = "exec.path.sh", .as = "TOKEN"'], ids=["header", "env"])
-def test_npm_installs_from_a_registry_that_wants_a_token(machine, world, secret):
+@pytest.mark.parametrize("wrapped", [[], ["--provider", "test"]], ids=["plain", "wrapped"])
+def test_npm_installs_from_a_registry_that_wants_a_token(machine, world, laptop_model, secret,
+                                                         wrapped):
     manifest = {"name": "sum", "version": "1.0.0"}
     package = tarball({"package/package.json": json.dumps(manifest),
                        "package/index.js": "module.exports = 2 + 3"})
@@ -57,8 +59,8 @@ def test_npm_installs_from_a_registry_that_wants_a_token(machine, world, secret)
                      "chock.zon": f'.{{ .secrets = .{{ .{{ .name = "npm", {secret} }} }} }}'})
     machine.run("chock", "login", "--tool-secret", "npm", input=TOKEN)
     script = "npm install && rm -r node_modules ~/.npm && npm ci && node -p 'require(\"sum\")'"
-    shell(machine, script, status=1)
-    assert shell(machine, script, "--policy-rule", "secret.use.npm=allow").endswith("5\n")
+    shell(machine, script, *wrapped, status=1)
+    assert shell(machine, script, *wrapped, "--policy-rule", "secret.use.npm=allow").endswith("5\n")
 
 
 def test_pip(machine, world):

@@ -177,16 +177,19 @@ class Server:
 class Device:
     """An enrolled machine with a project, whose `chock` uses its agent."""
 
-    def __init__(self, machine, server, invite):
+    def __init__(self, machine, server, invite, *options):
         self.machine = machine
         self.server = server
         self.state = machine.home / "agent"
         self.log = machine.home / "agent.log"
-        machine.run("chock-agentd", "enroll", "--state", self.state, input=invite)
+        machine.run("chock-agentd", "enroll", "--state", self.state, *options, input=invite)
         machine.env["CHOCK_AGENT"] = str(self.state)
         machine.project()
         self.id = self.status()["device"]
-        self.key = load_key(self.state / "device.pem")
+
+    @property
+    def key(self):
+        return load_key(self.state / "device.pem")
 
     def start(self):
         with self.log.open("w") as log:

@@ -19,8 +19,12 @@ static void make_sample(struct sample *sample)
 
 static struct log_seal seal_of(const struct sample *sample)
 {
-    return (struct log_seal){SESSION, sample->envelope.data, sample->envelope.length,
-                             signer_public_key(sample->signer), NULL, NULL};
+    return (struct log_seal){SESSION,
+                             sample->envelope.data,
+                             sample->envelope.length,
+                             signer_public_key(sample->signer),
+                             NULL,
+                             NULL};
 }
 
 static void expect(const struct buffer *log, struct log_seal seal, enum verdict_kind kind,

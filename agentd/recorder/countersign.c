@@ -1,0 +1,23 @@
+#include "agentd/recorder/countersign.h"
+
+#include "agentd/recorder/ledger.h"
+#include "agentd/recorder/logs.h"
+#include "common/base/file.h"
+#include "common/card/level.h"
+
+int recorder_countersign(const struct recorder_device *device, const char *session,
+                         const char *offered, struct error *error)
+{
+    AUTO_LEDGER struct ledger turn = {0};
+    AUTO_FREE char *path = logs_path(recorder_device_logs(device), session, LOGS_SEAL);
+    AUTO_BUFFER struct buffer own = {0};
+    AUTO_BUFFER struct buffer envelope = {.limit = SEAL_LIMIT};
+    if (ledger_open(device, &turn, error) < 0 || file_read(path, SEAL_LIMIT, &own, error) < 0 ||
+        key_level_add_card(buffer_text(&own), offered, device->signer, &envelope, error) < 0) {
+        return -1;
+    }
+    if (envelope.overflowed) {
+        return error_set(error, "the seal has no room for another signature");
+    }
+    return ledger_publish(device, session, &envelope, error);
+}

@@ -1,0 +1,5 @@
+common_sources += files(
+  'level.c',
+  'piv.c',
+  'token.c',
+)
