@@ -16,7 +16,7 @@ const char *key_level_phrase(enum key_level level)
 {
     static const char *const phrases[] = {
         "a software key",
-        "a card's key, as the device claims",
+        "a card's key, as claimed and not proven",
         "a card's key, attested up to a root that the organisation trusts",
     };
     return phrases[level];
@@ -91,6 +91,16 @@ static int endorse(const struct dsse *envelope, struct dsse_signature *signature
         json_need_strings(signature->card, "attestation", &chain, error) < 0) {
         return -1;
     }
+    if (chain.count > PIV_LONGEST_CHAIN) {
+        return error_set(error, "an attestation holds at most %d certificates", PIV_LONGEST_CHAIN);
+    }
+    /* The offer is the user's. Anything else in it could make the seal unreadable to others. */
+    AUTO_FREE char *pem = public_key_to_pem(&card);
+    json_release(&signature->card);
+    signature->card = json_object();
+    json_set_string(signature->card, "key", pem);
+    json_set_strings(signature->card, "attestation", &chain);
+
     AUTO_FREE char *text = endorsed_text(envelope, &card);
     AUTO_BUFFER struct buffer bytes = {0};
     if (signer_sign(device, text, strlen(text), &bytes, error) < 0) {

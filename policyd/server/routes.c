@@ -129,7 +129,7 @@ static int check_rate(struct request *request, struct error *error)
     } else if (route->access != ACCESS_PUBLIC) {
         kind = "token";
         name = json_string_or(request->caller, "name", "");
-    } else if (route->body_limit == 0) {
+    } else if (route->handle == handle_health || route->handle == handle_ready) {
         return 0;
     }
     if (!throttle_admit(request->server->throttle, kind, name)) {

@@ -1,14 +1,19 @@
 """Smart cards: three levels, and never a silent step down to software."""
 
+import base64
 import copy
 import json
+import socket
+import struct
 from pathlib import Path
 
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.card import PIN, SLOT_POLICY, Card, Issuer, maker
-from support.fleet import Device
+from support.fleet import Device, b64
 from support.machine import wait_for
 
 
@@ -94,6 +99,28 @@ def test_a_card_counts_only_if_the_device_endorsed_it_for_that_seal(fleet):
     assert "card" in fleet.verify(moved, status=1).stderr
     del bundle["envelope"]["signatures"][1]["card"]["endorsement"]
     assert "did not endorse" in fleet.verify(bundle, status=1).stderr
+
+
+def test_the_agent_takes_only_the_known_fields_of_an_offer(fleet):
+    fleet.publish()
+    device = fleet.device()
+    session = device.session()
+    envelope = fleet.bundle(session)["envelope"]
+    kind, payload = envelope["payloadType"].encode(), base64.b64decode(envelope["payload"])
+    key = ec.generate_private_key(ec.SECP256R1())
+    pem = key.public_key().public_bytes(serialization.Encoding.PEM,
+                                        serialization.PublicFormat.SubjectPublicKeyInfo).decode()
+    signature = key.sign(b"DSSEv1 %d %s %d %s" % (len(kind), kind, len(payload), payload),
+                         ec.ECDSA(hashes.SHA256()))
+    envelope["signatures"] = [{"sig": b64(signature), "card": {
+        "key": pem, "attestation": [], "deep": json.loads("[" * 60 + "]" * 60)}}]
+    with socket.socket(socket.AF_UNIX) as agent:
+        agent.connect(str(device.state / "agent.sock"))
+        for fields in {"version": 1, "session": session}, {"envelope": json.dumps(envelope)}:
+            text = json.dumps({"type": "countersign", **fields}).encode()
+            agent.sendall(struct.pack(">I", len(text)) + text)
+        card = signed_by_card(fleet, session)["envelope"]["signatures"][1]["card"]
+    assert sorted(card) == ["attestation", "endorsement", "key"]
 
 
 def test_a_ceiling_can_require_the_device_key_to_be_on_a_card(fleet):
