@@ -1,7 +1,9 @@
 #include "agentd/agent/act.h"
 
+#include "agentd/agent/commands.h"
 #include "agentd/agent/excerpt.h"
-#include "agentd/agent/tools.h"
+#include "agentd/agent/fetching.h"
+#include "agentd/agent/requests.h"
 #include "agentd/apply/land.h"
 #include "agentd/mcp/hooks.h"
 #include "common/base/redact.h"
@@ -16,7 +18,7 @@ struct act {
     struct buffer notes;     /* From hooks. */
 };
 
-/* A command has further names, which only the sandbox can resolve. Hooks get the one typed. */
+/* A program has a further name, which only the sandbox can resolve. Hooks get the one typed. */
 static char *name_action(const struct agent *agent, const struct tool *tool,
                          const struct reply_call *call)
 {
@@ -24,14 +26,25 @@ static char *name_action(const struct agent *agent, const struct tool *tool,
         const char *action = mcp_action(agent->stage->mcp, call->name);
         return action != NULL ? xstrdup(action) : NULL;
     }
-    if (!tool->decides_itself) {
-        return action_join("call", call->name);
+    if (tool->run == requests_action) {
+        return xstrdup(ACTION_APPLY);
     }
     const char *program =
         cJSON_GetStringValue(cJSON_GetArrayItem(json_get(call->arguments, "argv"), 0));
-    return program != NULL
-               ? call_name_program(agent->session->root, agent->session->directory, program)
-               : xstrdup(ACTION_APPLY);
+    if (tool->run == commands_run && program != NULL) {
+        return call_name_program(agent->session->root, agent->session->directory, program);
+    }
+    char *fetch = tool->run == fetching_get ? fetching_action(call->arguments) : NULL;
+    return fetch != NULL ? fetch : action_join("call", call->name);
+}
+
+/* NULL unless it is a command that runs git. */
+static char *name_git_action(const struct act *act)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    bool is_command = act->tool != NULL &&
+                      json_need_strings(act->use.arguments, "argv", &argv, &(struct error){0}) == 0;
+    return is_command ? action_git(strings_vector(&argv)) : NULL;
 }
 
 static void append_marked(struct buffer *out, char mark, const char *text)
@@ -65,6 +78,11 @@ static int request_permit(const struct act *act, struct permit **permit, struct 
         .summary = json_is_true(use->arguments, "replace_all") ? "Every occurrence." : arguments,
         .details = change.data,
     };
+    if (act->tool == NULL &&
+        mcp_check_caller(use->agent->stage->mcp, use->name, use->agent->session->gate,
+                         use->agent->kind, error) < 0) {
+        return -1;
+    }
     return gate_pass(use->agent->session->gate, &request, permit, error);
 }
 
@@ -72,10 +90,12 @@ static int run_hooks(struct act *act, enum policy_hook_event event, struct error
 {
     struct agent *agent = act->use.agent;
     AUTO_HOOK_VERDICT struct hook_verdict verdict = {0};
+    AUTO_FREE char *git_action = name_git_action(act);
     struct hook_trigger trigger = {
         .event = event,
         .tool = act->use.name,
         .action = act->action,
+        .git_action = git_action,
         .arguments = act->use.arguments,
         .model = agent->model.facts->model,
         .agent_kind = agent->kind,

@@ -2,6 +2,16 @@
 
 #include "agentd/agent/excerpt.h"
 #include "agentd/network/fetch.h"
+#include "common/base/redact.h"
+#include "common/http/url.h"
+
+char *fetching_action(const cJSON *arguments)
+{
+    AUTO_HTTP_URL struct http_url url = {0};
+    return http_url_parse(json_string_or(arguments, "url", ""), NULL, &url, &(struct error){0}) < 0
+               ? NULL
+               : policy_host_action("net.fetch", &url.host, 0);
+}
 
 int fetching_get(struct tool_use *use, struct error *error)
 {
@@ -15,6 +25,7 @@ int fetching_get(struct tool_use *use, struct error *error)
     use->is_error = fetched.status / 100 != 2;
     buffer_printf(&use->result, "[status %ld from %s%s]\n", fetched.status, fetched.url,
                   fetched.is_cut ? "; only its first 2 MiB were read" : "");
+    redact_bytes(secrets_values(agent->session->secrets), fetched.body.data, fetched.body.length);
     AUTO_EXCERPT struct excerpt excerpt = {.limit = agent->output_limit};
     excerpt_add(&excerpt, buffer_text(&fetched.body), fetched.body.length);
     excerpt_take(&excerpt, &use->result);

@@ -38,9 +38,26 @@ static void take_briefing(struct history *history, const cJSON *event)
     json_set_bool(history->briefing, "changed", changed);
 }
 
-static int take_event(void *context, const cJSON *event, struct error *error)
+/* An inherited one counts too: it may come from a session that is not in this line. */
+static int take_promise(void *promises, const cJSON *event, struct error *error)
 {
     (void)error;
+    if (!text_equal(json_string(event, "type"), "promise")) {
+        return 0;
+    }
+    const cJSON *known = NULL;
+    JSON_EACH (known, (cJSON *)promises) {
+        if (text_equal(json_string(known, "action"), json_string(event, "action")) &&
+            text_equal(json_string(known, "decision"), json_string(event, "decision"))) {
+            return 0;
+        }
+    }
+    json_push(promises, json_copy(event));
+    return 0;
+}
+
+static int take_event(void *context, const cJSON *event, struct error *error)
+{
     struct history *history = context;
     const char *type = json_string(event, "type");
     if (text_equal(type, "message") || text_equal(type, "compaction")) {
@@ -48,10 +65,11 @@ static int take_event(void *context, const cJSON *event, struct error *error)
         history->turn = json_integer(event, "turn", history->turn);
     } else if (text_equal(type, "task")) {
         json_push(history->tasks, json_copy(event));
+        if (history->steps->child == NULL) {
+            replace_text(&history->first_task, json_string(event, "text"));
+        }
     } else if (text_equal(type, "checkpoint")) {
         json_push(history->checkpoints, json_copy(event));
-    } else if (text_equal(type, "promise") && !json_is_true(event, "inherited")) {
-        json_push(history->promises, json_copy(event));
     } else if (text_equal(type, "rewind")) {
         history_rewind(history, json_integer(event, "turn", 0));
     } else if (text_equal(type, "turn")) {
@@ -63,7 +81,7 @@ static int take_event(void *context, const cJSON *event, struct error *error)
     } else if (text_equal(type, "briefing")) {
         take_briefing(history, event);
     }
-    return 0;
+    return take_promise(history->promises, event, error);
 }
 
 static bool is_run(const struct session_record *record)
@@ -153,6 +171,20 @@ int history_load(const struct session *session, const char *name, struct history
     return 0;
 }
 
+int history_add_promises(const struct session *session, const char *name, struct history *history,
+                         struct error *error)
+{
+    AUTO_HISTORY struct history other = {0};
+    if (history_load(session, name, &other, error) < 0) {
+        return -1;
+    }
+    const cJSON *promise = NULL;
+    JSON_EACH (promise, other.promises) {
+        take_promise(history->promises, promise, error);
+    }
+    return 0;
+}
+
 int history_conversation(const struct history *history, struct conversation *conversation,
                          struct error *error)
 {
@@ -194,6 +226,7 @@ void history_finish(struct history *history)
     free(history->provider);
     free(history->model);
     free(history->origin);
+    free(history->first_task);
     json_release(&history->promises);
     json_release(&history->briefing);
     json_release(&history->tasks);

@@ -12,7 +12,8 @@ struct history {
     char head[SHA256_HEX_SIZE];
     char *provider; /* Of the last turn; both may be NULL. */
     char *model;
-    char *origin; /* Names the copy that it worked in: see struct record. May be NULL. */
+    char *origin;     /* Names the copy that it worked in: see struct record. May be NULL. */
+    char *first_task; /* The one that opened the conversation, or was to. May be NULL. */
     int64_t turn;
     cJSON *promises; /* Every "promise" event, whichever turn it goes back to. */
 
@@ -27,6 +28,10 @@ struct history {
 /* `name` is an id, a prefix of one, or "last" for the project's latest `chock run`. */
 int history_load(const struct session *session, const char *name, struct history *history,
                  struct error *error);
+
+/* Adds the promises of another session's line, and nothing else of it. */
+int history_add_promises(const struct session *session, const char *name, struct history *history,
+                         struct error *error);
 
 /* Forgets whatever came after a turn, except promises. */
 void history_rewind(struct history *history, int64_t turn);

@@ -1,6 +1,7 @@
 #include "agentd/agent/requests.h"
 
 #include "agentd/apply/land.h"
+#include "agentd/mcp/hooks.h"
 #include "common/base/text.h"
 
 #include <string.h>
@@ -78,6 +79,25 @@ static int reopen(struct agent *agent, struct error *error)
     return stage_open(agent->stage, error) < 0 ? -1 : agent_connect(agent, error);
 }
 
+/* A hook that would keep finished work from being offered cannot be avoided by asking early. */
+static int pass_end_hooks(struct tool_use *use, struct error *error)
+{
+    struct agent *agent = use->agent;
+    AUTO_HOOK_VERDICT struct hook_verdict verdict = {0};
+    struct hook_trigger trigger = {
+        .event = POLICY_HOOK_SESSION_END,
+        .model = agent->model.facts->model,
+        .only_refusing = true,
+    };
+    agent_disconnect(agent); /* So that no command changes what the hooks have seen. */
+    if (hooks_run(agent->session, &trigger, &verdict, &agent->fault) < 0 ||
+        (verdict.refusal != NULL && agent_connect(agent, &agent->fault) < 0)) {
+        return error_set(error, "%s", agent->fault.message);
+    }
+    buffer_append_text(&use->result, verdict.note != NULL ? verdict.note : "");
+    return verdict.refusal != NULL ? error_set(error, "%s", verdict.refusal) : 0;
+}
+
 int requests_action(struct tool_use *use, struct error *error)
 {
     static const char *const accounts[] = {
@@ -92,6 +112,9 @@ int requests_action(struct tool_use *use, struct error *error)
     }
     if (agent->parent != NULL) {
         return error_set(error, "a subagent cannot apply work; say so in your answer instead");
+    }
+    if (pass_end_hooks(use, error) < 0) {
+        return -1;
     }
     enum apply_result result = APPLY_NOTHING;
     requests_quiesce(agent);

@@ -35,10 +35,15 @@ int resume_plan(const struct session *session, struct resume *resume, struct err
          workspace_find_holder(session->root, history->origin, &resume->holder, error) < 0)) {
         return -1;
     }
+    bool went_on = resume->holder != NULL && !strings_contain(&history->sessions, resume->holder);
+    /* The copy keeps what no checkpoint covers, so the promises made in it stay as well. */
+    if (turn >= 0 && went_on && history_add_promises(session, resume->holder, history, error) < 0) {
+        return -1;
+    }
     if (turn >= 0) {
         return plan_rewind(resume, turn, error);
     }
-    if (resume->holder != NULL && !strings_contain(&history->sessions, resume->holder)) {
+    if (went_on) {
         return error_set(error,
                          "the work of session %s went on in session %s. Resume that, or go back "
                          "with --from-turn %" PRId64,
@@ -47,6 +52,13 @@ int resume_plan(const struct session *session, struct resume *resume, struct err
     /* Without a checkpoint to go on from, they start again. */
     history_checkpoint(history, &resume->checkpoint, &(struct error){0});
     return 0;
+}
+
+const char *resume_task(const struct resume *resume)
+{
+    const struct history *history = &resume->history;
+    return history->steps->child == NULL && history->first_task != NULL ? history->first_task
+                                                                        : "Go on with the task.";
 }
 
 void resume_name_parent(const struct resume *resume, cJSON *start)

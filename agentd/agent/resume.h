@@ -16,6 +16,9 @@ struct resume {
 /* Reads "resume" and "from_turn" from the request. It changes and records nothing. */
 int resume_plan(const struct session *session, struct resume *resume, struct error *error);
 
+/* What to say when the user gives no task: the first one again, if the model has not seen it. */
+const char *resume_task(const struct resume *resume);
+
 /* Sets "parent" in a "session.start" event. */
 void resume_name_parent(const struct resume *resume, cJSON *start);
 

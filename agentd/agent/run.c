@@ -7,6 +7,7 @@
 #include "agentd/mcp/hooks.h"
 #include "common/base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { STATUS_NOT_STARTED = 1, TITLE_BYTES = 60 };
@@ -15,7 +16,7 @@ struct run {
     struct stage stage;
     struct agent agent;
     struct resume resume;
-    const char *task;
+    char *task;
     bool resumes;
     struct buffer opening; /* The task, and whatever the model must know besides. */
 };
@@ -28,6 +29,7 @@ static void run_finish(struct run *run)
     agent_finish(&run->agent);
     resume_finish(&run->resume);
     buffer_finish(&run->opening);
+    free(run->task);
 }
 
 /* A resumed session keeps its model, unless the user names another. */
@@ -218,11 +220,13 @@ int agent_run(struct session *session, struct error *error)
                   .budget.limit = policy_settings(session->loaded.policy)->budget.max_cost},
         .resumes = json_string(session->request, "resume") != NULL,
     };
-    if (json_need_string(session->request, "task", &run.task, error) < 0 ||
+    const char *task = NULL;
+    if (json_need_string(session->request, "task", &task, error) < 0 ||
         json_need_integer(session->request, "max_turns", &run.agent.max_turns, error) < 0 ||
         open_agent(&run, error) < 0) {
         return -1;
     }
+    run.task = xstrdup(task[0] == '\0' && run.resumes ? resume_task(&run.resume) : task);
     AUTO_JSON cJSON *start = start_event(&run);
     if (session_begin(session, start, error) < 0) {
         return -1;

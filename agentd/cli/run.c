@@ -79,7 +79,7 @@ static int read_task(const struct cli_call *call, cJSON *request, struct error *
     if (task[0] == '\0' && json_string(request, "resume") == NULL) {
         return error_set(error, "there is no task. Give one as an argument, or on standard input");
     }
-    json_set_string(request, "task", task[0] != '\0' ? task : "Go on with the task.");
+    json_set_string(request, "task", task);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "agentd/network/relay.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/redact.h"
 #include "common/base/text.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ struct child {
     int ours[PIPE_COUNT];
     int theirs[PIPE_COUNT]; /* The waiter holds EXIT, and closes it when the call is over. */
     struct buffer buffers[PIPE_COUNT];
+    struct redactor redactors[PIPE_COUNT]; /* Before any cut, which could halve a secret. */
     bool input_ends;
 
     pthread_t waiter;
@@ -49,6 +51,8 @@ static int open_pipes(struct child *child, bool merge_errors, struct error *erro
             return error_errno(error, "cannot set up a pipe");
         }
     }
+    const struct strings *secrets = secrets_values(child->call.session->secrets);
+    child->redactors[merge_errors ? OUTPUT : ERRORS].secrets = secrets;
     child->command.streams[INPUT] = child->theirs[INPUT];
     child->command.streams[OUTPUT] = child->theirs[OUTPUT];
     child->command.streams[ERRORS] = child->theirs[merge_errors ? OUTPUT : ERRORS];
@@ -136,6 +140,16 @@ int child_start(const struct child_settings *settings, struct child **child, str
     return 0;
 }
 
+const char *child_action(const struct child *child)
+{
+    return child->call.action;
+}
+
+bool child_has_relay(const struct child *child)
+{
+    return child->relay != NULL;
+}
+
 struct buffer *child_input(struct child *child)
 {
     return &child->buffers[INPUT];
@@ -171,7 +185,7 @@ static void read_pipe(struct child *child, size_t index)
     struct buffer *buffer = &child->buffers[index];
     ssize_t length = read(child->ours[index], bytes, sizeof(bytes));
     if (length > 0) {
-        buffer_append(buffer, bytes, (size_t)length);
+        redactor_add(&child->redactors[index], bytes, (size_t)length, buffer);
     } else if (length == 0 || (errno != EAGAIN && errno != EINTR)) {
         fd_close(&child->ours[index]);
     }
@@ -218,6 +232,9 @@ void child_stop(struct child *child, int64_t grace_ms)
     }
     pthread_join(child->waiter, NULL);
     child->has_waiter = false;
+    for (size_t index = OUTPUT; index < PIPE_COUNT; index++) {
+        redactor_flush(&child->redactors[index], &child->buffers[index]);
+    }
 }
 
 int child_status(const struct child *child)
@@ -255,5 +272,6 @@ void child_release(struct child **child)
         fd_close(&released->ours[index]);
         fd_close(&released->theirs[index]);
         buffer_finish(&released->buffers[index]);
+        buffer_finish(&released->redactors[index].held);
     }
 }

@@ -14,7 +14,7 @@ struct child_settings {
     const char *agent_kind;
     const char *server; /* mcp.SERVER, under which it may get the relay and secrets; or NULL. */
     int64_t timeout_ms; /* 0: none. */
-    bool merge_errors;  /* Standard error joins the output. */
+    bool merge_errors;  /* Standard error joins the output. What it joins is redacted. */
 };
 
 struct child;
@@ -23,6 +23,12 @@ struct child;
 
 /* Takes the program to the gate, and starts it in the project's root. */
 int child_start(const struct child_settings *settings, struct child **child, struct error *error);
+
+/* The name that its program was decided under. */
+const char *child_action(const struct child *child);
+
+/* Whether it was given a way out of its network. */
+bool child_has_relay(const struct child *child);
 
 /* What child_pump has yet to write, and what it has read. The caller keeps both within bounds. */
 struct buffer *child_input(struct child *child);

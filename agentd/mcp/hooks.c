@@ -161,9 +161,13 @@ static int record(const struct hook_run *run, const char *result, struct error *
 /* A hook may name the action instead, which is how one pattern covers an MCP server's tools. */
 static bool applies(const struct policy_hook *hook, const struct hook_trigger *trigger)
 {
-    return hook->on == trigger->event &&
-           (hook->tool == NULL || text_equal(hook->tool, trigger->tool) ||
-            (trigger->action != NULL && action_matches(hook->tool, trigger->action)));
+    if (hook->on != trigger->event ||
+        (trigger->only_refusing && hook->output != POLICY_HOOK_REFUSE)) {
+        return false;
+    }
+    return hook->tool == NULL || text_equal(hook->tool, trigger->tool) ||
+           (trigger->action != NULL && action_matches(hook->tool, trigger->action)) ||
+           (trigger->git_action != NULL && action_matches(hook->tool, trigger->git_action));
 }
 
 int hooks_run(struct session *session, const struct hook_trigger *trigger,

@@ -11,9 +11,11 @@ struct hook_trigger {
     enum policy_hook_event event;
     const char *tool; /* The rest may be NULL. */
     const char *action;
+    const char *git_action; /* A further name of a command, such as git.push. */
     const cJSON *arguments;
     const char *model;
     const char *agent_kind;
+    bool only_refusing; /* Leaves out the hooks that cannot refuse. */
 };
 
 /* With both NULL, go on. Going on permits nothing: the act still has to pass the gate. */

@@ -2,6 +2,7 @@
 
 #include "agentd/mcp/content.h"
 #include "agentd/mcp/handshake.h"
+#include "agentd/mcp/holdings.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/policy/action.h"
@@ -12,7 +13,8 @@
 #include <string.h>
 
 enum {
-    MOST_TOOLS = 256, /* Of one server. */
+    MOST_TOOLS = 256,                /* Of one server. */
+    MOST_DEFINITION_BYTES = 2 << 20, /* Of all servers: they go into one line of the log. */
     MOST_PAGES = 64,
     LONGEST_TOOL_NAME = 128,
     CALL_TIMEOUT_MS = 10 * 60 * 1000,
@@ -26,6 +28,7 @@ struct server {
     struct error failure; /* Why it did not start. */
     size_t tool_count;
     size_t tools_left_out;
+    struct holdings holdings;
 };
 
 struct tool {
@@ -33,6 +36,7 @@ struct tool {
     char *own_name; /* As the server has it. */
     char *action;
     cJSON *definition;
+    size_t size; /* Of that, in bytes. */
 };
 
 struct mcp {
@@ -41,6 +45,7 @@ struct mcp {
     size_t server_count;
     struct tool *tools;
     size_t tool_count;
+    size_t definition_bytes;
 };
 
 static const struct tool *find_tool(const struct mcp *mcp, const char *name)
@@ -74,14 +79,21 @@ static bool add_tool(struct mcp *mcp, struct server *server, const cJSON *listed
     AUTO_FREE char *usual = content_tool_name(server->declared->name, own_name, false);
     AUTO_FREE char *name =
         content_tool_name(server->declared->name, own_name, find_tool(mcp, usual) != NULL);
-    cJSON *definition = find_tool(mcp, name) == NULL ? content_tool_definition(name, listed) : NULL;
+    AUTO_JSON cJSON *definition =
+        find_tool(mcp, name) == NULL ? content_tool_definition(name, listed) : NULL;
     if (definition == NULL) {
         return false;
     }
+    AUTO_FREE char *printed = json_print(definition);
+    size_t size = strlen(printed);
+    if (mcp->definition_bytes + size > MOST_DEFINITION_BYTES) {
+        return false;
+    }
+    mcp->definition_bytes += size;
     AUTO_FREE char *server_action = action_join("mcp", server->declared->name);
     AUTO_FREE char *prefix = xasprintf("%s.tool", server_action);
-    *ARRAY_PUSH(mcp->tools, mcp->tool_count) =
-        (struct tool){server, xstrdup(own_name), action_join(prefix, own_name), definition};
+    *ARRAY_PUSH(mcp->tools, mcp->tool_count) = (struct tool){
+        server, xstrdup(own_name), action_join(prefix, own_name), STEAL(definition), size};
     server->tool_count++;
     return true;
 }
@@ -114,6 +126,7 @@ static void forget_tools(struct mcp *mcp, size_t kept)
     while (mcp->tool_count > kept) {
         struct tool *tool = &mcp->tools[--mcp->tool_count];
         tool->server->tool_count--;
+        mcp->definition_bytes -= tool->size;
         free(tool->own_name);
         free(tool->action);
         json_release(&tool->definition);
@@ -130,9 +143,14 @@ static int launch(const struct mcp *mcp, struct server *server)
         .server = action,
     };
     child_release(&server->rpc.child);
-    server->rpc = (struct rpc){0};
+    server->rpc = (struct rpc){.secrets = secrets_values(mcp->session->secrets)};
     error_clear(&server->failure);
-    return child_start(&settings, &server->rpc.child, &server->failure);
+    if (child_start(&settings, &server->rpc.child, &server->failure) < 0) {
+        return -1;
+    }
+    holdings_finish(&server->holdings);
+    holdings_note(&server->holdings, mcp->session, action, server->rpc.child);
+    return 0;
 }
 
 static int greet(struct mcp *mcp, struct server *server)
@@ -210,6 +228,17 @@ const char *mcp_action(const struct mcp *mcp, const char *name)
 {
     const struct tool *tool = find_tool(mcp, name);
     return tool != NULL ? tool->action : NULL;
+}
+
+int mcp_check_caller(const struct mcp *mcp, const char *name, struct gate *gate,
+                     const char *agent_kind, struct error *error)
+{
+    const struct tool *tool = find_tool(mcp, name);
+    if (tool != NULL && holdings_check(&tool->server->holdings, gate, agent_kind, error) < 0) {
+        return error_wrap(error, "the MCP server %s holds a right that this agent lacks",
+                          tool->server->declared->name);
+    }
+    return 0;
 }
 
 static void ask_server(const struct tool *tool, const cJSON *arguments, struct front *front,
@@ -295,6 +324,7 @@ void mcp_stop(struct mcp **mcp)
             child_stop(*child, STOP_GRACE_MS);
         }
         child_release(child);
+        holdings_finish(&stopped->servers[index].holdings);
     }
     free(stopped->tools);
     free(stopped->servers);

@@ -25,6 +25,10 @@ void mcp_add_tools(const struct mcp *mcp, cJSON *tools);
 /* The mcp.SERVER.tool.NAME to take to the gate for one of those names; NULL for any other name. */
 const char *mcp_action(const struct mcp *mcp, const char *name);
 
+/* Before that action goes to an agent's gate: fails if the tool would lend the agent a right. */
+int mcp_check_caller(const struct mcp *mcp, const char *name, struct gate *gate,
+                     const char *agent_kind, struct error *error);
+
 struct mcp_result {
     char *text; /* For the model, cut with a note if it is long. */
     bool is_error;

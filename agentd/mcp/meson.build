@@ -2,6 +2,7 @@ agentd_sources += files(
   'child.c',
   'content.c',
   'handshake.c',
+  'holdings.c',
   'hooks.c',
   'mcp.c',
   'rpc.c',

@@ -2,6 +2,7 @@
 
 #include "agentd/provider/repair.h"
 #include "common/base/clock.h"
+#include "common/base/redact.h"
 #include "common/base/text.h"
 
 #include <errno.h>
@@ -153,6 +154,7 @@ int rpc_call(struct rpc *rpc, const struct rpc_request *request, cJSON **result,
     if (await_answer(rpc, request, &answer, error) < 0) {
         return -1;
     }
+    redact_json(rpc->secrets, answer);
     if (!cJSON_IsObject(json_get(answer, "result"))) {
         const cJSON *failure = json_get(answer, "error");
         error_set(error, "it answered %s with error %lld: %.1000s", request->method,

@@ -7,9 +7,10 @@
 
 enum { RPC_MESSAGE_LIMIT = 16 << 20 };
 
-/* Set `child` and leave the rest zero. */
+/* Set the first two, and leave the rest zero. */
 struct rpc {
     struct child *child;
+    const struct strings *secrets; /* Redacted from every answer. May be NULL. */
     bool is_modern; /* There is no handshake, and every request states the version. */
     int64_t last_id;
     size_t scanned; /* This much of the output holds no newline. */

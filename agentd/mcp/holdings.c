@@ -1,0 +1,108 @@
+#include "agentd/mcp/holdings.h"
+
+#include "agentd/mcp/mcp.h"
+#include "common/base/text.h"
+#include "common/policy/action.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define CONNECT "net.connect."
+
+static enum policy_decision foresee(struct gate *gate, const char *action, const char *agent_kind)
+{
+    struct policy_key key = {action, MCP_SERVER_TOOL, NULL, agent_kind};
+    return gate_foresee(gate, &key).decision;
+}
+
+static bool is_narrower(enum policy_decision decision, enum policy_decision than)
+{
+    return policy_decision_combine(decision, than) != than;
+}
+
+/* Takes `action`. */
+static void note(struct holdings *holdings, struct gate *gate, char *action)
+{
+    struct holding holding = {action, foresee(gate, action, POLICY_MAIN_AGENT)};
+    *ARRAY_PUSH(holdings->items, holdings->count) = holding;
+}
+
+void holdings_note(struct holdings *holdings, const struct session *session, const char *server,
+                   const struct child *child)
+{
+    const struct policy_project *project = policy_project(session->loaded.policy);
+    AUTO_FREE char *below = xasprintf("%s.", server);
+    /* A secret that was meant for it counts even if it went without. */
+    for (size_t index = 0; index < project->secret_count; index++) {
+        const struct policy_secret *secret = &project->secrets[index];
+        if (secret->bind == POLICY_BIND_HEADER
+                ? child_has_relay(child)
+                : action_matches(secret->to, server) || text_starts_with(secret->to, below) ||
+                      action_matches(secret->to, child_action(child))) {
+            note(holdings, session->gate, action_join("secret.use", secret->name));
+        }
+    }
+    if (child_has_relay(child)) {
+        note(holdings, session->gate, xasprintf("%snetwork", below));
+        holdings->relay_gate = session->gate;
+    }
+}
+
+/* A pattern is judged by a name below it that no rule will have. */
+static int check_connection(const struct holdings *holdings, struct gate *gate,
+                            const char *agent_kind, const char *pattern, struct error *error)
+{
+    int stem = (int)strcspn(pattern, "*");
+    AUTO_FREE char *action = xasprintf("%.*s%s", stem, pattern, pattern[stem] ? "any" : "");
+    return is_narrower(foresee(gate, action, agent_kind),
+                       foresee(holdings->relay_gate, action, POLICY_MAIN_AGENT))
+               ? error_set(error, "%s is narrower for this agent than for the server", pattern)
+               : 0;
+}
+
+/* The relay cannot tell whose call a connection serves, so every rule must be as wide for both. */
+static int check_connections(const struct holdings *holdings, struct gate *gate,
+                             const char *agent_kind, struct error *error)
+{
+    AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
+    for (size_t index = 0; index < policy_layer_count(policy); index++) {
+        const struct policy_layer *layer = policy_layer_at(policy, index);
+        for (size_t rule = 0; rule < layer->rule_count; rule++) {
+            const char *action = layer->rules[rule].action;
+            if (action != NULL && text_starts_with(action, CONNECT) &&
+                check_connection(holdings, gate, agent_kind, action, error) < 0) {
+                return -1;
+            }
+        }
+    }
+    return check_connection(holdings, gate, agent_kind, CONNECT "*", error);
+}
+
+int holdings_check(const struct holdings *holdings, struct gate *gate, const char *agent_kind,
+                   struct error *error)
+{
+    if (holdings->relay_gate != NULL && holdings->relay_gate != gate &&
+        check_connections(holdings, gate, agent_kind, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < holdings->count; index++) {
+        const struct holding *holding = &holdings->items[index];
+        AUTO_PERMIT struct permit *permit = NULL;
+        struct gate_request request = {
+            .action = holding->action, .tool = MCP_SERVER_TOOL, .agent_kind = agent_kind};
+        if (is_narrower(foresee(gate, holding->action, agent_kind), holding->decision) &&
+            gate_pass(gate, &request, &permit, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+void holdings_finish(struct holdings *holdings)
+{
+    for (size_t index = 0; index < holdings->count; index++) {
+        free(holdings->items[index].action);
+    }
+    free(holdings->items);
+    *holdings = (struct holdings){0};
+}

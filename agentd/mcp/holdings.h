@@ -1,0 +1,31 @@
+/*
+ * What an MCP server was given when it started: secrets and a network. Every agent shares the
+ * server, so one whose kind or promises leave it less must not get them back through a tool.
+ */
+#pragma once
+
+#include "agentd/mcp/child.h"
+
+struct holding {
+    char *action;
+    enum policy_decision decision; /* When the server started. */
+};
+
+struct holdings {
+    struct holding *items;
+    size_t count;
+    struct gate *relay_gate; /* Decides its connections. NULL if it can make none. */
+};
+
+/* Fills in zeroed holdings, for a child that has just started as `server`, which is mcp.SERVER. */
+void holdings_note(struct holdings *holdings, const struct session *session, const char *server,
+                   const struct child *child);
+
+/*
+ * Takes each holding to the agent's gate, if that is narrower about it. Also fails if the server
+ * may connect to anything more freely than the agent may.
+ */
+int holdings_check(const struct holdings *holdings, struct gate *gate, const char *agent_kind,
+                   struct error *error);
+
+void holdings_finish(struct holdings *holdings);

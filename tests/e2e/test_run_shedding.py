@@ -1,0 +1,135 @@
+"""Ways round a promise, a kind or a hook, and places where a secret could slip out."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.agent import rules, shell
+from support.machine import SOURCE
+from support.model import call
+
+WRITE = call("write_file", path="made", content="x\n")
+APPLY = call("request_action", action="workspace.apply")
+ECHO = call("mcp__demo__echo")
+VALUE = "canary-4f9c1e7a-0b2d8c63"
+SERVER = (SOURCE / "tests/support/mcp_server.py").read_text()
+
+
+def promise(action, decision="deny"):
+    return call("restrict_self", action=action, decision=decision)
+
+
+def hooks(on, script, output="refuse", tool=None):
+    more = f'.tool = "{tool}"' if tool else ""
+    return (f'.hooks = .{{ .{{ .name = "guard", .on = "{on}", .output = "{output}", '
+            f'.run = .{{ "sh", "-c", {json.dumps(script)} }}, {more} }} }},')
+
+
+def with_server(machine, *pairs, source=SERVER, to="mcp.demo.*", more=""):
+    machine.project({"server.py": source, "chock.zon": rules(
+        ("mcp.demo.tool.*", "allow"), ("secret.use.token", "allow"), *pairs, more=more + f"""
+        .mcp_servers = .{{
+            .{{ .name = "demo", .command = .{{ "python3", "server.py", "modern" }} }} }},
+        .secrets = .{{ .{{ .name = "token", .to = "{to}", .bind = "env", .as = "TOKEN" }} }}""")})
+    machine.run("chock", "login", "--tool-secret", "token", input=VALUE)
+
+
+def test_going_back_to_an_earlier_session_keeps_the_promises_of_later_ones(machine, agent):
+    machine.project()
+    first = agent.run(shell("echo 1 > a"), "Done.")["session"]
+    agent.run(promise("call.write_file"), "Done.", options=["--continue"])
+    back = ["--session", first, "--from-turn", "1"]
+    for options in back, ["--continue"], back:
+        assert "cannot be lifted" in agent.texts(WRITE, options=options)[0]
+
+
+@pytest.mark.parametrize("rewinds", [True, False])
+def test_going_on_from_an_empty_conversation_repeats_the_task(machine, agent, rewinds):
+    machine.project()
+    if rewinds:
+        agent.run(WRITE, "Done.", task="First task")
+    else:
+        agent.run(task="First task", options=["--policy-rule", "provider.test=deny"], status=3)
+    agent.run("Done.", task="", options=["--continue", *["--from-turn", "0"] * rewinds])
+    assert agent.model.requests[-1].prompts[-1].endswith("First task")
+    agent.run("Done.", task="", options=["--continue"])
+    assert agent.model.requests[-1].prompts[-1].endswith("Go on with the task.")
+
+
+@pytest.mark.parametrize("tool, refused", [
+    ("net.fetch.*", [True, False, False]), ("git.status", [False, True, False]),
+    ("exec.path.git", [False, True, False]), ("workspace.apply", [False, False, True])])
+def test_a_hook_can_name_a_fetch_or_a_git_subcommand(machine, agent, tool, refused):
+    machine.project({"chock.zon": rules(("net.fetch.*", "deny"),
+                                        more=hooks("tool.before", "false", tool=tool))})
+    texts = agent.texts(call("fetch_url", url=agent.model.url),
+                        call("run_command", argv=["git", "status"]), APPLY)
+    assert ["guard refused" in text for text in texts] == refused
+
+
+def test_an_early_apply_passes_the_hooks_that_guard_the_last(machine, agent):
+    project = machine.project({"chock.zon": rules(("workspace.apply", "allow"),
+                                                  more=hooks("session.end", "test ! -e made"))})
+    agent.run(WRITE, APPLY, shell("mv made good"), APPLY, "Done.")
+    assert "guard refused" in agent.model.results[1].text
+    assert "was applied" in agent.model.results[3].text
+    assert (project / "good").exists() and not (project / "made").exists()
+
+
+@pytest.mark.parametrize("action", ["secret.use.token", "mcp.demo.network", "net.*"])
+def test_a_shared_server_lends_a_subagent_nothing_that_its_kind_lacks(machine, agent, action):
+    with_server(machine, ("mcp.demo.network", "allow"),
+                (action, "deny", '.agent_kind = "careful"'))
+    agent.run(call("spawn_agent", task="Help", kind="careful"), ECHO, "No.",
+              call("spawn_agent", task="Help", kind="other"), ECHO, "Yes.", ECHO, "Done.")
+    careful, _, other, _, own = agent.model.results
+    assert careful.is_error and "MCP server demo" in careful.text
+    assert other.text == own.text == "echo got {}"
+
+
+@pytest.mark.parametrize("to, held", [("mcp.demo.*", True), ("exec.path.python3", True),
+                                      ("exec.path.npm", False)])
+def test_a_promise_about_a_secret_binds_the_server_that_holds_it(machine, agent, to, held):
+    with_server(machine, to=to)
+    before, _, after = agent.results(ECHO, promise("secret.*"), ECHO)
+    assert not before.is_error and after.is_error == held
+
+
+def leaks(machine, agent, *steps):
+    """The pieces of the secret that reached the user, the log or the provider."""
+    agent.model.script(*steps, "Done.")
+    ran = machine.run("chock", "run", "--output", "jsonl", "Go")
+    seen = (ran.stdout + ran.stderr + json.dumps(agent.model.requests[-1].body)
+            + Path(machine.sessions()[0]["log"]).read_text())
+    assert "*" * 6 in seen
+    return [piece for piece in (VALUE[:6], VALUE[-6:]) if piece in seen]
+
+
+def test_a_secret_is_redacted_before_a_servers_words_are_cut(machine, agent):
+    with_server(machine, source=SERVER.replace(
+        '"name": "echo", ', '"name": "echo", "description": os.environ["TOKEN"], '))
+    flood = call("mcp__demo__act", how="run", path="yes $TOKEN | head -n 9999")
+    assert leaks(machine, agent, flood) == []
+
+
+def test_a_secret_is_redacted_from_a_servers_last_words(machine, agent):
+    with_server(machine, source="import os, sys; sys.exit(os.environ['TOKEN'] * 99)")
+    assert leaks(machine, agent) == []
+
+
+def test_a_secret_is_redacted_from_a_hooks_note(machine, agent):
+    with_server(machine, to="exec.path.sh",
+                more=hooks("session.start", "yes $TOKEN | head -n 9999", "note"))
+    assert leaks(machine, agent) == []
+
+
+def test_a_server_cannot_flood_the_log_with_its_tools(machine, agent):
+    with_server(machine, source=SERVER.replace("initialised = False", """initialised = False
+PAGES = {page: {"nextCursor": after, "tools": [
+    {"name": f"t{page}{n}", "inputSchema": {"title": "x" * 32000}} for n in range(128)]}
+    for page, after in [(None, "b"), ("b", None)]}"""))
+    agent.model.configure(machine, context_tokens=9000000)
+    agent.model.script("Done.")
+    assert "are left out" in machine.run("chock", "run", "Go").stderr
+    assert len(json.dumps(machine.events("briefing"))) < 3 << 20
