@@ -1,0 +1,54 @@
+"""The server's stated limits on connections, idle time and the life of a token."""
+
+import contextlib
+import socket
+
+import pytest
+
+from support.machine import wait_for
+
+
+def restart(fleet, *options):
+    fleet.server.stop()
+    fleet.server.options = options
+    fleet.server.start()
+
+
+def is_served(fleet):
+    with contextlib.closing(fleet.server.connect()) as connection:
+        connection.timeout = 1
+        try:
+            connection.request("GET", "/v1/health")
+            return connection.getresponse().status == 200
+        except OSError:
+            return False
+
+
+def test_an_idle_connection_is_closed(fleet):
+    restart(fleet, "--idle", "1")
+    with socket.create_connection(("127.0.0.1", fleet.server.port), timeout=20) as idle:
+        while idle.recv(4096):
+            pass
+    assert is_served(fleet)
+
+
+@pytest.mark.parametrize("option", ["--connections", "--per-address"])
+def test_a_connection_past_the_limit_is_not_served_until_another_leaves(fleet, option):
+    restart(fleet, option, "16")
+    with contextlib.ExitStack() as held:
+        for _ in range(16):
+            connection = held.enter_context(contextlib.closing(fleet.server.connect()))
+            connection.request("GET", "/v1/health")
+            connection.getresponse().read()
+        assert not is_served(fleet)
+    wait_for(lambda: is_served(fleet), "room for a connection")
+
+
+def test_a_token_expires(fleet):
+    token = fleet.ctl("tokens", "create", "brief", "--role", "reviewer", "--expires", "3s").stdout
+
+    def status():
+        return fleet.server.request("GET", "/v1/devices", None,
+                                    {"Authorization": f"Bearer {token.strip()}"})[0]
+    assert status() == 200
+    wait_for(lambda: status() == 401, "the token to expire")
