@@ -240,6 +240,14 @@ bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key)
     return false;
 }
 
+bool enrolment_vouches_for(const struct tuf_metadata *targets, const cJSON *document)
+{
+    const cJSON *extension = tuf_metadata_extension(targets);
+    return is_signed_by_any(document, json_get(extension, ENROLMENT_KEYS)) ||
+           (is_signed_by_any(document, json_get(extension, ENROLMENT_RETIRED_KEYS)) &&
+            is_listed(document, json_get(extension, ENROLMENT_RETIRED_DOCUMENTS)));
+}
+
 int enrolment_verify(const struct enrolment *enrolment, const struct tuf_metadata *targets,
                      struct error *error)
 {
@@ -247,11 +255,7 @@ int enrolment_verify(const struct enrolment *enrolment, const struct tuf_metadat
     if (!text_equal(invite->org, targets->org) || !text_equal(invite->org_id, targets->org_id)) {
         return error_set(error, "the device's invite is from another organisation");
     }
-    const cJSON *extension = tuf_metadata_extension(targets);
-    const cJSON *document = enrolment->invite_document;
-    if (is_signed_by_any(document, json_get(extension, ENROLMENT_KEYS)) ||
-        (is_signed_by_any(document, json_get(extension, ENROLMENT_RETIRED_KEYS)) &&
-         is_listed(document, json_get(extension, ENROLMENT_RETIRED_INVITES)))) {
+    if (enrolment_vouches_for(targets, enrolment->invite_document)) {
         return 0;
     }
     return error_set(error,

@@ -10,12 +10,12 @@
 #include "common/tuf/metadata.h"
 
 /*
- * Fields of a release's extension. A retired key vouches only for the invites that existed when it
- * was retired, which are listed by the first half of their digests.
+ * Fields of a release's extension. A retired key vouches only for the invites and moves that
+ * existed when it was retired, which are listed by the first half of their digests.
  */
 #define ENROLMENT_KEYS "enrolment_keys"
 #define ENROLMENT_RETIRED_KEYS "retired_enrolment_keys"
-#define ENROLMENT_RETIRED_INVITES "retired_invites"
+#define ENROLMENT_RETIRED_DOCUMENTS "retired_documents"
 
 enum {
     ENROLMENT_ID_SIZE = 33, /* With the NUL. */
@@ -77,6 +77,9 @@ void enrolment_role_keys(const struct tuf_metadata *targets, struct tuf_role_key
 
 /* Whether an array of key objects holds this key. */
 bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key);
+
+/* Whether an enrolment key of verified `targets` metadata vouches for an invite or a move. */
+bool enrolment_vouches_for(const struct tuf_metadata *targets, const cJSON *document);
 
 /* Verifies the top link: that verified `targets` metadata names the key that signed the invite. */
 int enrolment_verify(const struct enrolment *enrolment, const struct tuf_metadata *targets,

@@ -103,7 +103,8 @@ static int check_groups(const struct context *context, const struct seal *seal,
         if (move_parse(document, &move, error) < 0) {
             return -1;
         }
-        if (text_equal(move.device, seal->device) && move_is_authorised(&move, &release->targets) &&
+        if (text_equal(move.device, seal->device) &&
+            move_is_authorised(&move, document, &release->targets) &&
             move.issued_ms <= seal->ended_ms + CLOCK_SKEW_MS &&
             missing_group(&move.groups, release) == NULL) {
             missing = NULL;
@@ -239,7 +240,7 @@ static int check_roots(const cJSON *files, struct tuf_roots *roots, struct error
     if (!text_equal(bundled.items[0].digest, pinned->digest)) {
         return error_set(error, "the bundle's root is not the pinned one");
     }
-    return tuf_roots_follow(roots, files, error);
+    return tuf_roots_recall(roots, files, error) < 0 ? -1 : tuf_roots_follow(roots, files, error);
 }
 
 static int check_device_key(const cJSON *bundle, const struct enrolment *enrolment,

@@ -59,18 +59,10 @@ int move_parse(const cJSON *document, struct move *move, struct error *error)
     return 0;
 }
 
-bool move_is_authorised(const struct move *move, const struct tuf_metadata *targets)
+bool move_is_authorised(const struct move *move, const cJSON *document,
+                        const struct tuf_metadata *targets)
 {
-    const cJSON *keys = json_get(json_get(targets->body, TUF_EXTENSION), "enrolment_keys");
-    const cJSON *object = NULL;
-    JSON_EACH (object, keys) {
-        struct public_key key;
-        struct error ignored = {0};
-        if (tuf_key_parse(object, &key, &ignored) == 0 && public_key_equal(&key, &move->key)) {
-            return text_equal(move->org_id, targets->org_id);
-        }
-    }
-    return false;
+    return text_equal(move->org_id, targets->org_id) && enrolment_vouches_for(targets, document);
 }
 
 void move_finish(struct move *move)

@@ -24,7 +24,8 @@ int move_sign(const struct move *move, const struct signer *enrolment_key, cJSON
 /* Checks the form, and that `key` signed it. The caller finishes `move` either way. */
 int move_parse(const cJSON *document, struct move *move, struct error *error);
 
-/* Whether verified `targets` metadata names the signer as an enrolment key. */
-bool move_is_authorised(const struct move *move, const struct tuf_metadata *targets);
+/* Whether an enrolment key of verified `targets` metadata vouches for the move in `document`. */
+bool move_is_authorised(const struct move *move, const cJSON *document,
+                        const struct tuf_metadata *targets);
 
 void move_finish(struct move *move);

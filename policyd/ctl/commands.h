@@ -15,9 +15,11 @@ extern const struct cli_command mirror_command;
 extern const struct cli_command publish_command;
 extern const struct cli_command releases_command;
 extern const struct cli_command renew_command;
+extern const struct cli_command rollback_command;
 extern const struct cli_command root_command;
 extern const struct cli_command sessions_command;
 extern const struct cli_command sign_command;
+extern const struct cli_command submit_command;
 extern const struct cli_command verify_command;
 
 /* Who belongs to the fleet. */

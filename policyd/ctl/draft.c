@@ -3,12 +3,13 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/cli/output.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 static int read_ceiling(const char *path, const char *name, struct tuf_ceilings *ceilings,
-                        struct strings *warnings, struct error *error)
+                        struct error *error)
 {
     enum policy_layer_kind kind =
         text_equal(name, TUF_ORG_CEILING) ? POLICY_LAYER_ORG : POLICY_LAYER_GROUP;
@@ -22,14 +23,15 @@ static int read_ceiling(const char *path, const char *name, struct tuf_ceilings 
         !text_is_utf8(buffer_text(&text), text.length)) {
         return error_set(error, "%s is not Unicode text throughout: save it as UTF-8", path);
     }
-    strings_add_vector(warnings, strings_vector(&layer->warnings));
+    for (size_t index = 0; index < layer->warnings.count; index++) {
+        output_warning("%s", layer->warnings.items[index]);
+    }
     tuf_ceilings_add(ceilings, name, buffer_text(&text));
     return tuf_ceilings_check_size(ceilings, error);
 }
 
 /* A ceiling that was skipped for its name would leave its group wider than its author thinks. */
-static int read_groups(const char *directory, struct tuf_ceilings *ceilings,
-                       struct strings *warnings, struct error *error)
+static int read_groups(const char *directory, struct tuf_ceilings *ceilings, struct error *error)
 {
     AUTO_FREE char *groups = path_join(directory, "groups");
     AUTO_STRINGS struct strings files = {0};
@@ -48,7 +50,7 @@ static int read_groups(const char *directory, struct tuf_ceilings *ceilings,
             return error_set(
                 error, "%s must be called NAME.zon, with a-z, 0-9, '-' and '_' in NAME", path);
         }
-        if (read_ceiling(path, name, ceilings, warnings, error) < 0) {
+        if (read_ceiling(path, name, ceilings, error) < 0) {
             return -1;
         }
     }
@@ -56,16 +58,16 @@ static int read_groups(const char *directory, struct tuf_ceilings *ceilings,
 }
 
 int draft_read(const char *path, struct tuf_ceilings *ceilings, bool *is_directory,
-               struct strings *warnings, struct error *error)
+               struct error *error)
 {
     struct stat status;
     *is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     if (!*is_directory) {
-        return read_ceiling(path, TUF_ORG_CEILING, ceilings, warnings, error);
+        return read_ceiling(path, TUF_ORG_CEILING, ceilings, error);
     }
     AUTO_FREE char *org = path_join(path, TUF_ORG_CEILING);
-    if (read_ceiling(org, TUF_ORG_CEILING, ceilings, warnings, error) < 0) {
+    if (read_ceiling(org, TUF_ORG_CEILING, ceilings, error) < 0) {
         return -1;
     }
-    return read_groups(path, ceilings, warnings, error);
+    return read_groups(path, ceilings, error);
 }

@@ -5,7 +5,7 @@
 
 /*
  * Reads one file as org.zon, or a directory with org.zon and groups/NAME.zon, as plain UTF-8. Each
- * must parse; what the parser warns of is added to `warnings`. The caller finishes both either way.
+ * must parse; what the parser warns of is printed. The caller finishes `ceilings` either way.
  */
 int draft_read(const char *path, struct tuf_ceilings *ceilings, bool *is_directory,
-               struct strings *warnings, struct error *error);
+               struct error *error);

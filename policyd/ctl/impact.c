@@ -1,6 +1,51 @@
+#include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
+#include "policyd/ctl/draft.h"
+#include "policyd/ctl/profile.h"
+#include "policyd/ctl/replay.h"
+
+#include <limits.h>
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    AUTO_TUF_CEILINGS struct tuf_ceilings draft = {0};
+    AUTO_PROFILE struct profile profile = {0};
+    AUTO_TUF_RELEASE struct tuf_release current = {0};
+    AUTO_JSON cJSON *impact = NULL;
+    bool is_directory = false;
+    if (draft_read(call->arguments.items[0], &draft, &is_directory, error) < 0 ||
+        profile_open(call, &profile, error) < 0 || profile_fetch(&profile, &current, error) < 0) {
+        return -1;
+    }
+    if (!is_directory) {
+        tuf_ceilings_copy(&draft, &current.ceilings, 1);
+    }
+    const char *period = cli_value(call, "since");
+    if (replay_run(&profile.api, &draft, period != NULL ? period : REPLAY_PERIOD, &impact, error) <
+        0) {
+        return -1;
+    }
+    if (cli_flag(call, "json")) {
+        output_json(impact);
+    } else {
+        replay_print(impact, INT_MAX, output_line);
+    }
+    return 0;
+}
+
+static const struct cli_option options[] = {
+    {.name = "since", .value = "DURATION", .help = "how far to look back; default " REPLAY_PERIOD},
+    {.name = "json", .help = "print a JSON object"},
+    {0},
+};
 
 const struct cli_command impact_command = {
     .name = "impact",
-    .summary = "replay recent sessions' decisions under a draft",
+    .arguments = "FILE|DIR",
+    .summary = "list the recent sessions that a draft would have blocked",
+    .options = options,
+    .shared_options = profile_options,
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
 };

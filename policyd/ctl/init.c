@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ROOT_LIFETIME_MS (INT64_C(10) * 365 * 24 * 60 * 60 * 1000)
-
 enum {
     TOKEN_BYTES = 32,
     ORG_ID_BYTES = 16,
@@ -92,7 +90,9 @@ static int send_claim(const struct setup *setup, const char *org, cJSON **answer
     };
     AUTO_FREE char *org_id = random_hex(ORG_ID_BYTES);
     AUTO_TUF_METADATA struct tuf_metadata root = {0};
-    cJSON *body = tuf_build_root(org, org_id, keys, 1, clock_now_ms() + ROOT_LIFETIME_MS);
+    int64_t lifetime_ms = 0;
+    clock_parse_duration(PROFILE_ROOT_LIFETIME, &lifetime_ms);
+    cJSON *body = tuf_build_root(org, org_id, keys, 1, clock_now_ms() + lifetime_ms);
     if (tuf_publish(TUF_ROOT, body, setup->root_key, &root, error) < 0) {
         return -1;
     }
@@ -165,8 +165,8 @@ const struct cli_command init_command = {
     .options =
         (const struct cli_option[]){
             {.name = "org", .value = "NAME", .help = "the organisation's name", .required = true},
+            PROFILE_CONFIG_OPTION,
             {0},
         },
-    .shared_options = profile_options,
     .run = run,
 };

@@ -62,8 +62,8 @@ static int run(const struct cli_call *call, struct error *error)
     AUTO_SIGNER struct signer *enrolment_key = NULL;
     AUTO_TUF_RELEASE struct tuf_release release = {0};
     if (read_options(call, &invite, error) < 0 || profile_open(call, &profile, error) < 0 ||
-        profile_load_key(&profile, PROFILE_ENROLMENT_KEY, &enrolment_key, error) < 0 ||
-        profile_fetch(&profile, &release, error) < 0) {
+        profile_fetch(&profile, &release, error) < 0 ||
+        profile_load_enrolment_key(&profile, &release, &enrolment_key, error) < 0) {
         return -1;
     }
     AUTO_SIGNER struct signer *invite_key = signer_generate();
@@ -95,6 +95,7 @@ static const struct cli_option options[] = {
     {.name = "managed", .help = "for device management to deliver; never give it to a developer"},
     {.name = "uses", .value = "N", .help = "how many devices may enrol with it; default 1"},
     {.name = "expires", .value = "DURATION", .help = "its lifetime; default " DEFAULT_LIFETIME},
+    KEYRING_OPTIONS,
     {0},
 };
 

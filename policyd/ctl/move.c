@@ -89,7 +89,7 @@ static int run(const struct cli_call *call, struct error *error)
     if (profile_open(call, &change.profile, error) < 0 ||
         profile_fetch(&change.profile, &release, error) < 0 ||
         check_joining(&change.joining, &release, error) < 0 ||
-        profile_load_key(&change.profile, PROFILE_ENROLMENT_KEY, &change.key, error) < 0 ||
+        profile_load_enrolment_key(&change.profile, &release, &change.key, error) < 0 ||
         listing_fetch(&change.profile.api, "/v1/devices", devices, error) < 0) {
         return -1;
     }
@@ -111,6 +111,7 @@ static int run(const struct cli_call *call, struct error *error)
 static const struct cli_option options[] = {
     {.name = "from", .value = "GROUP", .help = "leave this group", .repeats = true},
     {.name = "to", .value = "GROUP", .help = "join this group", .repeats = true},
+    KEYRING_OPTIONS,
     {0},
 };
 

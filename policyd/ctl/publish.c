@@ -1,164 +1,165 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
-#include "common/tuf/repository.h"
+#include "common/policy/diff.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/draft.h"
-#include "policyd/ctl/profile.h"
+#include "policyd/ctl/listing.h"
+#include "policyd/ctl/proposal.h"
+#include "policyd/ctl/replay.h"
 
 #include <inttypes.h>
 
-#define DEFAULT_LIFETIME "90d"
-#define RENEW_WITHIN_MS (INT64_C(30) * 24 * 60 * 60 * 1000)
+enum { STATUS_NARROWER = 3, STATUS_WIDER = 4, SHOWN = 10 };
 
-static int read_draft(const char *path, struct tuf_ceilings *draft, bool *is_directory,
+static int check_base(const struct cli_call *call, const struct proposal *proposal,
                       struct error *error)
 {
-    AUTO_STRINGS struct strings warnings = {0};
-    if (draft_read(path, draft, is_directory, &warnings, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < warnings.count; index++) {
-        output_warning("%s", warnings.items[index]);
-    }
-    return 0;
-}
-
-/* One file replaces org.zon alone. Dropping the groups with it would widen them unasked. */
-static void keep_groups(const struct tuf_ceilings *current, struct tuf_ceilings *draft)
-{
-    for (size_t index = 1; index < current->count; index++) {
-        tuf_ceilings_add(draft, current->items[index].name, current->items[index].text);
-    }
-}
-
-/* Adds a line for each ceiling that differs, and returns how many the draft removes. */
-static size_t compare(const struct tuf_ceilings *current, const struct tuf_ceilings *draft,
-                      struct strings *changes)
-{
-    for (size_t index = 0; index < draft->count; index++) {
-        const struct tuf_ceiling *new = &draft->items[index];
-        const struct tuf_ceiling *old = tuf_ceilings_find(current, new->name);
-        if (old == NULL || !text_equal(old->sha256, new->sha256)) {
-            strings_addf(changes, "%s %s", old == NULL ? "adds" : "changes", new->name);
-        }
-    }
-    size_t before = changes->count;
-    for (size_t index = 0; index < current->count; index++) {
-        if (tuf_ceilings_find(draft, current->items[index].name) == NULL) {
-            strings_addf(changes, "removes %s", current->items[index].name);
-        }
-    }
-    return changes->count - before;
-}
-
-static int check_base(const struct cli_call *call, const struct profile *profile, int64_t current,
-                      struct error *error)
-{
-    uint64_t base = (uint64_t)current;
+    uint64_t base = (uint64_t)proposal->base;
     if (cli_number(call, "base", 0, INT64_MAX, &base, error) < 0) {
         return -1;
     }
-    if ((int64_t)base != current) {
+    if ((int64_t)base != proposal->base) {
         return error_set(error, "the server is at release %" PRId64 ", and --base says %" PRIu64,
-                         current, base);
+                         proposal->base, base);
     }
-    int64_t highest = profile_highest_release(profile);
-    if (highest > current && !cli_flag(call, "yes")) {
+    if (proposal_server_is_behind(proposal) && !cli_flag(call, "yes")) {
         return error_set(error,
                          "the server is at release %" PRId64 ", but release %" PRId64
                          " exists. If it was restored from a backup, publish with --yes",
-                         current, highest);
+                         proposal->base, proposal->current.targets.version);
     }
     return 0;
 }
 
-static int sign_release(const struct profile *profile, const struct tuf_ceilings *draft,
-                        int64_t number, int64_t expires_ms, cJSON *files, struct error *error)
+static bool is_same_text(const struct tuf_ceilings *current, const struct tuf_ceilings *draft)
 {
-    AUTO_SIGNER struct signer *targets_key = NULL;
-    AUTO_SIGNER struct signer *enrolment_key = NULL;
-    if (profile_load_key(profile, PROFILE_TARGETS_KEY, &targets_key, error) < 0 ||
-        profile_load_key(profile, PROFILE_ENROLMENT_KEY, &enrolment_key, error) < 0) {
+    for (size_t index = 0; index < draft->count; index++) {
+        const struct tuf_ceiling *old = tuf_ceilings_find(current, draft->items[index].name);
+        if (old == NULL || !text_equal(old->sha256, draft->items[index].sha256)) {
+            return false;
+        }
+    }
+    return current->count == draft->count;
+}
+
+static int show_old_devices(const struct api *api, const struct policy *policy, struct error *error)
+{
+    int64_t format = 0;
+    for (size_t index = 0; index < policy_layer_count(policy); index++) {
+        int64_t version = policy_layer_at(policy, index)->record.version;
+        format = version > format ? version : format;
+    }
+    AUTO_JSON cJSON *devices = json_array();
+    if (listing_fetch(api, "/v1/devices", devices, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *enrolment_keys = json_array();
-    json_push(enrolment_keys, tuf_key_json(signer_public_key(enrolment_key)));
-    const struct tuf_metadata *root = tuf_roots_newest(&profile->roots);
-    AUTO_TUF_METADATA struct tuf_metadata targets = {0};
-    cJSON *body = tuf_build_targets(root, draft, enrolment_keys, number, expires_ms);
-    if (tuf_publish(TUF_TARGETS, body, targets_key, &targets, error) < 0 ||
-        tuf_metadata_verify(&targets, root, error) < 0) {
-        return -1;
+    const cJSON *device = NULL;
+    JSON_EACH (device, devices) {
+        if (json_string(device, "last_seen") != NULL && json_integer(device, "reads", 0) < format &&
+            json_string(device, "revoked") == NULL) {
+            output_warning("device %s (%s, version %s) is too old to read this release, and will "
+                           "start no session",
+                           json_string_or(device, "id", "?"),
+                           json_string_or(device, "hostname", "?"),
+                           json_string_or(device, "agent", "?"));
+        }
     }
-    tuf_metadata_export(&targets, files);
-    tuf_ceilings_export(draft, files);
     return 0;
 }
 
-static int send_release(const struct profile *profile, const struct tuf_ceilings *draft,
-                        int64_t base, int64_t expires_ms, struct error *error)
+static int show_effects(const struct proposal *proposal, const struct tuf_ceilings *draft,
+                        const cJSON *report, struct error *error)
 {
-    int64_t highest = profile_highest_release(profile);
-    int64_t number = (highest > base ? highest : base) + 1;
-    AUTO_JSON cJSON *request = json_object();
-    AUTO_JSON cJSON *answer = NULL;
-    json_set_integer(request, "base", base);
-    json_set_integer(request, "release", number);
-    cJSON *files = json_set(request, "files", json_object());
-    if (sign_release(profile, draft, number, expires_ms, files, error) < 0 ||
-        api_call(&profile->api, "/v1/releases", request, &answer, error) < 0) {
-        return -1;
-    }
-    profile_remember_release(profile, number);
-    char time[CLOCK_TEXT_SIZE];
-    clock_format(expires_ms, time);
-    output_line("Published release %" PRId64 ", valid until %s.", number, time);
-    return 0;
-}
-
-static int run(const struct cli_call *call, struct error *error)
-{
-    AUTO_TUF_CEILINGS struct tuf_ceilings draft = {0};
-    AUTO_PROFILE struct profile profile = {0};
-    AUTO_TUF_RELEASE struct tuf_release current = {0};
-    bool is_directory = false;
-    int64_t expires_ms = 0;
-    if (profile_expiry(call, DEFAULT_LIFETIME, &expires_ms, error) < 0 ||
-        read_draft(call->arguments.items[0], &draft, &is_directory, error) < 0 ||
-        profile_open(call, &profile, error) < 0 || profile_fetch(&profile, &current, error) < 0) {
-        return -1;
-    }
-    if (!is_directory) {
-        keep_groups(&current.ceilings, &draft);
-    }
-    int64_t base = current.targets.version;
+    const struct api *api = &proposal->profile.api;
     AUTO_POLICY struct policy *together = NULL;
-    if (check_base(call, &profile, base, error) < 0 || tuf_ceilings_check_size(&draft, error) < 0 ||
-        tuf_ceilings_policy(&draft, &together, error) < 0) {
+    AUTO_STRINGS struct strings families = {0};
+    AUTO_JSON cJSON *impact = NULL;
+    if (tuf_ceilings_policy(draft, &together, error) < 0) {
         return -1;
     }
-    AUTO_STRINGS struct strings changes = {0};
-    size_t removed = compare(&current.ceilings, &draft, &changes);
-    if (changes.count == 0 && cli_value(call, "expires") == NULL &&
-        profile_highest_release(&profile) <= base &&
-        current.targets.expires_ms - clock_now_ms() > RENEW_WITHIN_MS) {
-        output_line("Release %" PRId64 " already holds these ceilings.", base);
+    review_print(report, output_note);
+    if (review_narrows(report)) {
+        if (replay_run(api, draft, REPLAY_PERIOD, &impact, error) < 0) {
+            return -1;
+        }
+        replay_print(impact, SHOWN, output_note);
+    }
+    policy_uncapped_families(policy_find_layer(together, POLICY_LAYER_ORG), &families);
+    if (families.count > 0) {
+        AUTO_FREE char *names = strings_join(&families, ", ");
+        output_note("org.zon leaves these uncapped: %s", names);
+    }
+    return show_old_devices(api, together, error);
+}
+
+static int publish(const struct cli_call *call, struct proposal *proposal,
+                   const struct tuf_ceilings *draft, struct error *error)
+{
+    const struct tuf_release *current = &proposal->current;
+    int64_t expires_ms = 0;
+    if (profile_expiry(call, PROPOSAL_LIFETIME, &expires_ms, error) < 0 ||
+        check_base(call, proposal, error) < 0) {
+        return -1;
+    }
+    if (is_same_text(&current->ceilings, draft) && cli_value(call, "expires") == NULL &&
+        !proposal_server_is_behind(proposal) && current->targets.expires_ms > clock_now_ms()) {
+        output_line("Release %" PRId64 " already holds these ceilings.", proposal->base);
         return 0;
     }
-    for (size_t index = 0; index < changes.count; index++) {
-        output_note("the release %s", changes.items[index]);
+    AUTO_JSON cJSON *report = NULL;
+    if (review_compare(&current->ceilings, draft, &report, error) < 0 ||
+        show_effects(proposal, draft, report, error) < 0) {
+        return -1;
     }
-    if (removed > 0 && !cli_flag(call, "yes")) {
-        return error_set(error, "removing a group's ceiling widens it. Confirm with --yes");
+    bool is_first = current->targets.version == 0;
+    bool widens = !is_first && review_widens(report);
+    if (cli_flag(call, "dry-run")) {
+        bool narrows = is_first || review_narrows(report);
+        output_line("The draft %s. Nothing was published.",
+                    widens ? "is wider" : (narrows ? "is narrower" : "means the same"));
+        return widens ? STATUS_WIDER : (narrows ? STATUS_NARROWER : 0);
     }
-    return send_release(&profile, &draft, base, expires_ms, error);
+    if ((widens && review_confirm(call, "the release widens the ceiling", error) < 0) ||
+        proposal_set_release(proposal, draft, expires_ms, error) < 0) {
+        return -1;
+    }
+    return proposal_conclude(proposal, error);
+}
+
+static int run_publish(const struct cli_call *call, struct error *error)
+{
+    AUTO_TUF_CEILINGS struct tuf_ceilings draft = {0};
+    AUTO_PROPOSAL struct proposal proposal = {0};
+    bool is_directory = false;
+    if (draft_read(call->arguments.items[0], &draft, &is_directory, error) < 0 ||
+        proposal_start(call, &proposal, error) < 0) {
+        return -1;
+    }
+    /* One file replaces org.zon alone. Dropping the groups with it would widen them unasked. */
+    if (!is_directory) {
+        tuf_ceilings_copy(&draft, &proposal.current.ceilings, 1);
+    }
+    return publish(call, &proposal, &draft, error);
+}
+
+static int run_rollback(const struct cli_call *call, struct error *error)
+{
+    AUTO_TUF_CEILINGS struct tuf_ceilings old = {0};
+    AUTO_PROPOSAL struct proposal proposal = {0};
+    if (proposal_start(call, &proposal, error) < 0 ||
+        profile_fetch_ceilings(&proposal.profile, call->arguments.items[0], &old, error) < 0) {
+        return -1;
+    }
+    return publish(call, &proposal, &old, error);
 }
 
 static const struct cli_option options[] = {
     {.name = "yes", .help = "confirm a release that needs it"},
+    {.name = "dry-run", .help = "publish nothing; exit 0 if unchanged, 3 narrower, 4 wider"},
     {.name = "base", .value = "N", .help = "publish only if the latest release is still N"},
-    {.name = "expires", .value = "DURATION", .help = "its lifetime; default " DEFAULT_LIFETIME},
+    PROPOSAL_EXPIRES_OPTION,
+    PROPOSAL_OPTIONS,
     {0},
 };
 
@@ -168,10 +169,21 @@ const struct cli_command publish_command = {
     .summary = "sign ceilings and release them to every device",
     .details = "A file replaces org.zon and keeps the groups. A directory holds org.zon and\n"
                "groups/NAME.zon, and replaces everything. Unchanged ceilings publish nothing,\n"
-               "unless --expires is given or the release expires within 30 days.",
+               "unless --expires is given or the release has expired.",
     .options = options,
     .shared_options = profile_options,
     .min_arguments = 1,
     .max_arguments = 1,
-    .run = run,
+    .run = run_publish,
+};
+
+const struct cli_command rollback_command = {
+    .name = "rollback",
+    .arguments = "RELEASE",
+    .summary = "publish the ceilings of an earlier release again",
+    .options = options,
+    .shared_options = profile_options,
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run_rollback,
 };

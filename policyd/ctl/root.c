@@ -6,7 +6,7 @@
 static int run(const struct cli_call *call, struct error *error)
 {
     AUTO_PROFILE struct profile profile = {0};
-    if (profile_open(call, &profile, error) < 0) {
+    if (profile_open_offline(call, &profile, error) < 0) {
         return -1;
     }
     output_json(tuf_roots_newest(&profile.roots)->document);

@@ -64,6 +64,12 @@ static void print_summary(const struct attestation *attestation)
         output_line("  Ceiling   %s of release %" PRId64, json_string(ceiling, "name"),
                     seal->release);
     }
+    ceilings = json_get(seal->predicate, "ceiling_changes");
+    JSON_EACH (ceiling, ceilings) {
+        output_line("  Narrowed  %s of release %" PRId64 ", at %s, by the device's own word",
+                    json_string_or(ceiling, "name", "?"), json_integer(ceiling, "release", 0),
+                    json_string_or(ceiling, "time", "?"));
+    }
     print_decisions(seal->predicate);
     for (size_t index = 0; index < seal->commits.count; index++) {
         output_line("  Commit    %s", seal->commits.items[index]);

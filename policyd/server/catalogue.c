@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/tuf/repository.h"
 #include "policyd/server/dispatcher.h"
+#include "policyd/server/keys.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/settings.h"
 
@@ -76,12 +77,14 @@ static int load_stamp(struct database *database, enum tuf_role role, struct tuf_
 }
 
 /* Versions follow the clock, so that those of a server restored from a backup still go forward. */
-static int stamp_one(struct database *database, enum tuf_role role, const struct signer *signer,
-                     const struct tuf_metadata *subject, struct tuf_metadata *stamp,
-                     struct error *error)
+static int stamp_one(struct server *server, enum tuf_role role, const struct tuf_metadata *subject,
+                     struct tuf_metadata *stamp, struct error *error)
 {
     AUTO_TUF_METADATA struct tuf_metadata previous = {0};
-    if (load_stamp(database, role, &previous, error) < 0) {
+    AUTO_SIGNER struct signer *signer = NULL;
+    struct database *database = server->database;
+    if (keys_current(server, role, &signer, error) < 0 ||
+        load_stamp(database, role, &previous, error) < 0) {
         return -1;
     }
     int64_t now_ms = clock_now_ms();
@@ -108,10 +111,10 @@ int catalogue_stamp(struct server *server, struct error *error)
     AUTO_TUF_METADATA struct tuf_metadata timestamp = {0};
     const char *text = json_string_or(release, "content", "");
     if (tuf_metadata_parse(TUF_TARGETS, text, &targets, error) < 0 ||
-        stamp_one(database, TUF_SNAPSHOT, server->snapshot_key, &targets, &snapshot, error) < 0) {
+        stamp_one(server, TUF_SNAPSHOT, &targets, &snapshot, error) < 0) {
         return -1;
     }
-    return stamp_one(database, TUF_TIMESTAMP, server->timestamp_key, &snapshot, &timestamp, error);
+    return stamp_one(server, TUF_TIMESTAMP, &snapshot, &timestamp, error);
 }
 
 /* Takes `path`. */

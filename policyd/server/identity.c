@@ -1,11 +1,10 @@
 #include "policyd/server/identity.h"
 
-#include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/crypto/digest.h"
-#include "common/crypto/random.h"
+#include "common/crypto/certificate.h"
+#include "common/http/api.h"
 
 #include <openssl/pem.h>
 #include <openssl/x509.h>
@@ -16,54 +15,31 @@
 
 enum {
     PEM_LIMIT = 256 << 10,
-    DAY_S = 24 * 60 * 60,
     LIFETIME_DAYS = 20 * 365,
 };
 
-static bool fill_certificate(X509 *certificate, EVP_PKEY *key)
-{
-    uint64_t serial = 0;
-    random_bytes(&serial, sizeof(serial));
-    X509_NAME *name = X509_get_subject_name(certificate);
-    return X509_set_version(certificate, X509_VERSION_3) == 1 &&
-           ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) == 1 &&
-           X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY_S) != NULL &&
-           X509_time_adj_ex(X509_getm_notAfter(certificate), LIFETIME_DAYS, 0, NULL) != NULL &&
-           X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
-                                      (const unsigned char *)"chock-policyd", -1, -1, 0) == 1 &&
-           X509_set_issuer_name(certificate, name) == 1 && X509_set_pubkey(certificate, key) == 1 &&
-           X509_sign(certificate, key, EVP_sha256()) > 0;
-}
-
 static int make_own(const char *path, struct error *error)
 {
-    EVP_PKEY *key = EVP_EC_gen("P-256");
-    X509 *certificate = memory_required(X509_new());
-    BIO *memory = memory_required(BIO_new(BIO_s_secmem()));
-    int result = 0;
-    if (key == NULL || !fill_certificate(certificate, key) ||
-        PEM_write_bio_X509(memory, certificate) != 1 ||
-        PEM_write_bio_PrivateKey(memory, key, NULL, NULL, 0, NULL, NULL) != 1) {
-        result = error_set(error, "OpenSSL cannot make a certificate");
-    } else {
-        char *text = NULL;
-        long length = BIO_get_mem_data(memory, &text);
-        result = file_create(path, text, (size_t)length, 0600, error);
+    struct certificate_request request = {.name = "chock-policyd", .days = LIFETIME_DAYS};
+    AUTO_CERTIFICATE struct certificate *certificate = NULL;
+    AUTO_BUFFER struct buffer pem = {0};
+    if (certificate_create(&request, &certificate, error) < 0) {
+        return -1;
     }
-    BIO_free(memory);
-    X509_free(certificate);
-    EVP_PKEY_free(key);
-    return result;
+    certificate_to_pem(certificate, true, &pem);
+    return file_create(path, pem.data, pem.length, 0600, error);
 }
 
-static char *pin_of(const EVP_PKEY *key)
+static void describe(struct identity *identity, const X509 *certificate, bool pinned)
 {
     unsigned char *der = NULL;
-    int length = i2d_PUBKEY(key, &der);
-    uint8_t digest[SHA256_SIZE];
-    sha256(memory_required(der), (size_t)length, digest);
+    int length = i2d_X509_PUBKEY(X509_get_X509_PUBKEY(certificate), &der);
+    identity->key_pin = api_pin_of(memory_required(der), (size_t)length);
+    identity->pin = pinned ? identity->key_pin : NULL;
     OPENSSL_free(der);
-    return base64_encode(digest, sizeof(digest), BASE64_STANDARD);
+    struct tm end = {0};
+    ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end);
+    identity->expires_ms = (int64_t)timegm(&end) * 1000;
 }
 
 static int check_pair(struct identity *identity, bool pinned, struct error *error)
@@ -79,8 +55,8 @@ static int check_pair(struct identity *identity, bool pinned, struct error *erro
         result = error_set(error, "expected a certificate and an unencrypted key, in PEM form");
     } else if (X509_check_private_key(certificate, key) != 1) {
         result = error_set(error, "the key is not the certificate's");
-    } else if (pinned) {
-        identity->pin = pin_of(key);
+    } else {
+        describe(identity, certificate, pinned);
     }
     EVP_PKEY_free(key);
     X509_free(certificate);
@@ -123,5 +99,6 @@ void identity_finish(struct identity *identity)
 {
     buffer_finish(&identity->certificate);
     buffer_finish(&identity->key);
-    free(STEAL(identity->pin));
+    identity->pin = NULL;
+    free(STEAL(identity->key_pin));
 }

@@ -4,10 +4,14 @@
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 
+#include <stdint.h>
+
 struct identity {
     struct buffer certificate; /* Both in PEM. */
     struct buffer key;
-    char *pin; /* Of a self-signed identity; NULL for one that an authority vouches for. */
+    char *key_pin;
+    const char *pin; /* The same if self-signed; NULL if an authority vouches for the key. */
+    int64_t expires_ms;
 };
 
 #define AUTO_IDENTITY CLEANUP(identity_finish)

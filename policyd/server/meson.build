@@ -9,6 +9,7 @@ server_sources += files(
   'enrol.c',
   'follower.c',
   'identity.c',
+  'keys.c',
   'listener.c',
   'lists.c',
   'log.c',

@@ -11,6 +11,7 @@
 #include "policyd/server/claim.h"
 #include "policyd/server/enrol.h"
 #include "policyd/server/follower.h"
+#include "policyd/server/keys.h"
 #include "policyd/server/lists.h"
 #include "policyd/server/log.h"
 #include "policyd/server/membership.h"
@@ -28,6 +29,8 @@ static const char *const paging[] = {"after", "limit", NULL};
 static const char *const recent[] = {"after", "limit", "since", NULL};
 static const char *const filters[] = {"after", "limit", "unseen_since", "behind", "group",
                                       "owner", NULL};
+static const char *const challenge[] = {"nonce", NULL};
+static const char *const numbered[] = {"number", NULL};
 static const char *const lookup[] = {"session", "commit", "seal", NULL};
 
 static const struct route routes[] = {
@@ -44,6 +47,11 @@ static const struct route routes[] = {
     {"GET", "/v1/attestation", ACCESS_REVIEWER, 0, lookup, handle_attestation},
     {"GET", "/v1/audit", ACCESS_REVIEWER, 0, paging, handle_audit},
     {"GET", "/v1/metrics", ACCESS_REVIEWER, 0, NULL, handle_metrics},
+    {"GET", "/v1/identity", ACCESS_PUBLIC, 0, challenge, handle_identity},
+    {"GET", "/v1/releases", ACCESS_REVIEWER, 0, paging, handle_releases},
+    {"GET", "/v1/release", ACCESS_REVIEWER, 0, numbered, handle_release},
+    {"GET", "/v1/keys", ACCESS_ADMIN, 0, NULL, handle_keys},
+    {"POST", "/v1/keys", ACCESS_ADMIN, SMALL_BODY, NULL, handle_new_key},
     {"POST", "/v1/releases", ACCESS_PUBLISHER, TUF_FILES_LIMIT, NULL, handle_publish},
     {"POST", "/v1/invites", ACCESS_ADMIN, SMALL_BODY, NULL, handle_invite},
     {"GET", "/v1/invites", ACCESS_ADMIN, 0, paging, handle_invites},

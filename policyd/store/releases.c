@@ -73,3 +73,55 @@ int store_list_ceilings(struct database *database, int64_t release, cJSON **ceil
         "SELECT name, sha256, content FROM ceilings WHERE release_number = $1 ORDER BY name",
         SQL_VALUES(SQL_INTEGER(release)), ceilings, error);
 }
+
+int store_pin_newest_root(struct database *database, struct tuf_roots *roots, struct error *error)
+{
+    AUTO_JSON cJSON *row = NULL;
+    if (database_row(database, "SELECT content FROM roots ORDER BY version DESC LIMIT 1", NULL,
+                     &row, error) < 0) {
+        return -1;
+    }
+    if (row == NULL) {
+        return error_set(error, "the server is not claimed");
+    }
+    AUTO_TUF_METADATA struct tuf_metadata root = {0};
+    if (tuf_metadata_parse(TUF_ROOT, json_string_or(row, "content", ""), &root, error) < 0) {
+        return -1;
+    }
+    *ARRAY_PUSH(roots->items, roots->count) = root;
+    root = (struct tuf_metadata){0};
+    return 0;
+}
+
+int store_list_releases(struct database *database, int64_t after, int64_t limit, cJSON **releases,
+                        struct error *error)
+{
+    return database_rows(database,
+                         "SELECT number, root, content, published_ms, publisher FROM releases"
+                         " WHERE number > $1 ORDER BY number LIMIT $2",
+                         SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit)), releases, error);
+}
+
+int store_changed_ceilings(struct database *database, int64_t release, struct strings *names,
+                           struct error *error)
+{
+    AUTO_JSON cJSON *rows = NULL;
+    if (database_rows(database,
+                      "SELECT DISTINCT name FROM ceilings WHERE release_number IN"
+                      " ($1, (SELECT MAX(number) FROM releases WHERE number < $1))"
+                      " GROUP BY name, sha256 HAVING COUNT(*) = 1 ORDER BY name",
+                      SQL_VALUES(SQL_INTEGER(release)), &rows, error) < 0) {
+        return -1;
+    }
+    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+        strings_add(names, json_string_or(row, "name", ""));
+    }
+    return 0;
+}
+
+int store_enrolment_documents(struct database *database, cJSON **documents, struct error *error)
+{
+    return database_rows(database,
+                         "SELECT document FROM invites UNION ALL SELECT document FROM moves", NULL,
+                         documents, error);
+}

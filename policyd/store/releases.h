@@ -24,3 +24,17 @@ int store_latest_release(struct database *database, cJSON **release, struct erro
 /* [{name, sha256, content}]. */
 int store_list_ceilings(struct database *database, int64_t release, cJSON **ceilings,
                         struct error *error);
+
+/* Starts an empty chain with the newest root. Fails until the server is claimed. */
+int store_pin_newest_root(struct database *database, struct tuf_roots *roots, struct error *error);
+
+/* [{number, root, content, published_ms, publisher}] of up to `limit` releases above `after`. */
+int store_list_releases(struct database *database, int64_t after, int64_t limit, cJSON **releases,
+                        struct error *error);
+
+/* Adds the names of the ceilings that a release adds, changes or removes. */
+int store_changed_ceilings(struct database *database, int64_t release, struct strings *names,
+                           struct error *error);
+
+/* [{document}] for every invite and move. */
+int store_enrolment_documents(struct database *database, cJSON **documents, struct error *error);

@@ -207,7 +207,7 @@ def test_publishers_cannot_overwrite_each_other(fleet):
     for number in range(6):
         path = fleet.admin.home / f"{number}.zon"
         path.write_text(f".{{ .budget = .{{ .max_cost = {number + 1} }} }}")
-        racers.append(fleet.admin.start("chockctl", "publish", path, "--base", "1",
+        racers.append(fleet.admin.start("chockctl", "publish", path, "--base", "1", "--yes",
                                         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
     statuses = [racer.wait() for racer in racers]
     assert sorted(statuses) == [0, 1, 1, 1, 1, 1]
@@ -253,7 +253,8 @@ def test_an_invite_expires(fleet, machine):
 
 def test_an_invite_pins_the_server_and_the_root(fleet, machine):
     ticket = read_ticket(fleet.invite())
-    wrong_pin = write_ticket("invite", {**ticket, "pins": ["A" * 43 + "="]})
+    wrong_pin = write_ticket("invite", {**ticket, "pins": ["A" * 43 + "="],
+                                        "root_sha256": "0" * 64})
     assert "not the pinned one" in enrol(machine, wrong_pin).stderr
     wrong_root = write_ticket("invite", {**ticket, "root_sha256": "0" * 64})
     assert "root that the invite pins" in enrol(machine, wrong_root).stderr

@@ -85,6 +85,12 @@ def test_tuf_js_follows_the_mirror_and_refuses_a_changed_one(fleet, serve):
         downloaded = node(fleet.admin, DOWNLOAD, url, "org.zon", "groups/web.zon")
         assert downloaded.stdout == CEILING + group
 
+    for roles in [["root"], ["targets"], ["snapshot", "timestamp"]]:
+        fleet.ctl("keys", "rotate", *roles)
+    fleet.ctl("mirror", mirror)
+    assert node(fleet.admin, DOWNLOAD, url, "org.zon").stdout == CEILING
+    assert json.loads((cache / "root.json").read_text())["signed"]["version"] == 4
+
     [target] = mirror.glob("targets/*.org.zon")
     target.write_text(CEILING.replace("deny", "ask "))
     assert "hash" in node(fleet.admin, DOWNLOAD, url, "org.zon", status=1).stderr

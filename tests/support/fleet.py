@@ -256,7 +256,9 @@ class Fleet:
         return self.admin.run("chockctl", *argv, **options)
 
     def publish(self, content=CEILING, *flags, **options):
-        """Publishes org.zon, or a dictionary of files as a directory."""
+        """Publishes org.zon, or a dictionary of files as a directory. By default it confirms."""
+        if not flags and "status" not in options:
+            flags = ["--yes"]
         name = "draft-" + sha256(repr(content))[:8]
         files = content if isinstance(content, dict) else {"org.zon": content}
         write_files(self.admin.home / name, files)

@@ -1,0 +1,14 @@
+/* What draft ceilings would have done to the sessions that devices have sealed. */
+#pragma once
+
+#include "common/http/api.h"
+#include "policyd/ctl/review.h"
+
+#define REPLAY_PERIOD "14d"
+
+/* Replays the seals that arrived within `period`. docs/releases.md lists the result's fields. */
+int replay_run(const struct api *api, const struct tuf_ceilings *draft, const char *period,
+               cJSON **impact, struct error *error);
+
+/* Prints a summary, and at most `limit` entries of each list. */
+void replay_print(const cJSON *impact, int limit, review_printer *print);

@@ -1,0 +1,20 @@
+/* Showing a person what a change of ceilings means, and asking them to agree. */
+#pragma once
+
+#include "common/cli/command.h"
+#include "common/tuf/ceilings.h"
+
+/* Gives a report as common/policy/diff.h describes it. Each list starts with its org.zon. */
+int review_compare(const struct tuf_ceilings *before, const struct tuf_ceilings *after,
+                   cJSON **report, struct error *error);
+
+bool review_widens(const cJSON *report);
+bool review_narrows(const cJSON *report);
+
+/* output_line or output_note. */
+typedef void review_printer(const char *format, ...) PRINTF_LIKE(1, 2);
+
+void review_print(const cJSON *report, review_printer *print);
+
+/* Succeeds with --yes, or if the person at the terminal agrees. `what` is "this widens ...". */
+int review_confirm(const struct cli_call *call, const char *what, struct error *error);

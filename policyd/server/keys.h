@@ -1,0 +1,22 @@
+/*
+ * The server's own signing keys. The first of each role is a file. A later one is derived from that
+ * file and a fresh salt in the database, so replicas agree on it, the database alone does not give
+ * it away, and neither does a copy of both from before the rotation.
+ */
+#pragma once
+
+#include "common/tuf/metadata.h"
+#include "policyd/server/request.h"
+
+/* The snapshot or timestamp key that the newest root names. ENOKEY if the server lacks it. */
+int keys_current(struct server *server, enum tuf_role role, struct signer **signer,
+                 struct error *error);
+
+/* POST /v1/keys: makes a key for a root to name. */
+int handle_new_key(struct request *request, struct error *error);
+
+/* GET /v1/keys: the invites and moves that a retiring enrolment key may have signed. */
+int handle_keys(struct request *request, struct error *error);
+
+/* GET /v1/identity: see common/tuf/pins.h. */
+int handle_identity(struct request *request, struct error *error);
