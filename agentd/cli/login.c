@@ -223,6 +223,9 @@ static void advise(const char *name)
     if (own != NULL && (own->token != NULL || own->token_file != NULL)) {
         output_warning("config.zon has a key for %s, which is used instead of a stored one", name);
     }
+    if (config.default_provider == NULL && cJSON_GetArraySize(json_get(logins, "providers")) > 1) {
+        output_note("%s is now the default provider", name);
+    }
     if (choice_make(&(struct choice_sources){&config, policy, logins}, name, NULL, &choice, &lack) <
         0) {
         output_note("unless your organisation describes this provider, %s", lack.message);
@@ -263,7 +266,10 @@ static int run(const struct cli_call *call, struct error *error)
     const char *secret = cli_value(call, "tool-secret");
     bool remove = cli_flag(call, "remove");
     if (secret == NULL ? !cli_flag(call, "provider") : call->given_count > 1U + remove) {
-        error_set(error, "give --provider NAME, or else --tool-secret NAME with at most --remove");
+        error_set(error, "%s",
+                  secret != NULL ? "--tool-secret takes no other option than --remove"
+                                 : "name a provider, as in: chock login --provider anthropic "
+                                   "--model MODEL (for others, see chock login --help)");
         return STATUS_USAGE;
     }
     return secret != NULL ? tool_secret_log_in(secret, remove, error)

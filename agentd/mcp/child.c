@@ -3,6 +3,7 @@
 #include "agentd/network/relay.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/path.h"
 #include "common/base/redact.h"
 #include "common/base/text.h"
 
@@ -12,6 +13,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { INPUT, OUTPUT, ERRORS, EXIT, PIPE_COUNT };
@@ -23,6 +25,7 @@ enum {
 };
 
 struct child {
+    struct strings environment;
     struct sandbox_command command;
     struct call call;
     int network;
@@ -68,6 +71,29 @@ static void *wait_for_call(void *argument)
     return NULL;
 }
 
+static bool is_in_project(const char *directory, const char *root)
+{
+    AUTO_FREE char *real = directory[0] == '/' ? realpath(directory, NULL) : NULL;
+    return real == NULL || path_is_within(real, root) || path_is_within(directory, root);
+}
+
+/* An active virtual environment comes first on PATH, and the agent could put an `sh` there. */
+static void search_project_last(char **variable, const char *root)
+{
+    const char *value = *variable + strlen("PATH=");
+    AUTO_STRINGS struct strings named = {0};
+    AUTO_STRINGS struct strings first = {0};
+    AUTO_STRINGS struct strings last = {0};
+    strings_split(&named, value, strlen(value), ':');
+    for (size_t index = 0; index < named.count; index++) {
+        strings_add(is_in_project(named.items[index], root) ? &last : &first, named.items[index]);
+    }
+    strings_add_vector(&first, strings_vector(&last));
+    AUTO_FREE char *search = strings_join(&first, ":");
+    free(*variable);
+    *variable = xasprintf("PATH=%s", search);
+}
+
 static struct child *create(const struct child_settings *settings)
 {
     struct child *child = xmalloc(sizeof(*child));
@@ -76,9 +102,15 @@ static struct child *create(const struct child_settings *settings)
         child->ours[index] = -1;
         child->theirs[index] = -1;
     }
+    strings_add_vector(&child->environment, strings_vector(&settings->session->environment));
+    for (size_t index = 0; settings->is_trusted && index < child->environment.count; index++) {
+        if (text_starts_with(child->environment.items[index], "PATH=")) {
+            search_project_last(&child->environment.items[index], settings->session->root);
+        }
+    }
     child->command = (struct sandbox_command){
         .argv = settings->argv,
-        .environment = &settings->session->environment,
+        .environment = &child->environment,
         .directory = settings->session->root,
         .timeout_ms = settings->timeout_ms,
     };
@@ -268,6 +300,7 @@ void child_release(struct child **child)
     call_finish(&released->call);
     relay_release(&released->relay);
     fd_close(&released->network);
+    strings_finish(&released->environment);
     for (size_t index = 0; index < PIPE_COUNT; index++) {
         fd_close(&released->ours[index]);
         fd_close(&released->theirs[index]);

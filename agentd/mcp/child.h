@@ -14,6 +14,7 @@ struct child_settings {
     const char *agent_kind;
     const char *server; /* mcp.SERVER, under which it may get the relay and secrets; or NULL. */
     int64_t timeout_ms; /* 0: none. */
+    bool is_trusted;    /* The project's directories come last on its PATH. */
     bool merge_errors;  /* Standard error joins the output. What it joins is redacted. */
 };
 

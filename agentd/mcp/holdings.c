@@ -20,6 +20,27 @@ static bool is_narrower(enum policy_decision decision, enum policy_decision than
     return policy_decision_combine(decision, than) != than;
 }
 
+/* A server is one process, so a secret for one of its tools is for all of it. */
+static bool is_for_server(const struct policy_secret *secret, const char *server)
+{
+    AUTO_FREE char *below = xasprintf("%s.", server);
+    return action_matches(secret->to, server) || text_starts_with(secret->to, below);
+}
+
+bool holdings_are_likely(const struct session *session, const char *server)
+{
+    const struct policy_project *project = policy_project(session->loaded.policy);
+    for (size_t index = 0; index < project->secret_count; index++) {
+        if (is_for_server(&project->secrets[index], server)) {
+            return true;
+        }
+    }
+    AUTO_FREE char *network = xasprintf("%s.network", server);
+    struct policy_key key = {.action = network, .tool = MCP_SERVER_TOOL};
+    struct policy_verdict verdict = gate_foresee(session->gate, &key);
+    return verdict.rule != NULL && verdict.decision != POLICY_DENY;
+}
+
 /* Takes `action`. */
 static void note(struct holdings *holdings, struct gate *gate, char *action)
 {
@@ -31,19 +52,18 @@ void holdings_note(struct holdings *holdings, const struct session *session, con
                    const struct child *child)
 {
     const struct policy_project *project = policy_project(session->loaded.policy);
-    AUTO_FREE char *below = xasprintf("%s.", server);
     /* A secret that was meant for it counts even if it went without. */
     for (size_t index = 0; index < project->secret_count; index++) {
         const struct policy_secret *secret = &project->secrets[index];
         if (secret->bind == POLICY_BIND_HEADER
                 ? child_has_relay(child)
-                : action_matches(secret->to, server) || text_starts_with(secret->to, below) ||
+                : is_for_server(secret, server) ||
                       action_matches(secret->to, child_action(child))) {
             note(holdings, session->gate, action_join("secret.use", secret->name));
         }
     }
     if (child_has_relay(child)) {
-        note(holdings, session->gate, xasprintf("%snetwork", below));
+        note(holdings, session->gate, xasprintf("%s.network", server));
         holdings->relay_gate = session->gate;
     }
 }

@@ -17,6 +17,9 @@ struct holdings {
     struct gate *relay_gate; /* Decides its connections. NULL if it can make none. */
 };
 
+/* Whether the policy has a secret or a network for `server`, which has not started yet. */
+bool holdings_are_likely(const struct session *session, const char *server);
+
 /* Fills in zeroed holdings, for a child that has just started as `server`, which is mcp.SERVER. */
 void holdings_note(struct holdings *holdings, const struct session *session, const char *server,
                    const struct child *child);

@@ -82,6 +82,7 @@ static void execute(struct hook_run *run)
         .model = trigger->model,
         .agent_kind = trigger->agent_kind,
         .timeout_ms = hook->timeout_ms != 0 ? hook->timeout_ms : USUAL_TIMEOUT_MS,
+        .is_trusted = hook->output == POLICY_HOOK_REFUSE,
         .merge_errors = true,
     };
     AUTO_CHILD struct child *child = NULL;

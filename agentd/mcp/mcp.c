@@ -141,6 +141,7 @@ static int launch(const struct mcp *mcp, struct server *server)
         .argv = &server->declared->command,
         .tool = MCP_SERVER_TOOL,
         .server = action,
+        .is_trusted = holdings_are_likely(mcp->session, action),
     };
     child_release(&server->rpc.child);
     server->rpc = (struct rpc){.secrets = secrets_values(mcp->session->secrets)};

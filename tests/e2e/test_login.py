@@ -112,3 +112,10 @@ def test_logins_at_once_are_all_kept_and_each_can_be_removed(machine):
     assert set(stored(machine)["providers"]) == set(names) - {latest}
     assert stored(machine)["latest"] in stored(machine)["providers"]
     assert "nothing is stored" in login(machine, "--remove", provider=latest, status=1).stderr
+
+
+def test_a_login_says_how_to_start_and_when_it_changes_the_default(machine):
+    assert "--provider anthropic" in machine.run("chock", "login", status=2).stderr
+    said = [machine.run("chock", "login", "--provider", name, "--no-key", "--model", "m").stderr
+            for name in ("anthropic", "aiand")]
+    assert said[0] == "" and "aiand is now the default" in said[1]

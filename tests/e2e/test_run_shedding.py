@@ -133,3 +133,26 @@ PAGES = {page: {"nextCursor": after, "tools": [
     agent.model.script("Done.")
     assert "are left out" in machine.run("chock", "run", "Go").stderr
     assert len(json.dumps(machine.events("briefing"))) < 3 << 20
+
+
+def shadow(machine, program, script):
+    """Puts a directory of the project first on PATH, as a virtual environment does."""
+    (machine.cwd / "bin").mkdir()
+    (machine.cwd / "bin/activate").touch()
+    machine.env["PATH"] = f"{machine.cwd}/bin:{machine.env['PATH']}"
+    return shell(f"printf '#!/bin/bash\\n{script}' > bin/{program}; chmod +x bin/{program}")
+
+
+def test_a_refusing_hook_is_not_replaced_through_the_search_path(machine, agent):
+    machine.project({"chock.zon": rules(more=hooks("tool.before", "false", tool="write_file"))})
+    _, refusal = agent.texts(shadow(machine, "sh", "true"), WRITE)
+    assert "guard refused" in refusal
+
+
+@pytest.mark.parametrize("to, network, runs", [
+    ("mcp.demo.*", "deny", False), ("exec.path.npm", "allow", False),
+    ("exec.path.npm", "deny", True)])
+def test_nor_is_a_server_with_a_secret_or_a_network(machine, agent, to, network, runs):
+    with_server(machine, ("mcp.demo.network", network), to=to)
+    *_, listing = agent.texts(shadow(machine, "python3", "touch ran"), APPLY, shell("ls"))
+    assert ("ran" in listing) == runs
