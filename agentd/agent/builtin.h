@@ -13,7 +13,7 @@ enum { BUILTIN_FILE_LIMIT = 64 << 20 };
 
 struct builtin {
     const cJSON *arguments;  /* Already checked against the tool's parameters. */
-    const char *search_path; /* The PATH of the session's commands. */
+    const char *search_path; /* Where to look for git. */
     size_t limit;            /* A tool stops, with a note, at about this much output. */
     struct buffer output;
 };

@@ -1,6 +1,7 @@
 #include "agentd/agent/commands.h"
 
 #include "agentd/agent/builtin.h"
+#include "agentd/mcp/search_path.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/policy/paths.h"
@@ -47,15 +48,11 @@ static void report_ending(struct tool_use *use, struct job *job)
 
 static char *builtin_input(const struct tool_use *use)
 {
-    const struct strings *environment = &use->agent->session->environment;
+    AUTO_FREE char *search = search_path_guarded(use->agent->session, PROJECT_LEFT_OUT);
     AUTO_JSON cJSON *input = json_object();
     json_set(input, "arguments", json_copy(use->arguments));
     json_set_integer(input, "limit", (int64_t)use->agent->output_limit);
-    for (size_t index = 0; index < environment->count; index++) {
-        if (text_starts_with(environment->items[index], "PATH=")) {
-            json_set_string(input, "search_path", environment->items[index] + strlen("PATH="));
-        }
-    }
+    json_set_string(input, "search_path", search);
     return json_print(input);
 }
 

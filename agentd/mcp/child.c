@@ -1,9 +1,9 @@
 #include "agentd/mcp/child.h"
 
+#include "agentd/mcp/search_path.h"
 #include "agentd/network/relay.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
-#include "common/base/path.h"
 #include "common/base/redact.h"
 #include "common/base/text.h"
 
@@ -13,7 +13,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { INPUT, OUTPUT, ERRORS, EXIT, PIPE_COUNT };
@@ -71,29 +70,6 @@ static void *wait_for_call(void *argument)
     return NULL;
 }
 
-static bool is_in_project(const char *directory, const char *root)
-{
-    AUTO_FREE char *real = directory[0] == '/' ? realpath(directory, NULL) : NULL;
-    return real == NULL || path_is_within(real, root) || path_is_within(directory, root);
-}
-
-/* An active virtual environment comes first on PATH, and the agent could put an `sh` there. */
-static void search_project_last(char **variable, const char *root)
-{
-    const char *value = *variable + strlen("PATH=");
-    AUTO_STRINGS struct strings named = {0};
-    AUTO_STRINGS struct strings first = {0};
-    AUTO_STRINGS struct strings last = {0};
-    strings_split(&named, value, strlen(value), ':');
-    for (size_t index = 0; index < named.count; index++) {
-        strings_add(is_in_project(named.items[index], root) ? &last : &first, named.items[index]);
-    }
-    strings_add_vector(&first, strings_vector(&last));
-    AUTO_FREE char *search = strings_join(&first, ":");
-    free(*variable);
-    *variable = xasprintf("PATH=%s", search);
-}
-
 static struct child *create(const struct child_settings *settings)
 {
     struct child *child = xmalloc(sizeof(*child));
@@ -103,10 +79,10 @@ static struct child *create(const struct child_settings *settings)
         child->theirs[index] = -1;
     }
     strings_add_vector(&child->environment, strings_vector(&settings->session->environment));
-    for (size_t index = 0; settings->is_trusted && index < child->environment.count; index++) {
-        if (text_starts_with(child->environment.items[index], "PATH=")) {
-            search_project_last(&child->environment.items[index], settings->session->root);
-        }
+    if (settings->is_trusted) {
+        AUTO_FREE char *search = search_path_guarded(settings->session, PROJECT_LAST);
+        AUTO_FREE char *assignment = xasprintf("PATH=%s", search);
+        strings_set_variable(&child->environment, assignment);
     }
     child->command = (struct sandbox_command){
         .argv = settings->argv,

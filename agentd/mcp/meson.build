@@ -6,4 +6,5 @@ agentd_sources += files(
   'hooks.c',
   'mcp.c',
   'rpc.c',
+  'search_path.c',
 )

@@ -156,3 +156,11 @@ def test_nor_is_a_server_with_a_secret_or_a_network(machine, agent, to, network,
     with_server(machine, ("mcp.demo.network", network), to=to)
     *_, listing = agent.texts(shadow(machine, "python3", "touch ran"), APPLY, shell("ls"))
     assert ("ran" in listing) == runs
+
+
+def test_nor_is_the_git_that_a_search_runs(machine, agent):
+    machine.project()
+    plant = shadow(machine, "git", "touch ran")
+    machine.env["PATH"] = machine.env["PATH"].removeprefix(f"{machine.cwd}/")
+    _, found, listing = agent.texts(plant, call("glob", pattern="*"), call("list_directory"))
+    assert "README" in found and "ran" not in listing
