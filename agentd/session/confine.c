@@ -50,20 +50,28 @@ static int settle_list(const struct session *session, const char *name, const st
     return 0;
 }
 
-static void set_limits(const struct session *session, struct sandbox_plan *plan)
+static uint64_t machine_memory(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+struct policy_resources session_resolve_limits(const struct session *session,
+                                               const struct policy *policy)
 {
     cpu_set_t usable;
     long cpus = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable)
                                                                    : sysconf(_SC_NPROCESSORS_ONLN);
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-
     /* The default goes in under the ceilings, which could otherwise raise it. */
     struct policy_limits defaults = session->config.limits;
     if (policy_amount_resolve(&defaults.processes, 1) == 0) {
         defaults.processes.absolute = PLAN_DEFAULT_PROCESSES;
     }
-    struct policy_resources resources =
-        policy_resolve_limits(session->loaded.policy, &defaults, (uint64_t)cpus, memory);
+    return policy_resolve_limits(policy, &defaults, (uint64_t)cpus, machine_memory());
+}
+
+static void set_limits(const struct session *session, struct sandbox_plan *plan)
+{
+    struct policy_resources resources = session_resolve_limits(session, session->loaded.policy);
     if (resources.processes == PLAN_DEFAULT_PROCESSES) {
         resources.processes = 0;
     }
@@ -83,7 +91,7 @@ static void set_limits(const struct session *session, struct sandbox_plan *plan)
      */
     int64_t scratch = plan->limits.scratch_bytes > 0
                           ? plan->limits.scratch_bytes
-                          : (int64_t)(memory / 100 * PLAN_DEFAULT_SCRATCH_PERCENT);
+                          : (int64_t)(machine_memory() / 100 * PLAN_DEFAULT_SCRATCH_PERCENT);
     if (plan->limits.memory_bytes > 0 && scratch > plan->limits.memory_bytes / 2) {
         plan->limits.scratch_bytes = (plan->limits.memory_bytes + 1) / 2;
     }

@@ -8,3 +8,7 @@
  * if it has one, and sets `sandbox` and `environment`.
  */
 int session_open_sandbox(struct session *session, struct error *error);
+
+/* The limits that a sandbox of this session would get under `policy`, on this machine. */
+struct policy_resources session_resolve_limits(const struct session *session,
+                                               const struct policy *policy);

@@ -1,9 +1,7 @@
 #include "agentd/session/outgrown.h"
 
+#include "agentd/session/confine.h"
 #include "common/base/text.h"
-
-#include <sched.h>
-#include <unistd.h>
 
 const struct policy_rule *outgrown_find_halt(const struct policy_layer *layer)
 {
@@ -54,20 +52,6 @@ static const char *find_new_pattern(const struct strings *first, const struct st
     return NULL;
 }
 
-static struct policy_resources resolve_limits(const struct session *session,
-                                              const struct policy *policy)
-{
-    cpu_set_t usable;
-    long cpus = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable)
-                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    struct policy_limits defaults = session->config.limits;
-    if (policy_amount_resolve(&defaults.processes, 1) == 0) {
-        defaults.processes.absolute = PLAN_DEFAULT_PROCESSES;
-    }
-    return policy_resolve_limits(policy, &defaults, (uint64_t)cpus, memory);
-}
-
 char *outgrown_describe(const struct session *session, const struct policy *policy)
 {
     const struct policy *first = session->loaded.policy;
@@ -80,8 +64,8 @@ char *outgrown_describe(const struct session *session, const struct policy *poli
     if (program != NULL) {
         return xasprintf("denies %s, which this sandbox does not mask", program);
     }
-    struct policy_resources before = resolve_limits(session, first);
-    struct policy_resources after = resolve_limits(session, policy);
+    struct policy_resources before = session_resolve_limits(session, first);
+    struct policy_resources after = session_resolve_limits(session, policy);
     if (after.processes != before.processes || after.memory != before.memory) {
         return xasprintf("lowers .limits.%s",
                          after.memory != before.memory ? "memory" : "processes");

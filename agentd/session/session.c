@@ -159,10 +159,10 @@ int session_begin(struct session *session, const cJSON *start, struct error *err
     return recorder_link_append(session->link, event, error);
 }
 
-int session_open_workspace(struct session *session, struct error *error)
+struct workspace_request session_workspace_request(const struct session *session)
 {
     const struct policy_settings *settings = policy_settings(session->loaded.policy);
-    struct workspace_request request = {
+    return (struct workspace_request){
         .session = session->welcome->session,
         .root = session->root,
         .own_directories = &session->welcome->own_directories,
@@ -173,6 +173,11 @@ int session_open_workspace(struct session *session, struct error *error)
         .clean = json_is_true(session->request, "clean"),
         .read_only = json_is_true(session->request, "read_only"),
     };
+}
+
+int session_open_workspace(struct session *session, struct error *error)
+{
+    struct workspace_request request = session_workspace_request(session);
     if (workspace_create(&request, &session->workspace, error) < 0) {
         return -1;
     }

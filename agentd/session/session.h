@@ -52,7 +52,10 @@ NEVER_NULL cJSON *session_start_event(const struct session *session);
 /* Opens the log with that event and the policy, and tells the user what the project grants. */
 int session_begin(struct session *session, const cJSON *start, struct error *error);
 
-/* Makes the copy, going by "clean" and "read_only" in the request. */
+/* What the policy, and "clean" and "read_only" in the request, ask of a copy. */
+struct workspace_request session_workspace_request(const struct session *session);
+
+/* Makes such a copy. */
 int session_open_workspace(struct session *session, struct error *error);
 
 /* Seals the log, if there is one. `status` is the exit status, or -1 after `failure`. */

@@ -10,40 +10,34 @@
 
 enum { FILE_LIMIT = 64 << 20, MOST_HOSTS = 64, HTTP_PORT = 80, HTTPS_PORT = 443 };
 
-#define NPM "https://registry.npmjs.org"
-#define PYPI "https://pypi.org https://files.pythonhosted.org"
-#define CRATES "https://index.crates.io https://static.crates.io"
-#define MAVEN "https://repo.maven.apache.org"
 #define PIP_OPTIONS "index-url|find-links|-i |-f |@ "
 
 static const struct source {
     const char *file;
     const char *markers; /* An address counts on a line with one of these. Others are home pages. */
     const char *section; /* If set, only within XML elements whose tags end like this. */
-    const char *usual;   /* Where the tool goes unless the file names somewhere. */
 } sources[] = {
-    {"package-lock.json", "\"resolved\"", NULL, NPM},
-    {"npm-shrinkwrap.json", "\"resolved\"", NULL, NPM},
-    {"yarn.lock", "resolved ", NULL, "https://registry.yarnpkg.com"},
-    {"pnpm-lock.yaml", "tarball:", NULL, NPM},
-    {".npmrc", "registry", NULL, ""},
-    {".yarnrc", "registry", NULL, ""},
-    {".yarnrc.yml", "npmRegistryServer", NULL, ""},
-    {"requirements.txt", PIP_OPTIONS, NULL, PYPI},
-    {"requirements-dev.txt", PIP_OPTIONS, NULL, PYPI},
-    {"pip.conf", PIP_OPTIONS, NULL, ""},
-    {"pyproject.toml", "url =|url=", NULL, ""},
-    {"uv.toml", "url =|url=", NULL, ""},
-    {"uv.lock", "url =|registry =", NULL, PYPI},
-    {"poetry.lock", "url =", NULL, PYPI},
-    {"Pipfile.lock", "\"url\"", NULL, PYPI},
-    {"Cargo.lock", "source =", NULL, ""},
-    {".cargo/config.toml", "index|registry", NULL, ""},
-    {"go.sum", "", NULL, "https://proxy.golang.org https://sum.golang.org"},
-    {"pom.xml", "<url>", "epository>", MAVEN},
-    {"build.gradle", "url", NULL, MAVEN},
-    {"build.gradle.kts", "url|maven(", NULL, MAVEN},
-    {"Gemfile.lock", "remote:", NULL, ""},
+    {"package-lock.json", "\"resolved\"", NULL},
+    {"npm-shrinkwrap.json", "\"resolved\"", NULL},
+    {"yarn.lock", "resolved ", NULL},
+    {"pnpm-lock.yaml", "tarball:", NULL},
+    {".npmrc", "registry", NULL},
+    {".yarnrc", "registry", NULL},
+    {".yarnrc.yml", "npmRegistryServer", NULL},
+    {"requirements.txt", PIP_OPTIONS, NULL},
+    {"requirements-dev.txt", PIP_OPTIONS, NULL},
+    {"pip.conf", PIP_OPTIONS, NULL},
+    {"pyproject.toml", "url =|url=", NULL},
+    {"uv.toml", "url =|url=", NULL},
+    {"uv.lock", "url =|registry =", NULL},
+    {"poetry.lock", "url =", NULL},
+    {"Pipfile.lock", "\"url\"", NULL},
+    {"Cargo.lock", "source =", NULL},
+    {".cargo/config.toml", "index|registry", NULL},
+    {"pom.xml", "<url>", "epository>"},
+    {"build.gradle", "url", NULL},
+    {"build.gradle.kts", "url|maven(", NULL},
+    {"Gemfile.lock", "remote:", NULL},
 };
 
 /* Adds the host of the address that `text` starts with, and never its user name or password. */
@@ -76,17 +70,14 @@ static void add_address(const char *file, const char *text, struct starter_hosts
     }
 }
 
-static size_t add_addresses(const char *file, const char *line, struct starter_hosts *hosts)
+static void add_addresses(const char *file, const char *line, struct starter_hosts *hosts)
 {
-    size_t count = 0;
     for (const char *found = strstr(line, "http"); found != NULL;
          found = strstr(found + 1, "http")) {
         if (text_starts_with(found, "https://") || text_starts_with(found, "http://")) {
             add_address(file, found, hosts);
-            count++;
         }
     }
-    return count;
 }
 
 static bool has_marker(const struct strings *markers, const char *line)
@@ -105,7 +96,6 @@ static void read_source(const struct source *source, const char *text, struct st
     AUTO_STRINGS struct strings lines = {0};
     strings_split(&markers, source->markers, strlen(source->markers), '|');
     strings_split(&lines, text, strlen(text), '\n');
-    size_t named = 0;
     bool inside = source->section == NULL;
     for (size_t index = 0; index < lines.count; index++) {
         const char *line = text_trim(lines.items[index]);
@@ -115,12 +105,11 @@ static void read_source(const struct source *source, const char *text, struct st
         if (!inside || line[0] == '#' || line[0] == ';' || !has_marker(&markers, line)) {
             continue;
         }
-        /* Cargo still writes the address that its index used to have. */
-        named += add_addresses(source->file,
-                               strstr(line, "/crates.io-index") != NULL ? CRATES : line, hosts);
-    }
-    if (named == 0) {
-        add_addresses(source->file, source->usual, hosts);
+        /* For its default index, Cargo still writes an address that it no longer goes to. */
+        if (strstr(line, "/rust-lang/") == NULL ||
+            !text_starts_with(line, "source = \"registry+")) {
+            add_addresses(source->file, line, hosts);
+        }
     }
 }
 
