@@ -186,14 +186,17 @@ EVERY_TOOL = {
 
 def test_every_tool_is_decided_first(machine, agent):
     project = machine.project()
-    steps = [Call(*each) for each in EVERY_TOOL.items()]
+    tools = {"fetch_url": {"url": f"http://localhost:{agent.model.port}/"}, **EVERY_TOOL}
+    steps = [Call(*each) for each in tools.items()]
     result = agent.run(*steps[:-1], "Rested.", steps[-1], "Done.",
-                       options=("--policy-rule", "workspace.apply=allow"))
-    assert set(agent.model.requests[0].tools) == set(EVERY_TOOL)
+                       options=("--policy-rule", "workspace.apply=allow",
+                                "--policy-rule", "net.fetch.localhost=allow"))
+    assert set(agent.model.requests[0].tools) == set(tools)
     events = log_of(machine, result["session"])
     effects = {"stop_command": "call.end", "restrict_self": "promise", "read_output": "message",
-               "ask_user": "message", "spawn_agent": "subagent.start", "request_action": "apply"}
-    for tool in EVERY_TOOL:
+               "ask_user": "message", "spawn_agent": "subagent.start", "request_action": "apply",
+               "fetch_url": "connection"}
+    for tool in tools:
         [asked] = [each["seq"] for each in of_type(events, "message")
                    if [made["name"] for made in each["message"].get("calls", [])] == [tool]]
         later = events[asked + 1:]
