@@ -151,12 +151,27 @@ static int check_advance(const struct tuf_metadata *offered, const struct tuf_me
     return 0;
 }
 
+int64_t tuf_release_decided(const struct tuf_release *release)
+{
+    int64_t number = release->targets.version;
+    int64_t decided = json_integer(tuf_metadata_extension(&release->targets), TUF_DECIDED, number);
+    return decided < number ? decided : number;
+}
+
 static int check_rollback(const struct tuf_update *update, const struct tuf_metadata *root,
                           const struct tuf_release *release, struct error *error)
 {
     struct floors floors = find_floors(update, root);
     if (floors.targets != NULL && check_advance(&release->targets, floors.targets, error) < 0) {
         return -1;
+    }
+    /* Otherwise a server could show a publisher an old release, and have it renewed to the top. */
+    if (floors.targets != NULL &&
+        tuf_release_decided(release) < tuf_release_decided(update->previous)) {
+        return error_set(error,
+                         "rollback: release %" PRId64 " renews ceilings that release %" PRId64
+                         " replaced",
+                         release->targets.version, tuf_release_decided(update->previous));
     }
     /* The root's own floor stands in for the one that a change of keys forgets. */
     int64_t lowest = json_integer(tuf_metadata_extension(root), "lowest_release", 0);

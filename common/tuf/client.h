@@ -7,6 +7,7 @@
 #include "common/tuf/ceilings.h"
 #include "common/tuf/roots.h"
 
+#define TUF_DECIDED "decided" /* A field of a release's extension. */
 #define TUF_DAY_MS (INT64_C(24) * 60 * 60 * 1000)
 #define TUF_RENEW_WITHIN_MS (30 * TUF_DAY_MS)
 
@@ -44,6 +45,9 @@ int tuf_release_read(const struct tuf_metadata *root, int64_t number, const stru
 /* Fills `ceilings` with the files that `targets` names, and checks no signature. */
 int tuf_release_load_ceilings(struct tuf_release *release, const struct strings *groups,
                               const cJSON *files, struct error *error);
+
+/* The release in which a person chose its ceilings: itself, unless it is a renewal. */
+int64_t tuf_release_decided(const struct tuf_release *release);
 
 /* Fails if the root, timestamp, snapshot or targets metadata has expired by `now_ms`. */
 int tuf_release_check_expiry(const struct tuf_release *release, const struct tuf_metadata *root,

@@ -276,6 +276,12 @@ int profile_fetch_latest(struct profile *profile, struct tuf_release *release, s
         return -1;
     }
     int64_t highest = profile_highest_release(profile);
+    int64_t lowest = json_integer(tuf_metadata_extension(tuf_roots_newest(&profile->roots)),
+                                  "lowest_release", 0);
+    if (highest < lowest && release->targets.version < lowest) {
+        return error_set(
+            error, "the server lacks release %" PRId64 ". Work where that was last seen", lowest);
+    }
     if (highest <= release->targets.version) {
         return profile->server_lacks_root && profile->server_release != 0
                    ? refuse_lost_root(profile, error)
@@ -326,9 +332,12 @@ void profile_remember(struct profile *profile, const struct tuf_release *release
     const struct tuf_metadata *root = tuf_roots_newest(&profile->roots);
     keyring_settle(profile->directory, root, &release->targets);
     bool is_new_root = root->version > json_integer(profile->seen, "root", 0);
-    /* A new root forgets a number that only a key which it removes had signed. */
-    bool is_highest = release->targets.version > profile_highest_release(profile) ||
-                      (is_new_root && release->targets.version != 0);
+    /* Only the loss of a targets key, whose thief could have signed any number, lowers it. */
+    const struct tuf_metadata *old =
+        tuf_roots_find(&profile->roots, json_integer(profile->seen, "root", 0));
+    bool forgets =
+        old != NULL && release->targets.version != 0 && tuf_role_lost_key(old, root, TUF_TARGETS);
+    bool is_highest = forgets || release->targets.version > profile_highest_release(profile);
     if (profile->seen == NULL || (!is_new_root && !is_highest)) {
         return;
     }

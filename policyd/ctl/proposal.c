@@ -31,7 +31,8 @@ bool proposal_server_is_behind(const struct proposal *proposal)
 int64_t proposal_next_number(const struct proposal *proposal)
 {
     int64_t highest = profile_highest_release(&proposal->profile);
-    return (highest > proposal->base ? highest : proposal->base) + 1;
+    int64_t current = proposal->current.targets.version; /* Not `base`, which may be unsigned. */
+    return (highest > current ? highest : current) + 1;
 }
 
 /* The root under which the next release will be verified. */
@@ -53,8 +54,8 @@ static int start_enrolment(struct proposal *proposal, struct error *error)
     return 0;
 }
 
-int proposal_set_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,
-                         int64_t expires_ms, struct error *error)
+static int make_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,
+                        int64_t decided, int64_t expires_ms, struct error *error)
 {
     if (tuf_ceilings_check_size(ceilings, error) < 0 ||
         (proposal->enrolment == NULL && start_enrolment(proposal, error) < 0)) {
@@ -66,7 +67,36 @@ int proposal_set_release(struct proposal *proposal, const struct tuf_ceilings *c
     json_set(body, TUF_EXTENSION, json_copy(proposal->enrolment));
     json_set_string(json_get(body, TUF_EXTENSION), "org", final_root(proposal)->org);
     json_set_string(json_get(body, TUF_EXTENSION), "org_id", final_root(proposal)->org_id);
+    json_set_integer(json_get(body, TUF_EXTENSION), TUF_DECIDED, decided);
     return tuf_publish(TUF_TARGETS, body, NULL, &proposal->next.targets, error);
+}
+
+int proposal_set_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,
+                         int64_t expires_ms, struct error *error)
+{
+    return make_release(proposal, ceilings, proposal_next_number(proposal), expires_ms, error);
+}
+
+int proposal_carry_release(struct proposal *proposal, int64_t expires_ms, struct error *error)
+{
+    const struct tuf_release *current = &proposal->current;
+    output_note("this carries forward the ceilings of release %" PRId64, current->targets.version);
+    return make_release(proposal, &current->ceilings, tuf_release_decided(current), expires_ms,
+                        error);
+}
+
+int proposal_check_base(const struct proposal *proposal, struct error *error)
+{
+    int64_t current = proposal->current.targets.version;
+    uint64_t base = (uint64_t)current;
+    if (cli_number(proposal->profile.call, "base", 0, INT64_MAX, &base, error) < 0) {
+        return -1;
+    }
+    if ((int64_t)base != current) {
+        return error_set(error, "the latest release is %" PRId64 ", and --base says %" PRIu64,
+                         current, base);
+    }
+    return 0;
 }
 
 int proposal_sign(struct proposal *proposal, size_t *added, struct error *error)

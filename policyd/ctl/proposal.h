@@ -14,6 +14,8 @@
     KEYRING_OPTIONS
 #define PROPOSAL_EXPIRES_OPTION \
     {.name = "expires", .value = "DURATION", .help = "the release's lifetime; default " PROPOSAL_LIFETIME}
+#define PROPOSAL_BASE_OPTION \
+    {.name = "base", .value = "N", .help = "go ahead only if the latest release is N"}
 /* clang-format on */
 
 struct proposal {
@@ -38,6 +40,12 @@ int64_t proposal_next_number(const struct proposal *proposal);
 /* Makes the next release, unsigned, of a copy of these ceilings. */
 int proposal_set_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,
                          int64_t expires_ms, struct error *error);
+
+/* As proposal_set_release, with the current ceilings. It cannot undo a later change on a device. */
+int proposal_carry_release(struct proposal *proposal, int64_t expires_ms, struct error *error);
+
+/* Fails if --base names another release than the current one. */
+int proposal_check_base(const struct proposal *proposal, struct error *error);
 
 /* Signs with the keys within reach, and counts the new signatures. */
 int proposal_sign(struct proposal *proposal, size_t *added, struct error *error);

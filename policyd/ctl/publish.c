@@ -16,13 +16,13 @@ enum { STATUS_NARROWER = 3, STATUS_WIDER = 4, SHOWN = 10 };
 static int check_base(const struct cli_call *call, const struct proposal *proposal,
                       struct error *error)
 {
-    uint64_t base = (uint64_t)proposal->base;
-    if (cli_number(call, "base", 0, INT64_MAX, &base, error) < 0) {
+    if (proposal_check_base(proposal, error) < 0) {
         return -1;
     }
-    if ((int64_t)base != proposal->base) {
-        return error_set(error, "the server is at release %" PRId64 ", and --base says %" PRIu64,
-                         proposal->base, base);
+    /* With no memory of its own, a pipeline could be told that any widening is a first release. */
+    if (proposal->current.targets.version == 0 && proposal->profile.seen == NULL &&
+        cli_value(call, "base") == NULL) {
+        return error_set(error, "the server says that nothing is published. If so, give --base 0");
     }
     if (proposal_server_is_behind(proposal) && !cli_flag(call, "yes")) {
         return error_set(error,
@@ -170,7 +170,7 @@ static int run_rollback(const struct cli_call *call, struct error *error)
 static const struct cli_option options[] = {
     {.name = "yes", .help = "confirm a release that needs it"},
     {.name = "dry-run", .help = "publish nothing; exit 0 if unchanged, 3 narrower, 4 wider"},
-    {.name = "base", .value = "N", .help = "publish only if the latest release is still N"},
+    PROPOSAL_BASE_OPTION,
     PROPOSAL_EXPIRES_OPTION,
     PROPOSAL_OPTIONS,
     {0},

@@ -3,9 +3,11 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/cli/output.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
 #include "policyd/ctl/proposal.h"
+#include "policyd/ctl/review.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -199,15 +201,30 @@ static cJSON *array_at(cJSON *object, const char *key)
     return cJSON_IsArray(array) ? array : json_set(object, key, json_array());
 }
 
-static int list_documents(struct proposal *proposal, struct error *error)
+/* The server can leave a document out, but can add none that the retiring key did not sign. */
+static int retire(struct proposal *proposal, const struct public_key *key, struct error *error)
 {
     AUTO_JSON cJSON *answer = NULL;
-    AUTO_STRINGS struct strings digests = {0};
+    cJSON *documents = NULL;
     if (api_call(&proposal->profile.api, "/v1/keys", NULL, &answer, error) < 0 ||
-        json_need_strings(answer, "documents", &digests, error) < 0) {
+        json_need_array(answer, "documents", &documents, error) < 0) {
         return -1;
     }
-    json_set_strings(proposal->enrolment, ENROLMENT_RETIRED_DOCUMENTS, &digests);
+    json_push(array_at(proposal->enrolment, ENROLMENT_RETIRED_KEYS), tuf_key_json(key));
+    cJSON *digests = array_at(proposal->enrolment, ENROLMENT_RETIRED_DOCUMENTS);
+    size_t kept = 0;
+    for (const cJSON *document = documents->child; document != NULL; document = document->next) {
+        char digest[SHA256_HEX_SIZE];
+        if (tuf_document_is_signed_by(document, key, NULL) &&
+            tuf_document_digest(document, digest, error) == 0) {
+            digest[ENROLMENT_ID_SIZE - 1] = '\0';
+            json_push_string(digests, digest);
+            kept++;
+        }
+    }
+    output_note("the retired enrolment key still vouches for the %zu invites and moves that the "
+                "server lists",
+                kept);
     return 0;
 }
 
@@ -224,18 +241,16 @@ static int apply_enrolment(struct edit *edit, struct error *error)
     for (size_t index = 0; index < keys->count; index++) {
         json_push(objects, tuf_key_json(&keys->keys[index]));
     }
-    bool retired = false;
     for (const cJSON *object = old->child; object != NULL; object = object->next) {
         struct public_key key;
         if (tuf_key_parse(object, &key, error) < 0) {
             return -1;
         }
-        if (find_key(keys, &key) == keys->count) {
-            json_push(array_at(fields, ENROLMENT_RETIRED_KEYS), json_copy(object));
-            retired = true;
+        if (find_key(keys, &key) == keys->count && retire(&edit->proposal, &key, error) < 0) {
+            return -1;
         }
     }
-    return retired ? list_documents(&edit->proposal, error) : 0;
+    return 0;
 }
 
 /* A change of targets keys always brings a release, and the root rules out all before that one. */
@@ -258,6 +273,22 @@ static int apply_root(const struct cli_call *call, struct edit *edit, bool relea
     return tuf_publish(TUF_ROOT, body, NULL, &proposal->root, error);
 }
 
+/* Devices forget their release when a targets key goes, so they would take an old one's ceilings.
+ */
+static int confirm_latest(const struct cli_call *call, const struct proposal *proposal,
+                          struct error *error)
+{
+    if (proposal->root.text == NULL || cli_value(call, "base") != NULL ||
+        !tuf_role_lost_key(tuf_roots_newest(&proposal->profile.roots), &proposal->root,
+                           TUF_TARGETS)) {
+        return 0;
+    }
+    AUTO_FREE char *what = xasprintf("every device will take the ceilings of release %" PRId64
+                                     ", which must be the latest",
+                                     proposal->current.targets.version);
+    return review_confirm(call, what, error);
+}
+
 static int apply(const struct cli_call *call, struct edit *edit, struct error *error)
 {
     struct proposal *proposal = &edit->proposal;
@@ -271,8 +302,8 @@ static int apply(const struct cli_call *call, struct edit *edit, struct error *e
     clock_parse_duration(PROPOSAL_LIFETIME, &lifetime_ms);
     if ((changed[ROLE_ENROLMENT] && apply_enrolment(edit, error) < 0) ||
         (roots && apply_root(call, edit, releases, error) < 0) ||
-        (releases && proposal_set_release(proposal, &proposal->current.ceilings,
-                                          clock_now_ms() + lifetime_ms, error) < 0)) {
+        (releases && (confirm_latest(call, proposal, error) < 0 ||
+                      proposal_carry_release(proposal, clock_now_ms() + lifetime_ms, error) < 0))) {
         return -1;
     }
     return proposal_conclude(proposal, error);
@@ -282,6 +313,9 @@ static int run(const struct cli_call *call, editor *change, struct error *error)
 {
     struct edit edit = {0};
     int result = proposal_start(call, &edit.proposal, error);
+    if (result == 0) {
+        result = proposal_check_base(&edit.proposal, error);
+    }
     if (result == 0) {
         for (enum tuf_role role = TUF_ROOT; role < TUF_ROLE_COUNT; role++) {
             tuf_role_keys(tuf_roots_newest(&edit.proposal.profile.roots), role, &edit.roles[role]);
@@ -324,6 +358,8 @@ static const struct cli_option options[] = {
     {.name = "expires",
      .value = "DURATION",
      .help = "the root's lifetime; default " PROFILE_ROOT_LIFETIME},
+    {.name = "yes", .help = "confirm the removal of a targets key"},
+    PROPOSAL_BASE_OPTION,
     PROPOSAL_OPTIONS,
     {0},
 };

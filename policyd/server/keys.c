@@ -3,7 +3,6 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
-#include "common/tuf/enrolment.h"
 #include "common/tuf/pins.h"
 #include "policyd/server/identity.h"
 #include "policyd/store/releases.h"
@@ -99,22 +98,19 @@ int handle_new_key(struct request *request, struct error *error)
 int handle_keys(struct request *request, struct error *error)
 {
     AUTO_JSON cJSON *rows = NULL;
-    AUTO_STRINGS struct strings digests = {0};
+    AUTO_JSON cJSON *documents = json_array();
     if (store_enrolment_documents(request->server->database, &rows, error) < 0) {
         return -1;
     }
     for (const cJSON *row = rows->child; row != NULL; row = row->next) {
         const char *text = json_string_or(row, "document", "");
-        AUTO_JSON cJSON *document = NULL;
-        char digest[SHA256_HEX_SIZE];
-        if (json_parse(text, strlen(text), &document, error) < 0 ||
-            tuf_document_digest(document, digest, error) < 0) {
+        cJSON *document = NULL;
+        if (json_parse(text, strlen(text), &document, error) < 0) {
             return -1;
         }
-        strings_addf(&digests, "%.*s", ENROLMENT_ID_SIZE - 1, digest);
+        json_push(documents, document);
     }
-    strings_sort(&digests);
-    json_set_strings(request_answer(request), "documents", &digests);
+    json_set(request_answer(request), "documents", STEAL(documents));
     return 0;
 }
 

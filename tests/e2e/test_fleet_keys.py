@@ -111,7 +111,7 @@ def test_a_laptop_three_roots_behind_catches_up_and_evidence_lasts(fleet):
     device.stop()
     before = key_ids(fleet)
     fleet.ctl("keys", "rotate", "root")
-    fleet.ctl("keys", "rotate", "targets", "enrolment")
+    fleet.ctl("keys", "rotate", "targets", "enrolment", "--base", "1")
     fleet.ctl("keys", "rotate", "snapshot", "timestamp")
     assert not set(before.values()) & set(key_ids(fleet).values())
     assert key_ids(fleet)["root"] == key_id(load_key(fleet.config / "root.pem"))
@@ -171,7 +171,9 @@ def test_a_removed_key_gains_nothing_on_a_device(fleet):
     fleet.ctl("keys", "add", "targets", thief.public)
     fleet.publish(CEILING)
     device = fleet.device()
-    fleet.ctl("keys", "remove", "targets", key_id(stolen)[:12])
+    assert "release 3" in fleet.ctl(
+        "keys", "remove", "targets", key_id(stolen)[:12], status=1).stderr
+    fleet.ctl("keys", "remove", "targets", key_id(stolen)[:12], "--yes")
     device.wait_for_release(4)
 
     # Losing a key forgets the release number, and release 1 has a signature that is still good.
@@ -188,6 +190,51 @@ def test_a_removed_key_gains_nothing_on_a_device(fleet):
     device.exec("id", status=126)
 
 
+def forget_releases_after(fleet, number):
+    with fleet.server.stolen() as database:
+        database.execute("DELETE FROM ceilings WHERE release_number > ?", [number])
+        database.execute("DELETE FROM releases WHERE number > ?", [number])
+
+
+def test_renewing_what_a_stolen_server_shows_widens_no_device(fleet):
+    fleet.publish(".{}")
+    fleet.publish(CEILING)
+    device = fleet.device()
+    forget_releases_after(fleet, 1)
+    forgetful = ["--root", fleet.root]
+    assert "--base says 2" in fleet.ctl("renew", *forgetful, "--base", "2", status=1).stderr
+    fleet.ctl("renew", *forgetful)
+    assert "release 3" in fleet.ctl("renew", *forgetful).stdout
+    wait_for(lambda: "renews ceilings" in (device.status()["refused"] or ""), "the refusal")
+    device.exec("id", status=126)
+    forget_releases_after(fleet, 0)
+    assert "--base 0" in fleet.publish(".{}", "--dry-run", *forgetful, status=1).stderr
+
+
+def test_a_stolen_server_does_not_choose_the_number_that_is_signed(fleet, proposal):
+    fleet.publish(CEILING)
+    fleet.ctl("keys", "renew")
+    with fleet.server.stolen() as database:
+        database.execute("DELETE FROM roots WHERE version = 2")
+        database.execute("UPDATE releases SET number = 1000")
+        database.execute("UPDATE ceilings SET release_number = 1000")
+    fleet.ctl("halt", "--out", proposal)
+    assert json.loads(json.loads(proposal.read_text())["targets"])["signed"]["version"] == 2
+
+
+def test_a_hidden_root_does_not_lower_the_release_that_was_seen(fleet):
+    fleet.publish(".{}")
+    fleet.ctl("keys", "renew", "--root", fleet.root)
+    with fleet.server.stolen() as database:
+        hidden = database.execute("SELECT content FROM roots WHERE version = 2").fetchone()[0]
+        database.execute("DELETE FROM roots WHERE version = 2")
+    fleet.publish(CEILING)
+    forget_releases_after(fleet, 1)
+    with fleet.server.stolen() as database:
+        database.execute("INSERT INTO roots (version, content) VALUES (2, ?)", [hidden])
+    assert "release 2 exists" in fleet.publish(".{ }", status=1).stderr
+
+
 def test_a_backup_from_before_a_rotation_has_a_way_forward(fleet):
     fleet.publish(".{}")
     device = fleet.device()
@@ -195,7 +242,7 @@ def test_a_backup_from_before_a_rotation_has_a_way_forward(fleet):
     backup = shutil.copytree(fleet.server.state, fleet.server.machine.home / "backup")
     fleet.server.start()
     fleet.publish(CEILING)
-    fleet.ctl("keys", "rotate", *ROLES)
+    fleet.ctl("keys", "rotate", *ROLES, "--yes")
     device.wait_for_release(3)
     fleet.server.stop()
     shutil.copytree(backup, fleet.server.state, dirs_exist_ok=True)
@@ -222,7 +269,7 @@ def test_a_key_can_have_a_passphrase(fleet):
     wait_for(lambda: not terminal.modes()[3] & termios.ECHO, "the echo to stop")
     terminal.type("correct horse\n")
     assert "horse" not in terminal.wait()
-    fleet.ctl("keys", "rotate", "targets", "--passphrase-file", "right")
+    fleet.ctl("keys", "rotate", "targets", "--yes", "--passphrase-file", "right")
     assert "ENCRYPTED" in key.read_text() and key_ids(fleet)["targets"] != before
 
 
@@ -240,7 +287,7 @@ def test_a_new_tls_key_strands_nobody(fleet):
     fleet.ctl("keys", "rotate", "timestamp")
     replace_tls_key(fleet.server)
     assert "new TLS key" in fleet.ctl("renew").stderr
-    assert fleet.ctl("renew").stderr == ""
+    assert "new TLS key" not in fleet.ctl("renew").stderr
     device.start()
     device.wait_for_release(3)
     Device(fleet.new_machine(), fleet.server, invite)

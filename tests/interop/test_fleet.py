@@ -86,7 +86,7 @@ def test_tuf_js_follows_the_mirror_and_refuses_a_changed_one(fleet, serve):
         assert downloaded.stdout == CEILING + group
 
     for roles in [["root"], ["targets"], ["snapshot", "timestamp"]]:
-        fleet.ctl("keys", "rotate", *roles)
+        fleet.ctl("keys", "rotate", *roles, "--yes")
     fleet.ctl("mirror", mirror)
     assert node(fleet.admin, DOWNLOAD, url, "org.zon").stdout == CEILING
     assert json.loads((cache / "root.json").read_text())["signed"]["version"] == 4
