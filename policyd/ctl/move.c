@@ -5,6 +5,7 @@
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/listing.h"
 #include "policyd/ctl/profile.h"
+#include "policyd/ctl/review.h"
 
 struct change {
     struct profile profile;
@@ -34,22 +35,46 @@ static int check_joining(const struct strings *groups, const struct tuf_release 
     return 0;
 }
 
+static int plan_groups(const struct change *change, const cJSON *device, struct strings *current,
+                       struct strings *next, struct error *error)
+{
+    if (json_need_strings(device, "groups", current, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < current->count; index++) {
+        if (!strings_contain(&change->leaving, current->items[index])) {
+            strings_add(next, current->items[index]);
+        }
+    }
+    for (size_t index = 0; index < change->joining.count; index++) {
+        strings_add_unique(next, change->joining.items[index]);
+    }
+    return 0;
+}
+
+/* The present groups are the server's word, so the signer must see what they would vouch for. */
+static int show_plan(const struct change *change, const cJSON *device, struct error *error)
+{
+    AUTO_STRINGS struct strings current = {0};
+    AUTO_STRINGS struct strings next = {0};
+    if (plan_groups(change, device, &current, &next, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *from = strings_join(&current, ", ");
+    AUTO_FREE char *to = strings_join(&next, ", ");
+    output_note("%s: %s -> %s", json_string(device, "id"), current.count > 0 ? from : "no group",
+                next.count > 0 ? to : "no group");
+    return 0;
+}
+
 static int move_device(const struct change *change, const cJSON *device, struct error *error)
 {
     AUTO_STRINGS struct strings current = {0};
     AUTO_MOVE struct move move = {.org_id = tuf_roots_newest(&change->profile.roots)->org_id,
                                   .device = json_string(device, "id"),
                                   .issued_ms = clock_now_ms()};
-    if (json_need_strings(device, "groups", &current, error) < 0) {
+    if (plan_groups(change, device, &current, &move.groups, error) < 0) {
         return -1;
-    }
-    for (size_t index = 0; index < current.count; index++) {
-        if (!strings_contain(&change->leaving, current.items[index])) {
-            strings_add(&move.groups, current.items[index]);
-        }
-    }
-    for (size_t index = 0; index < change->joining.count; index++) {
-        strings_add_unique(&move.groups, change->joining.items[index]);
     }
     cJSON *document = NULL;
     if (move_sign(&move, change->key, &document, error) < 0) {
@@ -99,6 +124,12 @@ static int run(const struct cli_call *call, struct error *error)
             return error_set(error, "device %s is not enrolled, so none was moved",
                              ids->items[index]);
         }
+        if (show_plan(&change, find_device(devices, ids->items[index]), error) < 0) {
+            return -1;
+        }
+    }
+    if (review_confirm(call, "your signature vouches for the groups above", error) < 0) {
+        return -1;
     }
     for (size_t index = 0; index < ids->count; index++) {
         if (move_device(&change, find_device(devices, ids->items[index]), error) < 0) {
@@ -111,6 +142,7 @@ static int run(const struct cli_call *call, struct error *error)
 static const struct cli_option options[] = {
     {.name = "from", .value = "GROUP", .help = "leave this group", .repeats = true},
     {.name = "to", .value = "GROUP", .help = "join this group", .repeats = true},
+    {.name = "yes", .help = "sign without asking"},
     KEYRING_OPTIONS,
     {0},
 };

@@ -14,7 +14,7 @@ def test_a_moved_device_follows_at_once_and_raises_no_alarm(fleet):
     device = fleet.device("--group", "strict")
     device.exec("id", status=126)
     assert "wbe" in fleet.ctl("move", device.id, "--to", "wbe", status=1).stderr
-    fleet.ctl("move", device.id, "--from", "strict", "--to", "web")
+    fleet.ctl("move", device.id, "--from", "strict", "--to", "web", "--yes")
     wait_for(lambda: device.status()["groups"] == ["web"], "the move")
     device.exec("id")
     bundle = fleet.bundle(device.session())

@@ -149,7 +149,9 @@ def test_a_retired_enrolment_key_vouches_for_no_new_device(fleet, new_machine):
 def test_a_move_outlasts_the_key_that_signed_it(fleet):
     fleet.publish({"org.zon": CEILING, "groups/web.zon": ".{}"})
     device = fleet.device("--group", "web")
-    fleet.ctl("move", device.id, "--from", "web")
+    assert "web -> no group" in fleet.ctl("move", device.id, "--from", "web", status=1).stderr
+    assert fleet.list("devices")[0]["groups"] == ["web"]
+    fleet.ctl("move", device.id, "--from", "web", "--yes")
     fleet.ctl("keys", "rotate", "enrolment")
     device.wait_for_release(2)
     bundle = fleet.bundle(device.session())
