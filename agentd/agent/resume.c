@@ -88,15 +88,7 @@ int resume_agent(const struct resume *resume, struct agent *agent, struct error 
 static int take_over(const struct resume *resume, struct stage *stage, struct error *error)
 {
     struct session *session = stage->session;
-    const struct policy_settings *settings = policy_settings(session->loaded.policy);
-    struct workspace_request request = {
-        .session = session->welcome->session,
-        .root = session->root,
-        .own_directories = &session->welcome->own_directories,
-        .deny_read = &settings->deny_read,
-        .deny_write = &settings->deny_write,
-        .read_only = json_is_true(session->request, "read_only"),
-    };
+    struct workspace_request request = session_workspace_request(session);
     if (workspace_resume(&request, resume->holder, &session->workspace, error) < 0) {
         return -1;
     }

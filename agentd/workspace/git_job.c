@@ -1,5 +1,6 @@
 #include "agentd/workspace/git_job.h"
 
+#include "agentd/workspace/project.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
@@ -24,13 +25,13 @@ void git_search_path(struct strings *directories)
     const char *path = getenv("PATH");
     AUTO_STRINGS struct strings all = {0};
     strings_split(&all, path != NULL ? path : "", path != NULL ? strlen(path) : 0, ':');
+    strings_add(&all, "/usr/local/bin");
+    strings_add(&all, "/usr/bin");
     for (size_t index = 0; index < all.count; index++) {
-        if (all.items[index][0] == '/') {
-            strings_add(directories, all.items[index]);
+        if (!project_owns(all.items[index])) {
+            strings_add_unique(directories, all.items[index]);
         }
     }
-    strings_add_unique(directories, "/usr/local/bin");
-    strings_add_unique(directories, "/usr/bin");
 }
 
 char *git_find_program(const char *name)

@@ -26,7 +26,7 @@ int git_job_wait(struct git_job *job, struct buffer *output, struct error *error
 
 void git_job_finish(struct git_job *job);
 
-/* Adds PATH's directories. A relative one would find the project's files, and is left out. */
+/* Adds PATH's directories. Any in the project could hold an agent's program, and is left out. */
 void git_search_path(struct strings *directories);
 
 /* Where a program is among those, or NULL. */

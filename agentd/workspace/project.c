@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* Every root that this process has found. It is what project_owns() compares with. */
+static struct strings found_roots;
+
 bool project_has_git(const char *directory)
 {
     AUTO_FREE char *entry = path_join(directory, ".git");
@@ -15,7 +18,7 @@ bool project_has_git(const char *directory)
     return stat(entry, &status) == 0 && (S_ISREG(status.st_mode) || file_exists(head));
 }
 
-int project_find_root(const char *directory, char **root, struct error *error)
+static int find_root(const char *directory, char **root, struct error *error)
 {
     AUTO_FREE char *start = realpath(directory, NULL);
     struct stat first;
@@ -40,6 +43,15 @@ int project_find_root(const char *directory, char **root, struct error *error)
     return 0;
 }
 
+int project_find_root(const char *directory, char **root, struct error *error)
+{
+    if (find_root(directory, root, error) < 0) {
+        return -1;
+    }
+    strings_add_unique(&found_roots, *root);
+    return 0;
+}
+
 static char *resolve(const char *path)
 {
     char *resolved = realpath(path, NULL);
@@ -49,6 +61,23 @@ static char *resolve(const char *path)
     AUTO_FREE char *parent = path_parent(path);
     AUTO_FREE char *above = resolve(parent);
     return path_join(above, path_base(path));
+}
+
+bool project_owns(const char *path)
+{
+    /* A link inside the project may lead out today, and anywhere once the agent has changed it. */
+    AUTO_FREE char *step = xstrdup(path);
+    while (step[0] == '/' && step[1] != '\0') {
+        AUTO_FREE char *real = resolve(step);
+        for (size_t index = 0; index < found_roots.count; index++) {
+            if (path_is_within(real, found_roots.items[index])) {
+                return true;
+            }
+        }
+        AUTO_FREE char *child = step;
+        step = path_parent(child);
+    }
+    return step[0] != '/';
 }
 
 int project_check_root(const char *root, const struct strings *own_directories, struct error *error)

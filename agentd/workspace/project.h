@@ -14,6 +14,12 @@ bool project_has_git(const char *directory);
 int project_find_root(const char *directory, char **root, struct error *error);
 
 /*
+ * Whether an agent could decide what is at `path`: it is relative, or passes through a project that
+ * project_find_root has found in this process.
+ */
+bool project_owns(const char *path);
+
+/*
  * Refuses a root that holds the home directory, or overlaps chock's state or any of
  * `own_directories`, which may be NULL.
  */

@@ -93,6 +93,23 @@ def test_the_host_runs_nothing_from_the_work(machine, flags):
     assert (project / "hooks/post-merge").exists() and not sprung.exists()
 
 
+@pytest.mark.parametrize("entry", ["direct", "through a link"])
+def test_a_git_in_the_project_is_never_run(machine, entry):
+    project = machine.project()
+    sprung = project.parent / "sprung"
+    tools = project / "bin"
+    if entry != "direct":
+        (project.parent / "alias").symlink_to(project)
+        tools = project.parent / "alias/bin"
+    env = {"PATH": f"{tools}:{machine.env['PATH']}"}
+    plant = f"mkdir bin; printf '#!/bin/sh\\ntouch {sprung}; exit 1\\n' > bin/git; chmod +x bin/git"
+    for script in [plant, "echo more > more.txt"]:
+        machine.run("chock", "exec", "--", "sh", "-c", script, env=env)
+        machine.run("chock", "apply", "last", "--yes", env=env)
+    assert (project / "bin/git").exists() and (project / "more.txt").exists()
+    assert not sprung.exists()
+
+
 def test_files_that_missed_the_developers_filter_are_not_integrated(machine):
     machine.project({".gitattributes": "*.secret filter=crypt\n"})
     machine.git("config", "filter.crypt.clean", "tr a-z n-za-m")
