@@ -11,6 +11,7 @@ from support.fleet import CEILING, Device, key_id, load_key, sign_document
 from support.machine import wait_for, write_files
 from support.terminal import Terminal
 
+BOTH_STORES = True
 ROLES = ["root", "targets", "snapshot", "timestamp", "enrolment"]
 
 
@@ -240,14 +241,12 @@ def test_a_hidden_root_does_not_lower_the_release_that_was_seen(fleet):
 def test_a_backup_from_before_a_rotation_has_a_way_forward(fleet):
     fleet.publish(".{}")
     device = fleet.device()
-    fleet.server.stop()
-    backup = shutil.copytree(fleet.server.state, fleet.server.machine.home / "backup")
-    fleet.server.start()
+    backup = fleet.server.backup(fleet.server.machine.home / "backup")
     fleet.publish(CEILING)
     fleet.ctl("keys", "rotate", *ROLES, "--yes")
     device.wait_for_release(3)
     fleet.server.stop()
-    shutil.copytree(backup, fleet.server.state, dirs_exist_ok=True)
+    fleet.server.restore(backup)
     fleet.server.start()
     assert "keys rotate snapshot timestamp" in fleet.ctl("renew", status=1).stderr
     fleet.ctl("keys", "rotate", "snapshot", "timestamp")

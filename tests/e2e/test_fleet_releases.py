@@ -8,6 +8,7 @@ from support.fleet import CEILING
 from support.machine import wait_for, write_files
 from support.terminal import Terminal
 
+BOTH_STORES = True
 PIPELINE = Path(__file__).parents[2] / "deploy/pipeline/publish"
 
 
