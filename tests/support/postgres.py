@@ -1,6 +1,7 @@
 """A PostgreSQL of the tests' own, on a private socket."""
 
 import itertools
+import os
 import shutil
 import subprocess
 import tempfile
@@ -14,12 +15,15 @@ class Postgres:
         self.root = root
         self.programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[-1]
         self.numbers = itertools.count()
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        if self.user:
+            shutil.chown(root, self.user)
         self.run("initdb", "-D", "data", "-U", "chock", "-A", "trust", "-E", "UTF8", "--no-sync")
         self.start()
 
     def run(self, program, *argv):
         return subprocess.run([self.programs / program, *argv], cwd=self.root, check=True,
-                              stdout=subprocess.PIPE, text=True).stdout
+                              user=self.user, stdout=subprocess.PIPE, text=True).stdout
 
     def start(self):
         self.run("pg_ctl", "start", "-D", "data", "-l", "log",
