@@ -1,6 +1,8 @@
 common_sources += files(
+  'activity.c',
   'command.c',
   'help.c',
   'output.c',
   'table.c',
+  'width.c',
 )

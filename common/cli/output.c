@@ -1,6 +1,7 @@
 #include "common/cli/output.h"
 
 #include "common/base/text.h"
+#include "common/cli/activity.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,13 +32,17 @@ void output_line(const char *format, ...)
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
     AUTO_FREE char *safe = text_safe(text);
+    activity_hide();
     puts(safe);
+    activity_reveal();
 }
 
 void output_json(const cJSON *value)
 {
     AUTO_FREE char *text = json_print(value);
+    activity_hide();
     puts(text);
+    activity_reveal();
 }
 
 PRINTF_LIKE(3, 0)
@@ -59,8 +64,10 @@ static void report(const char *label, enum output_style style, const char *forma
         buffer_append_text(&out, index > 0 ? "\n  " : "");
         text_append_safe(&out, lines.items[index], strlen(lines.items[index]), TEXT_MANY_LINES);
     }
+    activity_hide();
     fflush(stdout);
     fprintf(stderr, "%s\n", buffer_text(&out));
+    activity_reveal();
 }
 
 void output_note(const char *format, ...)
