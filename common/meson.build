@@ -1,5 +1,6 @@
 common_sources = []
 subdir('base')
+subdir('bundle')
 subdir('card')
 subdir('cli')
 subdir('crypto')

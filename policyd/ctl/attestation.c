@@ -1,8 +1,8 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/bundle/bundle.h"
 #include "common/cli/output.h"
 #include "common/evidence/session_id.h"
-#include "policyd/bundle/bundle.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 

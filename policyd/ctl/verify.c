@@ -1,7 +1,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/bundle/bundle.h"
 #include "common/cli/output.h"
-#include "policyd/bundle/bundle.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 

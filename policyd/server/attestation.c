@@ -1,7 +1,7 @@
 #include "policyd/server/attestation.h"
 
 #include "common/base/text.h"
-#include "policyd/bundle/bundle.h"
+#include "common/bundle/bundle.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/seals.h"

@@ -1,7 +1,7 @@
 #include "policyd/server/membership.h"
 
 #include "common/base/text.h"
-#include "policyd/bundle/move.h"
+#include "common/bundle/move.h"
 #include "policyd/server/auth.h"
 #include "policyd/store/devices.h"
 

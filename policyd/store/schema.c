@@ -54,6 +54,27 @@ static const char *const migrations[] = {
 
     "CREATE TABLE audit (number BIGINT PRIMARY KEY, time_ms BIGINT NOT NULL, actor TEXT NOT NULL,"
     " act TEXT NOT NULL, subject TEXT, detail TEXT);",
+
+    "CREATE TABLE log_entries (position BIGINT PRIMARY KEY, kind TEXT NOT NULL,"
+    " reference BIGINT NOT NULL, content TEXT NOT NULL, hashes TEXT NOT NULL,"
+    " UNIQUE (kind, reference));"
+
+    "ALTER TABLE seals ADD COLUMN events BIGINT;"
+    "ALTER TABLE seals ADD COLUMN previous TEXT;"
+    "CREATE INDEX seals_by_sequence ON seals (device, sequence);"
+
+    "CREATE TABLE heads (number BIGINT PRIMARY KEY, device TEXT NOT NULL REFERENCES devices,"
+    " session TEXT NOT NULL, events BIGINT NOT NULL, head TEXT NOT NULL,"
+    " received_ms BIGINT NOT NULL, envelope TEXT NOT NULL, UNIQUE (session, device, events, head));"
+
+    "CREATE TABLE instances (device TEXT PRIMARY KEY REFERENCES devices,"
+    " started_ms BIGINT NOT NULL, peer TEXT NOT NULL);"
+
+    "CREATE TABLE alerts (number BIGINT PRIMARY KEY, kind TEXT NOT NULL,"
+    " device TEXT NOT NULL REFERENCES devices, subject TEXT NOT NULL, session TEXT, detail TEXT,"
+    " seal BIGINT, other_seal BIGINT, head BIGINT, other_head BIGINT, time_ms BIGINT NOT NULL,"
+    " closed_ms BIGINT, UNIQUE (device, kind, subject));"
+    "CREATE INDEX alerts_open ON alerts (number) WHERE closed_ms IS NULL;",
 };
 
 static const int64_t newest = ARRAY_LENGTH(migrations);

@@ -1,10 +1,10 @@
-#include "policyd/bundle/bundle.h"
+#include "common/bundle/bundle.h"
 
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/bundle/move.h"
 #include "common/policy/policy.h"
 #include "common/tuf/client.h"
-#include "policyd/bundle/move.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -287,4 +287,5 @@ void attestation_finish(struct attestation *attestation)
     seal_finish(&attestation->seal);
     strings_finish(&attestation->ancestors);
     strings_finish(&attestation->warnings);
+    strings_finish(&attestation->notes);
 }

@@ -1,4 +1,4 @@
-bundle_sources += files(
+common_sources += files(
   'bundle.c',
   'move.c',
 )

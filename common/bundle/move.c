@@ -1,4 +1,4 @@
-#include "policyd/bundle/move.h"
+#include "common/bundle/move.h"
 
 #include "common/base/text.h"
 #include "common/tuf/ceilings.h"
