@@ -17,7 +17,7 @@ static const struct ending over_budget = {"budget", 7};
 struct ending loop_ending_of(const struct agent *agent, const struct error *error)
 {
     if (front_is_cancelled(agent->session->front)) {
-        return interrupted;
+        return front_is_stopped(agent->session->front) ? loop_refused : interrupted;
     }
     if (gate_refused(error)) {
         return loop_refused;
@@ -121,5 +121,5 @@ struct ending loop_run(struct agent *agent, const char *opening, struct error *e
                       : NULL;
     }
     error_set(error, "the session was interrupted");
-    return interrupted;
+    return loop_ending_of(agent, error);
 }

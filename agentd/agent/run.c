@@ -232,7 +232,7 @@ int agent_run(struct session *session, struct error *error)
         return -1;
     }
     struct ending ending = work(&run, error);
-    if (conclude(&run, ending.status == 0, error) < 0) {
+    if (conclude(&run, ending.status == 0, error) < 0 || front_is_stopped(session->front)) {
         ending = loop_ending_of(&run.agent, error);
     }
     session->outcome = ending.outcome;

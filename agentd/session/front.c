@@ -29,6 +29,7 @@ enum { WATCH_STOP, WATCH_SIGNALS, WATCH_RECORDER, WATCH_LISTENER, WATCH_CLIENT, 
 struct front {
     struct front_settings settings;
     pthread_t thread;
+    _Atomic bool stopped;
     pthread_mutex_t asking;  /* Held for the whole of a question. Taken first. */
     pthread_mutex_t sending; /* Over writes to the client, which may stall. Taken last. */
 
@@ -429,6 +430,17 @@ void front_terminate(struct front *front)
     cancel_locked(front);
     deliver_signal(front, SIGKILL, NULL);
     pthread_mutex_unlock(&front->lock);
+}
+
+void front_stop(struct front *front)
+{
+    front->stopped = true;
+    front_terminate(front);
+}
+
+bool front_is_stopped(const struct front *front)
+{
+    return front->stopped;
 }
 
 void front_drop_if_stalled(struct front *front)

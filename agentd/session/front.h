@@ -70,5 +70,9 @@ bool front_is_cancelled(struct front *front);
 /* Cancels, and is SIGKILL to a handler. */
 void front_terminate(struct front *front);
 
+/* The same on a ceiling's word, so that the session ends as refused and not as interrupted. */
+void front_stop(struct front *front);
+bool front_is_stopped(const struct front *front);
+
 /* Hangs up on a front end that is holding a write up, so that the writer can go on. */
 void front_drop_if_stalled(struct front *front);

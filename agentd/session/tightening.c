@@ -38,7 +38,7 @@ static void stop_session(struct tightening *tightening, const char *phrase)
     if (!error_is_set(&tightening->reason)) {
         error_record(&tightening->reason, "the session was stopped, with any work kept: %s %s",
                      tightening->latest, phrase);
-        front_terminate(tightening->session->front);
+        front_stop(tightening->session->front);
         eventfd_write(tightening->bell, 1);
     }
 }

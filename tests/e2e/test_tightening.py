@@ -144,11 +144,11 @@ def test_suspending_the_session_process_does_not_outlast_a_halt(fleet, device):
     assert running.finish() == 125
 
 
-def start_agent(device, model, *steps):
+def start_agent(device, model, *steps, options=()):
     """Returns once the script's last step, a command, runs."""
     model.configure(device.machine)
     model.script(*steps)
-    client = start(device, "run", "Do the task")
+    client = start(device, "run", *options, "Do the task")
     wait_for(lambda: not model.steps, "the last turn")
     return client, device.machine.sessions()[0]
 
@@ -165,15 +165,32 @@ def waiting_for_the_test(device):
 ])
 def test_the_built_in_agent_and_its_subagent_are_stopped(fleet, device, model, ceiling, words):
     client, session = start_agent(device, model, shell("echo work >new.txt"),
-                                  call("spawn_agent", task="Wait"), shell("sleep 100"))
+                                  call("spawn_agent", task="Wait"), shell("sleep 100"),
+                                  options=["--output", "jsonl"])
     fleet.publish(ceiling, "--yes")
     assert client.wait(timeout=8) == 3
     assert words in client.stderr.read()
     assert "+work" in device.machine.run("chock", "diff", session["id"]).stdout
     sessions = device.machine.sessions()
     assert [len(predicate(each)["ceiling_changes"]) for each in sessions] == [1, 1]
+    assert endings(client) == ["refused"] * 2
     for each in sessions:
+        assert predicate(each)["outcome"] == "refused"
         fleet.verify(fleet.bundle(each["id"]))
+
+
+def endings(client):
+    """The outcomes in the end event and in the result."""
+    return [event["outcome"] for event in map(json.loads, client.stdout) if "outcome" in event]
+
+
+def test_a_halt_while_finished_work_awaits_approval_ends_as_refused(fleet, device, model):
+    client, _ = start_agent(device, model, shell("echo work >new.txt"), "Done.", options=[
+        "--output", "jsonl", "--approval-timeout", "1m", "--policy-rule", "workspace.apply=ask"])
+    assert any("needs approval" in line for line in client.stderr)
+    fleet.publish(HALT, "--yes")
+    assert client.wait(timeout=20) == 3
+    assert endings(client) == ["refused"] * 2
 
 
 def test_a_suspended_front_end_does_not_outlast_a_halt(fleet, device, model):
