@@ -1,5 +1,4 @@
 #include "common/base/clock.h"
-#include "common/base/encoding.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/listing.h"
 #include "policyd/ctl/profile.h"
@@ -20,14 +19,6 @@ static const struct listing_column columns[] = {
     {0},
 };
 
-static void add_parameter(struct buffer *path, const char *name, const char *value)
-{
-    if (value != NULL) {
-        AUTO_FREE char *encoded = percent_encode(value, "");
-        buffer_printf(path, "%c%s=%s", path->length == sizeof(PATH) - 1 ? '?' : '&', name, encoded);
-    }
-}
-
 static int run(const struct cli_call *call, struct error *error)
 {
     AUTO_BUFFER struct buffer path = {0};
@@ -41,11 +32,15 @@ static int run(const struct cli_call *call, struct error *error)
         char since[CLOCK_TEXT_SIZE];
         int64_t since_ms = clock_now_ms() - duration_ms;
         clock_format_precise(since_ms > 0 ? since_ms : 1, since);
-        add_parameter(&path, "unseen_since", since);
+        listing_add_parameter(&path, "unseen_since", since);
     }
-    add_parameter(&path, "behind", cli_flag(call, "behind") ? "true" : NULL);
-    add_parameter(&path, "group", cli_value(call, "group"));
-    add_parameter(&path, "owner", cli_value(call, "owner"));
+    listing_add_parameter(&path, "behind", cli_flag(call, "behind") ? "true" : NULL);
+    listing_add_parameter(&path, "group", cli_value(call, "group"));
+    listing_add_parameter(&path, "owner", cli_value(call, "owner"));
+    listing_add_parameter(&path, "release", cli_value(call, "release"));
+    listing_add_parameter(&path, "troubled", cli_flag(call, "troubled") ? "true" : NULL);
+    listing_add_parameter(&path, "revoked", cli_flag(call, "revoked") ? "true" : NULL);
+    listing_add_parameter(&path, "search", cli_value(call, "search"));
     const char *if_empty = path.length == sizeof(PATH) - 1
                                ? "no device has enrolled. 'chockctl invite' makes an invite"
                                : "no device matches";
@@ -58,6 +53,10 @@ static const struct cli_option options[] = {
     {.name = "behind", .help = "only those that do not enforce the latest release"},
     {.name = "group", .value = "NAME", .help = "only the members of a group"},
     {.name = "owner", .value = "WHO", .help = "only one owner's"},
+    {.name = "release", .value = "N", .help = "only those that enforce this release; 0 for none"},
+    {.name = "troubled", .help = "only those that report a problem or a failed doctor"},
+    {.name = "revoked", .help = "only those that are revoked"},
+    {.name = "search", .value = "TEXT", .help = "look in ids, owners and host names"},
     {.name = "json", .help = "print a JSON array"},
     {0},
 };

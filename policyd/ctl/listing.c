@@ -1,5 +1,6 @@
 #include "policyd/ctl/listing.h"
 
+#include "common/base/encoding.h"
 #include "common/cli/output.h"
 #include "common/cli/table.h"
 #include "policyd/ctl/profile.h"
@@ -12,27 +13,54 @@ const struct cli_option listing_options[] = {
     {0},
 };
 
-int listing_fetch(const struct api *api, const char *path, cJSON *all, struct error *error)
+void listing_add_parameter(struct buffer *path, const char *name, const char *value)
 {
-    int64_t after = 0;
-    for (;;) {
-        AUTO_FREE char *target =
-            xasprintf("%s%cafter=%" PRId64, path, strchr(path, '?') != NULL ? '&' : '?', after);
+    if (value != NULL) {
+        AUTO_FREE char *encoded = percent_encode(value, "");
+        buffer_printf(path, "%c%s=%s", strchr(buffer_text(path), '?') != NULL ? '&' : '?', name,
+                      encoded);
+    }
+}
+
+int listing_each(const struct api *api, const struct listing *listing,
+                 void (*visit)(const cJSON *item, void *context), void *context,
+                 struct error *error)
+{
+    uint64_t left = listing->limit != 0 ? listing->limit : UINT64_MAX;
+    for (int64_t after = 0;;) {
+        AUTO_BUFFER struct buffer target = {0};
+        buffer_printf(&target, "%s%cafter=%" PRId64, listing->path,
+                      strchr(listing->path, '?') != NULL ? '&' : '?', after);
+        if (left < API_MAX_PAGE) {
+            buffer_printf(&target, "&limit=%" PRIu64, left);
+        }
         AUTO_JSON cJSON *page = NULL;
         cJSON *items = NULL;
-        if (api_call(api, target, NULL, &page, error) < 0 ||
+        if (api_call(api, target.data, NULL, &page, error) < 0 ||
             json_need_array(page, "items", &items, error) < 0) {
             return -1;
         }
-        while (items->child != NULL) {
-            json_push(all, cJSON_DetachItemFromArray(items, 0));
+        for (const cJSON *item = items->child; item != NULL && left > 0; item = item->next) {
+            visit(item, context);
+            left--;
         }
         int64_t next = json_integer(page, "next", 0);
-        if (next <= after) {
+        bool advances = listing->descends ? next > 0 && (after == 0 || next < after) : next > after;
+        if (!advances || left == 0) {
             return 0;
         }
         after = next;
     }
+}
+
+static void collect(const cJSON *item, void *all)
+{
+    json_push(all, json_copy(item));
+}
+
+int listing_fetch(const struct api *api, const char *path, cJSON *all, struct error *error)
+{
+    return listing_each(api, &(struct listing){.path = path}, collect, all, error);
 }
 
 static void add_cell(struct table *table, const cJSON *item, const char *field)
@@ -69,23 +97,29 @@ static void print_table(const cJSON *items, const struct listing_column *columns
     table_print(&table);
 }
 
-int listing_run(const struct cli_call *call, const char *path, const struct listing_column *columns,
-                const char *if_empty, struct error *error)
+int listing_print(const struct cli_call *call, const struct listing *listing, struct error *error)
 {
     AUTO_PROFILE struct profile profile = {0};
     AUTO_JSON cJSON *items = json_array();
     if (profile_open(call, &profile, error) < 0 ||
-        listing_fetch(&profile.api, path, items, error) < 0) {
+        listing_each(&profile.api, listing, collect, items, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {
         output_json(items);
     } else if (items->child == NULL) {
-        output_note("%s", if_empty);
+        output_note("%s", listing->if_empty);
     } else {
-        print_table(items, columns);
+        print_table(items, listing->columns);
     }
     return 0;
+}
+
+int listing_run(const struct cli_call *call, const char *path, const struct listing_column *columns,
+                const char *if_empty, struct error *error)
+{
+    const struct listing listing = {.path = path, .columns = columns, .if_empty = if_empty};
+    return listing_print(call, &listing, error);
 }
 
 int listing_post(const struct cli_call *call, const char *path, const cJSON *body,

@@ -4,6 +4,7 @@ ctl_sources += files(
   'devices.c',
   'diff.c',
   'draft.c',
+  'export.c',
   'halt.c',
   'impact.c',
   'init.c',

@@ -2,18 +2,32 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/bundle/bundle.h"
 #include "common/http/api.h"
+#include "common/policy/action.h"
 #include "common/tuf/ceilings.h"
 #include "policyd/store/audit.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/invites.h"
 #include "policyd/store/seals.h"
+#include "policyd/store/sessions.h"
 #include "policyd/store/tokens.h"
+
+#include <string.h>
 
 /* So that a page of the largest seals stays under API_RESPONSE_LIMIT. */
 enum { MAX_ENVELOPES = 24 };
 
-enum field_kind { FIELD_PLAIN, FIELD_TIME, FIELD_FLAG, FIELD_RELEASE, FIELD_GROUPS };
+enum { FILTER_LIMIT = 1024 };
+
+enum field_kind {
+    FIELD_PLAIN,
+    FIELD_TIME,
+    FIELD_FLAG,
+    FIELD_RELEASE,
+    FIELD_GROUPS,
+    FIELD_MILLIONTHS
+};
 
 /* How a column appears in an item. A NULL name ends a table. */
 struct field {
@@ -41,12 +55,24 @@ static const struct field device_fields[] = {
 };
 
 static const struct field session_fields[] = {
-    {"id", "session", FIELD_PLAIN},          {"seal", "sha256", FIELD_PLAIN},
-    {"device", "device", FIELD_PLAIN},       {"owner", "owner", FIELD_PLAIN},
-    {"user", "user_name", FIELD_PLAIN},      {"project", "project", FIELD_PLAIN},
-    {"outcome", "outcome", FIELD_PLAIN},     {"release", "release_number", FIELD_RELEASE},
-    {"started", "started_ms", FIELD_TIME},   {"ended", "ended_ms", FIELD_TIME},
-    {"received", "received_ms", FIELD_TIME}, {0},
+    {"id", "session", FIELD_PLAIN},
+    {"seal", "sha256", FIELD_PLAIN},
+    {"device", "device", FIELD_PLAIN},
+    {"owner", "owner", FIELD_PLAIN},
+    {"user", "user_name", FIELD_PLAIN},
+    {"project", "project", FIELD_PLAIN},
+    {"outcome", "outcome", FIELD_PLAIN},
+    {"release", "release_number", FIELD_RELEASE},
+    {"started", "started_ms", FIELD_TIME},
+    {"ended", "ended_ms", FIELD_TIME},
+    {"received", "received_ms", FIELD_TIME},
+    {"hostname", "hostname", FIELD_PLAIN},
+    {"refused", "refused", FIELD_PLAIN},
+    {"commits", "commits", FIELD_PLAIN},
+    {"cost", "cost_micros", FIELD_MILLIONTHS},
+    {"currency", "currency", FIELD_PLAIN},
+    {"log", "log_state", FIELD_PLAIN},
+    {0},
 };
 
 static const struct field envelope_fields[] = {
@@ -98,6 +124,8 @@ static void set_field(cJSON *item, const struct field *field, const cJSON *row)
         json_set_strings(item, field->name, &groups);
     } else if (field->kind == FIELD_FLAG) {
         json_set_bool(item, field->name, number != 0);
+    } else if (field->kind == FIELD_MILLIONTHS && cJSON_IsNumber(json_get(row, field->column))) {
+        json_set_number(item, field->name, (double)number / 1e6);
     } else if (field->kind != FIELD_PLAIN && number == 0) {
         json_set(item, field->name, NULL);
     } else if (field->kind == FIELD_TIME) {
@@ -147,6 +175,9 @@ static int read_time(struct request *request, const char *name, int64_t *time_ms
         return request_fail(request, 400, error,
                             "the parameter '%s' must be a time such as 2030-01-31T12:00:00Z", name);
     }
+    if (text != NULL && *time_ms <= 0) {
+        *time_ms = 1; /* 0 would mean that none was given. */
+    }
     return 0;
 }
 
@@ -166,14 +197,40 @@ int handle_envelopes(struct request *request, struct error *error)
     return 0;
 }
 
-static int read_filter(struct request *request, struct device_filter *filter, struct error *error)
+/* A parameter that takes one word, or is absent. */
+static int read_switch(struct request *request, const char *name, const char *word, bool *given,
+                       struct error *error)
 {
-    const char *behind = json_string(request->query, "behind");
-    filter->behind = behind != NULL;
+    const char *text = json_string(request->query, name);
+    *given = text != NULL;
+    if (text != NULL && !text_equal(text, word)) {
+        return request_fail(request, 400, error, "the parameter '%s' can only be %s", name, word);
+    }
+    return 0;
+}
+
+/* An empty value is refused, or a script's unset variable would select everything. */
+static int read_text(struct request *request, const char *name, const char **value,
+                     struct error *error)
+{
+    *value = json_string(request->query, name);
+    if (*value != NULL && (**value == '\0' || strlen(*value) > FILTER_LIMIT)) {
+        return request_fail(request, 400, error, "the filter '%s' takes from 1 to %d bytes", name,
+                            FILTER_LIMIT);
+    }
+    return 0;
+}
+
+static int read_device_filter(struct request *request, struct device_filter *filter,
+                              struct error *error)
+{
     filter->group = json_string(request->query, "group");
     filter->owner = json_string(request->query, "owner");
-    if (behind != NULL && !text_equal(behind, "true")) {
-        return request_fail(request, 400, error, "the parameter 'behind' can only be true");
+    if (read_switch(request, "behind", "true", &filter->behind, error) < 0 ||
+        read_switch(request, "troubled", "true", &filter->troubled, error) < 0 ||
+        read_switch(request, "revoked", "true", &filter->revoked, error) < 0 ||
+        read_text(request, "search", &filter->search, error) < 0) {
+        return -1;
     }
     if ((filter->group != NULL && tuf_check_group(filter->group, error) < 0) ||
         (filter->owner != NULL && enrolment_check_name("the owner", filter->owner, error) < 0)) {
@@ -184,13 +241,16 @@ static int read_filter(struct request *request, struct device_filter *filter, st
 
 int handle_devices(struct request *request, struct error *error)
 {
-    struct device_filter filter = {0};
+    int64_t release = 0;
+    struct device_filter filter = {.release = json_get(request->query, "release") != NULL ? &release
+                                                                                          : NULL};
     int64_t after = 0;
     int64_t limit = API_MAX_PAGE;
     AUTO_JSON cJSON *rows = NULL;
     if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
         request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
-        read_filter(request, &filter, error) < 0 ||
+        request_number(request, "release", 0, INT64_MAX, &release, error) < 0 ||
+        read_device_filter(request, &filter, error) < 0 ||
         store_list_devices(request->server->database, &filter, after, limit, &rows, error) < 0) {
         return -1;
     }
@@ -213,7 +273,46 @@ int handle_audit(struct request *request, struct error *error)
     return answer_page(request, audit_fields, store_list_audit, error);
 }
 
+static int read_session_filter(struct request *request, struct session_filter *filter,
+                               struct error *error)
+{
+    if (read_text(request, "device", &filter->device, error) < 0 ||
+        read_text(request, "owner", &filter->owner, error) < 0 ||
+        read_text(request, "user", &filter->user, error) < 0 ||
+        read_text(request, "project", &filter->project, error) < 0 ||
+        read_text(request, "outcome", &filter->outcome, error) < 0 ||
+        read_text(request, "denied", &filter->denied, error) < 0 ||
+        read_text(request, "commit", &filter->commit, error) < 0 ||
+        read_text(request, "search", &filter->search, error) < 0 ||
+        read_time(request, "since", &filter->since_ms, error) < 0 ||
+        read_time(request, "until", &filter->until_ms, error) < 0 ||
+        read_switch(request, "order", "newest", &filter->newest_first, error) < 0) {
+        return -1;
+    }
+    if (filter->commit != NULL && !bundle_is_commit(filter->commit)) {
+        return request_fail(request, 400, error,
+                            "the filter 'commit' takes 7 to 64 digits of a commit's id");
+    }
+    if (filter->denied != NULL && !text_equal(filter->denied, "*") &&
+        action_check_pattern(filter->denied, error) < 0) {
+        error_wrap(error, "the filter 'denied'");
+        return request_refuse(request, 400);
+    }
+    return 0;
+}
+
 int handle_sessions(struct request *request, struct error *error)
 {
-    return answer_page(request, session_fields, store_list_seals, error);
+    struct session_filter filter = {0};
+    int64_t after = 0;
+    int64_t limit = API_MAX_PAGE;
+    AUTO_JSON cJSON *rows = NULL;
+    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
+        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
+        read_session_filter(request, &filter, error) < 0 ||
+        store_list_sessions(request->server->database, &filter, after, limit, &rows, error) < 0) {
+        return -1;
+    }
+    answer_rows(request, session_fields, rows, limit);
+    return 0;
 }

@@ -1,4 +1,5 @@
-/* Paged lists, oldest first: {"items": [...], "next": the `after` of the next page, or null}. */
+/* Paged lists, oldest first unless asked otherwise: {"items": [...], "next": the `after` of the
+ * next page, or null}. */
 #pragma once
 
 #include "policyd/server/request.h"

@@ -27,8 +27,12 @@ enum { SMALL_BODY = 16 << 10 };
 
 static const char *const paging[] = {"after", "limit", NULL};
 static const char *const recent[] = {"after", "limit", "since", NULL};
-static const char *const filters[] = {"after", "limit", "unseen_since", "behind", "group",
-                                      "owner", NULL};
+static const char *const filters[] = {"after", "limit",   "unseen_since", "behind",  "group",
+                                      "owner", "release", "troubled",     "revoked", "search",
+                                      NULL};
+static const char *const session_filters[] = {"after",  "limit",   "order",   "device", "owner",
+                                              "user",   "project", "outcome", "since",  "until",
+                                              "denied", "commit",  "search",  NULL};
 static const char *const challenge[] = {"nonce", NULL};
 static const char *const numbered[] = {"number", NULL};
 static const char *const lookup[] = {"session", "commit", "seal", NULL};
@@ -42,7 +46,7 @@ static const struct route routes[] = {
     {"POST", "/v1/seals", ACCESS_DEVICE, API_SEALS_LIMIT, NULL, handle_seals},
     {"GET", "/v1/repository", ACCESS_REVIEWER, 0, NULL, handle_repository},
     {"GET", "/v1/devices", ACCESS_REVIEWER, 0, filters, handle_devices},
-    {"GET", "/v1/sessions", ACCESS_REVIEWER, 0, paging, handle_sessions},
+    {"GET", "/v1/sessions", ACCESS_REVIEWER, 0, session_filters, handle_sessions},
     {"GET", "/v1/seals", ACCESS_REVIEWER, 0, recent, handle_envelopes},
     {"GET", "/v1/attestation", ACCESS_REVIEWER, 0, lookup, handle_attestation},
     {"GET", "/v1/audit", ACCESS_REVIEWER, 0, paging, handle_audit},

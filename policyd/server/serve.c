@@ -12,6 +12,7 @@
 #include "policyd/server/monitoring.h"
 #include "policyd/server/state.h"
 #include "policyd/server/throttle.h"
+#include "policyd/store/facts.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/schema.h"
 
@@ -62,6 +63,7 @@ static int open_server(struct server *server, const char *database_url, struct e
     if (state_database_url(server->directory, database_url, &url, error) < 0 ||
         database_open(url, &server->database, error) < 0 ||
         schema_migrate(server->database, error) < 0 ||
+        store_complete_facts(server->database, error) < 0 ||
         store_list_roots(server->database, &roots, error) < 0) {
         return -1;
     }

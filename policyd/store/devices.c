@@ -1,6 +1,7 @@
 #include "policyd/store/devices.h"
 
 #include "common/base/clock.h"
+#include "policyd/store/match.h"
 
 #include <string.h>
 
@@ -115,6 +116,7 @@ int store_list_devices(struct database *database, const struct device_filter *fi
                        int64_t limit, cJSON **devices, struct error *error)
 {
     AUTO_FREE char *group = xasprintf(",%s,", filter->group != NULL ? filter->group : "");
+    AUTO_FREE char *part = match_anywhere(filter->search);
     return database_rows(
         database,
         "SELECT number, id, invite, owner, hostname, managed, group_names, enrolled_ms,"
@@ -123,9 +125,18 @@ int store_list_devices(struct database *database, const struct device_filter *fi
         " AND ($3 = 0 OR (revoked_ms IS NULL AND " DEVICE_LAST_HEARD " < $3))"
         " AND ($4 = 0 OR (revoked_ms IS NULL AND " DEVICE_IS_BEHIND "))"
         " AND ($5 = ',,' OR REPLACE(',' || group_names || ',', $5, '')"
-        " <> ',' || group_names || ',') AND ($6 = '' OR owner = $6) ORDER BY number LIMIT $2",
+        " <> ',' || group_names || ',') AND ($6 = '' OR owner = $6)"
+        " AND ($7 = 0 OR (revoked_ms IS NULL AND " DEVICE_IS_TROUBLED "))"
+        " AND ($8 = -1 OR (revoked_ms IS NULL AND COALESCE(release_number, 0) = $8))"
+        " AND ($9 = 0 OR revoked_ms IS NOT NULL)"
+        " AND ($10 = '' OR SUBSTR(id, 1, LENGTH($10)) = $10 OR LOWER(owner) LIKE $11" MATCH_ESCAPE
+        " OR LOWER(hostname) LIKE $11" MATCH_ESCAPE ") ORDER BY number LIMIT $2",
         SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit), SQL_INTEGER(filter->unseen_since_ms),
                    SQL_INTEGER(filter->behind), SQL_TEXT(group),
-                   SQL_TEXT(filter->owner != NULL ? filter->owner : "")),
+                   SQL_TEXT(filter->owner != NULL ? filter->owner : ""),
+                   SQL_INTEGER(filter->troubled),
+                   SQL_INTEGER(filter->release != NULL ? *filter->release : -1),
+                   SQL_INTEGER(filter->revoked),
+                   SQL_TEXT(filter->search != NULL ? filter->search : ""), SQL_TEXT(part)),
         devices, error);
 }

@@ -7,6 +7,7 @@
 /* Expressions over a row of devices. */
 #define DEVICE_LAST_HEARD "COALESCE(last_seen_ms, enrolled_ms)"
 #define DEVICE_IS_BEHIND "COALESCE(release_number, 0) < (SELECT MAX(number) FROM releases)"
+#define DEVICE_IS_TROUBLED "(problem IS NOT NULL OR doctor <> 'ready')"
 
 /* What a device says of itself. The strings may be NULL, and `reads` 0. */
 struct device_report {
@@ -17,10 +18,14 @@ struct device_report {
     const char *doctor;
 };
 
-/* `{0}` is every device. The first two leave revoked ones out. */
+/* `{0}` is every device. The first four leave revoked ones out. */
 struct device_filter {
     int64_t unseen_since_ms;
     bool behind;
+    bool troubled;
+    const int64_t *release; /* 0 for those that enforce none. */
+    bool revoked;
+    const char *search; /* The start of an id, or part of an owner's or a host's name. */
     const char *group;
     const char *owner;
 };

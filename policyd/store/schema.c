@@ -75,6 +75,29 @@ static const char *const migrations[] = {
     " seal BIGINT, other_seal BIGINT, head BIGINT, other_head BIGINT, time_ms BIGINT NOT NULL,"
     " closed_ms BIGINT, UNIQUE (device, kind, subject));"
     "CREATE INDEX alerts_open ON alerts (number) WHERE closed_ms IS NULL;",
+
+    "CREATE TABLE seal_facts (number BIGINT PRIMARY KEY, device TEXT NOT NULL, user_name TEXT,"
+    " project TEXT, outcome TEXT, started_ms BIGINT NOT NULL, day BIGINT NOT NULL,"
+    " refused BIGINT NOT NULL, commits BIGINT NOT NULL, cost_micros BIGINT, currency TEXT);"
+    "CREATE INDEX facts_by_device ON seal_facts (device, number);"
+    "CREATE INDEX facts_by_user ON seal_facts (user_name, number);"
+    "CREATE INDEX facts_by_project ON seal_facts (project, number);"
+    "CREATE INDEX facts_by_outcome ON seal_facts (outcome, number);"
+    "CREATE INDEX facts_by_day ON seal_facts (day, number);"
+    "CREATE INDEX facts_refused ON seal_facts (number) WHERE refused > 0;"
+    "CREATE INDEX devices_by_owner ON devices (owner);"
+
+    "CREATE TABLE seal_denials (seal BIGINT NOT NULL, action TEXT NOT NULL, times BIGINT NOT NULL,"
+    " PRIMARY KEY (seal, action));"
+    "CREATE INDEX denials_by_action ON seal_denials (action, seal);"
+
+    "CREATE TABLE shipped_logs (seal BIGINT PRIMARY KEY REFERENCES seals, state TEXT NOT NULL,"
+    " size BIGINT NOT NULL, pieces BIGINT NOT NULL, line_count BIGINT NOT NULL, head TEXT NOT NULL,"
+    " checked BIGINT NOT NULL, touched_ms BIGINT NOT NULL);"
+    "CREATE INDEX shipped_by_age ON shipped_logs (touched_ms) WHERE pieces > 0;"
+
+    "CREATE TABLE shipped_pieces (seal BIGINT NOT NULL REFERENCES seals, piece BIGINT NOT NULL,"
+    " lines_before BIGINT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (seal, piece));",
 };
 
 static const int64_t newest = ARRAY_LENGTH(migrations);

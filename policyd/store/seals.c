@@ -1,6 +1,7 @@
 #include "policyd/store/seals.h"
 
 #include "common/base/clock.h"
+#include "policyd/store/facts.h"
 
 #include <string.h>
 
@@ -21,6 +22,9 @@ int store_add_seal(struct database *database, const struct seal *seal, const cha
                    SQL_INTEGER(seal->started_ms), SQL_INTEGER(seal->ended_ms),
                    SQL_INTEGER(clock_now_ms()), SQL_TEXT(envelope)),
         &added, error);
+    if (result == 0 && added != NULL) {
+        result = store_add_facts(database, json_integer(added, "number", 0), seal, error);
+    }
     for (size_t index = 0; result == 0 && added != NULL && index < seal->commits.count; index++) {
         result = database_run(
             database,
@@ -40,18 +44,6 @@ int store_add_seal(struct database *database, const struct seal *seal, const cha
                          error);
     }
     return result;
-}
-
-int store_list_seals(struct database *database, int64_t after, int64_t limit, cJSON **seals,
-                     struct error *error)
-{
-    return database_rows(
-        database,
-        "SELECT seals.number AS number, session, device, owner, sha256, user_name, project,"
-        " outcome, seals.release_number AS release_number, started_ms, ended_ms, received_ms"
-        " FROM seals JOIN devices ON devices.id = seals.device"
-        " WHERE seals.number > $1 ORDER BY seals.number LIMIT $2",
-        SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit)), seals, error);
 }
 
 int store_list_envelopes(struct database *database, int64_t since_ms, int64_t after, int64_t limit,

@@ -11,13 +11,9 @@
 int store_add_seal(struct database *database, const struct seal *seal, const char *envelope,
                    struct error *error);
 
-/* The rows whose `number` is above `after`, in that order, without envelopes. */
-int store_list_seals(struct database *database, int64_t after, int64_t limit, cJSON **seals,
-                     struct error *error);
-
 /*
- * As store_list_seals, for those received from `since_ms` on, as [{number, session, device, owner,
- * group_names, received_ms, envelope}]. The groups are those that the device is in now.
+ * The seals above `after` that were received from `since_ms` on, as [{number, session, device,
+ * owner, group_names, received_ms, envelope}]. The groups are those that the device is in now.
  */
 int store_list_envelopes(struct database *database, int64_t since_ms, int64_t after, int64_t limit,
                          cJSON **seals, struct error *error);
