@@ -1,0 +1,35 @@
+# libFuzzer needs the build that tests/sanitise makes. NAME_fuzz.c has its inputs in seeds/NAME.
+if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
+  subdir_done()
+endif
+
+fuzz_names = [
+  'dns',
+  'dsse',
+  'hello',
+  'json',
+  'log',
+  'policy',
+  'recorder',
+  'session',
+  'signature',
+  'stream',
+  'text',
+  'tuf',
+  'zon',
+]
+
+fuzz_support = static_library('fuzz', 'fuzz.c', c_args: warnings, dependencies: common)
+fuzz_programs = []
+foreach name : fuzz_names
+  fuzz_programs += executable(
+    name + '_fuzz',
+    name + '_fuzz.c',
+    c_args: warnings,
+    link_args: '-fsanitize=fuzzer',
+    link_whole: fuzz_support,
+    dependencies: agentd,
+    build_by_default: false,
+  )
+endforeach
+alias_target('fuzzers', fuzz_programs)

@@ -1,0 +1,65 @@
+/* A provider's answer in each protocol. How it is cut into pieces changes nothing. */
+#include "agentd/gateway/tap.h"
+#include "common/base/text.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+static size_t piece_at(size_t offset, size_t length, size_t step)
+{
+    return length - offset < step ? length - offset : step;
+}
+
+/* NULL if the answer is refused. */
+static cJSON *read_reply(enum protocol protocol, const char *bytes, size_t length, size_t step)
+{
+    AUTO_STREAM struct stream stream = {0};
+    AUTO_REPLY struct reply reply = {0};
+    stream_init(&stream, protocol, NULL, NULL);
+    for (size_t offset = 0; offset < length; offset += step) {
+        stream_feed(&stream, bytes + offset, piece_at(offset, length, step));
+    }
+    if (stream_end(&stream, &reply) < 0) {
+        return NULL;
+    }
+    REQUIRE(usage_total(&reply.usage) >= 0);
+    cJSON *meaning = json_array();
+    json_push_string(meaning, reply.text);
+    for (size_t index = 0; index < reply.call_count; index++) {
+        const struct reply_call *call = &reply.calls[index];
+        REQUIRE(call->id[0] != '\0' && (index == 0 || !text_equal(call->id, call[-1].id)));
+        REQUIRE(call->arguments != NULL ? cJSON_IsObject(call->arguments) : call->problem != NULL);
+        json_push_string(meaning, call->name);
+        json_push(meaning, json_copy(call->arguments));
+    }
+    return meaning;
+}
+
+static void pass_on(enum api api, const char *bytes, size_t length, size_t step)
+{
+    AUTO_TAP struct tap tap = {0};
+    AUTO_BUFFER struct buffer out = {0};
+    tap_init(&tap, api, "sk-secret-key", true);
+    for (size_t offset = 0; offset < length; offset += step) {
+        if (tap_feed(&tap, bytes + offset, piece_at(offset, length, step), &out, IGNORED) < 0) {
+            break;
+        }
+    }
+    tap_end(&tap, &out);
+    AUTO_JSON cJSON *calls = tap_calls(&tap);
+    REQUIRE(cJSON_IsArray(calls));
+    REQUIRE(memmem(buffer_text(&out), out.length, tap.key, strlen(tap.key)) == NULL);
+}
+
+void fuzz_one(const char *bytes, size_t length)
+{
+    size_t step = 1 + length % 61;
+    for (enum protocol protocol = PROTOCOL_MESSAGES; protocol <= PROTOCOL_CHAT; protocol++) {
+        AUTO_JSON cJSON *whole = read_reply(protocol, bytes, length, length);
+        AUTO_JSON cJSON *pieces = read_reply(protocol, bytes, length, step);
+        REQUIRE(whole == NULL ? pieces == NULL : pieces != NULL && fuzz_same_json(whole, pieces));
+    }
+    for (enum api api = API_MESSAGES; api <= API_RESPONSES; api++) {
+        pass_on(api, bytes, length, step);
+    }
+}
