@@ -1,27 +1,29 @@
-/* The commits that land, written in the quarantine with our identity, dates and trailers. */
+/* The commits that land. The recorder writes and signs them, and they are kept in the quarantine.
+ */
 #pragma once
 
 #include "agentd/apply/replay.h"
-#include "common/base/json.h"
+#include "agentd/recorder/link.h"
 
-struct commits_request {
-    const char *session; /* The one whose seal will name the commits: the work's, or a later one. */
-    const char *approver; /* For the Approved-by trailer. */
-    bool squash;
-};
+#define COMMITS_AGENT GIT_AGENT_NAME " <" GIT_AGENT_EMAIL ">"
 
 /*
- * Sets `tip`, and adds {id, sha256, patch_id} to the array `made` for each of the session's
- * commits. A replay whose base holds the developer's work gets a first commit in the developer's
- * name.
+ * Gives what an approval binds: the "parent" of the first commit, and the "trees" of all. If the
+ * replay's base holds the developer's work, that parent is a new, unsigned commit in their name.
  */
-int commits_write(const struct work *work, const struct replay *replay,
-                  const struct commits_request *request, char tip[GIT_ID_SIZE], cJSON *made,
-                  struct error *error);
+int commits_describe(const struct work *work, const struct replay *replay, cJSON **binds,
+                     struct error *error);
 
 /*
- * Sets "patch_id" in `object`: what `git diff-tree -p --full-index --no-renames BEFORE AFTER |
- * git patch-id --stable` prints, or null if the trees are the same.
+ * Has the approved commits signed. Sets `tip`, and adds {id, sha256, patch_id, change_id} to the
+ * array `made` for each.
  */
-int commits_set_patch_id(const struct work *work, const char *before, const char *after,
-                         cJSON *object, struct error *error);
+int commits_write(const struct work *work, const struct replay *replay, struct recorder_link *link,
+                  bool squash, char tip[GIT_ID_SIZE], cJSON *made, struct error *error);
+
+/*
+ * Sets "change_id" in `object`, and "patch_id": what `git diff-tree -p --full-index --no-renames
+ * BEFORE AFTER | git patch-id --stable` prints. Both are null if the trees are the same.
+ */
+int commits_name_change(const struct work *work, const char *before, const char *after,
+                        cJSON *object, struct error *error);

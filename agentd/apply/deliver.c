@@ -133,20 +133,15 @@ static int decide(const struct delivery *delivery, struct landing *landing, stru
 static int write_commits(const struct delivery *delivery, struct landing *landing,
                          struct error *error)
 {
-    const char *approver = permit_approver(delivery->permit);
     const char *tree = replay_tree(delivery->replay);
-    struct commits_request request = {
-        .session = delivery->session->welcome->session,
-        .approver = approver != NULL ? approver : "policy",
-        .squash = landing->mode == POLICY_APPLY_SQUASH,
-    };
     AUTO_JSON cJSON *event = message_body("apply");
     json_set_string(event, "tree", tree);
     json_set_string(event, "ref", landing->ref);
     json_set_string(event, "mode", policy_apply_names[landing->mode]);
     json_set_string(event, "result", landing->integrate != NULL ? "integrated" : "ref");
-    if (commits_set_patch_id(delivery->work, delivery->replay->base_tree, tree, event, error) < 0 ||
-        commits_write(delivery->work, delivery->replay, &request, landing->tip,
+    if (commits_name_change(delivery->work, delivery->replay->base_tree, tree, event, error) < 0 ||
+        commits_write(delivery->work, delivery->replay, delivery->session->link,
+                      landing->mode == POLICY_APPLY_SQUASH, landing->tip,
                       json_set(event, "commits", json_array()), error) < 0) {
         return -1;
     }
@@ -244,7 +239,7 @@ static int write_files(const struct delivery *delivery, const struct files_plan 
     json_set_string(event, "mode", "worktree");
     json_set_string(event, "result", "written");
     json_set(event, "commits", json_array());
-    if (commits_set_patch_id(work, plan->present, plan->target, event, error) < 0 ||
+    if (commits_name_change(work, plan->present, plan->target, event, error) < 0 ||
         record_intent(delivery, event, error) < 0) {
         return -1;
     }

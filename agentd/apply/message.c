@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define QUOTE "> "
+
 static bool is_our_trailer(const char *line)
 {
     line += strspn(line, " \t");
@@ -30,17 +32,30 @@ char *message_clean(const char *text)
     AUTO_BUFFER struct buffer clean = {0};
     for (const char *line = whole; *line != '\0';) {
         size_t length = strcspn(line, "\n");
-        if (!is_our_trailer(line)) {
-            buffer_append_text(&clean, is_divider(line, length) ? "> " : "");
-            bool has_return = length > 0 && line[length - 1] == '\r';
-            text_append_safe(&clean, line, has_return ? length - 1 : length, TEXT_MANY_LINES);
-            buffer_append_byte(&clean, '\n');
+        bool has_return = length > 0 && line[length - 1] == '\r';
+        AUTO_BUFFER struct buffer safe = {0};
+        text_append_safe(&safe, line, has_return ? length - 1 : length, TEXT_MANY_LINES);
+        const char *shown = buffer_text(&safe);
+        if (!is_our_trailer(shown)) {
+            buffer_printf(&clean, "%s%s\n", is_divider(shown, safe.length) ? QUOTE : "", shown);
         }
         line += line[length] == '\n' ? length + 1 : length;
     }
     AUTO_FREE char *kept = buffer_steal(&clean);
     const char *trimmed = text_trim(kept);
     return xstrdup(trimmed[0] != '\0' ? trimmed : "Change with no message");
+}
+
+bool message_is_clean(const char *text)
+{
+    for (const char *line = text; *line != '\0';) {
+        size_t length = strcspn(line, "\n");
+        if (is_our_trailer(line) || (is_divider(line, length) && !text_starts_with(line, QUOTE))) {
+            return false;
+        }
+        line += line[length] == '\n' ? length + 1 : length;
+    }
+    return true;
 }
 
 char *message_subject(const char *message, size_t width)

@@ -3,6 +3,8 @@
 
 #include "common/base/memory.h"
 
+#include <stdbool.h>
+
 enum { MESSAGE_MAX_BYTES = 64 << 10 };
 
 /*
@@ -11,6 +13,9 @@ enum { MESSAGE_MAX_BYTES = 64 << 10 };
  * empty, and has no final newline.
  */
 NEVER_NULL char *message_clean(const char *text);
+
+/* Whether a text has none of the lines that message_clean drops or quotes. */
+bool message_is_clean(const char *text);
 
 /* Its first line, cut to `width` bytes between characters. */
 NEVER_NULL char *message_subject(const char *message, size_t width);

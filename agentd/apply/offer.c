@@ -1,5 +1,6 @@
 #include "agentd/apply/offer.h"
 
+#include "agentd/apply/commits.h"
 #include "agentd/apply/deliver.h"
 #include "agentd/apply/inspect.h"
 #include "agentd/apply/land.h"
@@ -108,7 +109,10 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
     AUTO_BUFFER struct buffer summary = {0};
     AUTO_BUFFER struct buffer diff = {0};
     AUTO_FREE char *effect = describe_effect(offer);
-    if (review_summary(&offer->work, &offer->replay, &summary, error) < 0 ||
+    AUTO_JSON cJSON *binds = NULL;
+    if ((offer->work.record->git && !offer->worktree &&
+         commits_describe(&offer->work, &offer->replay, &binds, error) < 0) ||
+        review_summary(&offer->work, &offer->replay, &summary, error) < 0 ||
         review_diff(&offer->work, DIFF_LIMIT, &diff, error) < 0) {
         return -1;
     }
@@ -120,6 +124,7 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
         .summary = buffer_text(&summary),
         .details = buffer_text(&diff),
         .choices = offer->delivery.obstacle != NULL && !offer->worktree ? worktree_choice : NULL,
+        .binds = binds,
         .once_only = true,
         .answered_by_flag = offer->delivery.yes,
     };

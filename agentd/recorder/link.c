@@ -73,7 +73,8 @@ int recorder_link_bell(const struct recorder_link *link)
 /* What the recorder or a verifier relies on is ours, and a short secret must not garble it. */
 static cJSON *copy_redacted(const cJSON *event, const struct strings *secrets)
 {
-    static const char *const exact[] = {"type", "parent", "project", "outcome", "layers"};
+    static const char *const exact[] = {"type",  "parent", "project", "outcome",  "layers",
+                                        "binds", "tree",   "commits", "patch_id", "change_id"};
     cJSON *copy = json_copy(event);
     if (copy == NULL || secrets == NULL || text_equal(json_string(event, "type"), "ceiling")) {
         return copy;
@@ -100,15 +101,13 @@ static int exchange(int channel, const cJSON *body, struct message *answer, stru
     return 0;
 }
 
-static int request_answer(struct recorder_link *asker, const char *type, const cJSON *event,
-                          struct message *answer, struct error *error)
+static int ask(struct recorder_link *asker, cJSON *body, struct message *answer,
+               struct error *error)
 {
     struct recorder_link *link = asker->root;
-    AUTO_JSON cJSON *body = message_body(type);
     if (asker != link) {
         json_set_string(body, "session", asker->welcome.session);
     }
-    json_set(body, "event", copy_redacted(event, link->secrets));
     pthread_mutex_lock(&link->lock);
     if (!error_is_set(&link->failure) &&
         exchange(link->channel, body, answer, &link->failure) < 0) {
@@ -119,10 +118,22 @@ static int request_answer(struct recorder_link *asker, const char *type, const c
         *error = link->failure;
     }
     pthread_mutex_unlock(&link->lock);
-    if (!failed && event != NULL && link->observe != NULL) {
+    return failed ? -1 : 0;
+}
+
+static int request_answer(struct recorder_link *asker, const char *type, const cJSON *event,
+                          struct message *answer, struct error *error)
+{
+    const struct recorder_link *link = asker->root;
+    AUTO_JSON cJSON *body = message_body(type);
+    json_set(body, "event", copy_redacted(event, link->secrets));
+    if (ask(asker, body, answer, error) < 0) {
+        return -1;
+    }
+    if (event != NULL && link->observe != NULL) {
         link->observe(link->context, event);
     }
-    return failed ? -1 : 0;
+    return 0;
 }
 
 static int request(struct recorder_link *link, const char *type, const cJSON *event,
@@ -164,6 +175,21 @@ int recorder_link_collect(struct recorder_link *link, cJSON **ceilings, struct e
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error)
 {
     return request(link, "append", event, error);
+}
+
+int recorder_link_sign(struct recorder_link *link, const char *message, bool squash,
+                       struct buffer *object, char **id, struct error *error)
+{
+    AUTO_JSON cJSON *body = message_body("sign");
+    AUTO_MESSAGE struct message answer = {0};
+    json_set_string(body, "message", message);
+    json_set_bool(body, "squash", squash);
+    if (ask(link, body, &answer, error) < 0) {
+        return -1;
+    }
+    buffer_append_text(object, json_string_or(answer.body, "object", ""));
+    *id = xstrdup(json_string_or(answer.body, "id", ""));
+    return 0;
 }
 
 int recorder_link_sync(struct recorder_link *link, struct error *error)

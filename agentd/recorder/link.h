@@ -67,6 +67,10 @@ int recorder_link_open_child(struct recorder_link *parent, const cJSON *start,
 /* Returns once the event, an object with a "type", is in the log. After one failure all fail. */
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error);
 
+/* Has the next approved commit written and signed, with this message. See signing.h. */
+int recorder_link_sign(struct recorder_link *link, const char *message, bool squash,
+                       struct buffer *object, char **id, struct error *error);
+
 /* Makes the log durable. Call it before any effect that leaves the sandbox. */
 int recorder_link_sync(struct recorder_link *link, struct error *error);
 

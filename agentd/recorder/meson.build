@@ -6,5 +6,6 @@ agentd_sources += files(
   'logs.c',
   'recorder.c',
   'serve.c',
+  'signing.c',
   'welcome.c',
 )

@@ -2,6 +2,7 @@
 
 #include "agentd/recorder/ledger.h"
 #include "agentd/recorder/logs.h"
+#include "agentd/recorder/signing.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -22,6 +23,7 @@ struct recorder {
     int64_t written;
     struct chain chain;
     struct summary *summary;
+    struct signing signing;
     bool names_synced;
     struct error closed; /* Why nothing more may be written, once that is so. */
 };
@@ -78,6 +80,7 @@ static int write_event(struct recorder *recorder, const cJSON *event, struct err
     }
     recorder->written += (int64_t)line.length;
     summary_add(recorder->summary, event, time);
+    signing_observe(&recorder->signing, event);
     return 0;
 }
 
@@ -145,6 +148,21 @@ int recorder_append(struct recorder *recorder, const cJSON *event, struct error 
         return error_set(error, "the log has reached its limit of %d MiB", (int)(limit >> 20));
     }
     return write_event(recorder, event, error);
+}
+
+int recorder_sign(struct recorder *recorder, const char *message, bool squash,
+                  struct buffer *object, const char **id, struct error *error)
+{
+    if (check_open(recorder, error) < 0 ||
+        signing_next(&recorder->signing, recorder->device->signer, message, squash, object, error) <
+            0) {
+        return -1;
+    }
+    AUTO_JSON cJSON *event = json_object();
+    json_set_string(event, "type", "commit.signed");
+    json_set_string(event, "id", recorder->signing.tip);
+    *id = recorder->signing.tip;
+    return recorder_append(recorder, event, error);
 }
 
 int recorder_sync(struct recorder *recorder, struct error *error)
@@ -221,6 +239,7 @@ void recorder_release(struct recorder **recorder)
     if (*recorder != NULL) {
         fd_close(&(*recorder)->log);
         summary_release(&(*recorder)->summary);
+        signing_finish(&(*recorder)->signing);
         free(STEAL(*recorder));
     }
 }

@@ -23,6 +23,13 @@ NEVER_NULL struct recorder *recorder_create(const struct recorder_device *device
  */
 int recorder_append(struct recorder *recorder, const cJSON *event, struct error *error);
 
+/*
+ * Appends the next commit that the log shows as approved, signed, and gives its id once that is in
+ * the log too. See signing.h.
+ */
+int recorder_sign(struct recorder *recorder, const char *message, bool squash,
+                  struct buffer *object, const char **id, struct error *error);
+
 int recorder_sync(struct recorder *recorder, struct error *error);
 
 /* Writes "session.end", with this seal's place among the device's, then syncs and seals. */

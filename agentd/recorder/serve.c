@@ -139,6 +139,19 @@ static int append(struct family *family, size_t index, const cJSON *event, struc
     return recorder_append(family->logs[index].recorder, vouched, error);
 }
 
+static int sign(struct recorder *recorder, const cJSON *request, cJSON *answer, struct error *error)
+{
+    AUTO_BUFFER struct buffer object = {0};
+    const char *id = NULL;
+    if (recorder_sign(recorder, json_string(request, "message"), json_is_true(request, "squash"),
+                      &object, &id, error) < 0) {
+        return -1;
+    }
+    json_set_string(answer, "id", id);
+    json_set_string(answer, "object", object.data);
+    return 0;
+}
+
 static int obey(struct family *family, const struct message *request, cJSON *answer,
                 struct error *error)
 {
@@ -166,6 +179,9 @@ static int obey(struct family *family, const struct message *request, cJSON *ans
     }
     if (text_equal(request->type, "open")) {
         return open_child(family, event, answer, error);
+    }
+    if (text_equal(request->type, "sign")) {
+        return sign(family->logs[index].recorder, request->body, answer, error);
     }
     if (text_equal(request->type, "seal")) {
         return seal_youngest(family, event, error);

@@ -1,4 +1,4 @@
-/* The recorder's end of the link: the five requests that a session may make, and nothing else. */
+/* The recorder's end of the link: the few requests that a session may make, and nothing else. */
 #pragma once
 
 #include "agentd/recorder/device.h"

@@ -36,7 +36,6 @@ struct gate {
 
 struct permit {
     char *action;
-    char *approver;
     char *choice;
 };
 
@@ -362,6 +361,9 @@ static int record(const struct gate *gate, const struct passage *passage, cJSON 
         json_set_string(event, "agent_kind", ruling->key.agent_kind);
         policy_verdict_to_json(&ruling->verdict, event);
         json_set_bool(event, "permitted", permitted);
+        if (passage->request->binds != NULL && permitted) {
+            json_set(event, "binds", json_copy(passage->request->binds));
+        }
         if (passage->approval != NULL && !allowed) {
             json_set(event, "approval", json_copy(passage->approval));
         }
@@ -429,11 +431,9 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
     if (!is_permitted(&passage)) {
         return refuse(&passage, error);
     }
-    const char *approver = json_string(passage.approval, "user");
     *permit = xmalloc(sizeof(**permit));
     **permit = (struct permit){
         .action = xstrdup(request->action),
-        .approver = approver != NULL ? xstrdup(approver) : NULL,
         .choice = passage.choice != NULL ? xstrdup(passage.choice) : NULL,
     };
     return 0;
@@ -442,11 +442,6 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
 bool gate_refused(const struct error *error)
 {
     return error->number == REFUSAL;
-}
-
-const char *permit_approver(const struct permit *permit)
-{
-    return permit->approver;
 }
 
 const char *permit_choice(const struct permit *permit)
@@ -467,7 +462,6 @@ void permit_release(struct permit **permit)
     AUTO_FREE struct permit *released = STEAL(*permit);
     if (released != NULL) {
         free(released->action);
-        free(released->approver);
         free(released->choice);
     }
 }

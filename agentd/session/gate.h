@@ -74,6 +74,8 @@ struct gate_request {
     const char *details;               /* Shown on request, and coloured as a diff. */
     const struct gate_choice *choices; /* Ends with a NULL name. */
 
+    const cJSON *binds; /* What exactly is approved, for the log; may be NULL. */
+
     bool once_only;        /* The answer cannot stand for the rest of the session. */
     bool answered_by_flag; /* The user gave --yes. It answers a question, and never lifts a deny. */
     bool nobody_to_ask;    /* Only allow passes. */
@@ -87,9 +89,6 @@ struct permit;
 int gate_pass(struct gate *gate, const struct gate_request *request, struct permit **permit,
               struct error *error);
 bool gate_refused(const struct error *error);
-
-/* Who approved it, or NULL where no person had to. */
-const char *permit_approver(const struct permit *permit);
 
 /* The name of the choice that the approver picked, or NULL for a plain yes. */
 const char *permit_choice(const struct permit *permit);

@@ -5,4 +5,5 @@ common_sources += files(
   'key.c',
   'keyfile.c',
   'random.c',
+  'ssh.c',
 )

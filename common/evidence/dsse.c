@@ -2,33 +2,10 @@
 
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/crypto/ssh.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void append_ssh_string(struct buffer *out, const void *bytes, size_t length)
-{
-    uint32_t prefix = htonl((uint32_t)length);
-    buffer_append(out, &prefix, sizeof(prefix));
-    buffer_append(out, bytes, length);
-}
-
-/* OpenSSH's fingerprint. Verifiers such as cosign skip a signature that has any other hint. */
-static char *key_id(const struct public_key *key)
-{
-    const char *name = key->algorithm == KEY_P256 ? "ecdsa-sha2-nistp256" : "ssh-ed25519";
-    AUTO_BUFFER struct buffer wire = {0};
-    append_ssh_string(&wire, name, strlen(name));
-    if (key->algorithm == KEY_P256) {
-        append_ssh_string(&wire, "nistp256", strlen("nistp256"));
-    }
-    append_ssh_string(&wire, key->bytes, key->length);
-    uint8_t digest[SHA256_SIZE];
-    sha256(wire.data, wire.length, digest);
-    AUTO_FREE char *encoded = base64_encode(digest, sizeof(digest), BASE64_STANDARD);
-    return xasprintf("SHA256:%.*s", (int)strcspn(encoded, "="), encoded);
-}
 
 /* The pre-authentication encoding, which is what gets signed. */
 static void encode_message(const struct dsse *envelope, struct buffer *out)
@@ -65,7 +42,8 @@ int dsse_sign(struct dsse *envelope, const struct signer *signer, struct error *
     if (signature == NULL) {
         return -1;
     }
-    signature->key_id = key_id(signer_public_key(signer));
+    /* Verifiers such as cosign skip a signature that has any other hint. */
+    signature->key_id = ssh_fingerprint(signer_public_key(signer));
     buffer_append(&signature->bytes, bytes.data, bytes.length);
     const struct signer_backend *card = signer_backend(signer);
     if (card != NULL) {
@@ -165,7 +143,7 @@ bool dsse_verify(const struct dsse *envelope, const struct public_key *key)
 
 bool dsse_names_key(const struct dsse *envelope, const struct public_key *key)
 {
-    AUTO_FREE char *id = key_id(key);
+    AUTO_FREE char *id = ssh_fingerprint(key);
     for (size_t index = 0; index < envelope->signature_count; index++) {
         if (text_equal(envelope->signatures[index].key_id, id)) {
             return true;

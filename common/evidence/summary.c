@@ -48,7 +48,7 @@ static const struct {
     [LIST_PERMITTED] = {"permitted", 64 << 10},
     [LIST_REFUSED] = {"refused", 64 << 10},
     [LIST_APPLIES] = {"applies", 16 << 10},
-    [LIST_COMMITS] = {"commits", 160 << 10},
+    [LIST_COMMITS] = {"commits", 192 << 10},
     [LIST_CHANGES] = {"ceiling_changes", 8 << 10},
     [LIST_SUBAGENTS] = {"subagents", 8 << 10},
 };
@@ -189,14 +189,15 @@ static void fold_apply(struct summary *summary, const cJSON *event)
 {
     summary->last_apply =
         tally_add(&summary->lists[LIST_APPLIES],
-                  pick(event, FIELDS("tree", "ref", "mode", "result", "patch_id")), COUNTER_SIZE);
+                  pick(event, FIELDS("tree", "ref", "mode", "result", "patch_id", "change_id")),
+                  COUNTER_SIZE);
     const cJSON *commit = NULL;
     JSON_EACH (commit, json_get(event, "commits")) {
         const char *id = json_string_or(commit, "id", "");
         if ((hex_is_valid(id, 40) || hex_is_valid(id, 64)) &&
             hex_is_valid(json_string_or(commit, "sha256", ""), SHA256_HEX_SIZE - 1)) {
             tally_add(&summary->lists[LIST_COMMITS],
-                      pick(commit, FIELDS("id", "sha256", "patch_id")), 0);
+                      pick(commit, FIELDS("id", "sha256", "patch_id", "change_id")), 0);
         } else {
             summary->lists[LIST_COMMITS].omitted++;
         }

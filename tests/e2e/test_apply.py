@@ -57,11 +57,16 @@ def test_the_log_names_what_landed(machine):
     assert event["tree"] == machine.git("rev-parse", "HEAD^{tree}")
     assert event["patch_id"] == patch_id("HEAD~2", "HEAD")
     assert (event["mode"], event["result"]) == ("merge", "integrated")
+    assert len({entry.pop("change_id") for entry in [event, *event["commits"]]}) == 3
     assert event["commits"] == [{"id": machine.git("rev-parse", name), "sha256": sha256(name),
                                  "patch_id": patch_id(f"{name}~", name)}
                                 for name in ("HEAD~", "HEAD")]
-    assert [entry.get("action", entry["type"]) for entry in machine.events()][-5:] == [
-        "workspace.apply", "workspace.integrate", "apply", "apply.end", "session.end"]
+    assert [entry.get("action", entry["type"]) for entry in machine.events()][-7:] == [
+        "workspace.apply", "workspace.integrate", "commit.signed", "commit.signed", "apply",
+        "apply.end", "session.end"]
+    assert machine.events("decision")[-2]["binds"] == {
+        "parent": machine.git("rev-parse", "HEAD~2"),
+        "trees": machine.git("rev-parse", "HEAD~^{tree}", "HEAD^{tree}").split()}
     assert sha256("HEAD") in machine.run("chock", "sessions", "show", "last", "--json").stdout
 
 

@@ -1,0 +1,4 @@
+common_sources += files(
+  'change_id.c',
+  'commit.c',
+)
