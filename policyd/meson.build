@@ -1,5 +1,7 @@
 ctl_sources = []
 server_sources = []
+subdir('console')
+subdir('console/web')
 subdir('ctl')
 subdir('server')
 subdir('store')

@@ -1,6 +1,7 @@
 common_sources += files(
   'ceilings.c',
   'client.c',
+  'compare.c',
   'document.c',
   'enrolment.c',
   'metadata.c',

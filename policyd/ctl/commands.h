@@ -4,6 +4,7 @@
 #include "common/cli/command.h"
 
 extern const struct cli_command attestation_command;
+extern const struct cli_command console_command;
 extern const struct cli_command devices_command;
 extern const struct cli_command diff_command;
 extern const struct cli_command halt_command;

@@ -34,7 +34,7 @@ static int run(const struct cli_call *call, struct error *error)
     if (!is_whole) {
         tuf_ceilings_copy(&after, &before, 1);
     }
-    if (review_compare(&before, &after, &report, error) < 0) {
+    if (tuf_ceilings_compare(&before, &after, &report, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {

@@ -1,6 +1,7 @@
 ctl_sources += files(
   'acts.c',
   'attestation.c',
+  'console.c',
   'devices.c',
   'diff.c',
   'draft.c',

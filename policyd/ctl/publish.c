@@ -121,7 +121,7 @@ static int publish(const struct cli_call *call, struct proposal *proposal,
         return 0;
     }
     AUTO_JSON cJSON *report = NULL;
-    if (review_compare(&current->ceilings, draft, &report, error) < 0 ||
+    if (tuf_ceilings_compare(&current->ceilings, draft, &report, error) < 0 ||
         show_effects(proposal, draft, report, error) < 0) {
         return -1;
     }

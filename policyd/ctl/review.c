@@ -1,71 +1,11 @@
 #include "policyd/ctl/review.h"
 
 #include "common/base/text.h"
-#include "common/policy/diff.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-
-/* A ceiling from a later version may hold anything back, so replacing it counts as a widening. */
-static void note_unreadable(const struct tuf_ceiling *ceiling, cJSON *report)
-{
-    cJSON *change = json_push(json_get(report, "widens"), json_object());
-    json_set_string(change, "ceiling", ceiling->name);
-    json_set_string(change, "setting", "version");
-    json_set_string(change, "subject", NULL);
-    json_set_string(change, "before", "unreadable here");
-    json_set_string(change, "after", "replaced");
-    json_set(change, "example", NULL);
-}
-
-static int compare_ceiling(const struct tuf_ceiling *before, const struct tuf_ceiling *after,
-                           struct policy_layer *org, cJSON *report, struct error *error)
-{
-    if (before != NULL && after != NULL && text_equal(before->sha256, after->sha256)) {
-        return 0;
-    }
-    AUTO_LAYER struct policy_layer *old_layer = NULL;
-    AUTO_LAYER struct policy_layer *new_layer = NULL;
-    struct error unreadable = {0};
-    if (after != NULL && tuf_ceiling_parse(after, &new_layer, error) < 0) {
-        return -1;
-    }
-    if (before != NULL && tuf_ceiling_parse(before, &old_layer, &unreadable) < 0) {
-        note_unreadable(before, report);
-        return 0;
-    }
-    const struct tuf_ceiling *either = after != NULL ? after : before;
-    policy_diff_add(report, &(struct policy_change){either->name, old_layer, new_layer, org});
-    return 0;
-}
-
-int review_compare(const struct tuf_ceilings *before, const struct tuf_ceilings *after,
-                   cJSON **report, struct error *error)
-{
-    AUTO_JSON cJSON *found = policy_diff_create();
-    AUTO_LAYER struct policy_layer *org = NULL;
-    if (tuf_ceiling_parse(&after->items[0], &org, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < after->count; index++) {
-        const struct tuf_ceiling *ceiling = &after->items[index];
-        if (compare_ceiling(tuf_ceilings_find(before, ceiling->name), ceiling,
-                            index > 0 ? org : NULL, found, error) < 0) {
-            return -1;
-        }
-    }
-    for (size_t index = 1; index < before->count; index++) {
-        const struct tuf_ceiling *ceiling = &before->items[index];
-        if (tuf_ceilings_find(after, ceiling->name) == NULL &&
-            compare_ceiling(ceiling, NULL, org, found, error) < 0) {
-            return -1;
-        }
-    }
-    *report = STEAL(found);
-    return 0;
-}
 
 bool review_widens(const cJSON *report)
 {

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "common/cli/command.h"
-#include "common/tuf/ceilings.h"
-
-/* Gives a report as common/policy/diff.h describes it. Each list starts with its org.zon. */
-int review_compare(const struct tuf_ceilings *before, const struct tuf_ceilings *after,
-                   cJSON **report, struct error *error);
+#include "common/tuf/compare.h"
 
 bool review_widens(const cJSON *report);
 bool review_narrows(const cJSON *report);

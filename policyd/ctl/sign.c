@@ -71,7 +71,7 @@ static int show(const struct proposal *proposal, struct error *error)
     if (next->targets.text == NULL) {
         return 0;
     }
-    if (review_compare(&proposal->current.ceilings, &next->ceilings, &report, error) < 0) {
+    if (tuf_ceilings_compare(&proposal->current.ceilings, &next->ceilings, &report, error) < 0) {
         return -1;
     }
     show_heading("Release", &next->targets);

@@ -3,7 +3,9 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/http/signature.h"
+#include "policyd/console/cookie.h"
 #include "policyd/store/devices.h"
+#include "policyd/store/passes.h"
 #include "policyd/store/tokens.h"
 
 #include <string.h>
@@ -36,22 +38,8 @@ int auth_check_standing(struct request *request, const cJSON *device, struct err
     return request_refuse(request, 403);
 }
 
-static int check_token(struct request *request, enum access needed, struct error *error)
+int auth_check_role(struct request *request, enum access needed, struct error *error)
 {
-    const char *header = request->headers[HEADER_AUTHORIZATION];
-    if (header == NULL || strncasecmp(header, BEARER, strlen(BEARER)) != 0) {
-        return request_fail(request, 401, error,
-                            "this route needs the header 'Authorization: " BEARER "TOKEN'");
-    }
-    const char *token = header + strlen(BEARER);
-    char digest[SHA256_HEX_SIZE];
-    sha256_hex(token, strlen(token), digest);
-    if (store_find_token(request->server->database, digest, &request->caller, error) < 0) {
-        return -1;
-    }
-    if (request->caller == NULL) {
-        return request_fail(request, 401, error, "the token is not one of this server's");
-    }
     if (auth_is_revoked(request->caller)) {
         return request_fail(request, 401, error, "the token has been revoked");
     }
@@ -65,6 +53,55 @@ static int check_token(struct request *request, enum access needed, struct error
     }
     return request_fail(request, 403, error, "this route needs a token with the role %s",
                         auth_role_name(needed));
+}
+
+int auth_check_token(struct request *request, const char *token, enum access needed,
+                     struct error *error)
+{
+    char digest[SHA256_HEX_SIZE];
+    sha256_hex(token, strlen(token), digest);
+    json_release(&request->caller);
+    if (store_find_token(request->server->database, digest, &request->caller, error) < 0) {
+        return -1;
+    }
+    if (request->caller == NULL) {
+        return request_fail(request, 401, error, "the token is not one of this server's");
+    }
+    return auth_check_role(request, needed, error);
+}
+
+/* A cookie only reads, whatever its token's role, so a browser can be made to change nothing. */
+static int check_cookie(struct request *request, const char *secret, enum access needed,
+                        struct error *error)
+{
+    if (store_token_of_pass(request->server->database, PASS_COOKIE, secret, &request->caller,
+                            error) < 0) {
+        return -1;
+    }
+    if (request->caller == NULL) {
+        return request_fail(request, 401, error, "the sign-in has ended");
+    }
+    if (auth_check_role(request, needed, error) < 0) {
+        return -1;
+    }
+    if (!text_equal(request->method, "GET")) {
+        return request_fail(request, 403, error, "the console only reads: use chockctl for this");
+    }
+    return 0;
+}
+
+static int check_person(struct request *request, enum access needed, struct error *error)
+{
+    const char *header = request->headers[HEADER_AUTHORIZATION];
+    if (header != NULL && strncasecmp(header, BEARER, strlen(BEARER)) == 0) {
+        return auth_check_token(request, header + strlen(BEARER), needed, error);
+    }
+    AUTO_FREE char *secret = cookie_read(request);
+    if (secret != NULL) {
+        return check_cookie(request, secret, needed, error);
+    }
+    return request_fail(request, 401, error,
+                        "this route needs the header 'Authorization: " BEARER "TOKEN'");
 }
 
 static int check_device(struct request *request, struct error *error)
@@ -109,7 +146,7 @@ int auth_check(struct request *request, enum access access, struct error *error)
     }
     json_release(&request->caller);
     return access == ACCESS_DEVICE ? check_device(request, error)
-                                   : check_token(request, access, error);
+                                   : check_person(request, access, error);
 }
 
 int auth_check_content(struct request *request, enum access access, struct error *error)

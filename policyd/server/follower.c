@@ -6,6 +6,7 @@
 #include "policyd/server/dispatcher.h"
 #include "policyd/server/log.h"
 #include "policyd/store/devices.h"
+#include "policyd/store/rollups.h"
 #include "policyd/store/status.h"
 
 #include <pthread.h>
@@ -16,6 +17,9 @@
 
 /* Notices make it prompt, and this makes it certain. */
 enum { RECHECK_MS = 5000 };
+
+/* Between batches of a backlog of seals to count, so that other writers get their turns. */
+enum { BACKLOG_PAUSE_MS = 100 };
 
 struct follower {
     struct server *server;
@@ -112,16 +116,21 @@ int follower_catch_up(struct follower *follower, struct error *error)
 static void *follow(void *context)
 {
     struct follower *follower = context;
+    struct database *database = follower->server->database;
     bool failing = false;
+    int64_t backlog = 0;
     eventfd_t stop = 0;
     for (;;) {
-        database_await_notice(follower->server->database, follower->stop_fd, RECHECK_MS);
+        database_await_notice(database, follower->stop_fd,
+                              backlog > 0 && !failing ? BACKLOG_PAUSE_MS : RECHECK_MS);
         if (eventfd_read(follower->stop_fd, &stop) == 0) {
             return NULL;
         }
         struct error error = {0};
         bool failed = follower_catch_up(follower, &error) < 0 ||
-                      catalogue_keep_fresh(follower->server, &error) < 0;
+                      catalogue_keep_fresh(follower->server, &error) < 0 ||
+                      store_roll_up(database, &error) < 0 ||
+                      store_rollup_backlog(database, &backlog, &error) < 0;
         if (failed && !failing) {
             log_event(LEVEL_ERROR, "store.lost", NULL, "%s", error.message);
         } else if (failing && !failed) {

@@ -1,6 +1,7 @@
 /*
  * Keeps this replica's memory in step with the store, whichever replica wrote to it: the catalogue,
- * and the devices that were moved or revoked. Held polls then need nothing but memory.
+ * and the devices that were moved or revoked. Held polls then need nothing but memory. Its thread
+ * also keeps the rollups current.
  */
 #pragma once
 

@@ -2,6 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "policyd/console/cookie.h"
+#include "policyd/console/site.h"
 #include "policyd/server/dispatcher.h"
 #include "policyd/server/log.h"
 #include "policyd/server/monitoring.h"
@@ -45,6 +47,8 @@ static const char *const header_names[HEADER_COUNT] = {
     [HEADER_CONTENT_DIGEST] = "Content-Digest",
     [HEADER_SIGNATURE_INPUT] = "Signature-Input",
     [HEADER_SIGNATURE] = "Signature",
+    [HEADER_COOKIE] = "Cookie",
+    [HEADER_CONSOLE] = CONSOLE_HEADER,
 };
 
 static void pause_connection(struct job *job)
@@ -84,6 +88,27 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     }
 }
 
+/* Devices are left out: no browser can sign as one, and their answers are the many. */
+static void add_browser_headers(const struct request *request, struct MHD_Response *response)
+{
+    if (request->route != NULL && request->route->access == ACCESS_DEVICE) {
+        return;
+    }
+    const char *const headers[][2] = {
+        {"Content-Security-Policy", SITE_SECURITY_POLICY},
+        {"Cross-Origin-Opener-Policy", "same-origin"},
+        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"Referrer-Policy", "no-referrer"},
+        {"Location", request->location},
+        {"Set-Cookie", request->set_cookie},
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(headers); index++) {
+        if (headers[index][1] != NULL) {
+            MHD_add_response_header(response, headers[index][0], headers[index][1]);
+        }
+    }
+}
+
 static enum MHD_Result send_answer(struct exchange *exchange)
 {
     struct request *request = &exchange->job.request;
@@ -107,6 +132,7 @@ static enum MHD_Result send_answer(struct exchange *exchange)
     }
     MHD_add_response_header(response, "Cache-Control", "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    add_browser_headers(request, response);
     if (request->status == 405) {
         AUTO_FREE char *methods = routes_methods(request->route);
         MHD_add_response_header(response, "Allow", methods);
@@ -174,6 +200,9 @@ static enum MHD_Result on_headers(struct exchange *exchange, const char *method)
         request_fail(request, 411, &error, "a body needs Content-Length and no Transfer-Encoding");
         request_answer_error(request, &error);
         return send_answer(exchange);
+    }
+    if (site_serve(request)) {
+        return before_body(exchange);
     }
     if (routes_admit(request, exchange->length, &error) < 0) {
         request_answer_error(request, &error);

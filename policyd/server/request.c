@@ -158,6 +158,7 @@ void request_log(const struct request *request)
 void request_finish(struct request *request)
 {
     free(STEAL(request->target));
+    free(STEAL(request->set_cookie));
     buffer_finish(&request->content);
     buffer_finish(&request->text);
     json_release(&request->acts);

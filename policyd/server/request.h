@@ -15,6 +15,8 @@ enum request_header {
     HEADER_CONTENT_DIGEST,
     HEADER_SIGNATURE_INPUT,
     HEADER_SIGNATURE,
+    HEADER_COOKIE,
+    HEADER_CONSOLE,
     HEADER_COUNT,
 };
 
@@ -47,6 +49,8 @@ struct request {
     cJSON *answer;
     struct buffer text; /* The answer instead, if `text_type` is set. */
     const char *text_type;
+    const char *location; /* Of a redirection. */
+    char *set_cookie;
     cJSON *acts; /* What was audited, for the log. */
 };
 

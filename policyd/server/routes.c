@@ -6,6 +6,10 @@
 #include "common/cli/table.h"
 #include "common/http/api.h"
 #include "common/tuf/metadata.h"
+#include "policyd/console/ceiling.h"
+#include "policyd/console/history.h"
+#include "policyd/console/overview.h"
+#include "policyd/console/sign_in.h"
 #include "policyd/server/api_tokens.h"
 #include "policyd/server/attestation.h"
 #include "policyd/server/claim.h"
@@ -36,6 +40,11 @@ static const char *const session_filters[] = {"after",  "limit",   "order",   "d
 static const char *const challenge[] = {"nonce", NULL};
 static const char *const numbered[] = {"number", NULL};
 static const char *const lookup[] = {"session", "commit", "seal", NULL};
+static const char *const period[] = {"days", NULL};
+static const char *const onward[] = {"after", NULL};
+static const char *const binding[] = {"release", "group", NULL};
+static const char *const trial[] = {"release", "group",      "action", "tool",
+                                    "model",   "agent_kind", NULL};
 
 static const struct route routes[] = {
     {"GET", "/v1/health", ACCESS_PUBLIC, 0, NULL, handle_health},
@@ -65,6 +74,14 @@ static const struct route routes[] = {
     {"GET", "/v1/tokens", ACCESS_ADMIN, 0, paging, handle_tokens},
     {"POST", "/v1/tokens", ACCESS_ADMIN, SMALL_BODY, NULL, handle_create_token},
     {"POST", "/v1/tokens/revoke", ACCESS_ADMIN, SMALL_BODY, NULL, handle_revoke_token},
+    {"POST", "/v1/console/links", ACCESS_REVIEWER, SMALL_BODY, NULL, handle_console_link},
+    {"POST", "/v1/console/sign-in", ACCESS_PUBLIC, SMALL_BODY, NULL, handle_sign_in},
+    {"POST", "/v1/console/sign-out", ACCESS_PUBLIC, 0, NULL, handle_sign_out},
+    {"GET", "/v1/console/viewer", ACCESS_REVIEWER, 0, NULL, handle_viewer},
+    {"GET", "/v1/console/overview", ACCESS_REVIEWER, 0, period, handle_overview},
+    {"GET", "/v1/console/ceiling", ACCESS_REVIEWER, 0, binding, handle_ceiling},
+    {"GET", "/v1/console/decision", ACCESS_REVIEWER, 0, trial, handle_decision},
+    {"GET", "/v1/console/history", ACCESS_REVIEWER, 0, onward, handle_history},
 };
 
 char *routes_methods(const struct route *route)

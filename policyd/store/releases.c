@@ -102,6 +102,17 @@ int store_list_releases(struct database *database, int64_t after, int64_t limit,
                          SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit)), releases, error);
 }
 
+int store_releases_before(struct database *database, int64_t before, int64_t limit,
+                          cJSON **releases, struct error *error)
+{
+    return database_rows(
+        database,
+        "SELECT number, root, releases.content AS content, published_ms, publisher,"
+        " roots.content AS root_content FROM releases JOIN roots ON version = root"
+        " WHERE number < $1 ORDER BY number DESC LIMIT $2",
+        SQL_VALUES(SQL_INTEGER(before), SQL_INTEGER(limit)), releases, error);
+}
+
 int store_changed_ceilings(struct database *database, int64_t release, struct strings *names,
                            struct error *error)
 {

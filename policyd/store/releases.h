@@ -32,6 +32,10 @@ int store_pin_newest_root(struct database *database, struct tuf_roots *roots, st
 int store_list_releases(struct database *database, int64_t after, int64_t limit, cJSON **releases,
                         struct error *error);
 
+/* As store_list_releases, for those below `before`, newest first, each with its `root_content`. */
+int store_releases_before(struct database *database, int64_t before, int64_t limit,
+                          cJSON **releases, struct error *error);
+
 /* Adds the names of the ceilings that a release adds, changes or removes. */
 int store_changed_ceilings(struct database *database, int64_t release, struct strings *names,
                            struct error *error);

@@ -98,6 +98,17 @@ static const char *const migrations[] = {
 
     "CREATE TABLE shipped_pieces (seal BIGINT NOT NULL REFERENCES seals, piece BIGINT NOT NULL,"
     " lines_before BIGINT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (seal, piece));",
+
+    "CREATE TABLE passes (sha256 TEXT PRIMARY KEY, kind TEXT NOT NULL, token TEXT NOT NULL,"
+    " expires_ms BIGINT NOT NULL);"
+
+    "CREATE TABLE daily_sessions (day BIGINT NOT NULL, currency TEXT NOT NULL,"
+    " sessions BIGINT NOT NULL, refusing BIGINT NOT NULL, cost_micros BIGINT NOT NULL,"
+    " PRIMARY KEY (day, currency));"
+
+    "CREATE TABLE daily_denials (action TEXT NOT NULL, day BIGINT NOT NULL,"
+    " sessions BIGINT NOT NULL, PRIMARY KEY (action, day));"
+    "CREATE INDEX denials_by_rank ON daily_denials (day, sessions);",
 };
 
 static const int64_t newest = ARRAY_LENGTH(migrations);

@@ -42,6 +42,15 @@ int store_has_lasting_token(struct database *database, const char *role, const c
     return 0;
 }
 
+int store_expiring_tokens(struct database *database, int64_t after_ms, int64_t before_ms,
+                          cJSON **tokens, struct error *error)
+{
+    return database_rows(database,
+                         "SELECT name, expires_ms FROM tokens WHERE revoked_ms IS NULL"
+                         " AND expires_ms > $1 AND expires_ms < $2 ORDER BY expires_ms LIMIT 5",
+                         SQL_VALUES(SQL_INTEGER(after_ms), SQL_INTEGER(before_ms)), tokens, error);
+}
+
 int store_revoke_token(struct database *database, const char *name, struct error *error)
 {
     return database_run(database, "UPDATE tokens SET revoked_ms = $2 WHERE name = $1",

@@ -17,6 +17,10 @@ int store_token_by_name(struct database *database, const char *name, cJSON **tok
 int store_has_lasting_token(struct database *database, const char *role, const char *besides,
                             bool *found, struct error *error);
 
+/* [{name, expires_ms}] for the first few in force that expire between these times. */
+int store_expiring_tokens(struct database *database, int64_t after_ms, int64_t before_ms,
+                          cJSON **tokens, struct error *error);
+
 int store_revoke_token(struct database *database, const char *name, struct error *error);
 
 /* The rows whose `number` is above `after`, in that order, without digests. */

@@ -1,0 +1,10 @@
+server_sources += files(
+  'ceiling.c',
+  'cookie.c',
+  'expiries.c',
+  'history.c',
+  'overview.c',
+  'release.c',
+  'sign_in.c',
+  'site.c',
+)

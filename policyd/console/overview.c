@@ -1,0 +1,117 @@
+#include "policyd/console/overview.h"
+
+#include "common/base/clock.h"
+#include "policyd/console/expiries.h"
+#include "policyd/store/facts.h"
+#include "policyd/store/releases.h"
+#include "policyd/store/rollups.h"
+#include "policyd/store/status.h"
+
+enum { DEFAULT_DAYS = 30, DATE_LENGTH = 10 };
+
+static const int64_t silent_days[STATUS_SILENCES] = {1, 7, 30};
+
+static int64_t total(const cJSON *rows, const char *column)
+{
+    int64_t sum = 0;
+    const cJSON *row = NULL;
+    JSON_EACH (row, rows) {
+        sum += json_integer(row, column, 0);
+    }
+    return sum;
+}
+
+static int add_devices(struct database *database, cJSON *answer, struct error *error)
+{
+    int64_t silent_since_ms[STATUS_SILENCES];
+    for (size_t index = 0; index < STATUS_SILENCES; index++) {
+        silent_since_ms[index] = clock_now_ms() - silent_days[index] * FACTS_DAY_MS;
+    }
+    AUTO_JSON cJSON *rows = NULL;
+    AUTO_JSON cJSON *latest = NULL;
+    if (store_latest_release(database, &latest, error) < 0 ||
+        store_devices_by_release(database, silent_since_ms, &rows, error) < 0) {
+        return -1;
+    }
+    json_set_integer(answer, "release", json_integer(latest, "number", 0));
+    json_set_integer(answer, "devices", total(rows, "devices"));
+    json_set_integer(answer, "troubled", total(rows, "troubled"));
+    cJSON *releases = json_set(answer, "releases", json_array());
+    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+        cJSON *item = json_push(releases, json_object());
+        json_set_integer(item, "release", json_integer(row, "enforced", 0));
+        json_set_integer(item, "devices", json_integer(row, "devices", 0));
+    }
+    cJSON *silent = json_set(answer, "silent", json_array());
+    for (size_t index = 0; index < STATUS_SILENCES; index++) {
+        AUTO_FREE char *column = xasprintf("silent_%zu", index);
+        cJSON *item = json_push(silent, json_object());
+        json_set_integer(item, "days", silent_days[index]);
+        json_set_integer(item, "devices", total(rows, column));
+    }
+    return 0;
+}
+
+/* Fills `item` from the day's rows, which start at `row` if it has any. Returns the row after. */
+static const cJSON *describe_day(int64_t day, const cJSON *row, cJSON *item)
+{
+    char date[CLOCK_TEXT_SIZE];
+    clock_format(day * FACTS_DAY_MS, date);
+    date[DATE_LENGTH] = '\0';
+    json_set_string(item, "day", date);
+    cJSON *costs = json_set(item, "costs", json_array());
+    int64_t sessions = 0;
+    int64_t refusing = 0;
+    for (; row != NULL && json_integer(row, "day", 0) == day; row = row->next) {
+        sessions += json_integer(row, "sessions", 0);
+        refusing += json_integer(row, "refusing", 0);
+        if (json_string_or(row, "currency", "")[0] != '\0') {
+            cJSON *cost = json_push(costs, json_object());
+            json_set_string(cost, "currency", json_string(row, "currency"));
+            json_set_number(cost, "cost", json_number(row, "cost_micros", 0) / 1e6);
+        }
+    }
+    json_set_integer(item, "sessions", sessions);
+    json_set_integer(item, "refusing", refusing);
+    return row;
+}
+
+static int add_sessions(struct database *database, int64_t days, cJSON *answer, struct error *error)
+{
+    int64_t today = clock_now_ms() / FACTS_DAY_MS;
+    int64_t first_day = today - days + 1;
+    int64_t backlog = 0;
+    AUTO_JSON cJSON *rows = NULL;
+    cJSON *refused = NULL;
+    /* If the store cannot be written, what it holds is still worth showing, with the backlog. */
+    store_roll_up(database, &(struct error){0});
+    if (store_rollup_backlog(database, &backlog, error) < 0 ||
+        store_daily_sessions(database, first_day, today, &rows, error) < 0 ||
+        store_most_refused(database, first_day, today, &refused, error) < 0) {
+        return -1;
+    }
+    json_set(answer, "refused", refused);
+    json_set_integer(answer, "uncounted", backlog);
+    cJSON *items = json_set(answer, "days", json_array());
+    const cJSON *row = rows->child;
+    for (int64_t day = first_day; day <= today; day++) {
+        row = describe_day(day, row, json_push(items, json_object()));
+    }
+    return 0;
+}
+
+int handle_overview(struct request *request, struct error *error)
+{
+    struct database *database = request->server->database;
+    int64_t days = DEFAULT_DAYS;
+    if (request_number(request, "days", 1, ROLLUP_MAX_DAYS, &days, error) < 0) {
+        return -1;
+    }
+    cJSON *answer = request_answer(request);
+    json_set(answer, "alerts", json_array());
+    if (add_devices(database, answer, error) < 0 ||
+        add_sessions(database, days, answer, error) < 0) {
+        return -1;
+    }
+    return expiries_list(request, json_set(answer, "expiring", json_array()), error);
+}

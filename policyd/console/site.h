@@ -1,0 +1,21 @@
+/* The console's own files, from web/. They are the same for everyone, and hold no data. */
+#pragma once
+
+#include "policyd/server/request.h"
+
+/* Sent with every answer. Nothing loads from elsewhere, and no string can become markup or code. */
+#define SITE_SECURITY_POLICY                                                            \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "         \
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " \
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+
+struct site_file {
+    const char *name; /* Below web/. A NULL name ends the table. */
+    const char *content;
+};
+
+/* Written by the script `embed` at build time. */
+extern const struct site_file site_files[];
+
+/* Answers a GET or HEAD of / or of anything under /console, and says whether it did. */
+bool site_serve(struct request *request);
