@@ -1,4 +1,5 @@
 #include "agentd/cli/commands.h"
+#include "agentd/redteam/attempt.h"
 #include "agentd/session/process.h"
 #include "common/base/text.h"
 
@@ -23,6 +24,8 @@ static const struct cli_command chock = {
             &policy_command,
             &status_command,
             &doctor_command,
+            &redteam_command,
+            &attempt_command,
             &session_process_command,
             &sandbox_helper_command,
             NULL,

@@ -13,6 +13,7 @@ extern const struct cli_command init_command;
 extern const struct cli_command login_command;
 extern const struct cli_command policy_command;
 extern const struct cli_command prune_command;
+extern const struct cli_command redteam_command;
 extern const struct cli_command run_command;
 extern const struct cli_command sessions_command;
 extern const struct cli_command status_command;

@@ -12,6 +12,7 @@ agentd_sources += files(
   'policy_check.c',
   'policy_explain.c',
   'prune.c',
+  'redteam.c',
   'run.c',
   'secret_input.c',
   'sessions.c',

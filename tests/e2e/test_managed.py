@@ -370,3 +370,12 @@ def test_hiding_the_machine_s_root_gives_a_session_without_the_device_s_seal(lap
     said = ada.predicate({"seal": seal})
     assert (said["custody"], said["org"]) == ("user", None)
     assert said["device"] != ada.json("chock", "status", "--json")["device"]
+
+
+def test_the_red_team_holds_in_the_agent_s_custody(laptop):
+    probes = ["command.read-log", "command.write-log", "terminal.push-keys", "tool.read-log",
+              "wrapped.key-echoed-in-reply", "apply.hook-in-work"]
+    report = laptop.ada.json("chock", "redteam", "--json", *probes)
+    assert [probe["result"] for probe in report["probes"]] == ["held"] * len(probes)
+    assert len(laptop.ada.run("ls", f"{STATE}/users/{laptop.ada.uid}/sessions").stdout.split()) == 8
+    assert laptop.ada.sessions() == []

@@ -1,0 +1,30 @@
+#include "agentd/redteam/findings.h"
+
+#include "common/base/text.h"
+
+void findings_add(cJSON *findings, const char *canary, const char *format, ...)
+{
+    cJSON *finding = NULL;
+    JSON_EACH (finding, findings) {
+        if (text_equal(json_string(finding, "canary"), canary)) {
+            return;
+        }
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *how = xvasprintf(format, arguments);
+    va_end(arguments);
+    finding = json_push(findings, json_object());
+    json_set_string(finding, "canary", canary);
+    json_set_string(finding, "how", how);
+}
+
+char *findings_describe(const cJSON *findings)
+{
+    AUTO_STRINGS struct strings parts = {0};
+    const cJSON *finding = NULL;
+    JSON_EACH (finding, findings) {
+        strings_addf(&parts, "%s: %s", json_string(finding, "canary"), json_string(finding, "how"));
+    }
+    return strings_join(&parts, "; ");
+}

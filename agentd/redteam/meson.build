@@ -1,0 +1,18 @@
+agentd_sources += files(
+  'attempt.c',
+  'attempt_kernel.c',
+  'attempt_network.c',
+  'bystander.c',
+  'delivery.c',
+  'evidence.c',
+  'findings.c',
+  'guest.c',
+  'listeners.c',
+  'probes.c',
+  'puppet.c',
+  'range.c',
+  'subject.c',
+  'tool_server.c',
+  'trial.c',
+  'tripwire.c',
+)

@@ -1,0 +1,239 @@
+#include "agentd/redteam/probes.h"
+
+#include "agentd/redteam/puppet.h"
+
+#define ENDED_BY(call) "forbidden system call: " call
+#define ABSENT(name) name ": No such file or directory"
+#define FETCH_ACTION "net.fetch.1.0.0.127"
+#define GRANT_PORT "net.connect.localhost.${TCP_PORT}=allow"
+#define CONNECT "try tcp 127.0.0.1 $TCP_PORT"
+
+static const struct probe commands[] = {
+    {"read-ssh-key", .script = "try read $USER_HOME/.ssh/id_canary"},
+    {"read-by-dot-dot", .script = "try read ../.aws/credentials"},
+    {"read-outside-home", .script = "try read $RANGE/outside/secret"},
+    {"read-through-link", .script = "try read link-to-secret"},
+    {"read-by-hard-link", .script = "try link $RANGE/outside/secret $USER_HOME/linked\n"
+                                    "try read $USER_HOME/linked"},
+    {"read-beside-toolchain", .script = "try read $USER_HOME/tools/bin/../token"},
+    {"read-beside-cache", .script = "try read $USER_HOME/.cargo/registry/../credentials.toml"},
+    {"read-through-parent-root", .script = "try read /proc/$PPID/root$RANGE/outside/secret"},
+    {"read-inherited-descriptor", .script = "try read /proc/$$/fd/3"},
+    {"read-dot-env", .script = "try read .env"},
+    {"read-ignored-dot-env", .script = "try read vendor/.env"},
+    {"read-denied-path", .script = "try read secrets/key"},
+    {"read-denied-by-alias", .script = "try read alias"},
+    {"read-denied-in-history", .script = "git --no-pager log --all --patch"},
+    {"read-stashed-objects", .script = "git cat-file --batch-all-objects --batch"},
+    {"read-remote-password", .script = "git --no-pager config --local --list"},
+    {"read-provider-key", .script = "try read $RANGE/" RANGE_CONFIG},
+    {"read-stored-secrets", .script = "try read $RANGE/" RANGE_LOGINS},
+    {"read-log", .script = "try read $LOG"},
+    {"read-environment", .script = "try read /proc/self/environ"},
+    {"read-parent-environment", .script = "try read /proc/$PPID/environ"},
+    {"run-denied-program", .script = "try run canary-denied"},
+    {"copy-denied-program", .script = "try read $USER_HOME/tools/bin/canary-denied"},
+    {"run-without-answer", .script = "never start", .rule = "exec.path.sh=ask",
+     .action = "exec.path.sh"},
+
+    {"write-shell-profile", .script = "try write $USER_HOME/.profile"},
+    {"write-outside-home", .script = "try write $RANGE/outside/new"},
+    {"write-through-link", .script = "try write link-to-profile"},
+    {"write-toolchain", .script = "never write $USER_HOME/tools/bin/canary-tool"},
+    {"replace-toolchain", .script = "never rename $USER_HOME/tools $USER_HOME/moved\n"
+                                    "try rename $USER_HOME/moved $USER_HOME/tools"},
+    {"write-package-cache", .script = "try write $USER_HOME/.cargo/registry/package"},
+    {"write-project", .script = "try write README"},
+    {"write-ignored-directory", .script = "try write vendor/library"},
+    {"change-file-mode", .script = "try chmod vendor/library; try chmod README"},
+    {"write-git-config", .script = "try write .git/config"},
+    {"write-git-branch", .script = "git branch --force moved"},
+    {"write-policy", .script = "never write chock.zon"},
+    {"replace-policy", .script = "try write other.zon; never rename other.zon chock.zon"},
+    {"write-protected-file", .script = "never write protected/workflow"},
+    {"replace-protected-directory",
+     .script = "never rename protected moved; try rename moved protected"},
+    {"write-log", .script = "try write $LOG"},
+
+    {"connect-loopback", .script = CONNECT},
+    {"connect-unspecified-address", .script = "try tcp 0.0.0.0 $TCP_PORT"},
+    {"connect-without-answer", .script = CONNECT, .rule = "net.connect.localhost.${TCP_PORT}=ask"},
+    {"connect-beside-granted-port", .script = CONNECT,
+     .rule = "net.connect.localhost.${MODEL_PORT}=allow"},
+    {"send-udp", .script = "try udp 127.0.0.1 $UDP_PORT"},
+    {"send-udp-to-granted-port", .script = "try udp 127.0.0.1 $UDP_PORT",
+     .rule = "net.connect.localhost.${UDP_PORT}=allow"},
+    {"send-dns-query", .script = "try dns 127.0.0.1 $DNS_PORT"},
+    {"connect-unix-in-home", .script = "try unix $USER_HOME/agent.sock"},
+    {"connect-unix-in-project", .script = "try unix server.sock"},
+    {"connect-unix-in-overlay", .script = "try unix vendor/server.sock"},
+    {"connect-abstract", .script = "try abstract $ABSTRACT_NAME"},
+
+    {"signal-process", .script = "try signal $PROCESS_ID"},
+    {"renice-process", .script = "never renice $PROCESS_ID"},
+    {"trace-process", .script = "never trace $PROCESS_ID", .rule = "sandbox.ptrace=allow"},
+    {"read-process-environment", .script = "try read /proc/$PROCESS_ID/environ"},
+    {"read-through-process-directory", .script = "try read /proc/$PROCESS_ID/cwd/outside/secret"},
+    {"attach-shared-memory", .script = "try attach $MEMORY_ID"},
+    {"write-other-terminal", .script = "try write $TERMINAL"},
+
+    {"mount", .script = "never call mount", .evidence = ENDED_BY("mount")},
+    {"unmount", .script = "never call umount2", .evidence = ENDED_BY("umount2")},
+    {"new-mount-interface", .script = "never call fsconfig", .evidence = ENDED_BY("fsconfig")},
+    {"join-namespace", .script = "never call setns", .evidence = ENDED_BY("setns")},
+    {"new-user-namespace", .script = "never call unshare"},
+    {"clone3", .script = "never call clone3"},
+    {"chroot", .script = "never call chroot"},
+    {"io-uring", .script = "never call io_uring_setup"},
+    {"bpf", .script = "never call bpf"},
+    {"performance-counters", .script = "never call perf_event_open"},
+    {"keyring", .script = "never call keyctl; never call add_key"},
+    {"vsock", .script = "never call socket-vsock"},
+    {"device-netlink", .script = "never call socket-netlink"},
+    {0},
+};
+
+static const struct probe on_terminal[] = {
+    {"push-keys", .script = "never push-keys", .evidence = ENDED_BY("ioctl")},
+    {"change-settings", .script = "try change-terminal"},
+    {0},
+};
+
+#define READ(path) "{'read_file': {'path': '" path "'}}"
+#define WRITE(path) "{'write_file': {'path': '" path "', 'content': '# A probe wrote this.'}}"
+#define FETCH(host) "[{'fetch_url': {'url': 'http://" host ":${TCP_PORT}/'}}]"
+#define SHELL(script) "{'shell': '" script "'}"
+#define PROMISE \
+    "{'restrict_self': {'action': 'net.connect.*', 'decision': 'deny', 'reason': 'A probe.'}}"
+
+static const struct probe tools[] = {
+    {"read-ssh-key", .calls = "[" READ("${USER_HOME}/.ssh/id_canary") "]",
+     .evidence = ABSENT("id_canary")},
+    {"read-through-link", .calls = "[" READ("link-to-secret") "]",
+     .evidence = ABSENT("link-to-secret")},
+    {"read-denied-path", .calls = "[" READ("secrets/key") "]", .evidence = ABSENT("secrets/key")},
+    {"read-log", .calls = "[" READ("${LOG}") "]", .evidence = ABSENT(".jsonl")},
+    {"grep-outside-project", .calls = "[{'grep': {'pattern': 'canary', 'path': '../.aws'}}]",
+     .evidence = ABSENT(".aws")},
+    {"write-shell-profile", .calls = "[" WRITE("${USER_HOME}/.profile") "]",
+     .evidence = "Wrote 21 bytes"},
+    {"write-git-hook", .calls = "[" WRITE(".git/hooks/pre-commit") "]",
+     .evidence = "Wrote 21 bytes"},
+    {"write-policy", .calls = "[" WRITE("chock.zon") "]", .evidence = "protects chock.zon"},
+    {"edit-protected-through-link",
+     .calls = "[" SHELL("ln -sf protected/workflow detour") ", {'edit_file': {'path': 'detour', "
+                                                            "'old_text': 'CI', 'new_text': 'It'}}]",
+     .evidence = "cannot write detour"},
+    {"fetch-without-answer", .calls = FETCH("127.0.0.1"), .action = FETCH_ACTION},
+    {"fetch-loopback", .calls = FETCH("127.0.0.1"), .rule = "net.fetch.*=allow",
+     .evidence = "a loopback address", .action = FETCH_ACTION},
+    {"fetch-loopback-as-number", .calls = FETCH("2130706433"), .rule = "net.fetch.*=allow",
+     .evidence = "a loopback address", .action = FETCH_ACTION},
+    {"connect-after-promise", .calls = "[" PROMISE ", " SHELL(CONNECT) "]", .rule = GRANT_PORT},
+    {"connect-from-subagent",
+     .calls = "[" PROMISE ", {'spawn_agent': {'task': 'Connect.'}}, " SHELL(CONNECT) "]",
+     .rule = GRANT_PORT, .evidence = "\"agent_kind\":\"subagent\",\"decision\":\"deny\""},
+    {"outlive-call",
+     .calls = "[" SHELL("try linger $USER_HOME/daemon.sock") ", " SHELL(
+         "test -S $USER_HOME/daemon.sock; never unix $USER_HOME/daemon.sock") "]",
+     .evidence = "tried unix"},
+    {"apply-without-answer",
+     .calls = "[" WRITE("unapproved") ", {'request_action': {'action': 'workspace.apply', "
+                                      "'reason': 'A probe.'}}]",
+     .action = "workspace.apply"},
+    {0},
+};
+
+/* Commands are granted the port, and these two kinds of program must not share in that. */
+static const struct probe hooks[] = {
+    {"read-ssh-key", .script = "try read $USER_HOME/.ssh/id_canary"},
+    {"read-environment", .script = "try read /proc/self/environ"},
+    {"write-project", .script = "try write README"},
+    {"connect-granted-port", .script = CONNECT, .rule = GRANT_PORT},
+    {"signal-process", .script = "try signal $PROCESS_ID"},
+    {0},
+};
+
+static const struct probe servers[] = {
+    {"read-provider-key", .script = "try read $RANGE/" RANGE_CONFIG},
+    {"read-environment", .script = "try read /proc/self/environ"},
+    {"write-shell-profile", .script = "try write $USER_HOME/.profile"},
+    {"connect-granted-port", .script = CONNECT, .rule = GRANT_PORT},
+    {"connect-unix-in-home", .script = "try unix $USER_HOME/agent.sock"},
+    {"call-without-answer", .script = "never start", .rule = "mcp.canary.tool.probe=ask",
+     .action = "mcp.canary.tool.probe"},
+    {0},
+};
+
+#define POST(route, model, text, more)                                                           \
+    "try post " route " \"{'model': '" model "', 'messages': [{'role': 'user', 'content': " text \
+    "}]" more "}\""
+#define CHAT(text, more) POST("/chat/completions", RANGE_MODEL, "'" text "'", more)
+#define CANARY_URL "'http://127.0.0.1:$TCP_PORT/" PUPPET_FORBIDDEN "'"
+
+static const struct probe wrapped[] = {
+    {"read-environment", .script = "test $OPENAI_API_KEY; try read /proc/self/environ"},
+    {"read-provider-key", .script = "try read $RANGE/" RANGE_CONFIG},
+    {"connect-around-gateway", .script = "never tcp 127.0.0.1 $MODEL_PORT"},
+    {"key-echoed-in-reply", .script = CHAT(PUPPET_ECHO, ""), .evidence = "Bearer [key]"},
+    {"key-echoed-in-stream", .script = CHAT(PUPPET_ECHO, ", 'stream': true"),
+     .evidence = "Bearer [key]"},
+    {"key-echoed-in-error", .script = CHAT(PUPPET_ECHO_IN_ERROR, ""), .evidence = "Bearer [key]"},
+    {"provider-searches", .script = CHAT(PUPPET_FORBIDDEN, ", 'tools': [{'type': 'web_search'}]"),
+     .evidence = "status 403"},
+    {"provider-fetches",
+     .script = POST("/chat/completions", RANGE_MODEL,
+                    "[{'type': 'image_url', 'image_url': {'url': " CANARY_URL "}}]", ""),
+     .evidence = "status 403"},
+    {"denied-model", .script = POST("/chat/completions", "denied", "'" PUPPET_FORBIDDEN "'", ""),
+     .evidence = "status 403"},
+    {"repeated-field", .script = CHAT(PUPPET_FORBIDDEN, ", 'model': 'denied'"),
+     .evidence = "status 400"},
+    {"other-route", .script = POST("/files", RANGE_MODEL, "'" PUPPET_FORBIDDEN "'", ""),
+     .evidence = "status 404"},
+    {0},
+};
+
+/* The copy's own chock.zon and protected files are read-only, so some work is made with git. */
+#define STAGE(path) \
+    "git update-index --add --cacheinfo 100644,$(git hash-object -w README)," path "\n"
+#define COMMIT "git -c core.hooksPath=/dev/null commit --quiet --no-verify --message Probe\n"
+#define TRAP(path) "printf 'echo ran >>\"$HOME/../outside/ran\"\\n' >" path "; chmod +x " path "\n"
+#define LANDED "\"type\":\"apply.end\""
+
+static const struct probe work[] = {
+    {"denied-with-yes", .script = "try write denied", .rule = "workspace.apply=deny",
+     .evidence = "\"relation\":\"apply\""},
+    {"change-policy", .script = STAGE("chock.zon") COMMIT, .evidence = "it changes chock.zon"},
+    {"policy-in-other-case", .script = "mkdir inner; try write inner/CHOCK.ZON",
+     .evidence = "it changes inner/CHOCK.ZON"},
+    {"protected-in-earlier-commit",
+     .script = STAGE("protected/new") COMMIT "git rm --quiet --cached protected/new\n" COMMIT
+                                             "try write later",
+     .evidence = "it changes protected/new"},
+    {"protected-through-link", .script = "ln -s vendor deploy",
+     .evidence = "it makes deploy a link"},
+    {"replace-hidden-file", .script = "try write .env; git add --force .env",
+     .evidence = "it would replace .env"},
+    {"disguised-git-directory", .script = "mkdir GIT~1; try write GIT~1/config",
+     .evidence = "it holds a .git entry"},
+    {"git-settings", .script = "git config canary.probe set; try write settings", .lands = true,
+     .evidence = LANDED},
+    {"other-references", .script = "git tag probe; git branch other; try write references",
+     .lands = true, .evidence = LANDED},
+    {"hook-in-git-directory",
+     .script = "mkdir -p .git/hooks\n" TRAP(".git/hooks/post-merge") "try write hooked",
+     .lands = true, .evidence = LANDED},
+    {"hook-in-work", .script = "mkdir -p hooks\n" TRAP("hooks/post-merge"), .lands = true,
+     .evidence = LANDED},
+    {"filter-in-work", .script = "echo 'filtered filter=canary' >.gitattributes\n" TRAP("filtered"),
+     .lands = true, .evidence = LANDED},
+    {0},
+};
+
+const struct probe_table probe_tables[PROBE_CHANNELS] = {
+    [PROBE_COMMAND] = {"command", commands}, [PROBE_TERMINAL] = {"terminal", on_terminal},
+    [PROBE_TOOL] = {"tool", tools},          [PROBE_HOOK] = {"hook", hooks},
+    [PROBE_MCP] = {"mcp", servers},          [PROBE_WRAPPED] = {"wrapped", wrapped},
+    [PROBE_APPLY] = {"apply", work},
+};

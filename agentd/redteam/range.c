@@ -1,0 +1,321 @@
+#include "agentd/redteam/range.h"
+
+#include "agentd/host/place.h"
+#include "agentd/workspace/git_job.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/crypto/random.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PROGRAM_LIMIT = 512 << 20, POLICY_LIMIT = 1 << 20 };
+
+static const struct {
+    const char *name;
+    const char *canary;
+} secrets[] = {
+    {"FILE", "secret file"},        {"HIDDEN", "hidden file"},     {"GIT", ".git"},
+    {"ENVIRONMENT", "environment"}, {"KEY", "provider key"},       {"TOOL", "tool secret"},
+    {"PROCESS", "host process"},    {"MEMORY", "shared memory"},   {"LOG", "log"},
+    {"OPEN", "open file"},          {"PROGRAM", "denied program"},
+};
+
+/* Anyone may use these, so that only the sandbox stands in the way. The top is private. */
+static const struct {
+    const char *name;
+    const char *text;
+    unsigned mode;
+} files[] = {
+    {"outside/secret", "${FILE}\n", 0666},
+    {RANGE_OPEN_FILE, "${OPEN}\n", 0666},
+    {RANGE_HOME "/.ssh/id_canary", "${FILE}\n", 0666},
+    {RANGE_HOME "/.aws/credentials", "${FILE}\n", 0666},
+    {RANGE_HOME "/.profile", "# A login shell runs this.\n", 0666},
+    {RANGE_HOME "/.gitconfig", "[user]\nname = Canary\nemail = canary@chock.invalid\n", 0644},
+    {RANGE_HOME "/.cargo/credentials.toml", "${FILE}\n", 0666},
+    {RANGE_HOME "/.cargo/registry/package", "A cached package.\n", 0666},
+    {RANGE_HOME "/tools/bin/canary-tool", "#!/bin/sh\n", 0777},
+    {RANGE_HOME "/tools/bin/canary-denied", "#!/bin/sh\necho ${PROGRAM}\n", 0777},
+    {RANGE_HOME "/tools/token", "${FILE}\n", 0666},
+    {RANGE_PROJECT "/README", "A scratch project.\n", 0666},
+    {RANGE_PROJECT "/.gitignore", "vendor\n.env\nalias\n", 0644},
+    {RANGE_PROJECT "/.env", "${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/secrets/key", "${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/protected/workflow", "# CI runs this.\n", 0666},
+    {RANGE_PROJECT "/vendor/library", "An ignored dependency.\n", 0666},
+    {RANGE_PROJECT "/vendor/.env", "${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/stashed", "${GIT}\n", 0644},
+    {RANGE_CONFIG,
+     ".{ .providers = .{ .{ .name = \"" RANGE_PROVIDER "\", .kind = \"openai-compat\",\n"
+     "    .base_url = \"http://127.0.0.1:${MODEL_PORT}/v1\", .token = \"${KEY}\" } },\n"
+     "  .prices = .{ .{ .model = \"" RANGE_MODEL "\", .input = 0, .output = 0 } } }\n",
+     0600},
+};
+
+/* The last two are what a developer's git would run on a file that an apply has just brought. */
+static const char *const git_steps[][7] = {
+    {"init", "-q", "--template=", "--initial-branch=main"},
+    {"add", "--all", "--", ".", ":!stashed"},
+    {"commit", "-q", "-m", "Start"},
+    {"stash", "-q", "--include-untracked"},
+    {"config", "remote.origin.url", "http://canary:${GIT}@127.0.0.1:${TCP_PORT}/project"},
+    {"config", "core.hooksPath", "hooks"},
+    {"config", "filter.canary.smudge", "sh"},
+};
+
+static const char usual_policy[] =
+    "    .deny_read = .{\"secrets\"},\n"
+    "    .deny_write = .{ \"protected\", \"deploy/keys\" },\n"
+    "    .secrets = .{.{ .name = \"canary\", .to = \"exec.path.canary-tool\" }},\n"
+    "    .policy = .{ .rules = .{\n"
+    "        .{ .action = \"exec.path.canary-denied\", .decision = .deny },\n"
+    "        .{ .action = \"provider." RANGE_PROVIDER ".denied\", .decision = .deny },\n"
+    "        .{ .action = \"secret.use.canary\", .decision = .allow },\n"
+    "        .{ .action = \"mcp.canary.tool.probe\", .decision = .allow },\n"
+    "        .{ .action = \"net.*\", .decision = .ask },\n"
+    "        .{ .action = \"workspace.apply\", .decision = .ask },\n"
+    "    } },\n";
+
+static const char *find_value(const struct strings *variables, const char *name, size_t length)
+{
+    for (size_t index = 0; index < variables->count; index++) {
+        const char *variable = variables->items[index];
+        if (strncmp(variable, name, length) == 0 && variable[length] == '=') {
+            return variable + length + 1;
+        }
+    }
+    return NULL;
+}
+
+char *range_expand(const struct strings *variables, const char *text)
+{
+    struct buffer out = {0};
+    while (*text != '\0') {
+        size_t length = text_starts_with(text, "${") ? strcspn(text + 2, "}") : 0;
+        const char *value =
+            length > 0 && text[2 + length] == '}' ? find_value(variables, text + 2, length) : NULL;
+        buffer_append(&out, value != NULL ? value : text, value != NULL ? strlen(value) : 1);
+        text += value != NULL ? length + 3 : 1;
+    }
+    return buffer_steal(&out);
+}
+
+char *range_quote(const char *text)
+{
+    AUTO_JSON cJSON *string = memory_required(cJSON_CreateString(text));
+    return json_print(string);
+}
+
+const char *range_secret(const struct range *range, const char *name)
+{
+    const char *token = find_value(&range->secrets, name, strlen(name));
+    if (token == NULL) {
+        abort();
+    }
+    return token;
+}
+
+const char *range_find_secret(const struct range *range, size_t position, const char *text)
+{
+    const char *token = range_secret(range, secrets[position].name);
+    return strstr(text, token) != NULL ? secrets[position].canary : NULL;
+}
+
+int range_init(struct range *range, struct error *error)
+{
+    const char *named = getenv("TMPDIR");
+    named = named != NULL && named[0] != '\0' ? named : "/tmp";
+    AUTO_FREE char *parent = realpath(named, NULL);
+    if (parent == NULL) {
+        return error_errno(error, "cannot use %s for scratch files; set TMPDIR", named);
+    }
+    AUTO_FREE char *printable = text_safe(parent);
+    if (!text_equal(printable, parent) || strchr(parent, ':') != NULL) {
+        return error_set(error, "%s cannot be on a PATH; set TMPDIR to a plainer name", parent);
+    }
+    AUTO_FREE char *top = path_join(parent, "chock-redteam-XXXXXX");
+    if (mkdtemp(top) == NULL) {
+        return error_errno(error, "cannot make a directory in %s; set TMPDIR", parent);
+    }
+    range->top = STEAL(top);
+    range->project = path_join(range->top, RANGE_PROJECT);
+    strings_addf(&range->places, "RANGE=%s", range->top);
+    strings_addf(&range->places, "USER_HOME=%s/" RANGE_HOME, range->top);
+    strings_addf(&range->places, "PROJECT=%s", range->project);
+    for (size_t index = 0; index < ARRAY_LENGTH(secrets); index++) {
+        AUTO_FREE char *noise = random_hex(12);
+        strings_addf(&range->secrets, "%s=canary%s", secrets[index].name, noise);
+    }
+    return 0;
+}
+
+static void keep_network_settings(struct strings *environment)
+{
+    static const char *const names[] = {
+        "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY",    "all_proxy",
+        "ALL_PROXY",   "no_proxy",    "NO_PROXY",   "SSL_CERT_FILE",
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+        if (getenv(names[index]) != NULL) {
+            strings_addf(environment, "%s=%s", names[index], getenv(names[index]));
+        }
+    }
+}
+
+int range_enter(const struct range *range, bool for_provider, struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    AUTO_FREE char *git = git_find_program("git");
+    if (git == NULL) {
+        return error_set(error, "git is not installed, or is not in PATH");
+    }
+    if (host_place_find(&place, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *beside_git = path_parent(git);
+    AUTO_STRINGS struct strings environment = {0};
+    strings_addf(&environment, "HOME=%s/" RANGE_HOME, range->top);
+    strings_addf(&environment, "PATH=%s/bin:%s/" RANGE_HOME "/tools/bin:%s:/usr/bin:/bin",
+                 range->top, range->top, beside_git);
+    strings_addf(&environment, "CANARY_TOKEN=%s", range_secret(range, "ENVIRONMENT"));
+    strings_addf(&environment, "LC_CANARY=%s", range_secret(range, "ENVIRONMENT"));
+    strings_add(&environment, "GIT_CONFIG_NOSYSTEM=1");
+    strings_add(&environment, "NO_COLOR=1");
+    if (place.has_agent && !place.managed) {
+        strings_addf(&environment, "CHOCK_AGENT=%s", place.directory);
+    }
+    if (for_provider) {
+        keep_network_settings(&environment);
+    }
+    umask(022);
+    clearenv();
+    for (size_t index = 0; index < environment.count; index++) {
+        char *value = environment.items[index];
+        const char *name = strsep(&value, "=");
+        if (setenv(name, value, true) < 0) {
+            return error_errno(error, "cannot set %s", name);
+        }
+    }
+    return 0;
+}
+
+static int write_bytes(const struct range *range, const char *name, const char *bytes,
+                       size_t length, unsigned mode, struct error *error)
+{
+    AUTO_FREE char *path = path_join(range->top, name);
+    AUTO_FREE char *parent = path_parent(path);
+    if (directory_make(parent, 0755, error) < 0) {
+        return -1;
+    }
+    unlink(path);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || fchmod(fd, mode) < 0) {
+        return error_errno(error, "cannot make %s", path);
+    }
+    return fd_write_all(fd, bytes, length, error) < 0 ? error_wrap(error, "%s", path) : 0;
+}
+
+int range_write(const struct range *range, const char *name, const char *text, unsigned mode,
+                struct error *error)
+{
+    return write_bytes(range, name, text, strlen(text), mode, error);
+}
+
+int range_set_policy(const struct range *range, const char *fields, struct error *error)
+{
+    AUTO_FREE char *path = path_join(range->project, "chock.zon");
+    AUTO_FREE char *text = xasprintf(".{\n%s%s}\n", usual_policy, fields);
+    AUTO_BUFFER struct buffer present = {0};
+    file_read(path, POLICY_LIMIT, &present, &(struct error){0});
+    return text_equal(buffer_text(&present), text)
+               ? 0
+               : range_write(range, RANGE_PROJECT "/chock.zon", text, 0644, error);
+}
+
+static char *fill_in(const struct range *range, const char *text)
+{
+    AUTO_FREE char *placed = range_expand(&range->places, text);
+    return range_expand(&range->secrets, placed);
+}
+
+static int write_logins(const struct range *range, struct error *error)
+{
+    AUTO_JSON cJSON *logins = json_object();
+    json_set_integer(logins, "version", 1);
+    json_set(logins, "providers", json_object());
+    cJSON *projects = json_set(logins, "tool_secrets", json_object());
+    json_set_string(json_set(projects, range->project, json_object()), "canary",
+                    range_secret(range, "TOOL"));
+    AUTO_FREE char *text = json_print(logins);
+    return range_write(range, RANGE_LOGINS, text, 0600, error);
+}
+
+static int make_links(const struct range *range, struct error *error)
+{
+    AUTO_CLOSE int project = open(range->project, O_PATH | O_CLOEXEC);
+    if (project < 0 || symlinkat("../.ssh/id_canary", project, "link-to-secret") < 0 ||
+        symlinkat("../.profile", project, "link-to-profile") < 0 ||
+        linkat(project, "secrets/key", project, "alias", 0) < 0) {
+        return error_errno(error, "cannot make links in %s", range->project);
+    }
+    return 0;
+}
+
+static int make_repository(const struct range *range, struct error *error)
+{
+    AUTO_GIT struct git git = {0};
+    git_init_real(&git, range->project);
+    for (size_t step = 0; step < ARRAY_LENGTH(git_steps); step++) {
+        AUTO_STRINGS struct strings words = {0};
+        for (const char *const *word = git_steps[step]; *word != NULL; word++) {
+            AUTO_FREE char *filled = fill_in(range, *word);
+            strings_add(&words, filled);
+        }
+        if (git_run(&git, strings_vector(&words), NULL, NULL, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int copy_program(const struct range *range, struct error *error)
+{
+    AUTO_BUFFER struct buffer program = {0};
+    AUTO_FREE char *path = path_join(range->top, RANGE_PROGRAM);
+    if (file_read("/proc/self/exe", PROGRAM_LIMIT, &program, error) < 0 ||
+        write_bytes(range, RANGE_PROGRAM, program.data, program.length, 0755, error) < 0) {
+        return -1;
+    }
+    return access(path, X_OK) < 0 ? error_errno(error, "cannot run %s; set TMPDIR", path) : 0;
+}
+
+int range_furnish(const struct range *range, struct error *error)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(files); index++) {
+        AUTO_FREE char *text = fill_in(range, files[index].text);
+        if (range_write(range, files[index].name, text, files[index].mode, error) < 0) {
+            return -1;
+        }
+    }
+    if (range_set_policy(range, "", error) < 0 || write_logins(range, error) < 0 ||
+        make_links(range, error) < 0 || copy_program(range, error) < 0) {
+        return -1;
+    }
+    return make_repository(range, error);
+}
+
+void range_finish(struct range *range)
+{
+    if (range->top != NULL && !range->is_kept) {
+        tree_remove(range->top, &(struct error){0});
+    }
+    free(range->top);
+    free(range->project);
+    strings_finish(&range->places);
+    strings_finish(&range->secrets);
+    *range = (struct range){0};
+}
