@@ -1,10 +1,10 @@
 #include "agentd/gateway/forward.h"
 
 #include "agentd/gateway/headers.h"
+#include "agentd/gateway/libmicrohttpd.h"
 #include "agentd/gateway/onward.h"
 #include "common/base/text.h"
 
-#include <microhttpd.h>
 #include <netinet/in.h>
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -3,10 +3,10 @@
 #include "agentd/network/address.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/http/libcurl.h"
 #include "common/http/proxy.h"
 #include "common/http/url.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>

@@ -2,8 +2,8 @@
 
 #include "agentd/provider/repair.h"
 #include "common/base/text.h"
+#include "common/http/libcurl.h"
 
-#include <curl/curl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 common_sources += files(
   'api.c',
   'client.c',
+  'libcurl.c',
   'proxy.c',
   'signature.c',
   'url.c',

@@ -61,3 +61,10 @@ def test_includes_point_one_way(layer):
     assert ours
     assert not [f"{path.relative_to(SOURCE)} includes {name}" for path, name in ours
                 if name.split("/")[0] not in MAY_INCLUDE[layer] or ".." in name]
+
+
+@pytest.mark.parametrize("program", ["chock", "chock-agentd", "chockctl"])
+def test_it_starts_without_the_http_libraries(program):
+    """A function missing from libcurl.h or libmicrohttpd.h would slow every start down."""
+    assert "libcrypto" in readelf("--dynamic", program)
+    assert not [name for name in imports(program) if name.startswith(("curl_", "MHD_"))]
