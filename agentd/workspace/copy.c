@@ -1,6 +1,7 @@
 #include "agentd/workspace/copy.h"
 
 #include "agentd/workspace/walk.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -10,7 +11,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FINE_TICK_MS = 20, COARSE_TICK_MS = 2000 };
+enum {
+    FINE_TICK_MS = 20,
+    COARSE_TICK_MS = 2000,
+    BATCH =
+        256, /* Entries that a thread takes at a time. Enough that two seldom share a directory. */
+};
 
 struct copier {
     struct walk_cursor source;
@@ -20,25 +26,17 @@ struct copier {
 };
 
 #define AUTO_COPIER CLEANUP(copier_finish)
-#define COPIER_INIT                                            \
-    {                                                          \
-        .source = WALK_CURSOR_INIT, .target = WALK_CURSOR_INIT \
-    }
+
+static struct copier copier_prepare(void)
+{
+    struct sandbox_identity owner = sandbox_identity();
+    return (struct copier){WALK_CURSOR_INIT, WALK_CURSOR_INIT, owner, owner.uid != geteuid()};
+}
 
 static void copier_finish(struct copier *copier)
 {
     walk_cursor_finish(&copier->source);
     walk_cursor_finish(&copier->target);
-}
-
-static int copier_open(struct copier *copier, const char *source, const char *target,
-                       struct error *error)
-{
-    copier->owner = sandbox_identity();
-    copier->gives_away = copier->owner.uid != geteuid();
-    return walk_cursor_open(&copier->source, source, error) < 0
-               ? -1
-               : walk_cursor_open(&copier->target, target, error);
 }
 
 static int give_away(const struct copier *copier, int parent, const char *name)
@@ -177,13 +175,43 @@ static int clear_stale(const struct survey *survey, const struct manifest *prese
     return 0;
 }
 
+struct copying {
+    const struct survey *survey;
+    const char *tree;
+    const bool *skipped;
+};
+
+/* Copies either the directories or the rest, among the survey's entries from `first` to `end`. */
+static int copy_range(const struct copying *copying, size_t first, size_t end, bool directories,
+                      struct error *error)
+{
+    const struct survey *survey = copying->survey;
+    AUTO_COPIER struct copier copier = copier_prepare();
+    if (walk_cursor_open(&copier.source, survey->root, error) < 0 ||
+        walk_cursor_open(&copier.target, copying->tree, error) < 0) {
+        return error_wrap(error, "cannot copy the project");
+    }
+    for (size_t index = first; index < end && index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (!copying->skipped[index] && S_ISDIR(entry->status.st_mode) == directories &&
+            survey_is_copied(survey, entry) && copy_entry(&copier, entry, error) < 0) {
+            return error_wrap(error, "cannot copy %s", entry->path);
+        }
+    }
+    return 0;
+}
+
+static int copy_batch(void *context, size_t index, struct error *error)
+{
+    return copy_range(context, index * BATCH, (index + 1) * BATCH, false, error);
+}
+
 int copy_files(const struct survey *survey, const struct manifest *present, bool clean,
                const char *tree, struct error *error)
 {
-    AUTO_COPIER struct copier copier = COPIER_INIT;
     AUTO_FREE bool *skipped = xcalloc(survey->count + 1, sizeof(*skipped));
+    struct copier copier = copier_prepare();
     if (copy_directory(AT_FDCWD, tree, &survey->root_status, error) < 0 ||
-        copier_open(&copier, survey->root, tree, error) < 0 ||
         clear_stale(survey, present, tree, skipped, error) < 0) {
         return error_wrap(error, "cannot copy the project");
     }
@@ -197,14 +225,11 @@ int copy_files(const struct survey *survey, const struct manifest *present, bool
             skipped[above] = false;
         }
     }
-    for (size_t index = 0; index < survey->count; index++) {
-        const struct survey_entry *entry = &survey->entries[index];
-        if (!skipped[index] && survey_is_copied(survey, entry) &&
-            copy_entry(&copier, entry, error) < 0) {
-            return error_wrap(error, "cannot copy %s", entry->path);
-        }
+    struct copying copying = {survey, tree, skipped};
+    if (copy_range(&copying, 0, survey->count, true, error) < 0) {
+        return -1;
     }
-    return 0;
+    return parallel_run((survey->count + BATCH - 1) / BATCH, copy_batch, &copying, error);
 }
 
 int copy_policy(const struct survey *survey, const char *text, size_t length, const char *tree,
@@ -304,9 +329,9 @@ static int hand_over_entry(void *context, const struct walk_entry *entry, struct
 
 int copy_hand_over(const char *path, struct error *error)
 {
-    struct copier copier = {.owner = sandbox_identity(), .gives_away = true};
+    struct copier copier = copier_prepare();
     struct walk_entry top = {.directory = AT_FDCWD, .name = path, .path = path};
-    if (copier.owner.uid == geteuid()) {
+    if (!copier.gives_away) {
         return 0;
     }
     if (hand_over_entry(&copier, &top, error) < 0) {

@@ -3,6 +3,7 @@
 #include "agentd/workspace/copy.h"
 #include "agentd/workspace/git_copy.h"
 #include "common/base/encoding.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
 
@@ -89,35 +90,65 @@ int fill_read_manifest(const struct store *store, struct manifest *manifest, str
                : 0;
 }
 
-enum spare_state {
-    SPARE_USELESS,
-    SPARE_FILES, /* Its working files are as they were copied. */
-    SPARE_WHOLE, /* So is everything else, and the project has not changed. */
+/* One filling. Jobs that run side by side write different parts of it. */
+struct filling {
+    const struct workspace_request *request;
+    const struct store *store;
+    struct survey *survey;
+    struct record *record;
+    struct manifest *manifest;
+    struct record spare;
+    bool files_intact; /* The spare's working files are as they were copied. */
+    bool git_intact;   /* So are its git directories. */
+    struct git_copy_request repositories;
 };
 
-static enum spare_state judge_spare(const struct store *store, struct record *record,
-                                    struct manifest *manifest)
+static void filling_finish(struct filling *filling)
 {
-    AUTO_FREE char *path = store_path(store, STORE_SPARE_RECORD);
-    AUTO_FREE char *tree = store_path(store, STORE_TREE);
-    AUTO_RECORD struct record spare = {0};
+    record_finish(&filling->spare);
+}
+
+static int look_at_project(void *context, struct error *error)
+{
+    struct filling *filling = context;
+    const struct workspace_request *request = filling->request;
+    if (survey_take(request->root, request->deny_read, filling->store->directory, filling->survey,
+                    error) < 0) {
+        return -1;
+    }
+    filling->record->fingerprint = fingerprint(request, filling->survey);
+    return 0;
+}
+
+/* Never fails: a spare that cannot be checked is not used. */
+static int look_at_spare(void *context, struct error *error)
+{
+    struct filling *filling = context;
+    AUTO_FREE char *path = store_path(filling->store, STORE_SPARE_RECORD);
+    AUTO_FREE char *tree = store_path(filling->store, STORE_TREE);
     AUTO_MANIFEST struct manifest now = {0};
     AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
-    struct error ignored = {0};
-    if (record_read(path, &spare, &ignored) < 0 ||
-        fill_read_manifest(store, manifest, &ignored) < 0 ||
-        manifest_scan(tree, &now, &ignored) < 0) {
-        return SPARE_USELESS;
+    if (record_read(path, &filling->spare, error) == 0 &&
+        fill_read_manifest(filling->store, filling->manifest, error) == 0 &&
+        manifest_scan(tree, &now, error) == 0) {
+        manifest_compare(filling->manifest, &now, &changes);
+        filling->files_intact = changes.files.count == 0 && !changes.directories;
+        filling->git_intact = !changes.git;
     }
-    manifest_compare(manifest, &now, &changes);
-    if (changes.files.count > 0 || changes.directories) {
-        return SPARE_USELESS;
-    }
-    if (changes.git || !text_equal(spare.fingerprint, record->fingerprint)) {
-        return SPARE_FILES;
-    }
-    record->start = spare.start;
-    return SPARE_WHOLE;
+    return 0;
+}
+
+static int copy_working_files(void *context, struct error *error)
+{
+    const struct filling *filling = context;
+    AUTO_FREE char *tree = store_path(filling->store, STORE_TREE);
+    return copy_files(filling->survey, filling->manifest, filling->request->clean, tree, error);
+}
+
+static int pack_history(void *context, struct error *error)
+{
+    const struct filling *filling = context;
+    return git_copy_prepare(&filling->repositories, error);
 }
 
 static int write_manifest(const struct survey *survey, const struct store *store,
@@ -143,38 +174,50 @@ static int write_manifest(const struct survey *survey, const struct store *store
                : manifest_settle(manifest, store->lock, error);
 }
 
-int fill_store(const struct workspace_request *request, const struct survey *survey,
-               const struct store *store, struct record *record, struct manifest *manifest,
-               struct error *error)
+static int refill(struct filling *filling, struct error *error)
 {
-    record->fingerprint = fingerprint(request, survey);
-    enum spare_state spare = judge_spare(store, record, manifest);
-    if (spare == SPARE_WHOLE) {
-        return 0;
-    }
-    if (spare == SPARE_USELESS) {
-        manifest_finish(manifest);
-    }
+    const struct store *store = filling->store;
     const char *const stale[] = {
         STORE_SPARE_RECORD,
         STORE_GIT,
         STORE_OBJECTS,
-        spare == SPARE_USELESS ? STORE_TREE : NULL,
+        filling->files_intact ? NULL : STORE_TREE,
         NULL,
     };
+    if (!filling->files_intact) {
+        manifest_finish(filling->manifest);
+    }
     AUTO_FREE char *tree = store_path(store, STORE_TREE);
-    struct git_copy_request repositories = {
-        .survey = survey,
-        .store = store,
-        .clean = request->clean,
-        .policy_text = request->policy_text,
-        .policy_length = request->policy_length,
-    };
     if (store_clear(store, stale, error) < 0 ||
-        copy_files(survey, manifest, request->clean, tree, error) < 0 ||
-        git_copy_create(&repositories, &record->start, error) < 0 ||
-        copy_directory_times(survey, tree, error) < 0) {
+        parallel_pair(copy_working_files, pack_history, filling, error) < 0 ||
+        git_copy_create(&filling->repositories, &filling->record->start, error) < 0 ||
+        copy_directory_times(filling->survey, tree, error) < 0) {
         return -1;
     }
-    return write_manifest(survey, store, manifest, error);
+    return write_manifest(filling->survey, store, filling->manifest, error);
+}
+
+int fill_store(const struct workspace_request *request, const struct store *store,
+               struct survey *survey, struct record *record, struct manifest *manifest,
+               struct error *error)
+{
+    CLEANUP(filling_finish)
+    struct filling filling = {
+        .request = request,
+        .store = store,
+        .survey = survey,
+        .record = record,
+        .manifest = manifest,
+        .repositories = {survey, store, request->clean, request->policy_text,
+                         request->policy_length},
+    };
+    if (parallel_pair(look_at_project, look_at_spare, &filling, error) < 0) {
+        return -1;
+    }
+    if (!filling.files_intact || !filling.git_intact ||
+        !text_equal(filling.spare.fingerprint, record->fingerprint)) {
+        return refill(&filling, error);
+    }
+    record->start = filling.spare.start;
+    return 0;
 }

@@ -8,11 +8,12 @@
 #include "agentd/workspace/workspace.h"
 
 /*
- * Leaves the tree, its repositories and its manifest in place, and sets the record's `fingerprint`
- * and `start`. A spare is checked entry by entry, and whatever a session touched is not used.
+ * Takes the survey, leaves the tree, its repositories and its manifest in place, and sets the
+ * record's `fingerprint` and `start`. A spare is checked entry by entry, and one that a session
+ * touched is not used.
  */
-int fill_store(const struct workspace_request *request, const struct survey *survey,
-               const struct store *store, struct record *record, struct manifest *manifest,
+int fill_store(const struct workspace_request *request, const struct store *store,
+               struct survey *survey, struct record *record, struct manifest *manifest,
                struct error *error);
 
 int fill_read_manifest(const struct store *store, struct manifest *manifest, struct error *error);

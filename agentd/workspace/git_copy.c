@@ -354,6 +354,25 @@ static int build_nested(const struct git_copy_request *request, size_t number, s
     return walk_reaches_directory(tree, build.real->prefix) ? build_repository(&build, error) : 0;
 }
 
+int git_copy_prepare(const struct git_copy_request *request, struct error *error)
+{
+    const struct survey *survey = request->survey;
+    const struct repository *real = survey_repository(survey);
+    if (real == NULL) {
+        return 0;
+    }
+    for (size_t index = 0; survey_hides_anything(survey) && index < real->tracked.count; index++) {
+        if (survey_hides(survey, real, real->tracked.items[index])) {
+            return 0;
+        }
+    }
+    AUTO_FREE char *cache = path_join(request->store->project, "cache");
+    bool shared = false;
+    return history_share(survey, real, cache, NULL, &shared, error) < 0
+               ? error_wrap(error, "cannot copy the repository in %s", real->git.directory)
+               : 0;
+}
+
 int git_copy_create(const struct git_copy_request *request, struct record_start *start,
                     struct error *error)
 {

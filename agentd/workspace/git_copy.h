@@ -17,6 +17,9 @@ struct git_copy_request {
     size_t policy_length;
 };
 
+/* Does beforehand the slow part that needs no file of the copy: packing the project's history. */
+int git_copy_prepare(const struct git_copy_request *request, struct error *error);
+
 /* Also writes the root's chock.zon. `start` describes the project's own repository. */
 int git_copy_create(const struct git_copy_request *request, struct record_start *start,
                     struct error *error);

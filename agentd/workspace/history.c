@@ -197,13 +197,10 @@ static int write_pack(const struct history *history, size_t layer, const char *p
                                    : tree_remove(objects, error);
 }
 
-static int link_layer(const struct history *history, size_t layer, const char *packs,
-                      struct error *error)
+static int link_packs(const char *path, const char *packs, struct error *error)
 {
-    AUTO_FREE char *path = layer_path(history, layer, "/pack");
     AUTO_STRINGS struct strings names = {0};
-    if ((!file_exists(path) && write_pack(history, layer, path, error) < 0) ||
-        directory_list(path, &names, error) < 0) {
+    if (directory_list(path, &names, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < names.count; index++) {
@@ -246,7 +243,9 @@ int history_share(const struct survey *survey, const struct repository *reposito
         return -1;
     }
     for (size_t layer = 0; layer < history.layers && !hidden; layer++) {
-        if (link_layer(&history, layer, packs, error) < 0) {
+        AUTO_FREE char *path = layer_path(&history, layer, "/pack");
+        if ((!file_exists(path) && write_pack(&history, layer, path, error) < 0) ||
+            (packs != NULL && link_packs(path, packs, error) < 0)) {
             return -1;
         }
     }

@@ -2,9 +2,11 @@
 
 #include "agentd/workspace/walk.h"
 #include "common/base/clock.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -43,17 +45,32 @@ static bool is_later(struct timespec left, struct timespec right)
     return left.tv_sec != right.tv_sec ? left.tv_sec > right.tv_sec : left.tv_nsec > right.tv_nsec;
 }
 
+/* A tree is scanned a depth at a time, so that the directories of one depth can be shared out. */
+struct scan {
+    int top;
+    atomic_size_t count;
+    atomic_size_t path_bytes;
+    struct strings directories; /* At the present depth. */
+    struct manifest *found;     /* What each of those holds. */
+};
+
+struct listing {
+    struct scan *scan;
+    struct manifest *found;
+};
+
 static int scan_entry(void *context, const struct walk_entry *entry, struct error *error)
 {
-    struct manifest *manifest = context;
+    const struct listing *listing = context;
+    struct manifest *manifest = listing->found;
     mode_t mode = entry->status.st_mode;
     mode_t needed = S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
     if ((S_ISDIR(mode) || S_ISREG(mode)) && (mode & needed) != needed &&
         fchmodat(entry->directory, entry->name, (mode & 0777) | needed, AT_SYMLINK_NOFOLLOW) < 0) {
         return error_errno(error, "cannot make %s readable", entry->path);
     }
-    manifest->path_bytes += strlen(entry->path);
-    if (manifest->count >= MANIFEST_MAX_ENTRIES || manifest->path_bytes > MANIFEST_MAX_PATH_BYTES) {
+    if (listing->scan->count++ >= MANIFEST_MAX_ENTRIES ||
+        (listing->scan->path_bytes += strlen(entry->path)) > MANIFEST_MAX_PATH_BYTES) {
         return error_set(error, "it passes the limit of %d files, or %d MiB of their names",
                          MANIFEST_MAX_ENTRIES, MANIFEST_MAX_PATH_BYTES >> 20);
     }
@@ -66,7 +83,42 @@ static int scan_entry(void *context, const struct walk_entry *entry, struct erro
         .origin = xstrdup(""),
         .is_directory = S_ISDIR(mode),
     };
-    return WALK_ENTER;
+    return WALK_ON;
+}
+
+static int scan_directory(void *context, size_t index, struct error *error)
+{
+    struct scan *scan = context;
+    return walk_level(scan->top, scan->directories.items[index], scan_entry,
+                      &(struct listing){scan, &scan->found[index]}, error);
+}
+
+/* Moves the entries of `part` into the manifest, and adds its directories to `deeper`. */
+static void absorb(struct manifest *manifest, struct manifest *part, struct strings *deeper)
+{
+    for (size_t index = 0; index < part->count; index++) {
+        *ARRAY_PUSH(manifest->entries, manifest->count) = part->entries[index];
+        if (part->entries[index].is_directory) {
+            strings_add(deeper, part->entries[index].path);
+        }
+    }
+    if (is_later(part->newest, manifest->newest)) {
+        manifest->newest = part->newest;
+    }
+    free(part->entries);
+}
+
+static int scan_depth(struct scan *scan, struct manifest *manifest, struct error *error)
+{
+    size_t count = scan->directories.count;
+    scan->found = xcalloc(count, sizeof(*scan->found));
+    int result = parallel_run(count, scan_directory, scan, error);
+    strings_finish(&scan->directories);
+    for (size_t index = 0; index < count; index++) {
+        absorb(manifest, &scan->found[index], &scan->directories);
+    }
+    free(STEAL(scan->found));
+    return result;
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -77,12 +129,23 @@ static int compare_entries(const void *left, const void *right)
 
 int manifest_scan(const char *tree, struct manifest *manifest, struct error *error)
 {
+    struct scan scan = {0};
     struct walk_entry top = {.directory = AT_FDCWD, .name = tree, .path = ""};
+    AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
     if (lstat(tree, &top.status) < 0) {
         return error_errno(error, "cannot examine %s", tree);
     }
-    if (scan_entry(manifest, &top, error) < 0 || walk_tree(tree, scan_entry, manifest, error) < 0) {
+    if (scan_entry(&(struct listing){&scan, manifest}, &top, error) < 0 ||
+        walk_cursor_open(&cursor, tree, error) < 0) {
         return -1;
+    }
+    scan.top = cursor.top;
+    strings_add(&scan.directories, "");
+    while (scan.directories.count > 0) {
+        if (scan_depth(&scan, manifest, error) < 0) {
+            strings_finish(&scan.directories);
+            return -1;
+        }
     }
     qsort(manifest->entries, manifest->count, sizeof(*manifest->entries), compare_entries);
     return 0;

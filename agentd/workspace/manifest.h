@@ -21,7 +21,6 @@ struct manifest_entry {
 struct manifest {
     struct manifest_entry *entries;
     size_t count;
-    size_t path_bytes;      /* The length of all the paths that manifest_scan saw. */
     struct timespec newest; /* The latest change time that manifest_scan saw. */
 };
 

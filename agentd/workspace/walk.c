@@ -4,8 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
@@ -13,6 +16,7 @@ enum { DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
 struct walk {
     walk_visitor *visit;
     void *context;
+    bool shallow;
 };
 
 static int walk_directory(const struct walk *walk, int directory, const char *path, unsigned depth,
@@ -40,7 +44,7 @@ static int walk_directory(const struct walk *walk, int directory, const char *pa
         if (step < 0) {
             return -1;
         }
-        if (step != WALK_ENTER || !S_ISDIR(entry.status.st_mode)) {
+        if (walk->shallow || step != WALK_ENTER || !S_ISDIR(entry.status.st_mode)) {
             continue;
         }
         AUTO_CLOSE int child = openat(directory, entry.name, DIRECTORY_FLAGS);
@@ -60,7 +64,37 @@ int walk_tree(const char *top, walk_visitor *visit, void *context, struct error 
     if (directory < 0) {
         return error_errno(error, "cannot open %s", top);
     }
-    return walk_directory(&(struct walk){visit, context}, directory, "", 0, error);
+    return walk_directory(&(struct walk){visit, context, false}, directory, "", 0, error);
+}
+
+/* Opens the directory that the first `length` bytes of `path` name, or sets errno. */
+static int open_below(int top, const char *path, size_t length)
+{
+    AUTO_FREE char *first = xstrndup(path, length);
+    struct open_how how = {
+        .flags = DIRECTORY_FLAGS,
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+    };
+    /* A path that is too long for the kernel is opened in parts. */
+    char *slash = length >= PATH_MAX ? memrchr(first, '/', PATH_MAX) : NULL;
+    if (slash == NULL) {
+        return (int)syscall(SYS_openat2, top, length > 0 ? first : ".", &how, sizeof(how));
+    }
+    AUTO_CLOSE int above = open_below(top, first, (size_t)(slash - first));
+    return above < 0 ? -1 : open_below(above, slash + 1, strlen(slash + 1));
+}
+
+int walk_level(int top, const char *path, walk_visitor *visit, void *context, struct error *error)
+{
+    AUTO_CLOSE int directory = open_below(top, path, strlen(path));
+    if (directory < 0) {
+        return errno == ENOENT ? 0 : error_errno(error, "cannot open %s", path);
+    }
+    unsigned depth = path[0] != '\0';
+    for (const char *slash = strchr(path, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        depth++;
+    }
+    return walk_directory(&(struct walk){visit, context, true}, directory, path, depth, error);
 }
 
 int walk_cursor_open(struct walk_cursor *cursor, const char *top, struct error *error)

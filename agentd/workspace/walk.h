@@ -22,6 +22,12 @@ typedef int walk_visitor(void *context, const struct walk_entry *entry, struct e
 /* Visits parents before their children. Entries that vanish on the way are passed over. */
 int walk_tree(const char *top, walk_visitor *visit, void *context, struct error *error);
 
+/*
+ * Visits what one directory below `top` holds, and goes no deeper. `path` is "" for `top` itself.
+ * No link is followed on the way, and a directory that has vanished holds nothing.
+ */
+int walk_level(int top, const char *path, walk_visitor *visit, void *context, struct error *error);
+
 /* Finds paths below one directory. Neighbouring paths cost no system call. */
 struct walk_cursor {
     int top;

@@ -124,14 +124,11 @@ static int build(struct workspace *workspace, const struct workspace_request *re
 {
     const struct store *store = &workspace->store;
     AUTO_SURVEY struct survey survey = {0};
-    if (survey_take(request->root, request->deny_read, store->directory, &survey, error) < 0) {
-        return -1;
-    }
-    describe(&workspace->record, request, &survey);
-    if (fill_store(request, &survey, store, &workspace->record, &workspace->manifest, error) < 0 ||
+    if (fill_store(request, store, &survey, &workspace->record, &workspace->manifest, error) < 0 ||
         prepare_overlays(workspace, &survey, error) < 0) {
         return -1;
     }
+    describe(&workspace->record, request, &survey);
     find_protected(workspace, &survey, request->deny_write);
     /* The record comes last: a directory without one holds no work. */
     return save_record(workspace, error);

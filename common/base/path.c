@@ -12,7 +12,12 @@
 char *path_join(const char *directory, const char *name)
 {
     bool needs_slash = directory[0] != '\0' && !text_ends_with(directory, "/") && name[0] != '/';
-    return xasprintf("%s%s%s", directory, needs_slash ? "/" : "", name);
+    /* A walk of a tree does this for every file, so it does without printf. */
+    size_t name_size = strlen(name) + 1;
+    char *path = xreallocarray(NULL, strlen(directory) + needs_slash + name_size, 1);
+    char *end = mempcpy(path, directory, strlen(directory));
+    memcpy(mempcpy(end, "/", needs_slash), name, name_size);
+    return path;
 }
 
 char *path_parent(const char *path)

@@ -80,6 +80,14 @@ def test_odd_names(machine):
         assert (project / name).read_text() == "tracked\n2\n" and (project / f"{name}.new").exists()
 
 
+@pytest.mark.root_too
+def test_a_project_that_several_threads_copy_is_whole(machine):
+    machine.project({f"{number % 3}/{number % 40}/{number}": f"{number}\n" * (number % 50)
+                     for number in range(1500)})
+    assert_same_inside(machine, "git status --short; grep -rc . 0 1 2 | sort;"
+                                "find 0 1 2 -printf '%p %m %T@\\n' | sort")
+
+
 def test_later_edits_do_not_show_through(machine):
     project = machine.project()
     process = start_paused(machine, "true", "cat README; git cat-file --batch-all-objects --batch")

@@ -66,6 +66,25 @@ static void every_write_after_settling_is_seen(void **state)
     }
 }
 
+static void a_scan_goes_past_the_longest_path_and_stops_at_its_depth(void **state)
+{
+    struct error error = {0};
+    AUTO_FREE char *name = xasprintf("%0200d", 0);
+    AUTO_CLOSE int directory = open(*state, O_RDONLY | O_CLOEXEC);
+    AUTO_MANIFEST struct manifest deepest = {0};
+    AUTO_MANIFEST struct manifest too_deep = {0};
+    for (int depth = 0; depth < WALK_MAX_DEPTH; depth++) {
+        AUTO_CLOSE int above = fd_steal(&directory);
+        assert_int_equal(symlinkat(".", above, "loop"), 0);
+        assert_int_equal(mkdirat(above, name, 0700), 0);
+        directory = openat(above, name, O_RDONLY | O_CLOEXEC);
+    }
+    assert_ok(manifest_scan(*state, &deepest, &error));
+    assert_int_equal(deepest.count, 1 + 2 * WALK_MAX_DEPTH);
+    assert_int_equal(mkdirat(directory, name, 0700), 0);
+    assert_fails(manifest_scan(*state, &too_deep, &error), "nested more than 200 deep");
+}
+
 static void a_manifest_is_read_whole_or_not_at_all(void **state)
 {
     struct error error = {0};
@@ -178,6 +197,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_DIRECTORY(every_write_after_settling_is_seen),
+        IN_DIRECTORY(a_scan_goes_past_the_longest_path_and_stops_at_its_depth),
         IN_DIRECTORY(a_manifest_is_read_whole_or_not_at_all),
         IN_DIRECTORY(a_cursor_follows_no_link),
         IN_DIRECTORY(the_root_is_the_nearest_repository),
