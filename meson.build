@@ -45,6 +45,7 @@ seccomp = dependency('libseccomp')
 sodium = dependency('libsodium')
 sqlite = dependency('sqlite3')
 threads = dependency('threads')
+zstd = dependency('libzstd')
 
 root = include_directories('.')
 

@@ -11,7 +11,7 @@ subdir('policy')
 subdir('tuf')
 subdir('zon')
 
-common_needs = [cjson, curl, libm, openssl, p11kit, sodium, threads]
+common_needs = [cjson, curl, libm, openssl, p11kit, sodium, threads, zstd]
 common = declare_dependency(
   link_with: static_library(
     'common',

@@ -12,6 +12,7 @@ extern const struct cli_command exec_command;
 extern const struct cli_command init_command;
 extern const struct cli_command login_command;
 extern const struct cli_command policy_command;
+extern const struct cli_command export_command;
 extern const struct cli_command prune_command;
 extern const struct cli_command redteam_command;
 extern const struct cli_command run_command;

@@ -16,6 +16,7 @@ agentd_sources += files(
   'run.c',
   'secret_input.c',
   'sessions.c',
+  'sessions_export.c',
   'sessions_show.c',
   'status.c',
   'tool_secret.c',

@@ -215,7 +215,7 @@ static const struct cli_command seal_command = {
 
 const struct cli_command sessions_command = {
     .name = "sessions",
-    .summary = "list, show and verify this project's sessions",
+    .summary = "list, show, verify and export this project's sessions",
     .details = "Without a command, lists the sessions, oldest first.",
     .options = json_options,
     .subcommands =
@@ -223,6 +223,7 @@ const struct cli_command sessions_command = {
             &show_command,
             &verify_command,
             &seal_command,
+            &export_command,
             &prune_command,
             NULL,
         },

@@ -1,16 +1,14 @@
 #include "agentd/cli/sessions_show.h"
 
 #include "common/base/clock.h"
-#include "common/base/encoding.h"
 #include "common/base/file.h"
-#include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/evidence/describe.h"
 #include "common/evidence/log.h"
 #include "common/evidence/seal.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 
 cJSON *session_record_json(const struct session_record *record)
 {
@@ -27,99 +25,14 @@ cJSON *session_record_json(const struct session_record *record)
     return object;
 }
 
-/* An argument that is empty or holds a space is shown in quotes. */
-static void append_arguments(struct buffer *out, const cJSON *argv)
-{
-    const cJSON *item = NULL;
-    JSON_EACH (item, argv) {
-        const char *word = cJSON_IsString(item) ? item->valuestring : "";
-        const char *quote = word[0] == '\0' || strchr(word, ' ') != NULL ? "'" : "";
-        buffer_printf(out, "%s%s%s%s", item != argv->child ? " " : "", quote, word, quote);
-    }
-}
-
 char *session_record_title(const struct session_record *record)
 {
     struct buffer title = {0};
-    append_arguments(&title, json_get(record->start, "argv"));
+    describe_arguments(&title, json_get(record->start, "argv"));
     if (title.length == 0) {
         buffer_append_text(&title, json_string_or(record->start, "kind", "?"));
     }
     return buffer_steal(&title);
-}
-
-static void describe_decision(struct buffer *out, const cJSON *event)
-{
-    buffer_printf(out, "%s %s: %s from %s",
-                  json_is_true(event, "permitted") ? "permitted" : "refused",
-                  json_string_or(event, "action", "?"), json_string_or(event, "decision", "?"),
-                  json_string_or(event, "layer", "?"));
-    if (json_string(event, "file") != NULL && json_integer(event, "line", 0) > 0) {
-        buffer_printf(out, " (%s:%" PRId64 ")", json_string(event, "file"),
-                      json_integer(event, "line", 0));
-    }
-    const cJSON *approval = json_get(event, "approval");
-    if (cJSON_IsObject(approval)) {
-        buffer_printf(out, ", answered by %s (%s)", json_string_or(approval, "user", "?"),
-                      json_string_or(approval, "method", "?"));
-    }
-    if (json_string(event, "refusal") != NULL) {
-        buffer_printf(out, ", %s", json_string(event, "refusal"));
-    }
-}
-
-/* Digests are cut short and empty fields left out: the log itself has them in full. */
-static void describe_value(struct buffer *out, const cJSON *value)
-{
-    static const char *const shown_elsewhere[] = {"seq", "prev", "ts", "type"};
-    if (cJSON_IsString(value)) {
-        bool digest = hex_is_valid(value->valuestring, 40) || hex_is_valid(value->valuestring, 64);
-        buffer_printf(out, "%.*s", digest ? 12 : (int)strlen(value->valuestring),
-                      value->valuestring);
-        return;
-    }
-    if (!cJSON_IsObject(value) && !cJSON_IsArray(value)) {
-        json_write(out, value);
-        return;
-    }
-    bool outermost = out->length == 0;
-    const char *separator = "";
-    buffer_append_text(out, outermost ? "" : "[");
-    const cJSON *field = NULL;
-    JSON_EACH (field, value) {
-        bool hidden = cJSON_IsNull(field) || (cJSON_IsArray(field) && field->child == NULL);
-        for (size_t index = 0; outermost && index < ARRAY_LENGTH(shown_elsewhere); index++) {
-            hidden |= text_equal(field->string, shown_elsewhere[index]);
-        }
-        if (!hidden) {
-            buffer_printf(out, "%s%s%s", separator, field->string != NULL ? field->string : "",
-                          field->string != NULL ? "=" : "");
-            describe_value(out, field);
-            separator = " ";
-        }
-    }
-    buffer_append_text(out, outermost ? "" : "]");
-}
-
-static int print_event(void *context, const cJSON *event, struct error *error)
-{
-    (void)context;
-    (void)error;
-    const char *type = json_string(event, "type");
-    const char *time = strchr(json_string(event, "ts"), 'T');
-    AUTO_BUFFER struct buffer text = {0};
-    if (text_equal(type, "decision")) {
-        describe_decision(&text, event);
-    } else if (text_equal(type, "call.start") && json_get(event, "argv") != NULL) {
-        append_arguments(&text, json_get(event, "argv"));
-    } else if (!text_equal(type, "session.start")) {
-        describe_value(&text, event);
-    } else {
-        buffer_append_text(&text, json_string_or(event, "kind", ""));
-    }
-    output_line("%4" PRId64 "  %.12s  %-13s  %s", json_integer(event, "seq", 0) + 1,
-                time != NULL ? time + 1 : "?", type, buffer_text(&text));
-    return 0;
 }
 
 static void print_heading(const struct session_record *record, const struct verdict *verdict)
@@ -183,7 +96,7 @@ int session_show(const struct host_place *place, const struct session_record *re
     }
     print_heading(record, &verdict);
     output_line("%s", "");
-    struct log_scan scan = {.visit = print_event};
+    struct log_scan scan = {.visit = describe_event};
     if (log_scan(log, &scan, error) < 0) {
         return -1;
     }

@@ -7,6 +7,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
+
+#define SESSIONS_SEND \
+    "A session itself talks to its model's provider, and to the hosts that policy allows."
+
+enum { WRAP_WIDTH = 66 };
 
 static void print_unenrolled(const struct host_place *place)
 {
@@ -23,6 +29,7 @@ static void print_unenrolled(const struct host_place *place)
     }
     output_line("This machine is not enrolled: no organisation's ceiling applies, and no seal "
                 "leaves it.");
+    output_line(SESSIONS_SEND);
     output_line("To use an enrolled agent, set CHOCK_AGENT to its state directory.");
 }
 
@@ -58,6 +65,61 @@ static void print_release(const cJSON *report)
     }
 }
 
+static void print_wrapped(const char *text)
+{
+    while (*text != '\0') {
+        size_t length = strnlen(text, WRAP_WIDTH);
+        const char *space = text[length] != '\0' ? memrchr(text, ' ', length) : NULL;
+        length = space != NULL ? (size_t)(space - text) + 1 : length;
+        output_line("%-13s %.*s", "", (int)length - (space != NULL), text);
+        text += length;
+    }
+}
+
+static void print_outflow(const cJSON *report, const cJSON *outflow)
+{
+    const char *what = json_string_or(outflow, "what", "?");
+    const char *kind = json_string_or(outflow, "kind", "?");
+    int64_t waiting = text_equal(what, "seals") ? json_integer(report, "spooled", -1)
+                                                : json_integer(outflow, "waiting", -1);
+    AUTO_BUFFER struct buffer line = {0};
+    if (text_equal(kind, "server")) {
+        buffer_append_text(&line, "to the server");
+    } else {
+        buffer_printf(&line, "to %s at %s", text_equal(kind, "syslog") ? kind : "the directory",
+                      json_string_or(outflow, "to", "?"));
+    }
+    if (waiting >= 0) {
+        buffer_printf(&line, ", %" PRId64 " waiting", waiting);
+    }
+    output_line("  %-11s %s", what, line.data);
+    print_wrapped(json_string_or(outflow, "holds", ""));
+    print_problem(outflow, "error", "  not sent");
+}
+
+static void print_outflows(const cJSON *report)
+{
+    const cJSON *outflows = json_get(report, "leaves");
+    if (outflows == NULL) {
+        output_line("The running agent is older than this chock: restart it to see what it sends.");
+        return;
+    }
+    bool seals = false;
+    bool logs = false;
+    output_line("%s", "");
+    output_line("What leaves this machine");
+    const cJSON *outflow = NULL;
+    JSON_EACH (outflow, outflows) {
+        print_outflow(report, outflow);
+        seals |= text_equal(json_string(outflow, "what"), "seals");
+        logs |= text_equal(json_string(outflow, "what"), "logs");
+    }
+    if (!logs) {
+        output_line("%s are kept on this machine.", seals ? "Logs" : "Logs and seals");
+    }
+    output_line(SESSIONS_SEND);
+}
+
 static void print_enrolled(const cJSON *report, const struct host_place *place)
 {
     const char *owner = json_string(report, "owner");
@@ -75,17 +137,12 @@ static void print_enrolled(const cJSON *report, const struct host_place *place)
     }
     print_release(report);
     output_line("Last sync     %s", json_string_or(report, "last_sync", "never"));
-    AUTO_FREE char *waiting =
-        xasprintf(", %" PRId64 " waiting", json_integer(report, "spooled", 0));
-    output_line("Seals         %s%s",
-                text_equal(json_string(report, "ship"), "none") ? "kept on this machine"
-                                                                : "sent to the server",
-                cJSON_IsNumber(json_get(report, "spooled")) ? waiting : "");
     print_problem(report, "blocked", "No sessions");
     print_problem(report, "sync_error", "Sync failed");
     print_problem(report, "ship_error", "Not shipped");
     print_each(json_get(report, "warnings"), "Warning");
     print_each(json_get(report, "notices"), "Notice");
+    print_outflows(report);
 }
 
 /* Some of a managed agent's state is closed to users, so it is asked if it runs. */
@@ -120,7 +177,7 @@ static int run(const struct cli_call *call, struct error *error)
 
 const struct cli_command status_command = {
     .name = "status",
-    .summary = "show the ceiling that this machine enforces",
+    .summary = "show the ceiling that this machine enforces, and what leaves it",
     .options =
         (const struct cli_option[]){
             {.name = "json", .help = "print a JSON object"},

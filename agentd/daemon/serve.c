@@ -2,6 +2,7 @@
 
 #include "agentd/daemon/monitor.h"
 #include "agentd/daemon/requests.h"
+#include "agentd/fleet/courier.h"
 #include "agentd/host/place.h"
 #include "agentd/recorder/ledger.h"
 #include "agentd/recorder/logs.h"
@@ -34,7 +35,9 @@ static void report(const char *line)
 
 static int spool(void *fleet, const char *envelope, size_t length, struct error *error)
 {
-    return fleet_spool(fleet, envelope, length, error);
+    return fleet_spool(fleet, envelope, length, error) < 0
+               ? -1
+               : courier_queue(fleet, envelope, length, error);
 }
 
 /* Returns a descriptor that becomes readable when we are asked to stop. Threads come later. */
@@ -198,7 +201,9 @@ static int serve(struct fleet *fleet, const char *directory, const struct entran
     };
     recover(agent.device);
     AUTO_FREE char *doctor = ask_doctor();
-    if (fleet_start(fleet, doctor, report, error) < 0) {
+    AUTO_COURIER struct courier *courier = NULL;
+    if (fleet_start(fleet, doctor, report, error) < 0 ||
+        courier_start(fleet, &courier, error) < 0) {
         return -1;
     }
     output_note("serving %s for %s. %s%s", agent.device.id, fleet_org(fleet),

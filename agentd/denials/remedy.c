@@ -2,19 +2,9 @@
 
 #include "common/base/text.h"
 #include "common/policy/verdict.h"
+#include "common/zon/write.h"
 
 #include <stdlib.h>
-
-/* As a ZON string. The text came from an agent, and is about to be pasted into a policy. */
-static void append_quoted(struct buffer *out, const char *text)
-{
-    buffer_append_byte(out, '"');
-    for (const unsigned char *byte = (const unsigned char *)text; *byte != '\0'; byte++) {
-        bool is_plain = *byte >= ' ' && *byte <= '~' && *byte != '"' && *byte != '\\';
-        buffer_printf(out, is_plain ? "%c" : "\\x%02x", *byte);
-    }
-    buffer_append_byte(out, '"');
-}
 
 static char *narrowest_rule(const struct denial *denial)
 {
@@ -29,7 +19,7 @@ static char *narrowest_rule(const struct denial *denial)
     for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
         if (parts[index][1] != NULL) {
             buffer_printf(&rule, ".%s = ", parts[index][0]);
-            append_quoted(&rule, parts[index][1]);
+            zon_append_string(&rule, parts[index][1]);
             buffer_append_text(&rule, ", ");
         }
     }
@@ -82,7 +72,7 @@ static char *advise_on_path(const char *path, const struct grants *grants)
     }
     struct buffer advice = {0};
     buffer_append_text(&advice, "if it exists and is needed, add to config.zon: .read_paths = .{ ");
-    append_quoted(&advice, path);
+    zon_append_string(&advice, path);
     buffer_append_text(&advice, " }");
     return buffer_steal(&advice);
 }

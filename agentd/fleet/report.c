@@ -1,6 +1,7 @@
 #include "agentd/fleet/report.h"
 
 #include "agentd/fleet/lock.h"
+#include "agentd/fleet/outflow.h"
 #include "agentd/fleet/spool.h"
 #include "agentd/fleet/standing.h"
 #include "common/base/clock.h"
@@ -111,6 +112,7 @@ int fleet_describe(const char *directory, cJSON **report, struct error *error)
     describe_member(&standing.member, *report);
     describe_release(&standing, *report);
     describe_health(&standing, fleet_lock_is_held(directory), *report);
+    json_set(*report, "leaves", outflow_describe(directory, &standing));
     json_set(*report, "spooled", NULL);
     if (counted) {
         json_set_integer(*report, "spooled", (int64_t)spooled.count);

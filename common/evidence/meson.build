@@ -1,8 +1,10 @@
 common_sources += files(
   'chain.c',
+  'describe.c',
   'dsse.c',
   'lines.c',
   'log.c',
+  'piece.c',
   'seal.c',
   'session_id.c',
   'summary.c',

@@ -169,21 +169,8 @@ static bool grants_no_port(const struct policy_layer *layer, const struct policy
             text_starts_with(rule->action, "net.serve."));
 }
 
-void policy_lint_settings(const struct policy_layer *layer, struct strings *remarks)
-{
-    if (layer->settings.ship == POLICY_SHIP_LOGS) {
-        strings_addf(remarks, "%s: this release ships only seals, even under .ship = .logs",
-                     layer->name);
-    }
-    if (layer->settings.sink_count > 0) {
-        strings_addf(remarks, "%s: this release reads .sinks, but copies no log to them",
-                     layer->name);
-    }
-}
-
 void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks)
 {
-    policy_lint_settings(layer, remarks);
     for (size_t index = 0; index < layer->rule_count; index++) {
         const struct policy_rule *rule = &layer->rules[index];
         if (rule->action == NULL) {

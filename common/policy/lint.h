@@ -6,10 +6,7 @@
 /* Why no key ever holds this action, or one below this pattern; NULL if some key can. */
 char *policy_lint_action(const char *pattern);
 
-/* Adds a remark for each setting that this release reads and does not act on. */
-void policy_lint_settings(const struct policy_layer *layer, struct strings *remarks);
-
-/* Adds those, and a "FILE:LINE:COLUMN: remark" for each rule of the layer that matches nothing. */
+/* Adds a "FILE:LINE:COLUMN: remark" for each rule of the layer that matches nothing. */
 void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks);
 
 /* Adds one for each rule of chock.zon or the flags that another layer overrules with a narrower. */

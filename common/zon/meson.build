@@ -3,5 +3,6 @@ common_sources += files(
   'quoted.c',
   'read.c',
   'scanner.c',
+  'write.c',
   'zon.c',
 )

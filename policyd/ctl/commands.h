@@ -19,6 +19,8 @@ extern const struct cli_command renew_command;
 extern const struct cli_command rollback_command;
 extern const struct cli_command root_command;
 extern const struct cli_command sessions_command;
+extern const struct cli_command sessions_show_command;
+extern const struct cli_command retention_command;
 extern const struct cli_command sign_command;
 extern const struct cli_command submit_command;
 extern const struct cli_command verify_command;

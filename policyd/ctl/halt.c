@@ -1,5 +1,6 @@
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/zon/write.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/proposal.h"
 
@@ -8,7 +9,19 @@
 
 enum { ATTEMPTS = 5 };
 
-/* A halt must not change what the sessions that it ends send to the server. */
+static void append_sinks(struct buffer *text, const struct policy_settings *settings)
+{
+    buffer_append_text(text, "    .sinks = .{\n");
+    for (size_t index = 0; index < settings->sink_count; index++) {
+        const struct policy_sink *sink = &settings->sinks[index];
+        buffer_printf(text, "        .{ .kind = .%s, .path = ", policy_sink_names[sink->kind]);
+        zon_append_string(text, sink->path);
+        buffer_append_text(text, " },\n");
+    }
+    buffer_append_text(text, "    },\n");
+}
+
+/* A halt must not change where the evidence of the sessions that it ends goes. */
 static char *halting_text(const struct tuf_ceilings *current)
 {
     AUTO_LAYER struct policy_layer *org = NULL;
@@ -17,12 +30,18 @@ static char *halting_text(const struct tuf_ceilings *current)
     if (current->count > 0 && tuf_ceiling_parse(&current->items[0], &org, &unreadable) == 0) {
         ship = org->settings.ship;
     }
-    return xasprintf(".{\n"
-                     "    .rules = .{.{ .decision = .deny, .reason = \"The organisation has halted "
-                     "every agent.\" }},\n"
-                     "    .ship = .%s,\n"
-                     "}\n",
-                     policy_ship_names[ship]);
+    struct buffer text = {0};
+    buffer_printf(&text,
+                  ".{\n"
+                  "    .rules = .{.{ .decision = .deny, .reason = \"The organisation has halted "
+                  "every agent.\" }},\n"
+                  "    .ship = .%s,\n",
+                  policy_ship_names[ship]);
+    if (org != NULL && org->settings.sink_count > 0) {
+        append_sinks(&text, &org->settings);
+    }
+    buffer_append_text(&text, "}\n");
+    return buffer_steal(&text);
 }
 
 static int halt(const struct cli_call *call, struct error *error)

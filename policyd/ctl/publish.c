@@ -2,7 +2,6 @@
 #include "common/base/text.h"
 #include "common/cli/output.h"
 #include "common/policy/diff.h"
-#include "common/policy/lint.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/draft.h"
 #include "policyd/ctl/listing.h"
@@ -69,17 +68,6 @@ static int show_old_devices(const struct api *api, const struct policy *policy, 
     return 0;
 }
 
-static void show_idle_settings(const struct policy *policy)
-{
-    AUTO_STRINGS struct strings remarks = {0};
-    for (size_t index = 0; index < policy_layer_count(policy); index++) {
-        policy_lint_settings(policy_layer_at(policy, index), &remarks);
-    }
-    for (size_t index = 0; index < remarks.count; index++) {
-        output_warning("%s", remarks.items[index]);
-    }
-}
-
 static int show_effects(const struct proposal *proposal, const struct tuf_ceilings *draft,
                         const cJSON *report, struct error *error)
 {
@@ -102,7 +90,6 @@ static int show_effects(const struct proposal *proposal, const struct tuf_ceilin
         AUTO_FREE char *names = strings_join(&families, ", ");
         output_note("org.zon leaves these uncapped: %s", names);
     }
-    show_idle_settings(together);
     return show_old_devices(api, together, error);
 }
 

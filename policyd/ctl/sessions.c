@@ -135,5 +135,6 @@ const struct cli_command sessions_command = {
     .details = "TIME is 2030-01-31 or 2030-01-31T12:00:00Z, in UTC, or how long ago, such as 7d.",
     .options = options,
     .shared_options = profile_options,
+    .subcommands = (const struct cli_command *const[]){&sessions_show_command, NULL},
     .run = run,
 };

@@ -18,10 +18,13 @@ server_sources += files(
   'monitoring.c',
   'releases.c',
   'request.c',
+  'retention.c',
   'routes.c',
   'seals.c',
   'serve.c',
+  'shipped.c',
   'state.c',
   'sync.c',
   'throttle.c',
+  'upload.c',
 )

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/cli/output.h"
 #include "common/cli/table.h"
+#include "common/evidence/piece.h"
 #include "common/http/api.h"
 #include "common/tuf/metadata.h"
 #include "policyd/console/ceiling.h"
@@ -21,9 +22,12 @@
 #include "policyd/server/membership.h"
 #include "policyd/server/monitoring.h"
 #include "policyd/server/releases.h"
+#include "policyd/server/retention.h"
 #include "policyd/server/seals.h"
+#include "policyd/server/shipped.h"
 #include "policyd/server/sync.h"
 #include "policyd/server/throttle.h"
+#include "policyd/server/upload.h"
 
 #include <string.h>
 
@@ -37,6 +41,8 @@ static const char *const filters[] = {"after", "limit",   "unseen_since", "behin
 static const char *const session_filters[] = {"after",  "limit",   "order",   "device", "owner",
                                               "user",   "project", "outcome", "since",  "until",
                                               "denied", "commit",  "search",  NULL};
+static const char *const log_piece[] = {"session", "seal", "piece", NULL};
+static const char *const log_page[] = {"session", "seal", "after", "limit", NULL};
 static const char *const challenge[] = {"nonce", NULL};
 static const char *const numbered[] = {"number", NULL};
 static const char *const lookup[] = {"session", "commit", "seal", NULL};
@@ -56,6 +62,11 @@ static const struct route routes[] = {
     {"GET", "/v1/repository", ACCESS_REVIEWER, 0, NULL, handle_repository},
     {"GET", "/v1/devices", ACCESS_REVIEWER, 0, filters, handle_devices},
     {"GET", "/v1/sessions", ACCESS_REVIEWER, 0, session_filters, handle_sessions},
+    {"POST", "/v1/sessions/log", ACCESS_DEVICE, PIECE_BODY_LIMIT, NULL, handle_upload},
+    {"GET", "/v1/sessions/log", ACCESS_REVIEWER, 0, log_piece, handle_log_piece},
+    {"GET", "/v1/sessions/events", ACCESS_REVIEWER, 0, log_page, handle_log_events},
+    {"GET", "/v1/retention", ACCESS_REVIEWER, 0, NULL, handle_retention},
+    {"POST", "/v1/retention", ACCESS_ADMIN, SMALL_BODY, NULL, handle_set_retention},
     {"GET", "/v1/seals", ACCESS_REVIEWER, 0, recent, handle_envelopes},
     {"GET", "/v1/attestation", ACCESS_REVIEWER, 0, lookup, handle_attestation},
     {"GET", "/v1/audit", ACCESS_REVIEWER, 0, paging, handle_audit},

@@ -10,6 +10,7 @@
 #include "policyd/server/listener.h"
 #include "policyd/server/log.h"
 #include "policyd/server/monitoring.h"
+#include "policyd/server/retention.h"
 #include "policyd/server/state.h"
 #include "policyd/server/throttle.h"
 #include "policyd/store/facts.h"
@@ -147,9 +148,11 @@ static int run(const struct cli_call *call, struct error *error)
     CLEANUP(server_finish)
     struct server server = {
         .directory = directory, .identity = &identity, .throttle = throttle_create((int64_t)rate)};
+    AUTO_SWEEPER struct sweeper *sweeper = NULL;
     CLEANUP(listener_release) struct listener *listener = NULL;
     if (socket < 0 || load_identity(call, &identity, error) < 0 ||
         open_server(&server, cli_value(call, "db"), error) < 0 ||
+        sweeper_start(server.database, &sweeper, error) < 0 ||
         listener_start(&server, fd_steal(&socket), &identity, &limits, &listener, error) < 0) {
         return -1;
     }

@@ -14,6 +14,7 @@ server_sources += files(
   'seals.c',
   'sessions.c',
   'settings.c',
+  'shipped.c',
   'sqlite.c',
   'status.c',
   'tokens.c',

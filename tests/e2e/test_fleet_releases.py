@@ -38,10 +38,6 @@ def test_diff_goes_by_meaning_and_needs_no_server(machine):
     assert "bad.zon:1" in machine.run("chockctl", "diff", "old", "bad.zon", status=1).stderr
 
 
-def test_publishing_warns_of_a_setting_that_does_nothing(fleet):
-    assert "ships only seals" in publish(fleet, ".{ .ship = .logs }").stderr
-
-
 def test_a_widening_needs_a_yes(fleet):
     first = publish(fleet, """.{ .ship = .none,
         .rules = .{.{ .action = "git.*", .decision = .ask }} }""")

@@ -379,3 +379,20 @@ def test_the_red_team_holds_in_the_agent_s_custody(laptop):
     assert [probe["result"] for probe in report["probes"]] == ["held"] * len(probes)
     assert len(laptop.ada.run("ls", f"{STATE}/users/{laptop.ada.uid}/sessions").stdout.split()) == 8
     assert laptop.ada.sessions() == []
+
+
+def test_a_user_s_log_is_shipped_and_copied_and_their_status_says_so(fleet, laptop):
+    sink = "/var/lib/chock-logs"
+    laptop.root.run("install", "-d", "-m", "750", "-o", "chock", sink)
+    fleet.publish('.{ .ship = .logs, .sinks = .{ .{ .kind = .directory, .path = "%s" } } }' % sink)
+
+    def waiting():
+        leaves = laptop.ada.json("chock", "status", "--json")["leaves"]
+        return [entry["waiting"] for entry in leaves if entry["what"] == "logs"]
+    wait_for(waiting, "the new release")
+    laptop.ada.exec("true")
+    wait_for(lambda: waiting() == [0, 0], "empty queues")
+    [session] = laptop.ada.sessions()
+    log = laptop.ada.run("chock", "sessions", "export", session["id"]).stdout
+    assert fleet.ctl("sessions", "show", "--jsonl", session["id"]).stdout == log
+    assert laptop.root.run("cat", f"{sink}/{session['id']}.jsonl").stdout == log

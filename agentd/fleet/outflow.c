@@ -1,0 +1,59 @@
+#include "agentd/fleet/outflow.h"
+
+#include "agentd/fleet/outbox.h"
+
+#define REPORTS_HOLD                                                                              \
+    "the release in force, the agent's version and start time, and why the sandbox or a release " \
+    "fails, if one does; the host name went at enrolment"
+#define HEADS_HOLD \
+    "while a session runs, its id, user, project path, times, number of events and latest hash"
+#define SEALS_HOLD                                                                              \
+    "when a session ends, those and its outcome, policy, models, cost, approvals, commit ids, " \
+    "and the programs and hosts that were decided; no prompt, code or command argument"
+#define LOGS_HOLD                                                                              \
+    "when a session ends, its whole log: command lines, and any prompts, replies, tool calls " \
+    "and results, with the code in them"
+
+static cJSON *add(cJSON *list, const char *what, const char *kind, const char *to,
+                  const char *holds)
+{
+    cJSON *item = json_push(list, json_object());
+    json_set_string(item, "what", what);
+    json_set_string(item, "kind", kind);
+    json_set_string(item, "to", to);
+    json_set_string(item, "holds", holds);
+    return item;
+}
+
+static void add_queue(cJSON *item, const char *directory, const char *name)
+{
+    AUTO_STRINGS struct strings entries = {0};
+    json_set(item, "waiting", NULL);
+    if (outbox_list(directory, name, &entries, &(struct error){0}) == 0) {
+        json_set_integer(item, "waiting", (int64_t)entries.count);
+    }
+    AUTO_FREE char *problem = entries.count > 0 ? outbox_problem(directory, name) : NULL;
+    json_set_string(item, "error", problem);
+}
+
+cJSON *outflow_describe(const char *directory, const struct standing *standing)
+{
+    const struct policy_settings *settings = standing_settings(standing);
+    const char *server = standing->member.address.url;
+    cJSON *list = json_array();
+    add(list, "reports", "server", server, REPORTS_HOLD);
+    if (settings != NULL && settings->ship != POLICY_SHIP_NONE) {
+        add(list, "heads", "server", server, HEADS_HOLD);
+        add(list, "seals", "server", server, SEALS_HOLD);
+    }
+    AUTO_DESTINATIONS struct destinations destinations = {0};
+    destinations_of(settings, &destinations);
+    for (size_t index = 0; index < destinations.count; index++) {
+        const struct policy_sink *sink = &destinations.items[index].sink;
+        cJSON *item = sink->path == NULL ? add(list, "logs", "server", server, LOGS_HOLD)
+                                         : add(list, "logs", policy_sink_names[sink->kind],
+                                               sink->path, LOGS_HOLD "; and its seal");
+        add_queue(item, directory, destinations.items[index].name);
+    }
+    return list;
+}
