@@ -15,13 +15,14 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define SOCKET_PATH MANAGED_RUNTIME "/" HOST_SOCKET
 #define LOCK_PATH MANAGED_RUNTIME "/monitor.lock"
 
-enum { ACCEPT_RETRY_MS = 100 };
+enum { ACCEPT_RETRY_MS = 100, NUDGE_US = 2000 };
 enum { WATCH_STOPS, WATCH_CHILDREN, WATCH_LISTENER, WATCH_CONTROLS };
 
 /* A slot is in use while it has a control socket or a process. */
@@ -165,6 +166,21 @@ static void stop_listening(struct monitor *monitor)
     monitor->stops = -1;
 }
 
+static void ignore_nudge(int number)
+{
+    (void)number;
+}
+
+/*
+ * Closing a connection also closes the descriptors that are queued on it, and one of those can be a
+ * socket that lingers for as long as its user likes. Only a signal ends that wait.
+ */
+static void nudge_while_busy(bool busy)
+{
+    const struct timeval period = {.tv_usec = busy ? NUDGE_US : 0};
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+}
+
 static void serve_once(struct monitor *monitor)
 {
     struct pollfd events[WATCH_CONTROLS + WORKERS_LIMIT] = {
@@ -175,7 +191,9 @@ static void serve_once(struct monitor *monitor)
     for (size_t index = 0; index < WORKERS_LIMIT; index++) {
         events[WATCH_CONTROLS + index] = (struct pollfd){monitor->slots[index].control, POLLIN, 0};
     }
+    nudge_while_busy(false);
     poll(events, ARRAY_LENGTH(events), -1);
+    nudge_while_busy(true);
     for (size_t index = 0; index < WORKERS_LIMIT; index++) {
         if (events[WATCH_CONTROLS + index].revents != 0) {
             obey(&monitor->slots[index]);
@@ -196,6 +214,12 @@ static int serve(struct monitor *monitor, struct error *error)
     for (size_t index = 0; index < WORKERS_LIMIT; index++) {
         monitor->slots[index] = (struct slot){.client = -1, .control = -1};
     }
+    sigset_t nudges;
+    sigemptyset(&nudges);
+    sigaddset(&nudges, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore_nudge, .sa_flags = SA_RESTART},
+              NULL);
+    sigprocmask(SIG_UNBLOCK, &nudges, NULL);
     while (monitor->keeper_pid > 0) {
         serve_once(monitor);
     }
@@ -203,6 +227,7 @@ static int serve(struct monitor *monitor, struct error *error)
         close_slot(&monitor->slots[index]);
     }
     stop_listening(monitor);
+    nudge_while_busy(false);
     if (WIFSIGNALED(monitor->keeper_status)) {
         return error_set(error, "the keeper was ended by signal %d",
                          WTERMSIG(monitor->keeper_status));

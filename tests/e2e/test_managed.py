@@ -396,3 +396,39 @@ def test_a_user_s_log_is_shipped_and_copied_and_their_status_says_so(fleet, lapt
     log = laptop.ada.run("chock", "sessions", "export", session["id"]).stdout
     assert fleet.ctl("sessions", "show", "--jsonl", session["id"]).stdout == log
     assert laptop.root.run("cat", f"{sink}/{session['id']}.jsonl").stdout == log
+
+
+# Leaves a socket in the agent's queue whose last close would wait a minute for its unsent bytes.
+LINGER = """
+import socket, struct, sys
+server = socket.create_server(("127.0.0.1", 0))
+stuck = socket.create_connection(server.getsockname())
+stuck.setblocking(False)
+try:
+    while stuck.send(bytes(65536)): pass
+except BlockingIOError:
+    stuck.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
+agent = socket.socket(socket.AF_UNIX)
+agent.connect("/run/chock/agent.sock")
+agent.sendall(struct.pack(">I", 29) + b'{"type":"status","version":1}')
+socket.send_fds(agent, [b"x"], [stuck.fileno()])
+stuck.close()
+print("sent", flush=True)
+agent.recv(65536)
+print("answered", flush=True)
+sys.stdin.readline()
+"""
+
+
+def test_a_descriptor_that_is_slow_to_close_does_not_hold_the_monitor_up(laptop):
+    keeper = laptop.child(ACCOUNTS["chock"])
+    os.kill(keeper, signal.SIGSTOP)
+    try:
+        sender = laptop.ada.start("python3", "-c", LINGER, stdin=subprocess.PIPE,
+                                  stdout=subprocess.PIPE)
+        assert sender.stdout.readline() == "sent\n"
+    finally:
+        os.kill(keeper, signal.SIGCONT)
+    assert sender.stdout.readline() == "answered\n"
+    for _ in range(2):
+        laptop.bob.exec("true", timeout=30)
