@@ -75,12 +75,18 @@ static int prepare_welcome(const struct visit *visit, struct link_welcome *welco
     return 0;
 }
 
+/* No later release reaches a revoked device, not even a halt, so its sessions end now. */
 static void fetch_current(void *context, struct link_welcome *current)
 {
     const struct visit *visit = context;
     AUTO_FLEET_CEILINGS struct fleet_ceilings ceilings = {0};
     fleet_current(visit->agent->fleet, &ceilings);
     put_ceilings(&ceilings, current);
+    if (ceilings.revoked) {
+        welcome_add_ceiling(current, LINK_REVOCATION,
+                            ".{ .rules = .{.{ .decision = .deny, "
+                            ".reason = \"This device has been revoked.\" }} }");
+    }
 }
 
 /* The name and the head come from the user, who must not borrow a history that is not theirs. */

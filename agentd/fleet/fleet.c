@@ -196,7 +196,8 @@ void fleet_close(struct fleet **fleet)
 static void copy_ceilings(const struct standing *standing, struct fleet_ceilings *ceilings)
 {
     const struct tuf_release *release = &standing->trust.release;
-    *ceilings = (struct fleet_ceilings){.release = release->targets.version};
+    *ceilings = (struct fleet_ceilings){.release = release->targets.version,
+                                        .revoked = standing->progress.revoked};
     for (size_t index = 0; index < release->ceilings.count; index++) {
         struct fleet_ceiling *copy = ARRAY_PUSH(ceilings->items, ceilings->count);
         copy->name = xstrdup(release->ceilings.items[index].name);

@@ -62,6 +62,7 @@ struct fleet_ceiling {
 /* A copy of what binds at one moment. */
 struct fleet_ceilings {
     int64_t release;
+    bool revoked;                /* The server has refused this device for good. */
     struct fleet_ceiling *items; /* org.zon comes first. */
     size_t count;
     struct strings warnings; /* For the user, such as a stale ceiling or a refused update. */
@@ -80,7 +81,8 @@ int fleet_ceilings(struct fleet *fleet, struct fleet_ceilings *ceilings, struct 
 void fleet_current(struct fleet *fleet, struct fleet_ceilings *ceilings);
 void fleet_ceilings_finish(struct fleet_ceilings *ceilings);
 
-/* Returns an eventfd that is written whenever an update is taken, until fleet_unwatch closes it. */
+/* Returns an eventfd that is written at each update or revocation, until fleet_unwatch closes it.
+ */
 int fleet_watch(struct fleet *fleet, struct error *error);
 void fleet_unwatch(struct fleet *fleet, int watch);
 

@@ -6,6 +6,9 @@
 
 #include "common/base/json.h"
 
+/* The name of a ceiling that denies everything, which the host adds once it has been revoked. */
+#define LINK_REVOCATION "revocation"
+
 /* A verified ceiling of the organisation, as the host handed it over. */
 struct link_ceiling {
     char *name; /* "org.zon" or "groups/NAME.zon". */

@@ -90,9 +90,11 @@ static void take(struct tightening *tightening, cJSON *offer)
 {
     const struct session *session = tightening->session;
     AUTO_LAYER struct policy_layer *layer = NULL;
+    const char *name = json_string_or(offer, "name", "a ceiling");
     AUTO_FREE char *title =
-        xasprintf("%s of release %" PRId64, json_string_or(offer, "name", "a ceiling"),
-                  json_integer(offer, "release", 0));
+        text_equal(name, LINK_REVOCATION)
+            ? xstrdup("the organisation")
+            : xasprintf("%s of release %" PRId64, name, json_integer(offer, "release", 0));
     struct error failure = {0};
     bool applied = read_layer(offer, &layer, &failure) == 0;
     cJSON_DeleteItemFromObjectCaseSensitive(offer, "text");

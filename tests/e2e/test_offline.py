@@ -94,6 +94,17 @@ def test_a_revoked_device_stays_revoked_through_an_outage_and_a_restart(fleet):
     assert "has revoked this device" in device.exec("true", status=125).stderr
 
 
+def test_a_revocation_ends_the_sessions_that_are_running(fleet):
+    fleet.publish()
+    device = fleet.device()
+    running = RunningSession(device.machine)
+    fleet.ctl("revoke", device.id)
+    assert running.client.wait(timeout=30) == 126
+    assert "This device has been revoked." in running.client.stderr.read()
+    assert [event["name"] for event in device.machine.events("ceiling")] == ["revocation"]
+    device.machine.run("chock", "sessions", "verify", running.id)
+
+
 def test_a_sync_reports_the_doctor_and_the_format(fleet):
     fleet.publish()
     fleet.device()
