@@ -3,6 +3,7 @@
 #include "agentd/daemon/monitor.h"
 #include "agentd/daemon/requests.h"
 #include "agentd/fleet/courier.h"
+#include "agentd/fleet/spool_repair.h"
 #include "agentd/host/place.h"
 #include "agentd/recorder/ledger.h"
 #include "agentd/recorder/logs.h"
@@ -83,7 +84,7 @@ static void recover(struct recorder_device device)
     struct error error = {0};
     struct ledger ledger = {0};
     /* Opening the ledger spools a seal that a crash caught on its way. */
-    if (ledger_open(&device, &ledger, &error) < 0) {
+    if (ledger_open(&device, &ledger, &error) < 0 || spool_repair(device.directory, &error) < 0) {
         output_warning("%s", error.message);
     }
     ledger_close(&ledger);

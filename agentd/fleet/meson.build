@@ -14,6 +14,7 @@ agentd_sources += files(
   'ship.c',
   'sink.c',
   'spool.c',
+  'spool_repair.c',
   'standing.c',
   'state.c',
   'sync.c',

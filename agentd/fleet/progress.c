@@ -1,9 +1,11 @@
 #include "agentd/fleet/progress.h"
 
+#include "common/base/file.h"
 #include "common/base/json.h"
 #include "common/base/path.h"
 
 #define PROGRESS_FILE "status.json"
+#define REVOKED_FILE "revoked" /* Empty. It keeps a revocation that status.json loses. */
 
 enum {
     PROGRESS_VERSION = 1,
@@ -15,7 +17,8 @@ void progress_load(const char *directory, struct progress *progress)
     AUTO_FREE char *path = path_join(directory, PROGRESS_FILE);
     AUTO_JSON cJSON *stored = NULL;
     struct error ignored = {0};
-    *progress = (struct progress){0};
+    AUTO_FREE char *mark = path_join(directory, REVOKED_FILE);
+    *progress = (struct progress){.revoked = file_exists(mark)};
     if (json_read_file(path, PROGRESS_LIMIT, &stored, &ignored) < 0 ||
         json_need_version(stored, PROGRESS_VERSION, &ignored) < 0) {
         return;
@@ -23,7 +26,7 @@ void progress_load(const char *directory, struct progress *progress)
     progress->release = json_integer(stored, "release", 0);
     progress->last_adopted = json_integer(stored, "last_adopted", 0);
     progress->last_sync_ms = json_integer(stored, "last_sync_ms", 0);
-    progress->revoked = json_is_true(stored, "revoked");
+    progress->revoked |= json_is_true(stored, "revoked");
     error_record(&progress->refused, "%s", json_string_or(stored, "refused", ""));
     error_record(&progress->outage, "%s", json_string_or(stored, "outage", ""));
     error_record(&progress->shipping, "%s", json_string_or(stored, "shipping", ""));
@@ -40,6 +43,11 @@ int progress_save(const char *directory, const struct progress *progress, struct
     json_set_string(stored, "refused", progress->refused.message);
     json_set_string(stored, "outage", progress->outage.message);
     json_set_string(stored, "shipping", progress->shipping.message);
+    AUTO_FREE char *mark = path_join(directory, REVOKED_FILE);
+    if ((progress->revoked ? file_replace(mark, "", 0, 0644, error) : tree_remove(mark, error)) <
+        0) {
+        return -1;
+    }
     AUTO_FREE char *path = path_join(directory, PROGRESS_FILE);
     return json_write_file(path, stored, 0644, error);
 }

@@ -1,6 +1,7 @@
 #include "agentd/fleet/trust.h"
 
 #include "common/base/path.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -39,6 +40,20 @@ static int read_groups(const cJSON *object, struct strings *groups, struct error
     return 0;
 }
 
+/* Nobody signs the list of groups, so damage to it shows only as a ceiling that is left over. */
+static int check_all_taken(const cJSON *files, const struct tuf_release *release,
+                           struct error *error)
+{
+    size_t stored = 0;
+    const cJSON *file = NULL;
+    JSON_EACH (file, files) {
+        stored += text_starts_with(file->string, "targets/");
+    }
+    return stored == release->ceilings.count
+               ? 0
+               : error_set(error, "it holds the ceiling of a group that it does not list");
+}
+
 static int restore(struct trust *trust, const cJSON *stored, struct error *error)
 {
     AUTO_STRINGS struct strings groups = {0};
@@ -55,7 +70,8 @@ static int restore(struct trust *trust, const cJSON *stored, struct error *error
     if (update.root_version == 0) {
         return 0; /* Roots arrived before any release did. */
     }
-    if (tuf_release_update(&update, files, &release, error) < 0) {
+    if (tuf_release_update(&update, files, &release, error) < 0 ||
+        check_all_taken(files, &release, error) < 0) {
         return -1;
     }
     adopt(trust, &release, &groups);

@@ -1,5 +1,6 @@
 #include "agentd/workspace/history.h"
 
+#include "agentd/workspace/inventory.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
@@ -238,7 +239,10 @@ int history_share(const struct survey *survey, const struct repository *reposito
     }
     AUTO_CLOSE int lock = file_lock(lock_path, true, error);
     bool hidden = false;
-    if (lock < 0 || update_layers(&history, error) < 0 ||
+    /* A list of names that has lost its end would let a hidden file's history through. */
+    if (lock < 0 ||
+        (!inventory_matches(directory, LIST_LIMIT) && tree_remove(directory, error) < 0) ||
+        update_layers(&history, error) < 0 ||
         (survey_hides_anything(survey) && find_hidden(&history, survey, &hidden, error) < 0)) {
         return -1;
     }
@@ -250,5 +254,5 @@ int history_share(const struct survey *survey, const struct repository *reposito
         }
     }
     *shared = !hidden;
-    return 0;
+    return inventory_write(directory, LIST_LIMIT, error);
 }

@@ -9,6 +9,7 @@ agentd_sources += files(
   'guarded.c',
   'hiding.c',
   'history.c',
+  'inventory.c',
   'manifest.c',
   'project.c',
   'record.c',

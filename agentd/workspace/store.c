@@ -1,5 +1,6 @@
 #include "agentd/workspace/store.h"
 
+#include "agentd/workspace/inventory.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
@@ -17,6 +18,8 @@
 #include <sys/statvfs.h>
 
 #define PROJECTS "chock/workspaces"
+
+enum { SPARE_READ_LIMIT = 64 << 10 }; /* Larger files are git's, or the manifest. */
 
 static int list_paths(const char *directory, struct strings *paths, struct error *error)
 {
@@ -91,6 +94,16 @@ static void stop_access_times(const char *directory)
     }
 }
 
+/* A damaged spare is removed. */
+static bool take_spare(const char *spare, const char *directory)
+{
+    if (!inventory_matches(spare, SPARE_READ_LIMIT)) {
+        tree_remove(spare, &(struct error){0});
+        return false;
+    }
+    return rename(spare, directory) == 0;
+}
+
 int store_create(const char *project, const char *session, bool reuse, struct store *store,
                  struct error *error)
 {
@@ -106,7 +119,7 @@ int store_create(const char *project, const char *session, bool reuse, struct st
     if (project_lock < 0) {
         return -1;
     }
-    if ((!reuse || rename(spare, store->directory) < 0) && mkdir(store->directory, 0700) < 0) {
+    if ((!reuse || !take_spare(spare, store->directory)) && mkdir(store->directory, 0700) < 0) {
         return error_errno(error, "cannot make the directory %s", store->directory);
     }
     stop_access_times(store->directory);
@@ -195,6 +208,7 @@ static bool become_spare(const struct store *store, struct error *error)
     AUTO_CLOSE int project_lock = lock_project(store->project, error);
     return project_lock >= 0 &&
            store_clear(store, (const char *const[]){"lock", NULL}, error) == 0 &&
+           inventory_write(store->directory, SPARE_READ_LIMIT, error) == 0 &&
            rename(store->directory, spare) == 0;
 }
 

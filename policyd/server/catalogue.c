@@ -36,7 +36,7 @@ struct edition {
 struct catalogue {
     pthread_mutex_t mutex;
     struct edition edition;
-    int64_t stamped_ms; /* Only catalogue_keep_fresh uses it. */
+    _Atomic int64_t stamped_ms; /* By catalogue_keep_fresh; 0 makes it stamp again. */
 };
 
 static void edition_finish(struct edition *edition)
@@ -96,8 +96,17 @@ static int stamp_one(struct server *server, enum tuf_role role, const struct tuf
     return store_set_setting(database, tuf_role_name(role), stamp->text, error);
 }
 
+static bool is_fresh(const struct catalogue *catalogue, int64_t now_ms)
+{
+    return llabs(now_ms - catalogue->stamped_ms) < RESTAMP_AFTER_MS;
+}
+
 int catalogue_stamp(struct server *server, struct error *error)
 {
+    /* If the clock has jumped, and jumps back, this stamp must not be taken for a fresh one. */
+    if (!is_fresh(server->catalogue, clock_now_ms())) {
+        server->catalogue->stamped_ms = 0;
+    }
     struct database *database = server->database;
     AUTO_JSON cJSON *release = NULL;
     if (store_latest_release(database, &release, error) < 0) {
@@ -197,7 +206,7 @@ int catalogue_reload(struct server *server, struct error *error)
 int catalogue_keep_fresh(struct server *server, struct error *error)
 {
     int64_t now_ms = clock_now_ms();
-    if (llabs(now_ms - server->catalogue->stamped_ms) < RESTAMP_AFTER_MS) {
+    if (is_fresh(server->catalogue, now_ms)) {
         return 0;
     }
     if (database_begin(server->database, error) < 0 ||

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "policyd/server/routes.h"
+#include "policyd/server/strangers.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -67,7 +68,9 @@ static void run_job(struct dispatcher *dispatcher, struct job *job)
 {
     uint64_t wakings = dispatcher->wakings;
     pthread_mutex_unlock(&dispatcher->mutex);
-    bool holds = routes_run(&job->request);
+    /* One that has its status was only held to slow its caller down. */
+    bool holds =
+        job->request.status == 0 && (routes_run(&job->request) || strangers_delay(&job->request));
     if (!holds) {
         job->resume(job);
     }
@@ -77,7 +80,7 @@ static void run_job(struct dispatcher *dispatcher, struct job *job)
     }
     job->request.was_held = true;
     if (dispatcher->stopping) {
-        job->request.status = 204;
+        job->request.status = job->request.status != 0 ? job->request.status : 204;
         pthread_mutex_unlock(&dispatcher->mutex);
         job->resume(job);
         pthread_mutex_lock(&dispatcher->mutex);

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "policyd/console/cookie.h"
 #include "policyd/console/site.h"
+#include "policyd/server/deadlines.h"
 #include "policyd/server/dispatcher.h"
 #include "policyd/server/log.h"
 #include "policyd/server/monitoring.h"
@@ -30,12 +31,14 @@ enum {
 struct listener {
     struct server *server;
     struct MHD_Daemon *daemon;
+    struct deadlines *deadlines;
     atomic_size_t unfinished; /* Requests that have been read whole, until they are answered. */
 };
 
 struct exchange {
     struct job job; /* First, so that a job leads back to its exchange. */
     struct MHD_Connection *connection;
+    struct deadline *deadline;
     uint64_t length; /* Of the body, as declared. */
     uint64_t received;
     bool counted;
@@ -53,12 +56,27 @@ static const char *const header_names[HEADER_COUNT] = {
 
 static void pause_connection(struct job *job)
 {
+    deadline_stop(((struct exchange *)job)->deadline);
     MHD_suspend_connection(((struct exchange *)job)->connection);
 }
 
 static void resume_connection(struct job *job)
 {
-    MHD_resume_connection(((struct exchange *)job)->connection);
+    struct exchange *exchange = (struct exchange *)job;
+    deadline_start(exchange->deadline, job->request.status == 0 ? exchange->length : 0);
+    MHD_resume_connection(exchange->connection);
+}
+
+static void on_connection(void *deadlines, struct MHD_Connection *connection, void **slot,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        *slot = deadlines_add(
+            deadlines,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    } else {
+        deadlines_remove(deadlines, *slot);
+    }
 }
 
 /* This is the only place where the library shows the target before it has decoded it. */
@@ -66,6 +84,8 @@ static void *on_request_line(void *context, const char *target, struct MHD_Conne
 {
     struct exchange *exchange = xmalloc(sizeof(*exchange));
     exchange->connection = connection;
+    exchange->deadline =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     exchange->job.pause = pause_connection;
     exchange->job.resume = resume_connection;
     exchange->job.request.server = ((struct listener *)context)->server;
@@ -82,6 +102,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     (void)code;
     struct exchange *exchange = STEAL(*slot);
     if (exchange != NULL) {
+        deadline_start(exchange->deadline, 0);
         listener->unfinished -= exchange->counted;
         request_finish(&exchange->job.request);
         free(exchange);
@@ -123,6 +144,7 @@ static enum MHD_Result send_answer(struct exchange *exchange)
         json_release(&request->answer);
     }
     size_t length = text.length;
+    deadline_start(exchange->deadline, length);
     struct MHD_Response *response = memory_required(
         MHD_create_response_from_buffer(length, buffer_steal(&text), MHD_RESPMEM_MUST_FREE));
     if (length != 0) {
@@ -277,28 +299,37 @@ int listener_start(struct server *server, int socket, const struct identity *ide
                    struct error *error)
 {
     AUTO_FREE struct listener *started = xmalloc(sizeof(*started));
+    unsigned places = connection_limit(limits->connections);
     started->server = server;
+    started->deadlines = deadlines_create(limits->idle_s, places);
     /* clang-format off */
     started->daemon = MHD_start_daemon(
         MHD_USE_TLS | MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
         on_progress, started,
         MHD_OPTION_LISTEN_SOCKET, socket,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, started,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, started->deadlines,
         MHD_OPTION_NOTIFY_COMPLETED, on_request_end, started,
         MHD_OPTION_HTTPS_MEM_CERT, buffer_text(&identity->certificate),
         MHD_OPTION_HTTPS_MEM_KEY, buffer_text(&identity->key),
         MHD_OPTION_HTTPS_PRIORITIES, TLS_PRIORITIES,
         MHD_OPTION_THREAD_POOL_SIZE, thread_count(),
-        MHD_OPTION_CONNECTION_LIMIT, connection_limit(limits->connections),
+        MHD_OPTION_CONNECTION_LIMIT, places,
         MHD_OPTION_PER_IP_CONNECTION_LIMIT, (unsigned)limits->per_address,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)limits->idle_s,
         MHD_OPTION_END);
     /* clang-format on */
     if (started->daemon == NULL) {
+        deadlines_destroy(started->deadlines);
         return error_set(error, "libmicrohttpd cannot serve HTTPS with this certificate");
     }
     *listener = STEAL(started);
     return 0;
+}
+
+void listener_close_late(struct listener *listener)
+{
+    deadlines_enforce(listener->deadlines);
 }
 
 void listener_release(struct listener **listener)
@@ -311,6 +342,7 @@ void listener_release(struct listener **listener)
             poll(NULL, 0, FAREWELL_STEP_MS);
         }
         MHD_stop_daemon((*listener)->daemon);
+        deadlines_destroy((*listener)->deadlines);
         free(STEAL(*listener));
     }
 }

@@ -19,5 +19,8 @@ int listener_start(struct server *server, int socket, const struct identity *ide
                    const struct listener_limits *limits, struct listener **listener,
                    struct error *error);
 
+/* Closes the connections of clients that are too slow. Call it at least once a second. */
+void listener_close_late(struct listener *listener);
+
 /* Stops the server's dispatcher, lets answers go out, closes all, and sets `*listener` to NULL. */
 void listener_release(struct listener **listener);

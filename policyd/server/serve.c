@@ -111,11 +111,13 @@ static int load_identity(const struct cli_call *call, struct identity *identity,
     return identity_load_own(cli_value(call, "state"), identity, error);
 }
 
-static void keep_time(struct server *server, const sigset_t *stop_signals)
+static void keep_time(struct server *server, struct listener *listener,
+                      const sigset_t *stop_signals)
 {
     const struct timespec tick = {.tv_nsec = TICK_NS};
     while (sigtimedwait(stop_signals, NULL, &tick) < 0) {
         dispatcher_wake_due(server->dispatcher);
+        listener_close_late(listener);
     }
     log_event(LEVEL_INFO, "stopping", NULL, "answering the open requests, then stopping");
 }
@@ -167,7 +169,7 @@ static int run(const struct cli_call *call, struct error *error)
     if (claim_offer(&server, &address, error) < 0) {
         return -1;
     }
-    keep_time(&server, &stop_signals);
+    keep_time(&server, listener, &stop_signals);
     return 0;
 }
 

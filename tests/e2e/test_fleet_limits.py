@@ -8,12 +8,6 @@ import pytest
 from support.machine import wait_for
 
 
-def restart(fleet, *options):
-    fleet.server.stop()
-    fleet.server.options = options
-    fleet.server.start()
-
-
 def is_served(fleet):
     with contextlib.closing(fleet.server.connect()) as connection:
         connection.timeout = 1
@@ -25,7 +19,7 @@ def is_served(fleet):
 
 
 def test_an_idle_connection_is_closed(fleet):
-    restart(fleet, "--idle", "1")
+    fleet.server.restart("--idle", "1")
     with socket.create_connection(("127.0.0.1", fleet.server.port), timeout=20) as idle:
         while idle.recv(4096):
             pass
@@ -34,7 +28,7 @@ def test_an_idle_connection_is_closed(fleet):
 
 @pytest.mark.parametrize("option", ["--connections", "--per-address"])
 def test_a_connection_past_the_limit_is_not_served_until_another_leaves(fleet, option):
-    restart(fleet, option, "16")
+    fleet.server.restart(option, "16")
     with contextlib.ExitStack() as held:
         for _ in range(16):
             connection = held.enter_context(contextlib.closing(fleet.server.connect()))

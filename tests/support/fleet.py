@@ -117,6 +117,11 @@ class Server:
     def stop(self):
         stop_process(self.process)
 
+    def restart(self, *options):
+        self.stop()
+        self.options = options
+        self.start()
+
     def store(self):
         return ["--db", self.database] if self.database else []
 
@@ -191,10 +196,10 @@ class Device:
     def key(self):
         return load_key(self.state / "device.pem")
 
-    def start(self):
+    def start(self, **options):
         with self.log.open("w") as log:
             self.process = self.machine.start("chock-agentd", "serve", "--state", self.state,
-                                              stderr=log)
+                                              stderr=log, **options)
 
         def serving():
             assert self.process.poll() is None, self.log.read_text()

@@ -1,0 +1,93 @@
+"""SIGKILL for each of chock's processes, at seeded moments in a session's life."""
+
+import contextlib
+import os
+import signal
+import time
+
+import pytest
+
+from support.faults import CEILINGS, descendants
+from support.fleet import Fleet
+from support.machine import write_files
+
+BOTH_STORES = True
+
+
+def strike(find, work):
+    """Kills the first of the test's own processes that `find` picks, unless the work ends first."""
+    while work.poll() is None:
+        for pid, (state, argv) in descendants(os.getpid()).items():
+            if state != "Z" and find(pid, argv):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+                    return True
+        time.sleep(0.002)
+    return False
+
+
+def finder(trial, victim, work):
+    def by_role(_, argv):
+        return argv[1:2] == [{"session process": b"session-process",
+                              "sandbox helper": b"sandbox-helper"}[victim]]
+    if victim == "recorder":  # A fork of the front end.
+        return lambda pid, argv: pid != work.pid and argv[:2] == [b"chock", work.args[1].encode()]
+    named = {"chock": work, "agent": trial.device and trial.device.process}
+    return (lambda pid, _: pid == named[victim].pid) if victim in named else by_role
+
+
+def kill_in_session(trial, faults, victim, lifetime):
+    work = trial.start(faults.choice(["exec", "run"]))
+    time.sleep(faults.random() * lifetime)
+    struck = strike(finder(trial, victim, work), work)
+    trial.finish(work)
+    return struck
+
+
+def soak(trial, faults, victim, kills):
+    began = time.monotonic()
+    assert trial.finish(trial.start())
+    lifetime = time.monotonic() - began
+    while kills > 0:
+        if not kill_in_session(trial, faults, victim, lifetime):
+            lifetime *= 0.8
+            continue
+        kills -= 1
+        faults.count(f"kills: {victim}")
+        if victim == "agent":
+            trial.device.process.wait()
+            trial.device.start()
+        trial.check()
+
+
+@pytest.mark.parametrize("victim", ["chock", "session process", "recorder", "sandbox helper"])
+def test_kills_on_a_lone_machine(trial, faults, victim):
+    soak(trial, faults, victim, 25 if faults.soak else 2)
+
+
+@pytest.mark.parametrize("victim", ["chock", "session process", "agent"])
+def test_kills_on_a_device(new_trial, new_machine, faults, victim):
+    soak(new_trial(fleet=Fleet(new_machine)), faults, victim, 30 if faults.soak else 2)
+
+
+def test_kills_of_the_server(fleet_trial, faults):
+    """While it takes a release and a stream of seals. What it acknowledged, it keeps."""
+    trial, fleet = fleet_trial, fleet_trial.fleet
+    for number in range(25 if faults.soak else 2):
+        write_files(fleet.admin.home / "next", {**CEILINGS, f"groups/team-{number}.zon": ".{}"})
+        began = time.monotonic()
+        before = len(fleet.list("releases"))
+        one_call = time.monotonic() - began
+        sessions = [trial.machine.start("chock", "exec", "--", "true") for _ in range(3)]
+        publishing = fleet.admin.start("chockctl", "publish", "next", "--yes")
+        time.sleep(faults.random() * 6 * one_call)
+        fleet.server.process.kill()
+        fleet.server.process.wait()
+        faults.count("kills: server")
+        published = publishing.wait() == 0
+        assert [session.wait() for session in sessions] == [0, 0, 0]
+        fleet.server.start()
+        assert len(fleet.list("releases")) - before in ([1] if published else [0, 1])
+        fleet.publish({**CEILINGS, f"groups/after-{number}.zon": ".{}"})
+        trial.wait_for_latest_release()
+        trial.check()

@@ -1,0 +1,175 @@
+"""Each write of a session fails in turn, and then the disk is really full."""
+
+import errno
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.faults import CEILINGS, PATIENCE
+from support.machine import wait_for
+from support.writes import Writes
+
+MANNERS = {"fails once": (errno.EIO, False), "and all later ones fail": (errno.ENOSPC, True)}
+
+
+def run_failing(trial, kind, *fault):
+    writes = Writes()
+    if fault:
+        writes.fail(*fault)
+    work = trial.start(kind, preexec_fn=writes.install)
+    trial.finish(work)
+    trial.check_nothing_left()
+    return work, writes
+
+
+@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("manner", MANNERS)
+def test_each_write_of_a_session(trial, faults, manner, part):
+    """In parts, which keeps the number of sessions that each check reads small."""
+    _, healthy = run_failing(trial, "exec")
+    total = len(healthy.seen)
+    assert total > 50 and any(path.endswith("log.jsonl") for _, path in healthy.seen)
+    for number in faults.choose(range(total * part // 4, total * (part + 1) // 4), short=1):
+        _, writes = run_failing(trial, "exec", number, *MANNERS[manner])
+        if writes.failed:
+            faults.count(f"writes: one of a session {manner}", writes.failed[0])
+        trial.check()
+
+
+@pytest.mark.parametrize("kind", ["exec", "run"])
+def test_nothing_runs_once_the_log_cannot_be_written(trial, faults, kind):
+    run_failing(trial, kind)
+    _, healthy = run_failing(trial, kind)
+    lines = sum(name == "write" and path.endswith("log.jsonl") for name, path in healthy.seen)
+    assert lines > 10
+    for line in faults.choose(range(lines), short=3):
+        known, head = set(trial.logs()), trial.machine.git("rev-parse", "HEAD")
+        writes = Writes(only=lambda _, name, path: name == "write" and path.endswith("log.jsonl"))
+        writes.fail(line, errno.EIO)
+        asked = len(trial.model.requests)
+        work = trial.start(kind, preexec_fn=writes.install)
+        assert not trial.finish(work) and work.returncode != 0
+        assert "Input/output error" in work.errors
+        trial.check_nothing_left()
+        faults.count("writes: a line of the log fails", line)
+
+        assert len(writes.seen) == line + 1, "the log was written to again"
+        types = [event["type"] for session, events in trial.logs().items()
+                 if session not in known for event in events]
+        assert "call.start" in types or work.name not in trial.heard
+        assert "apply" in types or trial.machine.git("rev-parse", "HEAD") == head
+        assert len(trial.model.requests) - asked <= types.count("turn") + 1
+        trial.check()
+
+
+@pytest.mark.parametrize("error", [errno.EIO, None], ids=["fails", "is its last"])
+def test_each_write_of_the_agent(fleet_trial, faults, error):
+    """Through a session, its seal, and the shipping of that."""
+    trial, device = fleet_trial, fleet_trial.device
+
+    def session(number):
+        device.stop()
+        writes = Writes(
+            only=lambda pid, *_: os.path.exists(f"/proc/{device.process.pid}/task/{pid}"))
+        device.start(preexec_fn=writes.install)
+        writes.fail(number, error)
+        trial.finish(trial.start())
+        wait_for(lambda: writes.failed or device.status()["spooled"] == 0, "the seal", PATIENCE)
+        writes.mend()
+        if error is None and writes.failed:
+            device.process.wait()
+        else:
+            device.stop()
+        device.start()
+        return writes
+
+    for number in faults.choose(range(len(session(-1).seen)), short=2):
+        if failed := session(number).failed:
+            faults.count(f"writes: one of the agent's {'fails' if error else 'kills it'}", failed)
+        trial.check()
+
+
+class SmallDisk:
+    """Moves a machine's home to a tmpfs that only the programs which it starts from now on see."""
+
+    def __init__(self, machine):
+        copy = machine.root / "before"
+        shutil.copytree(machine.home, copy, ignore=shutil.ignore_patterns("*.sock*"))
+        holder = machine.start(
+            "unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec",
+            'mount -t tmpfs -o size=32m small "$0"; cp -a "$1/." "$0"; echo; exec sleep infinity',
+            machine.home, copy, stdout=subprocess.PIPE)
+        assert holder.stdout.readline() == "\n"
+        self.root = Path(f"/proc/{holder.pid}/root")
+        self.filler = self.view(machine.home / "filler")
+        enter = ["nsenter", "--target", holder.pid, "--preserve-credentials", "--user", "--mount",
+                 "env", "-C", machine.cwd]
+        machine.run = functools.partial(machine.run, *enter)
+        machine.start = functools.partial(machine.start, *enter)
+
+    def view(self, path):
+        return self.root / Path(path).relative_to("/")
+
+    def leave(self, pages):
+        room = os.statvfs(self.filler.parent)
+        with self.filler.open("wb") as filler:
+            os.posix_fallocate(filler.fileno(), 0, (room.f_bavail - pages) * room.f_frsize)
+
+    def clear(self):
+        self.filler.unlink()
+
+
+def test_a_full_disk_on_a_laptop(trial, faults):
+    disk = SmallDisk(trial.machine)
+    trial.view = disk.view
+    failures = 0
+    for pages in [0, *faults.choose(range(1, 80), short=3)]:
+        disk.leave(pages)
+        failures += not trial.finish(trial.start())
+        trial.check_nothing_left()
+        disk.clear()
+        faults.count("full disk: a laptop's, with from 0 to 79 pages left", pages)
+        trial.check()
+    assert failures > 1
+
+
+def test_a_full_disk_on_a_device(fleet_trial, faults):
+    """The agent is not restarted, and a release that it could not store is taken afterwards."""
+    trial, device = fleet_trial, fleet_trial.device
+    device.stop()
+    disk = SmallDisk(trial.machine)
+    trial.view = disk.view
+    device.start()
+    for pages in faults.choose(range(0, 60, 3), short=1):
+        disk.leave(pages)
+        work = trial.start()
+        trial.fleet.publish({**CEILINGS, f"groups/team-{pages}.zon": ".{}"})
+        trial.finish(work)
+        trial.check_nothing_left()
+        disk.clear()
+        faults.count("full disk: a device's, during a release", pages)
+        trial.wait_for_latest_release()
+        trial.check()
+
+
+def test_a_full_disk_on_the_server(fleet_trial, faults):
+    trial, fleet = fleet_trial, fleet_trial.fleet
+    fleet.server.stop()
+    disk = SmallDisk(fleet.server.machine)
+    fleet.server.start()
+    for pages in [0, *faults.choose(range(2, 30, 2), short=0)]:
+        before = len(fleet.list("releases"))
+        disk.leave(pages)
+        assert trial.finish(trial.start())
+        files = {**CEILINGS, f"groups/team-{pages}.zon": ".{}"}
+        published = fleet.publish(files, "--yes", status=None).returncode == 0
+        assert pages > 0 or not published
+        disk.clear()
+        faults.count("full disk: the server's", pages)
+        assert len(fleet.list("releases")) - before in ([1] if published else [0, 1])
+        trial.wait_for_latest_release()
+        trial.check()
