@@ -16,6 +16,7 @@ static const struct cli_command chock = {
             &diff_command,
             &apply_command,
             &approve_command,
+            &attest_command,
             &sessions_command,
             &denials_command,
             &usage_command,

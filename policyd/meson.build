@@ -2,6 +2,7 @@ ctl_sources = []
 server_sources = []
 subdir('console')
 subdir('console/web')
+subdir('audit')
 subdir('ctl')
 subdir('server')
 subdir('store')

@@ -5,6 +5,7 @@
 
 extern const struct cli_command apply_command;
 extern const struct cli_command approve_command;
+extern const struct cli_command attest_command;
 extern const struct cli_command denials_command;
 extern const struct cli_command diff_command;
 extern const struct cli_command doctor_command;

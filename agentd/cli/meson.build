@@ -1,6 +1,7 @@
 agentd_sources += files(
   'apply.c',
   'approve.c',
+  'attest.c',
   'card.c',
   'denials.c',
   'diff.c',

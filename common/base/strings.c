@@ -89,6 +89,21 @@ void strings_sort(struct strings *list)
     }
 }
 
+void strings_sort_unique(struct strings *list)
+{
+    strings_sort(list);
+    size_t kept = 0;
+    for (size_t index = 0; index < list->count; index++) {
+        char *item = STEAL(list->items[index]);
+        if (kept > 0 && strcmp(list->items[kept - 1], item) == 0) {
+            free(item);
+        } else {
+            list->items[kept++] = item;
+        }
+    }
+    list->count = kept;
+}
+
 bool strings_search(const struct strings *sorted, const char *text)
 {
     return sorted->count > 0 &&

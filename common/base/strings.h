@@ -32,6 +32,7 @@ bool strings_contain(const struct strings *list, const char *text);
 
 /* Sorts bytewise. strings_search needs a list sorted this way. */
 void strings_sort(struct strings *list);
+void strings_sort_unique(struct strings *list); /* And drops repeats. */
 bool strings_search(const struct strings *sorted, const char *text);
 
 NEVER_NULL char *strings_join(const struct strings *list, const char *separator);

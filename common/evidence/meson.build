@@ -5,6 +5,7 @@ common_sources += files(
   'lines.c',
   'log.c',
   'piece.c',
+  'references.c',
   'seal.c',
   'session_id.c',
   'summary.c',

@@ -90,6 +90,11 @@ static char *take_line(const char **cursor, const char *end)
     return line;
 }
 
+const char *claim_sealer(const struct claim *claim)
+{
+    return claim->applied_in != NULL ? claim->applied_in : claim->session;
+}
+
 static void claim_finish(struct claim *claim)
 {
     free(claim->session);

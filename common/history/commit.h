@@ -36,6 +36,9 @@ struct claim {
     char *approver;
 };
 
+/* The session whose seal should name the commit. */
+const char *claim_sealer(const struct claim *claim);
+
 enum { COMMIT_MAX_CLAIMS = 64 };
 
 struct commit {
@@ -52,6 +55,10 @@ struct commit {
     struct claim *claims;
     size_t claim_count;
     bool has_more_claims;
+
+    /* Empty until they are computed (see commit_range.h), and for a merge or an empty commit. */
+    char patch_id[OBJECT_ID_SIZE];
+    char change_id[SHA256_HEX_SIZE];
 };
 
 #define AUTO_COMMIT CLEANUP(commit_finish)

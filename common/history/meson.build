@@ -1,4 +1,7 @@
 common_sources += files(
   'change_id.c',
   'commit.c',
+  'commit_range.c',
+  'git_reader.c',
+  'notes.c',
 )

@@ -3,7 +3,9 @@
 
 #include "common/cli/command.h"
 
+extern const struct cli_command allowed_signers_command;
 extern const struct cli_command attestation_command;
+extern const struct cli_command audit_command;
 extern const struct cli_command console_command;
 extern const struct cli_command devices_command;
 extern const struct cli_command diff_command;

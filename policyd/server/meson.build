@@ -4,6 +4,7 @@ server_sources += files(
   'auth.c',
   'catalogue.c',
   'claim.c',
+  'commits.c',
   'deadlines.c',
   'dispatcher.c',
   'endpoint.c',

@@ -14,6 +14,7 @@
 #include "policyd/server/api_tokens.h"
 #include "policyd/server/attestation.h"
 #include "policyd/server/claim.h"
+#include "policyd/server/commits.h"
 #include "policyd/server/enrol.h"
 #include "policyd/server/follower.h"
 #include "policyd/server/keys.h"
@@ -69,6 +70,8 @@ static const struct route routes[] = {
     {"POST", "/v1/retention", ACCESS_ADMIN, SMALL_BODY, NULL, handle_set_retention},
     {"GET", "/v1/seals", ACCESS_REVIEWER, 0, recent, handle_envelopes},
     {"GET", "/v1/attestation", ACCESS_REVIEWER, 0, lookup, handle_attestation},
+    {"POST", "/v1/lookup", ACCESS_REVIEWER, LOOKUP_BODY_LIMIT, NULL, handle_lookup},
+    {"GET", "/v1/signers", ACCESS_REVIEWER, 0, paging, handle_signers},
     {"GET", "/v1/audit", ACCESS_REVIEWER, 0, paging, handle_audit},
     {"GET", "/v1/metrics", ACCESS_REVIEWER, 0, NULL, handle_metrics},
     {"GET", "/v1/identity", ACCESS_PUBLIC, 0, challenge, handle_identity},

@@ -53,6 +53,15 @@ int store_device_chain(struct database *database, const char *id, cJSON **chain,
     return 0;
 }
 
+int store_list_chains(struct database *database, int64_t after, int64_t limit, cJSON **devices,
+                      struct error *error)
+{
+    return database_rows(database,
+                         "SELECT number, id, enrolment, revoked_ms FROM devices WHERE number > $1"
+                         " ORDER BY number LIMIT $2",
+                         SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit)), devices, error);
+}
+
 void store_device_groups(const cJSON *device, struct strings *groups)
 {
     const char *names = json_string_or(device, "group_names", "");

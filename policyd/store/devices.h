@@ -42,6 +42,10 @@ int store_find_device(struct database *database, const char *id, cJSON **device,
 int store_device_chain(struct database *database, const char *id, cJSON **chain,
                        struct error *error);
 
+/* The devices above `after`, as [{number, id, enrolment, revoked_ms}]. */
+int store_list_chains(struct database *database, int64_t after, int64_t limit, cJSON **devices,
+                      struct error *error);
+
 /* Adds the groups in a device's row. */
 void store_device_groups(const cJSON *device, struct strings *groups);
 

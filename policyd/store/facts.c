@@ -1,5 +1,7 @@
 #include "policyd/store/facts.h"
 
+#include "policyd/store/references.h"
+
 #include <string.h>
 
 /* A recorder keeps within the first two. Other seals must not overflow an index or a total. */
@@ -61,7 +63,8 @@ int store_add_facts(struct database *database, int64_t number, const struct seal
                     struct error *error)
 {
     int64_t refused = 0;
-    if (add_denials(database, number, seal->predicate, &refused, error) < 0) {
+    if (add_denials(database, number, seal->predicate, &refused, error) < 0 ||
+        store_add_patches(database, number, seal, error) < 0) {
         return -1;
     }
     double cost = json_number(seal->predicate, "cost", -1);

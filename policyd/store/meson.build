@@ -8,6 +8,7 @@ server_sources += files(
   'match.c',
   'passes.c',
   'postgres.c',
+  'references.c',
   'releases.c',
   'rollups.c',
   'schema.c',

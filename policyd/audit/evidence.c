@@ -1,0 +1,186 @@
+#include "policyd/audit/evidence.h"
+
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define APPLY "workspace.apply"
+
+int evidence_peek(const cJSON *entry, struct seal *seal, struct error *error)
+{
+    cJSON *envelope = NULL;
+    if (json_need_object(entry, "envelope", &envelope, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *text = json_print(envelope);
+    return seal_peek(text, strlen(text), seal, error);
+}
+
+static int verify(const struct dossier *dossier, const char *session, struct evidence *evidence,
+                  struct error *error)
+{
+    AUTO_TUF_ROOTS struct tuf_roots roots = {0};
+    if (tuf_roots_pin(&roots, dossier->root, error) < 0 ||
+        bundle_verify(evidence->bundle, &roots, &evidence->attestation, error) < 0) {
+        return -1;
+    }
+    if (!text_equal(evidence->attestation.seal.session, session)) {
+        return error_set(error, "the bundle is of another session");
+    }
+    const cJSON *ancestors = json_get(evidence->bundle, "ancestors");
+    const cJSON *entry = NULL;
+    JSON_EACH (entry, ancestors) {
+        if (evidence_peek(entry, ARRAY_PUSH(evidence->ancestors, evidence->ancestor_count), error) <
+            0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static void mention(struct dossier *dossier, enum mention_kind kind, const char *name,
+                    const struct evidence *evidence, const cJSON *entry)
+{
+    if (name != NULL) {
+        struct mention added = {kind, xstrdup(name), evidence, entry, dossier->mention_count};
+        *ARRAY_PUSH(dossier->mentions, dossier->mention_count) = added;
+        dossier->is_sorted = false;
+    }
+}
+
+static void mention_each(struct dossier *dossier, const struct evidence *evidence, const char *list)
+{
+    const cJSON *entries = json_get(evidence_predicate(evidence, 0), list);
+    const cJSON *entry = NULL;
+    JSON_EACH (entry, entries) {
+        mention(dossier, MENTION_COMMIT, json_string(entry, "id"), evidence, entry);
+        mention(dossier, MENTION_CHANGE_ID, json_string(entry, "change_id"), evidence, entry);
+        mention(dossier, MENTION_PATCH_ID, json_string(entry, "patch_id"), evidence, entry);
+    }
+}
+
+const struct evidence *dossier_add(struct dossier *dossier, const char *session, cJSON *bundle)
+{
+    struct evidence *evidence = xmalloc(sizeof(*evidence));
+    *ARRAY_PUSH(dossier->items, dossier->count) = evidence;
+    evidence->bundle = bundle;
+    mention(dossier, MENTION_SESSION, session, evidence, NULL);
+    struct error reason = {0};
+    if (verify(dossier, session, evidence, &reason) < 0) {
+        evidence->problem = xstrdup(reason.message);
+        return evidence;
+    }
+    mention_each(dossier, evidence, "commits");
+    mention_each(dossier, evidence, "applies");
+    return evidence;
+}
+
+static int compare_names(const struct mention *mention, enum mention_kind kind, const char *name)
+{
+    return mention->kind != kind ? (int)mention->kind - (int)kind : strcmp(mention->name, name);
+}
+
+static int compare_mentions(const void *left, const void *right)
+{
+    const struct mention *one = left;
+    const struct mention *other = right;
+    int order = compare_names(one, other->kind, other->name);
+    return order != 0 ? order : (one->arrival > other->arrival) - (one->arrival < other->arrival);
+}
+
+const struct mention *dossier_find(struct dossier *dossier, enum mention_kind kind,
+                                   const char *name, size_t *count)
+{
+    *count = 0;
+    if (dossier->mention_count == 0) {
+        return NULL;
+    }
+    if (!dossier->is_sorted) {
+        qsort(dossier->mentions, dossier->mention_count, sizeof(struct mention), compare_mentions);
+        dossier->is_sorted = true;
+    }
+    size_t first = 0;
+    for (size_t beyond = dossier->mention_count; first < beyond;) {
+        size_t middle = first + (beyond - first) / 2;
+        if (compare_names(&dossier->mentions[middle], kind, name) < 0) {
+            first = middle + 1;
+        } else {
+            beyond = middle;
+        }
+    }
+    while (first + *count < dossier->mention_count &&
+           compare_names(&dossier->mentions[first + *count], kind, name) == 0) {
+        ++*count;
+    }
+    return &dossier->mentions[first];
+}
+
+void dossier_finish(struct dossier *dossier)
+{
+    for (size_t index = 0; index < dossier->count; index++) {
+        struct evidence *evidence = dossier->items[index];
+        for (size_t ancestor = 0; ancestor < evidence->ancestor_count; ancestor++) {
+            seal_finish(&evidence->ancestors[ancestor]);
+        }
+        attestation_finish(&evidence->attestation);
+        json_release(&evidence->bundle);
+        free(evidence->ancestors);
+        free(evidence->problem);
+        free(evidence);
+    }
+    for (size_t index = 0; index < dossier->mention_count; index++) {
+        free(dossier->mentions[index].name);
+    }
+    free(dossier->items);
+    free(dossier->mentions);
+    *dossier = (struct dossier){0};
+}
+
+const char *evidence_worker(const struct evidence *evidence)
+{
+    const struct seal *seal = &evidence->attestation.seal;
+    const cJSON *parent = json_get(seal->predicate, "parent");
+    return text_equal(json_string(parent, "relation"), "apply")
+               ? json_string_or(parent, "session", seal->session)
+               : seal->session;
+}
+
+const cJSON *evidence_predicate(const struct evidence *evidence, size_t generation)
+{
+    if (generation == 0) {
+        return evidence->attestation.seal.predicate;
+    }
+    return generation <= evidence->ancestor_count ? evidence->ancestors[generation - 1].predicate
+                                                  : NULL;
+}
+
+bool evidence_is_whole(const struct evidence *evidence)
+{
+    const cJSON *oldest = evidence_predicate(evidence, evidence->ancestor_count);
+    return json_string(json_get(oldest, "parent"), "session") == NULL;
+}
+
+bool evidence_approvers(const struct evidence *evidence, struct strings *users)
+{
+    const cJSON *predicate = evidence_predicate(evidence, 0);
+    const cJSON *approvals = json_get(predicate, "approvals");
+    const cJSON *decisions = json_get(predicate, "decisions");
+    const cJSON *item = NULL;
+    int64_t approved = 0;
+    JSON_EACH (item, approvals) {
+        if (text_equal(json_string(item, "action"), APPLY) && json_string(item, "user") != NULL) {
+            strings_add_unique(users, json_string(item, "user"));
+            approved++;
+        }
+    }
+    JSON_EACH (item, decisions) {
+        const char *decision = json_string(item, "decision");
+        if (text_equal(json_string(item, "action"), APPLY) && json_is_true(item, "permitted") &&
+            !text_equal(decision, "ask") && !text_equal(decision, "agent_then_human")) {
+            return false;
+        }
+    }
+    /* A full list of decisions could have left out an apply that nobody was asked about. */
+    return approved > 0 && json_integer(json_get(predicate, "omitted"), "permitted", 0) == 0;
+}

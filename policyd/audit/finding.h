@@ -1,0 +1,58 @@
+/* What an audit found out about one commit. */
+#pragma once
+
+#include "common/history/commit.h"
+#include "policyd/audit/evidence.h"
+
+enum standing {
+    STANDING_ATTESTED,
+    STANDING_SAME_PATCH,
+    STANDING_CLEAN_MERGE,
+    STANDING_UNATTESTED,
+    STANDING_UNAVAILABLE,
+    STANDING_MISMATCH,
+    STANDING_COUNT,
+};
+
+/* Each is also the exit status. */
+enum audit_result {
+    AUDIT_PASS = 0,
+    AUDIT_VIOLATION = 1,
+    AUDIT_UNAVAILABLE = 2,
+};
+
+/* Verified evidence that a commit rests on. */
+struct source {
+    const struct evidence *evidence;
+    const char *original; /* The sealed commit that it is or repeats; NULL for a whole apply. */
+};
+
+struct finding {
+    const struct commit *commit;
+    enum standing standing;
+    char *reason; /* May be NULL. */
+    bool awaits_seal;
+    struct source *sources; /* More than one only for a squash of several sessions. */
+    size_t source_count;
+    struct strings violations;
+    struct strings notes;
+};
+
+/* In the order of the range. */
+struct findings {
+    struct finding *items;
+    size_t count;
+};
+
+#define AUTO_FINDINGS CLEANUP(findings_finish)
+
+void finding_set(struct finding *finding, enum standing standing, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+enum audit_result finding_result(const struct finding *finding);
+
+/* A violation outweighs missing evidence. */
+enum audit_result findings_result(const struct findings *findings);
+
+bool findings_await_seal(const struct findings *findings);
+void findings_finish(struct findings *findings);

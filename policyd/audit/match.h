@@ -1,0 +1,22 @@
+/* Holding one commit, which is no merge, against the evidence. */
+#pragma once
+
+#include "common/history/commit_range.h"
+#include "policyd/audit/demands.h"
+#include "policyd/audit/finding.h"
+
+struct audit {
+    const struct git_reader *reader;
+    struct dossier *dossier;
+    const struct demands *demands;
+    const char *missing; /* What it means that a session has no bundle, to follow its name. */
+};
+
+/* Whether a paragraph of trailers says of this evidence only what is true. */
+bool match_claim(const struct claim *claim, const struct evidence *evidence);
+
+/* Whether match_commit will need the commit's change id, which costs more than its patch id. */
+bool match_needs_change_id(const struct audit *audit, const struct commit *commit);
+
+/* Sets the standing, reason and sources of the finding, whose commit is set. */
+int match_commit(const struct audit *audit, struct finding *finding, struct error *error);
