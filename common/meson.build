@@ -8,6 +8,7 @@ subdir('evidence')
 subdir('history')
 subdir('http')
 subdir('policy')
+subdir('tlog')
 subdir('tuf')
 subdir('zon')
 

@@ -41,6 +41,11 @@ static int spool(void *fleet, const char *envelope, size_t length, struct error 
                : courier_queue(fleet, envelope, length, error);
 }
 
+static void spool_head(void *fleet, const char *envelope, size_t length)
+{
+    fleet_spool_head(fleet, envelope, length);
+}
+
 /* Returns a descriptor that becomes readable when we are asked to stop. Threads come later. */
 static int watch_signals(struct error *error)
 {
@@ -196,6 +201,7 @@ static int serve(struct fleet *fleet, const char *directory, const struct entran
         /* Unmanaged, the user can read the key. And a verifier believes only a managed invite. */
         .device.custody = managed && fleet_is_managed(fleet) ? "agent" : "user",
         .device.ship = spool,
+        .device.ship_head = spool_head,
         .device.context = fleet,
         .machine_root = entrance->machine_root,
         .report = report,

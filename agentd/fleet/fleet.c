@@ -142,6 +142,7 @@ int fleet_start(struct fleet *fleet, const char *doctor, void (*report)(const ch
     fleet->doctor = xstrdup(doctor);
     fleet->stopping = false;
     fleet->first_sync_pending = true;
+    fleet->started_ms = clock_now_ms();
     fleet->standing.progress.release = fleet->standing.trust.release.targets.version;
     fleet_publish_progress(fleet);
     pthread_mutex_unlock(&fleet->mutex);
@@ -296,4 +297,19 @@ int fleet_spool(struct fleet *fleet, const char *envelope, size_t length, struct
     }
     pthread_mutex_unlock(&fleet->mutex);
     return result;
+}
+
+void fleet_spool_head(struct fleet *fleet, const char *envelope, size_t length)
+{
+    struct error error = {0};
+    pthread_mutex_lock(&fleet->mutex);
+    const struct policy_settings *settings = standing_settings(&fleet->standing);
+    if (settings == NULL || settings->ship != POLICY_SHIP_NONE) {
+        if (spool_add_head(fleet->directory, envelope, length, &error) < 0) {
+            fleet_report(fleet, "cannot queue a session's head: %s", error.message);
+        }
+        fleet->shipping_wanted = true;
+        pthread_cond_broadcast(&fleet->changed);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
 }

@@ -3,7 +3,7 @@
  * seals that it owes the server. Between opening and closing, any thread may call any function.
  *
  * In the state directory this module owns device.pem, enrolment.json, trust.json, status.json,
- * pins.json, fleet.lock and spool/.
+ * pins.json, log.json, fleet.lock, spool/ and heads/.
  */
 #pragma once
 
@@ -97,3 +97,6 @@ int fleet_import(struct fleet *fleet, const cJSON *files, int64_t *release, stru
  * same seal again is harmless, even after it was shipped. Under `.ship = .none` it does nothing.
  */
 int fleet_spool(struct fleet *fleet, const char *envelope, size_t length, struct error *error);
+
+/* As fleet_spool, for a signed head. A failure is only reported, since a later head makes up. */
+void fleet_spool_head(struct fleet *fleet, const char *envelope, size_t length);

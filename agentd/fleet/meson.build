@@ -10,6 +10,7 @@ agentd_sources += files(
   'outbox.c',
   'outflow.c',
   'progress.c',
+  'receipts.c',
   'report.c',
   'ship.c',
   'sink.c',

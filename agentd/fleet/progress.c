@@ -30,6 +30,7 @@ void progress_load(const char *directory, struct progress *progress)
     error_record(&progress->refused, "%s", json_string_or(stored, "refused", ""));
     error_record(&progress->outage, "%s", json_string_or(stored, "outage", ""));
     error_record(&progress->shipping, "%s", json_string_or(stored, "shipping", ""));
+    error_record(&progress->log, "%s", json_string_or(stored, "log", ""));
 }
 
 int progress_save(const char *directory, const struct progress *progress, struct error *error)
@@ -43,6 +44,7 @@ int progress_save(const char *directory, const struct progress *progress, struct
     json_set_string(stored, "refused", progress->refused.message);
     json_set_string(stored, "outage", progress->outage.message);
     json_set_string(stored, "shipping", progress->shipping.message);
+    json_set_string(stored, "log", progress->log.message);
     AUTO_FREE char *mark = path_join(directory, REVOKED_FILE);
     if ((progress->revoked ? file_replace(mark, "", 0, 0644, error) : tree_remove(mark, error)) <
         0) {

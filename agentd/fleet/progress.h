@@ -13,6 +13,7 @@ struct progress {
     struct error refused;  /* Why the server's latest offer was not taken. */
     struct error outage;   /* Why the latest sync got no answer. */
     struct error shipping; /* Why seals are still in the spool. */
+    struct error log;      /* How the server's log contradicts the one that was seen before. */
 };
 
 /* A missing or damaged file reads as a device that has never synced. */

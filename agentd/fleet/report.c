@@ -79,6 +79,7 @@ static void describe_health(const struct standing *standing, bool running, cJSON
     set_problem(report, "refused", &progress->refused);
     set_problem(report, "sync_error", &progress->outage);
     set_problem(report, "ship_error", &progress->shipping);
+    set_problem(report, "log_error", &progress->log);
     json_set_strings(report, "warnings", &warnings);
 
     /* These are for an administrator to act on, so sessions do not show them. */
@@ -86,6 +87,9 @@ static void describe_health(const struct standing *standing, bool running, cJSON
     AUTO_STRINGS struct strings notices = {0};
     if (trust->release.targets.version != 0) {
         tuf_release_warnings(&trust->release, tuf_roots_newest(&trust->roots), now_ms, &notices);
+    }
+    if (error_is_set(&progress->log)) {
+        strings_addf(&notices, "%s. Tell your administrator", progress->log.message);
     }
     json_set_strings(report, "notices", &notices);
 }

@@ -1,4 +1,6 @@
-/* The thread that sends spooled seals in batches, and deletes each once the server has stored it.
+/*
+ * The thread that sends spooled heads and seals in batches. It deletes a seal once it has kept a
+ * receipt for it, or while the release names no log, once the server says that it has stored it.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* spool/: one file for each seal that the server has yet to acknowledge. */
+/* spool/ and heads/: one file for each seal or signed head that the server has yet to acknowledge.
+ */
 #pragma once
 
 #include "common/base/buffer.h"
@@ -10,3 +11,7 @@ int spool_add(const char *directory, const char *envelope, size_t length, struct
 
 /* Adds the paths of the waiting seals, oldest first. */
 int spool_list(const char *directory, struct strings *paths, struct error *error);
+
+/* The same two for heads. */
+int spool_add_head(const char *directory, const char *envelope, size_t length, struct error *error);
+int spool_list_heads(const char *directory, struct strings *paths, struct error *error);

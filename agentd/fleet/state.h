@@ -30,6 +30,8 @@ struct fleet {
     bool stopping;
     bool first_sync_pending;
     bool shipping_wanted;
+    bool log_in_doubt; /* The server may have been restored since its checkpoint was last seen. */
+    int64_t started_ms;
 };
 
 /* Each of these is called with the mutex held. */

@@ -30,6 +30,14 @@ static int64_t wait_seconds(const struct standing *standing)
     return seconds < API_MAX_WAIT_S ? seconds : API_MAX_WAIT_S;
 }
 
+static const struct error *gravest_problem(const struct standing *standing)
+{
+    if (error_is_set(&standing->progress.refused)) {
+        return &standing->progress.refused;
+    }
+    return error_is_set(&standing->trust.fault) ? &standing->trust.fault : &standing->progress.log;
+}
+
 static cJSON *make_request(const struct fleet *fleet, const char *cursor)
 {
     const struct standing *standing = &fleet->standing;
@@ -44,8 +52,9 @@ static cJSON *make_request(const struct fleet *fleet, const char *cursor)
     json_set_integer(request, "reads", POLICY_CEILING_FORMAT);
     AUTO_FREE char *doctor = xstrndup(fleet->doctor, PROBLEM_LIMIT);
     json_set_string(request, "doctor", doctor);
-    const struct error *refused = &standing->progress.refused;
-    const struct error *problem = error_is_set(refused) ? refused : &trust->fault;
+    json_set_integer(request, "started_ms", fleet->started_ms);
+    json_set_integer(request, "now_ms", clock_now_ms());
+    const struct error *problem = gravest_problem(standing);
     AUTO_FREE char *brief = xstrndup(problem->message, PROBLEM_LIMIT);
     json_set_string(request, "problem", error_is_set(problem) ? brief : NULL);
     return request;
@@ -123,6 +132,16 @@ static bool poll_once(struct fleet *fleet, char **cursor)
     bool answered = fleet_call(fleet, &fleet->syncer, "/v1/sync", request, &offer, &error) == 0;
     if (fleet->stopping) {
         return answered;
+    }
+    /*
+     * A server that starts again signs a new timestamp, so it offers something that is no new
+     * release. A plain publication does not send the whole fleet to ask for the checkpoint.
+     */
+    bool was_away = fleet->first_sync_pending || error_is_set(&progress->outage);
+    if (answered &&
+        (was_away || (offer != NULL && json_integer(offer, "release", 0) <= progress->release))) {
+        fleet->log_in_doubt = true;
+        fleet->shipping_wanted = true;
     }
     fleet_set_problem(fleet, &progress->outage, "syncing", answered ? NULL : &error);
     /* An outage must not lift a revocation, so only the server's answer does. */

@@ -28,6 +28,9 @@ struct recorder_device {
 
     /* Takes each seal durably, at least once. May be NULL. */
     int (*ship)(void *context, const char *envelope, size_t length, struct error *error);
+
+    /* Takes each signed head of a running session. May be NULL, and then none is made. */
+    void (*ship_head)(void *context, const char *envelope, size_t length);
     void *context;
 
     const struct recorder_source *source; /* NULL on a machine that is not enrolled. */

@@ -33,16 +33,8 @@ static int read_own_seal(const struct recorder_device *device, const char *path,
 int ledger_publish(const struct recorder_device *device, const char *session,
                    const struct buffer *envelope, struct error *error)
 {
-    AUTO_STRINGS struct strings places = {0};
-    logs_directories(device->directory, &places);
-    for (size_t index = 0; index < places.count; index++) {
-        AUTO_FREE char *directory = logs_path(places.items[index], session, NULL);
-        AUTO_FREE char *path = path_join(directory, LOGS_SEAL);
-        mode_t mode = index == 0 ? 0600 : 0644;
-        if (file_exists(directory) &&
-            file_replace(path, envelope->data, envelope->length, mode, error) < 0) {
-            return -1;
-        }
+    if (logs_store(device->directory, session, LOGS_SEAL, envelope, error) < 0) {
+        return -1;
     }
     if (device->ship != NULL &&
         device->ship(device->context, envelope->data, envelope->length, error) < 0) {

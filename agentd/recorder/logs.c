@@ -84,6 +84,23 @@ void logs_directories(const char *state, struct strings *directories)
     path_glob(state, USERS "/*", directories);
 }
 
+int logs_store(const char *state, const char *session, const char *name,
+               const struct buffer *content, struct error *error)
+{
+    AUTO_STRINGS struct strings places = {0};
+    logs_directories(state, &places);
+    for (size_t index = 0; index < places.count; index++) {
+        AUTO_FREE char *directory = logs_path(places.items[index], session, NULL);
+        AUTO_FREE char *path = path_join(directory, name);
+        mode_t mode = index == 0 ? 0600 : 0644;
+        if (file_exists(directory) &&
+            file_replace(path, content->data, content->length, mode, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 int64_t logs_size(const char *directory)
 {
     AUTO_STRINGS struct strings sessions = {0};

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "common/base/buffer.h"
 #include "common/base/error.h"
 #include "common/base/strings.h"
 
@@ -12,6 +13,8 @@
 
 #define LOGS_LOG "log.jsonl"
 #define LOGS_SEAL "seal.json"
+#define LOGS_RECEIPT "receipt.json"
+#define LOGS_BUNDLE "bundle.json"
 
 /* The path of a file of a session, or with a NULL `name`, of its directory. */
 NEVER_NULL char *logs_path(const char *directory, const char *session, const char *name);
@@ -27,6 +30,11 @@ int logs_admit_user(const char *state, unsigned uid, struct error *error);
 
 /* Adds every directory that may hold sessions: first `state` itself, then each user's. */
 void logs_directories(const char *state, struct strings *directories);
+
+/* Replaces a file of a session, wherever under `state` that is kept. If it is gone, does nothing.
+ */
+int logs_store(const char *state, const char *session, const char *name,
+               const struct buffer *content, struct error *error);
 
 /* The bytes in all the logs of a directory. */
 int64_t logs_size(const char *directory);

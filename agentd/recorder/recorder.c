@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/evidence/head.h"
 #include "common/evidence/log.h"
 #include "common/evidence/summary.h"
 
@@ -24,6 +25,8 @@ struct recorder {
     struct chain chain;
     struct summary *summary;
     struct signing signing;
+    int64_t shipped_count; /* The lines under the last signed head. */
+    int64_t next_head_ms;
     bool names_synced;
     struct error closed; /* Why nothing more may be written, once that is so. */
 };
@@ -180,6 +183,30 @@ int recorder_sync(struct recorder *recorder, struct error *error)
         return fail_for_good(recorder, error);
     }
     recorder->names_synced = true;
+    return 0;
+}
+
+int64_t recorder_pulse(struct recorder *recorder, int64_t now_ms)
+{
+    const struct recorder_device *device = recorder->device;
+    if (device->ship_head == NULL || !recorder_is_open(recorder) ||
+        recorder->shipped_count == recorder->chain.count) {
+        return 0;
+    }
+    if (now_ms < recorder->next_head_ms) {
+        return recorder->next_head_ms;
+    }
+    /* A failed sync fails the next request. A card that cannot sign is asked again in a minute. */
+    AUTO_BUFFER struct buffer envelope = {0};
+    struct error error = {0};
+    recorder->next_head_ms = now_ms + RECORDER_HEAD_EVERY_MS;
+    if (recorder_sync(recorder, &error) < 0 ||
+        head_sign(device->id, recorder->session, &recorder->chain, device->signer, &envelope,
+                  &error) < 0) {
+        return recorder->next_head_ms;
+    }
+    device->ship_head(device->context, envelope.data, envelope.length);
+    recorder->shipped_count = recorder->chain.count;
     return 0;
 }
 

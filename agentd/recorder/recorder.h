@@ -7,7 +7,7 @@
 #include "agentd/recorder/device.h"
 #include "agentd/recorder/link.h"
 
-enum { LOG_VERSION = 1 };
+enum { LOG_VERSION = 1, RECORDER_HEAD_EVERY_MS = 60 * 1000 };
 
 struct recorder;
 
@@ -31,6 +31,12 @@ int recorder_sign(struct recorder *recorder, const char *message, bool squash,
                   struct buffer *object, const char **id, struct error *error);
 
 int recorder_sync(struct recorder *recorder, struct error *error);
+
+/*
+ * If the log has grown and no head was shipped in the last minute, syncs it and ships one. Returns
+ * when to call again if nothing more is written, or 0 for never. Both times are monotonic.
+ */
+int64_t recorder_pulse(struct recorder *recorder, int64_t now_ms);
 
 /* Writes "session.end", with this seal's place among the device's, then syncs and seals. */
 int recorder_seal(struct recorder *recorder, const cJSON *end, struct error *error);

@@ -197,16 +197,28 @@ static int give_up(struct error *error)
     return -1;
 }
 
+/* Ships the heads that are due. Returns the earlier of the next one's time and `deadline_ms`. */
+static int64_t pulse(struct family *family, int64_t deadline_ms)
+{
+    for (size_t index = 0; index < family->count; index++) {
+        int64_t due_ms = recorder_pulse(family->logs[index].recorder, clock_monotonic_ms());
+        if (due_ms != 0 && (deadline_ms == 0 || due_ms < deadline_ms)) {
+            deadline_ms = due_ms;
+        }
+    }
+    return deadline_ms;
+}
+
 /* Its user can suspend a session process, which must not keep its commands under an old ceiling. */
 static int await_request(int channel, struct family *family, struct error *error)
 {
     const struct recorder_source *source = family->device->source;
     while (source != NULL) {
         struct pollfd events[] = {{channel, POLLIN, 0}, {source->changed, POLLIN, 0}};
-        int timeout = clock_timeout_until(family->arrivals.deadline_ms);
-        if (timeout == 0) {
+        if (clock_timeout_until(family->arrivals.deadline_ms) == 0) {
             return give_up(error);
         }
+        int timeout = clock_timeout_until(pulse(family, family->arrivals.deadline_ms));
         poll(events, ARRAY_LENGTH(events), timeout);
         if (events[1].revents != 0) {
             arrivals_refresh(&family->arrivals, source, &family->logs[0].welcome);

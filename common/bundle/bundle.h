@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/card/level.h"
+#include "common/evidence/chain.h"
 #include "common/evidence/seal.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/roots.h"
@@ -14,6 +15,7 @@ enum {
     BUNDLE_LIMIT = 64 << 20,
     BUNDLE_MAX_ANCESTORS = 16,
     BUNDLE_MAX_MOVES = 64,
+    BUNDLE_MAX_HEADS = 1024,
 };
 
 /* What a bundle proves. Its pointers lead into the bundle. */
@@ -24,6 +26,9 @@ struct attestation {
     struct strings ancestors; /* The sessions that it continues, nearest first. */
     struct strings warnings;  /* What the bundle leaves open. */
     struct strings notes;     /* What has happened to its keys since, or that it has no receipt. */
+
+    struct chain *heads; /* What the device signed while the session ran, shortest first. */
+    size_t head_count;
 
     bool logged; /* Whether it has a receipt. The rest is 0 without one. */
     int64_t log_index;
@@ -36,6 +41,10 @@ struct attestation {
 /* Checks every link from the pinned root, which is all that `roots` holds at first, to the seal. */
 int bundle_verify(const cJSON *bundle, struct tuf_roots *roots, struct attestation *attestation,
                   struct error *error);
+
+/* As bundle_verify. It appends {name, text, passed} to `steps` for each check that it reaches. */
+int bundle_verify_steps(const cJSON *bundle, struct tuf_roots *roots,
+                        struct attestation *attestation, cJSON *steps, struct error *error);
 
 void attestation_finish(struct attestation *attestation);
 

@@ -2,6 +2,7 @@ common_sources += files(
   'chain.c',
   'describe.c',
   'dsse.c',
+  'head.c',
   'lines.c',
   'log.c',
   'piece.c',

@@ -240,11 +240,17 @@ bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key)
     return false;
 }
 
+bool enrolment_key_is_retired(const struct tuf_metadata *targets, const cJSON *document)
+{
+    return is_signed_by_any(document,
+                            json_get(tuf_metadata_extension(targets), ENROLMENT_RETIRED_KEYS));
+}
+
 bool enrolment_vouches_for(const struct tuf_metadata *targets, const cJSON *document)
 {
     const cJSON *extension = tuf_metadata_extension(targets);
     return is_signed_by_any(document, json_get(extension, ENROLMENT_KEYS)) ||
-           (is_signed_by_any(document, json_get(extension, ENROLMENT_RETIRED_KEYS)) &&
+           (enrolment_key_is_retired(targets, document) &&
             is_listed(document, json_get(extension, ENROLMENT_RETIRED_DOCUMENTS)));
 }
 

@@ -81,6 +81,9 @@ bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key);
 /* Whether an enrolment key of verified `targets` metadata vouches for an invite or a move. */
 bool enrolment_vouches_for(const struct tuf_metadata *targets, const cJSON *document);
 
+/* Whether a key that `targets` lists as retired has signed the document. */
+bool enrolment_key_is_retired(const struct tuf_metadata *targets, const cJSON *document);
+
 /* Verifies the top link: that verified `targets` metadata names the key that signed the invite. */
 int enrolment_verify(const struct enrolment *enrolment, const struct tuf_metadata *targets,
                      struct error *error);

@@ -1,4 +1,5 @@
 #include "common/tuf/repository.h"
+#include "common/tuf/roots.h"
 
 #include <string.h>
 
@@ -57,6 +58,7 @@ cJSON *tuf_build_next_root(const struct tuf_metadata *root, int64_t expires_ms)
     json_set_integer(body, "version", root->version + 1);
     tuf_set_time(body, "expires", expires_ms);
     json_set_string(json_get(body, TUF_EXTENSION), "previous", root->digest);
+    json_set(json_get(body, TUF_EXTENSION), TUF_EARLIER_ROOTS, tuf_root_lineage(root));
     return body;
 }
 

@@ -39,6 +39,40 @@ int tuf_roots_pin_digest(struct tuf_roots *roots, const cJSON *files, const char
     return error_set(error, "the server does not have the trusted root");
 }
 
+static const cJSON *earlier_of(const struct tuf_metadata *root)
+{
+    return json_get(tuf_metadata_extension(root), TUF_EARLIER_ROOTS);
+}
+
+int tuf_roots_pin_earlier(struct tuf_roots *roots, const cJSON *files,
+                          const struct tuf_metadata *later, struct error *error)
+{
+    const cJSON *digests = earlier_of(later);
+    const cJSON *digest = NULL;
+    JSON_EACH (digest, digests) {
+        struct error absent = {0};
+        if (tuf_roots_pin_digest(roots, files, cJSON_GetStringValue(digest), &absent) == 0) {
+            return 0;
+        }
+    }
+    return error_set(error, "there is neither root %" PRId64 " nor one that it names as earlier",
+                     later->version);
+}
+
+cJSON *tuf_root_lineage(const struct tuf_metadata *root)
+{
+    cJSON *lineage = json_array();
+    json_push_string(lineage, root->digest);
+    const cJSON *digests = earlier_of(root);
+    const cJSON *digest = NULL;
+    JSON_EACH (digest, digests) {
+        if (cJSON_GetArraySize(lineage) < TUF_MAX_EARLIER_ROOTS) {
+            json_push(lineage, json_copy(digest));
+        }
+    }
+    return lineage;
+}
+
 static const char *predecessor_of(const struct tuf_metadata *root)
 {
     return json_string(tuf_metadata_extension(root), "previous");

@@ -3,7 +3,10 @@
 
 #include "common/tuf/metadata.h"
 
-enum { TUF_MAX_ROOTS = 1024 };
+/* A field of a root's extension: the digests of the roots just before it, nearest first. */
+#define TUF_EARLIER_ROOTS "earlier"
+
+enum { TUF_MAX_ROOTS = 1024, TUF_MAX_EARLIER_ROOTS = 16 };
 
 struct tuf_roots {
     struct tuf_metadata *items; /* Of consecutive versions. */
@@ -27,6 +30,13 @@ int tuf_roots_recall(struct tuf_roots *roots, const cJSON *files, struct error *
 /* Starts an empty chain with the root among `files` that has this digest. */
 int tuf_roots_pin_digest(struct tuf_roots *roots, const cJSON *files, const char *digest,
                          struct error *error);
+
+/* Starts an empty chain with the newest root among `files` that `later` lists as earlier. */
+int tuf_roots_pin_earlier(struct tuf_roots *roots, const cJSON *files,
+                          const struct tuf_metadata *later, struct error *error);
+
+/* The list of earlier roots that the successor of `root` has. */
+NEVER_NULL cJSON *tuf_root_lineage(const struct tuf_metadata *root);
 
 /* Fails unless `next` could follow `root` once it is signed. */
 int tuf_root_check_successor(const struct tuf_metadata *root, const struct tuf_metadata *next,

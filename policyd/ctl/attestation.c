@@ -5,6 +5,7 @@
 #include "common/evidence/session_id.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
+#include "policyd/ctl/watch.h"
 
 #include <string.h>
 
@@ -49,7 +50,8 @@ static int run(const struct cli_call *call, struct error *error)
     AUTO_JSON cJSON *answer = NULL;
     if (profile_open(call, &profile, error) < 0 ||
         api_call(&profile.api, target, NULL, &answer, error) < 0 ||
-        check_subject(json_get(answer, "bundle"), subject, digest, error) < 0) {
+        check_subject(json_get(answer, "bundle"), subject, digest, error) < 0 ||
+        watch_bundle(&profile, json_get(answer, "bundle"), error) < 0) {
         return -1;
     }
     const cJSON *others = json_get(answer, "others");

@@ -4,6 +4,7 @@
 #include "common/cli/command.h"
 
 extern const struct cli_command allowed_signers_command;
+extern const struct cli_command alerts_command;
 extern const struct cli_command attestation_command;
 extern const struct cli_command audit_command;
 extern const struct cli_command console_command;
@@ -14,6 +15,7 @@ extern const struct cli_command impact_command;
 extern const struct cli_command init_command;
 extern const struct cli_command invite_command;
 extern const struct cli_command keys_command;
+extern const struct cli_command log_command;
 extern const struct cli_command mirror_command;
 extern const struct cli_command publish_command;
 extern const struct cli_command releases_command;

@@ -1,5 +1,6 @@
 ctl_sources += files(
   'acts.c',
+  'alerts.c',
   'allowed_signers.c',
   'attestation.c',
   'audit.c',
@@ -17,6 +18,8 @@ ctl_sources += files(
   'keyring.c',
   'keys.c',
   'listing.c',
+  'log.c',
+  'log_audit.c',
   'mirror.c',
   'move.c',
   'profile.c',
@@ -35,4 +38,5 @@ ctl_sources += files(
   'sign.c',
   'tokens.c',
   'verify.c',
+  'watch.c',
 )

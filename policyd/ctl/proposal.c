@@ -5,8 +5,10 @@
 #include "common/cli/output.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
+#include "policyd/ctl/watch.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { PROPOSAL_VERSION = 1, PROPOSAL_LIMIT = 2 * TUF_FILES_LIMIT };
 
@@ -54,6 +56,22 @@ static int start_enrolment(struct proposal *proposal, struct error *error)
     return 0;
 }
 
+void proposal_name_log(struct proposal *proposal)
+{
+    AUTO_JSON cJSON *answer = NULL;
+    struct public_key key;
+    struct error error = {0};
+    if (json_get(proposal->enrolment, CHARTER_FIELD) != NULL) {
+        return;
+    }
+    if (api_call(&proposal->profile.api, "/v1/log", NULL, &answer, &error) == 0 &&
+        tuf_key_parse(json_get(answer, "key"), &key, &error) == 0) {
+        charter_set_key(proposal->enrolment, &key);
+    } else if (error.number != ENOENT) {
+        output_warning("the release names no log key: %s", error.message);
+    }
+}
+
 static int make_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,
                         int64_t decided, int64_t expires_ms, struct error *error)
 {
@@ -61,6 +79,7 @@ static int make_release(struct proposal *proposal, const struct tuf_ceilings *ce
         (proposal->enrolment == NULL && start_enrolment(proposal, error) < 0)) {
         return -1;
     }
+    proposal_name_log(proposal);
     tuf_ceilings_copy(&proposal->next.ceilings, ceilings, 0);
     cJSON *body = tuf_build_targets(final_root(proposal), ceilings, NULL,
                                     proposal_next_number(proposal), expires_ms);
@@ -195,6 +214,16 @@ static int read_current(struct proposal *proposal, const cJSON *file, struct err
     return number != 0 ? tuf_release_read(root, number, NULL, files, &proposal->current, error) : 0;
 }
 
+/* An earlier version of chockctl copies the list as it finds it, or has none. */
+static bool has_true_lineage(const struct tuf_metadata *root, const struct tuf_metadata *trusted)
+{
+    const cJSON *earlier = json_get(tuf_metadata_extension(root), TUF_EARLIER_ROOTS);
+    AUTO_JSON cJSON *lineage = tuf_root_lineage(trusted);
+    return earlier == NULL || cJSON_Compare(earlier, lineage, true) ||
+           cJSON_Compare(earlier, json_get(tuf_metadata_extension(trusted), TUF_EARLIER_ROOTS),
+                         true);
+}
+
 static int read_changes(struct proposal *proposal, const cJSON *file, struct error *error)
 {
     const struct tuf_metadata *trusted = tuf_roots_newest(&proposal->profile.roots);
@@ -206,6 +235,9 @@ static int read_changes(struct proposal *proposal, const cJSON *file, struct err
     if (root != NULL && (tuf_metadata_parse(TUF_ROOT, root, &proposal->root, error) < 0 ||
                          tuf_root_check_successor(trusted, &proposal->root, error) < 0)) {
         return -1;
+    }
+    if (!has_true_lineage(&proposal->root, trusted)) {
+        return error_set(error, "its root names earlier roots that the trusted one does not");
     }
     struct tuf_release *next = &proposal->next;
     if (targets != NULL &&
@@ -235,6 +267,16 @@ int proposal_read(struct proposal *proposal, const char *path, struct error *err
     return 0;
 }
 
+static void check_receipt(struct proposal *proposal, const cJSON *answer)
+{
+    struct tuf_release *next = &proposal->next;
+    AUTO_WATCH struct watch watch = {.profile = &proposal->profile, .release = next};
+    char digest[SHA256_HEX_SIZE];
+    next->root_version = tuf_roots_newest(&proposal->profile.roots)->version;
+    sha256_hex(next->targets.text, strlen(next->targets.text), digest);
+    watch_act(&watch, answer, ENTRY_RELEASE, "sha256", digest);
+}
+
 int proposal_submit(struct proposal *proposal, struct error *error)
 {
     struct profile *profile = &proposal->profile;
@@ -260,6 +302,7 @@ int proposal_submit(struct proposal *proposal, struct error *error)
         char time[CLOCK_TEXT_SIZE];
         clock_format(targets->expires_ms, time);
         output_line("Published release %" PRId64 ", valid until %s.", targets->version, time);
+        check_receipt(proposal, answer);
     }
     return 0;
 }

@@ -24,7 +24,7 @@ struct proposal {
     struct tuf_release current; /* Verified; empty if nothing is published. */
     struct tuf_metadata root;   /* Either of these two may be empty. */
     struct tuf_release next;
-    cJSON *enrolment; /* The enrolment fields that the next release gets. */
+    cJSON *enrolment; /* The fields on enrolment and the log that the next release gets. */
 };
 
 #define AUTO_PROPOSAL CLEANUP(proposal_finish)
@@ -36,6 +36,9 @@ int proposal_start(const struct cli_call *call, struct proposal *proposal, struc
 bool proposal_server_is_behind(const struct proposal *proposal);
 
 int64_t proposal_next_number(const struct proposal *proposal);
+
+/* Names the server's log key for the next release, if none is named and the server has a log. */
+void proposal_name_log(struct proposal *proposal);
 
 /* Makes the next release, unsigned, of a copy of these ceilings. */
 int proposal_set_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,

@@ -1,17 +1,33 @@
 #include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/listing.h"
-#include "policyd/ctl/profile.h"
+#include "policyd/ctl/watch.h"
+
+static void check_receipt(struct profile *profile, const cJSON *answer, const char *device)
+{
+    AUTO_TUF_RELEASE struct tuf_release release = {0};
+    AUTO_WATCH struct watch watch = {.profile = profile, .release = &release};
+    struct error error = {0};
+    if (profile_fetch_latest(profile, &release, &error) < 0) {
+        output_warning("the revocation's receipt is not checked: %s", error.message);
+        return;
+    }
+    watch_act(&watch, answer, ENTRY_REVOCATION, "device", device);
+}
 
 static int run(const struct cli_call *call, struct error *error)
 {
+    const char *device = call->arguments.items[0];
+    AUTO_PROFILE struct profile profile = {0};
     AUTO_JSON cJSON *request = json_object();
-    json_set_string(request, "device", call->arguments.items[0]);
+    AUTO_JSON cJSON *answer = NULL;
+    json_set_string(request, "device", device);
     json_set_string(request, "reason", cli_value(call, "reason"));
-    if (listing_post(call, "/v1/devices/revoke", request, error) < 0) {
+    if (profile_open(call, &profile, error) < 0 ||
+        api_call(&profile.api, "/v1/devices/revoke", request, &answer, error) < 0) {
         return -1;
     }
-    output_line("Revoked device %s", call->arguments.items[0]);
+    output_line("Revoked device %s", device);
+    check_receipt(&profile, answer, device);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/tlog/charter.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
 #include "policyd/ctl/proposal.h"
@@ -12,8 +13,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Enrolment keys are named by the release, and the other roles by the root. */
-enum { ROLE_ENROLMENT = TUF_ROLE_COUNT, ROLE_COUNT, SHORTEST_ID = 8 };
+/* Enrolment and log keys are named by the release, and the other roles by the root. */
+enum { ROLE_ENROLMENT = TUF_ROLE_COUNT, ROLE_LOG, ROLE_COUNT, SHORTEST_ID = 8 };
 
 struct edit {
     struct proposal proposal;
@@ -25,7 +26,15 @@ typedef int editor(const struct cli_call *call, struct edit *edit, struct error 
 
 static const char *role_name(int role)
 {
+    if (role == ROLE_LOG) {
+        return CHARTER_FIELD;
+    }
     return role == ROLE_ENROLMENT ? KEYRING_ENROLMENT : tuf_role_name((enum tuf_role)role);
+}
+
+static bool is_servers(int role)
+{
+    return role == TUF_SNAPSHOT || role == TUF_TIMESTAMP || role == ROLE_LOG;
 }
 
 /* Returns the role, and marks it as changed. */
@@ -37,14 +46,14 @@ static int take_role(struct edit *edit, const char *name, struct error *error)
             return role;
         }
     }
-    return error_set(error, "'%s' is no role: use root, targets, snapshot, timestamp or enrolment",
-                     name);
+    return error_set(
+        error, "'%s' is no role: use root, targets, snapshot, timestamp, enrolment or log", name);
 }
 
 static int take_human_role(const struct cli_call *call, struct edit *edit, struct error *error)
 {
     int role = take_role(edit, call->arguments.items[0], error);
-    if (role == TUF_SNAPSHOT || role == TUF_TIMESTAMP) {
+    if (is_servers(role)) {
         return error_set(error, "the server holds the one %s key: use 'chockctl keys rotate'",
                          role_name(role));
     }
@@ -180,9 +189,9 @@ static int edit_rotate(const struct cli_call *call, struct edit *edit, struct er
         }
     }
     for (int role = 0; role < ROLE_COUNT; role++) {
-        bool is_servers = role == TUF_SNAPSHOT || role == TUF_TIMESTAMP;
-        if (edit->changed[role] && (is_servers ? rotate_server_key(edit, role, error)
-                                               : rotate_own_key(call, edit, role, error)) < 0) {
+        if (edit->changed[role] &&
+            (is_servers(role) ? rotate_server_key(edit, role, error)
+                              : rotate_own_key(call, edit, role, error)) < 0) {
             return -1;
         }
     }
@@ -253,6 +262,15 @@ static int apply_enrolment(struct edit *edit, struct error *error)
     return 0;
 }
 
+static int apply_log(struct edit *edit, struct error *error)
+{
+    if (edit->proposal.enrolment == NULL) {
+        return error_set(error, "the log key changes only after the first release");
+    }
+    charter_set_key(edit->proposal.enrolment, &edit->roles[ROLE_LOG].keys[0]);
+    return 0;
+}
+
 /* A change of targets keys always brings a release, and the root rules out all before that one. */
 static int apply_root(const struct cli_call *call, struct edit *edit, bool releases,
                       struct error *error)
@@ -270,6 +288,14 @@ static int apply_root(const struct cli_call *call, struct edit *edit, bool relea
     }
     json_set_integer(json_get(body, TUF_EXTENSION), "lowest_release",
                      releases ? proposal_next_number(proposal) : proposal->current.targets.version);
+    /* A verifier then needs no word of a removed targets key to know the log's. */
+    if (releases) {
+        proposal_name_log(proposal);
+    }
+    const cJSON *charter = json_get(proposal->enrolment, CHARTER_FIELD);
+    if (charter != NULL) {
+        json_set(json_get(body, TUF_EXTENSION), CHARTER_FIELD, json_copy(charter));
+    }
     return tuf_publish(TUF_ROOT, body, NULL, &proposal->root, error);
 }
 
@@ -293,14 +319,15 @@ static int apply(const struct cli_call *call, struct edit *edit, struct error *e
 {
     struct proposal *proposal = &edit->proposal;
     const bool *changed = edit->changed;
-    bool releases =
-        proposal->current.targets.version != 0 &&
-        (changed[TUF_TARGETS] || changed[ROLE_ENROLMENT] || proposal_server_is_behind(proposal));
+    bool releases = proposal->current.targets.version != 0 &&
+                    (changed[TUF_TARGETS] || changed[ROLE_ENROLMENT] || changed[ROLE_LOG] ||
+                     proposal_server_is_behind(proposal));
     bool roots = changed[TUF_ROOT] || changed[TUF_TARGETS] || changed[TUF_SNAPSHOT] ||
                  changed[TUF_TIMESTAMP];
     int64_t lifetime_ms = 0;
     clock_parse_duration(PROPOSAL_LIFETIME, &lifetime_ms);
     if ((changed[ROLE_ENROLMENT] && apply_enrolment(edit, error) < 0) ||
+        (changed[ROLE_LOG] && apply_log(edit, error) < 0) ||
         (roots && apply_root(call, edit, releases, error) < 0) ||
         (releases && (confirm_latest(call, proposal, error) < 0 ||
                       proposal_carry_release(proposal, clock_now_ms() + lifetime_ms, error) < 0))) {
@@ -400,7 +427,7 @@ const struct cli_command keys_threshold_command = {
 const struct cli_command keys_rotate_command = {
     .name = "rotate",
     .arguments = "ROLE...",
-    .summary = "replace keys: root, targets, snapshot, timestamp, enrolment",
+    .summary = "replace keys: root, targets, snapshot, timestamp, enrolment, log",
     .options = options + 1,
     .shared_options = profile_options,
     .min_arguments = 1,

@@ -39,6 +39,7 @@ static void show_fields(const char *verb, const struct tuf_metadata *these,
     JSON_EACH (field, fields) {
         const cJSON *other = json_get(tuf_metadata_extension(others), field->string);
         if (!cJSON_Compare(field, other, true) && !text_equal(field->string, "previous") &&
+            !text_equal(field->string, TUF_EARLIER_ROOTS) &&
             !text_equal(field->string, TUF_DECIDED)) {
             AUTO_FREE char *value = json_print(field);
             output_line("%s %s %s", verb, field->string, value);

@@ -1,14 +1,17 @@
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/bundle/bundle.h"
+#include "common/bundle/full_log.h"
 #include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-static void print_json(const struct attestation *attestation)
+static void print_json(const struct attestation *attestation, bool has_log)
 {
     const struct seal *seal = &attestation->seal;
     const struct invite *invite = &attestation->enrolment.invite;
@@ -24,6 +27,18 @@ static void print_json(const struct attestation *attestation)
     json_set_strings(result, "commits", &seal->commits);
     json_set_strings(result, "ancestors", &attestation->ancestors);
     json_set_strings(result, "warnings", &attestation->warnings);
+    json_set_strings(result, "notes", &attestation->notes);
+    json_set(result, "receipt", NULL);
+    if (attestation->logged) {
+        cJSON *receipt = json_set(result, "receipt", json_object());
+        json_set_integer(receipt, "index", attestation->log_index);
+        tuf_set_time(receipt, "time", attestation->logged_ms);
+    }
+    json_set(result, "revoked", NULL);
+    if (attestation->revoked_ms != 0) {
+        tuf_set_time(result, "revoked", attestation->revoked_ms);
+    }
+    json_set_bool(result, "log_checked", has_log);
     json_set(result, "statement", json_copy(seal->statement));
     output_json(result);
 }
@@ -79,6 +94,35 @@ static void print_summary(const struct attestation *attestation)
     }
 }
 
+static void print_standing(const struct attestation *attestation, const char *log)
+{
+    if (attestation->logged) {
+        char time[CLOCK_TEXT_SIZE];
+        clock_format(attestation->logged_ms, time);
+        output_line("  Receipt   entry %" PRId64 " of the server's log, at %s",
+                    attestation->log_index, time);
+    }
+    if (log != NULL) {
+        output_line("  Log       %s is intact, and ends at the sealed head", log);
+    }
+    for (size_t index = 0; index < attestation->notes.count; index++) {
+        output_line("  Note      %s", attestation->notes.items[index]);
+    }
+}
+
+static int check_log(const char *path, const struct attestation *attestation, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return error_errno(error, "cannot open %s", path);
+    }
+    if (full_log_verify(fd, attestation, error) < 0) {
+        return error_wrap(error, "%s does not verify as the log of session %s", path,
+                          attestation->seal.session);
+    }
+    return 0;
+}
+
 static int read_bundle(const char *path, cJSON **bundle, struct error *error)
 {
     if (!text_equal(path, "-")) {
@@ -106,19 +150,25 @@ static int run(const struct cli_call *call, struct error *error)
     if (bundle_verify(bundle, &roots, &attestation, error) < 0) {
         return error_wrap(error, "%s does not verify", path);
     }
+    const char *log = cli_value(call, "log");
+    if (log != NULL && check_log(log, &attestation, error) < 0) {
+        return -1;
+    }
     for (size_t index = 0; index < attestation.warnings.count; index++) {
         output_warning("%s", attestation.warnings.items[index]);
     }
     if (cli_flag(call, "json")) {
-        print_json(&attestation);
+        print_json(&attestation, log != NULL);
     } else {
         print_summary(&attestation);
+        print_standing(&attestation, log);
     }
     return 0;
 }
 
 static const struct cli_option options[] = {
     {.name = "root", .value = "FILE", .help = "what 'chockctl root' printed", .required = true},
+    {.name = "log", .value = "FILE", .help = "also check the session's whole log"},
     {.name = "json", .help = "print what was verified as JSON"},
     {0},
 };

@@ -2,12 +2,24 @@
 
 #include "common/base/text.h"
 #include "common/bundle/bundle.h"
+#include "policyd/server/auth.h"
+#include "policyd/server/logbook.h"
+#include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
+#include "policyd/store/entries.h"
+#include "policyd/store/heads.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/seals.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+struct assembly {
+    struct request *request;
+    struct database *database;
+    cJSON *bundle;
+    cJSON *files; /* Within it. */
+};
 
 static int find_seals(struct request *request, cJSON **seals, struct error *error)
 {
@@ -71,90 +83,190 @@ static int add_release(struct request *request, const struct seal *seal, cJSON *
     return 0;
 }
 
+static int parse_stored(const cJSON *row, const char *column, cJSON **value, struct error *error)
+{
+    const char *text = json_string_or(row, column, "");
+    return json_parse(text, strlen(text), value, error) < 0
+               ? error_wrap(error, "a stored %s", column)
+               : 0;
+}
+
+/* It is made under the checkpoint that ends with its entry, so a bundle is the same each time. */
+static int add_receipt(struct assembly *assembly, enum entry_kind kind, int64_t reference,
+                       cJSON *holder, const char *key, struct error *error)
+{
+    AUTO_JSON cJSON *entry = NULL;
+    AUTO_LOGBOOK struct logbook book = {0};
+    if (store_entry_of(assembly->database, kind, reference, &entry, error) < 0) {
+        return -1;
+    }
+    /* A replica of an earlier version stores it without logging it. */
+    if (entry == NULL && (sequencer_import(assembly->database, error) < 0 ||
+                          store_entry_of(assembly->database, kind, reference, &entry, error) < 0)) {
+        return -1;
+    }
+    int64_t index = json_integer(entry, "position", -1);
+    if (logbook_open_for_request(assembly->request, index + 1, &book, error) < 0) {
+        return -1;
+    }
+    return logbook_receipt_at(&book, index, holder, key, error);
+}
+
 /* Fills `entry` from the seal in `*row`, and replaces that with its parent's row, or with NULL. */
-static int add_seal(struct request *request, cJSON **row, cJSON *entry, cJSON *files,
-                    struct error *error)
+static int add_seal(struct assembly *assembly, cJSON **row, cJSON *entry, struct error *error)
 {
     const char *text = json_string_or(*row, "envelope", "");
+    int64_t number = json_integer(*row, "number", 0);
     AUTO_SEAL struct seal seal = {0};
     cJSON *envelope = NULL;
     if (seal_peek(text, strlen(text), &seal, error) < 0 ||
-        json_parse(text, strlen(text), &envelope, error) < 0) {
+        parse_stored(*row, "envelope", &envelope, error) < 0) {
         return -1;
     }
     json_set(entry, "envelope", envelope);
     json_release(row);
-    if (add_release(request, &seal, entry, files, error) < 0) {
+    if (add_release(assembly->request, &seal, entry, assembly->files, error) < 0 ||
+        add_receipt(assembly, ENTRY_SEAL, number, entry, "receipt", error) < 0) {
         return -1;
     }
     const cJSON *parent = json_get(seal.predicate, "parent");
-    return store_seal_by_head(request->server->database, seal.device,
-                              json_string(parent, "session"), json_string(parent, "head"), row,
-                              error);
+    return store_seal_by_head(assembly->database, seal.device, json_string(parent, "session"),
+                              json_string(parent, "head"), row, error);
 }
 
-static int add_moves(struct database *database, int64_t seal, cJSON *bundle, struct error *error)
+static int add_list(cJSON *bundle, const char *key, const cJSON *rows, const char *column,
+                    struct error *error)
 {
-    AUTO_JSON cJSON *rows = NULL;
-    if (store_moves_before_seal(database, seal, BUNDLE_MAX_MOVES, &rows, error) < 0) {
-        return -1;
-    }
-    cJSON *moves = json_set(bundle, "moves", json_array());
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
-        const char *text = json_string_or(row, "document", "");
-        cJSON *move = NULL;
-        if (json_parse(text, strlen(text), &move, error) < 0) {
-            return error_wrap(error, "a stored move");
+    cJSON *list = json_set(bundle, key, json_array());
+    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+        cJSON *item = NULL;
+        if (parse_stored(row, column, &item, error) < 0) {
+            return -1;
         }
-        json_push(moves, move);
+        json_push(list, item);
     }
     return 0;
 }
 
-static int fill_bundle(struct request *request, const cJSON *found, cJSON *bundle,
-                       struct error *error)
+/* The device's key and enrolment, and what else it has done or had done to it. */
+static int add_device(struct assembly *assembly, const cJSON *found, struct error *error)
 {
-    struct database *database = request->server->database;
-    const char *device_id = json_string(found, "device");
+    struct database *database = assembly->database;
+    const char *id = json_string(found, "device");
     AUTO_JSON cJSON *device = NULL;
     AUTO_JSON cJSON *chain = NULL;
-    AUTO_JSON cJSON *row = NULL;
-    AUTO_JSON cJSON *files = json_object();
-    json_set_integer(bundle, "version", BUNDLE_VERSION);
-    if (store_find_device(database, device_id, &device, error) < 0 ||
-        store_device_chain(database, device_id, &chain, error) < 0 ||
-        store_export_roots(database, files, error) < 0 ||
-        store_seal_by_number(database, json_integer(found, "number", 0), &row, error) < 0 ||
-        add_moves(database, json_integer(found, "number", 0), bundle, error) < 0 ||
-        add_seal(request, &row, bundle, files, error) < 0) {
+    AUTO_JSON cJSON *moves = NULL;
+    AUTO_JSON cJSON *heads = NULL;
+    int64_t reference = 0;
+    if (store_find_device(database, id, &device, error) < 0 ||
+        store_device_chain(database, id, &chain, error) < 0 ||
+        store_device_reference(database, id, &reference, error) < 0 ||
+        store_moves_before_seal(database, json_integer(found, "number", 0), BUNDLE_MAX_MOVES,
+                                &moves, error) < 0 ||
+        store_heads_of_session(database, id, json_string(found, "session"), BUNDLE_MAX_HEADS,
+                               &heads, error) < 0 ||
+        add_list(assembly->bundle, "moves", moves, "document", error) < 0 ||
+        add_list(assembly->bundle, "heads", heads, "envelope", error) < 0) {
         return -1;
     }
-    json_set_string(bundle, "device_key", json_string(device, "public_key"));
-    json_set(bundle, "enrolment", STEAL(chain));
-    cJSON *ancestors = json_set(bundle, "ancestors", json_array());
+    json_set_string(assembly->bundle, "device_key", json_string(device, "public_key"));
+    json_set(assembly->bundle, "enrolment", STEAL(chain));
+    json_set(assembly->bundle, "revocation", NULL);
+    return auth_is_revoked(device) ? add_receipt(assembly, ENTRY_REVOCATION, reference,
+                                                 assembly->bundle, "revocation", error)
+                                   : 0;
+}
+
+/* The release that names the log key. It is read last, so it knows the key of every receipt. */
+static int add_latest(struct assembly *assembly, struct error *error)
+{
+    AUTO_JSON cJSON *release = NULL;
+    if (!cJSON_IsObject(json_get(assembly->bundle, "receipt"))) {
+        return 0;
+    }
+    if (store_latest_release(assembly->database, &release, error) < 0) {
+        return -1;
+    }
+    cJSON *latest = json_set(assembly->bundle, "latest", json_object());
+    AUTO_FREE char *path = tuf_metadata_path(TUF_TARGETS, json_integer(release, "number", 0));
+    json_set_integer(latest, "release", json_integer(release, "number", 0));
+    json_set_integer(latest, "root", json_integer(release, "root", 0));
+    json_set_string(assembly->files, path, json_string(release, "content"));
+    return 0;
+}
+
+static int assemble(struct assembly *assembly, const cJSON *found, struct error *error)
+{
+    int64_t number = json_integer(found, "number", 0);
+    AUTO_JSON cJSON *row = NULL;
+    if (store_seal_by_number(assembly->database, number, &row, error) < 0 ||
+        add_seal(assembly, &row, assembly->bundle, error) < 0 ||
+        add_device(assembly, found, error) < 0) {
+        return -1;
+    }
+    cJSON *ancestors = json_set(assembly->bundle, "ancestors", json_array());
     for (int count = 0; row != NULL && count < BUNDLE_MAX_ANCESTORS; count++) {
-        if (add_seal(request, &row, json_push(ancestors, json_object()), files, error) < 0) {
+        if (add_seal(assembly, &row, json_push(ancestors, json_object()), error) < 0) {
             return -1;
         }
     }
-    json_set(bundle, "files", STEAL(files));
-    return 0;
+    return add_latest(assembly, error) < 0
+               ? -1
+               : store_export_roots(assembly->database, assembly->files, error);
 }
 
-int handle_attestation(struct request *request, struct error *error)
+/* Sets "bundle" in `answer` to that of the seal in the row `found`. */
+static int add_bundle(struct request *request, const cJSON *found, cJSON *answer,
+                      struct error *error)
+{
+    struct assembly assembly = {
+        .request = request,
+        .database = request->server->database,
+        .bundle = json_set(answer, "bundle", json_object()),
+    };
+    json_set_integer(assembly.bundle, "version", BUNDLE_VERSION);
+    assembly.files = json_set(assembly.bundle, "files", json_object());
+    return assemble(&assembly, found, error);
+}
+
+int attestation_find(struct request *request, cJSON **answer, struct error *error)
 {
     AUTO_JSON cJSON *seals = NULL;
-    if (find_seals(request, &seals, error) < 0) {
+    AUTO_JSON cJSON *made = json_object();
+    if (find_seals(request, &seals, error) < 0 ||
+        add_bundle(request, seals->child, made, error) < 0) {
         return -1;
     }
-    cJSON *answer = request_answer(request);
-    cJSON *others = json_set(answer, "others", json_array());
+    cJSON *others = json_set(made, "others", json_array());
     for (const cJSON *row = seals->child->next; row != NULL; row = row->next) {
         cJSON *other = json_push(others, json_object());
         json_set_string(other, "session", json_string(row, "session"));
         json_set_string(other, "device", json_string(row, "device"));
         json_set_string(other, "seal", json_string(row, "sha256"));
     }
-    return fill_bundle(request, seals->child, json_set(answer, "bundle", json_object()), error);
+    *answer = STEAL(made);
+    return 0;
+}
+
+int handle_attestation(struct request *request, struct error *error)
+{
+    return attestation_find(request, &request->answer, error);
+}
+
+int handle_own_bundle(struct request *request, struct error *error)
+{
+    const char *session = NULL;
+    const char *digest = NULL;
+    AUTO_JSON cJSON *seals = NULL;
+    if (json_need_string(request->body, "session", &session, error) < 0 ||
+        json_need_string(request->body, "seal", &digest, error) < 0) {
+        return request_refuse(request, 400);
+    }
+    if (store_seals_of_session(request->server->database, session, digest, &seals, error) < 0) {
+        return -1;
+    }
+    if (!text_equal(json_string(seals->child, "device"), json_string(request->caller, "id"))) {
+        return request_fail(request, 404, error, "this device has shipped no such seal");
+    }
+    return add_bundle(request, seals->child, request_answer(request), error);
 }

@@ -3,6 +3,8 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "policyd/server/auth.h"
+#include "policyd/server/logbook.h"
+#include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/invites.h"
 #include "policyd/store/releases.h"
@@ -70,6 +72,20 @@ int handle_revoke_invite(struct request *request, struct error *error)
     return request_transact(request, revoke_invite, error);
 }
 
+/* The log will vouch for the device's invite, even under a release from before the key retired. */
+static int check_signer(struct request *request, const cJSON *invite, struct error *error)
+{
+    AUTO_TUF_METADATA struct tuf_metadata targets = {0};
+    if (store_latest_targets(request->server->database, &targets, error) < 0) {
+        return -1;
+    }
+    if (enrolment_key_is_retired(&targets, invite) && !enrolment_vouches_for(&targets, invite)) {
+        return request_fail(request, 403, error,
+                            "the invite is signed by a retired enrolment key: ask for a new one");
+    }
+    return 0;
+}
+
 static int check_invite(struct request *request, const struct enrolment *enrolment,
                         const char *invite_id, struct error *error)
 {
@@ -115,7 +131,9 @@ static int add_device(struct request *request, const struct enrolment *enrolment
                             "this key enrolled with another invite: use a new state directory");
     }
     if (check_invite(request, enrolment, invite_id, error) < 0 ||
-        store_add_device(database, enrolment, request->body, error) < 0) {
+        check_signer(request, enrolment->invite_document, error) < 0 ||
+        store_add_device(database, enrolment, request->body, error) < 0 ||
+        sequencer_catch_up(database, ENTRY_ENROLMENT, error) < 0) {
         return -1;
     }
     AUTO_FREE char *actor = xasprintf("(invite %s)", invite_id);
@@ -136,5 +154,8 @@ int handle_enrol(struct request *request, struct error *error)
     }
     cJSON *answer = request_answer(request);
     json_set_string(answer, "device", enrolment.device);
-    return store_export_roots(database, json_set(answer, "files", json_object()), error);
+    if (store_export_roots(database, json_set(answer, "files", json_object()), error) < 0) {
+        return -1;
+    }
+    return logbook_answer_for_device(request, ENTRY_ENROLMENT, enrolment.device, error);
 }

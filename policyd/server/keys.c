@@ -12,6 +12,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define FIRST_LOG_SALT "log"
+
 enum { SALT_BYTES = 32 };
 
 static const struct signer *first_key(const struct server *server, enum tuf_role role)
@@ -66,6 +68,32 @@ int keys_current(struct server *server, enum tuf_role role, struct signer **sign
     return -1;
 }
 
+int keys_find_log_key(struct server *server, const struct public_key *named, struct signer **signer,
+                      struct error *error)
+{
+    AUTO_FREE char *name = salt_setting(named);
+    AUTO_FREE char *salt = NULL;
+    if (store_get_setting(server->database, name, &salt, error) < 0) {
+        return -1;
+    }
+    AUTO_SIGNER struct signer *key =
+        signer_derive(server->timestamp_key, salt != NULL ? salt : FIRST_LOG_SALT);
+    if (!public_key_equal(signer_public_key(key), named)) {
+        error_set(error, "this server lacks the log key that the latest release names. Run "
+                         "'chockctl keys rotate log'");
+        error->number = ENOKEY;
+        return -1;
+    }
+    *signer = STEAL(key);
+    return 0;
+}
+
+cJSON *keys_first_log_key(const struct server *server)
+{
+    AUTO_SIGNER struct signer *key = signer_derive(server->timestamp_key, FIRST_LOG_SALT);
+    return tuf_key_json(signer_public_key(key));
+}
+
 static int store_salt(struct request *request, const struct public_key *key, const char *salt,
                       struct error *error)
 {
@@ -81,8 +109,8 @@ int handle_new_key(struct request *request, struct error *error)
     struct database *database = request->server->database;
     const char *name = json_string(request->body, "role");
     enum tuf_role role = text_equal(name, "snapshot") ? TUF_SNAPSHOT : TUF_TIMESTAMP;
-    if (!text_equal(name, tuf_role_name(role))) {
-        return request_fail(request, 400, error, "\"role\" must be snapshot or timestamp");
+    if (!text_equal(name, tuf_role_name(role)) && !text_equal(name, "log")) {
+        return request_fail(request, 400, error, "\"role\" must be snapshot, timestamp or log");
     }
     AUTO_FREE char *salt = random_hex(SALT_BYTES);
     AUTO_SIGNER struct signer *signer = signer_derive(first_key(request->server, role), salt);

@@ -3,6 +3,8 @@
 #include "common/base/text.h"
 #include "common/bundle/move.h"
 #include "policyd/server/auth.h"
+#include "policyd/server/logbook.h"
+#include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 
 static int find_device(struct request *request, const char *id, cJSON **device, struct error *error)
@@ -29,18 +31,21 @@ static int revoke_device(struct request *request, struct error *error)
     if (find_device(request, id, &device, error) < 0) {
         return -1;
     }
-    if (auth_is_revoked(device)) {
-        return 0;
-    }
-    if (store_revoke_device(request->server->database, id, error) < 0) {
+    if (!auth_is_revoked(device) &&
+        (store_revoke_device(request->server->database, id, error) < 0 ||
+         request_audit(request, "device.revoke", id, reason, error) < 0)) {
         return -1;
     }
-    return request_audit(request, "device.revoke", id, reason, error);
+    return sequencer_catch_up(request->server->database, ENTRY_REVOCATION, error);
 }
 
 int handle_revoke_device(struct request *request, struct error *error)
 {
-    return request_transact(request, revoke_device, error);
+    if (request_transact(request, revoke_device, error) < 0) {
+        return -1;
+    }
+    return logbook_answer_for_device(request, ENTRY_REVOCATION,
+                                     json_string(request->body, "device"), error);
 }
 
 static int move_device(struct request *request, struct error *error)

@@ -5,6 +5,8 @@
 #include "policyd/server/auth.h"
 #include "policyd/server/catalogue.h"
 #include "policyd/server/identity.h"
+#include "policyd/server/logbook.h"
+#include "policyd/server/sequencer.h"
 #include "policyd/store/releases.h"
 
 #include <errno.h>
@@ -181,7 +183,8 @@ static int publish(struct request *request, int64_t number, int64_t base, struct
 {
     AUTO_TUF_ROOTS struct tuf_roots roots = {0};
     if (add_roots(request, json_get(request->body, "files"), &roots, error) < 0 ||
-        add_release(request, tuf_roots_newest(&roots), number, base, error) < 0) {
+        add_release(request, tuf_roots_newest(&roots), number, base, error) < 0 ||
+        sequencer_catch_up(request->server->database, ENTRY_RELEASE, error) < 0) {
         return -1;
     }
     if (catalogue_stamp(request->server, error) < 0) {
@@ -206,5 +209,8 @@ int handle_publish(struct request *request, struct error *error)
         return -1;
     }
     json_set_integer(request_answer(request), "release", number);
-    return catalogue_reload(request->server, error);
+    if (catalogue_reload(request->server, error) < 0) {
+        return -1;
+    }
+    return logbook_answer(request, ENTRY_RELEASE, number, error);
 }

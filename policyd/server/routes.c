@@ -11,17 +11,20 @@
 #include "policyd/console/history.h"
 #include "policyd/console/overview.h"
 #include "policyd/console/sign_in.h"
+#include "policyd/server/alerts.h"
 #include "policyd/server/api_tokens.h"
 #include "policyd/server/attestation.h"
 #include "policyd/server/claim.h"
 #include "policyd/server/commits.h"
 #include "policyd/server/enrol.h"
 #include "policyd/server/follower.h"
+#include "policyd/server/heads.h"
 #include "policyd/server/keys.h"
 #include "policyd/server/lists.h"
 #include "policyd/server/log.h"
 #include "policyd/server/membership.h"
 #include "policyd/server/monitoring.h"
+#include "policyd/server/proofs.h"
 #include "policyd/server/releases.h"
 #include "policyd/server/retention.h"
 #include "policyd/server/seals.h"
@@ -52,6 +55,10 @@ static const char *const onward[] = {"after", NULL};
 static const char *const binding[] = {"release", "group", NULL};
 static const char *const trial[] = {"release", "group",      "action", "tool",
                                     "model",   "agent_kind", NULL};
+static const char *const growth[] = {"since", "until", NULL};
+static const char *const stretch[] = {"first", "limit", NULL};
+static const char *const indexed[] = {"index", NULL};
+static const char *const alert_filters[] = {"after", "limit", "kind", "device", "quiet", NULL};
 
 static const struct route routes[] = {
     {"GET", "/v1/health", ACCESS_PUBLIC, 0, NULL, handle_health},
@@ -60,6 +67,14 @@ static const struct route routes[] = {
     {"POST", "/v1/enrol", ACCESS_PUBLIC, SMALL_BODY, NULL, handle_enrol},
     {"POST", "/v1/sync", ACCESS_DEVICE, SMALL_BODY, NULL, handle_sync},
     {"POST", "/v1/seals", ACCESS_DEVICE, API_SEALS_LIMIT, NULL, handle_seals},
+    {"POST", "/v1/heads", ACCESS_DEVICE, API_SEALS_LIMIT, NULL, handle_heads},
+    {"POST", "/v1/bundle", ACCESS_DEVICE, SMALL_BODY, NULL, handle_own_bundle},
+    {"GET", "/v1/log", ACCESS_REVIEWER, 0, growth, handle_log},
+    {"GET", "/v1/log/entries", ACCESS_REVIEWER, 0, stretch, handle_log_entries},
+    {"GET", "/v1/log/receipt", ACCESS_REVIEWER, 0, indexed, handle_log_receipt},
+    {"GET", "/v1/alerts", ACCESS_REVIEWER, 0, alert_filters, handle_alerts},
+    {"GET", "/v1/alerts/evidence", ACCESS_REVIEWER, 0, numbered, handle_alert_evidence},
+    {"POST", "/v1/alerts/dismiss", ACCESS_ADMIN, SMALL_BODY, NULL, handle_dismiss_alert},
     {"GET", "/v1/repository", ACCESS_REVIEWER, 0, NULL, handle_repository},
     {"GET", "/v1/devices", ACCESS_REVIEWER, 0, filters, handle_devices},
     {"GET", "/v1/sessions", ACCESS_REVIEWER, 0, session_filters, handle_sessions},

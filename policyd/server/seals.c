@@ -3,6 +3,8 @@
 #include "common/base/text.h"
 #include "common/http/api.h"
 #include "policyd/server/auth.h"
+#include "policyd/server/logbook.h"
+#include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/seals.h"
 
@@ -11,6 +13,7 @@
 struct batch {
     struct strings envelopes;
     struct seal seals[API_MAX_SEALS]; /* Empty where the envelope was rejected. */
+    int64_t numbers[API_MAX_SEALS];
 };
 
 static void batch_finish(struct batch *batch)
@@ -41,7 +44,7 @@ static cJSON *judge(const char *envelope, const char *device, const struct publi
 }
 
 /* The device is looked up again under the lock, so that no seal follows its revocation. */
-static int store_batch(struct request *request, const struct batch *batch, struct error *error)
+static int store_batch(struct request *request, struct batch *batch, struct error *error)
 {
     struct database *database = request->server->database;
     AUTO_JSON cJSON *device = NULL;
@@ -51,8 +54,28 @@ static int store_batch(struct request *request, const struct batch *batch, struc
     }
     for (size_t index = 0; index < batch->envelopes.count; index++) {
         const struct seal *seal = &batch->seals[index];
-        if (seal->statement != NULL &&
-            store_add_seal(database, seal, batch->envelopes.items[index], error) < 0) {
+        if (seal->statement != NULL && store_add_seal(database, seal, batch->envelopes.items[index],
+                                                      &batch->numbers[index], error) < 0) {
+            return -1;
+        }
+    }
+    return sequencer_catch_up(database, ENTRY_SEAL, error);
+}
+
+static int add_receipts(struct request *request, const struct batch *batch, int64_t since,
+                        struct error *error)
+{
+    AUTO_LOGBOOK struct logbook book = {0};
+    if (logbook_open_for_receipts(request->server, &book, error) < 0 ||
+        logbook_prove_growth(&book, since, request->answer, error) < 0) {
+        return -1;
+    }
+    json_set_string(request->answer, "checkpoint", book.checkpoint);
+    const int64_t *number = batch->numbers;
+    for (cJSON *result = json_get(request->answer, "results")->child; result != NULL;
+         result = result->next, number++) {
+        if (*number != 0 &&
+            logbook_receipt_of(&book, ENTRY_SEAL, *number, result, "receipt", error) < 0) {
             return -1;
         }
     }
@@ -68,6 +91,10 @@ int handle_seals(struct request *request, struct error *error)
     if (batch.envelopes.count > API_MAX_SEALS) {
         return request_fail(request, 413, error, "a batch holds at most %d seals", API_MAX_SEALS);
     }
+    int64_t since = json_integer(request->body, "since", 0);
+    if (since < 0) {
+        return request_fail(request, 400, error, "\"since\" must not be negative");
+    }
     struct public_key key;
     if (public_key_from_pem(json_string_or(request->caller, "public_key", ""), &key, error) < 0) {
         return -1;
@@ -78,8 +105,10 @@ int handle_seals(struct request *request, struct error *error)
         json_push(results, judge(batch.envelopes.items[index], device, &key, &batch.seals[index]));
     }
     struct database *database = request->server->database;
-    if (database_begin(database, error) < 0) {
+    if (batch.envelopes.count > 0 &&
+        (database_begin(database, error) < 0 ||
+         database_end(database, store_batch(request, &batch, error), error) < 0)) {
         return -1;
     }
-    return database_end(database, store_batch(request, &batch, error), error);
+    return add_receipts(request, &batch, since, error);
 }

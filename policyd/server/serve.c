@@ -9,8 +9,10 @@
 #include "policyd/server/follower.h"
 #include "policyd/server/listener.h"
 #include "policyd/server/log.h"
+#include "policyd/server/log_key.h"
 #include "policyd/server/monitoring.h"
 #include "policyd/server/retention.h"
+#include "policyd/server/sequencer.h"
 #include "policyd/server/state.h"
 #include "policyd/server/throttle.h"
 #include "policyd/store/facts.h"
@@ -37,6 +39,7 @@ static void server_finish(struct server *server)
     dispatcher_release(&server->dispatcher);
     metrics_release(&server->metrics);
     throttle_release(&server->throttle);
+    log_key_release(&server->log_key);
     catalogue_release(&server->catalogue);
     signer_release(&server->snapshot_key);
     signer_release(&server->timestamp_key);
@@ -65,11 +68,13 @@ static int open_server(struct server *server, const char *database_url, struct e
         database_open(url, &server->database, error) < 0 ||
         schema_migrate(server->database, error) < 0 ||
         store_complete_facts(server->database, error) < 0 ||
+        sequencer_import(server->database, error) < 0 ||
         store_list_roots(server->database, &roots, error) < 0) {
         return -1;
     }
     bool claimed = roots->child != NULL;
     server->catalogue = catalogue_create();
+    server->log_key = log_key_create();
     if (load_key(server, "snapshot.pem", claimed, &server->snapshot_key, error) < 0 ||
         load_key(server, "timestamp.pem", claimed, &server->timestamp_key, error) < 0 ||
         dispatcher_start(&server->dispatcher, error) < 0) {

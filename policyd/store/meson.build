@@ -1,9 +1,13 @@
 server_sources += files(
+  'alerts.c',
   'audit.c',
   'copy.c',
   'database.c',
   'devices.c',
+  'entries.c',
   'facts.c',
+  'heads.c',
+  'histories.c',
   'invites.c',
   'match.c',
   'passes.c',

@@ -65,6 +65,29 @@ int store_latest_release(struct database *database, cJSON **release, struct erro
                         NULL, release, error);
 }
 
+int store_latest_release_number(struct database *database, int64_t *number, struct error *error)
+{
+    AUTO_JSON cJSON *row = NULL;
+    if (database_row(database, "SELECT MAX(number) AS number FROM releases", NULL, &row, error) <
+        0) {
+        return -1;
+    }
+    *number = json_integer(row, "number", 0);
+    return 0;
+}
+
+int store_latest_targets(struct database *database, struct tuf_metadata *targets,
+                         struct error *error)
+{
+    AUTO_JSON cJSON *row = NULL;
+    if (store_latest_release(database, &row, error) < 0) {
+        return -1;
+    }
+    return row != NULL
+               ? tuf_metadata_parse(TUF_TARGETS, json_string_or(row, "content", ""), targets, error)
+               : 0;
+}
+
 int store_list_ceilings(struct database *database, int64_t release, cJSON **ceilings,
                         struct error *error)
 {

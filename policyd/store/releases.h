@@ -21,6 +21,11 @@ int store_find_release(struct database *database, int64_t number, cJSON **releas
                        struct error *error);
 int store_latest_release(struct database *database, cJSON **release, struct error *error);
 
+/* Gives 0, or leaves `targets` empty, if nothing is published. */
+int store_latest_release_number(struct database *database, int64_t *number, struct error *error);
+int store_latest_targets(struct database *database, struct tuf_metadata *targets,
+                         struct error *error);
+
 /* [{name, sha256, content}]. */
 int store_list_ceilings(struct database *database, int64_t release, cJSON **ceilings,
                         struct error *error);

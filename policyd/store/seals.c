@@ -5,45 +5,59 @@
 
 #include <string.h>
 
-int store_add_seal(struct database *database, const struct seal *seal, const char *envelope,
-                   struct error *error)
+static int add_details(struct database *database, int64_t number, const struct seal *seal,
+                       struct error *error)
 {
-    AUTO_JSON cJSON *added = NULL;
-    int result = database_row(
-        database,
-        "INSERT INTO seals (number, device, sha256, session, head, sequence, release_number,"
-        " user_name, project, outcome, started_ms, ended_ms, received_ms, envelope)"
-        " VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM seals),"
-        " $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
-        " ON CONFLICT (device, sha256) DO NOTHING RETURNING number",
-        SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest), SQL_TEXT(seal->session),
-                   SQL_TEXT(seal->head), SQL_INTEGER(seal->sequence), SQL_INTEGER(seal->release),
-                   SQL_TEXT(seal->user), SQL_TEXT(seal->project), SQL_TEXT(seal->outcome),
-                   SQL_INTEGER(seal->started_ms), SQL_INTEGER(seal->ended_ms),
-                   SQL_INTEGER(clock_now_ms()), SQL_TEXT(envelope)),
-        &added, error);
-    if (result == 0 && added != NULL) {
-        result = store_add_facts(database, json_integer(added, "number", 0), seal, error);
-    }
-    for (size_t index = 0; result == 0 && added != NULL && index < seal->commits.count; index++) {
+    int result = store_add_facts(database, number, seal, error);
+    for (size_t index = 0; result == 0 && index < seal->commits.count; index++) {
         result = database_run(
             database,
             "INSERT INTO seal_commits (commit_id, seal) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-            SQL_VALUES(SQL_TEXT(seal->commits.items[index]),
-                       SQL_INTEGER(json_integer(added, "number", 0))),
-            error);
-    }
-    /* A seal comes again with more signatures once a card has signed it. */
-    if (result == 0 && added == NULL) {
-        result =
-            database_run(database,
-                         "UPDATE seals SET envelope = $3 WHERE device = $1 AND sha256 = $2"
-                         " AND LENGTH(envelope) < $4",
-                         SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest),
-                                    SQL_TEXT(envelope), SQL_INTEGER((int64_t)strlen(envelope))),
-                         error);
+            SQL_VALUES(SQL_TEXT(seal->commits.items[index]), SQL_INTEGER(number)), error);
     }
     return result;
+}
+
+/* A seal comes again after a lost answer, and with more signatures once a card has signed it. */
+static int take_again(struct database *database, const struct seal *seal, const char *envelope,
+                      cJSON **row, struct error *error)
+{
+    if (database_run(database,
+                     "UPDATE seals SET envelope = $3 WHERE device = $1 AND sha256 = $2"
+                     " AND LENGTH(envelope) < $4",
+                     SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest), SQL_TEXT(envelope),
+                                SQL_INTEGER((int64_t)strlen(envelope))),
+                     error) < 0) {
+        return -1;
+    }
+    return database_row(database, "SELECT number FROM seals WHERE device = $1 AND sha256 = $2",
+                        SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest)), row, error);
+}
+
+int store_add_seal(struct database *database, const struct seal *seal, const char *envelope,
+                   int64_t *number, struct error *error)
+{
+    AUTO_JSON cJSON *row = NULL;
+    if (database_row(
+            database,
+            "INSERT INTO seals (number, device, sha256, session, head, sequence, release_number,"
+            " user_name, project, outcome, started_ms, ended_ms, received_ms, envelope, events,"
+            " previous) VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM seals),"
+            " $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
+            " ON CONFLICT (device, sha256) DO NOTHING RETURNING number",
+            SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest), SQL_TEXT(seal->session),
+                       SQL_TEXT(seal->head), SQL_INTEGER(seal->sequence),
+                       SQL_INTEGER(seal->release), SQL_TEXT(seal->user), SQL_TEXT(seal->project),
+                       SQL_TEXT(seal->outcome), SQL_INTEGER(seal->started_ms),
+                       SQL_INTEGER(seal->ended_ms), SQL_INTEGER(clock_now_ms()), SQL_TEXT(envelope),
+                       SQL_INTEGER(seal->events), SQL_TEXT(seal->previous)),
+            &row, error) < 0 ||
+        (row != NULL ? add_details(database, json_integer(row, "number", 0), seal, error)
+                     : take_again(database, seal, envelope, &row, error)) < 0) {
+        return -1;
+    }
+    *number = json_integer(row, "number", 0);
+    return 0;
 }
 
 int store_list_envelopes(struct database *database, int64_t since_ms, int64_t after, int64_t limit,
@@ -84,7 +98,7 @@ int store_seals_of_commit(struct database *database, const char *prefix, const c
 int store_seal_by_number(struct database *database, int64_t number, cJSON **seal,
                          struct error *error)
 {
-    return database_row(database, "SELECT envelope FROM seals WHERE number = $1",
+    return database_row(database, "SELECT number, envelope FROM seals WHERE number = $1",
                         SQL_VALUES(SQL_INTEGER(number)), seal, error);
 }
 
@@ -92,7 +106,7 @@ int store_seal_by_head(struct database *database, const char *device, const char
                        const char *head, cJSON **seal, struct error *error)
 {
     return database_row(database,
-                        "SELECT envelope FROM seals WHERE session = $1 AND device = $2"
+                        "SELECT number, envelope FROM seals WHERE session = $1 AND device = $2"
                         " AND head = $3 ORDER BY number LIMIT 1",
                         SQL_VALUES(SQL_TEXT(session), SQL_TEXT(device), SQL_TEXT(head)), seal,
                         error);

@@ -7,9 +7,9 @@
 #include "common/evidence/seal.h"
 #include "policyd/store/database.h"
 
-/* Adding a seal again changes nothing. Call it in a transaction. */
+/* Gives its `number`. Adding it again only adds signatures. Call it in a transaction. */
 int store_add_seal(struct database *database, const struct seal *seal, const char *envelope,
-                   struct error *error);
+                   int64_t *number, struct error *error);
 
 /*
  * The seals above `after` that were received from `since_ms` on, as [{number, session, device,
@@ -27,7 +27,7 @@ int store_seals_of_session(struct database *database, const char *session, const
 int store_seals_of_commit(struct database *database, const char *prefix, const char *digest,
                           cJSON **seals, struct error *error);
 
-/* Each gives {envelope}, or NULL. */
+/* Each gives {number, envelope}, or NULL. */
 int store_seal_by_number(struct database *database, int64_t number, cJSON **seal,
                          struct error *error);
 int store_seal_by_head(struct database *database, const char *device, const char *session,

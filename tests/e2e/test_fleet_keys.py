@@ -112,7 +112,7 @@ def test_a_laptop_three_roots_behind_catches_up_and_evidence_lasts(fleet):
     device.stop()
     before = key_ids(fleet)
     fleet.ctl("keys", "rotate", "root")
-    fleet.ctl("keys", "rotate", "targets", "enrolment", "--base", "1")
+    fleet.ctl("keys", "rotate", "targets", "enrolment", "log", "--base", "1")
     fleet.ctl("keys", "rotate", "snapshot", "timestamp")
     assert not set(before.values()) & set(key_ids(fleet).values())
     assert key_ids(fleet)["root"] == key_id(load_key(fleet.config / "root.pem"))

@@ -272,7 +272,8 @@ def test_agent_custody_is_believed_of_a_managed_invite(fleet):
     fleet.publish()
     device = fleet.device("--managed")
     bundle = fleet.bundle(device.session())
-    bundle["envelope"] = sign_statement(restated(bundle, custody="agent"), device.key)
+    device.ship(restated(bundle, session="z" * 14, custody="agent"))
+    bundle = fleet.bundle("z" * 14)
     assert json.loads(fleet.verify(bundle, "--json").stdout)["custody"] == "agent"
 
 

@@ -1,0 +1,7 @@
+common_sources += files(
+  'charter.c',
+  'checkpoint.c',
+  'merkle.c',
+  'receipt.c',
+  'witness.c',
+)

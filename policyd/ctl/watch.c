@@ -1,0 +1,145 @@
+#include "policyd/ctl/watch.h"
+
+#include "common/base/encoding.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/cli/output.h"
+
+#include <inttypes.h>
+
+#define AFTER_A_RESTORE \
+    "If it was restored from a backup, run 'chockctl log accept'. Otherwise treat it as stolen"
+
+static int find_memory(const struct watch *watch, char **path, struct error *error)
+{
+    AUTO_FREE char *org_id = percent_encode(watch->release->targets.org_id, "");
+    AUTO_FREE char *state = NULL;
+    if (watch->profile->seen == NULL && path_xdg(PATH_STATE, "chockctl", &state, error) < 0) {
+        return -1;
+    }
+    *path = xasprintf("%s/log-%s.json", state != NULL ? state : watch->profile->directory, org_id);
+    return 0;
+}
+
+static void remember(const struct watch *watch, const char *path)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    struct error error = {0};
+    if (directory_make(directory, 0700, &error) < 0 ||
+        witness_save(path, &watch->witness, &error) < 0) {
+        output_warning("the log's checkpoint is not remembered: %s", error.message);
+    }
+}
+
+int watch_advance(struct watch *watch, struct error *error)
+{
+    if (charter_of(&watch->release->targets) == NULL) {
+        return 0;
+    }
+    AUTO_FREE char *path = NULL;
+    if (find_memory(watch, &path, error) < 0) {
+        return -1;
+    }
+    if (watch->witness.note == NULL) {
+        witness_finish(&watch->witness);
+        if (witness_load(path, &watch->witness, error) < 0) {
+            return error_advise(error, "Remove the file to forget what was seen of the log");
+        }
+        witness_follow(&watch->witness, watch->release);
+    }
+    AUTO_FREE char *target = xasprintf("/v1/log?since=%" PRId64, watch->witness.head.size);
+    AUTO_JSON cJSON *answer = NULL;
+    if (api_call(&watch->profile->api, target, NULL, &answer, error) < 0) {
+        return -1;
+    }
+    int result = witness_advance(&watch->witness, watch->release, answer, error);
+    remember(watch, path);
+    if (result < 0 && error->number == WITNESS_CONFLICT) {
+        return error_advise(error, "Both checkpoints are kept in %s. " AFTER_A_RESTORE, path);
+    }
+    return result;
+}
+
+int watch_compare(struct watch *watch, const char *note, struct error *error)
+{
+    const struct tuf_metadata *targets = &watch->release->targets;
+    const struct merkle_head *seen = &watch->witness.head;
+    struct merkle_head other;
+    if (charter_of(targets) == NULL || charter_signer_of(targets, note) == CHARTER_UNKNOWN_KEY) {
+        return error_set(error, "the checkpoint is not signed by a log key of this organisation");
+    }
+    if (checkpoint_parse(note, targets->org_id, &other, error) < 0 ||
+        ((watch->witness.note == NULL || other.size > seen->size) &&
+         watch_advance(watch, error) < 0)) {
+        return -1;
+    }
+    struct merkle_proof proof = {0};
+    if (other.size < seen->size) {
+        AUTO_FREE char *target =
+            xasprintf("/v1/log?since=%" PRId64 "&until=%" PRId64, other.size, seen->size);
+        AUTO_JSON cJSON *answer = NULL;
+        if (api_call(&watch->profile->api, target, NULL, &answer, error) < 0 ||
+            merkle_need_proof(answer, "consistency", &proof, error) < 0) {
+            return -1;
+        }
+    }
+    if (!merkle_extends(seen, &other, &proof)) {
+        error_set(error,
+                  "the server's log has forked: it signed a checkpoint of %" PRId64
+                  " entries that the %" PRId64 " it shows here do not start with",
+                  other.size, seen->size);
+        error->number = WITNESS_CONFLICT;
+        return -1;
+    }
+    return 0;
+}
+
+int watch_bundle(struct profile *profile, const cJSON *bundle, struct error *error)
+{
+    const char *note = json_string(json_get(bundle, "receipt"), "checkpoint");
+    AUTO_TUF_RELEASE struct tuf_release release = {0};
+    AUTO_WATCH struct watch watch = {.profile = profile, .release = &release};
+    if (profile_fetch_latest(profile, &release, error) < 0) {
+        return -1;
+    }
+    return note != NULL ? watch_compare(&watch, note, error) : watch_advance(&watch, error);
+}
+
+static int check_receipt(struct watch *watch, const cJSON *receipt, struct log_entry *entry,
+                         struct error *error)
+{
+    const char *note = json_string(receipt, "checkpoint");
+    struct merkle_head head;
+    if (watch_advance(watch, error) < 0) {
+        return -1;
+    }
+    if (note == NULL) {
+        return error_set(error, "the server gave no receipt");
+    }
+    if (watch_compare(watch, note, error) < 0 ||
+        charter_open(&watch->release->targets, note, &head, error) < 0) {
+        return -1;
+    }
+    return receipt_open(receipt, &head, entry, error);
+}
+
+void watch_act(struct watch *watch, const cJSON *answer, enum entry_kind kind, const char *field,
+               const char *value)
+{
+    AUTO_ENTRY struct log_entry entry = {0};
+    struct error error = {0};
+    if (charter_of(&watch->release->targets) == NULL) {
+        return;
+    }
+    if (check_receipt(watch, json_get(answer, "receipt"), &entry, &error) < 0) {
+        output_warning("%s", error.message);
+    } else if (!entry_matches(&entry, kind, field, value)) {
+        output_warning("the server's receipt is for something other than this %s",
+                       entry_kind_name(kind));
+    }
+}
+
+void watch_finish(struct watch *watch)
+{
+    witness_finish(&watch->witness);
+}

@@ -1,0 +1,38 @@
+/*
+ * Holds the server to the last checkpoint that was seen from here. That is log-ORG_ID.json in the
+ * administrator's directory, or under --root in ~/.local/state/chockctl. While the release names no
+ * log key there is nothing to hold.
+ */
+#pragma once
+
+#include "common/tlog/receipt.h"
+#include "common/tlog/witness.h"
+#include "policyd/ctl/profile.h"
+
+/* Its first two fields are borrowed, and set by the caller. */
+struct watch {
+    struct profile *profile;
+    const struct tuf_release *release;
+    struct witness witness;
+};
+
+#define AUTO_WATCH CLEANUP(watch_finish)
+
+/* Demands proof that the log has only grown, and remembers the result. See WITNESS_CONFLICT. */
+int watch_advance(struct watch *watch, struct error *error);
+
+/* Demands proof that a checkpoint from anywhere else belongs to the same history. */
+int watch_compare(struct watch *watch, const char *note, struct error *error);
+
+/* Both, for the receipt of a bundle that the server has just sent. It fetches the release itself.
+ */
+int watch_bundle(struct profile *profile, const cJSON *bundle, struct error *error);
+
+/*
+ * Checks that `answer` has a receipt for an entry with this field. The act is done either way, and
+ * a halt must never wait for the log, so it only warns.
+ */
+void watch_act(struct watch *watch, const cJSON *answer, enum entry_kind kind, const char *field,
+               const char *value);
+
+void watch_finish(struct watch *watch);

@@ -1,0 +1,74 @@
+#include "policyd/server/heads.h"
+
+#include "common/base/text.h"
+#include "common/http/api.h"
+#include "policyd/store/heads.h"
+#include "policyd/store/histories.h"
+
+struct batch {
+    struct strings envelopes;
+    struct head heads[API_MAX_SEALS]; /* Empty where the envelope was rejected. */
+};
+
+static void batch_finish(struct batch *batch)
+{
+    for (size_t index = 0; index < API_MAX_SEALS; index++) {
+        head_finish(&batch->heads[index]);
+    }
+    strings_finish(&batch->envelopes);
+}
+
+static cJSON *judge(const char *envelope, const char *device, const struct public_key *key,
+                    struct head *head)
+{
+    struct error reason = {0};
+    if (head_verify(envelope, key, head, &reason) == 0 && !text_equal(head->device, device)) {
+        error_set(&reason, "the head names another device");
+        head_finish(head);
+    }
+    cJSON *result = json_object();
+    json_set_bool(result, "stored", head->payload != NULL);
+    if (head->payload == NULL) {
+        json_set_string(result, "error", reason.message);
+    }
+    return result;
+}
+
+static int store_batch(struct database *database, const struct batch *batch, struct error *error)
+{
+    for (size_t index = 0; index < batch->envelopes.count; index++) {
+        const struct head *head = &batch->heads[index];
+        int64_t number = 0;
+        if ((head->payload != NULL &&
+             store_add_head(database, head, batch->envelopes.items[index], &number, error) < 0) ||
+            (number != 0 && histories_check_head(database, number, error) < 0)) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int handle_heads(struct request *request, struct error *error)
+{
+    struct database *database = request->server->database;
+    CLEANUP(batch_finish) struct batch batch = {0};
+    struct public_key key;
+    if (json_need_strings(request->body, "heads", &batch.envelopes, error) < 0) {
+        return request_refuse(request, 400);
+    }
+    if (batch.envelopes.count > API_MAX_SEALS) {
+        return request_fail(request, 413, error, "a batch holds at most %d heads", API_MAX_SEALS);
+    }
+    if (public_key_from_pem(json_string_or(request->caller, "public_key", ""), &key, error) < 0) {
+        return -1;
+    }
+    const char *device = json_string(request->caller, "id");
+    cJSON *results = json_set(request_answer(request), "results", json_array());
+    for (size_t index = 0; index < batch.envelopes.count; index++) {
+        json_push(results, judge(batch.envelopes.items[index], device, &key, &batch.heads[index]));
+    }
+    if (database_begin(database, error) < 0) {
+        return -1;
+    }
+    return database_end(database, store_batch(database, &batch, error), error);
+}

@@ -1,0 +1,153 @@
+#include "policyd/server/sequencer.h"
+
+#include "common/base/clock.h"
+#include "common/base/encoding.h"
+#include "policyd/server/log.h"
+#include "policyd/server/logbook.h"
+#include "policyd/store/entries.h"
+#include "policyd/store/histories.h"
+#include "policyd/store/releases.h"
+
+#include <string.h>
+
+enum { ROWS_AT_ONCE = 1000 };
+
+struct sequencer {
+    struct database *database;
+    struct merkle_edge edge;
+    int64_t release; /* The last that was looked up, and its digest; "" if the store lacks it. */
+    char release_sha256[SHA256_HEX_SIZE];
+};
+
+static int find_release(struct sequencer *sequencer, int64_t number, struct error *error)
+{
+    AUTO_JSON cJSON *release = NULL;
+    if (number == sequencer->release) {
+        return 0;
+    }
+    if (store_find_release(sequencer->database, number, &release, error) < 0) {
+        return -1;
+    }
+    const char *text = json_string(release, "content");
+    sequencer->release = number;
+    sequencer->release_sha256[0] = '\0';
+    if (text != NULL) {
+        sha256_hex(text, strlen(text), sequencer->release_sha256);
+    }
+    return 0;
+}
+
+/*
+ * A seal's entry names the very release and invite that the server has. So a key that has since
+ * been retired cannot sign others for a verifier to take in their place.
+ */
+static int describe(struct sequencer *sequencer, enum entry_kind kind, const cJSON *row,
+                    cJSON *fields, struct error *error)
+{
+    static const char *const copied[] = {"device", "invite", "session", "sha256"};
+    if (kind == ENTRY_ROOT || kind == ENTRY_RELEASE) {
+        json_set_integer(fields, "number", json_integer(row, "reference", 0));
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++) {
+        const char *value = json_string(row, copied[index]);
+        if (value != NULL) {
+            json_set_string(fields, copied[index], value);
+        }
+    }
+    const char *content = json_string(row, "content");
+    if (content != NULL) {
+        char digest[SHA256_HEX_SIZE];
+        sha256_hex(content, strlen(content), digest);
+        json_set_string(fields, "sha256", digest);
+    }
+    if (kind == ENTRY_SEAL) {
+        if (find_release(sequencer, json_integer(row, "release_number", 0), error) < 0) {
+            return -1;
+        }
+        const char *digest = sequencer->release_sha256;
+        json_set_integer(fields, "release", sequencer->release);
+        json_set_string(fields, "release_sha256", digest[0] != '\0' ? digest : NULL);
+    }
+    return 0;
+}
+
+static int append(struct sequencer *sequencer, enum entry_kind kind, const cJSON *row,
+                  struct error *error)
+{
+    AUTO_JSON cJSON *fields = entry_create(kind, json_integer(row, "time_ms", clock_now_ms()));
+    if (describe(sequencer, kind, row, fields, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *content = json_print(fields);
+    struct merkle_hash leaf = merkle_leaf(content);
+    struct merkle_hash completed[MERKLE_LEVELS];
+    char hashes[2 * sizeof(completed) + 1];
+    struct stored_entry entry = {sequencer->edge.size, kind, json_integer(row, "reference", 0),
+                                 content, hashes};
+    hex_encode(completed, merkle_append(&sequencer->edge, &leaf, completed) * sizeof(leaf), hashes);
+    return store_add_entry(sequencer->database, &entry, error);
+}
+
+static int append_rows(struct database *database, enum entry_kind kind, const cJSON *rows,
+                       struct error *error)
+{
+    AUTO_LOGBOOK struct logbook book = {0};
+    int64_t size = 0;
+    if (store_log_size(database, &size, error) < 0 ||
+        logbook_read(database, size, &book, error) < 0) {
+        return -1;
+    }
+    struct sequencer sequencer = {.database = database, .edge = book.tree.edge};
+    int64_t first = json_integer(rows->child, "reference", 0);
+    int64_t last = first;
+    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+        if (append(&sequencer, kind, row, error) < 0) {
+            return -1;
+        }
+        last = json_integer(row, "reference", 0);
+    }
+    return kind == ENTRY_SEAL ? histories_check_seals(database, first, last, error) : 0;
+}
+
+/* Stops at a kind that has more waiting, so that a seal never comes before its enrolment. */
+static int append_some(struct database *database, enum entry_kind last, bool *more,
+                       struct error *error)
+{
+    *more = false;
+    for (enum entry_kind kind = ENTRY_ROOT; kind <= last && !*more; kind++) {
+        AUTO_JSON cJSON *rows = NULL;
+        if (store_unlogged(database, kind, ROWS_AT_ONCE, &rows, error) < 0 ||
+            (rows->child != NULL && append_rows(database, kind, rows, error) < 0)) {
+            return -1;
+        }
+        *more = cJSON_GetArraySize(rows) == ROWS_AT_ONCE;
+    }
+    return 0;
+}
+
+int sequencer_catch_up(struct database *database, enum entry_kind last, struct error *error)
+{
+    for (bool more = true; more;) {
+        if (append_some(database, last, &more, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int sequencer_import(struct database *database, struct error *error)
+{
+    bool announced = false;
+    for (bool more = true; more;) {
+        if (database_begin(database, error) < 0 ||
+            database_end(database, append_some(database, ENTRY_REVOCATION, &more, error), error) <
+                0) {
+            return error_wrap(error, "cannot bring the log up to date");
+        }
+        if (more && !announced) {
+            log_event(LEVEL_INFO, "importing", NULL, "taking earlier records into the log");
+            announced = true;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,26 @@
+/*
+ * Compares what a device has just said with all that it said before, and opens or closes alerts.
+ * It never refuses anything: both sides of a conflict are evidence.
+ */
+#pragma once
+
+#include "policyd/store/database.h"
+
+/* The seals numbered from `first` to `last`. Call it in a transaction. */
+int histories_check_seals(struct database *database, int64_t first, int64_t last,
+                          struct error *error);
+
+/* A head that is new. Call it in a transaction. */
+int histories_check_head(struct database *database, int64_t number, struct error *error);
+
+/* A running agent, as one of its polls describes it. Both times are by the device's clock. */
+struct agent_instance {
+    const char *device;
+    const char *peer;
+    int64_t started_ms;
+    int64_t now_ms;
+};
+
+/* Notices an agent that still runs after a later one has started. Not for use in a transaction. */
+int histories_check_instance(struct database *database, const struct agent_instance *instance,
+                             struct error *error);
