@@ -50,7 +50,7 @@ void sha256_stream_add(struct sha256_stream *stream, const void *bytes, size_t l
 void sha256_stream_take(struct sha256_stream *stream, uint8_t digest[SHA256_SIZE])
 {
     require(EVP_DigestFinal_ex(stream->context, digest, NULL) == 1 &&
-            EVP_DigestInit_ex(stream->context, stream->algorithm, NULL) == 1);
+            EVP_DigestInit_ex2(stream->context, NULL, NULL) == 1);
 }
 
 void sha256_stream_destroy(struct sha256_stream *stream)

@@ -1,8 +1,14 @@
 #include "common/evidence/chain.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { HASH_DIGITS = SHA256_HEX_SIZE - 1 };
+#define BEFORE_COUNT "{\"seq\":"
+#define BEFORE_HEAD ",\"prev\":\""
+#define AFTER_HEAD "\","
+
+enum { HASH_DIGITS = SHA256_HEX_SIZE - 1, COUNT_DIGITS = 18 };
 
 void chain_init(struct chain *chain)
 {
@@ -10,26 +16,51 @@ void chain_init(struct chain *chain)
     memset(chain->head, '0', HASH_DIGITS);
 }
 
-/* This runs once for every line verified, where snprintf would cost as much as the hash. */
 size_t chain_opening(const struct chain *chain, char opening[CHAIN_OPENING_SIZE])
 {
-    static const char before_count[] = "{\"seq\":";
-    static const char before_head[] = ",\"prev\":\"";
-    static const char after_head[] = "\",";
-    char digits[20];
-    size_t first = sizeof(digits);
-    uint64_t rest = (uint64_t)chain->count;
-    do {
-        digits[--first] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest > 0);
+    return (size_t)snprintf(opening, CHAIN_OPENING_SIZE,
+                            BEFORE_COUNT "%" PRId64 BEFORE_HEAD "%s" AFTER_HEAD, chain->count,
+                            chain->head);
+}
 
-    char *end = mempcpy(opening, before_count, sizeof(before_count) - 1);
-    end = mempcpy(end, digits + first, sizeof(digits) - first);
-    end = mempcpy(end, before_head, sizeof(before_head) - 1);
-    end = mempcpy(end, chain->head, HASH_DIGITS);
-    end = mempcpy(end, after_head, sizeof(after_head));
-    return (size_t)(end - opening) - 1;
+/* This runs for every line verified, where writing the opening out would cost half a hash. */
+bool chain_admits(const struct chain *chain, const char *text, size_t length)
+{
+    size_t fixed = strlen(BEFORE_COUNT BEFORE_HEAD AFTER_HEAD) + HASH_DIGITS;
+    if (length <= fixed || memcmp(text, BEFORE_COUNT, strlen(BEFORE_COUNT)) != 0) {
+        return false;
+    }
+    const char *count = text + strlen(BEFORE_COUNT);
+    size_t room = length - fixed < COUNT_DIGITS ? length - fixed : COUNT_DIGITS;
+    size_t digits = 0;
+    int64_t number = 0;
+    for (; digits < room && count[digits] >= '0' && count[digits] <= '9'; digits++) {
+        number = number * 10 + (count[digits] - '0');
+    }
+    const char *head = count + digits + strlen(BEFORE_HEAD);
+    return number == chain->count && (digits == 1 || (digits > 1 && count[0] != '0')) &&
+           memcmp(count + digits, BEFORE_HEAD, strlen(BEFORE_HEAD)) == 0 &&
+           memcmp(head, chain->head, HASH_DIGITS) == 0 &&
+           memcmp(head + HASH_DIGITS, AFTER_HEAD, strlen(AFTER_HEAD)) == 0;
+}
+
+static char hex_digit(uint8_t value)
+{
+    return (char)(value + (value < 10 ? '0' : 'a' - 10));
+}
+
+/* hex_encode takes constant time, which a public hash does not need and every line would pay. */
+void chain_advance(struct chain *chain, struct sha256_stream *hash)
+{
+    uint8_t digest[SHA256_SIZE];
+    char head[HASH_DIGITS]; /* Apart from the chain, so that the compiler does many at once. */
+    sha256_stream_take(hash, digest);
+    for (size_t index = 0; index < sizeof(digest); index++) {
+        head[2 * index] = hex_digit(digest[index] >> 4);
+        head[2 * index + 1] = hex_digit(digest[index] & 0xF);
+    }
+    memcpy(chain->head, head, sizeof(head));
+    chain->count++;
 }
 
 int chain_extend(struct chain *chain, const cJSON *event, const char *time, struct buffer *line,

@@ -24,6 +24,12 @@ void chain_init(struct chain *chain);
 /* Writes the text that the next line must open with, and returns its length. */
 size_t chain_opening(const struct chain *chain, char opening[CHAIN_OPENING_SIZE]);
 
+/* Whether the text opens so. */
+bool chain_admits(const struct chain *chain, const char *text, size_t length);
+
+/* Counts a line that has been read, whose bytes `hash` holds. */
+void chain_advance(struct chain *chain, struct sha256_stream *hash);
+
 /*
  * Makes `line` the next line, with its newline, and advances the chain. `event` is an object with a
  * string "type"; one that sets "seq", "prev" or "ts", or that would not read back, is refused.

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/evidence/lines.h"
 #include "common/evidence/seal.h"
+#include "common/evidence/skim.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -19,19 +20,6 @@ struct walk {
 static bool opens_with(const struct line *line, const char *opening, size_t length)
 {
     return line->length >= length && memcmp(line->text, opening, length) == 0;
-}
-
-/* hex_encode takes constant time, which a public hash does not need and every line would pay. */
-static void take_head(struct sha256_stream *hash, struct chain *chain)
-{
-    static const char digits[] = "0123456789abcdef";
-    uint8_t digest[SHA256_SIZE];
-    sha256_stream_take(hash, digest);
-    for (size_t index = 0; index < sizeof(digest); index++) {
-        chain->head[2 * index] = digits[digest[index] >> 4];
-        chain->head[2 * index + 1] = digits[digest[index] & 0xF];
-    }
-    chain->count++;
 }
 
 static bool at_sealed_end(const struct log_scan *scan, const struct chain *chain)
@@ -51,7 +39,7 @@ static int blame_link(struct walk *walk, const struct line *line, struct error *
     size_t length = chain_opening(&repaired, opening);
     sha256_stream_add(walk->hash, opening, length);
     sha256_stream_add(walk->hash, line->text + length, line->length - length);
-    take_head(walk->hash, &repaired);
+    chain_advance(&repaired, walk->hash);
 
     struct line next;
     if (lines_next(&walk->lines, &next, error) < 0) {
@@ -148,9 +136,7 @@ static int step(struct walk *walk, struct error *error)
         judge_end(scan, &line);
         return 0;
     }
-    char opening[CHAIN_OPENING_SIZE];
-    size_t length = chain_opening(&scan->chain, opening);
-    if (!opens_with(&line, opening, length)) {
+    if (!chain_admits(&scan->chain, line.text, line.length)) {
         return blame_opening(walk, &line, error);
     }
     if (scan->visit != NULL && visit_line(scan, &line, error) < 0) {
@@ -158,7 +144,7 @@ static int step(struct walk *walk, struct error *error)
     }
     if (scan->verdict.kind == VERDICT_UNCHECKED) {
         sha256_stream_add(walk->hash, line.text, line.length);
-        take_head(walk->hash, &scan->chain);
+        chain_advance(&scan->chain, walk->hash);
         scan->length += (int64_t)line.length + 1;
     }
     return 0;
@@ -168,7 +154,8 @@ int log_scan(int fd, struct log_scan *scan, struct error *error)
 {
     struct walk walk = {.scan = scan, .lines = {.fd = fd}, .hash = sha256_stream_create()};
     chain_init(&scan->chain);
-    scan->length = 0;
+    int64_t most = scan->sealed != NULL ? scan->sealed->count : INT64_MAX;
+    scan->length = scan->visit == NULL ? skim_chain(fd, &scan->chain, most) : 0;
     scan->verdict = (struct verdict){0};
     int result = 0;
     while (result == 0 && scan->verdict.kind == VERDICT_UNCHECKED) {

@@ -9,6 +9,7 @@ common_sources += files(
   'references.c',
   'seal.c',
   'session_id.c',
+  'skim.c',
   'summary.c',
   'tally.c',
   'verdict.c',

@@ -1,6 +1,7 @@
 #include "common/base/file.h"
 #include "common/evidence/log.h"
 #include "common/evidence/session_id.h"
+#include "common/evidence/skim.h"
 #include "tests/unit/evidence/evidence.h"
 
 #include <sys/mman.h>
@@ -94,6 +95,110 @@ TEST(a_rewritten_chain_does_not_reach_the_sealed_head)
     expect(&forged.log, seal_of(&sample), VERDICT_EDITED, SAMPLE_LINES);
 }
 
+TEST(a_chain_admits_its_own_opening_and_no_other)
+{
+    static const int64_t counts[] = {0, 1, 9, 10, 101, 4294967296, 999999999999999999};
+    static const char *const others[] = {"", "00", "+0", "-0", " 0", "0.0", "18446744073709551616"};
+    struct chain chain;
+    chain_init(&chain);
+    for (size_t index = 0; index < ARRAY_LENGTH(others); index++) {
+        AUTO_FREE char *line =
+            xasprintf("{\"seq\":%s,\"prev\":\"%s\",\"a\":1}", others[index], chain.head);
+        assert_false(chain_admits(&chain, line, strlen(line)));
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(counts); index++) {
+        char opening[CHAIN_OPENING_SIZE];
+        chain.count = counts[index];
+        size_t length = chain_opening(&chain, opening);
+        assert_true(chain_admits(&chain, opening, length));
+        for (size_t offset = 0; offset < length; offset++) {
+            assert_false(chain_admits(&chain, opening, offset));
+            opening[offset] ^= 1;
+            assert_false(chain_admits(&chain, opening, length));
+            opening[offset] ^= 1;
+        }
+    }
+}
+
+static int overlook(void *context, const cJSON *event, struct error *error)
+{
+    (void)context;
+    (void)event;
+    (void)error;
+    return 0;
+}
+
+/* Lines of every size, and one that covers a whole stretch. */
+static void make_long_log(struct buffer *log, struct chain *chain, uint64_t *seed)
+{
+    struct error error = {0};
+    chain_init(chain);
+    while (log->length < 5 * SKIM_STRETCH_BYTES) {
+        int size = chain->count == 200 ? 2 * SKIM_STRETCH_BYTES + 9000
+                                       : (int)unit_random(seed, 1U << unit_random(seed, 18));
+        AUTO_FREE char *text = xasprintf("%*s", size, "");
+        AUTO_JSON cJSON *event = json_object();
+        AUTO_BUFFER struct buffer line = {0};
+        json_set_string(event, "type", text);
+        assert_ok(chain_extend(chain, event, "now", &line, &error));
+        buffer_append(log, line.data, line.length);
+    }
+}
+
+/* Changes a "prev" or a text, repeats or drops a line, or cuts the file, near a stretch's edge. */
+static void damage(int fd, const struct buffer *log, unsigned how, uint64_t *seed)
+{
+    size_t step = SKIM_STRETCH_BYTES + log->length / SKIM_MOST_STRETCHES;
+    size_t edge =
+        (1 + unit_random(seed, 4)) * step - unit_random(seed, 2) * unit_random(seed, 60000);
+    const char *line = strchr(log->data + edge, '\n') + 1;
+    const char *before = (const char *)memrchr(log->data, '\n', edge) + 1;
+    off_t at = line - log->data;
+    if (how == 0) {
+        assert_int_equal(pwrite(fd, "x", 1, at + 30), 1);
+    } else if (how == 1) {
+        assert_int_equal(pwrite(fd, "x", 1, at - 4), 1);
+    } else if (how == 2) {
+        assert_true(pwrite(fd, before, strlen(before), at) > 0);
+    } else if (how == 3) {
+        assert_true(pwrite(fd, line, strlen(line), before - log->data) > 0);
+    } else if (how == 4) {
+        assert_int_equal(ftruncate(fd, at - unit_random(seed, 2)), 0);
+    }
+}
+
+/* With a visitor the log is read line by line, which is the measure here. */
+TEST(skimming_changes_no_verdict)
+{
+    struct error error = {0};
+    uint64_t seed = 1;
+    struct chain whole;
+    AUTO_BUFFER struct buffer log = {0};
+    make_long_log(&log, &whole, &seed);
+    for (unsigned round = 0; round < 42; round++) {
+        AUTO_CLOSE int fd = memfd_create("log", MFD_CLOEXEC);
+        struct chain sealed = whole;
+        assert_ok(fd_write_all(fd, log.data, log.length, &error));
+        damage(fd, &log, round % 7, &seed);
+        sealed.count =
+            round % 7 == 5 ? 1 + unit_random(&seed, (unsigned)whole.count - 1) : whole.count;
+        struct log_scan scans[] = {{.sealed = &sealed}, {.sealed = &sealed, .visit = overlook}};
+        for (size_t index = 0; index < ARRAY_LENGTH(scans); index++) {
+            assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+            assert_ok(log_scan(fd, &scans[index], &error));
+        }
+        assert_int_equal(scans[0].verdict.kind == VERDICT_INTACT, round % 7 == 6);
+        assert_string_equal(scans[0].verdict.reason.message, scans[1].verdict.reason.message);
+        assert_string_equal(scans[0].chain.head, scans[1].chain.head);
+        assert_int_equal(scans[0].length, scans[1].length);
+
+        struct chain skimmed;
+        chain_init(&skimmed);
+        assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+        assert_true(round % 7 != 6 || skim_chain(fd, &skimmed, INT64_MAX) == (int64_t)log.length);
+    }
+}
+
 TEST(faults_of_the_seal_are_told_apart)
 {
     AUTO_SAMPLE struct sample sample;
@@ -184,6 +289,8 @@ int main(void)
         cmocka_unit_test(a_cut_at_any_byte_is_a_cut_tail_or_a_torn_line),
         cmocka_unit_test(anything_after_the_sealed_head_is_an_addition),
         cmocka_unit_test(a_rewritten_chain_does_not_reach_the_sealed_head),
+        cmocka_unit_test(a_chain_admits_its_own_opening_and_no_other),
+        cmocka_unit_test(skimming_changes_no_verdict),
         cmocka_unit_test(faults_of_the_seal_are_told_apart),
         cmocka_unit_test(writer_and_reader_agree_on_the_line_limit),
         cmocka_unit_test(lines_of_any_length_survive_the_reader),
