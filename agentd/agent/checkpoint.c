@@ -103,6 +103,11 @@ static int begin(struct checkpoints *checkpoints, struct error *error)
 
 static int take(struct checkpoints *checkpoints, int64_t turn, struct error *error)
 {
+    AUTO_FREE char *tree = store_path(workspace_store(checkpoints->session->workspace), STORE_TREE);
+    if (glance_holds(&checkpoints->glance, tree)) {
+        return 0;
+    }
+    glance_take(&checkpoints->glance, tree);
     struct checkpoint taken = {0};
     if ((checkpoints->last.tree[0] == '\0' && begin(checkpoints, error) < 0) ||
         (checkpoints->sandbox == NULL && open_sandbox(checkpoints, false, error) < 0) ||
@@ -186,6 +191,7 @@ static int put_back(const struct checkpoints *checkpoints, const struct checkpoi
 int checkpoints_restore(struct checkpoints *checkpoints, const struct checkpoint *wanted,
                         struct error *error)
 {
+    glance_finish(&checkpoints->glance);
     sandbox_release(&checkpoints->sandbox);
     int result =
         open_sandbox(checkpoints, true, error) < 0 ? -1 : put_back(checkpoints, wanted, error);
@@ -200,5 +206,6 @@ int checkpoints_restore(struct checkpoints *checkpoints, const struct checkpoint
 void checkpoints_finish(struct checkpoints *checkpoints)
 {
     sandbox_release(&checkpoints->sandbox);
+    glance_finish(&checkpoints->glance);
     *checkpoints = (struct checkpoints){.session = checkpoints->session};
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agentd/session/session.h"
+#include "agentd/workspace/glance.h"
 
 struct checkpoint {
     char tree[GIT_ID_SIZE];
@@ -15,6 +16,7 @@ struct checkpoint {
 struct checkpoints {
     struct session *session;
     struct checkpoint last;
+    struct glance glance; /* From just before `last` was taken. */
     struct sandbox *sandbox;
     bool due;
     bool failed; /* The user has been warned, and no more are taken. */

@@ -11,12 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    FINE_TICK_MS = 20,
-    COARSE_TICK_MS = 2000,
-    BATCH =
-        256, /* Entries that a thread takes at a time. Enough that two seldom share a directory. */
-};
+/* The entries that a thread takes at a time: enough that two seldom write in one directory. */
+enum { BATCH = 256 };
 
 struct copier {
     struct walk_cursor source;
@@ -140,12 +136,9 @@ static int copy_entry(struct copier *copier, const struct survey_entry *entry, s
 
 char *copy_origin(const struct survey *survey, const struct survey_entry *entry)
 {
-    struct timespec changed = entry->status.st_ctim;
-    int64_t age_ms = (int64_t)(survey->started.tv_sec - changed.tv_sec) * 1000 +
-                     (survey->started.tv_nsec - changed.tv_nsec) / 1000000;
     AUTO_FREE char *stamp = manifest_stamp(&entry->status);
-    bool settled = age_ms > (changed.tv_nsec == 0 ? COARSE_TICK_MS : FINE_TICK_MS);
-    return settled ? STEAL(stamp) : xasprintf("%s?", stamp);
+    return manifest_is_settled(&entry->status, survey->started) ? STEAL(stamp)
+                                                                : xasprintf("%s?", stamp);
 }
 
 /* Marks in `kept` the files that need no new copy, and removes everything that must not stay. */

@@ -14,7 +14,7 @@
 /* After the header come three strings for each entry, and then an empty one. */
 static const char header[] = "chock manifest 1";
 
-enum { SETTLE_LIMIT_MS = 5000, SETTLE_STEP_NS = 500000 };
+enum { SETTLE_LIMIT_MS = 5000, SETTLE_STEP_NS = 500000, FINE_TICK_MS = 20, COARSE_TICK_MS = 2000 };
 
 /* This runs for every file several times a session, so it does without printf. */
 char *manifest_stamp(const struct stat *status)
@@ -38,6 +38,14 @@ char *manifest_stamp(const struct stat *status)
         }
     }
     return xstrndup(text, (size_t)(end - text));
+}
+
+bool manifest_is_settled(const struct stat *status, struct timespec now)
+{
+    struct timespec changed = status->st_ctim;
+    int64_t age_ms =
+        (int64_t)(now.tv_sec - changed.tv_sec) * 1000 + (now.tv_nsec - changed.tv_nsec) / 1000000;
+    return age_ms > (changed.tv_nsec == 0 ? COARSE_TICK_MS : FINE_TICK_MS);
 }
 
 static bool is_later(struct timespec left, struct timespec right)

@@ -29,6 +29,9 @@ struct manifest {
 /* Type, mode, inode, size and both times, as one word. */
 NEVER_NULL char *manifest_stamp(const struct stat *status);
 
+/* Whether its last change was so long before `now` that any later one must give a new stamp. */
+bool manifest_is_settled(const struct stat *status, struct timespec now);
+
 /* Reads a copy as it is now. Whatever its owner cannot read is first made readable. */
 int manifest_scan(const char *tree, struct manifest *manifest, struct error *error);
 

@@ -6,6 +6,7 @@ agentd_sources += files(
   'git_copy.c',
   'git_directory.c',
   'git_job.c',
+  'glance.c',
   'guarded.c',
   'hiding.c',
   'history.c',

@@ -10,14 +10,18 @@
 #include "sandbox/linux/tracing.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 struct sandbox {
-    pthread_mutex_t lock; /* Over each exchange on `channel`. */
+    pthread_mutex_t lock; /* Over each exchange on `channel`, and the two fields after it. */
     int channel;
+    int next_init; /* The channel to one that waits for its command, or -1. */
+    size_t calls_started;
+    bool limits_processes;
     pid_t helper;
     char *cgroup;
     int landlock_abi;
@@ -26,7 +30,7 @@ struct sandbox {
 };
 
 struct sandbox_call {
-    const struct sandbox *sandbox;
+    struct sandbox *sandbox;
     int channel;
     int terminal;
     char *program;
@@ -70,7 +74,12 @@ static int start_helper(struct sandbox *sandbox, struct error *error)
 int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, struct error *error)
 {
     AUTO_SANDBOX struct sandbox *created = xmalloc(sizeof(*created));
-    *created = (struct sandbox){.lock = PTHREAD_MUTEX_INITIALIZER, .channel = -1};
+    *created = (struct sandbox){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .channel = -1,
+        .next_init = -1,
+        .limits_processes = plan->limits.processes > 0,
+    };
     if (start_helper(created, error) < 0) {
         return -1;
     }
@@ -113,6 +122,7 @@ void sandbox_release(struct sandbox **sandbox)
     }
     shutdown(released->channel, SHUT_RDWR);
     fd_close(&released->channel);
+    fd_close(&released->next_init);
     if (released->helper > 0) {
         process_wait(released->helper);
     }
@@ -147,21 +157,48 @@ int sandbox_socket(struct sandbox *sandbox, int network, int type, struct error 
     return request_fd(sandbox, request, network, error);
 }
 
-static int open_call(struct sandbox *sandbox, int network, struct sandbox_call *call,
-                     struct error *error)
+/* Has the helper start an init, and returns the channel to it. Call it under the lock. */
+static int order_init(const struct sandbox *sandbox, int network, struct error *error)
 {
     int ends[2];
     if (channel_pair(ends, error) < 0) {
         return -1;
     }
-    call->channel = ends[0];
+    AUTO_CLOSE int near_end = ends[0];
     AUTO_CLOSE int far_end = ends[1];
     AUTO_JSON cJSON *request = message_body("call");
+    json_set_bool(request, "traced", sandbox->tracer != NULL);
+    return channel_send_fds(sandbox->channel, request, (int[]){far_end, network},
+                            network > 0 ? 2 : 1, error) < 0
+               ? error_wrap(error, "the sandbox is gone")
+               : fd_steal(&near_end);
+}
+
+/*
+ * After two calls a third is likely, so its init applies the layers now. It still serves one call
+ * alone. Under a limit on processes it would take a place that is the command's.
+ */
+static void order_next_init(struct sandbox *sandbox)
+{
     pthread_mutex_lock(&sandbox->lock);
-    int result = channel_send_fds(sandbox->channel, request, (int[]){far_end, network},
-                                  network > 0 ? 2 : 1, error);
+    if (++sandbox->calls_started > 1 && sandbox->next_init < 0 && !sandbox->limits_processes &&
+        sandbox->tracer == NULL) {
+        sandbox->next_init = order_init(sandbox, 0, &(struct error){0});
+    }
     pthread_mutex_unlock(&sandbox->lock);
-    return result < 0 ? error_wrap(error, "the sandbox is gone") : 0;
+}
+
+static int open_call(struct sandbox *sandbox, int network, struct error *error)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    int channel = network == 0 && sandbox->tracer == NULL ? fd_steal(&sandbox->next_init) : -1;
+    /* An init that has had no command is silent, unless it has failed or died. */
+    if (channel < 0 || poll(&(struct pollfd){channel, POLLIN, 0}, 1, 0) != 0) {
+        fd_close(&channel);
+        channel = order_init(sandbox, network, error);
+    }
+    pthread_mutex_unlock(&sandbox->lock);
+    return channel;
 }
 
 static int send_command(const struct sandbox_call *call, const struct sandbox_command *command,
@@ -182,7 +219,6 @@ static int send_command(const struct sandbox_call *call, const struct sandbox_co
     json_set_bytes_list(request, "argv", command->argv);
     json_set_bytes_list(request, "environment", command->environment);
     json_set_bytes(request, "directory", command->directory);
-    json_set_bool(request, "traced", call->sandbox->tracer != NULL);
     json_set_bool(request, "builtin", command->builtin);
     json_set_string(request, "streams", kinds);
     json_set_integer(request, "timeout_ms", command->timeout_ms);
@@ -209,11 +245,11 @@ int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *
     AUTO_SANDBOX_CALL struct sandbox_call *prepared = xmalloc(sizeof(*prepared));
     *prepared = (struct sandbox_call){
         .sandbox = sandbox,
-        .channel = -1,
+        .channel = open_call(sandbox, command->network, error),
         .terminal = -1,
         .events_before = cgroup_read_events(sandbox->cgroup),
     };
-    if (open_call(sandbox, command->network, prepared, error) < 0) {
+    if (prepared->channel < 0) {
         return -1;
     }
     /* If the helper has hung up, its answer says why better than the failed send does. */
@@ -259,7 +295,11 @@ int sandbox_call_confide(struct sandbox_call *call, const struct strings *enviro
 int sandbox_call_start(struct sandbox_call *call, struct error *error)
 {
     AUTO_JSON cJSON *request = message_body("start");
-    return channel_send(call->channel, request, error);
+    if (channel_send(call->channel, request, error) < 0) {
+        return -1;
+    }
+    order_next_init(call->sandbox);
+    return 0;
 }
 
 void sandbox_call_signal(struct sandbox_call *call, int signal_number)

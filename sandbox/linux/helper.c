@@ -125,13 +125,19 @@ static int set_up(struct confinement *confinement, struct error *error)
     return channel_send(HELPER_CHANNEL_FD, ready, error);
 }
 
-/* The command goes straight to the new init, so one call never inherits another's secrets. */
-static void start_call(struct confinement *confinement, int channel, int network)
+static int fd_at(const struct message *message, size_t index)
 {
+    return index < message->fd_count ? message->fds[index] : -1;
+}
+
+/* The command goes straight to the new init, so one call never inherits another's secrets. */
+static void start_call(struct confinement *confinement, const struct message *request)
+{
+    int channel = fd_at(request, 0);
     pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
     if (init == 0) {
         close(HELPER_CHANNEL_FD);
-        init_run(confinement, channel, network);
+        init_run(confinement, channel, fd_at(request, 1), json_is_true(request->body, "traced"));
     }
     if (init < 0) {
         struct error error = {0};
@@ -152,11 +158,6 @@ static void answer(int fd, struct error *error)
     fd_close(&fd);
 }
 
-static int fd_at(const struct message *message, size_t index)
-{
-    return index < message->fd_count ? message->fds[index] : -1;
-}
-
 void sandbox_helper_run(sandbox_builtin *builtin)
 {
     struct error error = {0};
@@ -172,7 +173,7 @@ void sandbox_helper_run(sandbox_builtin *builtin)
             _exit(0);
         }
         if (text_equal(request.type, "call")) {
-            start_call(&confinement, fd_at(&request, 0), fd_at(&request, 1));
+            start_call(&confinement, &request);
         } else if (text_equal(request.type, "socket")) {
             int kind = (int)json_integer(request.body, "kind", 0);
             answer(network_make_socket(fd_at(&request, 0), kind, &error), &error);

@@ -27,6 +27,7 @@ enum { STATUS_TIMED_OUT = 124 };
 struct call {
     int channel;
     int network;
+    bool is_traced;
     int escapes;  /* The seccomp listener. */
     int children; /* A signalfd for SIGCHLD. */
     int *private_files;
@@ -57,8 +58,7 @@ static int load_tracing_guard(const struct confinement *confinement, struct call
     return channel_send_fds(call->channel, body, &listener, 1, error);
 }
 
-static int confine(struct confinement *confinement, struct call *call, const cJSON *request,
-                   struct error *error)
+static int confine(struct confinement *confinement, struct call *call, struct error *error)
 {
     if (call->network >= 0 && setns(call->network, CLONE_NEWNET) < 0) {
         error_errno(error, "setns");
@@ -89,9 +89,8 @@ static int confine(struct confinement *confinement, struct call *call, const cJS
     if (landlock_apply(&confinement->landlock, &confinement->plan, error) < 0) {
         return layer_failed(LAYER_LANDLOCK, error);
     }
-    if ((json_is_true(request, "traced")
-             ? load_tracing_guard(confinement, call, error)
-             : filter_load_guard(&confinement->guard, &call->escapes, error)) < 0) {
+    if ((call->is_traced ? load_tracing_guard(confinement, call, error)
+                         : filter_load_guard(&confinement->guard, &call->escapes, error)) < 0) {
         return layer_failed(LAYER_SECCOMP, error);
     }
     return 0;
@@ -252,8 +251,10 @@ static int await_start(struct call *call, size_t private_count, struct error *er
 static int serve(struct confinement *confinement, struct call *call, struct error *error)
 {
     AUTO_MESSAGE struct message request = {0};
-    if (channel_expect(call->channel, "command", HELPER_REQUEST_LIMIT, &request, error) < 0 ||
-        confine(confinement, call, request.body, error) < 0 || prepare(call, &request, error) < 0 ||
+    /* The layers come first, since the command may not have been thought of yet. */
+    if (confine(confinement, call, error) < 0 ||
+        channel_expect(call->channel, "command", HELPER_REQUEST_LIMIT, &request, error) < 0 ||
+        prepare(call, &request, error) < 0 ||
         await_start(call, (size_t)confinement->plan.private_files, error) < 0) {
         return -1;
     }
@@ -273,10 +274,15 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
     return channel_send(call->channel, answer, error);
 }
 
-void init_run(struct confinement *confinement, int channel, int network)
+void init_run(struct confinement *confinement, int channel, int network, bool is_traced)
 {
     struct error error = {0};
-    struct call call = {.channel = channel, .network = network, .limits = confinement->plan.limits};
+    struct call call = {
+        .channel = channel,
+        .network = network,
+        .is_traced = is_traced,
+        .limits = confinement->plan.limits,
+    };
     if (confinement->has_cgroup) {
         /* The group counts real use, which spares programs that reserve more than they touch. */
         call.limits.memory_bytes = 0;

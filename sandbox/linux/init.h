@@ -18,4 +18,4 @@ struct confinement {
 };
 
 /* `network` is a namespace to enter, or -1. */
-_Noreturn void init_run(struct confinement *confinement, int channel, int network);
+_Noreturn void init_run(struct confinement *confinement, int channel, int network, bool is_traced);

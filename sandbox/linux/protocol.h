@@ -4,9 +4,9 @@
  *   helper's channel   -> plan {plan}          <- ready {landlock_abi}
  *                      -> network              <- made [the namespace]
  *                      -> socket {kind} [a network]   <- made [the socket]
- *                      -> call [a new channel, a network]
- *   a call's channel   -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
- *                      <- listener [seccomp's], if the command asks to be traced
+ *                      -> call {traced} [a new channel, a network]
+ *   a call's channel   <- listener [seccomp's], if the call is traced
+ *                      -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
  *                      <- prepared {program, installed} [the terminal's master side]
  *                      -> confide {environment, files}, if need be
  *                      -> start, then any number of signal {number}

@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "agentd/workspace/git_config.h"
+#include "agentd/workspace/glance.h"
 #include "agentd/workspace/manifest.h"
 #include "agentd/workspace/project.h"
 #include "agentd/workspace/record.h"
@@ -63,6 +64,23 @@ static void every_write_after_settling_is_seen(void **state)
         assert_int_equal(changes.files.count, 1);
         assert_string_equal(changes.files.items[0], name);
         assert_false(changes.directories || changes.git);
+    }
+}
+
+static void a_glance_holds_until_anything_changes(void **state)
+{
+    static const char *const names[] = {"a/b/old", "a/b/new", "new"};
+    CLEANUP(glance_finish) struct glance glance = {0};
+    put(*state, names[0], "old");
+    assert_false(glance_holds(&glance, *state));
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+        for (int tries = 0; !glance_holds(&glance, *state); tries++) {
+            assert_true(tries < 1000);
+            usleep(5000);
+            glance_take(&glance, *state);
+        }
+        put(*state, names[index], "new");
+        assert_false(glance_holds(&glance, *state));
     }
 }
 
@@ -197,6 +215,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_DIRECTORY(every_write_after_settling_is_seen),
+        IN_DIRECTORY(a_glance_holds_until_anything_changes),
         IN_DIRECTORY(a_scan_goes_past_the_longest_path_and_stops_at_its_depth),
         IN_DIRECTORY(a_manifest_is_read_whole_or_not_at_all),
         IN_DIRECTORY(a_cursor_follows_no_link),
