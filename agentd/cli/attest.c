@@ -2,6 +2,7 @@
 #include "agentd/cli/commands.h"
 
 #include "agentd/host/sessions.h"
+#include "agentd/recorder/logs.h"
 #include "agentd/workspace/git_job.h"
 #include "agentd/workspace/project.h"
 #include "common/base/clock.h"
@@ -81,7 +82,7 @@ static int read_bundle(const struct job *job, struct applier *applier, struct er
     if (applier->bundle != NULL) {
         return 1;
     }
-    AUTO_FREE char *path = path_join(applier->record->directory, "bundle.json");
+    AUTO_FREE char *path = path_join(applier->record->directory, LOGS_BUNDLE);
     while (!file_exists(path)) {
         if (applier->record->status != SESSION_SEALED || clock_monotonic_ms() > job->deadline_ms) {
             return 0;
