@@ -1,6 +1,8 @@
 #include "agentd/cli/commands.h"
+#include "agentd/config/load.h"
 #include "agentd/redteam/attempt.h"
 #include "agentd/session/process.h"
+#include "agentd/tui/tui.h"
 #include "common/base/text.h"
 
 #include <sys/stat.h>
@@ -9,6 +11,10 @@
 static const struct cli_command chock = {
     .name = "chock",
     .summary = "run coding agents in a sandbox, under policy, on the record",
+    .details = "Without a command, opens the built-in agent on a full screen.",
+    .options = tui_options,
+    .shared_options = policy_cli_options,
+    .run = tui_run,
     .subcommands =
         (const struct cli_command *const[]){
             &run_command,

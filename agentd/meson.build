@@ -17,9 +17,10 @@ subdir('recorder')
 subdir('redteam')
 subdir('secrets')
 subdir('session')
+subdir('tui')
 subdir('workspace')
 
-libraries = [sandbox, microhttpd]
+libraries = [sandbox, ncurses, microhttpd]
 agentd = declare_dependency(
   link_with: static_library('agentd', agentd_sources, c_args: warnings, dependencies: libraries),
   dependencies: libraries,

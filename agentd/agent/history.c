@@ -147,13 +147,11 @@ static int find_line(const struct host_place *place, const char *root, const cha
     return 0;
 }
 
-int history_load(const struct session *session, const char *name, struct history *history,
-                 struct error *error)
+int history_load(const char *root, const char *name, struct history *history, struct error *error)
 {
     AUTO_HOST_PLACE struct host_place place = {0};
     AUTO_SESSION_RECORDS struct session_records line = {0};
-    if (host_place_find(&place, error) < 0 ||
-        find_line(&place, session->root, name, &line, error) < 0) {
+    if (host_place_find(&place, error) < 0 || find_line(&place, root, name, &line, error) < 0) {
         return -1;
     }
     history->promises = json_array();
@@ -171,11 +169,11 @@ int history_load(const struct session *session, const char *name, struct history
     return 0;
 }
 
-int history_add_promises(const struct session *session, const char *name, struct history *history,
+int history_add_promises(const char *root, const char *name, struct history *history,
                          struct error *error)
 {
     AUTO_HISTORY struct history other = {0};
-    if (history_load(session, name, &other, error) < 0) {
+    if (history_load(root, name, &other, error) < 0) {
         return -1;
     }
     const cJSON *promise = NULL;

@@ -26,11 +26,10 @@ struct history {
 #define AUTO_HISTORY CLEANUP(history_finish)
 
 /* `name` is an id, a prefix of one, or "last" for the project's latest `chock run`. */
-int history_load(const struct session *session, const char *name, struct history *history,
-                 struct error *error);
+int history_load(const char *root, const char *name, struct history *history, struct error *error);
 
 /* Adds the promises of another session's line, and nothing else of it. */
-int history_add_promises(const struct session *session, const char *name, struct history *history,
+int history_add_promises(const char *root, const char *name, struct history *history,
                          struct error *error);
 
 /* Forgets whatever came after a turn, except promises. */

@@ -30,14 +30,15 @@ int resume_plan(const struct session *session, struct resume *resume, struct err
 {
     struct history *history = &resume->history;
     int64_t turn = json_integer(session->request, "from_turn", -1);
-    if (history_load(session, json_string(session->request, "resume"), history, error) < 0 ||
+    if (history_load(session->root, json_string(session->request, "resume"), history, error) < 0 ||
         (history->origin != NULL &&
          workspace_find_holder(session->root, history->origin, &resume->holder, error) < 0)) {
         return -1;
     }
     bool went_on = resume->holder != NULL && !strings_contain(&history->sessions, resume->holder);
     /* The copy keeps what no checkpoint covers, so the promises made in it stay as well. */
-    if (turn >= 0 && went_on && history_add_promises(session, resume->holder, history, error) < 0) {
+    if (turn >= 0 && went_on &&
+        history_add_promises(session->root, resume->holder, history, error) < 0) {
         return -1;
     }
     if (turn >= 0) {

@@ -162,8 +162,14 @@ static void tell_kept(const struct session *session)
 {
     const char *id = session->welcome->session;
     AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
-    if (workspace_find_changes(session->workspace, &changes, &(struct error){0}) < 0 ||
-        changes.files.count > 0 || changes.refs) {
+    if (workspace_find_changes(session->workspace, &changes, &(struct error){0}) == 0 &&
+        changes.files.count == 0 && !changes.refs) {
+        return;
+    }
+    if (json_is_true(session->request, "full_screen")) {
+        front_note(session->front, NOTE_PLAIN,
+                   "the work is kept. Go on with a follow-up, or land it with /apply");
+    } else {
         front_note(session->front, NOTE_PLAIN,
                    "the work is kept. Go on with `chock run --session %s`, read it with `chock "
                    "diff %s`, or land it with `chock apply %s`",

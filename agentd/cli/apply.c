@@ -4,49 +4,13 @@
 #include "agentd/apply/kept.h"
 #include "agentd/client/client.h"
 #include "agentd/config/load.h"
-#include "agentd/host/connect.h"
-#include "agentd/workspace/project.h"
-
-/* The new log names the old one's head, so a log that a crash left open is sealed first. */
-static int find_sealed(const char *name, struct session_record *record, struct error *error)
-{
-    AUTO_FREE char *root = NULL;
-    AUTO_HOST_PLACE struct host_place place = {0};
-    AUTO_SESSION_RECORD struct session_record found = {0};
-    if (project_find_root(".", &root, error) < 0 || host_place_find(&place, error) < 0 ||
-        kept_find_session(&place, root, name, &found, error) < 0) {
-        return -1;
-    }
-    if (found.status == SESSION_RUNNING) {
-        return error_set(error, "session %s is still running", found.id);
-    }
-    struct verdict verdict = {0};
-    if ((found.status == SESSION_CRASHED && host_seal_session(found.id, error) < 0) ||
-        host_find_session(&place, root, found.id, record, error) < 0 ||
-        host_verify_session(&place, record, &verdict, error) < 0) {
-        return -1;
-    }
-    if (verdict.kind != VERDICT_INTACT) {
-        return error_set(
-            error, "session %s does not verify: %s. Its work can still be read with: chock diff %s",
-            found.id, verdict.reason.message, found.id);
-    }
-    return 0;
-}
 
 static int run_apply(const struct cli_call *call, struct error *error)
 {
-    AUTO_SESSION_RECORD struct session_record record = {0};
     AUTO_JSON cJSON *request = NULL;
-    if (client_make_request("apply", &request, error) < 0 ||
-        client_read_policy_options(call, request, error) < 0 ||
-        client_read_approval_option(call, request, error) < 0 ||
-        find_sealed(call->arguments.items[0], &record, error) < 0) {
+    if (client_make_apply_request(call, call->arguments.items[0], &request, error) < 0) {
         return -1;
     }
-    cJSON *parent = json_set(request, "parent", json_object());
-    json_set_string(parent, "session", record.id);
-    json_set_string(parent, "head", record.head);
     json_set_bool(request, "yes", cli_flag(call, "yes"));
     json_set_bool(request, "worktree", cli_flag(call, "worktree"));
     return client_run(request, error);

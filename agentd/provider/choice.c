@@ -194,9 +194,9 @@ int choice_make(const struct choice_sources *sources, const char *name, const ch
 {
     name = name != NULL ? name : default_name(sources);
     if (name == NULL) {
-        return error_set(error,
-                         "no model provider is set up. Run: chock login --provider anthropic "
-                         "--model MODEL (for other providers, see chock login --help)");
+        return error_set(error, "no model provider is set up. Run:\n"
+                                "  chock login --provider anthropic --model MODEL\n"
+                                "For other providers, see: chock login --help");
     }
     model = model != NULL ? model : default_model(sources, name);
     if (name[0] == '\0' || text_equal(model, "")) {

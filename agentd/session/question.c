@@ -25,7 +25,9 @@ static char *describe_reason(const struct policy_verdict *verdict)
     if (verdict->rule == NULL) {
         return xstrdup("no rule decides it");
     }
-    AUTO_FREE char *place = policy_rule_place(verdict->source, verdict->rule);
+    AUTO_FREE char *place = verdict->source->kind == POLICY_LAYER_SHIPPED
+                                ? xstrdup("a built-in rule")
+                                : policy_rule_place(verdict->source, verdict->rule);
     return verdict->reason != NULL ? xasprintf("%s (%s)", verdict->reason, place)
                                    : xasprintf("%s says to ask", place);
 }

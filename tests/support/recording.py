@@ -24,6 +24,20 @@ def holds_open(process, path):
         return False
 
 
+def recorder_process(session):
+    """The id of the one process that has this test's log open."""
+    [process] = [process for process in Path("/proc").glob("[0-9]*")
+                 if holds_open(process, session["log"])]
+    return int(process.name)
+
+
+def session_process(session):
+    """The id of the session process, which is the recorder's only child."""
+    found = subprocess.run(["ps", "-o", "pid=", "--ppid", str(recorder_process(session))],
+                           check=True, capture_output=True)
+    return int(found.stdout)
+
+
 class RunningSession:
     """Its command waits for its input to close."""
 
@@ -37,16 +51,10 @@ class RunningSession:
         self.id = self.entry["id"]
 
     def recorder(self):
-        """The id of the one process that has this test's log open."""
-        [process] = [process for process in Path("/proc").glob("[0-9]*")
-                     if holds_open(process, self.entry["log"])]
-        return int(process.name)
+        return recorder_process(self.entry)
 
     def process(self):
-        """The id of the session process, which is the recorder's only child."""
-        found = subprocess.run(["ps", "-o", "pid=", "--ppid", str(self.recorder())], check=True,
-                               capture_output=True)
-        return int(found.stdout)
+        return session_process(self.entry)
 
     def wait_until(self, status):
         def reached():

@@ -14,6 +14,7 @@ subdir('policy')
 subdir('network')
 subdir('provider')
 subdir('sandbox')
+subdir('tui')
 subdir('workspace')
 
 unit_programs = []

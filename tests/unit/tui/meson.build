@@ -1,0 +1,1 @@
+unit_tests += {'tui_test': [files('tui_test.c'), agentd]}
