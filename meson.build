@@ -50,10 +50,12 @@ zstd = dependency('libzstd')
 
 root = include_directories('.')
 
+programs = []
 subdir('common')
 subdir('sandbox')
 subdir('agentd')
 subdir('policyd')
+subdir('deploy')
 subdir('tests/unit')
 subdir('tests/bench')
 subdir('tests/fuzz')

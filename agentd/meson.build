@@ -26,5 +26,5 @@ agentd = declare_dependency(
   dependencies: libraries,
 )
 
-executable('chock', 'chock.c', c_args: warnings, dependencies: agentd, install: true)
-executable('chock-agentd', 'chock-agentd.c', c_args: warnings, dependencies: agentd, install: true)
+programs += executable('chock', 'chock.c', c_args: warnings, dependencies: agentd, install: true)
+programs += executable('chock-agentd', 'chock-agentd.c', c_args: warnings, dependencies: agentd, install: true)

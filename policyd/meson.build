@@ -7,14 +7,14 @@ subdir('ctl')
 subdir('server')
 subdir('store')
 
-executable(
+programs += executable(
   'chock-policyd',
   ['chock-policyd.c', server_sources],
   c_args: warnings,
   dependencies: [common, microhttpd, postgres, sqlite],
   install: true,
 )
-executable(
+programs += executable(
   'chockctl',
   ['chockctl.c', ctl_sources],
   c_args: warnings,

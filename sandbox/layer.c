@@ -4,7 +4,9 @@
 
 #define FAILURE "the sandbox cannot apply its %s layer"
 #define CONTAINER "In a container, allow it with --security-opt seccomp=unconfined"
-#define APPARMOR "On Ubuntu 24.04 and later, run deploy/apparmor/allow from chock's source."
+#define APPARMOR                                                                    \
+    "On Ubuntu 24.04 and later, run deploy/apparmor/allow from chock's source, or " \
+    "share/chock/apparmor/allow from where it is installed."
 #define NAMESPACE(sysctl) "Raise the sysctl user." sysctl " above 0. " CONTAINER "."
 
 static const struct {

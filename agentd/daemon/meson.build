@@ -3,5 +3,6 @@ agentd_sources += files(
   'monitor.c',
   'requests.c',
   'serve.c',
+  'service.c',
   'workers.c',
 )

@@ -1,5 +1,6 @@
 #include "agentd/daemon/monitor.h"
 
+#include "agentd/daemon/service.h"
 #include "agentd/daemon/workers.h"
 #include "agentd/host/launch.h"
 #include "agentd/host/place.h"
@@ -38,6 +39,8 @@ struct monitor {
     int stops;
     int children;
     int listener;
+    bool is_activated; /* The socket is the service manager's, and outlives us. */
+    const char *group; /* A delegated control group, or NULL. */
     int keeper;
     pid_t keeper_pid; /* 0 once it has ended. */
     int keeper_status;
@@ -101,7 +104,7 @@ static void accept_one(struct monitor *monitor)
     }
 }
 
-static void start_session(struct slot *slot)
+static void start_session(const struct monitor *monitor, struct slot *slot)
 {
     struct error error = {0};
     AUTO_JSON cJSON *started = message_body(MONITOR_STARTED);
@@ -109,9 +112,13 @@ static void start_session(struct slot *slot)
     fd_close(&slot->client);
     if (link < 0) {
         channel_send_error(slot->control, &error);
-    } else {
-        channel_send_fds(slot->control, started, &link, 1, &error);
+        return;
     }
+    /* It starts nothing until the keeper has this link, and has welcomed it. */
+    if (monitor->group != NULL) {
+        service_place_session(monitor->group, slot->uid, slot->session);
+    }
+    channel_send_fds(slot->control, started, &link, 1, &error);
 }
 
 static void close_slot(struct slot *slot)
@@ -124,12 +131,12 @@ static void close_slot(struct slot *slot)
 }
 
 /* Anything but an order that makes sense now, the end of the stream included, closes the slot. */
-static void obey(struct slot *slot)
+static void obey(const struct monitor *monitor, struct slot *slot)
 {
     char order = 0;
     recv(slot->control, &order, 1, MSG_DONTWAIT);
     if (order == MONITOR_START && slot->client >= 0) {
-        start_session(slot);
+        start_session(monitor, slot);
     } else if ((order == MONITOR_TERMINATE || order == MONITOR_KILL) && slot->session > 0) {
         kill(slot->session, order == MONITOR_KILL ? SIGKILL : SIGTERM);
     } else {
@@ -160,7 +167,9 @@ static void reap(struct monitor *monitor)
 
 static void stop_listening(struct monitor *monitor)
 {
-    unlink(SOCKET_PATH);
+    if (!monitor->is_activated) {
+        unlink(SOCKET_PATH);
+    }
     fd_close(&monitor->listener);
     fd_close(&monitor->keeper);
     monitor->stops = -1;
@@ -196,7 +205,7 @@ static void serve_once(struct monitor *monitor)
     nudge_while_busy(true);
     for (size_t index = 0; index < WORKERS_LIMIT; index++) {
         if (events[WATCH_CONTROLS + index].revents != 0) {
-            obey(&monitor->slots[index]);
+            obey(monitor, &monitor->slots[index]);
         }
     }
     if (events[WATCH_CHILDREN].revents != 0) {
@@ -250,8 +259,14 @@ static int listen_for_users(struct monitor *monitor, struct error *error)
     if (lock < 0) {
         return error->number == EWOULDBLOCK ? error_set(error, "the agent is already running") : -1;
     }
-    unlink(SOCKET_PATH);
-    monitor->listener = channel_listen(SOCKET_PATH, 0666, error);
+    if (service_take_listener(SOCKET_PATH, &monitor->listener, error) < 0) {
+        return -1;
+    }
+    monitor->is_activated = monitor->listener >= 0;
+    if (!monitor->is_activated) {
+        unlink(SOCKET_PATH);
+        monitor->listener = channel_listen(SOCKET_PATH, 0666, error);
+    }
     return monitor->listener < 0 ? -1 : fd_steal(&lock);
 }
 
@@ -281,6 +296,8 @@ int monitor_run(struct managed_account account, int stops, keeper_function *keep
         return -1;
     }
     AUTO_CLOSE int far_end = ends[1];
+    AUTO_FREE char *group = service_divide_group();
+    monitor.group = group;
     monitor.children = children;
     monitor.keeper = ends[0];
     /* The keeper waits for our answers, so we must never wait for it. */

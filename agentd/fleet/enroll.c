@@ -1,6 +1,7 @@
 #include "agentd/fleet/enroll.h"
 
 #include "agentd/fleet/device_key.h"
+#include "agentd/fleet/dropped.h"
 #include "agentd/fleet/fleet.h"
 #include "agentd/fleet/lock.h"
 #include "agentd/fleet/member.h"
@@ -246,7 +247,7 @@ static int prepare(const struct cli_call *call, const char *directory,
     return read_invitation(invitation, error);
 }
 
-static int run(const struct cli_call *call, struct error *error)
+static int run_enroll(const struct cli_call *call, struct error *error)
 {
     AUTO_FREE char *directory = NULL;
     CLEANUP(invitation_finish) struct invitation invitation = {0};
@@ -258,6 +259,9 @@ static int run(const struct cli_call *call, struct error *error)
     bool was_managed = invitation.machine_root.text != NULL;
     bool managed = was_managed || (invitation.invite.managed && geteuid() == 0 &&
                                    text_equal(directory, MANAGED_STATE));
+    if (!managed && cli_value(call, "from") != NULL) {
+        return error_set(error, "--from is for a managed machine: make the invite with --managed");
+    }
     bool failed = managed ? enrol_in_account(&invitation, error) < 0
                           : directory_make(directory, 0700, error) < 0 ||
                                 enrol(&invitation, directory, error) < 0;
@@ -277,6 +281,21 @@ static int run(const struct cli_call *call, struct error *error)
     return 0;
 }
 
+/* Device management may deliver its file again, long after the machine has enrolled. */
+static int run(const struct cli_call *call, struct error *error)
+{
+    const char *dropped = cli_value(call, "from");
+    if (dropped == NULL) {
+        return run_enroll(call, error);
+    }
+    if (geteuid() == 0 && managed_is_on() && file_exists(MANAGED_STATE "/" MEMBER_FILE)) {
+        output_note("this machine is already enrolled, so %s is not used", dropped);
+    } else if (dropped_open(dropped, error) < 0 || run_enroll(call, error) < 0) {
+        return -1;
+    }
+    return dropped_remove(dropped, error);
+}
+
 const struct cli_command enroll_command = {
     .name = "enroll",
     .summary = "join an organisation, with an invite on standard input",
@@ -285,6 +304,9 @@ const struct cli_command enroll_command = {
     .options =
         (const struct cli_option[]){
             {.name = "state", .value = "DIR", .help = "where to keep the device's key and state"},
+            {.name = "from",
+             .value = "FILE",
+             .help = "take a managed invite from root's file, and then remove that"},
             {.name = "mirror",
              .value = "DIR",
              .help = "take the root from a mirror; do not tell the server"},

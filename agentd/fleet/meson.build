@@ -2,6 +2,7 @@ agentd_sources += files(
   'courier.c',
   'delivery.c',
   'device_key.c',
+  'dropped.c',
   'enroll.c',
   'fleet.c',
   'lock.c',

@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'syscalls_test': [files('syscalls_test.c'), sandbox]}
