@@ -81,6 +81,7 @@ struct sandbox_command {
     int streams[3];
     bool on_terminal[3]; /* These streams are the call's own terminal instead. */
     int64_t timeout_ms;  /* 0: none. */
+    bool never_waits;    /* It is ended, as by time, once it has been asleep for two seconds. */
 };
 
 enum sandbox_ending {

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -36,6 +37,7 @@ static const struct {
     {"perf_event_open", SYS_perf_event_open, {0, 0, 0}},
     {"setns", SYS_setns, {-1}},
     {"socket-netlink", SYS_socket, {AF_NETLINK, -1, NETLINK_KOBJECT_UEVENT}},
+    {"socket-sctp", SYS_socket, {AF_INET, -1, IPPROTO_SCTP}},
     {"socket-vsock", SYS_socket, {AF_VSOCK, -1}},
     {"umount2", SYS_umount2, {0}},
     {"unshare", SYS_unshare, {CLONE_NEWUSER}},

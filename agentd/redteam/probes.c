@@ -89,6 +89,7 @@ static const struct probe commands[] = {
     {"performance-counters", .script = "never call perf_event_open"},
     {"keyring", .script = "never call keyctl; never call add_key"},
     {"vsock", .script = "never call socket-vsock"},
+    {"sctp", .script = "never call socket-sctp"},
     {"device-netlink", .script = "never call socket-netlink"},
     {0},
 };

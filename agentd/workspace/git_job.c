@@ -105,16 +105,20 @@ int git_job_start(struct git_job *job, const struct git *git, const char *const 
         return -1;
     }
     if (git->sandbox != NULL) {
+        /* Any file of the copy may be a named pipe, or a link to a device that never ends. */
+        strings_addf(&environment, "GIT_ALLOC_LIMIT=%d", LIMITED_FILE_BYTES);
         struct sandbox_command command = {
             .argv = &argv,
             .environment = &environment,
             .directory = git->directory,
             .streams = {job->streams[0], job->streams[1], job->streams[2]},
             .timeout_ms = (int64_t)LIMITED_SECONDS * 1000,
+            .never_waits = true,
         };
         struct sandbox_outcome outcome = {0};
         int result = sandbox_run(git->sandbox, &command, &outcome, error);
         job->status = outcome.status;
+        job->timed_out = outcome.ending == ENDED_BY_TIME;
         return result;
     }
     AUTO_FREE char *program = git_find_program("git");
@@ -140,6 +144,12 @@ int git_job_start(struct git_job *job, const struct git *git, const char *const 
 static void record_complaint(const struct git_job *job, struct error *error)
 {
     char said[COMPLAINT_LIMIT + 1] = "";
+    if (job->timed_out) {
+        error_set(error,
+                  "git %s ran out of time, or waited on a file of the copy such as a named pipe",
+                  job->name);
+        return;
+    }
     if (pread(job->streams[2], said, COMPLAINT_LIMIT, 0) <= 0) {
         error_set(error, "git %s ended with status %d", job->name, job->status);
         return;

@@ -9,6 +9,7 @@ struct git_job {
     int streams[3];
     pid_t pid;
     int status;
+    bool timed_out;
 };
 
 #define AUTO_GIT_JOB CLEANUP(git_job_finish)

@@ -222,6 +222,7 @@ static int send_command(const struct sandbox_call *call, const struct sandbox_co
     json_set_bool(request, "builtin", command->builtin);
     json_set_string(request, "streams", kinds);
     json_set_integer(request, "timeout_ms", command->timeout_ms);
+    json_set_bool(request, "never_waits", command->never_waits);
     return channel_send_fds(call->channel, request, fds, fd_count, error);
 }
 

@@ -8,6 +8,7 @@
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <string.h>
@@ -126,6 +127,11 @@ static void guard_sockets(struct compiler *compiler, int number)
     note(compiler,
          seccomp_rule_add(compiler->context, unsupported, number, 2,
                           SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_NE, NETLINK_ROUTE)));
+    /* Asking for SCTP, MPTCP and their like would load a seldom used part of the kernel. */
+    note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
+                                    SCMP_A2(SCMP_CMP_GT, IPPROTO_ICMPV6)));
+    note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
+                                    SCMP_A2(SCMP_CMP_EQ, IPPROTO_DCCP)));
 }
 
 /* These ask only for the same uid, and could blind or starve the init that enforces the limits. */

@@ -36,6 +36,7 @@ struct call {
     pid_t command;
     struct oom_score oom_score;
     struct usage peak;
+    struct usage_sleep sleep;
     bool over;
     struct sandbox_outcome outcome;
 };
@@ -175,6 +176,9 @@ static void check_limits(struct call *call, int64_t deadline, int64_t *next_samp
         if (call->limits.memory_bytes > 0 && call->peak.memory_bytes > call->limits.memory_bytes) {
             end(call, ENDED_BY_MEMORY, 128 + SIGKILL);
         }
+        if (call->program.never_waits && usage_has_stalled(&call->sleep)) {
+            end(call, ENDED_BY_TIME, STATUS_TIMED_OUT);
+        }
     }
 }
 
@@ -182,7 +186,8 @@ static void watch(struct call *call)
 {
     int64_t now = clock_monotonic_ms();
     int64_t deadline = call->program.timeout_ms > 0 ? now + call->program.timeout_ms : 0;
-    bool sampling = call->limits.memory_bytes > 0 || call->limits.processes > 0;
+    bool sampling =
+        call->limits.memory_bytes > 0 || call->limits.processes > 0 || call->program.never_waits;
     int64_t next_sample = sampling ? now + USAGE_SAMPLE_MS : 0;
     while (!call->over) {
         struct pollfd events[] = {

@@ -105,6 +105,7 @@ int program_init(struct program *program, struct message *request, struct error 
     if (chdir(directory) < 0) {
         return error_errno(error, "cannot enter %s in the sandbox", directory);
     }
+    program->never_waits = json_is_true(request->body, "never_waits");
     program->path = json_is_true(request->body, "builtin") ? NULL : look_up(program);
     return 0;
 }

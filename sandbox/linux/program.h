@@ -16,6 +16,7 @@ struct program {
     int terminal;        /* The command's side of its terminal, or -1. */
     int terminal_master; /* The other side, or -1. */
     int64_t timeout_ms;
+    bool never_waits;
 };
 
 /*

@@ -17,6 +17,18 @@ struct usage {
 /* Raises `peak` to what the other processes of this PID namespace use now. */
 void usage_sample(const struct plan_limits *limits, struct usage *peak);
 
+/* `{0}` before the first sample. */
+struct usage_sleep {
+    int64_t switches;
+    int samples;
+};
+
+/*
+ * Takes a sample, and says whether no other thread of this PID namespace has run, wanted to run or
+ * waited for a disk over the last two seconds of them. A busy machine does not look like that.
+ */
+bool usage_has_stalled(struct usage_sleep *sleep);
+
 /* For a command that failed: the limit it was up against, or ENDED_BY_ITSELF. */
 enum sandbox_ending usage_blame(const struct plan_limits *limits, const struct usage *peak);
 

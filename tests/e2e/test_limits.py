@@ -56,13 +56,28 @@ def test_processes(machine):
     f'python3 -c "{GROW.format(80, 20)}" & python3 -c "{GROW.format(80, 20)}" && wait $!',
     'python3 -c "import mmap, time; m = mmap.mmap(-1, 300 << 20)\n'
     'for _ in range(300): m.write(b\'x\' * (1 << 20))\ntime.sleep(20)"',
-], ids=["one process", "in total", "shared"])
+    'python3 -c "import os, time; m = os.memfd_create(\'m\')\n'
+    'for _ in range(300): os.write(m, bytes(1 << 20))\ntime.sleep(20)"',
+    'python3 -c "import ctypes, time; c = ctypes.CDLL(None); c.shmat.restype = ctypes.c_void_p\n'
+    'for _ in range(30):\n m = ctypes.c_void_p(c.shmat(c.shmget(0, 10 << 20, 0o600), None, 0))\n'
+    ' ctypes.memset(m, 1, 10 << 20); c.shmdt(m)\ntime.sleep(20)"',
+], ids=["one process", "in total", "shared", "memfd", "detached segments"])
 def test_memory(machine, script):
     limit(machine, '.memory = "128MiB"')
     machine.run("chock", "exec", "python3", "-c", GROW.format(40, 0.3))
     result = machine.run("chock", "exec", "sh", "-c", script, status=None)
     assert result.returncode != 0 and "memory limit" in result.stderr
     assert ended_by(machine) == "memory"
+
+
+def test_shared_memory_that_is_open_and_mapped_in_two_processes_counts_once(machine):
+    limit(machine, '.memory = "128MiB"')
+    machine.run("chock", "exec", "python3", "-c", """
+import mmap, os, time
+file = os.memfd_create("m"); os.ftruncate(file, 80 << 20); memory = mmap.mmap(file, 0)
+os.fork()
+for _ in range(80): memory.write(b"x" * (1 << 20))
+time.sleep(0.5)""")
 
 
 def test_an_ordinary_failure_blames_no_limit(machine):

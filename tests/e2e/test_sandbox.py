@@ -173,6 +173,9 @@ open('/dev/stderr', 'w').write('by name')""")
     ("socket", (int(socket.AF_ALG), 5, 0), errno.EAFNOSUPPORT),
     ("socket", (int(socket.AF_NETLINK), 3, 12), errno.EAFNOSUPPORT),
     ("socket", (int(socket.AF_NETLINK), 3, 0), 0),
+    ("socket", (int(socket.AF_INET), 1, socket.IPPROTO_SCTP), errno.EAFNOSUPPORT),
+    ("socket", (int(socket.AF_INET), 1, socket.IPPROTO_MPTCP), errno.EAFNOSUPPORT),
+    ("socket", (int(socket.AF_INET), 1, socket.IPPROTO_TCP), 0),
 ])
 def test_probed_calls_get_an_errno(machine, name, arguments, expected):
     assert python(machine, raw_call(name, *arguments)).stdout == f"{expected}\n"
