@@ -11,6 +11,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/crypto/random.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -18,7 +19,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { FIRST_SYNC_PATIENCE_MS = 3000 };
+enum { FIRST_SYNC_PATIENCE_MS = 3000, INSTANCE_BYTES = 16 };
 
 int fleet_directory(const char *given, char **directory, struct error *error)
 {
@@ -70,6 +71,8 @@ int fleet_open(const char *directory, struct fleet **fleet, struct error *error)
     AUTO_FLEET struct fleet *opened = xmalloc(sizeof(*opened));
     opened->directory = xstrdup(directory);
     opened->lock_fd = -1;
+    opened->instance = random_hex(INSTANCE_BYTES);
+    opened->opened_ms = clock_monotonic_ms();
     opened->syncer.client = http_client_create();
     opened->shipper.client = http_client_create();
     pthread_mutex_init(&opened->mutex, NULL);
@@ -142,7 +145,6 @@ int fleet_start(struct fleet *fleet, const char *doctor, void (*report)(const ch
     fleet->doctor = xstrdup(doctor);
     fleet->stopping = false;
     fleet->first_sync_pending = true;
-    fleet->started_ms = clock_now_ms();
     fleet->standing.progress.release = fleet->standing.trust.release.targets.version;
     fleet_publish_progress(fleet);
     pthread_mutex_unlock(&fleet->mutex);
@@ -190,6 +192,7 @@ void fleet_close(struct fleet **fleet)
     fd_close(&closing->lock_fd);
     free(closing->watches);
     free(closing->doctor);
+    free(closing->instance);
     free(closing->directory);
     free(closing);
 }

@@ -17,6 +17,8 @@ struct fleet {
     int lock_fd;
     struct signer *signer;
     void (*report)(const char *line);
+    char *instance;    /* Tells this run from any other with the same key. */
+    int64_t opened_ms; /* Monotonic. */
     struct fleet_worker syncer;
     struct fleet_worker shipper;
 
@@ -31,7 +33,6 @@ struct fleet {
     bool first_sync_pending;
     bool shipping_wanted;
     bool log_in_doubt; /* The server may have been restored since its checkpoint was last seen. */
-    int64_t started_ms;
 };
 
 /* Each of these is called with the mutex held. */

@@ -52,8 +52,11 @@ static cJSON *make_request(const struct fleet *fleet, const char *cursor)
     json_set_integer(request, "reads", POLICY_CEILING_FORMAT);
     AUTO_FREE char *doctor = xstrndup(fleet->doctor, PROBLEM_LIMIT);
     json_set_string(request, "doctor", doctor);
-    json_set_integer(request, "started_ms", fleet->started_ms);
-    json_set_integer(request, "now_ms", clock_now_ms());
+    /* Counted back from now, since the clock may have been wrong at the start. */
+    int64_t now_ms = clock_now_ms();
+    json_set_string(request, "instance", fleet->instance);
+    json_set_integer(request, "started_ms", now_ms - (clock_monotonic_ms() - fleet->opened_ms));
+    json_set_integer(request, "now_ms", now_ms);
     const struct error *problem = gravest_problem(standing);
     AUTO_FREE char *brief = xstrndup(problem->message, PROBLEM_LIMIT);
     json_set_string(request, "problem", error_is_set(problem) ? brief : NULL);

@@ -6,6 +6,7 @@
 #include "common/evidence/references.h"
 #include "common/evidence/session_id.h"
 #include "common/history/notes.h"
+#include "policyd/ctl/watch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -48,14 +49,18 @@ static int look_up(const struct profile *profile, const struct strings *referenc
     return 0;
 }
 
-static int fetch(struct profile *profile, const char *seal, struct dossier *dossier,
+static int fetch(struct watch *watch, const char *seal, struct dossier *dossier,
                  struct error *error)
 {
     AUTO_FREE char *session = xstrndup(seal, strcspn(seal, "&"));
     AUTO_FREE char *target = xasprintf("/v1/attestation?session=%s", seal);
     AUTO_JSON cJSON *answer = NULL;
-    if (api_call(&profile->api, target, NULL, &answer, error) < 0) {
+    if (api_call(&watch->profile->api, target, NULL, &answer, error) < 0) {
         return error_wrap(error, "cannot fetch the bundle of session %s", session);
+    }
+    const char *note = json_string(json_get(json_get(answer, "bundle"), "receipt"), "checkpoint");
+    if (note != NULL && watch_compare(watch, note, error) < 0) {
+        return error_wrap(error, "the receipt of session %s", session);
     }
     const struct evidence *evidence =
         dossier_add(dossier, session, cJSON_DetachItemFromObjectCaseSensitive(answer, "bundle"));
@@ -68,7 +73,12 @@ int gather_from_server(struct profile *profile, const struct strings *references
 {
     AUTO_ACTIVITY struct activity activity = {0};
     AUTO_STRINGS struct strings seals = {0};
+    AUTO_TUF_RELEASE struct tuf_release release = {0};
+    AUTO_WATCH struct watch watch = {.profile = profile, .release = &release};
     activity_start(&activity, "fetching evidence");
+    if (profile_fetch_latest(profile, &release, error) < 0 || watch_advance(&watch, error) < 0) {
+        return -1;
+    }
     for (size_t start = 0; start < references->count; start += API_MAX_PAGE) {
         if (look_up(profile, references, start, &seals, error) < 0) {
             return -1;
@@ -78,7 +88,7 @@ int gather_from_server(struct profile *profile, const struct strings *references
     for (size_t index = 0; index < seals.count; index++) {
         activity_count(&activity, index, seals.count);
         if (!strings_contain(taken, seals.items[index])) {
-            if (fetch(profile, seals.items[index], dossier, error) < 0) {
+            if (fetch(&watch, seals.items[index], dossier, error) < 0) {
                 return -1;
             }
             strings_add(taken, seals.items[index]);

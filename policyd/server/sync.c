@@ -64,9 +64,9 @@ static int receive_poll(struct request *request, struct error *error)
 
     /* A full disk here must not keep a release from its devices. */
     struct error unnoted = {0};
-    struct agent_instance instance = {json_string(request->caller, "id"), request->peer,
-                                      json_integer(body, "started_ms", 0),
-                                      json_integer(body, "now_ms", 0)};
+    struct agent_instance instance = {
+        json_string(request->caller, "id"), request->peer, json_string(body, "instance"),
+        json_integer(body, "started_ms", 0), json_integer(body, "now_ms", 0)};
     if (store_note_contact(request->server->database, instance.device, &report, &unnoted) < 0 ||
         histories_check_instance(request->server->database, &instance, &unnoted) < 0) {
         log_event(LEVEL_WARNING, "failure", NULL, "cannot note a device's contact: %s",

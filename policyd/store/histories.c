@@ -1,8 +1,12 @@
 #include "policyd/store/histories.h"
 
+#include "common/base/encoding.h"
+#include "common/base/text.h"
 #include "policyd/store/alerts.h"
 
 #include <inttypes.h>
+
+enum { INSTANCE_DIGITS = 32 };
 
 /* Each subquery is one look into an index. Seals from before the log have no `events`. */
 static const char seal_findings[] =
@@ -153,12 +157,13 @@ int histories_check_head(struct database *database, int64_t number, struct error
 static int raise_clone(struct database *database, const struct agent_instance *instance,
                        const cJSON *later, struct error *error)
 {
-    AUTO_FREE char *subject = xasprintf("%" PRId64, json_integer(later, "started_ms", 0));
     AUTO_FREE char *detail =
         xasprintf("two agents run with the device's key at once, seen from %s and from %s",
                   instance->peer, json_string_or(later, "peer", "?"));
-    struct alert alert = {
-        .kind = ALERT_KEY_CLONED, .device = instance->device, .subject = subject, .detail = detail};
+    struct alert alert = {.kind = ALERT_KEY_CLONED,
+                          .device = instance->device,
+                          .subject = json_string(later, "instance"),
+                          .detail = detail};
     if (database_begin(database, error) < 0) {
         return -1;
     }
@@ -173,15 +178,15 @@ int histories_check_instance(struct database *database, const struct agent_insta
                              struct error *error)
 {
     AUTO_JSON cJSON *known = NULL;
-    if (instance->started_ms == 0) {
-        return 0; /* An earlier version does not say. */
+    if (instance->id == NULL || !hex_is_valid(instance->id, INSTANCE_DIGITS)) {
+        return 0;
     }
-    if (database_row(database, "SELECT started_ms, peer FROM instances WHERE device = $1",
+    if (database_row(database, "SELECT instance, started_ms, peer FROM instances WHERE device = $1",
                      SQL_VALUES(SQL_TEXT(instance->device)), &known, error) < 0) {
         return -1;
     }
     int64_t known_ms = json_integer(known, "started_ms", 0);
-    if (instance->started_ms == known_ms) {
+    if (text_equal(instance->id, json_string(known, "instance"))) {
         return 0;
     }
     if (instance->started_ms < known_ms && instance->now_ms > known_ms) {
@@ -189,9 +194,9 @@ int histories_check_instance(struct database *database, const struct agent_insta
     }
     return database_run_lazily(
         database,
-        "INSERT INTO instances (device, started_ms, peer) VALUES ($1, $2, $3)"
-        " ON CONFLICT (device) DO UPDATE SET started_ms = $2, peer = $3",
+        "INSERT INTO instances (device, started_ms, peer, instance) VALUES ($1, $2, $3, $4)"
+        " ON CONFLICT (device) DO UPDATE SET started_ms = $2, peer = $3, instance = $4",
         SQL_VALUES(SQL_TEXT(instance->device), SQL_INTEGER(instance->started_ms),
-                   SQL_TEXT(instance->peer)),
+                   SQL_TEXT(instance->peer), SQL_TEXT(instance->id)),
         error);
 }

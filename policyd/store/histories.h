@@ -17,6 +17,7 @@ int histories_check_head(struct database *database, int64_t number, struct error
 struct agent_instance {
     const char *device;
     const char *peer;
+    const char *id; /* Random for each start. An earlier version sends none. */
     int64_t started_ms;
     int64_t now_ms;
 };

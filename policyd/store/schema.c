@@ -68,7 +68,7 @@ static const char *const migrations[] = {
     " received_ms BIGINT NOT NULL, envelope TEXT NOT NULL, UNIQUE (session, device, events, head));"
 
     "CREATE TABLE instances (device TEXT PRIMARY KEY REFERENCES devices,"
-    " started_ms BIGINT NOT NULL, peer TEXT NOT NULL);"
+    " instance TEXT NOT NULL, started_ms BIGINT NOT NULL, peer TEXT NOT NULL);"
 
     "CREATE TABLE alerts (number BIGINT PRIMARY KEY, kind TEXT NOT NULL,"
     " device TEXT NOT NULL REFERENCES devices, subject TEXT NOT NULL, session TEXT, detail TEXT,"

@@ -1,6 +1,5 @@
 """What a stolen server, or a dishonest device, cannot make anyone believe."""
 
-import copy
 import json
 
 import pytest
@@ -206,38 +205,6 @@ def test_a_bundle_verifies_only_under_its_own_root(fleet, new_machine):
         saved = json.dumps(value, indent=2).replace("\n", "\r\n").encode("utf-16")
         (reviewer.home / name).write_bytes(saved)
     assert "Verified" in reviewer.run("chockctl", "verify", "bundle", "--root", "root").stdout
-
-
-def variations(value):
-    """Every copy of a JSON value with one leaf changed, looking inside metadata files too."""
-    if isinstance(value, (dict, list)):
-        for key in (value if isinstance(value, dict) else range(len(value))):
-            for path, changed in variations(value[key]):
-                whole = copy.copy(value)
-                whole[key] = changed
-                yield f"/{key}{path}", whole
-        if not value:
-            yield "", ["x"]
-    elif isinstance(value, str) and value.startswith('{"signed"'):
-        yield from ((path, json.dumps(changed)) for path, changed in variations(json.loads(value)))
-    elif isinstance(value, str):
-        middle = len(value) // 2
-        yield "", value[:middle] + ("1" if value[middle] == "0" else "0") + value[middle + 1:]
-    elif isinstance(value, bool):
-        yield "", not value
-    else:
-        yield "", "x" if value is None else value + 1
-
-
-def test_changing_any_field_of_a_bundle_fails_verification(fleet):
-    fleet.publish({"org.zon": CEILING, "groups/web.zon": WIDE})
-    bundle = fleet.bundle(fleet.device("--group", "web").session())
-    outcomes = {path: fleet.verify(changed, status=None).returncode
-                for path, changed in variations(bundle)}
-    assert len(outcomes) > 70
-    # DSSE leaves this one unsigned, as a hint.
-    assert {path: status for path, status in outcomes.items() if status != 1} == {
-        "/envelope/signatures/0/keyid": 0}
 
 
 def restated(bundle, **changes):

@@ -5,6 +5,7 @@
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/evidence/head.h"
 #include "common/evidence/log.h"
 #include "common/evidence/session_id.h"
 #include "tests/unit/evidence/evidence.h"
@@ -283,6 +284,45 @@ TEST(concurrent_seals_form_one_sequence_that_outlives_its_record)
     }
 }
 
+static void ship_head(void *context, const char *envelope, size_t length)
+{
+    ship(context, envelope, length, &(struct error){0});
+}
+
+static void assert_last_head(const struct recorder *recorder, size_t shipped, int64_t events)
+{
+    struct error error = {0};
+    AUTO_HEAD struct head head = {0};
+    assert_int_equal(host.shipped.count, shipped);
+    assert_ok(head_verify(host.shipped.items[shipped - 1], signer_public_key(host.signer), &head,
+                          &error));
+    assert_int_equal(head.chain.count, events);
+    assert_string_equal(head.chain.head, recorder_head(recorder));
+}
+
+TEST(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows)
+{
+    const int64_t minute = RECORDER_HEAD_EVERY_MS;
+    struct error error = {0};
+    char id[SESSION_ID_SIZE];
+    session_id_generate(id);
+    struct link_welcome welcome = {.session = id};
+    AUTO_JSON cJSON *opening = parse(OPENING);
+    AUTO_JSON cJSON *decision = parse(DECISION);
+    host.device.ship_head = ship_head;
+    AUTO_RECORDER struct recorder *recorder = recorder_create(&host.device, &welcome);
+    assert_ok(recorder_append(recorder, opening, &error));
+    assert_int_equal(recorder_pulse(recorder, minute), 0);
+    assert_last_head(recorder, 1, 1);
+
+    assert_ok(recorder_append(recorder, decision, &error));
+    assert_int_equal(recorder_pulse(recorder, 2 * minute - 1), 2 * minute);
+    assert_ok(recorder_append(recorder, decision, &error));
+    assert_int_equal(recorder_pulse(recorder, 2 * minute), 0);
+    assert_int_equal(recorder_pulse(recorder, 9 * minute), 0);
+    assert_last_head(recorder, 2, 3);
+}
+
 #define HOSTED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -293,6 +333,7 @@ int main(void)
         HOSTED(a_refused_event_ends_the_session_as_failed),
         HOSTED(a_failed_write_is_final_and_the_log_is_recovered),
         HOSTED(a_seal_that_missed_the_spool_is_shipped_by_the_next_to_take_the_lock),
+        HOSTED(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows),
         HOSTED(concurrent_seals_form_one_sequence_that_outlives_its_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
