@@ -102,8 +102,7 @@ static void tell_missing(const struct commit *commit, const struct session_recor
     const char *const why[] = {
         [SESSION_RUNNING] = "is still running",
         [SESSION_CRASHED] = "crashed. Seal it with 'chock sessions seal'",
-        [SESSION_SEALED] =
-            "has no bundle yet, which the server gives for its seal. See 'chock status'",
+        [SESSION_SEALED] = "has no bundle yet. See 'chock status', or ask 'chockctl attestation'",
     };
     output_warning("%.12s is from session %s, which %s", commit->id, record->id,
                    why[record->status]);
