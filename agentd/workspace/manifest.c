@@ -77,8 +77,8 @@ static int scan_entry(void *context, const struct walk_entry *entry, struct erro
         fchmodat(entry->directory, entry->name, (mode & 0777) | needed, AT_SYMLINK_NOFOLLOW) < 0) {
         return error_errno(error, "cannot make %s readable", entry->path);
     }
-    if (listing->scan->count++ >= MANIFEST_MAX_ENTRIES ||
-        (listing->scan->path_bytes += strlen(entry->path)) > MANIFEST_MAX_PATH_BYTES) {
+    size_t path_bytes = atomic_fetch_add(&listing->scan->path_bytes, strlen(entry->path));
+    if (listing->scan->count++ >= MANIFEST_MAX_ENTRIES || path_bytes > MANIFEST_MAX_PATH_BYTES) {
         return error_set(error, "it passes the limit of %d files, or %d MiB of their names",
                          MANIFEST_MAX_ENTRIES, MANIFEST_MAX_PATH_BYTES >> 20);
     }

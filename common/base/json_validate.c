@@ -9,6 +9,9 @@
 /* cJSON reads no more of a number than this. */
 enum { LONGEST_NUMBER = 63 };
 
+/* Two bytes of text can become 80 of memory, so a limit on length is not enough. */
+enum { MOST_VALUES = 4000000 };
+
 struct key {
     const char *text;
     size_t length;
@@ -20,6 +23,7 @@ struct scanner {
     const char *text;
     size_t length;
     size_t at;
+    size_t values;
     const char *problem;
     struct key *keys; /* Of all the objects now open, innermost last. */
     size_t key_count;
@@ -257,6 +261,9 @@ static bool scan_value(struct scanner *scanner, unsigned depth)
 {
     static const char *const words[] = {"true", "false", "null"};
     skip_space(scanner);
+    if (++scanner->values > MOST_VALUES) {
+        return fail(scanner, "more than 4,000,000 values");
+    }
     if (accept(scanner, '"')) {
         return scan_string(scanner, NULL);
     }

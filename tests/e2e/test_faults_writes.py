@@ -20,30 +20,34 @@ def run_failing(trial, kind, *fault):
     writes = Writes()
     if fault:
         writes.fail(*fault)
-    work = trial.start(kind, preexec_fn=writes.install)
-    trial.finish(work)
+    trial.finish(trial.start(kind, preexec_fn=writes.install))
     trial.check_nothing_left()
-    return work, writes
+    return writes
 
 
-@pytest.mark.parametrize("part", range(4))
 @pytest.mark.parametrize("manner", MANNERS)
-def test_each_write_of_a_session(trial, faults, manner, part):
-    """In parts, which keeps the number of sessions that each check reads small."""
-    _, healthy = run_failing(trial, "exec")
-    total = len(healthy.seen)
-    assert total > 50 and any(path.endswith("log.jsonl") for _, path in healthy.seen)
-    for number in faults.choose(range(total * part // 4, total * (part + 1) // 4), short=1):
-        _, writes = run_failing(trial, "exec", number, *MANNERS[manner])
-        if writes.failed:
-            faults.count(f"writes: one of a session {manner}", writes.failed[0])
+def test_each_write_of_a_session(new_trial, new_machine, faults, manner):
+    """Each on a new machine, so that the same number is the same write."""
+    def attempt(*fault):
+        machine = new_machine()
+        machine.project()
+        trial = new_trial(machine)
+        writes = run_failing(trial, "exec", *fault)
         trial.check()
+        trial.stop()
+        return writes
+
+    healthy = attempt().seen
+    assert len(healthy) > 50 and any(path.endswith("log.jsonl") for _, path in healthy)
+    for number in faults.choose(range(len(healthy)), short=4):
+        if failed := attempt(number, *MANNERS[manner]).failed:
+            faults.count(f"writes: one of a session {manner}", f"{number} {failed[0]}")
 
 
 @pytest.mark.parametrize("kind", ["exec", "run"])
 def test_nothing_runs_once_the_log_cannot_be_written(trial, faults, kind):
     run_failing(trial, kind)
-    _, healthy = run_failing(trial, kind)
+    healthy = run_failing(trial, kind)
     lines = sum(name == "write" and path.endswith("log.jsonl") for name, path in healthy.seen)
     assert lines > 10
     for line in faults.choose(range(lines), short=3):

@@ -3,6 +3,7 @@
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/tuf/repository.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -51,6 +52,29 @@ const struct signer *fuzz_signer(void)
         signer = signer_from_seed((uint8_t[KEY_ED25519_SIZE]){0});
     }
     return signer;
+}
+
+const struct tuf_metadata *fuzz_root(void)
+{
+    static struct tuf_metadata root;
+    if (root.text == NULL) {
+        const struct public_key *key = signer_public_key(fuzz_signer());
+        const struct public_key *keys[TUF_ROLE_COUNT] = {key, key, key, key};
+        cJSON *body = tuf_build_root("example", "id", keys, 1, FUZZ_LATER_MS);
+        REQUIRE(tuf_publish(TUF_ROOT, body, fuzz_signer(), &root, IGNORED) == 0);
+    }
+    return &root;
+}
+
+void fuzz_serve(const struct tuf_metadata *metadata, cJSON *files)
+{
+    tuf_metadata_export(metadata, files);
+    if (metadata->role == TUF_TARGETS || metadata->role == TUF_SNAPSHOT) {
+        AUTO_TUF_METADATA struct tuf_metadata stamp = {0};
+        cJSON *body = tuf_build_stamp(metadata, 1, FUZZ_LATER_MS);
+        REQUIRE(tuf_publish(metadata->role + 1, body, fuzz_signer(), &stamp, IGNORED) == 0);
+        fuzz_serve(&stamp, files);
+    }
 }
 
 int fuzz_file(const char *bytes, size_t length)

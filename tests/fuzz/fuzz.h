@@ -1,8 +1,9 @@
 /* What the libFuzzer targets share. Each NAME_fuzz.c defines fuzz_one. */
 #pragma once
 
-#include "common/base/json.h"
-#include "common/crypto/key.h"
+#include "common/tuf/metadata.h"
+
+#define FUZZ_LATER_MS INT64_C(4000000000000)
 
 /* The target. `bytes` has no terminator, so that reading past it is caught. */
 void fuzz_one(const char *bytes, size_t length);
@@ -22,6 +23,12 @@ bool fuzz_same_json(const cJSON *left, const cJSON *right);
 
 /* The key whose seed is all zeros, with which targets sign their input to get past verification. */
 const struct signer *fuzz_signer(void);
+
+/* A root that gives every role to that key. */
+const struct tuf_metadata *fuzz_root(void);
+
+/* Adds a metadata file to a set, with honest ones above it. */
+void fuzz_serve(const struct tuf_metadata *metadata, cJSON *files);
 
 /* A descriptor from which to read these bytes. */
 int fuzz_file(const char *bytes, size_t length);

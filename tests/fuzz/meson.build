@@ -4,12 +4,16 @@ if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
 endif
 
 fuzz_names = [
+  'bundle',
+  'commit',
   'dns',
   'dsse',
   'hello',
   'json',
   'log',
+  'monitor',
   'policy',
+  'receipt',
   'recorder',
   'session',
   'signature',

@@ -2,6 +2,7 @@
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/evidence/piece.h"
 #include "common/http/url.h"
 #include "common/tuf/ticket.h"
 #include "tests/fuzz/fuzz.h"
@@ -49,6 +50,9 @@ static void try_encoding(const char *text)
             REQUIRE(text_equal(text, again));
         }
     }
+    AUTO_BUFFER struct buffer piece = {0};
+    REQUIRE(piece_unpack(text, 4, &piece, IGNORED) < 0 || piece.length == 4);
+
     AUTO_FREE char *encoded = percent_encode(text, "");
     AUTO_FREE char *decoded = percent_decode(encoded);
     AUTO_FREE char *direct = percent_decode(text);

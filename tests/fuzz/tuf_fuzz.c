@@ -5,31 +5,6 @@
 #include "tests/fuzz/fuzz.h"
 
 #define NOW_MS INT64_C(1900000000000)
-#define LATER_MS (NOW_MS + TUF_DAY_MS)
-
-static const struct tuf_metadata *trusted_root(void)
-{
-    static struct tuf_metadata root;
-    if (root.text == NULL) {
-        const struct public_key *key = signer_public_key(fuzz_signer());
-        const struct public_key *keys[TUF_ROLE_COUNT] = {key, key, key, key};
-        cJSON *body = tuf_build_root("example", "id", keys, 1, LATER_MS);
-        REQUIRE(tuf_publish(TUF_ROOT, body, fuzz_signer(), &root, IGNORED) == 0);
-    }
-    return &root;
-}
-
-/* Serves a file, and honest ones above it. */
-static void serve(const struct tuf_metadata *metadata, cJSON *files)
-{
-    tuf_metadata_export(metadata, files);
-    if (metadata->role == TUF_TARGETS || metadata->role == TUF_SNAPSHOT) {
-        AUTO_TUF_METADATA struct tuf_metadata stamp = {0};
-        cJSON *body = tuf_build_stamp(metadata, 1, LATER_MS);
-        REQUIRE(tuf_publish(metadata->role + 1, body, fuzz_signer(), &stamp, IGNORED) == 0);
-        serve(&stamp, files);
-    }
-}
 
 static void update_with(const struct tuf_metadata *metadata)
 {
@@ -38,10 +13,10 @@ static void update_with(const struct tuf_metadata *metadata)
     tuf_ceilings_add(&ceilings, TUF_ORG_CEILING, ".{}");
     tuf_ceilings_add(&ceilings, "groups/web.zon", ".{}");
     tuf_ceilings_export(&ceilings, files);
-    serve(metadata, files);
+    fuzz_serve(metadata, files);
 
     AUTO_TUF_ROOTS struct tuf_roots roots = {0};
-    REQUIRE(tuf_roots_pin(&roots, trusted_root()->text, IGNORED) == 0);
+    REQUIRE(tuf_roots_pin(&roots, fuzz_root()->text, IGNORED) == 0);
     tuf_roots_follow(&roots, files, IGNORED);
     REQUIRE(tuf_roots_newest(&roots)->version == (int64_t)roots.count);
 
@@ -51,7 +26,7 @@ static void update_with(const struct tuf_metadata *metadata)
         REQUIRE(release.targets.version >= 2 && release.targets.expires_ms > NOW_MS);
         REQUIRE(tuf_ceilings_find(&release.ceilings, TUF_ORG_CEILING) != NULL);
         AUTO_STRINGS struct strings warnings = {0};
-        tuf_release_warnings(&release, trusted_root(), NOW_MS, &warnings);
+        tuf_release_warnings(&release, fuzz_root(), NOW_MS, &warnings);
         REQUIRE(tuf_release_decided(&release) <= release.targets.version);
         enrolment_role_keys(&release.targets, &(struct tuf_role_keys){0});
     }
@@ -65,9 +40,9 @@ void fuzz_one(const char *bytes, size_t length)
         if (tuf_metadata_parse(role, text, &metadata, IGNORED) < 0) {
             continue;
         }
-        REQUIRE(tuf_metadata_verify(&metadata, trusted_root(), IGNORED) < 0);
+        REQUIRE(tuf_metadata_verify(&metadata, fuzz_root(), IGNORED) < 0);
         if (tuf_countersign(&metadata, fuzz_signer(), IGNORED) == 0) {
-            REQUIRE(tuf_metadata_verify(&metadata, trusted_root(), IGNORED) == 0);
+            REQUIRE(tuf_metadata_verify(&metadata, fuzz_root(), IGNORED) == 0);
             update_with(&metadata);
         }
     }

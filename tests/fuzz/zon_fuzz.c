@@ -1,5 +1,6 @@
 /* An error names its place, and a file means the same with a byte order mark and CRLF. */
 #include "common/base/text.h"
+#include "common/zon/write.h"
 #include "common/zon/zon.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -23,8 +24,19 @@ static bool same(const struct zon_value *left, const struct zon_value *right)
     return left->kind != ZON_INTEGER || left->integer == right->integer;
 }
 
+static void try_writing(const char *bytes, size_t length)
+{
+    AUTO_FREE char *text = xstrndup(bytes, length);
+    AUTO_BUFFER struct buffer written = {0};
+    AUTO_ZON struct zon_value value = {0};
+    zon_append_string(&written, text);
+    REQUIRE(zon_parse("written", written.data, written.length, &value, IGNORED) == 0);
+    REQUIRE(value.kind == ZON_STRING && text_equal(value.text, text));
+}
+
 void fuzz_one(const char *bytes, size_t length)
 {
+    try_writing(bytes, length);
     struct error error = {0};
     AUTO_ZON struct zon_value value = {0};
     if (zon_parse("input", bytes, length, &value, &error) < 0) {
