@@ -91,7 +91,7 @@ int handle_alerts(struct request *request, struct error *error)
     }
     json_set_integer(answer, "running", 0);
     for (const cJSON *count = counts->child; count != NULL; count = count->next) {
-        if (text_equal(json_string(count, "kind"), "running")) {
+        if (text_equal(json_string(count, "kind"), ALERT_RUNNING)) {
             json_set_integer(answer, "running", json_integer(count, "count", 0));
         }
     }

@@ -6,6 +6,7 @@
 #include "policyd/server/dispatcher.h"
 #include "policyd/server/follower.h"
 #include "policyd/server/routes.h"
+#include "policyd/store/alerts.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/status.h"
 
@@ -142,13 +143,30 @@ static int write_release(struct buffer *out, struct database *database, struct e
     return 0;
 }
 
+static int write_alerts(struct buffer *out, struct database *database, struct error *error)
+{
+    AUTO_JSON cJSON *counts = NULL;
+    int64_t open = 0;
+    if (store_count_alerts(database, clock_now_ms() - INT64_C(1000) * ALERT_DEFAULT_QUIET_S,
+                           &counts, error) < 0) {
+        return -1;
+    }
+    for (const cJSON *row = counts->child; row != NULL; row = row->next) {
+        open +=
+            text_equal(json_string(row, "kind"), ALERT_RUNNING) ? 0 : json_integer(row, "count", 0);
+    }
+    write_gauge(out, "chock_alerts", "Open alerts about the evidence of devices.", open);
+    return 0;
+}
+
 int handle_metrics(struct request *request, struct error *error)
 {
     struct server *server = request->server;
     struct buffer *out = &request->text;
     AUTO_JSON cJSON *row = NULL;
     if (store_totals(server->database, clock_now_ms() - STALE_AFTER_MS, &row, error) < 0 ||
-        write_release(out, server->database, error) < 0) {
+        write_release(out, server->database, error) < 0 ||
+        write_alerts(out, server->database, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(totals); index++) {

@@ -1,8 +1,11 @@
 #include "policyd/server/upload.h"
 
 #include "common/base/text.h"
+#include "common/bundle/bundle.h"
 #include "common/evidence/piece.h"
 #include "common/evidence/seal.h"
+#include "policyd/store/heads.h"
+#include "policyd/store/histories.h"
 #include "policyd/store/shipped.h"
 
 #include <inttypes.h>
@@ -19,6 +22,9 @@ struct upload {
     const char *packed; /* NULL if it only asks where to go on. */
     struct buffer bytes;
 
+    cJSON *heads; /* The session's signed heads that are yet to be met. */
+    int64_t missed_head;
+
     struct error mismatch; /* Why this is not the sealed log. */
 };
 
@@ -26,6 +32,7 @@ static void upload_finish(struct upload *upload)
 {
     seal_finish(&upload->seal);
     buffer_finish(&upload->bytes);
+    json_release(&upload->heads);
 }
 
 static int read_request(struct request *request, struct upload *upload, struct error *error)
@@ -89,6 +96,18 @@ static int read_unfinished(const struct upload *upload, struct buffer *text, str
     return 0;
 }
 
+static void meet_heads(struct upload *upload)
+{
+    const struct chain *chain = &upload->log.chain;
+    while (json_integer(upload->heads->child, "events", INT64_MAX) <= chain->count) {
+        AUTO_JSON cJSON *head = cJSON_DetachItemFromArray(upload->heads, 0);
+        if (json_integer(head, "events", 0) == chain->count &&
+            !text_equal(json_string(head, "head"), chain->head)) {
+            upload->missed_head = json_integer(head, "number", 0);
+        }
+    }
+}
+
 static int follow_line(struct upload *upload, const char *line, size_t length)
 {
     struct chain *chain = &upload->log.chain;
@@ -100,6 +119,7 @@ static int follow_line(struct upload *upload, const char *line, size_t length)
     }
     sha256_hex(line, length, chain->head);
     chain->count++;
+    meet_heads(upload);
     upload->log.checked += (int64_t)length + 1;
     return 0;
 }
@@ -147,7 +167,9 @@ static bool wants(const struct upload *upload)
 static int take_piece(struct upload *upload, struct error *error)
 {
     struct shipped_log *log = &upload->log;
-    if (store_find_log(upload->database, log->seal, log, error) < 0) {
+    if (store_find_log(upload->database, log->seal, log, error) < 0 ||
+        store_heads_of_session(upload->database, upload->seal.device, upload->seal.session,
+                               BUNDLE_MAX_HEADS, &upload->heads, error) < 0) {
         return -1;
     }
     if (!wants(upload)) {
@@ -169,6 +191,11 @@ static int take_piece(struct upload *upload, struct error *error)
     log->pieces++;
     if (follow_lines(upload, &text) < 0 || check_end(upload) < 0) {
         return store_discard_log(upload->database, log->seal, error);
+    }
+    if (upload->missed_head != 0 &&
+        histories_note_missed_head(upload->database, &upload->seal, log->seal, upload->missed_head,
+                                   error) < 0) {
+        return -1;
     }
     return store_add_piece(upload->database, log, lines_before, upload->packed, error);
 }

@@ -72,7 +72,8 @@ int store_count_alerts(struct database *database, int64_t quiet_since_ms, cJSON 
 {
     return database_rows(database,
                          "SELECT CASE WHEN kind = '" ALERT_UNSEALED "' AND time_ms > $1"
-                         " THEN 'running' ELSE kind END AS kind, COUNT(*) AS count FROM alerts"
+                         " THEN '" ALERT_RUNNING
+                         "' ELSE kind END AS kind, COUNT(*) AS count FROM alerts"
                          " WHERE closed_ms IS NULL GROUP BY 1 ORDER BY 1",
                          SQL_VALUES(SQL_INTEGER(quiet_since_ms)), counts, error);
 }

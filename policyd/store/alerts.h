@@ -11,6 +11,7 @@
 #define ALERT_SESSION_FORK "session_fork"
 #define ALERT_KEY_FORK "key_fork"
 #define ALERT_KEY_CLONED "key_cloned"
+#define ALERT_RUNNING "running" /* In counts: an unsealed session that was heard from lately. */
 
 /* A running session sends a head each minute that it grows, so a silent one may only be idle. */
 enum { ALERT_DEFAULT_QUIET_S = 15 * 60 };
@@ -51,7 +52,7 @@ struct alert_filter {
 int store_list_alerts(struct database *database, const struct alert_filter *filter, int64_t after,
                       int64_t limit, cJSON **alerts, struct error *error);
 
-/* [{kind, count}] of the open ones. Sessions heard from after the time have the kind "running". */
+/* [{kind, count}] of the open ones. Sessions heard from after the time are ALERT_RUNNING. */
 int store_count_alerts(struct database *database, int64_t quiet_since_ms, cJSON **counts,
                        struct error *error);
 

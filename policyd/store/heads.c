@@ -25,7 +25,7 @@ int store_heads_of_session(struct database *database, const char *device, const 
                            int64_t limit, cJSON **heads, struct error *error)
 {
     return database_rows(database,
-                         "SELECT events, head, envelope FROM heads"
+                         "SELECT number, events, head, envelope FROM heads"
                          " WHERE session = $1 AND device = $2 ORDER BY events, head LIMIT $3",
                          SQL_VALUES(SQL_TEXT(session), SQL_TEXT(device), SQL_INTEGER(limit)), heads,
                          error);

@@ -8,6 +8,6 @@
 int store_add_head(struct database *database, const struct head *head, const char *envelope,
                    int64_t *number, struct error *error);
 
-/* [{events, head, envelope}] for the first heads of a session, in order of `events`. */
+/* [{number, events, head, envelope}] for the first heads of a session, in order of `events`. */
 int store_heads_of_session(struct database *database, const char *device, const char *session,
                            int64_t limit, cJSON **heads, struct error *error);

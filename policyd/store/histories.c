@@ -154,6 +154,21 @@ int histories_check_head(struct database *database, int64_t number, struct error
     return rival != 0 || overrun != 0 ? store_raise_alert(database, &alert, error) : 0;
 }
 
+int histories_note_missed_head(struct database *database, const struct seal *seal,
+                               int64_t seal_number, int64_t head_number, struct error *error)
+{
+    struct alert alert = {
+        .kind = ALERT_SESSION_FORK,
+        .device = seal->device,
+        .subject = seal->session,
+        .session = seal->session,
+        .detail = "the shipped log does not pass through a signed head, so it was rewritten",
+        .seals[0] = seal_number,
+        .heads[0] = head_number,
+    };
+    return store_raise_alert(database, &alert, error);
+}
+
 static int raise_clone(struct database *database, const struct agent_instance *instance,
                        const cJSON *later, struct error *error)
 {

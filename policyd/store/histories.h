@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/evidence/seal.h"
 #include "policyd/store/database.h"
 
 /* The seals numbered from `first` to `last`. Call it in a transaction. */
@@ -12,6 +13,10 @@ int histories_check_seals(struct database *database, int64_t first, int64_t last
 
 /* A head that is new. Call it in a transaction. */
 int histories_check_head(struct database *database, int64_t number, struct error *error);
+
+/* Records that a shipped log does not pass through a head. In a transaction. */
+int histories_note_missed_head(struct database *database, const struct seal *seal,
+                               int64_t seal_number, int64_t head_number, struct error *error);
 
 /* A running agent, as one of its polls describes it. Both times are by the device's clock. */
 struct agent_instance {

@@ -98,6 +98,7 @@ def test_two_histories_of_a_session_are_both_kept(fleet, device):
     fleet.ctl("alerts", "dismiss", found[name[0]]["number"])
     assert len(alerts(fleet, "--kind", "session_fork", "--device", device.id)) == 3
     assert len(evidence(fleet, found[name[0]])) == 2
+    assert fleet.server.metrics(fleet.bearer)["chock_alerts"] == 3
     assert fleet.list("acts")[-1]["act"] == "alert.dismiss"
 
 
@@ -161,6 +162,22 @@ def test_a_whole_log_must_match_the_seal_and_every_head(new_machine):
     ship_head(device, session, 2, "a" * 64)
     refusal = fleet.verify(fleet.bundle(session), "--log", path, status=1).stderr
     assert "another history of its first 2 events" in refusal
+
+
+def test_a_shipped_log_that_misses_a_head_is_a_fork(new_machine):
+    fleet = Fleet(new_machine)
+    fleet.publish(".{ .ship = .logs }")
+    device = fleet.device()
+    logged_session(device)
+    fleet.server.stop()
+    session = device.session()
+    device.stop()
+    fleet.server.start()
+    ship_head(device, session, 2, "a" * 64)
+    device.start()
+    wait_for(lambda: [row["log"] for row in fleet.list("sessions")] == ["complete"] * 2, "the logs")
+    [alert] = alerts(fleet)
+    assert (alert["session"], "rewritten" in alert["detail"]) == (session, True)
 
 
 def test_nothing_leaves_under_ship_none(new_machine):
