@@ -5,11 +5,11 @@
 #define REPORTS_HOLD                                                                              \
     "the release in force, the agent's version and start time, and why the sandbox or a release " \
     "fails, if one does; the host name went at enrolment"
-#define HEADS_HOLD \
-    "while a session runs, its id, user, project path, times, number of events and latest hash"
-#define SEALS_HOLD                                                                              \
-    "when a session ends, those and its outcome, policy, models, cost, approvals, commit ids, " \
-    "and the programs and hosts that were decided; no prompt, code or command argument"
+#define HEADS_HOLD "while a session runs, its id, the time, its number of events and their hash"
+#define SEALS_HOLD                                                                           \
+    "when a session ends, those and its user, project path, outcome, policy, models, cost, " \
+    "approvals, commit ids, and the programs and hosts that were decided; no prompt, code "  \
+    "or command argument"
 #define LOGS_HOLD                                                                              \
     "when a session ends, its whole log: command lines, and any prompts, replies, tool calls " \
     "and results, with the code in them"

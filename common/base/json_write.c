@@ -16,12 +16,17 @@ struct writer {
 static void write_escape(struct buffer *out, uint32_t character)
 {
     if (character == '"' || character == '\\') {
-        buffer_printf(out, "\\%c", (char)character);
+        buffer_append(out, (const char[]){'\\', (char)character}, 2);
     } else if (character == '\n' || character == '\t') {
         buffer_append_text(out, character == '\n' ? "\\n" : "\\t");
     } else {
         buffer_printf(out, "\\u%04x", character);
     }
+}
+
+static bool is_plain(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
 }
 
 static void write_string(const struct writer *writer, const char *text)
@@ -30,6 +35,10 @@ static void write_string(const struct writer *writer, const char *text)
     size_t written = 0;
     buffer_append_byte(writer->out, '"');
     for (size_t offset = 0; offset < length;) {
+        if (is_plain(text[offset])) {
+            offset++;
+            continue;
+        }
         uint32_t character = 0xFFFD;
         size_t size = text_decode_utf8(text + offset, length - offset, &character);
         size_t next = offset + (size > 0 ? size : 1);

@@ -21,8 +21,8 @@ static int run(const struct cli_call *call, struct error *error)
         tuf_ceilings_copy(&draft, &current.ceilings, 1);
     }
     const char *period = cli_value(call, "since");
-    if (replay_run(&profile.api, &draft, period != NULL ? period : REPLAY_PERIOD, &impact, error) <
-        0) {
+    if (replay_run(&profile.api, &draft, period != NULL ? period : REPLAY_PERIOD, 0, &impact,
+                   error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {

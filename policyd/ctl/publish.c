@@ -43,6 +43,9 @@ static bool is_same_text(const struct tuf_ceilings *current, const struct tuf_ce
     return current->count == draft->count;
 }
 
+/* A tightening must not wait while a large fleet's seals are fetched. */
+enum { MOST_REPLAYED = 1000 };
+
 static int show_old_devices(const struct api *api, const struct policy *policy, struct error *error)
 {
     int64_t format = 0;
@@ -51,19 +54,16 @@ static int show_old_devices(const struct api *api, const struct policy *policy, 
         format = version > format ? version : format;
     }
     AUTO_JSON cJSON *devices = json_array();
-    if (listing_fetch(api, "/v1/devices", devices, error) < 0) {
+    AUTO_FREE char *path = xasprintf("/v1/devices?reads_below=%" PRId64, format);
+    if (listing_fetch(api, path, devices, error) < 0) {
         return -1;
     }
     const cJSON *device = NULL;
     JSON_EACH (device, devices) {
-        if (json_string(device, "last_seen") != NULL && json_integer(device, "reads", 0) < format &&
-            json_string(device, "revoked") == NULL) {
-            output_warning("device %s (%s, version %s) is too old to read this release, and will "
-                           "start no session",
-                           json_string_or(device, "id", "?"),
-                           json_string_or(device, "hostname", "?"),
-                           json_string_or(device, "agent", "?"));
-        }
+        output_warning("device %s (%s, version %s) is too old to read this release, and will "
+                       "start no session",
+                       json_string_or(device, "id", "?"), json_string_or(device, "hostname", "?"),
+                       json_string_or(device, "agent", "?"));
     }
     return 0;
 }
@@ -80,7 +80,7 @@ static int show_effects(const struct proposal *proposal, const struct tuf_ceilin
     }
     review_print(report, output_note);
     if (review_narrows(report)) {
-        if (replay_run(api, draft, REPLAY_PERIOD, &impact, error) < 0) {
+        if (replay_run(api, draft, REPLAY_PERIOD, MOST_REPLAYED, &impact, error) < 0) {
             return -1;
         }
         replay_print(impact, SHOWN, output_note);

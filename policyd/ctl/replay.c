@@ -17,6 +17,7 @@ struct replay {
     struct strings hosts;
     int64_t replayed;
     int64_t incomplete;
+    char first_received[CLOCK_TEXT_SIZE];
 };
 
 static void replay_finish(struct replay *replay)
@@ -117,10 +118,21 @@ static int replay_seal(struct replay *replay, const cJSON *item, struct error *e
 }
 
 /* A page at a time, since a fleet's seals need not fit in memory. */
-static int replay_pages(struct replay *replay, const struct api *api, const char *since,
-                        struct error *error)
+/* Seals are numbered without gaps, and the cursor after the newest is its number. */
+static int count_seals(const struct api *api, int64_t *count, struct error *error)
 {
-    for (int64_t after = -1, next = 0; next > after;) {
+    AUTO_JSON cJSON *page = NULL;
+    if (api_call(api, "/v1/sessions?order=newest&limit=1", NULL, &page, error) < 0) {
+        return -1;
+    }
+    *count = json_integer(page, "next", 0);
+    return 0;
+}
+
+static int replay_pages(struct replay *replay, const struct api *api, const char *since,
+                        int64_t skipped, struct error *error)
+{
+    for (int64_t after = -1, next = skipped; next > after;) {
         after = next;
         AUTO_FREE char *target = xasprintf("/v1/seals?since=%s&after=%" PRId64, since, after);
         AUTO_JSON cJSON *page = NULL;
@@ -128,6 +140,10 @@ static int replay_pages(struct replay *replay, const struct api *api, const char
         if (api_call(api, target, NULL, &page, error) < 0 ||
             json_need_array(page, "items", &items, error) < 0) {
             return -1;
+        }
+        if (after == skipped) {
+            text_copy(replay->first_received, sizeof(replay->first_received),
+                      json_string_or(items->child, "received", since));
         }
         for (const cJSON *item = items->child; item != NULL; item = item->next) {
             if (replay_seal(replay, item, error) < 0) {
@@ -140,7 +156,7 @@ static int replay_pages(struct replay *replay, const struct api *api, const char
 }
 
 int replay_run(const struct api *api, const struct tuf_ceilings *draft, const char *period,
-               cJSON **impact, struct error *error)
+               int64_t most, cJSON **impact, struct error *error)
 {
     int64_t period_ms = 0;
     if (!clock_parse_duration(period, &period_ms)) {
@@ -160,13 +176,15 @@ int replay_run(const struct api *api, const struct tuf_ceilings *draft, const ch
             return -1;
         }
     }
-    if (replay_pages(&replay, api, since, error) < 0) {
+    int64_t stored = 0;
+    if ((most != 0 && count_seals(api, &stored, error) < 0) ||
+        replay_pages(&replay, api, since, stored > most ? stored - most : 0, error) < 0) {
         return -1;
     }
     strings_sort(&replay.projects);
     strings_sort(&replay.hosts);
     *impact = json_object();
-    json_set_string(*impact, "since", since);
+    json_set_string(*impact, "since", stored > most ? replay.first_received : since);
     json_set_integer(*impact, "replayed", replay.replayed);
     json_set_integer(*impact, "incomplete", replay.incomplete);
     json_set(*impact, "sessions", STEAL(replay.sessions));

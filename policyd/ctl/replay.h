@@ -6,9 +6,12 @@
 
 #define REPLAY_PERIOD "14d"
 
-/* Replays the seals that arrived within `period`. docs/releases.md lists the result's fields. */
+/*
+ * Replays the seals that arrived within `period`: the latest `most` of them, or with 0 all.
+ * docs/releases.md lists the result's fields.
+ */
 int replay_run(const struct api *api, const struct tuf_ceilings *draft, const char *period,
-               cJSON **impact, struct error *error);
+               int64_t most, cJSON **impact, struct error *error);
 
 /* Prints a summary, and at most `limit` entries of each list. */
 void replay_print(const cJSON *impact, int limit, review_printer *print);

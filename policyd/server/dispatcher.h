@@ -28,6 +28,12 @@ void dispatcher_wake_all(struct dispatcher *dispatcher);
 /* Runs again those whose time has come. */
 void dispatcher_wake_due(struct dispatcher *dispatcher);
 
+/*
+ * Held requests are resumed in batches, and this returns once none is under way. A thread that
+ * waits here first then sends its share in one turn of its loop, instead of one turn for each.
+ */
+void dispatcher_await_batch(struct dispatcher *dispatcher);
+
 size_t dispatcher_held_count(struct dispatcher *dispatcher);
 
 /* Answers every job that it has, held ones at once, and takes no more. */

@@ -16,13 +16,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #define TLS_PRIORITIES "SECURE128:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA"
 
 enum {
     SPARE_DESCRIPTORS = 128,
-    MAX_THREADS = 8,
+    CONNECTIONS_A_THREAD = 1024,
     FAREWELL_MS = 5000,
     FAREWELL_STEP_MS = 10,
     DRAIN_LIMIT = 1 << 20,
@@ -260,6 +259,9 @@ static enum MHD_Result on_progress(void *context, struct MHD_Connection *connect
     if (exchange->received < exchange->length) {
         return before_body(exchange); /* Resumed once the caller was checked. */
     }
+    if (request->was_held) {
+        dispatcher_await_batch(listener->server->dispatcher);
+    }
     if (!exchange->counted) {
         exchange->counted = true;
         listener->unfinished++;
@@ -285,13 +287,13 @@ static unsigned connection_limit(uint64_t wanted)
     return connections < wanted ? connections : (unsigned)wanted;
 }
 
-static unsigned thread_count(void)
+/*
+ * With epoll, the library spins for as long as any handshake waits for its peer, so it uses poll.
+ * That, and every resuming, walks all of a thread's connections, so each thread has few.
+ */
+static unsigned thread_count(unsigned connections)
 {
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
-    if (processors < 2) {
-        return 2;
-    }
-    return processors < MAX_THREADS ? (unsigned)processors : MAX_THREADS;
+    return 2 + connections / CONNECTIONS_A_THREAD;
 }
 
 int listener_start(struct server *server, int socket, const struct identity *identity,
@@ -304,7 +306,7 @@ int listener_start(struct server *server, int socket, const struct identity *ide
     started->deadlines = deadlines_create(limits->idle_s, places);
     /* clang-format off */
     started->daemon = MHD_start_daemon(
-        MHD_USE_TLS | MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+        MHD_USE_TLS | MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
         on_progress, started,
         MHD_OPTION_LISTEN_SOCKET, socket,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, started,
@@ -313,7 +315,7 @@ int listener_start(struct server *server, int socket, const struct identity *ide
         MHD_OPTION_HTTPS_MEM_CERT, buffer_text(&identity->certificate),
         MHD_OPTION_HTTPS_MEM_KEY, buffer_text(&identity->key),
         MHD_OPTION_HTTPS_PRIORITIES, TLS_PRIORITIES,
-        MHD_OPTION_THREAD_POOL_SIZE, thread_count(),
+        MHD_OPTION_THREAD_POOL_SIZE, thread_count(places),
         MHD_OPTION_CONNECTION_LIMIT, places,
         MHD_OPTION_PER_IP_CONNECTION_LIMIT, (unsigned)limits->per_address,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)limits->idle_s,

@@ -229,6 +229,7 @@ static int read_device_filter(struct request *request, struct device_filter *fil
     if (read_switch(request, "behind", "true", &filter->behind, error) < 0 ||
         read_switch(request, "troubled", "true", &filter->troubled, error) < 0 ||
         read_switch(request, "revoked", "true", &filter->revoked, error) < 0 ||
+        request_number(request, "reads_below", 1, INT32_MAX, &filter->reads_below, error) < 0 ||
         read_text(request, "search", &filter->search, error) < 0) {
         return -1;
     }

@@ -137,15 +137,16 @@ int store_list_devices(struct database *database, const struct device_filter *fi
         " <> ',' || group_names || ',') AND ($6 = '' OR owner = $6)"
         " AND ($7 = 0 OR (revoked_ms IS NULL AND " DEVICE_IS_TROUBLED "))"
         " AND ($8 = -1 OR (revoked_ms IS NULL AND COALESCE(release_number, 0) = $8))"
-        " AND ($9 = 0 OR revoked_ms IS NOT NULL)"
+        " AND ($9 = 0 OR revoked_ms IS NOT NULL) AND ($12 = 0 OR (revoked_ms IS NULL"
+        " AND last_seen_ms IS NOT NULL AND COALESCE(reads, 0) < $12))"
         " AND ($10 = '' OR SUBSTR(id, 1, LENGTH($10)) = $10 OR LOWER(owner) LIKE $11" MATCH_ESCAPE
         " OR LOWER(hostname) LIKE $11" MATCH_ESCAPE ") ORDER BY number LIMIT $2",
-        SQL_VALUES(SQL_INTEGER(after), SQL_INTEGER(limit), SQL_INTEGER(filter->unseen_since_ms),
-                   SQL_INTEGER(filter->behind), SQL_TEXT(group),
-                   SQL_TEXT(filter->owner != NULL ? filter->owner : ""),
-                   SQL_INTEGER(filter->troubled),
-                   SQL_INTEGER(filter->release != NULL ? *filter->release : -1),
-                   SQL_INTEGER(filter->revoked),
-                   SQL_TEXT(filter->search != NULL ? filter->search : ""), SQL_TEXT(part)),
+        SQL_VALUES(
+            SQL_INTEGER(after), SQL_INTEGER(limit), SQL_INTEGER(filter->unseen_since_ms),
+            SQL_INTEGER(filter->behind), SQL_TEXT(group),
+            SQL_TEXT(filter->owner != NULL ? filter->owner : ""), SQL_INTEGER(filter->troubled),
+            SQL_INTEGER(filter->release != NULL ? *filter->release : -1),
+            SQL_INTEGER(filter->revoked), SQL_TEXT(filter->search != NULL ? filter->search : ""),
+            SQL_TEXT(part), SQL_INTEGER(filter->reads_below)),
         devices, error);
 }

@@ -18,12 +18,13 @@ struct device_report {
     const char *doctor;
 };
 
-/* `{0}` is every device. The first four leave revoked ones out. */
+/* `{0}` is every device. The first five leave revoked ones out. */
 struct device_filter {
     int64_t unseen_since_ms;
     bool behind;
     bool troubled;
     const int64_t *release; /* 0 for those that enforce none. */
+    int64_t reads_below;    /* Those heard from that cannot read this ceiling format. */
     bool revoked;
     const char *search; /* The start of an id, or part of an owner's or a host's name. */
     const char *group;

@@ -1,5 +1,11 @@
 # The benchmark's own programs, as 'name': [sources, dependencies]. Each is built as bench-NAME.
 bench_parts = {
+  'bare': [files('fleet/bare.c', 'fleet/device.c'), [common, microhttpd]],
+  'fill': [
+    [files('fleet/device.c', 'fleet/fill.c'), server_sources],
+    [common, microhttpd, postgres, sqlite],
+  ],
+  'load': [files('fleet/device.c', 'fleet/load.c', 'fleet/wire.c'), [common, dependency('libssl')]],
   'decide': [files('decide.c'), common],
 }
 

@@ -167,3 +167,16 @@ def test_devices_are_found_by_text_release_trouble_and_revocation(fleet):
     assert found("--search", "aDA_") == found("--release", "3") == [ada.id]
     assert found("--troubled") == found("--release", "0") == [bo.id]
     assert found("--revoked") == found("--search", cy.id[:9]) == [cy.id]
+
+
+def test_publishing_replays_only_the_latest_seals_and_names_devices_that_cannot_read(fleet, seal):
+    statement = statement_of(fleet.bundle(seal())["envelope"])
+    for batch in range(16):
+        seal.device.ship(*({**statement, "batch": [batch, index]} for index in range(64)))
+    old, silent = fleet.enrol(), fleet.enrol()
+    old.post("/v1/sync", {"release": 1, "root": 1, "wait": 0})
+    said = fleet.publish('.{ .rules = .{ .{ .action = "exec.*", .decision = .deny } } }').stderr
+    assert "1000 of 1000 sessions" in said
+    assert old.id in said and silent.id not in said and seal.device.id not in said
+    assert fleet.admin.json("chockctl", "impact", "--json",
+                            next(fleet.admin.home.glob("draft-*")))["replayed"] == 1026

@@ -2,6 +2,8 @@
 
 import contextlib
 import socket
+import time
+from pathlib import Path
 
 import pytest
 
@@ -46,3 +48,14 @@ def test_a_token_expires(fleet):
                                     {"Authorization": f"Bearer {token.strip()}"})[0]
     assert status() == 200
     wait_for(lambda: status() == 401, "the token to expire")
+
+
+def test_a_handshake_that_waits_for_its_peer_takes_no_processor_time(fleet):
+    def ticks():
+        fields = Path(f"/proc/{fleet.server.process.pid}/stat").read_text().split()
+        return int(fields[13]) + int(fields[14])
+    with socket.create_connection(("127.0.0.1", fleet.server.port)) as connection:
+        before = ticks()
+        connection.send(b"\x16")
+        time.sleep(1)
+        assert ticks() - before < 10
