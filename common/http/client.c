@@ -18,7 +18,7 @@ enum {
     HEADERS_LIMIT = 64 << 10,
     DEFAULT_TIMEOUT_MS = 30000,
     CONNECT_TIMEOUT_MS = 15000,
-    POLL_MS = 1000,
+    LONGEST_POLL_MS = 60000, /* libcurl ends a poll for its own timers, and so does a cancel. */
 };
 
 struct http_client {
@@ -244,12 +244,13 @@ static int drive(struct http_client *client, struct transfer *transfer, struct e
         if (done != NULL) {
             return done->data.result == CURLE_OK ? 0 : explain(transfer, done->data.result, error);
         }
-        if (idle_ms != 0 && clock_monotonic_ms() - transfer->last_heard_ms > idle_ms) {
+        int wait_ms =
+            idle_ms != 0 ? clock_timeout_until(transfer->last_heard_ms + idle_ms) : LONGEST_POLL_MS;
+        if (wait_ms == 0) {
             error_set(error, "the server has sent nothing for %.1f seconds",
                       (double)idle_ms / 1000);
             return with_number(error, ETIMEDOUT);
         }
-        int wait_ms = idle_ms != 0 && idle_ms < POLL_MS ? (int)idle_ms : POLL_MS;
         curl_multi_poll(client->multi, NULL, 0, wait_ms, NULL);
     }
     error_set(error, "the request was cancelled");
