@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 
 FILES_PER_DIRECTORY = 20
 
@@ -25,6 +26,7 @@ def make_repository(machine, count):
     machine.git("-c", "core.bigFileThreshold=1", "add", "-A", timeout=600)
     machine.git("-c", "gc.auto=0", "commit", "-q", "-m", "Start", timeout=600)
     machine.git("repack", "-q", "-a", "-d", "--window=0", timeout=600)
+    time.sleep(1)  # Git rereads each file until it has written its index in a later second.
     machine.git("status", "--short")
     os.sync()
     return project

@@ -6,7 +6,7 @@ import time
 
 from bench.measure import Result, row, seconds
 from bench.projects import make_repository
-from support.model import Handler, Model, call
+from support.model import Handler, Model, call, overflow
 
 BUBBLEWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
               "true"]
@@ -58,6 +58,13 @@ class Session:
         assert [result.is_error for result in results] == [False] * len(calls), results
         return self.model.asked - self.model.answered
 
+    def compact(self):
+        """Leaves the session its log and its state, and a conversation of a few lines."""
+        for answer in overflow(), "Notes.":
+            self.answers.put(answer)
+            request = self.requests.get(timeout=60)
+        assert len(request.messages) < 5
+
     def _end(self):
         self.answers.put("Done.")
         assert self.process.wait(timeout=60) == 0
@@ -82,5 +89,14 @@ def long_session(bench):
     old, young = Session(bench, 100), Session(bench, 100)
     for _ in range(LONG_SESSION):
         old.turn(TRUE)
-    late, early = bench.interleave(61, lambda: old.turn(TRUE), lambda: young.turn(TRUE))
-    yield Result(f"A turn after {LONG_SESSION:,} others", late, "s", "One of the first 60", early)
+
+    def compare():
+        return bench.interleave(41, lambda: old.turn(TRUE), lambda: young.turn(TRUE))
+    late, early = compare()
+    yield Result(f"A turn after {LONG_SESSION:,} others, which all go into its request", late, "s",
+                 "One in a new session", early)
+    old.compact()
+    young.compact()
+    late, early = compare()
+    yield Result("The same, with both conversations compacted", late, "s", "One in a new session",
+                 early, at_most=1.1)
