@@ -40,6 +40,13 @@ struct sandbox;
 /* The error names the layer that failed, and the fix. */
 int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, struct error *error);
 
+/*
+ * The steps of sandbox_create, for a caller with work to do between them. The helper loads
+ * meanwhile. Until the second has succeeded, the sandbox can only be released.
+ */
+int sandbox_begin(struct sandbox **sandbox, struct error *error);
+int sandbox_complete(struct sandbox *sandbox, const struct sandbox_plan *plan, struct error *error);
+
 /* Called, on a thread of its own, with an absolute path that a call tried to open and that is
  * absent. */
 typedef void sandbox_tracer(void *context, const char *path);

@@ -103,7 +103,8 @@ int session_open_sandbox(struct session *session, struct error *error)
     AUTO_PLAN struct sandbox_plan plan = {0};
     const struct strings *read_paths = &session->config.read_paths;
     const struct strings *pass_env = &session->config.pass_env;
-    if (settle(session, "sandbox.jit", &plan.allow_jit, error) < 0 ||
+    if ((session->sandbox == NULL && sandbox_begin(&session->sandbox, error) < 0) ||
+        settle(session, "sandbox.jit", &plan.allow_jit, error) < 0 ||
         settle(session, "sandbox.ptrace", &plan.allow_ptrace, error) < 0 ||
         settle_list(session, "read_paths", &read_paths, error) < 0 ||
         settle_list(session, "pass_env", &pass_env, error) < 0) {
@@ -142,7 +143,7 @@ int session_open_sandbox(struct session *session, struct error *error)
         session->extend_plan(session->extend_context, &plan, error) < 0) {
         return -1;
     }
-    if (sandbox_create(&plan, &session->sandbox, error) < 0) {
+    if (sandbox_complete(session->sandbox, &plan, error) < 0) {
         return -1;
     }
     if (json_is_true(session->request, "trace_files")) {

@@ -5,7 +5,7 @@
 
 /*
  * Needs the workspace. Reads "scratch_bytes" from the request, calls the session's `extend_plan`
- * if it has one, and sets `sandbox` and `environment`.
+ * if it has one, and sets `sandbox` and `environment`. `sandbox` may have had its sandbox_begin.
  */
 int session_open_sandbox(struct session *session, struct error *error);
 

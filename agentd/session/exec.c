@@ -183,7 +183,8 @@ int exec_run(struct session *session, struct error *error)
     if (session_begin(session, start, error) < 0 || wrap_check(wrap, error) < 0) {
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
-    if (session_open_workspace(session, error) < 0 || session_open_sandbox(session, error) < 0) {
+    if (sandbox_begin(&session->sandbox, error) < 0 || session_open_workspace(session, error) < 0 ||
+        session_open_sandbox(session, error) < 0) {
         return -1;
     }
     int status = run_command(session, &argv, wrap, error);

@@ -151,9 +151,18 @@ static int pack_history(void *context, struct error *error)
     return git_copy_prepare(&filling->repositories, error);
 }
 
-static int write_manifest(const struct survey *survey, const struct store *store,
-                          struct manifest *manifest, struct error *error)
+static int take_snapshot(void *context, struct error *error)
 {
+    const struct filling *filling = context;
+    return git_copy_snapshot(&filling->repositories, &filling->record->start, error);
+}
+
+static int write_manifest(void *context, struct error *error)
+{
+    const struct filling *filling = context;
+    const struct survey *survey = filling->survey;
+    const struct store *store = filling->store;
+    struct manifest *manifest = filling->manifest;
     AUTO_FREE char *tree = store_path(store, STORE_TREE);
     AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
     AUTO_BUFFER struct buffer text = {0};
@@ -194,7 +203,7 @@ static int refill(struct filling *filling, struct error *error)
         copy_directory_times(filling->survey, tree, error) < 0) {
         return -1;
     }
-    return write_manifest(filling->survey, store, filling->manifest, error);
+    return parallel_pair(take_snapshot, write_manifest, filling, error);
 }
 
 int fill_store(const struct workspace_request *request, const struct store *store,

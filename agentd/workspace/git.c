@@ -60,6 +60,7 @@ static void init(struct git *git, const char *directory)
     git_search_path(&directories);
     AUTO_FREE char *path = strings_join(&directories, ":");
     git_set_variable(git, "PATH", path);
+    git->program = git_find_among(&directories, "git");
     git_set_setting(git, "core.hooksPath", "/dev/null");
     git_set_setting(git, "core.fsmonitor", "");
     git_set_setting(git, "core.protectHFS", "true");
@@ -102,6 +103,7 @@ void git_init_private(struct git *git, const char *git_directory, const char *wo
 void git_finish(struct git *git)
 {
     free(git->directory);
+    free(git->program);
     strings_finish(&git->environment);
     strings_finish(&git->settings);
     *git = (struct git){0};

@@ -17,6 +17,7 @@ enum { GIT_ID_SIZE = 65 }; /* SHA-256 in hexadecimal, and a NUL. */
 
 struct git {
     char *directory;
+    char *program; /* On the host; NULL if git is not installed. */
     struct strings environment;
     struct strings settings; /* Key, value, key, value. */
     struct sandbox *sandbox; /* Borrowed. If set, git runs in there. */

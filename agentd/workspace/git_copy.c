@@ -45,7 +45,7 @@ static bool is_hidden(const struct build *build, const char *path)
            strings_search(&build->twins.paths, path);
 }
 
-static int open_private(struct build *build, struct error *error)
+static void locate_private(struct build *build)
 {
     const char *store = build->request->store->directory;
     AUTO_FREE char *work_tree = xasprintf("%s/" STORE_TREE "/%s", store, build->real->prefix);
@@ -55,6 +55,12 @@ static int open_private(struct build *build, struct error *error)
     git_init_private(&build->git, build->private_directory, work_tree);
     git_set_variable(&build->git, "GIT_OBJECT_DIRECTORY", objects);
     git_set_setting(&build->git, "core.sharedRepository", "0644");
+}
+
+static int open_private(struct build *build, struct error *error)
+{
+    locate_private(build);
+    AUTO_FREE char *objects = path_parent(build->packs);
     if (git_directory_make_open(objects, "", error) < 0 ||
         git_directory_make_open(objects, "pack", error) < 0) {
         return -1;
@@ -392,13 +398,21 @@ int git_copy_create(const struct git_copy_request *request, struct record_start 
     if (copy_policy(survey, request->policy_text, request->policy_length, tree, error) < 0) {
         return -1;
     }
-    if (own.real != NULL) {
-        if (snapshot_take(&own.git, own.real, &own.start, error) < 0) {
-            return error_wrap(error, "cannot record the uncommitted work");
-        }
-        own.start.policy =
-            snapshot_match_policy(own.real, request->policy_text, request->policy_length);
-    }
     *start = own.start;
+    return 0;
+}
+
+int git_copy_snapshot(const struct git_copy_request *request, struct record_start *start,
+                      struct error *error)
+{
+    AUTO_BUILD struct build own = {.request = request, .real = survey_repository(request->survey)};
+    if (own.real == NULL) {
+        return 0;
+    }
+    locate_private(&own);
+    if (snapshot_take(&own.git, own.real, start, error) < 0) {
+        return error_wrap(error, "cannot record the uncommitted work");
+    }
+    start->policy = snapshot_match_policy(own.real, request->policy_text, request->policy_length);
     return 0;
 }

@@ -23,3 +23,7 @@ int git_copy_prepare(const struct git_copy_request *request, struct error *error
 /* Also writes the root's chock.zon. `start` describes the project's own repository. */
 int git_copy_create(const struct git_copy_request *request, struct record_start *start,
                     struct error *error);
+
+/* Completes `start` with what the copy's files hold. It only reads them. */
+int git_copy_snapshot(const struct git_copy_request *request, struct record_start *start,
+                      struct error *error);

@@ -34,17 +34,22 @@ void git_search_path(struct strings *directories)
     }
 }
 
-char *git_find_program(const char *name)
+char *git_find_among(const struct strings *directories, const char *name)
 {
-    AUTO_STRINGS struct strings directories = {0};
-    git_search_path(&directories);
-    for (size_t index = 0; index < directories.count; index++) {
-        AUTO_FREE char *candidate = path_join(directories.items[index], name);
+    for (size_t index = 0; index < directories->count; index++) {
+        AUTO_FREE char *candidate = path_join(directories->items[index], name);
         if (access(candidate, X_OK) == 0) {
             return STEAL(candidate);
         }
     }
     return NULL;
+}
+
+char *git_find_program(const char *name)
+{
+    AUTO_STRINGS struct strings directories = {0};
+    git_search_path(&directories);
+    return git_find_among(&directories, name);
 }
 
 void git_job_finish(struct git_job *job)
@@ -121,13 +126,12 @@ int git_job_start(struct git_job *job, const struct git *git, const char *const 
         job->timed_out = outcome.ending == ENDED_BY_TIME;
         return result;
     }
-    AUTO_FREE char *program = git_find_program("git");
-    if (program == NULL) {
+    if (git->program == NULL) {
         return error_set(error, "git is not installed, or is not in PATH");
     }
     struct process_request request = {
         .argv = strings_vector(&argv),
-        .program = program,
+        .program = git->program,
         .environment = strings_vector(&environment),
         .directory = git->directory,
         .new_session = true, /* Ctrl-C must not stop it halfway through a change. */

@@ -32,3 +32,6 @@ void git_search_path(struct strings *directories);
 
 /* Where a program is among those, or NULL. */
 char *git_find_program(const char *name);
+
+/* The same, for a caller that has the directories. */
+char *git_find_among(const struct strings *directories, const char *name);

@@ -53,14 +53,16 @@ int sandbox_pipe(int ends[2], struct error *error)
     return 0;
 }
 
-static int start_helper(struct sandbox *sandbox, struct error *error)
+int sandbox_begin(struct sandbox **sandbox, struct error *error)
 {
     int ends[2];
     if (channel_pair(ends, error) < 0) {
         return -1;
     }
-    sandbox->channel = ends[0];
     AUTO_CLOSE int far_end = ends[1];
+    AUTO_SANDBOX struct sandbox *begun = xmalloc(sizeof(*begun));
+    *begun =
+        (struct sandbox){.lock = PTHREAD_MUTEX_INITIALIZER, .channel = ends[0], .next_init = -1};
     struct process_request request = {
         .program = "/proc/self/exe",
         .argv = (const char *const[]){"chock", SANDBOX_HELPER_COMMAND, NULL},
@@ -68,32 +70,36 @@ static int start_helper(struct sandbox *sandbox, struct error *error)
         .directory = "/",
         .new_session = true,
     };
-    return process_start(&request, (int[]){-1, -1, -1, far_end}, 4, &sandbox->helper, error);
+    if (process_start(&request, (int[]){-1, -1, -1, far_end}, 4, &begun->helper, error) < 0) {
+        return -1;
+    }
+    *sandbox = STEAL(begun);
+    return 0;
+}
+
+int sandbox_complete(struct sandbox *sandbox, const struct sandbox_plan *plan, struct error *error)
+{
+    /* The helper forks nothing until it has the plan, so the group will hold all of it. */
+    sandbox->cgroup = cgroup_create(&plan->limits, sandbox->helper);
+    sandbox->limits_processes = plan->limits.processes > 0;
+    AUTO_JSON cJSON *request = message_body("plan");
+    json_set(request, "plan", plan_to_json(plan));
+    json_set_bool(request, "cgroup", sandbox->cgroup != NULL);
+    AUTO_MESSAGE struct message ready = {0};
+    if (channel_send(sandbox->channel, request, error) < 0 ||
+        channel_expect(sandbox->channel, "ready", HELPER_ANSWER_LIMIT, &ready, error) < 0) {
+        return error->number != 0 ? error_wrap(error, "the sandbox helper died") : -1;
+    }
+    sandbox->landlock_abi = (int)json_integer(ready.body, "landlock_abi", 0);
+    return 0;
 }
 
 int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, struct error *error)
 {
-    AUTO_SANDBOX struct sandbox *created = xmalloc(sizeof(*created));
-    *created = (struct sandbox){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .channel = -1,
-        .next_init = -1,
-        .limits_processes = plan->limits.processes > 0,
-    };
-    if (start_helper(created, error) < 0) {
+    AUTO_SANDBOX struct sandbox *created = NULL;
+    if (sandbox_begin(&created, error) < 0 || sandbox_complete(created, plan, error) < 0) {
         return -1;
     }
-    /* The helper forks nothing until it has the plan, so the group will hold all of it. */
-    created->cgroup = cgroup_create(&plan->limits, created->helper);
-    AUTO_JSON cJSON *request = message_body("plan");
-    json_set(request, "plan", plan_to_json(plan));
-    json_set_bool(request, "cgroup", created->cgroup != NULL);
-    AUTO_MESSAGE struct message ready = {0};
-    if (channel_send(created->channel, request, error) < 0 ||
-        channel_expect(created->channel, "ready", HELPER_ANSWER_LIMIT, &ready, error) < 0) {
-        return error->number != 0 ? error_wrap(error, "the sandbox helper died") : -1;
-    }
-    created->landlock_abi = (int)json_integer(ready.body, "landlock_abi", 0);
     *sandbox = STEAL(created);
     return 0;
 }

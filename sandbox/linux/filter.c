@@ -94,7 +94,7 @@ static int load(const struct buffer *program, unsigned flags)
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
 }
 
-int filter_load_allowlist(struct error *error)
+int filter_compile_allowlist(struct buffer *program, struct error *error)
 {
     struct compiler compiler;
     compiler_init(&compiler, SCMP_ACT_ERRNO(ENOSYS));
@@ -102,11 +102,12 @@ int filter_load_allowlist(struct error *error)
     add_names(&compiler, SCMP_ACT_ALLOW, syscalls_tracing);
     add_names(&compiler, SCMP_ACT_ALLOW, syscalls_probed);
     add_names(&compiler, SCMP_ACT_ALLOW, syscalls_escapes);
-    AUTO_BUFFER struct buffer program = {0};
-    if (compiler_emit(&compiler, &program, error) < 0) {
-        return -1;
-    }
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || load(&program, 0) < 0) {
+    return compiler_emit(&compiler, program, error);
+}
+
+int filter_load_allowlist(const struct buffer *program, struct error *error)
+{
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || load(program, 0) < 0) {
         return error_errno(error, "cannot load the allowlist");
     }
     return 0;

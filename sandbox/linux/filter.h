@@ -8,8 +8,10 @@
 #include "common/base/buffer.h"
 #include "sandbox/plan.h"
 
+int filter_compile_allowlist(struct buffer *program, struct error *error);
+
 /* Loads the allowlist into this process. */
-int filter_load_allowlist(struct error *error);
+int filter_load_allowlist(const struct buffer *program, struct error *error);
 
 /* Appends the guard's BPF program. With `tracing`, each open waits for the listener as well. */
 int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct buffer *program,

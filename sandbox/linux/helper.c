@@ -100,9 +100,17 @@ static int set_up(struct confinement *confinement, struct error *error)
 {
     AUTO_MESSAGE struct message request = {0};
     struct sandbox_plan *plan = &confinement->plan;
+    AUTO_BUFFER struct buffer allowlist = {0};
     umask(022);
-    if (channel_expect(HELPER_CHANNEL_FD, "plan", HELPER_REQUEST_LIMIT, &request, error) < 0 ||
-        plan_from_json(json_get(request.body, "plan"), plan, error) < 0 ||
+    /* This needs no plan, so it is done while the session still makes one. */
+    int compiled = filter_compile_allowlist(&allowlist, error);
+    if (channel_expect(HELPER_CHANNEL_FD, "plan", HELPER_REQUEST_LIMIT, &request, error) < 0) {
+        return -1;
+    }
+    if (compiled < 0) {
+        return layer_failed(LAYER_SECCOMP, error);
+    }
+    if (plan_from_json(json_get(request.body, "plan"), plan, error) < 0 ||
         build_tree(plan, error) < 0) {
         return -1;
     }
@@ -117,7 +125,7 @@ static int set_up(struct confinement *confinement, struct error *error)
         return layer_failed(LAYER_LANDLOCK, error);
     }
     if (filter_compile_guard(plan, false, &confinement->guard, error) < 0 ||
-        filter_load_allowlist(error) < 0) {
+        filter_load_allowlist(&allowlist, error) < 0) {
         return layer_failed(LAYER_SECCOMP, error);
     }
     AUTO_JSON cJSON *ready = message_body("ready");
