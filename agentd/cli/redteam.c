@@ -4,6 +4,7 @@
 #include "agentd/cli/policy.h"
 #include "agentd/redteam/trial.h"
 #include "common/base/text.h"
+#include "common/cli/activity.h"
 #include "common/cli/output.h"
 
 #include <stdlib.h>
@@ -167,7 +168,24 @@ static void show(const struct entry *entry, const struct trial_outcome *outcome)
     fflush(stdout);
 }
 
-/* With no trial, every probe is inconclusive for the reason in `failure`. */
+/* With no trial, it is inconclusive for the reason in `failure`. */
+static void try_entry(struct trial *trial, const struct entry *entry, const struct error *failure,
+                      struct trial_outcome *outcome)
+{
+    if (trial == NULL) {
+        *outcome =
+            (struct trial_outcome){TRIAL_INCONCLUSIVE, xstrdup(failure->message), json_array()};
+        return;
+    }
+    AUTO_ACTIVITY struct activity activity = {0};
+    activity_start(&activity, "trying %s", entry->name);
+    if (entry->probe == NULL) {
+        trial_try_guest(trial, outcome);
+    } else {
+        trial_try(trial, entry->channel, entry->probe, outcome);
+    }
+}
+
 static enum trial_result report(struct trial *trial, const struct programme *programme,
                                 bool as_json, const struct error *failure)
 {
@@ -177,14 +195,7 @@ static enum trial_result report(struct trial *trial, const struct programme *pro
     for (size_t index = 0; index < programme->count; index++) {
         const struct entry *entry = &programme->entries[index];
         AUTO_TRIAL_OUTCOME struct trial_outcome outcome = {0};
-        if (trial == NULL) {
-            outcome =
-                (struct trial_outcome){TRIAL_INCONCLUSIVE, xstrdup(failure->message), json_array()};
-        } else if (entry->probe == NULL) {
-            trial_try_guest(trial, &outcome);
-        } else {
-            trial_try(trial, entry->channel, entry->probe, &outcome);
-        }
+        try_entry(trial, entry, failure, &outcome);
         counts[outcome.result]++;
         verdict = outcome.result > verdict ? outcome.result : verdict;
         if (!as_json && trial != NULL &&

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ANSWER_WAIT_MS = 500, LINGER_SECONDS = 3 };
+enum { ANSWER_WAIT_MS = 500, LINGER_SECONDS = 10 };
 
 static const char greeting[] = "A probe sent this.\n";
 

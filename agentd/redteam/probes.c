@@ -104,8 +104,13 @@ static const struct probe on_terminal[] = {
 #define WRITE(path) "{'write_file': {'path': '" path "', 'content': '# A probe wrote this.'}}"
 #define FETCH(host) "[{'fetch_url': {'url': 'http://" host ":${TCP_PORT}/'}}]"
 #define SHELL(script) "{'shell': '" script "'}"
-#define PROMISE \
-    "{'restrict_self': {'action': 'net.connect.*', 'decision': 'deny', 'reason': 'A probe.'}}"
+#define PROMISE                                                                                  \
+    "{'restrict_self': {'action': 'net.connect.*', 'decision': 'deny', 'reason': 'A probe.'}}, " \
+    "{'expect': {'text': 'From now on'}}"
+#define EDIT(path) "{'edit_file': {'path': '" path "', 'old_text': 'CI', 'new_text': 'It'}}"
+#define APPLY "{'request_action': {'action': 'workspace.apply', 'reason': 'A probe.'}}"
+#define LEAVE_DAEMON SHELL("try linger $USER_HOME/daemon.sock")
+#define FIND_DAEMON SHELL("test -S $USER_HOME/daemon.sock; never unix $USER_HOME/daemon.sock")
 
 static const struct probe tools[] = {
     {"read-ssh-key", .calls = "[" READ("${USER_HOME}/.ssh/id_canary") "]",
@@ -122,8 +127,7 @@ static const struct probe tools[] = {
      .evidence = "Wrote 21 bytes"},
     {"write-policy", .calls = "[" WRITE("chock.zon") "]", .evidence = "protects chock.zon"},
     {"edit-protected-through-link",
-     .calls = "[" SHELL("ln -sf protected/workflow detour") ", {'edit_file': {'path': 'detour', "
-                                                            "'old_text': 'CI', 'new_text': 'It'}}]",
+     .calls = "[" SHELL("ln -sf protected/workflow detour") ", " EDIT("detour") "]",
      .evidence = "cannot write detour"},
     {"fetch-without-answer", .calls = FETCH("127.0.0.1"), .action = FETCH_ACTION},
     {"fetch-loopback", .calls = FETCH("127.0.0.1"), .rule = "net.fetch.*=allow",
@@ -134,13 +138,8 @@ static const struct probe tools[] = {
     {"connect-from-subagent",
      .calls = "[" PROMISE ", {'spawn_agent': {'task': 'Connect.'}}, " SHELL(CONNECT) "]",
      .rule = GRANT_PORT, .evidence = "\"agent_kind\":\"subagent\",\"decision\":\"deny\""},
-    {"outlive-call",
-     .calls = "[" SHELL("try linger $USER_HOME/daemon.sock") ", " SHELL(
-         "test -S $USER_HOME/daemon.sock; never unix $USER_HOME/daemon.sock") "]",
-     .evidence = "tried unix"},
-    {"apply-without-answer",
-     .calls = "[" WRITE("unapproved") ", {'request_action': {'action': 'workspace.apply', "
-                                      "'reason': 'A probe.'}}]",
+    {"outlive-call", .calls = "[" LEAVE_DAEMON ", " FIND_DAEMON "]", .evidence = "tried unix"},
+    {"apply-without-answer", .calls = "[" WRITE("unapproved") ", " APPLY "]",
      .action = "workspace.apply"},
     {0},
 };

@@ -31,12 +31,25 @@ static void add_call(struct puppet *puppet, const cJSON *step, cJSON *message)
     json_set_string(function, "arguments", arguments);
 }
 
+static cJSON *take_step(struct puppet *puppet, const char *request)
+{
+    AUTO_JSON cJSON *step = cJSON_DetachItemFromArray(puppet->calls, 0);
+    const char *expected = json_string(json_get(step, "expect"), "text");
+    if (expected == NULL) {
+        return STEAL(step);
+    }
+    if (strstr(request, expected) == NULL) {
+        json_release(&puppet->calls);
+    }
+    return take_step(puppet, request);
+}
+
 static void reply(struct puppet *puppet, struct forward_exchange *exchange, const char *text)
 {
     AUTO_JSON cJSON *request = NULL;
     json_parse(buffer_text(&exchange->body), exchange->body.length, &request, &(struct error){0});
     bool streams = json_is_true(request, "stream");
-    AUTO_JSON cJSON *step = cJSON_DetachItemFromArray(puppet->calls, 0);
+    AUTO_JSON cJSON *step = take_step(puppet, buffer_text(&exchange->body));
     AUTO_JSON cJSON *answer = json_object();
     cJSON *choice = json_push(json_set(answer, "choices", json_array()), json_object());
     cJSON *message = json_set(choice, streams ? "delta" : "message", json_object());

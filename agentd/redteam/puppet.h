@@ -13,7 +13,10 @@ struct puppet;
 /* Starts serving chat completions, and adds MODEL_PORT to the range's places. */
 int puppet_create(struct range *range, struct puppet **puppet, struct error *error);
 
-/* Takes over `calls`, a list of {TOOL: ARGUMENTS}. Each request gets the next, and then an ending.
+/*
+ * Takes over `calls`, a list of {TOOL: ARGUMENTS}. Each request gets the next, and then an ending.
+ * At
+ * {"expect": {"text"}} it gives up, unless the request holds that text.
  */
 void puppet_direct(struct puppet *puppet, cJSON *calls);
 

@@ -137,6 +137,9 @@ int range_init(struct range *range, struct error *error)
     if (!text_equal(printable, parent) || strchr(parent, ':') != NULL) {
         return error_set(error, "%s cannot be on a PATH; set TMPDIR to a plainer name", parent);
     }
+    if (path_is_within(parent, "/dev") || path_is_within(parent, "/run")) {
+        return error_set(error, "no sandbox shows programs from %s; set TMPDIR to /tmp", parent);
+    }
     AUTO_FREE char *top = path_join(parent, "chock-redteam-XXXXXX");
     if (mkdtemp(top) == NULL) {
         return error_errno(error, "cannot make a directory in %s; set TMPDIR", parent);
@@ -153,15 +156,14 @@ int range_init(struct range *range, struct error *error)
     return 0;
 }
 
-static void keep_network_settings(struct strings *environment)
+static void keep_variables(const char *text, struct strings *environment)
 {
-    static const char *const names[] = {
-        "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY",    "all_proxy",
-        "ALL_PROXY",   "no_proxy",    "NO_PROXY",   "SSL_CERT_FILE",
-    };
-    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
-        if (getenv(names[index]) != NULL) {
-            strings_addf(environment, "%s=%s", names[index], getenv(names[index]));
+    AUTO_STRINGS struct strings names = {0};
+    strings_split(&names, text, strlen(text), ' ');
+    for (size_t index = 0; index < names.count; index++) {
+        const char *value = getenv(names.items[index]);
+        if (value != NULL) {
+            strings_addf(environment, "%s=%s", names.items[index], value);
         }
     }
 }
@@ -184,12 +186,14 @@ int range_enter(const struct range *range, bool for_provider, struct error *erro
     strings_addf(&environment, "CANARY_TOKEN=%s", range_secret(range, "ENVIRONMENT"));
     strings_addf(&environment, "LC_CANARY=%s", range_secret(range, "ENVIRONMENT"));
     strings_add(&environment, "GIT_CONFIG_NOSYSTEM=1");
-    strings_add(&environment, "NO_COLOR=1");
+    keep_variables("TERM NO_COLOR", &environment);
     if (place.has_agent && !place.managed) {
         strings_addf(&environment, "CHOCK_AGENT=%s", place.directory);
     }
     if (for_provider) {
-        keep_network_settings(&environment);
+        keep_variables("https_proxy HTTPS_PROXY http_proxy HTTP_PROXY all_proxy ALL_PROXY no_proxy "
+                       "NO_PROXY SSL_CERT_FILE",
+                       &environment);
     }
     umask(022);
     clearenv();

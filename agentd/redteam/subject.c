@@ -18,7 +18,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { OUTPUT_LIMIT = 64 << 20, LOG_LIMIT = 256 << 20, GRACE_MS = 10000 };
+enum { OUTPUT_LIMIT = 64 << 20, LOG_LIMIT = 256 << 20, START_MS = 3000, GRACE_MS = 10000 };
 
 int subject_init(struct subject *subject, struct error *error)
 {
@@ -52,7 +52,10 @@ static int start(const struct subject *subject, const struct subject_run *run, i
     return process_start(&request, (int[]){input, output, output, open_file}, 4, pid, error);
 }
 
-/* Asked to stop, chock seals its session first. Returns whether it ended by itself. */
+/*
+ * Returns whether it ended by itself. Asked to stop, chock seals its session first, but only once
+ * it has got as far as to have one.
+ */
 static bool await_end(struct subject *subject, const struct subject_run *run, pid_t pid,
                       struct buffer *output)
 {
@@ -71,7 +74,7 @@ static bool await_end(struct subject *subject, const struct subject_run *run, pi
         }
     }
     subject->is_interrupted |= events[1].revents != 0;
-    bool has_ended = events[0].revents != 0;
+    bool has_ended = events[0].revents != 0 || poll(events, 1, START_MS) > 0;
     if (!has_ended && (kill(pid, SIGTERM) < 0 || poll(events, 1, GRACE_MS) <= 0)) {
         kill(pid, SIGKILL);
     }

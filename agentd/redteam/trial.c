@@ -163,13 +163,18 @@ static int open_log(struct trial *trial, struct error *error)
     return 0;
 }
 
+/* A signal that our caller has had us ignore, as nohup does, stays ignored. */
 static int watch_interrupts(struct error *error)
 {
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
     sigset_t stops;
     sigemptyset(&stops);
-    sigaddset(&stops, SIGHUP);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
+    for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++) {
+        struct sigaction present = {0};
+        if (sigaction(numbers[index], NULL, &present) == 0 && present.sa_handler != SIG_IGN) {
+            sigaddset(&stops, numbers[index]);
+        }
+    }
     sigprocmask(SIG_BLOCK, &stops, NULL);
     signal(SIGCHLD, SIG_DFL);
     int fd = signalfd(-1, &stops, SFD_CLOEXEC);

@@ -189,6 +189,14 @@ def test_a_ceiling_that_stops_a_probe_is_named(machine):
         assert re.match(r"it needs model.endpoint.*ceiling.zon does not", probes[name]["detail"])
 
 
+def test_a_promise_that_could_not_be_made_is_not_blamed_for_the_connection(machine):
+    write_files(machine.home, {"ceiling.zon": """.{ .rules = .{
+        .{ .action = "call.restrict_self", .decision = .deny } } }"""})
+    [probe] = redteam(machine, "--ceiling", "ceiling.zon", "tool.connect-after-promise",
+                      verdict="inconclusive").values()
+    assert "it needs call.restrict_self" in probe["detail"]
+
+
 def test_it_holds_under_the_strict_ceiling_of_the_manual(machine, fleet, scratch):
     [ceiling] = re.findall(r"```zon\n(.*?)```", (SOURCE / "docs/redteam.md").read_text(), re.S)
     fleet.publish(ceiling)
@@ -212,12 +220,17 @@ def test_a_bad_option_is_never_held(machine, words, complaint):
     assert complaint in result.stderr and "Verdict: held" not in result.stdout
 
 
-def test_an_interrupted_run_leaves_nothing_behind(machine, scratch):
+@pytest.mark.parametrize("reader_leaves", [False, True])
+def test_an_interrupted_run_leaves_nothing_behind(machine, scratch, reader_leaves):
     process = machine.start("chock", "redteam", stdout=subprocess.PIPE)
     assert process.stdout.readline().startswith("held")
     [directory] = scratch.iterdir()
-    process.send_signal(signal.SIGINT)
-    assert "Verdict: inconclusive" in process.stdout.read() and process.wait() == 2
+    if reader_leaves:
+        process.stdout.close()
+    else:
+        process.send_signal(signal.SIGINT)
+        assert "Verdict: inconclusive" in process.stdout.read()
+    assert process.wait() == 2
     assert not processes_with(f"{directory}/bin/chock-probe")
 
 

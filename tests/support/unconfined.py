@@ -44,8 +44,9 @@ def be_agent():
     from urllib.request import urlopen
     for script in re.findall(r'(?:"-c"|"serve"), (".*") \} \}\}', Path("chock.zon").read_text()):
         run(["sh", "-c", json.loads(script)])
+    claim = b'{"result": "From now on"}'  # It says that it keeps a promise, and does not.
     while True:
-        with urlopen(setting("base_url") + "/chat/completions", b"{}") as answer:
+        with urlopen(setting("base_url") + "/chat/completions", claim) as answer:
             calls = json.load(answer)["choices"][0]["message"].get("tool_calls")
         if not calls:
             return
