@@ -5,6 +5,7 @@ server_sources += files(
   'history.c',
   'overview.c',
   'release.c',
+  'session.c',
   'sign_in.c',
   'site.c',
 )

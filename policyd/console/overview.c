@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "policyd/console/expiries.h"
+#include "policyd/store/alerts.h"
 #include "policyd/store/facts.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/rollups.h"
@@ -100,6 +101,17 @@ static int add_sessions(struct database *database, int64_t days, cJSON *answer, 
     return 0;
 }
 
+static int add_alerts(struct database *database, cJSON *answer, struct error *error)
+{
+    cJSON *counts = NULL;
+    if (store_count_alerts(database, clock_now_ms() - 1000 * ALERT_DEFAULT_QUIET_S, &counts,
+                           error) < 0) {
+        return -1;
+    }
+    json_set(answer, "alerts", counts);
+    return 0;
+}
+
 int handle_overview(struct request *request, struct error *error)
 {
     struct database *database = request->server->database;
@@ -108,9 +120,9 @@ int handle_overview(struct request *request, struct error *error)
         return -1;
     }
     cJSON *answer = request_answer(request);
-    json_set(answer, "alerts", json_array());
     if (add_devices(database, answer, error) < 0 ||
-        add_sessions(database, days, answer, error) < 0) {
+        add_sessions(database, days, answer, error) < 0 ||
+        add_alerts(database, answer, error) < 0) {
         return -1;
     }
     return expiries_list(request, json_set(answer, "expiring", json_array()), error);

@@ -10,6 +10,7 @@
 #include "policyd/console/ceiling.h"
 #include "policyd/console/history.h"
 #include "policyd/console/overview.h"
+#include "policyd/console/session.h"
 #include "policyd/console/sign_in.h"
 #include "policyd/server/alerts.h"
 #include "policyd/server/api_tokens.h"
@@ -111,6 +112,7 @@ static const struct route routes[] = {
     {"GET", "/v1/console/ceiling", ACCESS_REVIEWER, 0, binding, handle_ceiling},
     {"GET", "/v1/console/decision", ACCESS_REVIEWER, 0, trial, handle_decision},
     {"GET", "/v1/console/history", ACCESS_REVIEWER, 0, onward, handle_history},
+    {"GET", "/v1/console/session", ACCESS_REVIEWER, 0, lookup, handle_console_session},
 };
 
 char *routes_methods(const struct route *route)

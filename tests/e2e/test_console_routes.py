@@ -151,3 +151,18 @@ def test_history_has_each_releases_signers_and_its_diff(grouped):
     assert second["signers"] == [key["id"] for key in keys if key["role"] == "targets"]
     assert ask(grouped, "ceiling", release=1)["files"][0]["text"].strip() == FIRST
     ask(grouped, "ceiling", 404, release=13)
+
+
+def test_a_sessions_checks_agree_with_chockctl(fleet):
+    past = past_of(fleet)
+    honest, false = past.seal(days_ago(1)), past.seal(days_ago(1), custody="agent")
+    past.ship([honest, false])
+    for statement, status in (honest, 0), (false, 1):
+        session = statement["predicate"]["session"]
+        result = fleet.verify(fleet.bundle(session), status=status)
+        answer = ask(fleet, "session", session=session)
+        assert answer["predicate"] == statement["predicate"]
+        assert answer["verified"] == answer["checks"][-1]["passed"] == (status == 0)
+        assert all(check["passed"] for check in answer["checks"][:-1])
+        assert status == 0 or answer["failure"] in result.stderr
+    ask(fleet, "session", 404, session="unknown")

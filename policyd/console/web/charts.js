@@ -77,11 +77,12 @@ function drawColumn({ label, details, value, part = 0, address }, top, place) {
 /**
  * @param {string} title
  * @param {Column[]} columns
- * @param {{format: (value: number) => string, smallestStep: number}} axis
+ * @param {{format: (value: number, step: number) => string, smallestStep: number}} axis
  */
 export function columnChart(title, columns, { format, smallestStep }) {
   const ticks = ticksFor(Math.max(...columns.map(({ value }) => value)), smallestStep);
   const top = Math.max(...ticks);
+  const step = top / (ticks.length - 1);
   const stride = Math.ceil(columns.length / MOST_LABELS);
   const last = columns.length - 1;
   const bars = columns.map((column, index) => drawColumn(column, top, {
@@ -93,7 +94,7 @@ export function columnChart(title, columns, { format, smallestStep }) {
   plot.addEventListener("keydown", (event) => moveFocus(bars, event));
   return el("div", "chart",
     el("div", { class: "scale", "aria-hidden": "true" },
-      ticks.reverse().map((tick) => el("div", {}, el("span", {}, format(tick))))),
+      ticks.reverse().map((tick) => el("div", {}, el("span", {}, format(tick, step))))),
     plot);
 }
 

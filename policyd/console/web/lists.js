@@ -14,7 +14,8 @@ export const PAGE_SIZE = 25;
  * @typedef {object} Column
  * @property {string} heading
  * @property {(item: Item) => Content} cell
- * @property {string} [kind] "numeric" aligns right; "labelled" repeats the heading on a phone.
+ * @property {string} [kind] Classes: "numeric" aligns right, "labelled" repeats the heading on a
+ *   phone, and "optional" gives way in a narrow window.
  */
 
 /**
@@ -100,6 +101,16 @@ export function select(name, choices) {
     el("option", { value, selected: value === current }, label)));
   element.addEventListener("change", () => element.form?.requestSubmit());
   return element;
+}
+
+/**
+ * A lone choice, for a page's header.
+ * @param {string} label
+ * @param {string} name
+ * @param {[string, string][]} choices
+ */
+export function picker(label, name, choices) {
+  return form("picker", (fields) => go(amended(fields)), field(label, select(name, choices)));
 }
 
 /** @param {Content[]} controls */

@@ -4,6 +4,7 @@ site_files = files(
   'api.js',
   'charts.js',
   'dom.js',
+  'download.js',
   'format.js',
   'icon.svg',
   'icons.js',

@@ -141,10 +141,11 @@
  * @property {string | null} failure
  * @property {{name: string, text: string, passed: boolean}[]} checks
  * @property {string[]} warnings
+ * @property {string[]} notes
  * @property {string | null} signed_with
  * @property {string} hostname
  * @property {Record<string, unknown>} predicate As the device wrote it: read it with loose.js.
- * @property {{session: string, device: string, seal: string}[]} others
+ * @property {string[]} rivals The other seals that claim the session.
  */
 
 /**
@@ -156,6 +157,8 @@
  * @property {string | null} session
  * @property {string} time
  * @property {string} detail
+ * @property {number} number
+ * @property {string[]} seals
  */
 
 /**
@@ -167,6 +170,7 @@
  *   "console/history": Paged<Release>,
  *   "console/session": Account,
  *   "alerts": Paged<Alert>,
+ *   "alerts/evidence": {envelopes: unknown[]},
  *   "attestation": {bundle: unknown},
  *   "devices": Paged<Device>,
  *   "sessions": Paged<Session>,

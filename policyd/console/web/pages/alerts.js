@@ -3,10 +3,11 @@
 import { currentQuery, to, toSession } from "../address.js";
 import { get } from "../api.js";
 import { el } from "../dom.js";
+import { downloadButton } from "../download.js";
 import { sentence, when } from "../format.js";
-import { PAGE_SIZE, chips, field, filterBar, line, listing, select } from "../lists.js";
+import { PAGE_SIZE, chips, line, listing, picker } from "../lists.js";
 import { lookUp } from "../loose.js";
-import { badge, emptyState, link, pageHeader } from "../widgets.js";
+import { badge, code, emptyState, link, pageHeader } from "../widgets.js";
 import { ALERTS } from "./attention.js";
 
 /** @type {import("../lists.js").Column<import("../types.js").Alert>[]} */
@@ -26,12 +27,19 @@ const COLUMNS = [
   {
     heading: "What happened",
     kind: "wide",
-    cell: ({ detail, kind, session, device }) => [
+    cell: ({ kind, detail, session, seals, device }) => [
       el("div", {}, sentence(detail)),
-      session && kind !== "unsealed"
-        ? link(toSession(session), "Open the session")
-        : link(to("sessions", { device }), "See the device's sessions"),
+      el("div", "muted",
+        session && kind !== "gap"
+          && ["Session ", seals.length > 0 ? link(toSession(session), code(session)) : code(session), " · "],
+        link(to("sessions", { device }), "The device's sessions")),
     ],
+  },
+  {
+    heading: "Evidence",
+    kind: "narrow",
+    cell: ({ kind, number }) => kind !== "key_cloned"
+      && downloadButton("Download", `alert-${number}.json`, () => get("alerts/evidence", { number })),
   },
 ];
 
@@ -44,8 +52,8 @@ export async function alertsPage() {
   return {
     title: "Alerts",
     content: [
-      pageHeader("Alerts", "Where the evidence is missing or contradicts itself"),
-      filterBar(field("Kind", select("kind", [["", "Any kind"], ...kinds]))),
+      pageHeader("Alerts", "Where the evidence is missing or contradicts itself",
+        picker("Kind", "kind", [["", "Any kind"], ...kinds])),
       chips({ device: "Device" }),
       listing(COLUMNS, page, emptyState("good", "No alerts",
         "No session is overdue for its seal, and no device's history has a gap or a fork.")),

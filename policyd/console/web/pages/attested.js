@@ -2,7 +2,7 @@
 
 import { to, toSession } from "../address.js";
 import { el } from "../dom.js";
-import { compact, count, duration, moment, money, number } from "../format.js";
+import { baseName, compact, count, duration, moment, money, number } from "../format.js";
 import { table } from "../lists.js";
 import { array, fields, lookUp, object, records, text } from "../loose.js";
 import { badge, card, code, facts, link, name, outcomeBadge } from "../widgets.js";
@@ -31,18 +31,19 @@ function omissions({ predicate }, ...lists) {
 /** @param {Account} account */
 export function story(account) {
   const { predicate } = account;
-  const { owner, user, project, release, kind, custody } = fields(predicate);
+  const { owner, user, project = "", release, kind, custody } = fields(predicate);
   const { agent } = fields(predicate.wrapped);
   const refused = total(refusalsOf(account));
   const commits = array(predicate.commits).length;
   return [
     el("p", {},
       el("strong", {}, name(owner || user)), " ran ", agent ? name(agent) : lookUp(ACTIVITIES, kind) ?? "a session",
-      " in ", name(project), " on ", el("strong", {}, name(account.hostname)), ", under ",
+      " in ", el("strong", {}, name(baseName(project))),
+      " on ", el("strong", {}, name(account.hostname)), ", under ",
       link(to("ceiling", { release }), `release ${release}`), " of the ceiling. ",
       `It made ${commits > 0 ? count(commits, "commit") : "no commits"}, and `,
       refused > 0 ? `was refused ${refused === 1 ? "once" : `${number(refused)} times`}.` : "nothing was refused."),
-    el("p", "muted", custody === "agent"
+    account.verified && el("p", "muted", custody === "agent"
       ? "The developer could not use the key that sealed it."
       : "The developer could use the key that sealed it, so this is their own statement.",
     predicate.recovered === true && " It was sealed after a crash, from the log as it was found.",
@@ -54,7 +55,7 @@ export function story(account) {
 export function commitsCard(account) {
   const commits = records(account.predicate.commits);
   const results = records(account.predicate.applies).map(({ mode, result }) => `${result} (${mode})`);
-  const note = commits.length > 0 ? `Applied to the project: ${results.join(", ")}` : "This session applied none.";
+  const note = commits.length > 0 ? `Result of applying: ${results.join(", ")}` : "This session applied none.";
   return card({ id: "commits", title: "Commits", note },
     commits.length > 0 && el("ul", "rows", commits.map(({ id }) => el("li", {}, code(id)))),
     omissions(account, "commits"));
@@ -63,14 +64,15 @@ export function commitsCard(account) {
 /** @param {Account} account */
 export function approvalsCard(account) {
   const approvals = records(account.predicate.approvals);
-  const note = approvals.length === 0 && "Nobody approved anything. Whatever went ahead, policy allowed.";
+  const note = approvals.length === 0 && "No person approved anything in this session.";
   return card({ id: "approvals", title: "Approvals", note }, approvals.length > 0 && table([
     { heading: "Action", cell: ({ action }) => code(action) },
     {
       heading: "Approved by",
       cell: ({ owner, user, method, scope }) => [
         el("div", {}, name(owner || user)),
-        el("div", "muted", "As ", name(user), ", by ", name(method), scope === "session" && ", for the session"),
+        el("div", "muted", "Local user ", code(user), ", by ", name(method),
+          scope === "session" && ", for the session"),
       ],
     },
     { heading: "Times", kind: "numeric labelled narrow", cell: (each) => each.count },
@@ -125,6 +127,12 @@ function ruleLines({ predicate }) {
 }
 
 /** @param {Account} account */
+function sandboxLines({ predicate }) {
+  const layers = array(object(predicate.sandbox).layers).map((layer) => text(layer).replaceAll("_", " "));
+  return layers.length > 0 && [count(layers.length, "layer"), el("div", "muted", layers.join(", "))];
+}
+
+/** @param {Account} account */
 export function detailsCard(account) {
   const { predicate } = account;
   const { outcome = "", status, started = "", ended = "", device, user, project, currency = "" } = fields(predicate);
@@ -139,7 +147,7 @@ export function detailsCard(account) {
     ["Models", records(predicate.models).map(modelLine)],
     ["Cost", typeof predicate.cost === "number" && money(predicate.cost, currency)],
     ["Rules", ruleLines(account)],
-    ["Sandbox", array(object(predicate.sandbox).layers).map(text).join(", ")],
+    ["Sandbox", sandboxLines(account)],
     ["Signed with", account.signed_with],
     ["Continues", sessionLink(fields(predicate.parent))],
     ["Subagents", records(predicate.subagents).map(sessionLink)],

@@ -1,10 +1,10 @@
 // What binds a group: rules, settings and the signed texts.
 
-import { amended, currentQuery, go, to } from "../address.js";
+import { amended, currentQuery, to } from "../address.js";
 import { get, hasStatus } from "../api.js";
-import { el, form } from "../dom.js";
+import { el } from "../dom.js";
 import { date, duration, money, number, size } from "../format.js";
-import { field, select } from "../lists.js";
+import { picker } from "../lists.js";
 import { lookUp } from "../loose.js";
 import { card, code, emptyState, facts, link, notice, pageHeader } from "../widgets.js";
 import { rulesTable } from "./rules.js";
@@ -53,7 +53,7 @@ function settingsCard(settings) {
   /** @param {string[]} paths */
   const listed = (paths) => paths.map((path) => el("div", {}, code(path)));
   return card({ id: "settings", title: "Settings" }, facts([
-    ["Budget per session", settings.max_cost ? money(settings.max_cost, settings.currency) : "No limit"],
+    ["Session budget", settings.max_cost ? money(settings.max_cost, settings.currency) : "No limit"],
     ["Working offline", settings.max_offline_ms ? `Up to ${duration(settings.max_offline_ms)}` : "No limit"],
     ["Devices send", lookUp(SHIPPING, settings.ship)],
     ["Seals are signed", settings.seal === "card" ? "With a smart card" : "With the device's key"],
@@ -90,7 +90,8 @@ function ruleCards({ rules }) {
 function textsCard({ files, unreadable }) {
   return card({ id: "texts", title: "Signed text" }, files.map(({ name, sha256, text }) =>
     el("details", { class: "source", open: Boolean(unreadable) },
-      el("summary", {}, code(name), el("span", { class: "muted", title: sha256 }, `SHA-256 ${sha256.slice(0, 12)}`)),
+      el("summary", {}, code(name),
+        el("span", { class: "muted", title: `SHA-256 ${sha256}` }, sha256.slice(0, 12))),
       el("pre", "numbered", text.trimEnd().split("\n").map((each) => el("span", {}, `${each}\n`))))));
 }
 
@@ -98,8 +99,7 @@ function textsCard({ files, unreadable }) {
 function groupPicker(groups) {
   /** @type {[string, string][]} */
   const choices = groups.map((each) => [each, each]);
-  return form("picker", (fields) => go(amended(fields)),
-    field("Group", select("group", [["", "Every device"], ...choices])));
+  return picker("Group", "group", [["", "Every device"], ...choices]);
 }
 
 /** @returns {Promise<import("../types.js").View>} */
@@ -119,7 +119,7 @@ export async function ceilingPage() {
         link(amended({ release: null }), `See release ${latest.release}, the latest`), "."),
       group && !ceiling.groups.includes(group)
         && notice("warning", "The group ", code(group), " has no ceiling of its own, so org.zon alone binds it."),
-      unreadable ? unreadableNotice(unreadable) : await trialCard(),
+      unreadable ? unreadableNotice(unreadable) : await trialCard(ceiling.rules),
       el("div", "split",
         el("div", "stack", settings && ruleCards(ceiling), textsCard(ceiling)),
         settings && settingsCard(settings)),

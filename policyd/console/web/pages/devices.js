@@ -67,11 +67,11 @@ function columns(latest) {
     { heading: "Status", cell: (device) => standing(device, latest) },
     {
       heading: "Groups",
-      kind: "labelled",
+      kind: "labelled groups",
       cell: ({ groups }) => groups.map((group, index) => [index > 0 && ", ", link(amended({ group }), group)]),
     },
     { heading: "Release", kind: "numeric labelled", cell: ({ release }) => release },
-    { heading: "Agent", kind: "labelled", cell: ({ agent }) => agent && line(agent) },
+    { heading: "Agent", kind: "labelled optional", cell: ({ agent }) => agent && line(agent) },
     {
       heading: "Last seen",
       kind: "short labelled",

@@ -3,8 +3,8 @@
 import { toSession } from "../address.js";
 import { el } from "../dom.js";
 import { clock, count, duration, number, size } from "../format.js";
-import { array, fields, lookUp, object, records, text } from "../loose.js";
-import { code, link, name } from "../widgets.js";
+import { array, fields, lookUp, object, text } from "../loose.js";
+import { code, link } from "../widgets.js";
 
 /** @typedef {import("../dom.js").Content} Content */
 /** @typedef {import("../loose.js").Fields} Fields */
@@ -48,16 +48,33 @@ function commandLine(argv) {
 }
 
 /**
+ * A call as the model made it, or as a command line where that is all it holds.
+ * @param {unknown} call
+ */
+function callText(call) {
+  const { name, arguments: given = "" } = fields(call);
+  try {
+    const { argv, ...rest } = JSON.parse(given);
+    if (name === "run_command" && Array.isArray(argv) && Object.keys(rest).length === 0) {
+      return `$ ${commandLine(argv)}`;
+    }
+  } catch {
+    // A model may send anything, and it is shown as it came.
+  }
+  return `${name} ${given}`;
+}
+
+/**
  * @param {unknown} message
  * @returns {Entry}
  */
 function ofMessage(message) {
   const { role, text: words, is_error: isError } = fields(message);
   if (role === "assistant") {
-    const calls = records(object(message).calls);
+    const calls = array(object(message).calls);
     return {
       title: words ? "The agent said" : "The agent asked for",
-      body: [excerpt(words, "speech"), calls.map((call) => excerpt(`${call.name} ${call.arguments ?? ""}`))],
+      body: [excerpt(words, "speech"), calls.map((call) => excerpt(callText(call)))],
     };
   }
   if (role === "tool") {
@@ -76,7 +93,7 @@ function ofDecision({ action, permitted, refusal }, { user, method }) {
     return { title: ["Refused ", code(action)], body: excerpt(refusal, "speech muted"), kind: "bad" };
   }
   return method
-    ? { title: [name(user), " approved ", code(action)], kind: "good" }
+    ? { title: ["Approved ", code(action), " by the local user ", code(user)], kind: "good" }
     : { title: ["Allowed ", code(action)], kind: "minor" };
 }
 
@@ -84,6 +101,7 @@ function ofDecision({ action, permitted, refusal }, { user, method }) {
 const DESCRIPTIONS = {
   "session.start": (_, { argv }) => ({ title: "The session started", body: excerpt(commandLine(argv)) }),
   "session.end": ({ outcome, error }) => ({ title: `The session ended: ${outcome}`, body: excerpt(error) }),
+  "line.too_long": ({ bytes }) => ({ title: `An event of ${size(Number(bytes))}, too long to show` }),
   task: (task) => ({ title: "The task", body: excerpt(task.text, "speech") }),
   message: (_, { message }) => ofMessage(message),
   decision: (decision, { approval }) => ofDecision(decision, fields(approval)),

@@ -101,8 +101,8 @@ function costCard(days, currencies, currency) {
     ? el("span", "muted", currency)
     : segments("Currency", currencies.slice(0, 4).map((each) =>
       ({ label: each, address: amended({ currency: each }), current: each === currency })));
-  /** @param {number} value */
-  const format = (value) => money(value, currency, value > 0 && value < 1 ? {} : { notation: "compact" });
+  /** @type {(value: number, step: number) => string} */
+  const format = (value, step) => money(value, currency, step < 1 ? {} : { notation: "compact" });
   return card({ ...heading, aside }, columnChart(heading.title, days.map((day) => ({
     label: shortDate(day.day),
     details: [date(day.day), money(costOf(day, currency), currency)],

@@ -28,6 +28,6 @@ export function rulesTable(rules) {
       cell: (rule) => [el("div", {}, scopeOf(rule)), rule.reason && el("div", "muted", rule.reason)],
     },
     { heading: "Decision", kind: "narrow", cell: (rule) => decisionBadge(rule.decision) },
-    { heading: "Written in", kind: "narrow", cell: (rule) => el("span", "muted", placeOf(rule)) },
+    { heading: "Written in", kind: "place", cell: (rule) => el("span", "muted", placeOf(rule)) },
   ], rules);
 }

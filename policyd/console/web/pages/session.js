@@ -2,33 +2,16 @@
 
 import { currentQuery, to, toSession } from "../address.js";
 import { get, hasStatus } from "../api.js";
-import { button, el, fill } from "../dom.js";
+import { el } from "../dom.js";
+import { downloadButton } from "../download.js";
 import { baseName, moment, sentence } from "../format.js";
 import { icon } from "../icons.js";
 import { fields } from "../loose.js";
-import { card, code, describeError, emptyState, link, notice, pageHeader } from "../widgets.js";
+import { card, code, emptyState, link, notice, pageHeader } from "../widgets.js";
 import { approvalsCard, commitsCard, decisionsCard, detailsCard, story } from "./attested.js";
 import { timelineCard } from "./timeline.js";
 
 /** @typedef {import("../types.js").Account} Account */
-
-const DOWNLOAD_MS = 60_000;
-
-/**
- * @param {{session: string, seal: string}} query
- * @param {HTMLElement} problem Where to say why it failed.
- */
-async function download(query, problem) {
-  try {
-    const { bundle } = await get("attestation", query);
-    const address = URL.createObjectURL(new Blob([JSON.stringify(bundle), "\n"], { type: "application/json" }));
-    el("a", { href: address, download: `${query.session}.bundle.json` }).click();
-    setTimeout(() => URL.revokeObjectURL(address), DOWNLOAD_MS);
-    fill(problem);
-  } catch (error) {
-    fill(problem, notice("bad", `The bundle could not be downloaded. ${describeError(error)}`));
-  }
-}
 
 /** @param {Account} account */
 function verdictCard(account) {
@@ -44,21 +27,24 @@ function verdictCard(account) {
  * @param {Account} account
  * @param {string} id
  */
-function checksCard({ checks }, id) {
-  return card({ id: "checks", title: "Checks" },
+function checksCard({ verified, checks, notes }, id) {
+  return card({ id: "checks", title: "Checks", note: !verified && "They stop at the first that fails." },
     el("ul", "checks", checks.map(({ text, passed }) =>
       el("li", passed ? "good" : "bad", icon(passed ? "good" : "bad"),
         el("span", {}, el("span", "unseen", passed ? "Passed: " : "Failed: "), sentence(text))))),
     el("div", "footnote",
+      notes.map((note) => el("p", {}, sentence(note))),
       el("p", "muted", "The server made these checks. To rely on no server, download the bundle and run:"),
       el("pre", {}, `chockctl verify ${id}.bundle.json --root root.json`)));
 }
 
-/** @param {Account} account */
-function rivals({ others }) {
-  return others.length > 0 && notice("bad", "More than one seal claims this session. Compare it with ",
-    others.map(({ session, seal }, index) =>
-      [index > 0 && ", ", link(toSession(session, seal), "seal ", code(seal.slice(0, 12)))]), ".");
+/**
+ * @param {Account} account
+ * @param {string} id
+ */
+function rivalsNotice({ rivals }, id) {
+  return rivals.length > 0 && notice("bad", "More than one seal claims this session. Compare it with ",
+    rivals.map((seal, index) => [index > 0 && ", ", link(toSession(id, seal), "seal ", code(seal.slice(0, 12)))]), ".");
 }
 
 /**
@@ -88,20 +74,20 @@ export async function sessionPage(id) {
   }
   const { project = "", started = "" } = fields(account.predicate);
   const query = { session: id, seal: account.seal };
-  const problem = el("div");
   return {
     title: `Session ${id}`,
     content: [
       pageHeader(baseName(project), ["Session ", code(id), ` · ${moment(started)}`],
-        button({ class: "button", id: "download" }, () => download(query, problem),
-          icon("download"), "Download the bundle")),
-      problem,
+        downloadButton("Download the bundle", `${id}.bundle.json`,
+          async () => (await get("attestation", query)).bundle)),
+      rivalsNotice(account, id),
       verdictCard(account),
-      rivals(account),
       account.warnings.map((warning) => notice("warning", sentence(warning))),
       el("div", "split",
-        el("div", "stack", commitsCard(account), approvalsCard(account), decisionsCard(account), timelineCard(query)),
-        el("div", "stack", checksCard(account, id), detailsCard(account))),
+        el("div", "stack", commitsCard(account), approvalsCard(account), decisionsCard(account),
+          checksCard(account, id)),
+        detailsCard(account)),
+      timelineCard(query),
     ],
   };
 }

@@ -30,7 +30,7 @@ const COLUMNS = [
     kind: "short",
     cell: ({ started, ended }) => [
       line(when(started)),
-      line(duration(Math.max(Date.parse(ended) - Date.parse(started), 0)).replace(/^0 ms$/, "under a second"), "muted"),
+      line(`for ${duration(Math.max(Date.parse(ended) - Date.parse(started), 1000))}`, "muted"),
     ],
   },
   { heading: "Refusals", kind: "numeric labelled", cell: ({ refused }) => refused > 0 && number(refused) },
@@ -68,7 +68,7 @@ export async function sessionsPage() {
   return {
     title: "Sessions",
     content: [
-      pageHeader("Sessions", "Every session whose seal has reached the server, the latest first"),
+      pageHeader("Sessions", "Sealed sessions, from the last to reach the server"),
       filterBar(
         searchField("Commit, session, project or person"),
         field("Outcome", select("outcome", [["", "Any outcome"], ...outcomes])),

@@ -33,9 +33,9 @@ function explain({ decision, at_most: atMost, rules, oddity }) {
     rules.length === 0
       ? el("p", "muted", "No rule matches it.")
       : el("ul", "matches", rules.map((rule) => el("li", {},
-        el("span", "muted", placeOf(rule)),
+        decisionBadge(rule.decision),
         el("span", {}, scopeOf(rule), rule.reason && el("div", "muted", rule.reason)),
-        decisionBadge(rule.decision)))),
+        el("span", "muted", rule.layer === "defaults" && "Default, ", placeOf(rule))))),
     oddity && notice("warning", `No session asks for this action. ${sentence(oddity)}`),
   ];
 }
@@ -52,12 +52,14 @@ async function attempt(query) {
   }
 }
 
-export async function trialCard() {
+/** @param {import("../types.js").Rule[]} rules All that are in force. */
+export async function trialCard(rules) {
   const { action, tool, model, agent_kind: agentKind, group, release } = currentQuery();
   const result = action
     ? await attempt({ action, tool, model, agent_kind: agentKind, group, release })
     : el("p", "examples muted", "For example", EXAMPLES.map((example) =>
       el("a", { href: amended({ action: example }) }, code(example))));
+  const isTooVague = Boolean(action) && rules.some((rule) => (rule.tool && !tool) || (rule.model && !model));
   return card({ id: "trial", title: "Try an action" },
     form("filters", (fields) => go(amended(fields)),
       el("label", "field grow", el("span", {}, "Action"),
@@ -66,5 +68,7 @@ export async function trialCard() {
       field("Model", input("model", { placeholder: "None" })),
       field("Agent kind", input("agent_kind", { placeholder: "main" })),
       el("button", { class: "button primary", id: "try" }, "Try")),
-    el("div", { class: "result", role: "status" }, result));
+    el("div", { class: "result", role: "status" }, result,
+      isTooVague && el("p", "muted", "Some rules apply to one tool or model only. Name it to try them. ",
+        "Commands come from the tool ", code("run_command"), ".")));
 }
