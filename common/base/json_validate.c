@@ -133,10 +133,42 @@ static bool scan_escape(struct scanner *scanner, uint32_t *character)
     return *character != 0 || fail(scanner, "a NUL in a string");
 }
 
+static bool is_plain(unsigned char byte)
+{
+    return (byte >= ' ') & (byte < 0x80) & (byte != '"') & (byte != '\\');
+}
+
+/* Passes over what needs no check, which is nearly all of a long string. */
+static void skip_plain(struct scanner *scanner)
+{
+    enum { BLOCK = 16 }; /* With no branch inside, a compiler tests a block at once. */
+    const unsigned char *text = (const unsigned char *)scanner->text;
+    size_t at = scanner->at;
+    for (; scanner->length - at >= BLOCK; at += BLOCK) {
+        unsigned char others = 0;
+        for (size_t index = 0; index < BLOCK; index++) {
+            others |= !is_plain(text[at + index]);
+        }
+        if (others != 0) {
+            break;
+        }
+    }
+    while (at < scanner->length && is_plain(text[at])) {
+        at++;
+    }
+    scanner->at = at;
+}
+
 /* Starts after the opening quote. `decoded` may be NULL. */
 static bool scan_string(struct scanner *scanner, struct buffer *decoded)
 {
-    while (!accept(scanner, '"')) {
+    for (;;) {
+        if (decoded == NULL) {
+            skip_plain(scanner);
+        }
+        if (accept(scanner, '"')) {
+            return true;
+        }
         int byte = peek(scanner);
         uint32_t character = (uint32_t)byte;
         if (byte < ' ') {
@@ -159,7 +191,6 @@ static bool scan_string(struct scanner *scanner, struct buffer *decoded)
             text_append_utf8(decoded, character);
         }
     }
-    return true;
 }
 
 static bool scan_key(struct scanner *scanner)

@@ -2,10 +2,12 @@
 
 #include "common/base/text.h"
 #include "common/http/api.h"
+#include "policyd/store/group_commit.h"
 #include "policyd/store/heads.h"
 #include "policyd/store/histories.h"
 
 struct batch {
+    struct database *database;
     struct strings envelopes;
     struct head heads[API_MAX_SEALS]; /* Empty where the envelope was rejected. */
 };
@@ -34,8 +36,10 @@ static cJSON *judge(const char *envelope, const char *device, const struct publi
     return result;
 }
 
-static int store_batch(struct database *database, const struct batch *batch, struct error *error)
+static int store_batch(void *context, struct error *error)
 {
+    const struct batch *batch = context;
+    struct database *database = batch->database;
     for (size_t index = 0; index < batch->envelopes.count; index++) {
         const struct head *head = &batch->heads[index];
         int64_t number = 0;
@@ -50,8 +54,7 @@ static int store_batch(struct database *database, const struct batch *batch, str
 
 int handle_heads(struct request *request, struct error *error)
 {
-    struct database *database = request->server->database;
-    CLEANUP(batch_finish) struct batch batch = {0};
+    CLEANUP(batch_finish) struct batch batch = {.database = request->server->database};
     struct public_key key;
     if (json_need_strings(request->body, "heads", &batch.envelopes, error) < 0) {
         return request_refuse(request, 400);
@@ -67,8 +70,5 @@ int handle_heads(struct request *request, struct error *error)
     for (size_t index = 0; index < batch.envelopes.count; index++) {
         json_push(results, judge(batch.envelopes.items[index], device, &key, &batch.heads[index]));
     }
-    if (database_begin(database, error) < 0) {
-        return -1;
-    }
-    return database_end(database, store_batch(database, &batch, error), error);
+    return group_commit_run(request->server->intake, store_batch, &batch, error);
 }

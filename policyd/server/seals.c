@@ -6,11 +6,13 @@
 #include "policyd/server/logbook.h"
 #include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
+#include "policyd/store/group_commit.h"
 #include "policyd/store/seals.h"
 
 #include <string.h>
 
 struct batch {
+    struct request *request;
     struct strings envelopes;
     struct seal seals[API_MAX_SEALS]; /* Empty where the envelope was rejected. */
     int64_t numbers[API_MAX_SEALS];
@@ -44,8 +46,10 @@ static cJSON *judge(const char *envelope, const char *device, const struct publi
 }
 
 /* The device is looked up again under the lock, so that no seal follows its revocation. */
-static int store_batch(struct request *request, struct batch *batch, struct error *error)
+static int store_batch(void *context, struct error *error)
 {
+    struct batch *batch = context;
+    struct request *request = batch->request;
     struct database *database = request->server->database;
     AUTO_JSON cJSON *device = NULL;
     if (store_find_device(database, json_string(request->caller, "id"), &device, error) < 0 ||
@@ -84,7 +88,7 @@ static int add_receipts(struct request *request, const struct batch *batch, int6
 
 int handle_seals(struct request *request, struct error *error)
 {
-    CLEANUP(batch_finish) struct batch batch = {0};
+    CLEANUP(batch_finish) struct batch batch = {.request = request};
     if (json_need_strings(request->body, "seals", &batch.envelopes, error) < 0) {
         return request_refuse(request, 400);
     }
@@ -104,10 +108,8 @@ int handle_seals(struct request *request, struct error *error)
     for (size_t index = 0; index < batch.envelopes.count; index++) {
         json_push(results, judge(batch.envelopes.items[index], device, &key, &batch.seals[index]));
     }
-    struct database *database = request->server->database;
     if (batch.envelopes.count > 0 &&
-        (database_begin(database, error) < 0 ||
-         database_end(database, store_batch(request, &batch, error), error) < 0)) {
+        group_commit_run(request->server->intake, store_batch, &batch, error) < 0) {
         return -1;
     }
     return add_receipts(request, &batch, since, error);

@@ -16,6 +16,7 @@
 #include "policyd/server/state.h"
 #include "policyd/server/throttle.h"
 #include "policyd/store/facts.h"
+#include "policyd/store/group_commit.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/schema.h"
 
@@ -39,6 +40,7 @@ static void server_finish(struct server *server)
     dispatcher_release(&server->dispatcher);
     metrics_release(&server->metrics);
     throttle_release(&server->throttle);
+    group_commit_release(&server->intake);
     log_key_release(&server->log_key);
     catalogue_release(&server->catalogue);
     signer_release(&server->snapshot_key);
@@ -74,6 +76,7 @@ static int open_server(struct server *server, const char *database_url, struct e
     }
     bool claimed = roots->child != NULL;
     server->catalogue = catalogue_create();
+    server->intake = group_commit_create(server->database);
     server->log_key = log_key_create();
     if (load_key(server, "snapshot.pem", claimed, &server->snapshot_key, error) < 0 ||
         load_key(server, "timestamp.pem", claimed, &server->timestamp_key, error) < 0 ||

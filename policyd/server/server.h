@@ -16,6 +16,7 @@ struct server {
     struct catalogue *catalogue;
     struct dispatcher *dispatcher;
     struct follower *follower;
+    struct group_commit *intake; /* Of seals and heads. */
     struct log_key *log_key;
     struct metrics *metrics;
     struct throttle *throttle;

@@ -6,6 +6,7 @@ server_sources += files(
   'devices.c',
   'entries.c',
   'facts.c',
+  'group_commit.c',
   'heads.c',
   'histories.c',
   'invites.c',

@@ -11,6 +11,9 @@
 
 #define DURABLE "PRAGMA synchronous = FULL"
 
+/* A page of an index that changes many times between checkpoints is copied back only once. */
+#define LONG_JOURNAL "PRAGMA wal_autocheckpoint = 8192; "
+
 enum { BUSY_TIMEOUT_MS = 5000 };
 
 struct connection {
@@ -64,7 +67,8 @@ static int open_connection(const char *url, void **opened, struct error *error)
     if (sqlite3_open_v2(path, &connection->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK ||
         sqlite3_busy_timeout(connection->handle, BUSY_TIMEOUT_MS) != SQLITE_OK ||
-        run_script(connection, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; " DURABLE,
+        run_script(connection,
+                   "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; " LONG_JOURNAL DURABLE,
                    error) < 0) {
         error_set(error, "cannot open %s: %s", path, sqlite3_errmsg(connection->handle));
         close_connection(connection);
@@ -96,13 +100,23 @@ static sqlite3_stmt *prepare(struct connection *connection, const char *sql)
     return statement;
 }
 
-/* To SQLite, $1 is a name, and its position is wherever it first appears. */
+/* To SQLite, $1 is a name, and its position is wherever it first appears: mostly in order. */
+static int find_parameter(sqlite3_stmt *statement, size_t number)
+{
+    const char *expected = sqlite3_bind_parameter_name(statement, (int)number);
+    uint64_t found = 0;
+    if (expected != NULL && text_parse_unsigned(expected + 1, number, &found) && found == number) {
+        return (int)number;
+    }
+    AUTO_FREE char *name = xasprintf("$%zu", number);
+    return sqlite3_bind_parameter_index(statement, name);
+}
+
 static int bind_values(sqlite3_stmt *statement, const struct sql_value *values)
 {
     int code = SQLITE_OK;
     for (size_t index = 0; values != NULL && values[index].kind != SQL_KIND_END; index++) {
-        AUTO_FREE char *name = xasprintf("$%zu", index + 1);
-        int position = sqlite3_bind_parameter_index(statement, name);
+        int position = find_parameter(statement, index + 1);
         code = values[index].kind == SQL_KIND_TEXT
                    ? sqlite3_bind_text(statement, position, values[index].text, -1, SQLITE_STATIC)
                    : sqlite3_bind_int64(statement, position, values[index].integer);

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from support.fleet import CEILING, Fleet, Server
+from support.fleet import CEILING, Fleet, Server, sign_statement
 from support.logbook import entries, get, logged_session, next_statements, restore
 from support.machine import wait_for
 
@@ -201,6 +201,26 @@ def test_no_receipt_outlives_its_entry_when_the_server_is_killed(fleet):
     latest = max(receipts, key=lambda receipt: int(receipt["checkpoint"].split("\n")[1]))
     (fleet.admin.home / "receipt.json").write_text(json.dumps(latest))
     fleet.ctl("log", "verify", "--checkpoint", "receipt.json")
+
+
+def test_a_seal_that_cannot_be_stored_fails_no_other_that_came_with_it(small_fleet):
+    fleet = small_fleet
+    device = fleet.device()
+    statements = next_statements(fleet.bundle(logged_session(device)), 80)
+    with fleet.server.stolen() as database:
+        database.execute("CREATE TRIGGER refuse BEFORE INSERT ON seals WHEN NEW.sequence % 4 = 0"
+                         " BEGIN SELECT RAISE(ABORT, 'refused'); END")
+
+    def ship(statement):
+        envelope = json.dumps(sign_statement(statement, device.key))
+        return device.post("/v1/seals", {"seals": [envelope]})
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(ship, statements))
+    assert [status for status, _ in answers] == [200, 200, 500, 200] * 20
+    for result in [answer["results"][0] for status, answer in answers if status == 200]:
+        assert result["sha256"] in result["receipt"]["entry"]
+    assert "64 entries" in fleet.ctl("log", "verify").stdout
 
 
 def test_two_replicas_keep_one_log_and_one_key(new_machine, postgres):
