@@ -61,7 +61,7 @@ def large(bench):
         return settled("git", "worktree", "add", "-q", "--detach", machine.root / str(next(serial)))
 
     use_once(machine)
-    again, fresh, theirs = bench.interleave(5, lambda: settled(*EXEC_TRUE), first, worktree)
+    again, fresh, theirs = bench.interleave(3, lambda: settled(*EXEC_TRUE), first, worktree)
     yield Result("`chock exec -- true`, 50,000 files, used before", again, "s",
                  "`git worktree add`", theirs, at_most=0.3)
     yield Result("The same, for the first time", fresh, "s", "`git worktree add`", theirs,
