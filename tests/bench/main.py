@@ -98,6 +98,7 @@ def main():
             with Bench(arguments.quick) as bench:
                 for result in ROWS[name](bench):
                     results.append((name, result))
+                    print(table_line(result), file=sys.stderr)
         except Exception:
             traceback.print_exc()
             print(f"FAILED: {name}", file=sys.stderr)

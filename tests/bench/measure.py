@@ -16,7 +16,6 @@ Programs that tests/bench/meson.build names bench-* are on each machine's PATH.
 
 import contextlib
 import os
-import shutil
 import statistics
 import subprocess
 import tempfile
@@ -78,8 +77,9 @@ class Bench(contextlib.ExitStack):
         self.machines = 0
 
     def _remove(self):
-        subprocess.run(["chmod", "-R", "u+rwX", self.root], capture_output=True)
-        shutil.rmtree(self.root, ignore_errors=True)
+        subprocess.run(["sh", "-c", 'rm -rf "$0" || { chmod -R u+rwX "$0"; rm -rf "$0"; }',
+                        self.root], capture_output=True)
+        os.sync()  # Or the next row would wait for this one's writes.
 
     def new_machine(self):
         self.machines += 1
