@@ -9,7 +9,7 @@ import { lookUp } from "../loose.js";
 import { card, code, decisionBadge, describeError, notice } from "../widgets.js";
 import { placeOf, scopeOf } from "./rules.js";
 
-const EXAMPLES = ["git.push", "workspace.apply", "net.connect.com.github.443", "exec.path.curl"];
+const EXAMPLES = ["git.push", "workspace.apply", "net.connect.com.example.443", "exec.path.curl"];
 
 /** @type {Record<string, string>} */
 const MEANINGS = {
