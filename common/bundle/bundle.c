@@ -2,17 +2,16 @@
 
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/bundle/claims.h"
 #include "common/bundle/logged.h"
-#include "common/bundle/move.h"
 #include "common/evidence/head.h"
-#include "common/policy/policy.h"
 #include "common/tuf/client.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SHORTEST_COMMIT = 7, CLOCK_SKEW_MS = 5 * 60 * 1000 };
+enum { SHORTEST_COMMIT = 7 };
 
 /* What a bundle's seal and its ancestors are all checked against. */
 struct context {
@@ -88,133 +87,6 @@ bool bundle_is_commit(const char *text)
     return length >= SHORTEST_COMMIT && length < SHA256_HEX_SIZE && hex_is_valid(text, length);
 }
 
-static bool lists_ceiling(const cJSON *list, const struct tuf_ceiling *ceiling)
-{
-    const cJSON *item = NULL;
-    JSON_EACH (item, list) {
-        if (text_equal(json_string(item, "name"), ceiling->name) &&
-            text_equal(json_string(item, "sha256"), ceiling->sha256)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The release holds org.zon and those groups' ceilings that both it and the seal name. */
-static int check_ceilings(const struct seal *seal, const struct tuf_release *release,
-                          struct error *error)
-{
-    const cJSON *claimed = json_get(seal->predicate, "ceilings");
-    const cJSON *layers = json_get(json_get(seal->predicate, "policy"), "layers");
-    for (size_t index = 0; index < release->ceilings.count; index++) {
-        const struct tuf_ceiling *ceiling = &release->ceilings.items[index];
-        /* A session that ended before it had built a policy has no layers, and decided nothing. */
-        if (!lists_ceiling(claimed, ceiling) ||
-            (cJSON_GetArraySize(layers) > 0 && !lists_ceiling(layers, ceiling))) {
-            return error_set(error, "the session did not run under the %s of release %" PRId64,
-                             ceiling->name, seal->release);
-        }
-    }
-    if ((size_t)cJSON_GetArraySize(claimed) != release->ceilings.count) {
-        return error_set(error, "the seal names a ceiling that is not in release %" PRId64,
-                         seal->release);
-    }
-    return 0;
-}
-
-/* The first of these groups that has a ceiling which the session ran without, or NULL. */
-static const char *missing_group(const struct strings *groups, const struct tuf_release *release)
-{
-    for (size_t index = 0; index < groups->count; index++) {
-        AUTO_FREE char *name = tuf_group_ceiling(groups->items[index]);
-        if (json_get(json_get(release->targets.body, "targets"), name) != NULL &&
-            tuf_ceilings_find(&release->ceilings, name) == NULL) {
-            return groups->items[index];
-        }
-    }
-    return NULL;
-}
-
-/*
- * The server says which groups a device is in, so it can leave one out. That is worth seeing,
- * unless an administrator had moved the device. Any earlier move will do: the device may have been
- * offline.
- */
-static int check_groups(const struct context *context, const struct seal *seal,
-                        const struct tuf_release *release, struct error *error)
-{
-    if (cJSON_GetArraySize(context->moves) > BUNDLE_MAX_MOVES) {
-        return error_set(error, "a bundle holds at most %d moves", BUNDLE_MAX_MOVES);
-    }
-    const char *missing = missing_group(&context->enrolment->invite.groups, release);
-    const cJSON *document = NULL;
-    JSON_EACH (document, context->moves) {
-        AUTO_MOVE struct move move = {0};
-        if (move_parse(document, &move, error) < 0) {
-            return -1;
-        }
-        if (text_equal(move.device, seal->device) &&
-            move_is_authorised(&move, document, &release->targets) &&
-            move.issued_ms <= seal->ended_ms + CLOCK_SKEW_MS &&
-            missing_group(&move.groups, release) == NULL) {
-            missing = NULL;
-        }
-    }
-    if (missing != NULL) {
-        AUTO_FREE char *name = tuf_group_ceiling(missing);
-        strings_addf(context->warnings,
-                     "the device was invited into group %s, but session %s ran without %s", missing,
-                     seal->session, name);
-    }
-    return 0;
-}
-
-static int check_claims(const struct seal *seal, const struct enrolment *enrolment,
-                        struct error *error)
-{
-    const struct invite *invite = &enrolment->invite;
-    const char *owner = json_string(seal->predicate, "owner");
-    if (!text_equal(seal->device, enrolment->device) || !text_equal(seal->org, invite->org) ||
-        (owner != NULL && !text_equal(owner, invite->owner))) {
-        return error_set(error, "the seal names a device, owner or organisation other than those "
-                                "of its enrolment");
-    }
-    if (seal->release < invite->lowest_release) {
-        return error_set(error, "the seal names release %" PRId64 ", which predates the invite",
-                         seal->release);
-    }
-    if (!text_equal(seal->custody, "user") &&
-        !(text_equal(seal->custody, "agent") && invite->managed)) {
-        return error_set(error,
-                         "the seal claims custody '%s', and only a device with a managed invite "
-                         "may claim 'agent'",
-                         seal->custody);
-    }
-    return 0;
-}
-
-static int check_level(const char *envelope, const struct public_key *device,
-                       const struct tuf_release *release, enum key_level *level,
-                       struct error *error)
-{
-    AUTO_POLICY struct policy *policy = policy_create();
-    for (size_t index = 0; index < release->ceilings.count; index++) {
-        const struct tuf_ceiling *ceiling = &release->ceilings.items[index];
-        if (policy_add_text(policy, policy_layer_kind_of_target(ceiling->name), ceiling->name,
-                            ceiling->text, strlen(ceiling->text), error) < 0) {
-            return error_wrap(error, "this version cannot read the ceiling");
-        }
-    }
-    const struct policy_settings *settings = policy_settings(policy);
-    if (key_level_of(envelope, strlen(envelope), device, &settings->card_roots, level, error) < 0) {
-        return -1;
-    }
-    if (settings->seal == POLICY_SEAL_CARD && *level == LEVEL_SOFTWARE) {
-        return error_set(error, "the ceiling has .seal = .card, and no card signed the seal");
-    }
-    return 0;
-}
-
 static int read_release(const struct context *context, const cJSON *entry, const struct seal *seal,
                         struct tuf_release *release, struct error *error)
 {
@@ -249,11 +121,12 @@ static int check_entry(const struct context *context, const cJSON *entry, struct
         passes(steps, STEP_SEAL, seal_verify(text, strlen(text), &enrolment->key, seal, error)) &&
         passes(steps, STEP_RELEASE, read_release(context, entry, seal, &release, error)) &&
         passes(steps, STEP_INVITE, enrolment_verify(enrolment, &release.targets, error)) &&
-        passes(steps, STEP_CLAIMS, check_claims(seal, enrolment, error)) &&
-        passes(steps, STEP_CEILINGS, check_ceilings(seal, &release, error)) &&
+        passes(steps, STEP_CLAIMS, claims_check_identity(seal, enrolment, error)) &&
+        passes(steps, STEP_CEILINGS, claims_check_ceilings(seal, &release, error)) &&
         passes(steps, STEP_KEY_LEVEL,
-               check_level(text, &enrolment->key, &release, &found->level, error)) &&
-        check_groups(context, seal, &release, error) == 0 &&
+               claims_check_level(text, &enrolment->key, &release, &found->level, error)) &&
+        claims_check_groups(seal, &release, enrolment, context->moves, context->warnings, error) ==
+            0 &&
         passes(
             steps, STEP_RECEIPT,
             logged_check_seal(context->authority, entry, seal, &release, enrolment, found, error));

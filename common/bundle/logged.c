@@ -103,7 +103,7 @@ static int do_without_receipt(const struct log_authority *authority,
             error, "the organisation keeps a log, and the bundle has no receipt. " FETCH_AGAIN);
     }
     strings_add(&attestation->notes,
-                "there is no receipt: the organisation kept no log when the bundle was made");
+                "there is no receipt, and no release or root here names a log");
     if (is_disowned(authority, targets)) {
         strings_addf(&attestation->warnings,
                      "release %" PRId64 " is signed by a targets key that was since removed, and "
