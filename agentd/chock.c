@@ -12,6 +12,7 @@ static const struct cli_command chock = {
     .name = "chock",
     .summary = "run coding agents in a sandbox, under policy, on the record",
     .details = "Without a command, opens the built-in agent on a full screen.",
+    .advice = "To give the agent a task: chock run TASK",
     .options = tui_options,
     .shared_options = policy_cli_options,
     .run = tui_run,

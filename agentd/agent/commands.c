@@ -4,6 +4,7 @@
 #include "agentd/mcp/search_path.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/policy/citation.h"
 #include "common/policy/paths.h"
 
 #include <errno.h>
@@ -77,29 +78,42 @@ static int run_builtin(struct tool_use *use, const char *builtin, struct error *
     return 0;
 }
 
-/* The sandbox and the apply enforce deny_write. This tells the model early, and tells it why. */
-static int check_writable(const struct session *session, const char *path, struct error *error)
+/* NULL unless that list, "deny_read" or "deny_write", covers the path. */
+static char *cite_denial(const struct session *session, const char *list, const char *path)
 {
     AUTO_FREE char *absolute = path_absolute(path, session->directory);
     if (!path_is_within(absolute, session->root) || text_equal(absolute, session->root)) {
-        return 0;
+        return NULL;
     }
+    const char *relative = path_below(absolute, session->root);
     AUTO_POLICY struct policy *policy = gate_copy_policy(session->gate);
-    AUTO_PATH_PATTERNS struct path_patterns *patterns =
-        path_patterns_create(&policy_settings(policy)->deny_write);
-    const char *pattern = path_patterns_match(patterns, path_below(absolute, session->root));
-    return pattern != NULL
-               ? error_set(error, "the policy's deny_write (%s) protects %s", pattern, path)
-               : 0;
+    const struct policy_settings *settings = policy_settings(policy);
+    AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(
+        text_equal(list, "deny_read") ? &settings->deny_read : &settings->deny_write);
+    return path_patterns_match(patterns, relative) != NULL
+               ? policy_cite_path(policy, list, relative)
+               : NULL;
 }
 
+/* The sandbox and the apply enforce both lists. This tells the model why, and of a write early. */
 int commands_file_tool(struct tool_use *use, struct error *error)
 {
-    if (tools_find(use->name)->changes_files &&
-        check_writable(use->agent->session, json_string(use->arguments, "path"), error) < 0) {
+    const struct session *session = use->agent->session;
+    const char *path = json_string_or(use->arguments, "path", ".");
+    AUTO_FREE char *protector =
+        tools_find(use->name)->changes_files ? cite_denial(session, "deny_write", path) : NULL;
+    if (protector != NULL) {
+        return error_set(error, "deny_write protects %s. %s", path, protector);
+    }
+    if (run_builtin(use, use->name, error) < 0) {
         return -1;
     }
-    return run_builtin(use, use->name, error);
+    AUTO_FREE char *hider = use->is_error ? cite_denial(session, "deny_read", path) : NULL;
+    if (hider != NULL) {
+        start_line(&use->result);
+        buffer_printf(&use->result, "deny_read hides that path. %s", hider);
+    }
+    return 0;
 }
 
 int commands_read_text(struct agent *agent, const char *path, struct buffer *text,

@@ -100,7 +100,11 @@ struct ending loop_run(struct agent *agent, const char *opening, struct error *e
     for (int64_t taken = 0; !front_is_cancelled(agent->session->front); taken++) {
         AUTO_REPLY struct reply reply = {0};
         if (taken == agent->max_turns) {
-            error_set(error, "the limit of %" PRId64 " turns was reached", agent->max_turns);
+            error_set(error, "the limit of %" PRId64 " turn%s was reached", agent->max_turns,
+                      agent->max_turns > 1 ? "s" : "");
+            if (agent->parent == NULL) {
+                error_advise(error, "Go on with --continue, or raise --max-turns");
+            }
             return turn_limit;
         }
         if (take_turn(agent, opening, &reply, error) < 0) {

@@ -1,5 +1,7 @@
 #include "agentd/agent/model.h"
 
+#include "common/policy/citation.h"
+
 #include <errno.h>
 
 struct exchange {
@@ -39,7 +41,8 @@ static void settle_up(struct exchange *exchange)
 }
 
 /* Holds the most that the attempt can cost, and shortens its reply if less than that is left. */
-static int afford(struct exchange *exchange, int64_t *output_tokens, struct error *error)
+static int afford(struct exchange *exchange, const struct policy *policy, int64_t *output_tokens,
+                  struct error *error)
 {
     struct model *model = exchange->model;
     const struct provider_facts *facts = model->facts;
@@ -52,6 +55,11 @@ static int afford(struct exchange *exchange, int64_t *output_tokens, struct erro
                   "the budget of %.4g %s does not cover another request: %.4f is spent, and the "
                   "request needs %.4f",
                   (double)too_small->limit, facts->currency, (double)too_small->spent, least);
+        if (too_small->parent != NULL) {
+            error_advise(error, "A subagent has half of what its parent had left");
+        }
+        policy_blame_setting(policy, "budget.max_cost", policy_settings(policy)->budget.max_cost,
+                             error);
         error->number = EDQUOT;
         return -1;
     }
@@ -81,7 +89,7 @@ static int before_attempt(void *context, int64_t *output_tokens, struct error *e
     budget_lower(model->budget, limit);
     return provider_require_price(model->provider, error) < 0
                ? -1
-               : afford(exchange, output_tokens, error);
+               : afford(exchange, policy, output_tokens, error);
 }
 
 static void pass_text(void *context, const char *text)

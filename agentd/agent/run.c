@@ -171,8 +171,8 @@ static void tell_kept(const struct session *session)
                    "the work is kept. Go on with a follow-up, or land it with /apply");
     } else {
         front_note(session->front, NOTE_PLAIN,
-                   "the work is kept. Go on with `chock run --session %s`, read it with `chock "
-                   "diff %s`, or land it with `chock apply %s`",
+                   "the work is kept. Go on with 'chock run --session %s', read it with 'chock "
+                   "diff %s', or land it with 'chock apply %s'",
                    id, id, id);
     }
 }

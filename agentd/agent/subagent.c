@@ -5,6 +5,7 @@
 #include "agentd/agent/loop.h"
 #include "agentd/agent/reviewer.h"
 #include "common/base/text.h"
+#include "common/policy/citation.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -33,12 +34,15 @@ static int check_allowed(const struct agent *parent, const char *kind, struct er
     }
     int64_t deepest = settings->max_depth < DEEPEST ? settings->max_depth : DEEPEST;
     if (parent->depth >= deepest) {
-        return error_set(error, "subagents may go %" PRId64 " deep (.subagents.max_depth)",
-                         deepest);
+        error_set(error, "subagents may go %" PRId64 " deep", deepest);
+        return settings->max_depth > DEEPEST
+                   ? -1
+                   : policy_blame_setting(policy, "subagents.max_depth", (double)deepest, error);
     }
     if (parent->subagent_count >= settings->max_width) {
-        return error_set(error, "an agent may start %" PRId64 " subagents (.subagents.max_width)",
-                         settings->max_width);
+        error_set(error, "an agent may start %" PRId64 " subagents", settings->max_width);
+        return policy_blame_setting(policy, "subagents.max_width", (double)settings->max_width,
+                                    error);
     }
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "agentd/workspace/guarded.h"
 #include "agentd/workspace/walk.h"
 #include "common/base/text.h"
+#include "common/policy/citation.h"
 #include "common/policy/paths.h"
 
 #include <ctype.h>
@@ -19,6 +20,7 @@ struct denial {
 
 struct inspector {
     const struct work *work;
+    const struct policy *policy;
     struct denial read;
     struct denial write;
     struct path_patterns *approaches; /* From approaches_create. */
@@ -64,6 +66,14 @@ static void inspector_finish(struct inspector *inspector)
     buffer_finish(&inspector->ids);
 }
 
+static int blame(const struct inspector *inspector, const char *list, const char *path,
+                 struct error *error)
+{
+    AUTO_FREE char *citation =
+        inspector->policy != NULL ? policy_cite_path(inspector->policy, list, path) : NULL;
+    return citation != NULL ? error_advise(error, "%s", citation) : -1;
+}
+
 static int check_path(const struct inspector *inspector, const char *path, struct error *error)
 {
     if (name_is_git(path)) {
@@ -71,11 +81,13 @@ static int check_path(const struct inspector *inspector, const char *path, struc
     }
     const char *pattern = denial_match(&inspector->write, path);
     if (pattern != NULL) {
-        return error_set(error, "it changes %s, which deny_write covers (%s)", path, pattern);
+        error_set(error, "it changes %s, which deny_write covers (%s)", path, pattern);
+        return blame(inspector, "deny_write", path, error);
     }
     pattern = denial_match(&inspector->read, path);
     if (pattern != NULL) {
-        return error_set(error, "it changes %s, which deny_read covers (%s)", path, pattern);
+        error_set(error, "it changes %s, which deny_read covers (%s)", path, pattern);
+        return blame(inspector, "deny_read", path, error);
     }
     if (walk_list_covers(&inspector->work->record->withheld, path)) {
         return error_set(error, "it would replace %s, which the session could not see", path);
@@ -167,6 +179,7 @@ int inspect_work(const struct work *work, const struct replay *replay,
     CLEANUP(inspector_finish)
     struct inspector inspector = {
         .work = work,
+        .policy = rules->policy,
         .read = denial_create(rules->deny_read),
         .write = denial_create(&guarded),
         .approaches = approaches_create(&guarded),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agentd/apply/replay.h"
+#include "common/policy/policy.h"
 
 /* The size of all the files that work may add or rewrite, over all its commits. */
 #define INSPECT_MAX_BYTES ((uint64_t)4 << 30)
@@ -9,6 +10,7 @@
 struct inspect_rules {
     const struct strings *deny_read;
     const struct strings *deny_write;
+    const struct policy *policy; /* To say where those are set; may be NULL. */
 };
 
 /*

@@ -22,5 +22,6 @@ int kept_find_session(const struct host_place *place, const char *root, const ch
             return host_find_session(place, root, all.items[index].id, record, error);
         }
     }
-    return error_set(error, "the project at %s has no kept work", root);
+    return error_set(
+        error, "the project at %s has no kept work. 'chock sessions' lists what has run", root);
 }

@@ -51,7 +51,7 @@ static int inspect(struct offer *offer, struct strings *small, struct error *err
     offer->narrowings = gate_narrowings(gate);
     AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
     const struct policy_settings *settings = policy_settings(policy);
-    struct inspect_rules rules = {&settings->deny_read, &settings->deny_write};
+    struct inspect_rules rules = {&settings->deny_read, &settings->deny_write, policy};
     return inspect_work(&offer->work, &offer->replay, &rules, small, error);
 }
 
@@ -220,7 +220,7 @@ static void tell_kept(struct front *front, const char *session, bool for_good)
     } else {
         front_note(
             front, NOTE_PLAIN,
-            "the work is kept. Read it with `chock diff %s`, and land it with `chock apply %s`",
+            "the work is kept. Read it with 'chock diff %s', and land it with 'chock apply %s'",
             session, session);
     }
 }

@@ -31,7 +31,8 @@ static int find_only_running(const struct host_place *place, const char *root, c
     }
     AUTO_FREE char *list = strings_join(&running, ", ");
     if (running.count == 0) {
-        return error_set(error, "no session of this project is running");
+        return error_set(error, "no session of this project is running. To land the work of one "
+                                "that has ended: chock apply last");
     }
     if (running.count > 1) {
         return error_set(error, "several sessions are running; name one of %s", list);

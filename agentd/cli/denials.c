@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/cli/activity.h"
 #include "common/cli/output.h"
 
 static int count_refusals(const struct cli_call *call, const char *root, struct refusals *refusals,
@@ -60,8 +61,10 @@ static void print(const cJSON *items)
     const cJSON *item = NULL;
     JSON_EACH (item, items) {
         if (!text_equal(channel, json_string(item, "channel"))) {
+            activity_hide();
             printf("%s%s%s%s\n", channel != NULL ? "\n" : "", output_style(stdout, STYLE_BOLD),
                    json_string_or(item, "channel", ""), output_style(stdout, STYLE_PLAIN));
+            activity_reveal();
             channel = json_string(item, "channel");
         }
         output_line("%6lld  %s", (long long)json_integer(item, "count", 0),
@@ -119,5 +122,6 @@ const struct cli_command denials_command = {
         "allow only what you recognise.",
     .options = options,
     .shared_options = policy_cli_options,
+    .activity = "reading the logs",
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include "agentd/apply/kept.h"
 #include "agentd/apply/review.h"
 #include "common/base/text.h"
+#include "common/cli/activity.h"
 #include "common/cli/output.h"
 
 #include <string.h>
@@ -40,11 +41,13 @@ static int print_patch(const struct work *work, struct error *error)
                   GIT_ARGUMENTS("-p", for_person ? "-M" : "--binary"), &patch, error) < 0) {
         return -1;
     }
+    activity_hide();
     if (for_person) {
         print_safely(&patch);
     } else {
         fwrite(buffer_text(&patch), 1, patch.length, stdout);
     }
+    activity_reveal();
     for (size_t index = 0; index < work->left_behind.count; index++) {
         output_warning("not shown: %s", work->left_behind.items[index]);
     }
@@ -59,7 +62,9 @@ static int print_summary(struct work *work, struct error *error)
         review_summary(work, &replay, &summary, error) < 0) {
         return -1;
     }
+    activity_hide();
     fputs(buffer_text(&summary), stdout);
+    activity_reveal();
     return 0;
 }
 
@@ -91,7 +96,7 @@ const struct cli_command diff_command = {
     .summary = "show the work that a session kept",
     .details = KEPT_ID_DETAILS
     "\nThe change is measured from the files that the session started with. In a pipe\nit is an "
-    "exact patch for `git apply`; on a terminal, control characters are escaped.",
+    "exact patch for 'git apply'; on a terminal, control characters are escaped.",
     .options =
         (const struct cli_option[]){
             {.name = "stat",
@@ -100,5 +105,6 @@ const struct cli_command diff_command = {
         },
     .min_arguments = 1,
     .max_arguments = 1,
+    .activity = "reading the work",
     .run = run_diff,
 };

@@ -251,6 +251,10 @@ static int log_in_to_provider(const struct cli_call *call, struct error *error)
         output_line("Removed what was stored for %s.", name);
         return 0;
     }
+    const char *near = text_suggest(name, policy_provider_kinds);
+    if (near != NULL && !text_equal(near, name) && !cli_flag(call, "kind")) {
+        output_warning("%s is taken as a name of your own. Did you mean %s?", name, near);
+    }
     if (logins_path(&path, error) < 0 || read_key(call, &change, error) < 0 ||
         logins_update(store_provider, &change, error) < 0) {
         return -1;

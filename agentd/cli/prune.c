@@ -137,5 +137,6 @@ const struct cli_command prune_command = {
             {0},
         },
     .max_arguments = CLI_ANY_NUMBER,
+    .activity = "going through the kept work",
     .run = run_prune,
 };

@@ -184,6 +184,7 @@ static const struct cli_command show_command = {
     .options = json_options,
     .min_arguments = 1,
     .max_arguments = 1,
+    .activity = "reading the log",
     .run = run_show,
 };
 
@@ -195,6 +196,7 @@ static const struct cli_command verify_command = {
     .options = json_options,
     .min_arguments = 1,
     .max_arguments = 1,
+    .activity = "verifying the log",
     .run = run_verify,
 };
 
@@ -227,5 +229,6 @@ const struct cli_command sessions_command = {
             &prune_command,
             NULL,
         },
+    .activity = "reading the sessions",
     .run = run_list,
 };

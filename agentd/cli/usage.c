@@ -206,5 +206,6 @@ const struct cli_command usage_command = {
     .summary = "total this project's tokens and cost, by session and model",
     .details = "A turn of a model that had no price has an unknown cost, which is not zero.",
     .options = options,
+    .activity = "reading the logs",
     .run = run_usage,
 };

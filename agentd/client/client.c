@@ -9,6 +9,7 @@
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/cli/activity.h"
 #include "common/cli/output.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ struct client {
     struct pump pumps[3];
     struct meter meter;
     bool command_runs;
+    bool command_ran;
     bool told_of_limit;
     int interrupted_by; /* A signal that came while no command ran. */
     cJSON *held_notes;  /* These and the agent's messages wait while a question is open. */
@@ -208,6 +210,7 @@ static int on_streams(struct client *client, struct message *message, struct err
         }
     }
     client->command_runs = true;
+    client->command_ran = true;
     tell(client, message_body("ready"));
     return 0;
 }
@@ -314,6 +317,32 @@ static void hear_signal(struct client *client)
     }
 }
 
+/* NULL while the terminal is a command's, a question's or the model's. */
+static const char *describe_wait(const struct client *client)
+{
+    if (client->command_runs || client->prompt.question != NULL || client->query.open) {
+        return NULL;
+    }
+    if (client->feed != NULL) {
+        return feed_describe_wait(client->feed);
+    }
+    return client->command_ran ? "checking the work" : "preparing the session";
+}
+
+/* The first, brief wait spares a quick session the thread of a progress line. */
+static int await_events(const struct client *client, struct pollfd *events, size_t count)
+{
+    enum { BRIEF_MS = 250 };
+    const char *wait = describe_wait(client);
+    int ready = poll(events, count, wait != NULL ? BRIEF_MS : -1);
+    if (ready != 0 || wait == NULL) {
+        return ready;
+    }
+    AUTO_ACTIVITY struct activity activity = {0};
+    activity_start(&activity, "%s", wait);
+    return poll(events, count, -1);
+}
+
 static int attend(struct client *client, struct error *error)
 {
     while (!client->done) {
@@ -325,7 +354,7 @@ static int attend(struct client *client, struct error *error)
             [WATCH_PROMPT] = {awaits_typing ? client->prompt.input : -1, POLLIN, 0},
         };
         terminal_watch(&client->terminal, &events[WATCH_TERMINAL]);
-        if (poll(events, ARRAY_LENGTH(events), -1) < 0 && errno != EINTR) {
+        if (await_events(client, events, ARRAY_LENGTH(events)) < 0 && errno != EINTR) {
             return error_errno(error, "cannot wait for the session");
         }
         terminal_serve(&client->terminal, &events[WATCH_TERMINAL]);

@@ -14,7 +14,7 @@ enum {
     STATUS_FAULT = 2,
     STATUS_CANCELLED = 3,
     SUBJECT_BYTES = 160,
-    REASON_BYTES = 400
+    REASON_BYTES = 800
 };
 
 static const char *const token_counts[] = {"input_tokens", "output_tokens", "cache_read_tokens",
@@ -226,6 +226,27 @@ static void show_end(struct feed *feed, const cJSON *event)
     }
 }
 
+static void follow_wait(struct feed *feed, const cJSON *event)
+{
+    const char *type = json_string(event, "type");
+    if (text_equal(type, "tool_call")) {
+        feed->wait = "running the call";
+    } else if (text_equal(type, "turn") && json_integer(event, "calls", 0) == 0) {
+        feed->wait = "checking the work";
+    } else if (text_equal(type, "start") || text_equal(type, "tool_result") ||
+               text_equal(type, "text") || text_equal(type, "retry")) {
+        feed->wait = "waiting for the model";
+    }
+}
+
+const char *feed_describe_wait(const struct feed *feed)
+{
+    if (feed->line_open) {
+        return NULL;
+    }
+    return feed->wait != NULL ? feed->wait : "preparing the session";
+}
+
 void feed_show(struct feed *feed, const cJSON *event)
 {
     static const struct {
@@ -243,6 +264,7 @@ void feed_show(struct feed *feed, const cJSON *event)
         {"end", show_end},
     };
     gather(result_of(feed), event);
+    follow_wait(feed, event);
     if (feed->format == FEED_JSONL) {
         output_json(event);
         fflush(stdout);

@@ -13,11 +13,15 @@ struct feed {
     bool line_open;     /* Streamed text has left the cursor within a line. */
     char *call;         /* A tool call that waits for its decision, to share a line with it. */
     char cost[48];
+    const char *wait; /* What the session is doing, going by its last event. */
 };
 
 #define AUTO_FEED CLEANUP(feed_finish)
 
 void feed_show(struct feed *feed, const cJSON *event);
+
+/* A label for a progress line; NULL if there should be none now. */
+const char *feed_describe_wait(const struct feed *feed);
 
 /* Call it before anything else is written to the terminal. */
 void feed_end_line(struct feed *feed);

@@ -52,12 +52,14 @@ static void remedy_by_rule(const struct denial *denial, const struct policy *pol
     }
     const struct policy_answer *named = cap != NULL ? cap : rival;
     AUTO_FREE char *place = named != NULL ? policy_rule_place(named->layer, named->rule) : NULL;
+    const char *who =
+        policy_verdict_remedy(&(struct policy_verdict){.source = cap != NULL ? cap->layer : NULL});
     remedy->capped = cap != NULL;
     if (cap != NULL && cap->rule->decision == POLICY_DENY) {
-        remedy->advice = xasprintf("the ceiling forbids it (%s)", place);
+        remedy->advice = xasprintf("the ceiling forbids it (%s). %s", place, who);
     } else if (cap != NULL) {
-        remedy->advice = xasprintf("the ceiling holds it to %s (%s)",
-                                   policy_decision_name(cap->rule->decision), place);
+        remedy->advice = xasprintf("the ceiling holds it to %s (%s). %s",
+                                   policy_decision_name(cap->rule->decision), place, who);
     } else {
         remedy->rule = narrowest_rule(denial);
         remedy->advice = rival != NULL ? xasprintf("in place of the rule at %s", place) : NULL;

@@ -1,6 +1,7 @@
 #include "agentd/fleet/standing.h"
 
 #include "common/base/clock.h"
+#include "common/policy/citation.h"
 
 #include <inttypes.h>
 
@@ -45,6 +46,7 @@ static int check_offline(const struct standing *standing, int64_t now_ms, struct
     clock_format(last_ms, time);
     error_set(error, "the ceiling's .max_offline has passed: the last verified sync was %s%s",
               last_ms != 0 ? "at " : "not recorded", last_ms != 0 ? time : "");
+    policy_blame_setting(standing->trust.policy, "max_offline", (double)limit_ms, error);
     return add_cause(&standing->progress, error);
 }
 
@@ -73,8 +75,9 @@ int standing_check(const struct standing *standing, int64_t now_ms, struct error
     }
     if (standing_settings(standing)->seal == POLICY_SEAL_CARD &&
         standing->member.enrolment.key.algorithm != KEY_P256) {
-        return error_set(error, "the ceiling has .seal = .card, and this device's key is not on "
-                                "one. Enrol again with 'chock-agentd enroll --key PKCS11-URI'");
+        error_set(error, "the ceiling has .seal = .card, and this device's key is not on one. "
+                         "Enrol again with 'chock-agentd enroll --key PKCS11-URI'");
+        return policy_blame_setting(standing->trust.policy, "seal", POLICY_SEAL_CARD, error);
     }
     return check_offline(standing, now_ms, error);
 }

@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "common/crypto/random.h"
 #include "common/policy/action.h"
+#include "common/policy/citation.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -130,9 +131,11 @@ static int reserve(struct gateway *gateway, struct turn *turn, struct error *err
     turn->reserved = turn_worst_case(turn);
     if (!purse_reserve(&gateway->purse, turn->reserved, &left)) {
         gateway->ran_out = true;
-        return error_set(error,
-                         "the request could cost %.4f %s, and %.4f is left of the budget of %g",
-                         turn->reserved, gateway->currency, left, gateway->purse.budget);
+        AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
+        error_set(error, "the request could cost %.4f %s, and %.4f is left of the budget of %g",
+                  turn->reserved, gateway->currency, left, gateway->purse.budget);
+        return policy_blame_setting(policy, "budget.max_cost",
+                                    policy_settings(policy)->budget.max_cost, error);
     }
     return 0;
 }

@@ -151,11 +151,12 @@ int host_find_session(const struct host_place *place, const char *root, const ch
         session_record_finish(&matches.items[--matches.count]);
     }
     if (matches.count == 0 && last) {
-        return error_set(error, "the project at %s has no sessions", root);
+        return error_set(
+            error, "the project at %s has no sessions. Start one with: chock exec -- CMD", root);
     }
     if (matches.count == 0) {
         return error_set(error,
-                         "the project at %s has no session \"%s\". `chock sessions` lists them",
+                         "the project at %s has no session \"%s\". 'chock sessions' lists them",
                          root, name);
     }
     if (matches.count > 1 && !last) {

@@ -43,7 +43,8 @@ static const cJSON *login_for(const struct choice_sources *sources, const char *
     return json_get(json_get(sources->logins, "providers"), name);
 }
 
-static char *known_names(const struct choice_sources *sources)
+static int refuse_unknown(const struct choice_sources *sources, const char *name,
+                          struct error *error)
 {
     const struct policy_providers *lists[] = {&sources->config->providers,
                                               organisation_providers(sources->policy)};
@@ -58,7 +59,11 @@ static char *known_names(const struct choice_sources *sources)
     JSON_EACH (login, stored) {
         strings_add_unique(&names, login->string);
     }
-    return names.count > 0 ? strings_join(&names, ", ") : xstrdup("none");
+    AUTO_FREE char *known = names.count > 0 ? strings_join(&names, ", ") : xstrdup("none");
+    const char *near = text_suggest(name, strings_vector(&names));
+    error_set(error, "there is no provider called %s (known: %s)", name, known);
+    return near != NULL ? error_advise(error, "Did you mean %s?", near)
+                        : error_advise(error, "Add it with: chock login --provider %s", name);
 }
 
 static const char *default_name(const struct choice_sources *sources)
@@ -130,11 +135,7 @@ static int describe(const struct choice_sources *sources, const char *name,
                          name, name);
     }
     if (!found->has_kind) {
-        AUTO_FREE char *names = known_names(sources);
-        return error_set(error,
-                         "there is no provider called %s (known: %s). Add it with: chock login "
-                         "--provider %s",
-                         name, names, name);
+        return refuse_unknown(sources, name, error);
     }
     if (found->base_url == NULL && (found->base_url = kinds[found->kind].base_url) == NULL) {
         return error_set(

@@ -1,5 +1,6 @@
 #include "agentd/session/call.h"
 
+#include "agentd/session/confine.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -102,6 +103,8 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
     struct policy_key typed = {call->action, call->tool, call->model, call->agent_kind};
     if (program == NULL && gate_foresee(call->session->gate, &typed).decision != POLICY_DENY) {
         error_set(error, "%s: there is no such program in the sandbox", argv->items[0]);
+        error_advise(error,
+                     "Check that it is on PATH, or add its directory to .read_paths in config.zon");
         error->number = ENOENT;
         return -1;
     }
@@ -193,6 +196,12 @@ int call_wait(struct call *call, struct error *error)
     return recorder_link_append(call->session->link, event, error);
 }
 
+static char *blame_limit(const struct call *call, const char *ending, bool of_memory)
+{
+    AUTO_FREE char *citation = session_cite_limit(call->session, of_memory);
+    return xasprintf("%s. %.*s", ending, (int)strlen(citation) - 1, citation);
+}
+
 char *call_describe_ending(const struct call *call)
 {
     const char *detail = call->outcome.detail;
@@ -206,9 +215,9 @@ char *call_describe_ending(const struct call *call)
     case ENDED_BY_TIME:
         return xstrdup("the time limit ended the command");
     case ENDED_BY_MEMORY:
-        return xstrdup("the memory limit (.limits.memory) ended the command");
+        return blame_limit(call, "the memory limit ended the command", true);
     case ENDED_BY_PROCESSES:
-        return xstrdup("the command failed at the process limit (.limits.processes)");
+        return blame_limit(call, "the command failed at the process limit", false);
     case ENDED_BY_SCRATCH:
         return xstrdup("the command failed with the scratch space (/tmp and the home directory) "
                        "at its limit");

@@ -7,6 +7,8 @@
 #include "agentd/session/masks.h"
 #include "agentd/session/toolchains.h"
 #include "common/base/text.h"
+#include "common/policy/citation.h"
+#include "sandbox/layer.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -55,18 +57,33 @@ static uint64_t machine_memory(void)
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-struct policy_resources session_resolve_limits(const struct session *session,
-                                               const struct policy *policy)
+static uint64_t machine_processors(void)
 {
     cpu_set_t usable;
     long cpus = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable)
                                                                    : sysconf(_SC_NPROCESSORS_ONLN);
+    return (uint64_t)cpus;
+}
+
+struct policy_resources session_resolve_limits(const struct session *session,
+                                               const struct policy *policy)
+{
     /* The default goes in under the ceilings, which could otherwise raise it. */
     struct policy_limits defaults = session->config.limits;
     if (policy_amount_resolve(&defaults.processes, 1) == 0) {
         defaults.processes.absolute = PLAN_DEFAULT_PROCESSES;
     }
-    return policy_resolve_limits(policy, &defaults, (uint64_t)cpus, machine_memory());
+    return policy_resolve_limits(policy, &defaults, machine_processors(), machine_memory());
+}
+
+char *session_cite_limit(const struct session *session, bool of_memory)
+{
+    const struct policy *policy = session->loaded.policy;
+    struct policy_resources limits = session_resolve_limits(session, policy);
+    return of_memory ? policy_cite_setting(policy, "limits.memory", (double)limits.memory,
+                                           machine_memory())
+                     : policy_cite_setting(policy, "limits.processes", (double)limits.processes,
+                                           machine_processors());
 }
 
 static void set_limits(const struct session *session, struct sandbox_plan *plan)
@@ -144,7 +161,10 @@ int session_open_sandbox(struct session *session, struct error *error)
         return -1;
     }
     if (sandbox_complete(session->sandbox, &plan, error) < 0) {
-        return -1;
+        bool is_demanded = plan.min_landlock_abi > 0 && layer_blamed(error) == LAYER_LANDLOCK;
+        return is_demanded ? policy_blame_setting(session->loaded.policy, "min_landlock_abi",
+                                                  plan.min_landlock_abi, error)
+                           : -1;
     }
     if (json_is_true(session->request, "trace_files")) {
         session->traced =

@@ -5,6 +5,7 @@
 #include "agentd/session/call.h"
 #include "agentd/session/confine.h"
 #include "agentd/session/kinds.h"
+#include "agentd/session/masks.h"
 #include "agentd/session/protocol.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -129,6 +130,19 @@ static int attend(struct run *run, const struct permit *permit, struct error *er
     return result;
 }
 
+/* A shell that meets a masked program says only "Permission denied", and exits with one of these.
+ */
+static void explain_masks(const struct session *session, int status)
+{
+    AUTO_FREE char *refusals = status == STATUS_REFUSED || status == STATUS_NOT_FOUND
+                                   ? masks_describe(session->loaded.policy)
+                                   : NULL;
+    if (refusals != NULL) {
+        front_note(session->front, NOTE_STATUS, "if a program would not run, this may be why:%s",
+                   refusals);
+    }
+}
+
 static int run_command(struct session *session, const struct strings *argv, struct wrap *wrap,
                        struct error *error)
 {
@@ -159,6 +173,7 @@ static int run_command(struct session *session, const struct strings *argv, stru
             front_note(session->front, NOTE_PLAIN, "%s", ending);
         }
         status = run.call.passed_output_limit ? 128 + SIGKILL : run.call.outcome.status;
+        explain_masks(session, status);
         wrap_conclude(wrap, status);
     }
     call_finish(&run.call);

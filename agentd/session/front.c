@@ -352,7 +352,7 @@ static const char *await_answer(struct front *front)
             return "the command ended first";
         }
         if (!someone_can_answer(front)) {
-            return "there is no terminal to ask on";
+            return FRONT_NO_TERMINAL;
         }
         if (clock_timeout_until(end) == 0) {
             return "nobody answered in time";

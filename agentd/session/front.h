@@ -40,6 +40,8 @@ int front_send(struct front *front, const cJSON *body, const int *fds, size_t fd
 /* Waits for that front end's next message of this type. Fails once the session is cancelled. */
 int front_receive(struct front *front, const char *type, cJSON **body, struct error *error);
 
+#define FRONT_NO_TERMINAL "there is no terminal to ask on"
+
 struct front_answer {
     char word[32];       /* What a person answered; "" if nobody did. */
     const char *method;  /* "terminal" or "approve". */

@@ -409,6 +409,9 @@ static int refuse(const struct passage *passage, struct error *error)
         if (passage->refusal != NULL) {
             error_advise(error, "It was refused because %s.", passage->refusal);
         }
+        if (text_equal(passage->refusal, FRONT_NO_TERMINAL)) {
+            error_advise(error, "With --approval-timeout, 'chock approve' can answer.");
+        }
         if (passage->review != NULL && !json_is_true(passage->review, "approved")) {
             error_advise(error, "The review: %s", json_string_or(passage->review, "reason", ""));
         }

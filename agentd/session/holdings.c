@@ -129,13 +129,15 @@ static bool is_in_use(const struct holdings *holdings, const struct policy_key *
 
 /* A subagent may do only what its ancestors may. One that has ended holds nothing. */
 static enum policy_decision decide(const struct holdings *holdings, const struct policy *policy,
-                                   struct policy_key key)
+                                   struct policy_key key, struct policy_verdict *narrowest)
 {
     const char *own_kind = key.agent_kind;
     enum policy_decision decision = POLICY_ALLOW;
     for (size_t index = 0; index < holdings->lineage.count; index++) {
         key.agent_kind = holdings->lineage.items[index];
-        decision = policy_decision_combine(decision, policy_decide(policy, &key).decision);
+        struct policy_verdict verdict = policy_decide(policy, &key);
+        *narrowest = index == 0 || verdict.decision < narrowest->decision ? verdict : *narrowest;
+        decision = policy_decision_combine(decision, verdict.decision);
         if (text_equal(key.agent_kind, own_kind)) {
             return decision;
         }
@@ -143,7 +145,8 @@ static enum policy_decision decide(const struct holdings *holdings, const struct
     return POLICY_ALLOW;
 }
 
-const char *holdings_find_lost(const struct holdings *holdings, const struct policy *policy)
+const char *holdings_find_lost(const struct holdings *holdings, const struct policy *policy,
+                               struct policy_verdict *verdict)
 {
     const cJSON *event = NULL;
     JSON_EACH (event, holdings->decisions) {
@@ -152,7 +155,7 @@ const char *holdings_find_lost(const struct holdings *holdings, const struct pol
         enum policy_decision then = POLICY_ALLOW;
         policy_decision_parse(json_string_or(event, "decision", ""), &then, &(struct error){0});
         if (is_in_use(holdings, &key) &&
-            policy_decision_combine(then, decide(holdings, policy, key)) != then) {
+            policy_decision_combine(then, decide(holdings, policy, key, verdict)) != then) {
             return key.action;
         }
     }

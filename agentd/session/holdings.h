@@ -15,9 +15,12 @@ NEVER_NULL struct holdings *holdings_create(const char *root, const char *direct
 /* Takes in an event of the session or of a subagent, in the order of recording. */
 void holdings_add(struct holdings *holdings, const cJSON *event);
 
-/* The action of something in use that `policy` treats more narrowly than it was decided, or NULL.
+/*
+ * The action of something in use that `policy` treats more narrowly than it was decided, with the
+ * verdict that does so; or NULL.
  */
-const char *holdings_find_lost(const struct holdings *holdings, const struct policy *policy);
+const char *holdings_find_lost(const struct holdings *holdings, const struct policy *policy,
+                               struct policy_verdict *verdict);
 
 /* Takes NULL. */
 void holdings_destroy(struct holdings *holdings);

@@ -3,6 +3,7 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/policy/action.h"
+#include "common/policy/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,11 +29,31 @@ static void find_denied_names(const struct policy *policy, struct strings *names
             struct policy_key key = {.action = action, .tool = POLICY_COMMAND_TOOL};
             AUTO_FREE char *name = action_label_text(action + strlen(PREFIX));
             if (name != NULL && policy_decide(policy, &key).decision == POLICY_DENY) {
-                strings_add(names, name);
+                strings_add_unique(names, name);
             }
         }
     }
     strings_sort(names);
+}
+
+char *masks_describe(const struct policy *policy)
+{
+    enum { MOST_NAMED = 3 };
+    AUTO_STRINGS struct strings names = {0};
+    struct buffer text = {0};
+    find_denied_names(policy, &names);
+    for (size_t index = 0; index < names.count && index < MOST_NAMED; index++) {
+        AUTO_FREE char *action = action_join("exec.path", names.items[index]);
+        struct policy_verdict verdict = policy_decide(
+            policy, &(struct policy_key){.action = action, .tool = POLICY_COMMAND_TOOL});
+        AUTO_FREE char *refusal = policy_verdict_refusal(&verdict, action);
+        buffer_printf(&text, "\n%s", refusal);
+    }
+    if (names.count > MOST_NAMED) {
+        buffer_printf(&text, "\nFor the other %zu, see: chock policy explain exec.path.NAME",
+                      names.count - MOST_NAMED);
+    }
+    return names.count > 0 ? buffer_steal(&text) : NULL;
 }
 
 /* Every file in those places. */

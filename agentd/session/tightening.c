@@ -4,6 +4,7 @@
 #include "agentd/session/outgrown.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/policy/verdict.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -36,7 +37,9 @@ struct tightening {
 static void stop_session(struct tightening *tightening, const char *phrase)
 {
     if (!error_is_set(&tightening->reason)) {
-        error_record(&tightening->reason, "the session was stopped, with any work kept: %s %s",
+        error_record(&tightening->reason,
+                     "the session was stopped, with any work kept: %s %s. Only the organisation "
+                     "can change this.",
                      tightening->latest, phrase);
         front_stop(tightening->session->front);
         eventfd_write(tightening->bell, 1);
@@ -45,9 +48,13 @@ static void stop_session(struct tightening *tightening, const char *phrase)
 
 static void review_use(struct tightening *tightening)
 {
-    const char *lost = holdings_find_lost(tightening->holdings, tightening->policy);
+    struct policy_verdict verdict = {0};
+    const char *lost = holdings_find_lost(tightening->holdings, tightening->policy, &verdict);
     if (lost != NULL) {
-        AUTO_FREE char *phrase = xasprintf("no longer allows %s", lost);
+        AUTO_FREE char *place = verdict.rule != NULL
+                                    ? policy_rule_place(verdict.source, verdict.rule)
+                                    : xstrdup("no rule grants it");
+        AUTO_FREE char *phrase = xasprintf("no longer allows %s (%s)", lost, place);
         stop_session(tightening, phrase);
     }
     if (tightening->landlock_abi > 0 &&
@@ -64,9 +71,9 @@ static void review_layer(struct tightening *tightening, const struct policy_laye
         review_use(tightening);
         phrase = outgrown_describe(tightening->session, tightening->policy);
     } else if (halt->reason != NULL) {
-        phrase = xasprintf("denies everything (%s)", halt->reason);
+        phrase = xasprintf("denies everything (%s) at line %zu", halt->reason, halt->line);
     } else {
-        phrase = xstrdup("denies everything");
+        phrase = xasprintf("denies everything at line %zu", halt->line);
     }
     if (phrase != NULL) {
         stop_session(tightening, phrase);

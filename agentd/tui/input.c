@@ -103,8 +103,8 @@ static void run_command(struct tui *tui, const char *name)
         return;
     }
     const char *near = text_suggest(name, names);
-    notify(tui, near != NULL ? xasprintf("There is no %s; did you mean %s?", name, near)
-                             : xasprintf("There is no %s; see /help", name));
+    notify(tui, near != NULL ? xasprintf("There is no %s. Did you mean %s?", name, near)
+                             : xasprintf("There is no %s. See /help", name));
 }
 
 /* A task may start with a path, so only one bare word is a command. */

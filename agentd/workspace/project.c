@@ -91,7 +91,7 @@ int project_check_root(const char *root, const struct strings *own_directories, 
     if (path_is_within(real_home, root)) {
         return error_set(error,
                          "the project %s holds your home directory. Run chock in a project's "
-                         "own directory, after `git init` if a repository above it is in the way",
+                         "own directory, after 'git init' if a repository above it is in the way",
                          root);
     }
     AUTO_STRINGS struct strings own = {0};

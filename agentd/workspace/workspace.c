@@ -264,7 +264,7 @@ int workspace_resume(const struct workspace_request *request, const char *holder
     if (exposed != NULL) {
         return error_set(error,
                          "today's policy hides %s, and the kept copy does not. Land the work with "
-                         "`chock apply %s`, and then resume",
+                         "'chock apply %s', and then resume",
                          exposed, holder);
     }
     if (request->read_only) {

@@ -17,7 +17,10 @@
 
 enum { QUIET_MS = 500, FRAME_MS = 125, USUAL_COLUMNS = 80 };
 
-#define ERASE_LINE "\r\033[K"
+/* The line is drawn after the cursor, which stays put, so no unfinished line is ever erased. */
+#define ERASE_REST "\033[K"
+#define BEFORE_LINE "\0337\033[?7l"
+#define AFTER_LINE ERASE_REST "\033[?7h\0338"
 
 static atomic_bool line_taken;
 static bool line_shown; /* Under the lock of stderr. */
@@ -26,7 +29,7 @@ void activity_hide(void)
 {
     flockfile(stderr);
     if (line_shown) {
-        fputs(ERASE_LINE, stderr);
+        fputs(ERASE_REST, stderr);
         line_shown = false;
     }
 }
@@ -50,11 +53,10 @@ static void draw(const struct activity *activity, int64_t elapsed_ms)
     }
     buffer_printf(&line, " (%" PRId64 " s)", elapsed_ms / 1000);
 
-    /* A line that wrapped could not be erased. */
     int columns = width_of_terminal(STDERR_FILENO);
     size_t kept = width_fit(line.data, (columns > 0 ? columns : USUAL_COLUMNS) - 1);
     flockfile(stderr);
-    fprintf(stderr, ERASE_LINE "%.*s", (int)kept, line.data);
+    fprintf(stderr, BEFORE_LINE "%.*s" AFTER_LINE, (int)kept, line.data);
     line_shown = true;
     funlockfile(stderr);
 }

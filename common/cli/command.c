@@ -1,8 +1,10 @@
 #include "common/cli/command.h"
 
 #include "common/base/text.h"
+#include "common/cli/activity.h"
 #include "common/cli/help.h"
 #include "common/cli/output.h"
+#include "common/cli/suggest.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -75,16 +77,6 @@ int cli_number(const struct cli_call *call, const char *name, uint64_t minimum, 
     return 0;
 }
 
-static int unknown(const char *kind, const char *word, const struct strings *choices,
-                   struct error *error)
-{
-    const char *near = text_suggest(word, strings_vector(choices));
-    if (near != NULL) {
-        return error_set(error, "unknown %s '%s'; did you mean '%s'?", kind, word, near);
-    }
-    return error_set(error, "unknown %s '%s'", kind, word);
-}
-
 /* Reads the option at `**cursor`, and steps over its value if that is the next word. */
 static int parse_option(struct cli_call *call, char ***cursor, struct error *error)
 {
@@ -93,11 +85,7 @@ static int parse_option(struct cli_call *call, char ***cursor, struct error *err
     AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
     const struct cli_option *option = name[1] == '-' ? find_option(call->command, name + 2) : NULL;
     if (option == NULL) {
-        AUTO_STRINGS struct strings names = {0};
-        for (size_t index = 0; (option = cli_option_at(call->command, index)) != NULL; index++) {
-            strings_addf(&names, "--%s", option->name);
-        }
-        return unknown("option", name, &names, error);
+        return suggest_option(call->command, name, error);
     }
     if (!option->repeats && cli_flag(call, option->name)) {
         return error_set(error, "%s is given twice", name);
@@ -133,12 +121,22 @@ static int parse_words(struct cli_call *call, char **cursor, struct error *error
     return 0;
 }
 
+static const struct cli_command *find_command(const struct cli_command *parent, const char *name)
+{
+    const struct cli_command *const *choice = parent->subcommands;
+    while (choice != NULL && *choice != NULL && !text_equal((*choice)->name, name)) {
+        choice++;
+    }
+    return choice != NULL ? *choice : NULL;
+}
+
 static int check_complete(const struct cli_call *call, struct error *error)
 {
     const struct cli_command *command = call->command;
     const struct cli_option *option = NULL;
     if (command->run == NULL) {
-        return error_set(error, "a command is needed");
+        AUTO_FREE char *list = suggest_list_commands(command);
+        return error_set(error, "a command is needed: %s", list);
     }
     for (size_t index = 0; (option = cli_option_at(command, index)) != NULL; index++) {
         if (option->required && !cli_flag(call, option->name)) {
@@ -150,8 +148,11 @@ static int check_complete(const struct cli_call *call, struct error *error)
     }
     if (command->max_arguments != CLI_ANY_NUMBER &&
         call->arguments.count > (size_t)command->max_arguments) {
-        return error_set(error, "unexpected argument '%s'",
-                         call->arguments.items[command->max_arguments]);
+        const char *word = call->arguments.items[command->max_arguments];
+        error_set(error, "unexpected argument '%s'", word);
+        return find_command(command, word) != NULL
+                   ? error_advise(error, "A command goes before its options")
+                   : -1;
     }
     return 0;
 }
@@ -160,20 +161,28 @@ static int check_complete(const struct cli_call *call, struct error *error)
 static int descend(struct cli_call *call, char ***cursor, struct buffer *words, struct error *error)
 {
     while (call->command->subcommands != NULL && **cursor != NULL && (**cursor)[0] != '-') {
-        AUTO_STRINGS struct strings names = {0};
-        const struct cli_command *const *choice = call->command->subcommands;
-        for (; *choice != NULL && !text_equal((*choice)->name, **cursor); choice++) {
-            if (!(*choice)->hidden) {
-                strings_add(&names, (*choice)->name);
-            }
+        const char *word = *(*cursor)++;
+        const struct cli_command *choice = find_command(call->command, word);
+        if (choice != NULL) {
+            call->command = choice;
+            buffer_printf(words, " %s", word);
+        } else if (text_equal(word, "help") || text_equal(word, "version")) {
+            *ARRAY_PUSH(call->given, call->given_count) =
+                (struct cli_given){find_option(call->command, word), ""};
+        } else {
+            return suggest_command(call->command, words->data, word, error);
         }
-        if (*choice == NULL) {
-            return unknown("command", **cursor, &names, error);
-        }
-        call->command = *choice;
-        buffer_printf(words, " %s", *(*cursor)++);
     }
     return 0;
+}
+
+static int run_command(const struct cli_call *call, struct error *error)
+{
+    AUTO_ACTIVITY struct activity activity = {0};
+    if (call->command->activity != NULL) {
+        activity_start(&activity, "%s", call->command->activity);
+    }
+    return call->command->run(call, error);
 }
 
 static int dispatch(const struct cli_command *program, struct cli_call *call, char **cursor)
@@ -195,7 +204,7 @@ static int dispatch(const struct cli_command *program, struct cli_call *call, ch
         output_error("%s\nSee '%s --help'.", error.message, words.data);
         return call->command->usage_status != 0 ? call->command->usage_status : 2;
     }
-    int status = call->command->run(call, &error);
+    int status = run_command(call, &error);
     if (error_is_set(&error)) {
         output_error("%s", error.message);
     }

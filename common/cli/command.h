@@ -31,6 +31,8 @@ struct cli_command {
     const char *arguments; /* As --help shows them: "ID [FILE]". */
     const char *summary;   /* One line, without a full stop. */
     const char *details;   /* More for --help, such as exit statuses; may be NULL. */
+    const char *advice;    /* For a word that is nothing like a subcommand; may be NULL. */
+    const char *activity;  /* The label of a progress line for the whole run: see activity.h. */
     const struct cli_option *options;
     const struct cli_option *shared_options;      /* A second table, shared between commands. */
     const struct cli_command *const *subcommands; /* NULL-terminated. */

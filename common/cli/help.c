@@ -1,5 +1,8 @@
 #include "common/cli/help.h"
 
+#include "common/cli/output.h"
+#include "common/cli/width.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -24,6 +27,34 @@ const struct cli_option *cli_option_at(const struct cli_command *command, size_t
     return NULL;
 }
 
+static void print_heading(const char *title)
+{
+    printf("\n%s%s:%s\n", output_style(stdout, STYLE_BOLD), title,
+           output_style(stdout, STYLE_PLAIN));
+}
+
+/* On a terminal, a paragraph is filled to its width. Indented lines are examples, and stay. */
+static void print_details(const char *details)
+{
+    enum { NEARLY_FULL = 60 };
+    AUTO_BUFFER struct buffer paragraph = {0};
+    bool fills = width_of_terminal(fileno(stdout)) > 0;
+    putchar('\n');
+    while (*details != '\0') {
+        size_t length = strcspn(details, "\n");
+        const char *next = details + length + (details[length] == '\n');
+        bool goes_on = fills && length >= NEARLY_FULL && details[0] != ' ' &&
+                       details[length - 1] != '.' && strchr(" \n", *next) == NULL;
+        buffer_printf(&paragraph, "%.*s%s", (int)length, details, goes_on ? " " : "");
+        if (!goes_on) {
+            width_print_hanging(buffer_text(&paragraph), 0);
+            putchar('\n');
+            buffer_truncate(&paragraph, 0);
+        }
+        details = next;
+    }
+}
+
 /* `cells` alternates between a name and its description. */
 static void print_section(const char *title, const struct strings *cells)
 {
@@ -33,10 +64,12 @@ static void print_section(const char *title, const struct strings *cells)
         width = length > width ? length : width;
     }
     if (cells->count > 0) {
-        printf("\n%s:\n", title);
+        print_heading(title);
     }
     for (size_t index = 0; index < cells->count; index += 2) {
-        printf("  %-*s  %s\n", width, cells->items[index], cells->items[index + 1]);
+        printf("  %-*s  ", width, cells->items[index]);
+        width_print_hanging(cells->items[index + 1], width + 4);
+        putchar('\n');
     }
 }
 
@@ -58,7 +91,10 @@ void cli_print_help(const struct cli_command *command, const char *words)
                      option->repeats ? " (repeatable)" : "");
     }
 
-    printf("%s: %s\n\nUsage:\n", words, command->summary);
+    printf("%s: ", words);
+    width_print_hanging(command->summary, (int)strlen(words) + 2);
+    putchar('\n');
+    print_heading("Usage");
     if (command->run != NULL) {
         printf("  %s [options]%s%s\n", words, command->arguments != NULL ? " " : "",
                command->arguments != NULL ? command->arguments : "");
@@ -69,6 +105,6 @@ void cli_print_help(const struct cli_command *command, const char *words)
     print_section("Commands", &subcommands);
     print_section("Options", &options);
     if (command->details != NULL) {
-        printf("\n%s\n", command->details);
+        print_details(command->details);
     }
 }

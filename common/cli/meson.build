@@ -3,6 +3,7 @@ common_sources += files(
   'command.c',
   'help.c',
   'output.c',
+  'suggest.c',
   'table.c',
   'width.c',
 )

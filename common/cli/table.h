@@ -16,5 +16,6 @@ void table_init(struct table *table, const char *const *headings);
 /* Adds the next cell, sanitised; rows fill from left to right. */
 void table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Numbers line up at the right. On a narrow terminal the last column wraps within itself. */
 void table_print(const struct table *table);
 void table_finish(struct table *table);

@@ -3,9 +3,13 @@
 #include "common/base/text.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 #include <wchar.h>
+
+enum { LEAST_ROOM = 24 };
 
 int width_of_character(uint32_t character)
 {
@@ -41,6 +45,18 @@ size_t width_fit(const char *text, int columns)
 {
     int used = 0;
     return measure(text, columns, &used);
+}
+
+void width_print_hanging(const char *text, int column)
+{
+    int room = width_of_terminal(STDOUT_FILENO) - column;
+    for (size_t fits = 0; room >= LEAST_ROOM && text[fits = width_fit(text, room)] != '\0';) {
+        const char *space = memrchr(text + 1, ' ', fits);
+        size_t length = space != NULL ? (size_t)(space - text) : fits;
+        printf("%.*s\n%*s", (int)length, text, column, "");
+        text += length + (space != NULL);
+    }
+    fputs(text, stdout);
 }
 
 int width_of_terminal(int fd)

@@ -11,5 +11,9 @@ int width_of_text(const char *text);
 /* How many bytes from the start of `text` fit in `columns`. It never splits a character. */
 size_t width_fit(const char *text, int columns);
 
+/* Prints `text` from `column` on stdout, breaking it between words so that each row starts there.
+ * It breaks nothing unless stdout is a terminal with room for a few words. */
+void width_print_hanging(const char *text, int column);
+
 /* The columns of the terminal at `fd`, or 0 if it is none or has no size. */
 int width_of_terminal(int fd);

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/cli/activity.h"
 #include "common/http/libcurl.h"
 #include "common/http/proxy.h"
 #include "common/http/signature.h"
@@ -121,6 +122,10 @@ static int read_answer(const struct api *api, const struct http_response *respon
     } else {
         error_set(error, "%s answered with HTTP status %ld", api->address->url, response->status);
     }
+    if (response->status == 401 && api->token != NULL) {
+        error_advise(error,
+                     "An admin can make one with 'chockctl tokens create', for --token-file");
+    }
     if (response->status == 404 || response->status == 409) {
         error->number = response->status == 404 ? ENOENT : EEXIST;
     } else if (response->status == 403 && json_is_true(refusal, "revoked")) {
@@ -133,6 +138,10 @@ static int read_answer(const struct api *api, const struct http_response *respon
 static int send_request(const struct api *api, const struct http_request *request,
                         struct http_response *response, struct error *error)
 {
+    AUTO_ACTIVITY struct activity activity = {0};
+    if (api->token != NULL) {
+        activity_start(&activity, "waiting for %s", api->address->url);
+    }
     int result = http_client_send(api->client, request, response, error);
     if (result < 0 && error->number == EPERM && api->repin != NULL && api->repin(api->context)) {
         error_clear(error);
@@ -173,7 +182,14 @@ int api_call(const struct api *api, const char *target, const cJSON *body, cJSON
     }
     AUTO_HTTP_RESPONSE struct http_response response = {0};
     if (send_request(api, &request, &response, error) < 0) {
-        return error_wrap(error, "cannot reach %s", api->address->url);
+        error_wrap(error, "cannot reach %s", api->address->url);
+        if (api->token == NULL) {
+            return -1;
+        }
+        return error_advise(
+            error, error->number == EPERM
+                       ? "If it has a new key, get the pin from whoever runs it, and give --pin"
+                       : "Check that chock-policyd runs there, or give --server");
     }
     return read_answer(api, &response, answer, error);
 }

@@ -171,6 +171,10 @@ static void layer_destroy(struct policy_layer *layer)
     policy_settings_finish(&layer->settings);
     policy_project_finish(&layer->project);
     policy_providers_finish(&layer->providers);
+    for (size_t index = 0; index < layer->statement_count; index++) {
+        free(layer->statements[index].pattern);
+    }
+    free(layer->statements);
     policy_layer_release(&layer->defaults);
     free(layer->record.subject);
     free(layer->record.issuer);

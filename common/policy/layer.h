@@ -38,6 +38,15 @@ struct policy_rule {
     size_t column;
 };
 
+/* Where a layer states a setting that can refuse something. */
+struct policy_statement {
+    const char *name; /* As in "budget.max_cost". */
+    char *pattern;    /* For one of a list of paths; NULL otherwise. */
+    double value;
+    double percent; /* In place of the value, if above 0. */
+    size_t line;
+};
+
 /* What a ceiling says about itself. Absent parts are NULL or 0. */
 struct policy_record {
     int64_t version; /* 1 if it does not say. */
@@ -58,6 +67,8 @@ struct policy_layer {
 
     struct policy_settings settings; /* Its own. For those in force, see policy_settings. */
     struct policy_limits limits;
+    struct policy_statement *statements;
+    size_t statement_count;
     bool states_ship;
     struct policy_project project;
     struct policy_record record;

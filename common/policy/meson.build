@@ -1,5 +1,6 @@
 common_sources += files(
   'action.c',
+  'citation.c',
   'decision.c',
   'diff.c',
   'diff_rules.c',

@@ -114,6 +114,14 @@ static int parse_fleet(const struct zon_value *top, struct policy_layer *layer, 
         return -1;
     }
     settings->min_landlock_abi = (int)abi;
+    policy_note_statement(
+        layer, landlock,
+        (struct policy_statement){.name = "min_landlock_abi", .value = (double)abi});
+    policy_note_statement(layer, seal,
+                          (struct policy_statement){.name = "seal", .value = settings->seal});
+    policy_note_statement(layer, zon_field(top, "max_offline"),
+                          (struct policy_statement){.name = "max_offline",
+                                                    .value = (double)settings->max_offline_ms});
     layer->states_ship = ship != NULL && layer->kind != POLICY_LAYER_CEILING;
     return 0;
 }

@@ -184,6 +184,49 @@ static int parse_paths(const struct zon_value *list, struct strings *patterns, s
     return 0;
 }
 
+void policy_note_statement(struct policy_layer *layer, const struct zon_value *value,
+                           struct policy_statement statement)
+{
+    if (value != NULL) {
+        statement.line = value->place.line;
+        *ARRAY_PUSH(layer->statements, layer->statement_count) = statement;
+    }
+}
+
+static void note_paths(struct policy_layer *layer, const struct zon_value *top, const char *name,
+                       const struct strings *patterns)
+{
+    for (size_t index = 0; index < patterns->count; index++) {
+        policy_note_statement(
+            layer, &zon_field(top, name)->items[index],
+            (struct policy_statement){.name = name, .pattern = xstrdup(patterns->items[index])});
+    }
+}
+
+static void note_shared(struct policy_layer *layer, const struct zon_value *top)
+{
+    const struct policy_settings *settings = &layer->settings;
+    const struct policy_amount *processes = &layer->limits.processes;
+    const struct policy_amount *memory = &layer->limits.memory;
+    const struct policy_statement numbers[] = {
+        {.name = "budget.max_cost", .value = settings->budget.max_cost},
+        {.name = "subagents.max_depth", .value = (double)settings->max_depth},
+        {.name = "subagents.max_width", .value = (double)settings->max_width},
+        {.name = "limits.processes",
+         .value = (double)processes->absolute,
+         .percent = processes->percent},
+        {.name = "limits.memory", .value = (double)memory->absolute, .percent = memory->percent},
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++) {
+        const char *name = numbers[index].name;
+        AUTO_FREE char *block = xstrndup(name, strcspn(name, "."));
+        policy_note_statement(layer, zon_field(zon_field(top, block), name + strlen(block) + 1),
+                              numbers[index]);
+    }
+    note_paths(layer, top, "deny_read", &settings->deny_read);
+    note_paths(layer, top, "deny_write", &settings->deny_write);
+}
+
 int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
                         struct error *error)
 {
@@ -191,10 +234,12 @@ int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
     if (parse_budget(zon_field(top, "budget"), &settings->budget, error) < 0 ||
         parse_subagents(zon_field(top, "subagents"), settings, error) < 0 ||
         policy_parse_limits(zon_field(top, "limits"), &layer->limits, error) < 0 ||
-        parse_paths(zon_field(top, "deny_read"), &settings->deny_read, error) < 0) {
+        parse_paths(zon_field(top, "deny_read"), &settings->deny_read, error) < 0 ||
+        parse_paths(zon_field(top, "deny_write"), &settings->deny_write, error) < 0) {
         return -1;
     }
-    return parse_paths(zon_field(top, "deny_write"), &settings->deny_write, error);
+    note_shared(layer, top);
+    return 0;
 }
 
 int policy_parse_prices(const struct zon_value *list, struct policy_prices *prices,

@@ -27,3 +27,7 @@ int policy_parse_prices(const struct zon_value *list, struct policy_prices *pric
 /* Fails if an item before `index` has the same string in this field. */
 int policy_check_unique(const struct zon_value *list, size_t index, const char *field,
                         struct error *error);
+
+/* Records where a setting is stated, for citation.h. It does nothing if `value` is NULL. */
+void policy_note_statement(struct policy_layer *layer, const struct zon_value *value,
+                           struct policy_statement statement);

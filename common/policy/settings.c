@@ -139,7 +139,7 @@ void policy_settings_merge(struct policy_settings *merged, struct policy_layer *
         .max_width = DEFAULT_SUBAGENTS,
         .ship = merge_ship(layers, count),
     };
-    strings_add(&merged->deny_write, "**/chock.zon");
+    strings_add(&merged->deny_write, POLICY_OWN_FILES);
     for (size_t index = 0; index < count; index++) {
         if (layers[index]->kind == POLICY_LAYER_PROJECT) {
             merge_project(merged, &layers[index]->settings);

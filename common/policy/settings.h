@@ -61,6 +61,9 @@ extern const char *const policy_seal_names[];
 
 enum { POLICY_UNSTATED = -1 };
 
+/* Always part of deny_write. */
+#define POLICY_OWN_FILES "**/chock.zon"
+
 struct policy_settings {
     struct policy_budget budget;
     int64_t max_depth; /* Of subagents. POLICY_UNSTATED in a layer that does not say. */

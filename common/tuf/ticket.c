@@ -42,7 +42,11 @@ static int check_prefix(const char *kind, const char *text, struct error *error)
         return error_set(error, "expected the %s, but this is the %s", kind, other);
     }
     if (!text_starts_with(text, prefix)) {
-        return error_set(error, "expected the %s: one line that starts with %s1", kind, prefix);
+        error_set(error, "expected the %s: one line that starts with %s1", kind, prefix);
+        return error_advise(error, "Give %s on standard input",
+                            text_equal(kind, TICKET_CLAIM)
+                                ? "the file 'claim' from the server's state directory"
+                                : "what 'chockctl invite' prints");
     }
     if (!text_starts_with(text + strlen(prefix), "1.")) {
         return error_set(error, "the %s is of a version that this program cannot read: upgrade it",

@@ -47,5 +47,6 @@ const struct cli_command impact_command = {
     .shared_options = profile_options,
     .min_arguments = 1,
     .max_arguments = 1,
+    .activity = "replaying the sessions",
     .run = run,
 };

@@ -56,5 +56,6 @@ const struct cli_command mirror_command = {
     .shared_options = profile_options,
     .min_arguments = 1,
     .max_arguments = 1,
+    .activity = "copying the repository",
     .run = run,
 };

@@ -97,7 +97,8 @@ static int revoke_token(struct request *request, struct error *error)
         return -1;
     }
     if (token == NULL) {
-        return request_fail(request, 404, error, "no token is named '%.255s'", name);
+        return request_fail(request, 404, error,
+                            "no token is named '%.255s'. 'chockctl tokens' lists them", name);
     }
     json_set_string(request_answer(request), "name", name);
     if (auth_is_revoked(token)) {

@@ -70,7 +70,8 @@ int endpoint_listen(const char *address, char **url, struct error *error)
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, BACKLOG) < 0 ||
         getsockname(fd, &bound.any, &length) < 0) {
-        return error_errno(error, "cannot listen on %s", address);
+        error_errno(error, "cannot listen on %s", address);
+        return error_advise(error, "Choose another address or port with --listen");
     }
     *url = make_url(address, &bound);
     return fd_steal(&fd);

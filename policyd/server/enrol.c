@@ -55,7 +55,8 @@ static int revoke_invite(struct request *request, struct error *error)
         return -1;
     }
     if (invite == NULL) {
-        return request_fail(request, 404, error, "there is no invite %.64s", id);
+        return request_fail(request, 404, error,
+                            "there is no invite %.64s. 'chockctl invites' lists them", id);
     }
     json_set_string(request_answer(request), "id", id);
     if (auth_is_revoked(invite)) {

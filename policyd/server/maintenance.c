@@ -115,6 +115,7 @@ const struct cli_command backup_command = {
     .options = store_options,
     .min_arguments = 1,
     .max_arguments = 1,
+    .activity = "copying the database",
     .run = run_backup,
 };
 
@@ -148,6 +149,7 @@ const struct cli_command migrate_command = {
             {0},
         },
     .shared_options = store_options,
+    .activity = "copying the database",
     .run = run_migrate,
 };
 

@@ -13,7 +13,8 @@ static int find_device(struct request *request, const char *id, cJSON **device, 
         return -1;
     }
     if (*device == NULL) {
-        return request_fail(request, 404, error, "device %.64s is not enrolled here", id);
+        return request_fail(request, 404, error,
+                            "device %.64s is not enrolled here. 'chockctl devices' lists them", id);
     }
     json_set_string(request_answer(request), "device", id);
     return 0;

@@ -83,7 +83,9 @@ int handle_release(struct request *request, struct error *error)
         return -1;
     }
     if (release == NULL) {
-        return request_fail(request, 404, error, "there is no release %" PRId64, number);
+        return request_fail(request, 404, error,
+                            "there is no release %" PRId64 ". 'chockctl releases' lists them",
+                            number);
     }
     AUTO_FREE char *targets_path = tuf_metadata_path(TUF_TARGETS, number);
     json_set_string(files, targets_path, json_string(release, "content"));

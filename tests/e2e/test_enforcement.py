@@ -21,3 +21,4 @@ def test_a_kernel_below_the_ceilings_landlock_runs_nothing(fleet):
     fleet.publish(RULE % f".min_landlock_abi = {abi + 1}")
     result = fleet.device().exec("echo", "ran", status=125)
     assert result.stdout == "" and f"the policy needs {abi + 1}" in result.stderr
+    assert ".min_landlock_abi (org.zon:3). Only the organisation" in result.stderr

@@ -91,7 +91,7 @@ def test_follow_ups_queue_and_refused_work_can_be_offered_again(tmux, model):
     assert model.requests[-1].prompts[-1].endswith("Now read it")
     assert [result.text.split("\n")[0] for result in model.results[1:]] == ["one", "Because"]
     tmux.enter("/aply")
-    tmux.expect("did you mean /apply?")
+    tmux.expect("Did you mean /apply?")
     tmux.enter("/apply")
     tmux.answer("y")
     tmux.expect("applied: main")

@@ -1,0 +1,102 @@
+#include "common/policy/citation.h"
+
+#include "common/base/text.h"
+#include "common/policy/paths.h"
+#include "common/policy/verdict.h"
+
+#include <ctype.h>
+
+struct search {
+    const char *name;
+    const char *path; /* NULL when a number is sought. */
+    double value;
+    uint64_t whole;
+};
+
+static bool covers(const char *pattern, const char *path)
+{
+    AUTO_STRINGS struct strings list = {0};
+    strings_add(&list, pattern);
+    AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(&list);
+    return path_patterns_match(patterns, path) != NULL;
+}
+
+static char *lower_case(const char *text)
+{
+    char *copy = xstrdup(text);
+    for (char *letter = copy; *letter != '\0'; letter++) {
+        *letter = (char)tolower((unsigned char)*letter);
+    }
+    return copy;
+}
+
+static bool matches(const struct policy_statement *statement, const struct search *search)
+{
+    if (!text_equal(statement->name, search->name)) {
+        return false;
+    }
+    if (search->path != NULL) {
+        AUTO_FREE char *pattern = lower_case(statement->pattern);
+        AUTO_FREE char *path = lower_case(search->path);
+        return covers(statement->pattern, search->path) || covers(pattern, path);
+    }
+    struct policy_amount share = {.percent = statement->percent};
+    return search->value == (share.percent > 0
+                                 ? (double)policy_amount_resolve(&share, search->whole)
+                                 : statement->value);
+}
+
+/* The higher, the harder to change. */
+static int firmness(const struct policy_layer *layer)
+{
+    bool is_organisation = layer->kind == POLICY_LAYER_ORG || layer->kind == POLICY_LAYER_GROUP;
+    return is_organisation + policy_layer_kind_caps(layer->kind);
+}
+
+static char *cite(const struct policy *policy, const struct search *search)
+{
+    const struct policy_layer *source = NULL;
+    const struct policy_statement *found = NULL;
+    for (size_t position = 0; position < policy_layer_count(policy); position++) {
+        const struct policy_layer *layer = policy_layer_at(policy, position);
+        for (size_t index = 0; index < layer->statement_count; index++) {
+            if ((source == NULL || firmness(layer) > firmness(source)) &&
+                matches(&layer->statements[index], search)) {
+                source = layer;
+                found = &layer->statements[index];
+            }
+        }
+    }
+    if (found == NULL) {
+        return NULL;
+    }
+    AUTO_FREE char *pattern =
+        found->pattern != NULL ? xasprintf(" \"%s\"", found->pattern) : xstrdup("");
+    return xasprintf("The rule is .%s%s (%s:%zu). %s", found->name, pattern, source->name,
+                     found->line,
+                     policy_verdict_remedy(&(struct policy_verdict){.source = source}));
+}
+
+char *policy_cite_setting(const struct policy *policy, const char *name, double in_force,
+                          uint64_t whole)
+{
+    char *text = cite(policy, &(struct search){.name = name, .value = in_force, .whole = whole});
+    return text != NULL ? text
+                        : xasprintf("The project can change this with .%s in chock.zon.", name);
+}
+
+char *policy_cite_path(const struct policy *policy, const char *name, const char *path)
+{
+    AUTO_FREE char *folded = lower_case(path);
+    if (text_equal(name, "deny_write") && covers(POLICY_OWN_FILES, folded)) {
+        return xstrdup("No session may change a chock.zon, whatever the policy says.");
+    }
+    return cite(policy, &(struct search){.name = name, .path = path});
+}
+
+int policy_blame_setting(const struct policy *policy, const char *name, double in_force,
+                         struct error *error)
+{
+    AUTO_FREE char *citation = policy_cite_setting(policy, name, in_force, 0);
+    return error_advise(error, "%s", citation);
+}
