@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/bundle/bundle.h"
+#include "common/bundle/full_log.h"
 #include "common/cli/activity.h"
 #include "common/cli/output.h"
 #include "common/evidence/describe.h"
@@ -11,6 +12,7 @@
 #include "common/evidence/session_id.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
+#include "policyd/ctl/watch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,8 +23,9 @@ struct shown {
     struct profile profile;
     cJSON *answer; /* Holds the bundle. */
     struct attestation attestation;
-    char *state; /* Of the log on the server; NULL if none was shipped. */
-    int log;     /* A file without a name, once the log is complete. */
+    char *state;            /* Of the log on the server; NULL if none was shipped. */
+    int log;                /* A file without a name, once the log is complete. */
+    struct error rewritten; /* Why the sealed log is not the one that the device's heads named. */
 };
 
 static void shown_finish(struct shown *shown)
@@ -51,6 +54,9 @@ static int fetch_seal(struct shown *shown, const char *session, const char *dige
     if (!text_equal(seal->session, session) ||
         (digest != NULL && !text_equal(seal->digest, digest))) {
         return error_set(error, "the server sent another seal than the one asked for");
+    }
+    if (watch_bundle(&shown->profile, json_get(shown->answer, "bundle"), error) < 0) {
+        return -1;
     }
     for (size_t index = 0; index < shown->attestation.warnings.count; index++) {
         output_warning("%s", shown->attestation.warnings.items[index]);
@@ -136,10 +142,23 @@ static int scan_log(const struct shown *shown, int (*visit)(void *, const cJSON 
     return 0;
 }
 
+/* A log that was rewritten before it was sealed is the one that a reviewer most needs to read. */
+static int check_log(struct shown *shown, struct error *error)
+{
+    if (shown->log < 0) {
+        return 0;
+    }
+    lseek(shown->log, 0, SEEK_SET);
+    return full_log_verify(shown->log, &shown->attestation, &shown->rewritten) < 0
+               ? scan_log(shown, NULL, error)
+               : 0;
+}
+
 static const char *explain_log(const struct shown *shown)
 {
     if (shown->log >= 0) {
-        return "matches the seal";
+        return error_is_set(&shown->rewritten) ? "matches the seal, but not an earlier signed head"
+                                               : "matches the seal";
     }
     if (text_equal(shown->state, "partial")) {
         return "is still on its way";
@@ -207,14 +226,17 @@ static int run(const struct cli_call *call, struct error *error)
     CLEANUP(shown_finish) struct shown shown = {.log = -1};
     if (profile_open(call, &shown.profile, error) < 0 ||
         fetch_seal(&shown, session, digest, error) < 0 || fetch_log(&shown, error) < 0 ||
-        (shown.log >= 0 && scan_log(&shown, NULL, error) < 0)) {
+        check_log(&shown, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {
         print_json(&shown);
-        return 0;
+    } else if ((cli_flag(call, "jsonl") ? print_lines(&shown, error) : print_text(&shown, error)) <
+               0) {
+        return -1;
     }
-    return cli_flag(call, "jsonl") ? print_lines(&shown, error) : print_text(&shown, error);
+    *error = shown.rewritten;
+    return error_is_set(error) ? -1 : 0;
 }
 
 const struct cli_command sessions_show_command = {

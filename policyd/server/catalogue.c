@@ -8,6 +8,7 @@
 #include "policyd/store/releases.h"
 #include "policyd/store/settings.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,7 @@ enum {
 struct file {
     char *path;
     char *content;
+    char *member; /* The two of them as a member of a JSON object. */
     char sha256[SHA256_HEX_SIZE];
     int64_t root; /* The version, for a root. */
     char *group;  /* For a group's ceiling. */
@@ -44,6 +46,7 @@ static void edition_finish(struct edition *edition)
     for (size_t index = 0; index < edition->count; index++) {
         free(edition->files[index].path);
         free(edition->files[index].content);
+        free(edition->files[index].member);
         free(edition->files[index].group);
     }
     free(edition->files);
@@ -132,6 +135,10 @@ static struct file *add_file(struct edition *edition, char *path, const char *co
     struct file *file = ARRAY_PUSH(edition->files, edition->count);
     file->path = path;
     file->content = xstrdup(content);
+    AUTO_JSON cJSON *alone = json_object();
+    json_set_string(alone, path, content);
+    AUTO_FREE char *braced = json_print(alone);
+    file->member = xstrndup(braced + 1, strlen(braced) - 2);
     sha256_hex(content, strlen(content), file->sha256);
     AUTO_FREE char *chained = xasprintf("%s%s", edition->sha256, file->sha256);
     sha256_hex(chained, strlen(chained), edition->sha256);
@@ -262,4 +269,25 @@ void catalogue_offer(struct catalogue *catalogue, const struct catalogue_filter 
         }
     }
     pthread_mutex_unlock(&catalogue->mutex);
+}
+
+void catalogue_write_offer(struct catalogue *catalogue, const struct catalogue_filter *filter,
+                           struct buffer *out)
+{
+    char cursor[SHA256_HEX_SIZE];
+    const char *separator = "";
+    pthread_mutex_lock(&catalogue->mutex);
+    const struct edition *edition = &catalogue->edition;
+    make_cursor(edition, filter->groups, cursor);
+    buffer_printf(out, "\"release\":%" PRId64 ",\"cursor\":\"%s\",\"files\":{", edition->release,
+                  cursor);
+    for (size_t index = 0; index < edition->count; index++) {
+        if (is_needed(&edition->files[index], filter)) {
+            buffer_append_text(out, separator);
+            buffer_append_text(out, edition->files[index].member);
+            separator = ",";
+        }
+    }
+    pthread_mutex_unlock(&catalogue->mutex);
+    buffer_append_byte(out, '}');
 }

@@ -29,3 +29,7 @@ void catalogue_cursor(struct catalogue *catalogue, const struct strings *groups,
 /* Sets "release", "cursor" and "files" in `answer`. The timestamp is always among the files. */
 void catalogue_offer(struct catalogue *catalogue, const struct catalogue_filter *filter,
                      cJSON *answer);
+
+/* Appends the same three members as text, from files that were escaped once for the whole fleet. */
+void catalogue_write_offer(struct catalogue *catalogue, const struct catalogue_filter *filter,
+                           struct buffer *out);

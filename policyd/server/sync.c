@@ -110,8 +110,13 @@ int handle_sync(struct request *request, struct error *error)
         .have = json_get(request->body, "have"),
         .groups = &groups,
     };
-    cJSON *answer = request_answer(request);
-    catalogue_offer(catalogue, &filter, answer);
-    json_set_strings(answer, "groups", &groups);
+    AUTO_JSON cJSON *names = json_object();
+    request->text_type = "application/json";
+    buffer_append_text(&request->text, "{\"groups\":");
+    json_set_strings(names, "groups", &groups);
+    json_write(&request->text, names->child);
+    buffer_append_byte(&request->text, ',');
+    catalogue_write_offer(catalogue, &filter, &request->text);
+    buffer_append_text(&request->text, "}\n");
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <libpq-fe.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +26,25 @@ enum {
     TYPE_NUMERIC = 1700,
 };
 
-enum { MAX_PARAMETERS = 32 };
+enum { MAX_PARAMETERS = 32, MAX_PREPARED = 256, NAME_SIZE = 24 };
+
+struct parameters {
+    int count;
+    Oid types[MAX_PARAMETERS];
+    const char *texts[MAX_PARAMETERS];
+};
+
+struct prepared {
+    char *sql;
+    Oid types[MAX_PARAMETERS];
+};
+
+struct connection {
+    PGconn *handle;
+    struct prepared *prepared; /* Each is named by its index. */
+    size_t prepared_count;
+    bool outdated; /* A migration has changed what one of those returns. */
+};
 
 static void release_result(PGresult **result)
 {
@@ -56,15 +75,22 @@ static bool succeeded(const PGresult *result)
     return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_SINGLE_TUPLE;
 }
 
-static int run_script(void *connection, const char *script, struct error *error)
+static int run_script(void *opaque, const char *script, struct error *error)
 {
+    PGconn *connection = ((struct connection *)opaque)->handle;
     CLEANUP(release_result) PGresult *result = PQexec(connection, script);
     return succeeded(result) ? 0 : fail(connection, result, error);
 }
 
-static void close_connection(void *connection)
+static void close_connection(void *opaque)
 {
-    PQfinish(connection);
+    struct connection *connection = opaque;
+    for (size_t index = 0; index < connection->prepared_count; index++) {
+        free(connection->prepared[index].sql);
+    }
+    free(connection->prepared);
+    PQfinish(connection->handle);
+    free(connection);
 }
 
 static void ignore_notice(void *context, const char *message)
@@ -103,13 +129,14 @@ static int open_connection(const char *url, void **opened, struct error *error)
         "tcp_user_timeout",          "dbname",          "client_encoding", NULL,
     };
     const char *const values[] = {"chock-policyd", "5", "10", "5", "20000", url, "UTF8", NULL};
-    PGconn *connection = memory_required(PQconnectdbParams(names, values, 1));
-    PQsetNoticeProcessor(connection, ignore_notice, NULL);
-    int result = PQstatus(connection) == CONNECTION_OK
+    struct connection *connection = xmalloc(sizeof(*connection));
+    connection->handle = memory_required(PQconnectdbParams(names, values, 1));
+    PQsetNoticeProcessor(connection->handle, ignore_notice, NULL);
+    int result = PQstatus(connection->handle) == CONNECTION_OK
                      ? run_script(connection, SESSION_SETTINGS, error)
-                     : fail(connection, NULL, error);
+                     : fail(connection->handle, NULL, error);
     if (result < 0) {
-        PQfinish(connection);
+        close_connection(connection);
         return -1;
     }
     *opened = connection;
@@ -117,31 +144,82 @@ static int open_connection(const char *url, void **opened, struct error *error)
 }
 
 /* All that the server says to an idle connection is goodbye. */
-static bool is_alive(void *connection)
+static bool is_alive(void *opaque)
 {
-    struct pollfd waiting = {.fd = PQsocket(connection), .events = POLLIN};
-    return PQtransactionStatus(connection) == PQTRANS_IDLE && poll(&waiting, 1, 0) == 0;
+    const struct connection *connection = opaque;
+    struct pollfd waiting = {.fd = PQsocket(connection->handle), .events = POLLIN};
+    return !connection->outdated && PQtransactionStatus(connection->handle) == PQTRANS_IDLE &&
+           poll(&waiting, 1, 0) == 0;
 }
 
-static bool send_statement(PGconn *connection, const char *sql, const struct sql_value *values)
+/* `numbers` owns the text of the integers. */
+static void take_values(const struct sql_value *values, struct parameters *parameters,
+                        struct strings *numbers)
 {
-    AUTO_STRINGS struct strings numbers = {0};
-    Oid types[MAX_PARAMETERS] = {0};
-    const char *texts[MAX_PARAMETERS] = {0};
     int count = 0;
     for (; values != NULL && count < MAX_PARAMETERS && values[count].kind != SQL_KIND_END;
          count++) {
         if (values[count].kind == SQL_KIND_INTEGER) {
-            strings_addf(&numbers, "%" PRId64, values[count].integer);
-            texts[count] = numbers.items[numbers.count - 1];
-            types[count] = TYPE_BIGINT;
+            strings_addf(numbers, "%" PRId64, values[count].integer);
+            parameters->texts[count] = numbers->items[numbers->count - 1];
+            parameters->types[count] = TYPE_BIGINT;
         } else {
-            texts[count] = values[count].text;
-            types[count] = texts[count] != NULL ? TYPE_TEXT : TYPE_UNKNOWN;
+            parameters->texts[count] = values[count].text;
+            parameters->types[count] = values[count].text != NULL ? TYPE_TEXT : TYPE_UNKNOWN;
         }
     }
-    return PQsendQueryParams(connection, sql, count, types, texts, NULL, NULL, 0) == 1 &&
-           PQsetSingleRowMode(connection) == 1;
+    parameters->count = count;
+}
+
+/*
+ * Names the prepared statement, or leaves `name` empty if it is to be planned anew. A list is,
+ * since the best plan for one depends on its filters and its limit.
+ */
+static int prepare(struct connection *connection, const char *sql,
+                   const struct parameters *parameters, char name[NAME_SIZE], struct error *error)
+{
+    size_t index = 0;
+    while (index < connection->prepared_count &&
+           (!text_equal(connection->prepared[index].sql, sql) ||
+            memcmp(connection->prepared[index].types, parameters->types,
+                   sizeof(parameters->types)) != 0)) {
+        index++;
+    }
+    if (index == MAX_PREPARED || strstr(sql, " LIMIT $") != NULL) {
+        return 0;
+    }
+    snprintf(name, NAME_SIZE, "s%zu", index);
+    if (index < connection->prepared_count) {
+        return 0;
+    }
+    CLEANUP(release_result)
+    PGresult *result =
+        PQprepare(connection->handle, name, sql, parameters->count, parameters->types);
+    if (!succeeded(result)) {
+        return fail(connection->handle, result, error);
+    }
+    struct prepared *added = ARRAY_PUSH(connection->prepared, connection->prepared_count);
+    added->sql = xstrdup(sql);
+    memcpy(added->types, parameters->types, sizeof(added->types));
+    return 0;
+}
+
+static int send_statement(struct connection *connection, const char *sql,
+                          const struct sql_value *values, struct error *error)
+{
+    AUTO_STRINGS struct strings numbers = {0};
+    struct parameters given = {0};
+    char name[NAME_SIZE] = "";
+    take_values(values, &given, &numbers);
+    if (prepare(connection, sql, &given, name, error) < 0) {
+        return -1;
+    }
+    PGconn *handle = connection->handle;
+    int sent =
+        name[0] != '\0'
+            ? PQsendQueryPrepared(handle, name, given.count, given.texts, NULL, NULL, 0)
+            : PQsendQueryParams(handle, sql, given.count, given.types, given.texts, NULL, NULL, 0);
+    return sent == 1 && PQsetSingleRowMode(handle) == 1 ? 0 : fail(handle, NULL, error);
 }
 
 static cJSON *read_row(const PGresult *result)
@@ -160,17 +238,20 @@ static cJSON *read_row(const PGresult *result)
     return row;
 }
 
-static int execute(void *connection, const char *sql, const struct sql_value *values,
+static int execute(void *opaque, const char *sql, const struct sql_value *values,
                    row_visitor *visit, void *context, struct error *error)
 {
-    if (!send_statement(connection, sql, values)) {
-        return fail(connection, NULL, error);
+    struct connection *connection = opaque;
+    if (send_statement(connection, sql, values, error) < 0) {
+        return -1;
     }
     int outcome = 0;
     PGresult *result = NULL;
-    while ((result = PQgetResult(connection)) != NULL) {
+    while ((result = PQgetResult(connection->handle)) != NULL) {
         if (outcome == 0 && !succeeded(result)) {
-            outcome = fail(connection, result, error);
+            outcome = fail(connection->handle, result, error);
+            connection->outdated |=
+                text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "0A000");
         } else if (outcome == 0 && PQntuples(result) > 0) {
             outcome = visit(read_row(result), context, error);
         }
@@ -190,8 +271,9 @@ static bool take_notices(PGconn *connection)
     return any;
 }
 
-static bool await_notice(void *connection, int stop_fd, int timeout_ms)
+static bool await_notice(void *opaque, int stop_fd, int timeout_ms)
 {
+    PGconn *connection = ((struct connection *)opaque)->handle;
     if (take_notices(connection)) {
         return true;
     }

@@ -102,12 +102,13 @@ int store_seal_by_number(struct database *database, int64_t number, cJSON **seal
                         SQL_VALUES(SQL_INTEGER(number)), seal, error);
 }
 
+/* The `|| ''` keeps a planner from walking all of the device's seals. */
 int store_seal_by_head(struct database *database, const char *device, const char *session,
                        const char *head, cJSON **seal, struct error *error)
 {
     return database_row(database,
-                        "SELECT number, envelope FROM seals WHERE session = $1 AND device = $2"
-                        " AND head = $3 ORDER BY number LIMIT 1",
+                        "SELECT number, envelope FROM seals WHERE session = $1"
+                        " AND device || '' = $2 AND head = $3 ORDER BY number LIMIT 1",
                         SQL_VALUES(SQL_TEXT(session), SQL_TEXT(device), SQL_TEXT(head)), seal,
                         error);
 }

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { FEW_DENIALS = 2000 };
+
 /*
  * The whole filter, as a test of one row of seal_facts. Its form keeps SQLite from choosing an
  * index by it, which without statistics would be a guess: a lead, below, makes that choice.
@@ -44,9 +46,8 @@ static const char *const search_leads[] = {
 };
 
 /* The part of the filter that is likely to leave the fewest. */
-static const char *choose_lead(const struct session_filter *filter)
+static const char *choose_lead(const struct session_filter *filter, bool few_denials)
 {
-    bool any_denial = text_equal(filter->denied, "*");
     const struct {
         bool applies;
         const char *lead;
@@ -60,11 +61,10 @@ static const char *choose_lead(const struct session_filter *filter)
         {filter->denied != NULL && !text_ends_with(filter->denied, "*"),
          "seal AS number FROM seal_denials CROSS JOIN seal_facts"
          " WHERE number = seal AND action = $11 AND seal > $1 AND seal < $2"},
+        {few_denials, FACTS_WHERE
+         "number IN (SELECT seal FROM seal_denials WHERE action >= $11 AND action < $12)"},
         {filter->outcome != NULL, FACTS_WHERE "outcome = $8"},
-        {filter->denied != NULL && !any_denial,
-         FACTS_WHERE "refused > 0 AND EXISTS (SELECT 1 FROM seal_denials"
-                     " WHERE action >= $11 AND action < $12)"},
-        {any_denial, FACTS_WHERE "refused > 0"},
+        {filter->denied != NULL, FACTS_WHERE "refused > 0"},
     };
     for (size_t index = 0; index < ARRAY_LENGTH(leads); index++) {
         if (leads[index].applies) {
@@ -75,10 +75,10 @@ static const char *choose_lead(const struct session_filter *filter)
 }
 
 /* Each lead gives a page of numbers, and only the best page of those is joined to the wide rows. */
-static char *make_statement(const struct session_filter *filter)
+static char *make_statement(const struct session_filter *filter, bool few_denials)
 {
     const char *direction = filter->newest_first ? " DESC" : "";
-    const char *only = choose_lead(filter);
+    const char *only = choose_lead(filter, few_denials);
     const char *const *leads = filter->search != NULL ? search_leads : &only;
     size_t count = filter->search != NULL ? ARRAY_LENGTH(search_leads) : 1;
     AUTO_STRINGS struct strings pages = {0};
@@ -121,7 +121,7 @@ static int narrow_to_days(struct database *database, const struct session_filter
             " WHERE day <= value ORDER BY day DESC, number DESC LIMIT 1)) AS highest"
             " FROM days WHERE value <= $2",
             SQL_VALUES(SQL_INTEGER(filter->since_ms / FACTS_DAY_MS),
-                       SQL_INTEGER(until_ms / FACTS_DAY_MS)),
+                       SQL_INTEGER((until_ms - 1) / FACTS_DAY_MS)),
             &row, error) < 0) {
         return -1;
     }
@@ -129,6 +129,22 @@ static int narrow_to_days(struct database *database, const struct session_filter
     int64_t below = json_integer(row, "highest", 0) + 1;
     bounds->above = above > bounds->above ? above : bounds->above;
     bounds->below = below < bounds->below ? below : bounds->below;
+    return 0;
+}
+
+/* A few refusals in a family of actions are best sorted, and many are soon met among all. */
+static int are_denials_few(struct database *database, const char *first, const char *beyond,
+                           bool *few, struct error *error)
+{
+    AUTO_JSON cJSON *row = NULL;
+    if (database_row(database,
+                     "SELECT seal FROM seal_denials WHERE action >= $1 AND action < $2"
+                     " ORDER BY action LIMIT 1 OFFSET $3",
+                     SQL_VALUES(SQL_TEXT(first), SQL_TEXT(beyond), SQL_INTEGER(FEW_DENIALS)), &row,
+                     error) < 0) {
+        return -1;
+    }
+    *few = row == NULL;
     return 0;
 }
 
@@ -154,8 +170,13 @@ int store_list_sessions(struct database *database, const struct session_filter *
     int stem = (int)strlen(denied) - (pattern ? 2 : 0);
     AUTO_FREE char *first_action = xasprintf("%.*s%s", stem, denied, pattern ? "." : "");
     AUTO_FREE char *beyond_action = xasprintf("%.*s%s", stem, denied, pattern ? "/" : "\1");
+    bool few_denials = false;
+    if (pattern &&
+        are_denials_few(database, first_action, beyond_action, &few_denials, error) < 0) {
+        return -1;
+    }
     AUTO_FREE char *part = match_anywhere(filter->search);
-    AUTO_FREE char *sql = make_statement(filter);
+    AUTO_FREE char *sql = make_statement(filter, few_denials);
     return database_rows(
         database, sql,
         SQL_VALUES(SQL_INTEGER(bounds.above), SQL_INTEGER(bounds.below), SQL_INTEGER(limit),

@@ -178,6 +178,8 @@ def test_a_shipped_log_that_misses_a_head_is_a_fork(new_machine):
     wait_for(lambda: [row["log"] for row in fleet.list("sessions")] == ["complete"] * 2, "the logs")
     [alert] = alerts(fleet)
     assert (alert["session"], "rewritten" in alert["detail"]) == (session, True)
+    shown = fleet.ctl("sessions", "show", session, status=1)
+    assert "session.end" in shown.stdout and "another history" in shown.stderr
 
 
 def test_nothing_leaves_under_ship_none(new_machine):

@@ -131,6 +131,15 @@ def test_chockctl_filters_limits_and_explains_a_bad_filter(fleet, seal):
         assert cause in result.stderr and not result.stdout
 
 
+def test_a_family_that_is_refused_often_is_found_like_a_rare_one(fleet, seal):
+    def refusing(family):
+        return seal(decisions=[{"action": f"{family}.n{index}", "permitted": False, "count": 1}
+                               for index in range(700)])
+    first, other, *rest = map(refusing, ["net", "git", "net", "net"])
+    assert pages(fleet, {"denied": "net.*"}, 2) == [first, *rest]
+    assert pages(fleet, {"denied": "git.*"}, 2) == [other]
+
+
 def test_exports_hold_every_session_and_no_formula(fleet, seal):
     cells = {"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": " '=1",
              "a;=1": "a;'=1", "\t=1": "\\t=1", 'a-b,"é"\n': 'a-b,"é"\\n'}

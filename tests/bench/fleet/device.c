@@ -132,8 +132,7 @@ static void vary(cJSON *predicate, const struct device *device, uint64_t chance)
     json_set_bool(decision, "permitted", chance % 10 != 0);
 }
 
-void device_seal(struct device *device, cJSON *statement, int64_t started_ms,
-                 struct buffer *envelope)
+void device_advance(struct device *device, cJSON *statement, int64_t started_ms)
 {
     cJSON *predicate = json_get(statement, "predicate");
     AUTO_FREE char *place = xasprintf("%zu %" PRId64, device->number, ++device->sequence);
@@ -149,7 +148,10 @@ void device_seal(struct device *device, cJSON *statement, int64_t started_ms,
     if (device->sequence > 1) {
         json_set_string(previous, "sha256", device->previous);
     }
+}
 
+void device_seal(struct device *device, const cJSON *statement, struct buffer *envelope)
+{
     AUTO_FREE char *payload = json_print(statement);
     AUTO_DSSE struct dsse signed_payload = {0};
     struct error error = {0};

@@ -20,11 +20,13 @@ void device_request(const struct device *device, const char *target, const char 
                     struct buffer *request);
 
 /*
- * Appends the envelope of the device's next seal. It rewrites `statement`, a real one, with a new
- * session and commit, and with a user, project, outcome and refusal that vary between seals.
+ * Rewrites `statement`, a real one, as the device's next: with a new session and commit, and with a
+ * user, project, outcome and refusal that vary between seals.
  */
-void device_seal(struct device *device, cJSON *statement, int64_t started_ms,
-                 struct buffer *envelope);
+void device_advance(struct device *device, cJSON *statement, int64_t started_ms);
+
+/* Appends the envelope of that statement. */
+void device_seal(struct device *device, const cJSON *statement, struct buffer *envelope);
 
 /* These end the program on a failure, or on anything but a number within bounds. */
 void must(int result, const struct error *error);

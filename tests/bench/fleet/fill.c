@@ -1,9 +1,12 @@
 /*
  * Fills a stopped server's database through the server's own code, in one transaction, since doing
- * it by requests would take most of the benchmark's time. Every signature is real.
+ * it by requests would take most of the benchmark's time.
  *
  *   bench-fill URL DEVICES < invite          enrols them
  *   bench-fill URL DEVICES SEALS STATEMENT   stores their seals, over the last hundred days
+ *
+ * Each seal has its own rows, ids and entry in the log, but to save time only one in SIGNED_EVERY
+ * has its own envelope. The rest hold a copy of another's, and must not be fetched as bundles.
  */
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
@@ -17,73 +20,57 @@
 #include "tests/bench/fleet/device.h"
 
 #include <err.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { DAYS = 100, BATCH = 1000, MAX_SEALS = 10000000, LIFETIME_S = 1800 };
+enum { DAYS = 100, SIGNED_EVERY = 50, BATCH = 1000, MAX_SEALS = 10000000, LIFETIME_S = 1800 };
 
-struct maker {
-    struct device *devices;
-    size_t device_count;
-    cJSON *statement;
-    int64_t first_ms;
-    size_t total;
-    size_t made;
-    struct batch *batch;
-};
-
-struct batch {
-    struct buffer envelopes[BATCH];
-    struct seal seals[BATCH];
-    size_t count;
-};
-
-static void *make_batch(void *context)
+/* What seal_peek would give, without the parsing. Its pointers lead into the statement. */
+static void describe(const struct device *device, const cJSON *statement, struct seal *seal)
 {
-    struct maker *maker = context;
-    struct batch *batch = maker->batch;
-    struct error error = {0};
-    for (size_t index = 0; index < batch->count; index++) {
-        buffer_finish(&batch->envelopes[index]);
-        seal_finish(&batch->seals[index]);
-    }
-    int64_t step_ms = (int64_t)DAYS * FACTS_DAY_MS / (int64_t)maker->total;
-    for (batch->count = 0; batch->count < BATCH && maker->made < maker->total;
-         batch->count++, maker->made++) {
-        struct buffer *envelope = &batch->envelopes[batch->count];
-        device_seal(&maker->devices[maker->made % maker->device_count], maker->statement,
-                    maker->first_ms + (int64_t)maker->made * step_ms, envelope);
-        must(seal_peek(envelope->data, envelope->length, &batch->seals[batch->count], &error),
-             &error);
-    }
-    return NULL;
+    const cJSON *predicate = json_get(statement, "predicate");
+    const cJSON *log = json_get(statement, "subject")->child;
+    *seal = (struct seal){
+        .predicate = predicate,
+        .session = json_string(predicate, "session"),
+        .head = json_string(json_get(log, "digest"), "sha256"),
+        .events = json_integer(predicate, "events", 0),
+        .device = device->id,
+        .user = json_string(predicate, "user"),
+        .release = json_integer(predicate, "release", 0),
+        .project = json_string(predicate, "project"),
+        .outcome = json_string(predicate, "outcome"),
+        .sequence = device->sequence,
+        .previous = json_string(json_get(predicate, "previous"), "sha256"),
+    };
+    text_copy(seal->digest, sizeof(seal->digest), device->previous);
+    strings_add(&seal->commits, json_string(log->next, "name"));
 }
 
-static void store_batch(struct database *database, const struct batch *batch)
+static void add_seals(struct database *database, struct device *devices, size_t device_count,
+                      size_t total, cJSON *statement)
 {
     struct error error = {0};
-    for (size_t index = 0; index < batch->count; index++) {
-        int64_t number = 0;
-        must(store_add_seal(database, &batch->seals[index], batch->envelopes[index].data, &number,
-                            &error),
-             &error);
-    }
-    must(sequencer_catch_up(database, ENTRY_SEAL, &error), &error);
-}
-
-/* One batch is made while the one before is stored. */
-static void add_seals(struct database *database, struct maker *maker)
-{
-    static struct batch batches[2];
-    for (size_t turn = 0; turn == 0 || maker->batch->count > 0; turn++) {
-        pthread_t thread;
-        maker->batch = &batches[turn % 2];
-        if (pthread_create(&thread, NULL, make_batch, maker) != 0) {
-            errx(1, "cannot start a thread");
+    AUTO_BUFFER struct buffer envelope = {0};
+    int64_t step_ms = (int64_t)DAYS * FACTS_DAY_MS / (int64_t)total;
+    int64_t started_ms = clock_now_ms() - (int64_t)DAYS * FACTS_DAY_MS;
+    for (size_t made = 0; made < total; made++, started_ms += step_ms) {
+        struct device *device = &devices[made % device_count];
+        device_advance(device, statement, started_ms);
+        if (made == 0 || (device->number + (size_t)device->sequence) % SIGNED_EVERY == 0) {
+            buffer_truncate(&envelope, 0);
+            device_seal(device, statement, &envelope);
+        } else {
+            sha256_hex(&made, sizeof(made), device->previous);
         }
-        store_batch(database, &batches[(turn + 1) % 2]);
-        pthread_join(thread, NULL);
+        AUTO_SEAL struct seal seal = {0};
+        int64_t number = 0;
+        describe(device, statement, &seal);
+        seal.started_ms = seal.ended_ms = started_ms;
+        must(store_add_seal(database, &seal, envelope.data, &number, &error), &error);
+        if (made % BATCH == 0 || made + 1 == total) {
+            must(sequencer_catch_up(database, ENTRY_SEAL, &error), &error);
+        }
     }
 }
 
@@ -118,8 +105,8 @@ int main(int argc, char **argv)
     }
     alarm(LIFETIME_S);
     struct error error = {0};
-    struct maker maker = {.device_count = number_argument(argv[2], 1, MAX_SEALS)};
-    maker.devices = devices_create(0, maker.device_count);
+    size_t count = number_argument(argv[2], 1, MAX_SEALS);
+    struct device *devices = devices_create(0, count);
     AUTO_DATABASE struct database *database = NULL;
     must(database_open(argv[1], &database, &error), &error);
     if (!database_is_shared(argv[1])) {
@@ -129,19 +116,17 @@ int main(int argc, char **argv)
     }
     must(database_begin(database, &error), &error);
     if (argc == 3) {
-        enrol(database, maker.devices, maker.device_count);
+        enrol(database, devices, count);
     } else {
-        maker.total = number_argument(argv[3], 1, MAX_SEALS);
-        maker.first_ms = clock_now_ms() - (int64_t)DAYS * FACTS_DAY_MS;
-        must(json_read_file(argv[4], SEAL_LIMIT, &maker.statement, &error), &error);
-        add_seals(database, &maker);
+        AUTO_JSON cJSON *statement = NULL;
+        must(json_read_file(argv[4], SEAL_LIMIT, &statement, &error), &error);
+        add_seals(database, devices, count, number_argument(argv[3], 1, MAX_SEALS), statement);
     }
     must(database_end(database, 0, &error), &error);
     for (int64_t backlog = 1; backlog > 0;) {
         must(store_roll_up(database, &error), &error);
         must(store_rollup_backlog(database, &backlog, &error), &error);
     }
-    json_release(&maker.statement);
-    devices_destroy(maker.devices, maker.device_count);
+    devices_destroy(devices, count);
     return 0;
 }

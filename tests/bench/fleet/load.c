@@ -89,7 +89,8 @@ static void send_seals(const struct load *load, size_t each, const char *stateme
         cJSON *seals = json_set(batch, "seals", json_array());
         for (size_t made = 0; made < each; made++) {
             AUTO_BUFFER struct buffer envelope = {0};
-            device_seal(&load->devices[index], statement, clock_now_ms(), &envelope);
+            device_advance(&load->devices[index], statement, clock_now_ms());
+            device_seal(&load->devices[index], statement, &envelope);
             json_push_string(seals, envelope.data);
         }
         AUTO_FREE char *body = json_print(batch);

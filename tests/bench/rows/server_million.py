@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import json
+import os
 import random
 import shutil
 import time
@@ -14,12 +15,13 @@ from support.fleet import Server, sha256
 DEVICES = 1000
 SMALL, LARGE = 100_000, 1_000_000
 ROUNDS = 101
-SENDERS = 100
+SENDERS = 50
+SIGNED_EVERY = 50  # As in fleet/fill.c.
 
 
 def days_ago(days):
     moment = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(days=days)
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return moment.strftime("%Y-%m-%dT00:00:00Z")
 
 
 class Store:
@@ -29,16 +31,23 @@ class Store:
         machine = bench.new_machine()
         shutil.copytree(fleet.server.state, machine.home / "server")
         self.file = machine.home / "server/policyd.db"
-        machine.run("bench-fill", f"sqlite:{self.file}", DEVICES, seals, fleet.statement,
-                    timeout=1800)
-        self.server = Server(machine, "--rate", "100000")  # One token asks all the questions.
+        self.filler = machine.start("bench-fill", f"sqlite:{self.file}", DEVICES, seals,
+                                    fleet.statement)
+        self.machine, self.bearer = machine, fleet.bearer
+        self.seals, self.chance = seals, random.Random(seals)
+
+    def serve(self, bench):
+        assert self.filler.wait() == 0
+        self.server = Server(self.machine, "--rate", "100000")  # One token asks every question.
         self.connection = bench.enter_context(contextlib.closing(self.server.connect()))
-        self.bearer, self.seals, self.chance = fleet.bearer, seals, random.Random(seals)
+        latest = self.server.request("GET", PAGE, None, self.bearer)[1]["items"]
+        self.devices = [item["device"] for item in latest]
 
     def noise(self):
-        """What a random seal's commit and session ids were made from."""
-        device = self.chance.randrange(DEVICES)
-        return sha256(f"{device} {self.chance.randrange(self.seals // DEVICES) + 1}")
+        """What the commit and session ids of a random seal, with its own envelope, came from."""
+        sequence = self.pick(self.seals // DEVICES) + 1
+        device = self.pick(DEVICES // SIGNED_EVERY) * SIGNED_EVERY + -sequence % SIGNED_EVERY
+        return sha256(f"{device} {sequence}")
 
     def pick(self, count):
         return self.chance.randrange(count)
@@ -68,7 +77,10 @@ FILTERS = {
     "week": lambda store: f"{PAGE}&since={days_ago(57)}&until={days_ago(50)}",
     "refused action": lambda store: f"{PAGE}&denied=net.fetch.com.example.host{store.pick(50)}",
     "refused family": lambda store: f"{PAGE}&denied=net.*",
-    "project, refused": lambda store: f"{PAGE}&project=/src/project{store.pick(300)}&denied=*",
+    "any refusal": lambda store: f"{PAGE}&denied=*",
+    "commit": lambda store: f"{PAGE}&commit={store.noise()[:12]}",
+    "device": lambda store: f"{PAGE}&device={store.chance.choice(store.devices)}",
+    "user and outcome": lambda store: f"{PAGE}&user=user{store.pick(DEVICES)}&outcome=finished",
     "search for a host": lambda store: f"{PAGE}&search=laptop-{100 + store.pick(900)}",
     "search for a common word": lambda store: f"{PAGE}&search=project",
     "search for an id": lambda store: f"{PAGE}&search=s{store.noise()[40:48]}",
@@ -81,18 +93,26 @@ def million(bench):
     fleet = LoadedFleet(bench, DEVICES + 3 * SENDERS)
     fleet.server.stop()
     large, small = Store(bench, fleet, LARGE), Store(bench, fleet, SMALL)
+    large.serve(bench)
+    small.serve(bench)
 
     def compare(work, target, rounds):
-        ours, theirs = bench.interleave(rounds, lambda: large.get(target(large)),
-                                        lambda: small.get(target(small)))
-        return Result(work, ours, "s", f"at {SMALL:,}", theirs, at_most=2)
+        """Every question is asked twice and the second time counts, so the disk is left out."""
+        asked = {store: [target(store) for _ in range(rounds)] for store in (large, small)}
+        for store, targets in asked.items():
+            for each in targets:
+                store.get(each)
+        ours, theirs = bench.interleave(rounds, lambda: large.get(asked[large].pop(0)),
+                                        lambda: small.get(asked[small].pop(0)))
+        return Result(work, ours, "s", f"At {SMALL:,}", theirs, at_most=2)
 
     for work, target in QUESTIONS.items():
         yield compare(f"{work}, at {LARGE:,} seals", target, ROUNDS)
-    filtered = [compare(f"A filtered page: {name}", target, ROUNDS // 4)
-                for name, target in FILTERS.items()]
-    yield from filtered
+    filtered = [compare(f"The worst ratio of {len(FILTERS)} filtered pages: {name}", target,
+                        ROUNDS // 4) for name, target in FILTERS.items()]
+    yield max(filtered, key=lambda result: result.ratio)
     yield Result("The database, for each seal", large.file.stat().st_size / LARGE, "B")
     fleet.servers = [large.server]
+    os.sync()  # Or the first commits would wait for the filling to reach the disk.
     rates = [fleet.seals_a_second(DEVICES + turn * SENDERS, SENDERS, 64) for turn in range(3)]
     yield Result("Seals in batches of 64, into that store", sorted(rates)[1], "a second")

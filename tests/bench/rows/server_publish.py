@@ -1,6 +1,7 @@
 """A release on its way to a fleet that waits for it."""
 
 import itertools
+import os
 import re
 import subprocess
 import time
@@ -19,6 +20,11 @@ CEILING = '.{ .rules = .{ .{ .action = "exec.path.tool%d", .decision = .deny } }
 def memory(process, field):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(re.search(rf"^{field}:\s*(\d+)", status, re.M)[1]) * 1024
+
+
+def processor_seconds(servers):
+    stats = [Path(f"/proc/{server.process.pid}/stat").read_text().split() for server in servers]
+    return sum(int(fields[13]) + int(fields[14]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
 
 class Waiters:
@@ -69,8 +75,8 @@ class Bare(Server):
         return self.waiters.time(lambda: self.request("GET", "/wake"))
 
 
-def measure(bench, fleet, bare, numbers, where):
-    rounds = 1 if bench.quick else ROUNDS
+def measure(bench, fleet, bare, numbers, rounds, where):
+    rounds = 1 if bench.quick else rounds
     idle = sum(memory(server.process, "VmRSS") for server in fleet.servers)
     waiters = Waiters(
         bench.new_machine(), fleet.load("wait", 0, DEVICES, rounds),
@@ -80,9 +86,12 @@ def measure(bench, fleet, bare, numbers, where):
         return waiters.time(lambda: fleet.publish(CEILING % next(numbers)))
     ours, theirs = bench.interleave(rounds, release, bare.wake)
     yield Result(f"`chockctl publish`, until the last of {DEVICES:,} devices has it, {where}", ours,
-                 "s", "bare libmicrohttpd", theirs, at_most=3)
+                 "s", "Bare libmicrohttpd", theirs, at_most=3)
+    before = processor_seconds(fleet.servers)
     yield Result("The same, while the first are already polling again", release(), "s")
     yield Result("Until all have reported it and wait again", waiters.settled, "s")
+    yield Result("The server's processor time in that, for each device",
+                 (processor_seconds(fleet.servers) - before) / DEVICES, "s")
     peak = sum(memory(server.process, "VmHWM") for server in fleet.servers)
     yield Result("The server's peak memory, for each device", (peak - idle) / DEVICES, "B",
                  at_most=64e3)
@@ -96,8 +105,9 @@ def publish(bench):
     fleet = LoadedFleet(bench, DEVICES)
     bare = Bare(bench.new_machine(), fleet)
     numbers = itertools.count()
-    yield from measure(bench, fleet, bare, numbers, "on SQLite")
+    yield from measure(bench, fleet, bare, numbers, ROUNDS, "on SQLite")
     fleet.replicate()
-    yield from measure(bench, fleet, bare, numbers, "on PostgreSQL with two replicas")
+    yield from measure(bench, fleet, bare, numbers, 1, "on PostgreSQL with two replicas")
+    bare.waiters.stop()
     yield Result("Bare libmicrohttpd's peak memory, for each device",
                  (memory(bare.process, "VmHWM") - bare.idle) / DEVICES, "B")

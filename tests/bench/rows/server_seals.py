@@ -5,7 +5,7 @@ import re
 from bench.measure import Result, row
 from bench.servers import LoadedFleet
 
-ROUNDS = 5
+ROUNDS = 3
 BATCH = 64
 BATCHES = 100
 SINGLES = 600
@@ -28,11 +28,12 @@ def seals(bench):
         return fleet.seals_a_second(used - devices, devices, each)
 
     for where, target in ("on SQLite", 0.5), ("on PostgreSQL with two replicas", None):
+        batches = BATCHES if target else BATCHES // 2
         batched, single, baseline = bench.interleave(
-            ROUNDS, lambda: send(BATCHES, BATCH), lambda: send(SINGLES, 1),
+            ROUNDS, lambda: send(batches, BATCH), lambda: send(SINGLES, 1),
             lambda: verifications(fleet.admin))
         yield Result(f"Seals in batches of {BATCH}, {where}", batched, "a second",
-                     "one core's Ed25519 verifications", baseline, at_least=target)
+                     "One core's Ed25519 verifications", baseline, at_least=target)
         yield Result("The same, one to a request", single, "a second")
         assert fleet.server.request("GET", "/v1/alerts", None, fleet.bearer)[1]["items"] == []
         if target:
