@@ -14,6 +14,12 @@
 /* A page of an index that changes many times between checkpoints is copied back only once. */
 #define LONG_JOURNAL "PRAGMA wal_autocheckpoint = 8192; "
 
+/*
+ * A group of full batches must fit in the cache, here in KiB, or its pages are written and read
+ * back many times. And each insert's own undo journal would otherwise go to a temporary file.
+ */
+#define IN_MEMORY "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; "
+
 enum { BUSY_TIMEOUT_MS = 5000 };
 
 struct connection {
@@ -67,9 +73,10 @@ static int open_connection(const char *url, void **opened, struct error *error)
     if (sqlite3_open_v2(path, &connection->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK ||
         sqlite3_busy_timeout(connection->handle, BUSY_TIMEOUT_MS) != SQLITE_OK ||
-        run_script(connection,
-                   "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; " LONG_JOURNAL DURABLE,
-                   error) < 0) {
+        run_script(
+            connection,
+            "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; " LONG_JOURNAL IN_MEMORY DURABLE,
+            error) < 0) {
         error_set(error, "cannot open %s: %s", path, sqlite3_errmsg(connection->handle));
         close_connection(connection);
         return -1;
