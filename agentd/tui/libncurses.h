@@ -8,6 +8,8 @@
 #include <curses.h>
 
 /* From term.h, whose macros would take names such as `lines` and `columns`. */
+struct term *set_curterm(struct term *terminal);
+int del_curterm(struct term *terminal);
 int setupterm(const char *name, int fd, int *problem);
 int tputs(const char *sequence, int lines, int (*put)(int));
 
@@ -15,6 +17,7 @@ int tputs(const char *sequence, int lines, int (*put)(int));
 
 #define clearok(...) LIBNCURSES(clearok)(__VA_ARGS__)
 #define curs_set(...) LIBNCURSES(curs_set)(__VA_ARGS__)
+#define del_curterm(...) LIBNCURSES(del_curterm)(__VA_ARGS__)
 #define endwin(...) LIBNCURSES(endwin)(__VA_ARGS__)
 #define has_colors(...) LIBNCURSES(has_colors)(__VA_ARGS__)
 #define init_pair(...) LIBNCURSES(init_pair)(__VA_ARGS__)
@@ -26,6 +29,7 @@ int tputs(const char *sequence, int lines, int (*put)(int));
 #define nonl(...) LIBNCURSES(nonl)(__VA_ARGS__)
 #define raw(...) LIBNCURSES(raw)(__VA_ARGS__)
 #define resize_term(...) LIBNCURSES(resize_term)(__VA_ARGS__)
+#define set_curterm(...) LIBNCURSES(set_curterm)(__VA_ARGS__)
 #define set_escdelay(...) LIBNCURSES(set_escdelay)(__VA_ARGS__)
 #define setupterm(...) LIBNCURSES(setupterm)(__VA_ARGS__)
 #define start_color(...) LIBNCURSES(start_color)(__VA_ARGS__)

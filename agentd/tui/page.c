@@ -10,12 +10,30 @@
 /* Room for the longest escape, so that no character is ever shown in part. */
 enum { LEAST_TEXT_WIDTH = 10 };
 
-struct line *page_add(struct page *page, const struct line *model, const char *text, size_t length)
+static void hang(struct line *line)
 {
-    struct line *line = ARRAY_PUSH(page->lines, page->count);
-    *line = *model;
-    line->text = xstrndup(text, length);
-    return line;
+    const char *hanging = line->hanging != NULL ? line->hanging : "";
+    AUTO_FREE char *margin =
+        xasprintf("%*s%s", width_of_text(line->margin) - width_of_text(hanging), "", hanging);
+    text_copy(line->margin, sizeof(line->margin), margin);
+}
+
+void page_add(struct page *page, const struct line *model, const char *text, size_t length)
+{
+    struct line next = *model;
+    for (;; hang(&next)) {
+        size_t taken = length < PAGE_LONGEST_LINE ? length : PAGE_LONGEST_LINE;
+        while (taken < length && (text[taken] & 0xC0) == 0x80) {
+            taken++;
+        }
+        next.text = xstrndup(text, taken);
+        *ARRAY_PUSH(page->lines, page->count) = next;
+        text += taken;
+        length -= taken;
+        if (length == 0 || model->mode == WRAP_CLIP) {
+            return;
+        }
+    }
 }
 
 void page_add_text(struct page *page, const struct line *model, const char *text)
@@ -25,10 +43,7 @@ void page_add_text(struct page *page, const struct line *model, const char *text
         size_t length = strcspn(text, "\n");
         page_add(page, &next, text, length);
         text += text[length] == '\n' ? length + 1 : length;
-        const char *hanging = model->hanging != NULL ? model->hanging : "";
-        AUTO_FREE char *margin =
-            xasprintf("%*s%s", width_of_text(model->margin) - width_of_text(hanging), "", hanging);
-        text_copy(next.margin, sizeof(next.margin), margin);
+        hang(&next);
     } while (*text != '\0');
 }
 

@@ -4,7 +4,7 @@
 #include "agentd/tui/screen.h"
 #include "agentd/tui/wrap.h"
 
-enum { LINE_MARGIN_SIZE = 16 };
+enum { LINE_MARGIN_SIZE = 16, PAGE_LONGEST_LINE = 4096 };
 
 /* The margin and the tag are ours. The text may be anyone's, and never reaches either. */
 struct line {
@@ -25,8 +25,11 @@ struct page {
     size_t count;
 };
 
-/* Adds a line like `model`, with a copy of that much of `text`. */
-struct line *page_add(struct page *page, const struct line *model, const char *text, size_t length);
+/*
+ * Adds a line like `model`, with a copy of that much of `text`. Laying a line out costs its length,
+ * so one longer than PAGE_LONGEST_LINE goes on in further lines, unless it is clipped.
+ */
+void page_add(struct page *page, const struct line *model, const char *text, size_t length);
 
 /* Adds one for each line of `text`. Those after the first start with the hanging margin. */
 void page_add_text(struct page *page, const struct line *model, const char *text);

@@ -110,6 +110,7 @@ int screen_open(struct error *error)
     }
     is_unicode = text_equal(nl_langinfo(CODESET), "UTF-8");
     prepare_rescue();
+    del_curterm(set_curterm(NULL)); /* initscr reads the entry again. */
     rescue_set_needed(is_held = true);
     window = initscr();
     raw();

@@ -10,7 +10,6 @@
 enum {
     MOST_LINES = 20000,
     DROPPED_LINES = 2000,
-    LONGEST_LINE = 4096,
     RESULT_LINES = 4,
     WIDEST = 120,
 };
@@ -89,19 +88,14 @@ static void show_text(struct transcript *transcript, const char *text)
         change_voice(transcript, VOICE_MODEL);
     }
     while (*text != '\0') {
-        if (!transcript->line_open || strlen(page->lines[page->count - 1].text) >= LONGEST_LINE) {
-            drop_oldest(transcript);
-            page_add(page, &voices[VOICE_MODEL], "", 0);
-            transcript->reply_lines++;
-        }
-        size_t length = 0;
-        while (text[length] != '\0' && text[length] != '\n' &&
-               (length < LONGEST_LINE || (text[length] & 0xC0) == 0x80)) {
-            length++;
-        }
-        struct line *line = &page->lines[page->count - 1];
-        AUTO_FREE char *before = line->text;
-        line->text = xasprintf("%s%.*s", before, (int)length, text);
+        size_t length = strcspn(text, "\n");
+        drop_oldest(transcript);
+        size_t before = page->count;
+        const char *start = transcript->line_open ? page->lines[before - 1].text : "";
+        AUTO_FREE char *line = xasprintf("%s%.*s", start, (int)length, text);
+        page_remove(page, before - transcript->line_open, before);
+        page_add(page, &voices[VOICE_MODEL], line, strlen(line));
+        transcript->reply_lines += page->count - before;
         transcript->line_open = text[length] != '\n';
         text += transcript->line_open ? length : length + 1;
     }
@@ -127,9 +121,10 @@ static size_t depth_of(const cJSON *event)
 static struct line *add_call(struct transcript *transcript, size_t depth, const char *name,
                              const char *subject)
 {
-    AUTO_FREE char *text = xasprintf("%.*s %.*s", LONGEST_LINE, name, LONGEST_LINE, subject);
+    AUTO_FREE char *text = xasprintf("%s %s", name, subject);
     change_voice(transcript, VOICE_CALL);
-    struct line *line = page_add(&transcript->page, &voices[VOICE_CALL], text, strlen(text));
+    page_add(&transcript->page, &voices[VOICE_CALL], text, strlen(text));
+    struct line *line = &transcript->page.lines[transcript->page.count - 1];
     line->indent = (unsigned char)(2 * depth);
     return line;
 }
@@ -182,7 +177,7 @@ static void show_tail(struct transcript *transcript, size_t depth, const char *t
         model.mode = says_why ? WRAP_WORDS : WRAP_CLIP;
         model.ink = says_why ? INK_WARNING : INK_DIM;
         page_add(&transcript->page, &model, lines.items[index],
-                 strnlen(lines.items[index], LONGEST_LINE));
+                 strnlen(lines.items[index], PAGE_LONGEST_LINE));
     }
 }
 

@@ -99,8 +99,12 @@ static void serve_terminal(struct tui *tui)
     keyboard_read(&tui->keyboard);
     input_handle(tui);
     if (!tui->is_away) {
-        time_consent(tui, tui->approval.views[0].area.width > 0);
+        bool was_drawn = tui->approval.views[0].area.width > 0;
+        time_consent(tui, was_drawn);
         frame_draw(tui);
+        if (!was_drawn) {
+            time_consent(tui, false);
+        }
     }
 }
 

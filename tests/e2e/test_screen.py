@@ -230,6 +230,27 @@ def test_wide_characters_are_edited_and_pastes_keep_their_lines(tmux, model, env
     assert re.fullmatch("日本の語x\n+second\n\tthird\nfourth\nfifth", model.requests[0].prompts[0])
 
 
+def test_a_diff_with_a_huge_line_can_be_read_to_its_end(tmux, model):
+    model.script(shell("head -c 900000 /dev/zero | tr '\\0' x >long; echo TAIL >>long"), "Done.")
+    tmux.open().enter("Write")
+    tmux.expect(READY)
+    tmux.press("End")
+    tmux.expect("xxxTAIL")
+    tmux.answer("y")
+    tmux.expect("applied: main")
+
+
+def test_it_resumes_from_an_earlier_turn(tmux, model):
+    model.script(["First words.", shell("echo one >new")],
+                 ["Second words.", shell("echo two >new")], shell("cat new"), "Read.")
+    tmux.machine.run("chock", "run", "--max-turns", "2", "Work", status=4)
+    screen = tmux.open("--continue", "--from-turn", "1").screen()
+    assert "First words." in screen and "Second words." not in screen
+    tmux.enter("Read it")
+    tmux.expect("┆ one")
+    tmux.expect("Approval needed")
+
+
 def test_a_paste_beyond_the_limit_is_refused_whole(tmux):
     tmux.open().type("kept")
     tmux.paste("x" * (2 ** 20 + 1))
