@@ -6,13 +6,13 @@
     "the release in force, the agent's version and start time, and why the sandbox or a release " \
     "fails, if one does; the host name went at enrolment"
 #define HEADS_HOLD "while a session runs, its id, the time, its number of events and their hash"
-#define SEALS_HOLD                                                                           \
-    "when a session ends, those and its user, project path, outcome, policy, models, cost, " \
-    "approvals, commit ids, and the programs and hosts that were decided; no prompt, code "  \
-    "or command argument"
+#define SEALS_HOLD                                                                            \
+    "when a session ends, those and its user, project path, outcome, policy, models, cost, "  \
+    "approvals, commit ids, and the names of the tools, programs, hosts and secrets that it " \
+    "asked for; no prompt, code or command argument"
 #define LOGS_HOLD                                                                              \
-    "when a session ends, its whole log: command lines, and any prompts, replies, tool calls " \
-    "and results, with the code in them"
+    "when a session ends, its whole log: command lines, URLs, and any prompts, replies, tool " \
+    "calls and results, with the code in them"
 
 static cJSON *add(cJSON *list, const char *what, const char *kind, const char *to,
                   const char *holds)

@@ -114,7 +114,7 @@ static const struct cli_option options[] = {
     {.name = "device", .value = "ID", .help = "only one device's"},
     {.name = "owner", .value = "WHO", .help = "only those of one owner's devices"},
     {.name = "user", .value = "NAME", .help = "only one local user's"},
-    {.name = "project", .value = "NAME", .help = "only one project's, named as in the list"},
+    {.name = "project", .value = "PATH", .help = "only one project's, as the list shows it"},
     {.name = "outcome", .value = "WORD", .help = "only those that ended this way"},
     {.name = "since", .value = "TIME", .help = "only those started then or later"},
     {.name = "until", .value = "TIME", .help = "only those started before then"},
