@@ -72,13 +72,15 @@ bool match_needs_change_id(const struct audit *audit, const struct commit *commi
            choose(audit, commit, MENTION_COMMIT, commit->id) == NULL;
 }
 
-static void add_entries(cJSON *entries, const struct evidence *evidence)
+/* Returns whether there were any. */
+static bool add_entries(cJSON *entries, const struct evidence *evidence)
 {
     const cJSON *commits = json_get(evidence_predicate(evidence, 0), "commits");
     const cJSON *entry = NULL;
     JSON_EACH (entry, commits) {
         json_push(entries, json_copy(entry));
     }
+    return cJSON_GetArraySize(commits) > 0;
 }
 
 /* A patch id only points to a candidate. Sets `doubted` to a seal that cannot be compared. */
@@ -179,15 +181,19 @@ static int match_claimed(const struct audit *audit, struct finding *finding,
                          const struct evidence *doubted, struct error *error)
 {
     AUTO_JSON cJSON *entries = json_array();
+    const char *idle = NULL; /* A session that adds nothing would pass with any others. */
     for (size_t index = 0; index < finding->source_count; index++) {
-        add_entries(entries, finding->sources[index].evidence);
+        const struct evidence *evidence = finding->sources[index].evidence;
+        idle = add_entries(entries, evidence) ? idle : evidence->attestation.seal.session;
     }
     enum likeness likeness = LIKENESS_UNKNOWN;
     if (originals_compare(audit->reader, entries, finding->commit, &likeness, error) < 0) {
         return -1;
     }
     const struct seal *seal = &finding->sources[0].evidence->attestation.seal;
-    if (likeness == LIKENESS_SAME) {
+    if (likeness == LIKENESS_SAME && idle != NULL) {
+        finding_set(finding, STANDING_MISMATCH, "it claims session %s, which made no commit", idle);
+    } else if (likeness == LIKENESS_SAME) {
         finding->standing = STANDING_SAME_PATCH;
     } else if (finding->source_count > 1 && likeness == LIKENESS_UNKNOWN) {
         finding_set(finding, STANDING_UNAVAILABLE,

@@ -56,10 +56,15 @@ static int fetch(struct watch *watch, const char *seal, struct dossier *dossier,
     AUTO_FREE char *target = xasprintf("/v1/attestation?session=%s", seal);
     AUTO_JSON cJSON *answer = NULL;
     if (api_call(&watch->profile->api, target, NULL, &answer, error) < 0) {
-        return error_wrap(error, "cannot fetch the bundle of session %s", session);
+        if (error->number != EEXIST) {
+            return error_wrap(error, "cannot fetch the bundle of session %s", session);
+        }
+        /* Any device can name any commit in such a seal, so it must not stop the audit. */
+        output_warning("a seal of session %s has no bundle: %s", session, error->message);
+        error_clear(error);
+        return 0;
     }
-    const char *note = json_string(json_get(json_get(answer, "bundle"), "receipt"), "checkpoint");
-    if (note != NULL && watch_compare(watch, note, error) < 0) {
+    if (watch_receipt_of(watch, json_get(answer, "bundle"), error) < 0) {
         return error_wrap(error, "the receipt of session %s", session);
     }
     const struct evidence *evidence =

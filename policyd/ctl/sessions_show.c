@@ -43,7 +43,8 @@ static int fetch_seal(struct shown *shown, const char *session, const char *dige
     AUTO_FREE char *target =
         xasprintf("/v1/attestation?session=%s%s%s", session, digest != NULL ? "&seal=" : "",
                   digest != NULL ? digest : "");
-    if (api_call(&shown->profile.api, target, NULL, &shown->answer, error) < 0) {
+    if (api_call(&shown->profile.api, target, NULL, &shown->answer, error) < 0 ||
+        watch_bundle(&shown->profile, json_get(shown->answer, "bundle"), error) < 0) {
         return -1;
     }
     if (bundle_verify(json_get(shown->answer, "bundle"), &shown->profile.roots, &shown->attestation,

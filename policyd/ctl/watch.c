@@ -94,15 +94,28 @@ int watch_compare(struct watch *watch, const char *note, struct error *error)
     return 0;
 }
 
-int watch_bundle(struct profile *profile, const cJSON *bundle, struct error *error)
+int watch_receipt_of(struct watch *watch, const cJSON *bundle, struct error *error)
 {
     const char *note = json_string(json_get(bundle, "receipt"), "checkpoint");
+    if (note != NULL) {
+        return watch_compare(watch, note, error);
+    }
+    if (watch_advance(watch, error) < 0) {
+        return -1;
+    }
+    return charter_of(&watch->release->targets) != NULL
+               ? error_set(error, "the release names a log, and the server gave no receipt")
+               : 0;
+}
+
+int watch_bundle(struct profile *profile, const cJSON *bundle, struct error *error)
+{
     AUTO_TUF_RELEASE struct tuf_release release = {0};
     AUTO_WATCH struct watch watch = {.profile = profile, .release = &release};
     if (profile_fetch_latest(profile, &release, error) < 0) {
         return -1;
     }
-    return note != NULL ? watch_compare(&watch, note, error) : watch_advance(&watch, error);
+    return watch_receipt_of(&watch, bundle, error);
 }
 
 static int check_receipt(struct watch *watch, const cJSON *receipt, struct log_entry *entry,

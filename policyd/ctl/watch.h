@@ -24,8 +24,10 @@ int watch_advance(struct watch *watch, struct error *error);
 /* Demands proof that a checkpoint from anywhere else belongs to the same history. */
 int watch_compare(struct watch *watch, const char *note, struct error *error);
 
-/* Both, for the receipt of a bundle that the server has just sent. It fetches the release itself.
- */
+/* Both, for a bundle that the server has just sent. Once there is a log, it needs a receipt. */
+int watch_receipt_of(struct watch *watch, const cJSON *bundle, struct error *error);
+
+/* The same, and it fetches the release itself. */
 int watch_bundle(struct profile *profile, const cJSON *bundle, struct error *error);
 
 /*
