@@ -1,4 +1,5 @@
 common_sources += files(
+  'countersigned.c',
   'level.c',
   'piv.c',
   'token.c',

@@ -4,6 +4,7 @@
 #include "common/bundle/bundle.h"
 #include "policyd/server/auth.h"
 #include "policyd/server/logbook.h"
+#include "policyd/server/routes.h"
 #include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/entries.h"
@@ -49,10 +50,32 @@ static int find_seals(struct request *request, cJSON **seals, struct error *erro
     return 0;
 }
 
+static bool grants_group(const cJSON *document, const char *group)
+{
+    AUTO_STRINGS struct strings groups = {0};
+    json_need_strings(json_get(document, "signed"), "groups", &groups, &(struct error){0});
+    return strings_contain(&groups, group);
+}
+
+/* A seal can name any group, so a device reads only those of its invite and its moves. */
+static bool may_read(const struct assembly *assembly, const char *group)
+{
+    bool granted = assembly->request->route->access != ACCESS_DEVICE ||
+                   grants_group(json_get(json_get(assembly->bundle, "enrolment"), "invite"), group);
+    const cJSON *moves = json_get(assembly->bundle, "moves");
+    const cJSON *move = NULL;
+    JSON_EACH (move, moves) {
+        granted = granted || grants_group(move, group);
+    }
+    return granted;
+}
+
 /* Adds the release that a seal names, with just the ceilings that were in force. */
-static int add_release(struct request *request, const struct seal *seal, cJSON *entry, cJSON *files,
+static int add_release(const struct assembly *assembly, const struct seal *seal, cJSON *entry,
                        struct error *error)
 {
+    struct request *request = assembly->request;
+    cJSON *files = assembly->files;
     struct database *database = request->server->database;
     AUTO_JSON cJSON *release = NULL;
     AUTO_JSON cJSON *ceilings = NULL;
@@ -76,7 +99,7 @@ static int add_release(struct request *request, const struct seal *seal, cJSON *
         const char *name = json_string_or(ceiling, "name", "");
         AUTO_FREE char *group = tuf_ceiling_group(name);
         AUTO_FREE char *path = tuf_ceiling_path(name, json_string_or(ceiling, "sha256", ""));
-        if (group == NULL || strings_contain(&groups, group)) {
+        if (group == NULL || (strings_contain(&groups, group) && may_read(assembly, group))) {
             json_set_string(files, path, json_string(ceiling, "content"));
         }
     }
@@ -125,7 +148,7 @@ static int add_seal(struct assembly *assembly, cJSON **row, cJSON *entry, struct
     }
     json_set(entry, "envelope", envelope);
     json_release(row);
-    if (add_release(assembly->request, &seal, entry, assembly->files, error) < 0 ||
+    if (add_release(assembly, &seal, entry, error) < 0 ||
         add_receipt(assembly, ENTRY_SEAL, number, entry, "receipt", error) < 0) {
         return -1;
     }
@@ -200,8 +223,8 @@ static int assemble(struct assembly *assembly, const cJSON *found, struct error 
     int64_t number = json_integer(found, "number", 0);
     AUTO_JSON cJSON *row = NULL;
     if (store_seal_by_number(assembly->database, number, &row, error) < 0 ||
-        add_seal(assembly, &row, assembly->bundle, error) < 0 ||
-        add_device(assembly, found, error) < 0) {
+        add_device(assembly, found, error) < 0 ||
+        add_seal(assembly, &row, assembly->bundle, error) < 0) {
         return -1;
     }
     cJSON *ancestors = json_set(assembly->bundle, "ancestors", json_array());

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "policyd/server/auth.h"
 #include "policyd/server/logbook.h"
+#include "policyd/server/padding.h"
 #include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/invites.h"
@@ -146,7 +147,8 @@ int handle_enrol(struct request *request, struct error *error)
 {
     struct database *database = request->server->database;
     AUTO_ENROLMENT struct enrolment enrolment = {0};
-    if (enrolment_parse(request->body, &enrolment, error) < 0) {
+    AUTO_FREE char *text = json_print(request->body);
+    if (padding_check(text, error) < 0 || enrolment_parse(request->body, &enrolment, error) < 0) {
         return request_refuse(request, 400);
     }
     if (database_begin(database, error) < 0 ||

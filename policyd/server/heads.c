@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/http/api.h"
+#include "policyd/server/padding.h"
 #include "policyd/store/group_commit.h"
 #include "policyd/store/heads.h"
 #include "policyd/store/histories.h"
@@ -24,7 +25,8 @@ static cJSON *judge(const char *envelope, const char *device, const struct publi
                     struct head *head)
 {
     struct error reason = {0};
-    if (head_verify(envelope, key, head, &reason) == 0 && !text_equal(head->device, device)) {
+    if (padding_check(envelope, &reason) == 0 && head_verify(envelope, key, head, &reason) == 0 &&
+        !text_equal(head->device, device)) {
         error_set(&reason, "the head names another device");
         head_finish(head);
     }

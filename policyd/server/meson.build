@@ -22,6 +22,7 @@ server_sources += files(
   'maintenance.c',
   'membership.c',
   'monitoring.c',
+  'padding.c',
   'proofs.c',
   'releases.c',
   'request.c',

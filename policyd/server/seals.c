@@ -4,6 +4,7 @@
 #include "common/http/api.h"
 #include "policyd/server/auth.h"
 #include "policyd/server/logbook.h"
+#include "policyd/server/padding.h"
 #include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/group_commit.h"
@@ -30,7 +31,8 @@ static cJSON *judge(const char *envelope, const char *device, const struct publi
                     struct seal *seal)
 {
     struct error reason = {0};
-    if (seal_verify(envelope, strlen(envelope), key, seal, &reason) == 0 &&
+    if (padding_check(envelope, &reason) == 0 &&
+        seal_verify(envelope, strlen(envelope), key, seal, &reason) == 0 &&
         !text_equal(seal->device, device)) {
         error_set(&reason, "the seal names another device");
         seal_finish(seal);

@@ -1,6 +1,7 @@
 #include "policyd/store/seals.h"
 
 #include "common/base/clock.h"
+#include "common/card/countersigned.h"
 #include "policyd/store/facts.h"
 
 #include <string.h>
@@ -22,16 +23,21 @@ static int add_details(struct database *database, int64_t number, const struct s
 static int take_again(struct database *database, const struct seal *seal, const char *envelope,
                       cJSON **row, struct error *error)
 {
-    if (database_run(database,
-                     "UPDATE seals SET envelope = $3 WHERE device = $1 AND sha256 = $2"
-                     " AND LENGTH(envelope) < $4",
-                     SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest), SQL_TEXT(envelope),
-                                SQL_INTEGER((int64_t)strlen(envelope))),
-                     error) < 0) {
+    struct public_key key;
+    if (database_row(database,
+                     "SELECT seals.number AS number, envelope, public_key FROM seals"
+                     " JOIN devices ON devices.id = device WHERE device = $1 AND sha256 = $2",
+                     SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest)), row, error) < 0 ||
+        public_key_from_pem(json_string_or(*row, "public_key", ""), &key, error) < 0) {
         return -1;
     }
-    return database_row(database, "SELECT number FROM seals WHERE device = $1 AND sha256 = $2",
-                        SQL_VALUES(SQL_TEXT(seal->device), SQL_TEXT(seal->digest)), row, error);
+    const char *stored = json_string_or(*row, "envelope", "");
+    if (strlen(envelope) <= strlen(stored) || !countersigned_supersedes(envelope, stored, &key)) {
+        return 0;
+    }
+    return database_run(
+        database, "UPDATE seals SET envelope = $2 WHERE number = $1",
+        SQL_VALUES(SQL_INTEGER(json_integer(*row, "number", 0)), SQL_TEXT(envelope)), error);
 }
 
 int store_add_seal(struct database *database, const struct seal *seal, const char *envelope,
