@@ -110,8 +110,8 @@ static const char *const migrations[] = {
     " sessions BIGINT NOT NULL, PRIMARY KEY (action, day));"
     "CREATE INDEX denials_by_rank ON daily_denials (day, sessions);",
 
-    "CREATE TABLE seal_patches (patch_id TEXT NOT NULL, seal BIGINT NOT NULL,"
-    " PRIMARY KEY (patch_id, seal));",
+    ("CREATE TABLE seal_patches (patch_id TEXT NOT NULL, seal BIGINT NOT NULL,"
+     " PRIMARY KEY (patch_id, seal));"),
 };
 
 static const int64_t newest = ARRAY_LENGTH(migrations);

@@ -120,19 +120,19 @@ static void guard_sockets(struct compiler *compiler, int number)
     for (unsigned family = 0; family < AF_NETLINK; family++) {
         if (family != AF_UNIX && family != AF_INET && family != AF_INET6) {
             note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
-                                            SCMP_A0(SCMP_CMP_EQ, family)));
+                                            SCMP_A0(SCMP_CMP_EQ, family, 0)));
         }
     }
     note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
-                                    SCMP_A0(SCMP_CMP_GT, AF_NETLINK)));
-    note(compiler,
-         seccomp_rule_add(compiler->context, unsupported, number, 2,
-                          SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_NE, NETLINK_ROUTE)));
+                                    SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0)));
+    note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 2,
+                                    SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0),
+                                    SCMP_A2(SCMP_CMP_NE, NETLINK_ROUTE, 0)));
     /* Asking for SCTP, MPTCP and their like would load a seldom used part of the kernel. */
     note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
-                                    SCMP_A2(SCMP_CMP_GT, IPPROTO_ICMPV6)));
+                                    SCMP_A2(SCMP_CMP_GT, IPPROTO_ICMPV6, 0)));
     note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
-                                    SCMP_A2(SCMP_CMP_EQ, IPPROTO_DCCP)));
+                                    SCMP_A2(SCMP_CMP_EQ, IPPROTO_DCCP, 0)));
 }
 
 /* These ask only for the same uid, and could blind or starve the init that enforces the limits. */
