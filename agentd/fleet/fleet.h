@@ -3,7 +3,7 @@
  * seals that it owes the server. Between opening and closing, any thread may call any function.
  *
  * In the state directory this module owns device.pem, enrolment.json, trust.json, status.json,
- * pins.json, log.json, fleet.lock, spool/ and heads/.
+ * pins.json, log.json, revoked, fleet.lock, spool/ and heads/.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/json.h"
 #include "common/base/path.h"
+#include "common/crypto/checksum.h"
 
 #define PROGRESS_FILE "status.json"
 #define REVOKED_FILE "revoked" /* Empty. It keeps a revocation that status.json loses. */
@@ -20,6 +21,7 @@ void progress_load(const char *directory, struct progress *progress)
     AUTO_FREE char *mark = path_join(directory, REVOKED_FILE);
     *progress = (struct progress){.revoked = file_exists(mark)};
     if (json_read_file(path, PROGRESS_LIMIT, &stored, &ignored) < 0 ||
+        checksum_take(stored, &ignored) < 0 ||
         json_need_version(stored, PROGRESS_VERSION, &ignored) < 0) {
         return;
     }
@@ -45,6 +47,7 @@ int progress_save(const char *directory, const struct progress *progress, struct
     json_set_string(stored, "outage", progress->outage.message);
     json_set_string(stored, "shipping", progress->shipping.message);
     json_set_string(stored, "log", progress->log.message);
+    checksum_add(stored);
     AUTO_FREE char *mark = path_join(directory, REVOKED_FILE);
     if ((progress->revoked ? file_replace(mark, "", 0, 0644, error) : tree_remove(mark, error)) <
         0) {

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 
 enum { STATUS_STOPPED = 3 }; /* But for `chock exec`, whose statuses are a shell's. */
 
@@ -55,6 +56,9 @@ static int serve(const cJSON *request, struct error *error)
     if (session_seal(&session, status, error, &sealing) < 0) {
         if (!error_is_set(error)) {
             *error = sealing;
+        } else if (strstr(error->message, sealing.message) == NULL) {
+            /* A recorder that fails also cancels the session, which would hide the cause. */
+            error_advise(error, "Then: %s", sealing.message);
         }
         return error_advise(error, "The session's log is not sealed.");
     }

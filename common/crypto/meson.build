@@ -1,5 +1,6 @@
 common_sources += files(
   'certificate.c',
+  'checksum.c',
   'digest.c',
   'ecdsa.c',
   'key.c',

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/crypto/checksum.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -40,7 +41,8 @@ int witness_load(const char *path, struct witness *witness, struct error *error)
     if (file_exists(path) && json_read_file(path, WITNESS_LIMIT, &stored, error) < 0) {
         return -1;
     }
-    if (stored != NULL && read_fields(stored, &loaded, error) < 0) {
+    if (stored != NULL &&
+        (checksum_take(stored, error) < 0 || read_fields(stored, &loaded, error) < 0)) {
         return error_wrap(error, "%s", path);
     }
     *witness = loaded;
@@ -59,6 +61,7 @@ int witness_save(const char *path, const struct witness *witness, struct error *
     json_set_string(stored, "checkpoint", witness->note);
     json_set(stored, "conflicts",
              witness->conflicts != NULL ? json_copy(witness->conflicts) : json_array());
+    checksum_add(stored);
     return json_write_file(path, stored, 0644, error);
 }
 

@@ -63,6 +63,21 @@ def test_a_damaged_list_of_groups_does_not_drop_a_ceiling(fleet_trial, groups):
     trial.check()
 
 
+def test_a_changed_digit_is_not_believed(fleet_trial):
+    """It would put the device at odds with the server's log, or above every release, for good."""
+    trial, state = fleet_trial, fleet_trial.device.state
+    trial.check()
+
+    def change():
+        (state / "trust.json").unlink()
+        for name, field in [("log.json", '"size":'), ("status.json", '"last_adopted":')]:
+            assert field in (text := (state / name).read_text())
+            (state / name).write_text(text.replace(field, field + "9"))
+    restart_after(trial.device, change)
+    trial.wait_for_latest_release()
+    trial.check()
+
+
 def test_damage_does_not_lift_a_revocation(fleet, faults):
     fleet.publish()
     device = fleet.device()

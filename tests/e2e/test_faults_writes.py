@@ -25,8 +25,9 @@ def run_failing(trial, kind, *fault):
     return writes
 
 
+@pytest.mark.parametrize("quarter", range(4), ids="quarter{}".format)
 @pytest.mark.parametrize("manner", MANNERS)
-def test_each_write_of_a_session(new_trial, new_machine, faults, manner):
+def test_each_write_of_a_session(new_trial, new_machine, faults, manner, quarter):
     """Each on a new machine, so that the same number is the same write."""
     def attempt(*fault):
         machine = new_machine()
@@ -39,7 +40,8 @@ def test_each_write_of_a_session(new_trial, new_machine, faults, manner):
 
     healthy = attempt().seen
     assert len(healthy) > 50 and any(path.endswith("log.jsonl") for _, path in healthy)
-    for number in faults.choose(range(len(healthy)), short=4):
+    numbers = range(len(healthy) * quarter // 4, len(healthy) * (quarter + 1) // 4)
+    for number in faults.choose(numbers, short=1):
         if failed := attempt(number, *MANNERS[manner]).failed:
             faults.count(f"writes: one of a session {manner}", f"{number} {failed[0]}")
 
@@ -119,9 +121,9 @@ class SmallDisk:
         return self.root / Path(path).relative_to("/")
 
     def leave(self, pages):
-        room = os.statvfs(self.filler.parent)
-        with self.filler.open("wb") as filler:
-            os.posix_fallocate(filler.fileno(), 0, (room.f_bavail - pages) * room.f_frsize)
+        with self.filler.open("wb", buffering=0) as filler:
+            filler.write(bytes(32 << 20))  # It stops short when the disk is full.
+            filler.truncate(filler.tell() - pages * os.sysconf("SC_PAGESIZE"))
 
     def clear(self):
         self.filler.unlink()

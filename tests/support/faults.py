@@ -132,7 +132,7 @@ class Trial:
         assert process.returncode in (0, -9) or process.errors, "it failed without saying why"
         if process.returncode == 0:
             self.finished.add(process.name)
-        if "applied:" in process.errors:
+        if "chock: applied:" in process.errors:
             self.applied.add(process.name)
         return process.name in self.finished & self.applied
 
