@@ -11,8 +11,6 @@ struct resume {
     struct checkpoint checkpoint;
 };
 
-#define AUTO_RESUME CLEANUP(resume_finish)
-
 /* Reads "resume" and "from_turn" from the request. It changes and records nothing. */
 int resume_plan(const struct session *session, struct resume *resume, struct error *error);
 

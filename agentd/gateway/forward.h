@@ -69,8 +69,6 @@ struct forward_settings {
 
 struct forward;
 
-#define AUTO_FORWARD CLEANUP(forward_release)
-
 /* Takes over `listener`, a listening socket, or -1 to serve only what forward_serve brings. */
 int forward_create(const struct forward_settings *settings, int listener, struct forward **forward,
                    struct error *error);

@@ -138,13 +138,6 @@ size_t conversation_length(const struct conversation *conversation)
     return (size_t)cJSON_GetArraySize(conversation->messages);
 }
 
-void conversation_rewind(struct conversation *conversation, size_t length)
-{
-    for (size_t count = conversation_length(conversation); count > length; count--) {
-        cJSON_DeleteItemFromArray(conversation->messages, (int)length);
-    }
-}
-
 static int64_t printed_size(const cJSON *value)
 {
     AUTO_FREE char *text = value != NULL ? json_print(value) : xstrdup("");

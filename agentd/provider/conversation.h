@@ -41,9 +41,6 @@ void conversation_add_tail(struct conversation *conversation, const struct conve
 
 size_t conversation_length(const struct conversation *conversation);
 
-/* Goes back to when it had `length` messages. */
-void conversation_rewind(struct conversation *conversation, size_t length);
-
 /* Its size in tokens: as the provider last counted, plus an estimate or a bound for the rest. */
 int64_t conversation_tokens(const struct conversation *conversation);
 int64_t conversation_tokens_at_most(const struct conversation *conversation);

@@ -11,7 +11,6 @@ struct guest {
     uint64_t max_turns;
 };
 
-#define AUTO_GUEST CLEANUP(guest_finish)
 #define GUEST_INIT     \
     {                  \
         .key_file = -1 \

@@ -26,8 +26,6 @@ struct call {
     _Atomic bool passed_output_limit; /* Set by whoever ends it for that. */
 };
 
-#define AUTO_CALL CLEANUP(call_finish)
-
 /* Applies the sandbox's layers and finds the program. Nothing runs yet. */
 int call_prepare(struct call *call, struct error *error);
 

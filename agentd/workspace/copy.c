@@ -42,7 +42,8 @@ static int give_away(const struct copier *copier, int parent, const char *name)
                : 0;
 }
 
-int copy_contents(int source, int target, struct error *error)
+/* Copies what is left of one open file into another, sharing blocks where the file system can. */
+static int copy_contents(int source, int target, struct error *error)
 {
     ssize_t count = 0;
     do {

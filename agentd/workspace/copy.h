@@ -31,6 +31,3 @@ int copy_prepare_overlay(const struct survey *survey, size_t top, const char *sc
 
 /* Gives a tree to sandbox_identity(), if that is not who we are. */
 int copy_hand_over(const char *path, struct error *error);
-
-/* Copies what is left of one open file into another, sharing blocks where the file system can. */
-int copy_contents(int source, int target, struct error *error);

@@ -10,7 +10,7 @@
 
 enum { KEY_ID_SIZE = 4, ALGORITHM_ED25519 = 1, BODY_LINES = 3 };
 
-char *checkpoint_origin(const char *org_id)
+static char *checkpoint_origin(const char *org_id)
 {
     /* A key's name may hold neither a space nor a plus sign. */
     AUTO_FREE char *escaped = percent_encode(org_id, "");

@@ -9,8 +9,6 @@
 
 enum { CHECKPOINT_LIMIT = 16 << 10 };
 
-NEVER_NULL char *checkpoint_origin(const char *org_id);
-
 /* The key as tools for signed notes take it: "ORIGIN+ID+KEY". */
 NEVER_NULL char *checkpoint_verifier(const char *org_id, const struct public_key *key);
 

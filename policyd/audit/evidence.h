@@ -36,8 +36,6 @@ struct dossier {
     bool is_sorted;
 };
 
-#define AUTO_DOSSIER CLEANUP(dossier_finish)
-
 /* Reads the seal of a bundle or of one of its ancestors, and checks nothing. */
 int evidence_peek(const cJSON *entry, struct seal *seal, struct error *error);
 

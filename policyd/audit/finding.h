@@ -44,8 +44,6 @@ struct findings {
     size_t count;
 };
 
-#define AUTO_FINDINGS CLEANUP(findings_finish)
-
 void finding_set(struct finding *finding, enum standing standing, const char *format, ...)
     PRINTF_LIKE(3, 4);
 

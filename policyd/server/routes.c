@@ -40,9 +40,9 @@ enum { SMALL_BODY = 16 << 10 };
 
 static const char *const paging[] = {"after", "limit", NULL};
 static const char *const recent[] = {"after", "limit", "since", NULL};
-static const char *const filters[] = {"after",       "limit",   "unseen_since", "behind",
-                                      "group",       "owner",   "release",      "troubled",
-                                      "reads_below", "revoked", "search",       NULL};
+static const char *const filters[] = {"after",   "limit",  "unseen_since", "behind",
+                                      "group",   "owner",  "release",      "troubled",
+                                      "revoked", "search", "reads_below",  NULL};
 static const char *const session_filters[] = {"after",  "limit",   "order",   "device", "owner",
                                               "user",   "project", "outcome", "since",  "until",
                                               "denied", "commit",  "search",  NULL};

@@ -109,8 +109,6 @@ TEST(size_builds_on_the_count_of_the_provider)
     conversation_add_result(&conversation, "a.1", result, false);
     assert_in_range(conversation_tokens(&conversation), 2000, 2020);
     assert_in_range(conversation_tokens_at_most(&conversation), 5000, 5080);
-    conversation_rewind(&conversation, 2);
-    assert_int_equal(conversation_tokens_at_most(&conversation), 1000);
 }
 
 int main(void)
