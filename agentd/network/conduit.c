@@ -6,6 +6,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -101,6 +103,9 @@ static int check_opening(struct conduit *conduit, struct error *error)
 
 int conduit_run(struct conduit *conduit, struct error *error)
 {
+    /* The client is a loopback away, where a control that paces, such as BBR, only adds timers. */
+    static const char unpaced[] = "reno";
+    setsockopt(conduit->client, IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof(unpaced) - 1);
     pthread_t answers;
     errno = pthread_create(&answers, NULL, carry_answers, conduit);
     if (errno != 0) {
