@@ -2,8 +2,10 @@
 
 #include "agentd/workspace/copy.h"
 #include "agentd/workspace/git_copy.h"
+#include "agentd/workspace/history.h"
 #include "common/base/encoding.h"
 #include "common/base/parallel.h"
+#include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
 
@@ -97,6 +99,7 @@ struct filling {
     struct survey *survey;
     struct record *record;
     struct manifest *manifest;
+    const struct repository *own; /* For a job that runs while the survey grows. */
     struct record spare;
     bool files_intact; /* The spare's working files are as they were copied. */
     bool git_intact;   /* So are its git directories. */
@@ -108,16 +111,22 @@ static void filling_finish(struct filling *filling)
     record_finish(&filling->spare);
 }
 
+static int walk_project(struct filling *filling, struct error *error)
+{
+    if (survey_complete(filling->survey, filling->store->directory, error) < 0) {
+        return -1;
+    }
+    filling->record->fingerprint = fingerprint(filling->request, filling->survey);
+    return 0;
+}
+
 static int look_at_project(void *context, struct error *error)
 {
     struct filling *filling = context;
     const struct workspace_request *request = filling->request;
-    if (survey_take(request->root, request->deny_read, filling->store->directory, filling->survey,
-                    error) < 0) {
-        return -1;
-    }
-    filling->record->fingerprint = fingerprint(request, filling->survey);
-    return 0;
+    return survey_begin(request->root, request->deny_read, filling->survey, error) < 0
+               ? -1
+               : walk_project(filling, error);
 }
 
 /* Never fails: a spare that cannot be checked is not used. */
@@ -183,9 +192,28 @@ static int write_manifest(void *context, struct error *error)
                : manifest_settle(manifest, store->lock, error);
 }
 
-static int refill(struct filling *filling, struct error *error)
+/* Gives a copy that has its working files everything else. */
+static int finish_copy(struct filling *filling, struct error *error)
 {
-    const struct store *store = filling->store;
+    AUTO_FREE char *tree = store_path(filling->store, STORE_TREE);
+    if (git_copy_create(&filling->repositories, &filling->record->start, error) < 0 ||
+        copy_directory_times(filling->survey, tree, error) < 0) {
+        return -1;
+    }
+    return parallel_pair(take_snapshot, write_manifest, filling, error);
+}
+
+/* Uses what it can of a spare, which may be nothing. */
+static int fill_from_spare(struct filling *filling, struct error *error)
+{
+    if (parallel_pair(look_at_project, look_at_spare, filling, error) < 0) {
+        return -1;
+    }
+    if (filling->files_intact && filling->git_intact &&
+        text_equal(filling->spare.fingerprint, filling->record->fingerprint)) {
+        filling->record->start = filling->spare.start;
+        return 0;
+    }
     const char *const stale[] = {
         STORE_SPARE_RECORD,
         STORE_GIT,
@@ -196,14 +224,40 @@ static int refill(struct filling *filling, struct error *error)
     if (!filling->files_intact) {
         manifest_finish(filling->manifest);
     }
-    AUTO_FREE char *tree = store_path(store, STORE_TREE);
-    if (store_clear(store, stale, error) < 0 ||
-        parallel_pair(copy_working_files, pack_history, filling, error) < 0 ||
-        git_copy_create(&filling->repositories, &filling->record->start, error) < 0 ||
-        copy_directory_times(filling->survey, tree, error) < 0) {
+    if (store_clear(filling->store, stale, error) < 0 ||
+        parallel_pair(copy_working_files, pack_history, filling, error) < 0) {
         return -1;
     }
-    return parallel_pair(take_snapshot, write_manifest, filling, error);
+    return finish_copy(filling, error);
+}
+
+static int walk_and_copy(void *context, struct error *error)
+{
+    return walk_project(context, error) < 0 ? -1 : copy_working_files(context, error);
+}
+
+/* Never fails: this only fills the cache, and git_copy_create will meet the same fault. */
+static int pack_history_early(void *context, struct error *error)
+{
+    const struct filling *filling = context;
+    AUTO_FREE char *cache = path_join(filling->store->project, "cache");
+    if (filling->own != NULL) {
+        history_share(NULL, filling->own, cache, NULL, &(bool){false}, error);
+    }
+    return 0;
+}
+
+/* Without deny_read the history is all but sure to be wanted, so its packing waits for no walk. */
+static int fill_afresh(struct filling *filling, struct error *error)
+{
+    const struct workspace_request *request = filling->request;
+    if (survey_begin(request->root, request->deny_read, filling->survey, error) < 0) {
+        return -1;
+    }
+    filling->own = survey_repository(filling->survey);
+    return parallel_pair(walk_and_copy, pack_history_early, filling, error) < 0
+               ? -1
+               : finish_copy(filling, error);
 }
 
 int fill_store(const struct workspace_request *request, const struct store *store,
@@ -220,13 +274,8 @@ int fill_store(const struct workspace_request *request, const struct store *stor
         .repositories = {survey, store, request->clean, request->policy_text,
                          request->policy_length},
     };
-    if (parallel_pair(look_at_project, look_at_spare, &filling, error) < 0) {
-        return -1;
-    }
-    if (!filling.files_intact || !filling.git_intact ||
-        !text_equal(filling.spare.fingerprint, record->fingerprint)) {
-        return refill(&filling, error);
-    }
-    record->start = filling.spare.start;
-    return 0;
+    AUTO_FREE char *tree = store_path(store, STORE_TREE);
+    bool denies = request->deny_read != NULL && request->deny_read->count > 0;
+    return denies || file_exists(tree) ? fill_from_spare(&filling, error)
+                                       : fill_afresh(&filling, error);
 }

@@ -243,7 +243,8 @@ int history_share(const struct survey *survey, const struct repository *reposito
     if (lock < 0 ||
         (!inventory_matches(directory, LIST_LIMIT) && tree_remove(directory, error) < 0) ||
         update_layers(&history, error) < 0 ||
-        (survey_hides_anything(survey) && find_hidden(&history, survey, &hidden, error) < 0)) {
+        (survey != NULL && survey_hides_anything(survey) &&
+         find_hidden(&history, survey, &hidden, error) < 0)) {
         return -1;
     }
     for (size_t layer = 0; layer < history.layers && !hidden; layer++) {

@@ -10,7 +10,7 @@
 /*
  * Links the history into `packs`, a pack directory, unless some commit holds a path that the survey
  * hides. `cache` is the project's directory for such caches. With NULL for `packs`, it only
- * brings the cache up to date.
+ * brings the cache up to date, and `survey` may be NULL too.
  */
 int history_share(const struct survey *survey, const struct repository *repository,
                   const char *cache, const char *packs, bool *shared, struct error *error);

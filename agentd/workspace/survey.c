@@ -180,8 +180,8 @@ static void list_withheld(struct survey *survey)
     strings_sort(&survey->unreadable);
 }
 
-int survey_take(const char *root, const struct strings *deny_read, const char *scratch,
-                struct survey *survey, struct error *error)
+int survey_begin(const char *root, const struct strings *deny_read, struct survey *survey,
+                 struct error *error)
 {
     survey->root = root;
     survey->deny_read = path_patterns_create(deny_read);
@@ -201,13 +201,26 @@ int survey_take(const char *root, const struct strings *deny_read, const char *s
             return -1;
         }
     }
-    if (walk_tree(root, add_entry, &(struct scan){survey, geteuid()}, error) < 0) {
+    return 0;
+}
+
+int survey_complete(struct survey *survey, const char *scratch, struct error *error)
+{
+    if (walk_tree(survey->root, add_entry, &(struct scan){survey, geteuid()}, error) < 0) {
         return error_wrap(error, "cannot read the project");
     }
     hiding_extend(survey);
     choose_overlays(survey, scratch);
     list_withheld(survey);
     return 0;
+}
+
+int survey_take(const char *root, const struct strings *deny_read, const char *scratch,
+                struct survey *survey, struct error *error)
+{
+    return survey_begin(root, deny_read, survey, error) < 0
+               ? -1
+               : survey_complete(survey, scratch, error);
 }
 
 const struct repository *survey_repository(const struct survey *survey)

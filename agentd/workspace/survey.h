@@ -40,6 +40,12 @@ struct survey {
 int survey_take(const char *root, const struct strings *deny_read, const char *scratch,
                 struct survey *survey, struct error *error);
 
+/* The steps of survey_take. The first reads the project's own repository, which then never changes.
+ */
+int survey_begin(const char *root, const struct strings *deny_read, struct survey *survey,
+                 struct error *error);
+int survey_complete(struct survey *survey, const char *scratch, struct error *error);
+
 /* The project's own repository, or NULL. */
 const struct repository *survey_repository(const struct survey *survey);
 
