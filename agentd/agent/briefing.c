@@ -68,8 +68,8 @@ static void describe_rules(const struct agent *agent, const struct policy *polic
     struct strings actions[ARRAY_LENGTH(headings)] = {{0}};
     for (size_t index = 0; index < policy_layer_count(policy); index++) {
         const struct policy_layer *layer = policy_layer_at(policy, index);
-        for (const struct policy_rule *rule = layer->rules; rule < layer->rules + layer->rule_count;
-             rule++) {
+        for (size_t position = 0; position < layer->rule_count; position++) {
+            const struct policy_rule *rule = &layer->rules[position];
             const char *action = rule->action;
             if (action == NULL || text_starts_with(action, "sandbox.") ||
                 text_starts_with(action, "provider.") || text_starts_with(action, "model.")) {

@@ -39,7 +39,8 @@ static void remedy_by_rule(const struct denial *denial, const struct policy *pol
     AUTO_FREE struct policy_answer *answers = policy_explain(policy, &key, &count);
     const struct policy_answer *cap = NULL;
     const struct policy_answer *rival = NULL;
-    for (const struct policy_answer *answer = answers; answer < answers + count; answer++) {
+    for (size_t index = 0; index < count; index++) {
+        const struct policy_answer *answer = &answers[index];
         if (!answer->counts || answer->rule->decision == POLICY_ALLOW) {
             continue;
         }

@@ -153,7 +153,8 @@ static void explain(const struct policy *policy, const struct policy_key *key, c
     AUTO_FREE struct policy_answer *answers = policy_explain(policy, key, &count);
     enum policy_decision at_most = POLICY_ALLOW;
     cJSON *rules = json_set(answer, "rules", json_array());
-    for (const struct policy_answer *each = answers; each < answers + count; each++) {
+    for (size_t index = 0; index < count; index++) {
+        const struct policy_answer *each = &answers[index];
         if (each->counts) {
             add_rule(rules, each->layer, each->rule);
         }
