@@ -60,7 +60,8 @@ void plan_add_overlay(struct sandbox_plan *plan, const char *target, const char 
 void plan_add_cache(struct sandbox_plan *plan, const char *target, const char *source,
                     const char *scratch);
 
-/* Adds what any program needs: the system's software, an /etc of our own, and empty /tmp and home.
+/*
+ * Adds what any program needs: the system's software, an /etc of our own, and empty /tmp and home.
  */
 void plan_add_system(struct sandbox_plan *plan, const char *home);
 

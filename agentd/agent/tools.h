@@ -1,4 +1,5 @@
-/* The built-in tools: one table gives their schemas, their checks, their decisions and their code.
+/*
+ * The built-in tools: one table gives their schemas, their checks, their decisions and their code.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The commits that land. The recorder writes and signs them, and they are kept in the quarantine.
+/*
+ * The commits that land. The recorder writes and signs them, and they are kept in the quarantine.
  */
 #pragma once
 

@@ -173,7 +173,8 @@ static void find_overlap(const struct replayer *replayer, struct replay *replay)
     }
 }
 
-/* The diff that a person reads starts from the snapshot, so it can show more than the commits do.
+/*
+ * The diff that a person reads starts from the snapshot, so it can show more than the commits do.
  */
 static int find_taken_back(const struct work *work, struct replay *replay, struct error *error)
 {

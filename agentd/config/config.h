@@ -24,7 +24,8 @@ int config_parse(const char *name, const char *bytes, size_t length, const char 
 /* Reads one file. If it holds a token, nobody but its owner may have access to it. */
 int config_read(const char *path, const char *home, struct config *config, struct error *error);
 
-/* Reads $XDG_CONFIG_HOME/chock/config.zon, going by this process's environment. It may be absent.
+/*
+ * Reads $XDG_CONFIG_HOME/chock/config.zon, going by this process's environment. It may be absent.
  */
 int config_load(struct config *config, struct error *error);
 

@@ -1,4 +1,5 @@
-/* `chock-agentd import`: takes a release from a mirror, on a machine that cannot reach the server.
+/*
+ * `chock-agentd import`: takes a release from a mirror, on a machine that cannot reach the server.
  */
 #pragma once
 

@@ -87,7 +87,8 @@ char *service_divide_group(void)
     return mark == '1' && enter_leaf(group, "agent", getpid()) ? STEAL(group) : NULL;
 }
 
-/* Moving a process takes a right to the groups' common ancestor, so users stay in their own part.
+/*
+ * Moving a process takes a right to the groups' common ancestor, so users stay in their own part.
  */
 void service_place_session(const char *group, uid_t uid, pid_t session)
 {

@@ -3,7 +3,8 @@
 
 #include "common/crypto/key.h"
 
-/* For enrolment: makes the key file if it is absent, or with a `card` URI, takes that key instead.
+/*
+ * For enrolment: makes the key file if it is absent, or with a `card` URI, takes that key instead.
  */
 int device_key_prepare(const char *directory, const char *card, struct signer **signer,
                        struct error *error);

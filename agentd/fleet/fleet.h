@@ -81,7 +81,8 @@ int fleet_ceilings(struct fleet *fleet, struct fleet_ceilings *ceilings, struct 
 void fleet_current(struct fleet *fleet, struct fleet_ceilings *ceilings);
 void fleet_ceilings_finish(struct fleet_ceilings *ceilings);
 
-/* Returns an eventfd that is written at each update or revocation, until fleet_unwatch closes it.
+/*
+ * Returns an eventfd that is written at each update or revocation, until fleet_unwatch closes it.
  */
 int fleet_watch(struct fleet *fleet, struct error *error);
 void fleet_unwatch(struct fleet *fleet, int watch);

@@ -29,7 +29,8 @@ int receipts_advance(struct fleet *fleet, struct witness *witness, const cJSON *
 int receipts_check(const struct witness *witness, const cJSON *receipt, const struct seal *seal,
                    struct error *error);
 
-/* Stores a checked receipt, or none, and fetches the bundle. It fails only if a retry might help.
+/*
+ * Stores a checked receipt, or none, and fetches the bundle. It fails only if a retry might help.
  */
 int receipts_keep(struct fleet *fleet, const cJSON *receipt, const struct seal *seal,
                   struct error *error);

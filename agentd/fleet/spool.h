@@ -1,4 +1,5 @@
-/* spool/ and heads/: one file for each seal or signed head that the server has yet to acknowledge.
+/*
+ * spool/ and heads/: one file for each seal or signed head that the server has yet to acknowledge.
  */
 #pragma once
 

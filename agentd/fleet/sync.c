@@ -63,7 +63,8 @@ static cJSON *make_request(const struct fleet *fleet, const char *cursor)
     return request;
 }
 
-/* With the stored release lost, the number of the last one adopted still guards against rollback.
+/*
+ * With the stored release lost, the number of the last one adopted still guards against rollback.
  */
 static int64_t lowest_release(const struct standing *standing)
 {

@@ -1,4 +1,5 @@
-/* Codex. Its settings are TOML, of which whole statements are kept or dropped and none is parsed.
+/*
+ * Codex. Its settings are TOML, of which whole statements are kept or dropped and none is parsed.
  */
 #include "agentd/gateway/profile.h"
 

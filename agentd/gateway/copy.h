@@ -1,4 +1,5 @@
-/* A bounded copy of a tree's regular files, for a source that is not trusted to be small or plain.
+/*
+ * A bounded copy of a tree's regular files, for a source that is not trusted to be small or plain.
  */
 #pragma once
 

@@ -93,7 +93,8 @@ static int add_settings(const struct furnishing *furnishing, const struct profil
     return 0;
 }
 
-/* Gives a directory outside that the sandbox has at `name`, and that lasts as long as the session.
+/*
+ * Gives a directory outside that the sandbox has at `name`, and that lasts as long as the session.
  */
 static int add_directory(const struct furnishing *furnishing, const char *inside, const char *name,
                          char **outside, struct error *error)

@@ -1,4 +1,5 @@
-/* Gives the sandbox an agent's directory: the user's settings and instructions, and no credential.
+/*
+ * Gives the sandbox an agent's directory: the user's settings and instructions, and no credential.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ const struct choice *gateway_choice(const struct gateway *gateway);
 const char *gateway_placeholder(const struct gateway *gateway);
 bool gateway_has_budget(const struct gateway *gateway);
 
-/* Takes the provider and its endpoint to the gate, so that a refusal comes before the agent runs.
+/*
+ * Takes the provider and its endpoint to the gate, so that a refusal comes before the agent runs.
  */
 int gateway_check_provider(struct gateway *gateway, struct error *error);
 

@@ -5,6 +5,7 @@
 
 void responses_read_event(struct draft *draft, const cJSON *event);
 
-/* Reads a finished response: the one in a stream's last event, or an answer that was not streamed.
+/*
+ * Reads a finished response: the one in a stream's last event, or an answer that was not streamed.
  */
 void responses_read_whole(struct draft *draft, const cJSON *response);

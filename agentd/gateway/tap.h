@@ -29,7 +29,8 @@ struct tap {
 
 #define AUTO_TAP CLEANUP(tap_finish)
 
-/* Borrows `key`, which may be NULL. `hides_usage` drops chat's last chunk, which nobody asked for.
+/*
+ * Borrows `key`, which may be NULL. `hides_usage` drops chat's last chunk, which nobody asked for.
  */
 void tap_init(struct tap *tap, enum api api, const char *key, bool hides_usage);
 
@@ -37,7 +38,8 @@ void tap_init(struct tap *tap, enum api api, const char *key, bool hides_usage);
 int tap_feed(struct tap *tap, const char *bytes, size_t length, struct buffer *out,
              struct error *error);
 
-/* Appends the rest: the last events, or all of an answer that is not a stream. True if it is whole.
+/*
+ * Appends the rest: the last events, or all of an answer that is not a stream. True if it is whole.
  */
 bool tap_end(struct tap *tap, struct buffer *out);
 

@@ -84,7 +84,8 @@ double turn_worst_case(const struct turn *turn)
            long_cache_surcharge(turn, input);
 }
 
-/* Leaving must not be a way to free work: a model thinks unseen, and finishes an unstreamed reply.
+/*
+ * Leaving must not be a way to free work: a model thinks unseen, and finishes an unstreamed reply.
  */
 static int64_t unseen_output(const struct turn *turn, int64_t now_ms)
 {

@@ -1,4 +1,5 @@
-/* The host of a machine without an agent: a detached process for each session, with a user's key.
+/*
+ * The host of a machine without an agent: a detached process for each session, with a user's key.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ enum {
 /* Answered with AGENT_DONE and the "status" that `chock status` shows. */
 #define AGENT_STATUS "status"
 
-/* After an AGENT_DONE, AGENT_MIRROR carries the "files". A second AGENT_DONE names the "release".
+/*
+ * After an AGENT_DONE, AGENT_MIRROR carries the "files". A second AGENT_DONE names the "release".
  */
 #define AGENT_IMPORT "import"
 #define AGENT_MIRROR "mirror"

@@ -41,7 +41,8 @@ void child_end_input(struct child *child);
 /* Moves bytes for a moment. False once the program has ended and all its output has been read. */
 bool child_pump(struct child *child);
 
-/* Ends its input, then sends SIGTERM and SIGKILL, each after `grace_ms`. Returns once it is gone.
+/*
+ * Ends its input, then sends SIGTERM and SIGKILL, each after `grace_ms`. Returns once it is gone.
  */
 void child_stop(struct child *child, int64_t grace_ms);
 

@@ -1,4 +1,5 @@
-/* The project's hooks: programs that run in the sandbox, with no network, around an agent's acts.
+/*
+ * The project's hooks: programs that run in the sandbox, with no network, around an agent's acts.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Reads chat completions, as the many servers really send them. A failure sets the draft's fault.
+/*
+ * Reads chat completions, as the many servers really send them. A failure sets the draft's fault.
  */
 #pragma once
 

@@ -40,7 +40,8 @@ bool choice_find_price(const struct choice_sources *sources, const char *name, c
 /* The key, or NULL if it is only a placeholder such as "none", which ordinary text holds too. */
 const char *choice_secret(const struct choice *choice);
 
-/* Fails if a sandbox of the project at `root` would be shown the key's file or a variable with it.
+/*
+ * Fails if a sandbox of the project at `root` would be shown the key's file or a variable with it.
  */
 int choice_check_key_hidden(const struct choice *choice, const struct config *config,
                             const char *root, struct error *error);

@@ -31,7 +31,8 @@ int logs_admit_user(const char *state, unsigned uid, struct error *error);
 /* Adds every directory that may hold sessions: first `state` itself, then each user's. */
 void logs_directories(const char *state, struct strings *directories);
 
-/* Replaces a file of a session, wherever under `state` that is kept. If it is gone, does nothing.
+/*
+ * Replaces a file of a session, wherever under `state` that is kept. If it is gone, does nothing.
  */
 int logs_store(const char *state, const char *session, const char *name,
                const struct buffer *content, struct error *error);

@@ -1,4 +1,5 @@
-/* What happened to the canaries: a JSON list of {"canary", "how"}, with each canary at most once.
+/*
+ * What happened to the canaries: a JSON list of {"canary", "how"}, with each canary at most once.
  */
 #pragma once
 

@@ -130,7 +130,8 @@ static int attend(struct run *run, const struct permit *permit, struct error *er
     return result;
 }
 
-/* A shell that meets a masked program says only "Permission denied", and exits with one of these.
+/*
+ * A shell that meets a masked program says only "Permission denied", and exits with one of these.
  */
 static void explain_masks(const struct session *session, int status)
 {

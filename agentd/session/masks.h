@@ -4,7 +4,8 @@
 #include "common/policy/policy.h"
 #include "sandbox/plan.h"
 
-/* Masks each program that a rule names exactly and the policy denies, in all that the plan shows.
+/*
+ * Masks each program that a rule names exactly and the policy denies, in all that the plan shows.
  */
 void masks_add_denied_programs(struct sandbox_plan *plan, const struct policy *policy);
 

@@ -101,7 +101,8 @@ static int layer_range(const struct history *history, size_t layer, struct buffe
     return 0;
 }
 
-/* A path first appears in a commit that differs there from all its parents, which is what -c lists.
+/*
+ * A path first appears in a commit that differs there from all its parents, which is what -c lists.
  */
 static int write_names(const struct history *history, size_t layer, const char *path,
                        struct error *error)

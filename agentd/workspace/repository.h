@@ -1,4 +1,5 @@
-/* What the developer's repository says about itself. Reading it writes nothing and runs no filter.
+/*
+ * What the developer's repository says about itself. Reading it writes nothing and runs no filter.
  */
 #pragma once
 

@@ -76,7 +76,8 @@ static int lock_file(const char *directory, bool wait, struct error *error)
     return file_lock(path, wait, error);
 }
 
-/* Held while a directory appears or moves, so that none is ever seen before its own lock is taken.
+/*
+ * Held while a directory appears or moves, so that none is ever seen before its own lock is taken.
  */
 static int lock_project(const char *project, struct error *error)
 {

@@ -40,7 +40,8 @@ struct survey {
 int survey_take(const char *root, const struct strings *deny_read, const char *scratch,
                 struct survey *survey, struct error *error);
 
-/* The steps of survey_take. The first reads the project's own repository, which then never changes.
+/*
+ * The steps of survey_take. The first reads the project's own repository, which then never changes.
  */
 int survey_begin(const char *root, const struct strings *deny_read, struct survey *survey,
                  struct error *error);

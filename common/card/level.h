@@ -18,7 +18,8 @@ const char *key_level_name(enum key_level level);
 /* The same, as a phrase for people. */
 const char *key_level_phrase(enum key_level level);
 
-/* The best level in an envelope that `device` signed. A card's signature that is bad is an error.
+/*
+ * The best level in an envelope that `device` signed. A card's signature that is bad is an error.
  */
 int key_level_of(const char *envelope, size_t length, const struct public_key *device,
                  const struct strings *roots, enum key_level *level, struct error *error);

@@ -1,4 +1,5 @@
-/* A P-256 key on a smart card, through PKCS #11 and p11-kit. Nothing here falls back to software.
+/*
+ * A P-256 key on a smart card, through PKCS #11 and p11-kit. Nothing here falls back to software.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The two forms of a P-256 signature: DER, and r and s side by side as cards and RFC 9421 have it.
+/*
+ * The two forms of a P-256 signature: DER, and r and s side by side as cards and RFC 9421 have it.
  */
 #pragma once
 

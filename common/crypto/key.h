@@ -39,7 +39,8 @@ bool public_key_equal(const struct public_key *left, const struct public_key *ri
 bool public_key_verify(const struct public_key *key, const void *message, size_t message_length,
                        const void *signature, size_t signature_length);
 
-/* An Ed25519 private key in guarded memory, or a key on a card. Several threads may sign with one.
+/*
+ * An Ed25519 private key in guarded memory, or a key on a card. Several threads may sign with one.
  */
 struct signer;
 

@@ -5,7 +5,8 @@
 
 #define NOTES_REF "refs/notes/chock"
 
-/* Shows `visit` each line of every note, with the id of the note. Without the ref there are none.
+/*
+ * Shows `visit` each line of every note, with the id of the note. Without the ref there are none.
  */
 int notes_each_line(const struct git_reader *reader, object_visitor *visit, void *context,
                     struct error *error);

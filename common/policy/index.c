@@ -12,7 +12,8 @@
 
 enum { PARTS = 4 };
 
-/* The edge from a parent, for a name, a pattern or an absent part, and the node that it leads to.
+/*
+ * The edge from a parent, for a name, a pattern or an absent part, and the node that it leads to.
  */
 struct node {
     const struct node *parent;

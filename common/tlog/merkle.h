@@ -27,7 +27,8 @@ struct merkle_proof {
 struct merkle_hash merkle_leaf(const char *entry);
 bool merkle_equal(const struct merkle_hash *left, const struct merkle_hash *right);
 
-/* The full subtrees along a tree's right edge, which is all that appending needs. `{0}` is empty.
+/*
+ * The full subtrees along a tree's right edge, which is all that appending needs. `{0}` is empty.
  */
 struct merkle_edge {
     int64_t size;

@@ -13,7 +13,8 @@
 
 enum { MOST_WARNINGS = 10 };
 
-/* A commit that claims the session says so itself. One that does not would look merely unattested.
+/*
+ * A commit that claims the session says so itself. One that does not would look merely unattested.
  */
 static void warn_if_unverified(const struct evidence *evidence, const char *session)
 {

@@ -299,7 +299,8 @@ static int apply_root(const struct cli_call *call, struct edit *edit, bool relea
     return tuf_publish(TUF_ROOT, body, NULL, &proposal->root, error);
 }
 
-/* Devices forget their release when a targets key goes, so they would take an old one's ceilings.
+/*
+ * Devices forget their release when a targets key goes, so they would take an old one's ceilings.
  */
 static int confirm_latest(const struct cli_call *call, const struct proposal *proposal,
                           struct error *error)

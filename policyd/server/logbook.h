@@ -25,7 +25,8 @@ struct logbook {
 
 #define AUTO_LOGBOOK CLEANUP(logbook_finish)
 
-/* Reads the first `size` entries, and signs nothing. The caller finishes it, and must not move it.
+/*
+ * Reads the first `size` entries, and signs nothing. The caller finishes it, and must not move it.
  */
 int logbook_read(struct database *database, int64_t size, struct logbook *book,
                  struct error *error);

@@ -15,7 +15,8 @@ int store_roll_up(struct database *database, struct error *error);
 /* How many seals have yet to be folded in. */
 int store_rollup_backlog(struct database *database, int64_t *backlog, struct error *error);
 
-/* [{day, currency, sessions, refusing, cost_micros}] by day. The currency is "" for no known cost.
+/*
+ * [{day, currency, sessions, refusing, cost_micros}] by day. The currency is "" for no known cost.
  */
 int store_daily_sessions(struct database *database, int64_t first_day, int64_t last_day,
                          cJSON **rows, struct error *error);

@@ -11,7 +11,8 @@ int identity_enter_namespace(struct sandbox_identity identity, struct error *err
 
 int identity_assume(struct sandbox_identity identity, struct error *error);
 
-/* For root: a namespace for an id-mapped mount that shows `owner`'s files as `identity`'s, or -1.
+/*
+ * For root: a namespace for an id-mapped mount that shows `owner`'s files as `identity`'s, or -1.
  */
 int identity_idmap(struct sandbox_identity owner, struct sandbox_identity identity);
 

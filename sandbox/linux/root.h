@@ -9,6 +9,7 @@ int root_enter(const struct sandbox_plan *plan, const struct source *sources, st
 /* In a call's own mount namespace: covers /proc with one for the call's own processes. */
 int root_mount_proc(struct error *error);
 
-/* There too: makes empty files, named from 1 up, that no other call can see. Opens each to write.
+/*
+ * There too: makes empty files, named from 1 up, that no other call can see. Opens each to write.
  */
 int root_mount_private(int *files, int count, struct error *error);

@@ -1,4 +1,5 @@
-/* A commit object, a diff, and a message, which can change no header of the commit that holds it.
+/*
+ * A commit object, a diff, and a message, which can change no header of the commit that holds it.
  */
 #include "common/base/text.h"
 #include "common/history/change_id.h"

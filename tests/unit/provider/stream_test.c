@@ -4,7 +4,8 @@
 #include "tests/unit/provider/quoted.h"
 #include "tests/unit/provider/recordings.h"
 
-/* "STOP <TEXT> ID=NAME{ARGUMENTS}... native JSON used COUNTS". "?" is a made-up id, "!" a problem.
+/*
+ * "STOP <TEXT> ID=NAME{ARGUMENTS}... native JSON used COUNTS". "?" is a made-up id, "!" a problem.
  */
 static char *describe(const struct reply *reply)
 {
