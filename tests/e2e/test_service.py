@@ -96,7 +96,9 @@ def test_a_socket_at_another_path_is_refused(enrolled):
 
 @pytest.mark.parametrize("delegated", [True, False])
 def test_each_user_gets_a_part_of_a_delegated_control_group(enrolled, delegated):
-    enrolled.root.run("mount", "-t", "cgroup2", "none", "/sys/fs/cgroup")
+    # A fresh root has nothing in /sys.
+    enrolled.root.run("sh", "-ec", "mount -t tmpfs none /sys; mkdir -p /sys/fs/cgroup; "
+                                   "mount -t cgroup2 none /sys/fs/cgroup")
     name = f"chock-test-{uuid.uuid4()}"
     group = enrolled.files / "sys/fs/cgroup" / name
     group.mkdir()
