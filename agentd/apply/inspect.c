@@ -154,12 +154,13 @@ static int check_objects(const struct inspector *inspector, struct strings *smal
         char *type = strchr(lines.items[index], ' ');
         uint64_t size = 0;
         if (type == NULL || !text_starts_with(type, " blob ")) {
-            return error_set(error, "it names a file that it does not hold: %s",
-                             lines.items[index]);
+            error_set(error, "it names a file that it does not hold: %s", lines.items[index]);
+            return work_refuse(error);
         }
         if (!text_parse_unsigned(type + strlen(" blob "), INSPECT_MAX_BYTES - total, &size)) {
-            return error_set(error, "its files are larger than the limit of %d GiB",
-                             (int)(INSPECT_MAX_BYTES >> 30));
+            error_set(error, "its files are larger than the limit of %d GiB",
+                      (int)(INSPECT_MAX_BYTES >> 30));
+            return work_refuse(error);
         }
         total += size;
         if (size < POINTER_MAX_BYTES) {
@@ -189,5 +190,5 @@ int inspect_work(const struct work *work, const struct replay *replay,
     for (size_t index = 0; index < replay->count && result == 0; index++) {
         result = check_changes(&inspector, &replay->steps[index].changes, error);
     }
-    return result < 0 || check_objects(&inspector, small, error) < 0 ? work_refuse(error) : 0;
+    return result < 0 ? work_refuse(error) : check_objects(&inspector, small, error);
 }
