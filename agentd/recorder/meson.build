@@ -7,5 +7,6 @@ agentd_sources += files(
   'recorder.c',
   'serve.c',
   'signing.c',
+  'unsealed.c',
   'welcome.c',
 )

@@ -3,6 +3,7 @@
 #include "agentd/recorder/ledger.h"
 #include "agentd/recorder/logs.h"
 #include "agentd/recorder/signing.h"
+#include "agentd/recorder/unsealed.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -66,6 +67,14 @@ static int check_open(const struct recorder *recorder, struct error *error)
     return recorder->log < 0 ? error_set(error, "the first event must be \"session.start\"") : 0;
 }
 
+static int create_log(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_device *device = recorder->device;
+    recorder->log = logs_create(recorder_device_logs(device), recorder->session,
+                                device->user_directory != NULL, error);
+    return recorder->log < 0 ? -1 : unsealed_add(device, recorder->session, error);
+}
+
 static int write_event(struct recorder *recorder, const cJSON *event, struct error *error)
 {
     char time[CLOCK_TEXT_SIZE];
@@ -74,11 +83,8 @@ static int write_event(struct recorder *recorder, const cJSON *event, struct err
     if (chain_extend(&recorder->chain, event, time, &line, error) < 0) {
         return -1;
     }
-    if (recorder->log < 0) {
-        recorder->log = logs_create(recorder_device_logs(recorder->device), recorder->session,
-                                    recorder->device->user_directory != NULL, error);
-    }
-    if (recorder->log < 0 || fd_write_all(recorder->log, line.data, line.length, error) < 0) {
+    if ((recorder->log < 0 && create_log(recorder, error) < 0) ||
+        fd_write_all(recorder->log, line.data, line.length, error) < 0) {
         return fail_for_good(recorder, error);
     }
     recorder->written += (int64_t)line.length;
@@ -231,6 +237,7 @@ static int write_end_and_seal(struct recorder *recorder, struct ledger *ledger, 
         ledger_commit(ledger, recorder->session, &envelope, error) < 0) {
         return fail_for_good(recorder, error);
     }
+    unsealed_remove(recorder->device, recorder->session);
     error_set(&recorder->closed, "session %s is sealed", recorder->session);
     return 0;
 }
@@ -309,6 +316,12 @@ static int replay_event(void *context, const cJSON *event, struct error *error)
     return 0;
 }
 
+static int with_number(int number, struct error *error)
+{
+    error->number = number;
+    return -1;
+}
+
 /* Brings the recorder to the end of the log's whole lines, and fills in the event to close with. */
 static int replay_log(struct recorder *recorder, cJSON *end, struct error *error)
 {
@@ -317,15 +330,15 @@ static int replay_log(struct recorder *recorder, cJSON *end, struct error *error
     json_set_string(end, "type", "session.end");
     json_set_string(end, "outcome", "crashed");
     if (log_scan(recorder->log, &scan, error) < 0) {
-        return -1;
+        return error->number != 0 ? -1 : with_number(EBADMSG, error);
     }
     if (scan.verdict.kind != VERDICT_INTACT && scan.verdict.kind != VERDICT_TORN) {
-        return error_set(error, "its chain is broken: %s", scan.verdict.reason.message);
+        error_set(error, "its chain is broken: %s", scan.verdict.reason.message);
+        return with_number(EBADMSG, error);
     }
     if (scan.chain.count == 0) {
         error_set(error, "its log holds no whole event");
-        error->number = ENODATA;
-        return -1;
+        return with_number(ENODATA, error);
     }
     if (scan.verdict.kind == VERDICT_TORN) {
         struct stat status;
@@ -342,8 +355,12 @@ static int recover(struct recorder *recorder, struct error *error)
 {
     const struct recorder_device *device = recorder->device;
     recorder->log = logs_reopen(recorder_device_logs(device), recorder->session, error);
+    if (recorder->log < 0 && error->number == EWOULDBLOCK) {
+        error_set(error, "it is still running");
+        return with_number(EWOULDBLOCK, error);
+    }
     if (recorder->log < 0) {
-        return error->number == EWOULDBLOCK ? error_set(error, "it is still running") : -1;
+        return -1;
     }
     AUTO_FREE char *seal_path =
         logs_path(recorder_device_logs(device), recorder->session, LOGS_SEAL);

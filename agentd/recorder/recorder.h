@@ -52,8 +52,9 @@ void recorder_release(struct recorder **recorder);
 
 /*
  * Closes and seals the log of a crashed session, marked as recovered. A torn last line, which was
- * never acknowledged, is dropped and its size recorded. Refuses a session that is running or
- * sealed, a broken chain, a log that another device or session began, and (ENODATA) an empty one.
+ * never acknowledged, is dropped and its size recorded. Refuses a session that is sealed or
+ * running (EWOULDBLOCK), an empty log (ENODATA), and one whose chain is broken or that another
+ * device or session began (EBADMSG).
  */
 int recorder_recover(const struct recorder_device *device, const char *session,
                      struct error *error);

@@ -3,6 +3,7 @@
 #include "agentd/recorder/arrivals.h"
 #include "agentd/recorder/logs.h"
 #include "agentd/recorder/recorder.h"
+#include "agentd/recorder/unsealed.h"
 #include "agentd/recorder/welcome.h"
 #include "common/base/channel.h"
 #include "common/base/clock.h"
@@ -288,6 +289,7 @@ static int prepare_for_arrivals(int channel, struct arrivals *arrivals, struct e
 int recorder_serve(int channel, const struct recorder_device *device, struct link_welcome *welcome,
                    struct error *error)
 {
+    unsealed_recover(device, &welcome->warnings);
     name_log(device, welcome);
     struct family family = {
         .device = device, .logs[0].welcome = *welcome, .count = 1, .arrivals.bell = -1};

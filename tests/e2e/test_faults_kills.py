@@ -2,14 +2,16 @@
 
 import contextlib
 import os
+import select
 import signal
 import time
 
 import pytest
 
-from support.faults import CEILINGS, descendants
+from support.faults import CEILINGS, PATIENCE, descendants
 from support.fleet import Fleet
 from support.machine import write_files
+from support.managed import ACCOUNTS
 
 BOTH_STORES = True
 
@@ -44,10 +46,14 @@ def kill_in_session(trial, faults, victim, lifetime):
     return struck
 
 
-def soak(trial, faults, victim, kills):
+def time_a_session(trial):
     began = time.monotonic()
     assert trial.finish(trial.start())
-    lifetime = time.monotonic() - began
+    return time.monotonic() - began
+
+
+def soak(trial, faults, victim, kills):
+    lifetime = time_a_session(trial)
     while kills > 0:
         if not kill_in_session(trial, faults, victim, lifetime):
             lifetime *= 0.8
@@ -68,6 +74,34 @@ def test_kills_on_a_lone_machine(trial, faults, victim):
 @pytest.mark.parametrize("victim", ["chock", "session process", "agent"])
 def test_kills_on_a_device(new_trial, new_machine, faults, victim):
     soak(new_trial(fleet=Fleet(new_machine)), faults, victim, 30 if faults.soak else 2)
+
+
+@pytest.mark.root_too
+@pytest.mark.root_only
+@pytest.mark.parametrize("victim", ["monitor", "keeper"])
+def test_kills_on_a_managed_machine(new_trial, new_machine, bare, faults, victim):
+    fleet = Fleet(new_machine)
+    fleet.publish(CEILINGS)
+    bare.root.run("chock-agentd", "enroll", input=fleet.invite("--managed", "--group", "web"))
+    bare.start()
+    trial = new_trial(bare.ada, fleet)
+    trial.view = lambda path: bare.files / os.path.relpath(path, "/")
+    bare.ada.write({})
+    lifetime = time_a_session(trial)
+    for _ in range(15 if faults.soak else 1):
+        halves = {"monitor": bare.monitor.pid, "keeper": bare.child(ACCOUNTS["chock"])}
+        keeper = os.pidfd_open(halves["keeper"])
+        work = trial.start(faults.choice(["exec", "run"]))
+        time.sleep(faults.random() * lifetime)
+        os.kill(halves[victim], signal.SIGKILL)
+        faults.count(f"kills: a managed agent's {victim}")
+        trial.finish(work)
+        bare.monitor.wait(PATIENCE)
+        assert select.select([keeper], [], [], PATIENCE)[0]
+        os.close(keeper)
+        bare.start()
+        trial.bystanders.add(bare.child(ACCOUNTS["chock"]))
+        trial.check()
 
 
 def test_kills_of_the_server(fleet_trial, faults):

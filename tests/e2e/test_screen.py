@@ -13,7 +13,6 @@ from support.model import Reply, call
 from support.recording import session_process
 from support.terminal import Terminal
 from support.tmux import PROMPT, READY, Tmux
-from test_managed import bare, laptop  # noqa: F401
 
 ASKS = rules(("exec.path.touch", "ask"))
 TOUCH = call("run_command", argv=["touch", "made"])
@@ -374,7 +373,7 @@ def test_the_status_line_follows_the_release_and_a_halt_says_why(fleet, model):
 
 @pytest.mark.root_too
 @pytest.mark.root_only
-def test_on_a_managed_machine_the_agent_has_custody(laptop, model):  # noqa: F811
+def test_on_a_managed_machine_the_agent_has_custody(laptop, model):
     ada = laptop.ada
     model.configure(ada).script(shell("echo work >new"), "Done.", "Again.")
     ada.write({})

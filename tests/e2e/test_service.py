@@ -10,7 +10,7 @@ import pytest
 
 from support.fleet import stop_process
 from support.machine import wait_for
-from test_managed import Laptop
+from support.managed import Laptop
 
 pytestmark = [pytest.mark.root_too, pytest.mark.root_only]
 

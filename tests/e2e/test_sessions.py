@@ -220,6 +220,34 @@ def test_seal_refuses_a_broken_chain_and_changes_nothing(machine, crashed):
     assert not Path(crashed["seal"]).exists()
 
 
+def test_the_next_start_seals_a_crashed_session_and_leaves_a_running_one(machine, crashed):
+    other = RunningSession(machine)
+    assert (predicate(crashed)["outcome"], predicate(crashed)["recovered"]) == ("crashed", True)
+    assert machine.run("chock", "exec", "--", "true").stderr == ""
+    assert other.finish() == 0 and not predicate(other.entry)["recovered"]
+    assert not list((Path(crashed["log"]).parents[2] / "unsealed").iterdir())
+
+
+def test_the_next_start_says_what_it_sealed(machine, crashed):
+    said = machine.run("chock", "exec", "--", "true").stderr
+    assert f"session {crashed['id']} had crashed" in said
+    machine.run("chock", "sessions", "verify", crashed["id"])
+
+
+def test_the_next_start_reports_a_broken_chain_once_and_changes_nothing(machine, crashed):
+    damaged = b"".join(with_time_changed(lines_of(crashed), 1))
+    Path(crashed["log"]).write_bytes(damaged)
+    assert "chain is broken" in machine.run("chock", "exec", "--", "true").stderr
+    assert machine.run("chock", "exec", "--", "true").stderr == ""
+    assert Path(crashed["log"]).read_bytes() == damaged and not Path(crashed["seal"]).exists()
+
+
+def test_the_next_start_does_not_replace_a_seal_that_was_removed(machine, session):
+    Path(session["seal"]).unlink()
+    machine.run("chock", "exec", "--", "true")
+    assert not Path(session["seal"]).exists()
+
+
 def test_a_replaced_seal_does_not_pass_for_the_first(machine, session):
     Path(session["seal"]).unlink()
     machine.run("chock", "sessions", "seal", "last")

@@ -130,6 +130,7 @@ class Trial:
         process.errors = process.communicate(timeout=PATIENCE)[1]
         print(process.name, process.returncode, process.errors)
         assert process.returncode in (0, -9) or process.errors, "it failed without saying why"
+        assert "the work is refused" not in process.errors, "a fault was blamed on the work"
         if process.returncode == 0:
             self.finished.add(process.name)
         if "chock: applied:" in process.errors:
@@ -140,9 +141,10 @@ class Trial:
         """With the fault gone and the daemons running."""
         self.check_nothing_left()
         self.check_decisions()
-        self.check_work()
         healthy = self.start()
         assert self.finish(healthy), f"the next session failed: {healthy.errors}"
+        assert {entry["status"] for entry in self.machine.sessions()} == {"sealed"}
+        self.check_work()
         self.check_seals()
         if self.device:
             self.check_ceiling()
@@ -213,10 +215,6 @@ class Trial:
     def check_seals(self):
         """Every log ends up intact under a seal, the seals have no gap, and the server has all."""
         logs = self.logs()
-        for entry in self.machine.sessions():
-            if entry["status"] == "crashed" and not self.device:
-                assert not self.finished & set(re.findall(r"work-\d+", str(logs[entry["id"]])))
-                self.machine.run("chock", "sessions", "seal", entry["id"])
         for session in logs.keys() - self.verified:
             self.machine.run("chock", "sessions", "verify", session)
         assert self.verified <= logs.keys()
@@ -254,12 +252,13 @@ def new_trial(model):
     trials = []
 
     def make(machine=None, fleet=None):
+        """A machine with a fleet is a managed one's user. A fleet alone gets a new device."""
         assert LIBC.prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-        device = None
-        if fleet:
+        device = machine if fleet else None
+        if not machine:
             fleet.publish(CEILINGS)
             device = fleet.device("--group", "web")
-        trials.append(Trial(device.machine if device else machine, model, fleet, device))
+        trials.append(Trial(machine or device.machine, model, fleet, device))
         return trials[-1]
 
     yield make
