@@ -8,6 +8,7 @@
 #include "common/evidence/head.h"
 #include "common/evidence/seal.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 /* One pass over the spool. A seal that cannot be shipped stays there and holds no other up. */
@@ -16,7 +17,19 @@ struct pass {
     struct strings waiting;
     size_t next;
     struct error rejection; /* About the last such seal. */
+    struct error setback;   /* A request that the server failed at, and may not next time. */
 };
+
+/* The server is there and takes other requests, so the pass goes on, and is repeated soon. */
+static int defer(struct pass *pass, struct error *error)
+{
+    if (error->number != EREMOTEIO) {
+        return -1;
+    }
+    pass->setback = *error;
+    error_clear(error);
+    return 0;
+}
 
 struct batch {
     const char *paths[API_MAX_SEALS];
@@ -67,7 +80,7 @@ static int settle(struct fleet *fleet, struct pass *pass, const char *path, cons
     } else if (is_due && receipts_check(pass->witness, receipt, seal, &pass->rejection) < 0) {
         error_wrap(&pass->rejection, "the server has not logged %s", path);
     } else if (receipts_keep(fleet, receipt, seal, error) < 0) {
-        return -1;
+        return defer(pass, error);
     } else if (unlink(path) < 0) {
         error_errno(&pass->rejection, "cannot remove %s", path);
     }
@@ -177,14 +190,18 @@ static int ship_all(struct fleet *fleet, struct witness *witness)
     if (result == 0) {
         result = spool_list(fleet->directory, &pass.waiting, &error);
     }
-    /* Listed after the seals and sent before them, a session's heads never follow its seal. */
-    if (result == 0) {
-        result = ship_all_heads(fleet, &error);
+    /* Listed after the seals and sent before them, a session's heads come before its seal. */
+    if (result == 0 && ship_all_heads(fleet, &error) < 0) {
+        result = defer(&pass, &error);
     }
     if (result == 0) {
         result = ship_all_seals(fleet, &pass, &error);
     }
     strings_finish(&pass.waiting);
+    if (result == 0 && error_is_set(&pass.setback)) {
+        error = pass.setback;
+        result = -1;
+    }
 
     const struct error *problem = result < 0 ? &error : &pass.rejection;
     struct error *slot = &fleet->standing.progress.shipping;

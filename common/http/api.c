@@ -130,6 +130,8 @@ static int read_answer(const struct api *api, const struct http_response *respon
         error->number = response->status == 404 ? ENOENT : EEXIST;
     } else if (response->status == 403 && json_is_true(refusal, "revoked")) {
         error->number = EKEYREVOKED;
+    } else if (response->status == 500) {
+        error->number = EREMOTEIO;
     }
     return -1;
 }
