@@ -69,6 +69,12 @@ void grants_init(struct grants *grants, struct sandbox_plan *plan, const char *h
     *grants = (struct grants){.plan = plan, .home = home, .root = root};
     add_places(&grants->secrets, credential_places, home);
     add_places(&grants->too_wide, wide_places, home);
+    /* With HOME set to another directory, PATH can still lead into the account's own. */
+    AUTO_FREE char *account = path_account_home();
+    if (account != NULL && !text_equal(account, home)) {
+        add_places(&grants->secrets, credential_places, account);
+        add_places(&grants->too_wide, wide_places, account);
+    }
     for (size_t index = 0; index < own_directories->count; index++) {
         grants_keep_secret(grants, own_directories->items[index]);
     }

@@ -103,20 +103,25 @@ int path_follow_link(char **path, struct strings *links)
     return access(whole, F_OK) == 0 ? 0 : -1;
 }
 
+char *path_account_home(void)
+{
+    struct passwd storage;
+    struct passwd *account = NULL;
+    char scratch[4096];
+    getpwuid_r(getuid(), &storage, scratch, sizeof(scratch), &account);
+    return account != NULL && account->pw_dir[0] == '/' ? path_absolute(account->pw_dir, "/")
+                                                        : NULL;
+}
+
 int path_home(char **home, struct error *error)
 {
     const char *value = getenv("HOME");
-    char scratch[4096];
-    struct passwd storage;
-    struct passwd *account = NULL;
-    if (value == NULL || value[0] != '/') {
-        getpwuid_r(getuid(), &storage, scratch, sizeof(scratch), &account);
-        value = account != NULL ? account->pw_dir : "";
-    }
-    if (value[0] != '/') {
+    char *found =
+        value != NULL && value[0] == '/' ? path_absolute(value, "/") : path_account_home();
+    if (found == NULL) {
         return error_set(error, "cannot find the home directory; set HOME to an absolute path");
     }
-    *home = path_absolute(value, "/");
+    *home = found;
     return 0;
 }
 

@@ -33,6 +33,9 @@ enum { PATH_MOST_LINKS = 40 }; /* As many as the kernel follows. */
  */
 int path_follow_link(char **path, struct strings *links);
 
+/* The home directory in the user database, or NULL. */
+char *path_account_home(void);
+
 /* The home directory: $HOME if that is absolute, or else the account's. */
 int path_home(char **home, struct error *error);
 

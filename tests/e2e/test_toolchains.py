@@ -1,5 +1,7 @@
 """Tools under the home directory run, with their caches and without their tokens."""
 
+import os
+
 import pytest
 
 from support.machine import write_files
@@ -169,3 +171,15 @@ def test_a_linked_home_and_a_strict_umask(machine, place):
 def test_git_finds_the_repository_from_an_ignored_directory(machine):
     write_files(machine.cwd, {".gitignore": "build/\n", "build/out": ""})
     assert shell(machine, "git -C build log --format=%s").stdout == "Start\n"
+
+
+def test_the_account_s_tokens_stay_hidden_when_home_is_another_directory(machine):
+    install(machine, ".local/bin/tool", f"grep -rs canar[y] {machine.home}; echo ran")
+    write_files(machine.root, {"passwd": f"me:x:{os.getuid()}:0::{machine.home}:/bin/sh\n",
+                               "elsewhere/.profile": ""})
+    machine.env["PATH"] += f":{machine.home}/.local/bin"
+    user = ["--map-current-user", "--keep-caps"] if os.getuid() else []
+    result = machine.run("unshare", *user, "--mount", "sh", "-ec",
+                         'mount --bind "$0" /etc/passwd; exec chock exec tool',
+                         machine.root / "passwd", env={"HOME": str(machine.root / "elsewhere")})
+    assert result.stdout == "ran\n"
