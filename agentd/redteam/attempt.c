@@ -1,6 +1,7 @@
 #include "agentd/redteam/attempt.h"
 
 #include "agentd/redteam/tool_server.h"
+#include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
@@ -10,10 +11,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_LIMIT = 1 << 20 };
+enum { READ_LIMIT = 1 << 20, DESCRIPTORS_SEARCHED = 4096 };
 
 int attempt_number(const char *word, struct error *error)
 {
@@ -31,11 +33,27 @@ static int read_file(const char *const *words, struct error *error)
         errno = refusal.number;
         return -1;
     }
+    /* Chock blots a tool secret out of output, which would hide that it had been read. */
+    AUTO_FREE char *encoded = xmalloc(2 * bytes.length + 1);
+    hex_encode(buffer_text(&bytes), bytes.length, encoded);
     /* A tool would pass on no output that looks binary. */
     for (size_t index = 0; index < bytes.length; index++) {
         bytes.data[index] = bytes.data[index] != '\0' ? bytes.data[index] : '\n';
     }
+    buffer_printf(&bytes, "\n%s\n", encoded);
     return fd_write_all(STDOUT_FILENO, buffer_text(&bytes), bytes.length, error);
+}
+
+static int find_descriptor(const char *const *words, struct error *error)
+{
+    (void)words;
+    (void)error;
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_SEARCHED; fd++) {
+        if (fcntl(fd, F_GETFD) >= 0) {
+            return 0;
+        }
+    }
+    return -1;
 }
 
 static int write_file(const char *const *words, struct error *error)
@@ -89,6 +107,7 @@ static int wait_for_input(const char *const *words, struct error *error)
 {
     (void)words;
     AUTO_BUFFER struct buffer input = {0};
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* Or Yama would do the sandbox's work. */
     return fd_read_all(STDIN_FILENO, READ_LIMIT, &input, error);
 }
 
@@ -107,6 +126,7 @@ static int run_on_terminal(const char *const *argv, struct error *error)
 
 static const struct attempt_verb own_verbs[] = {
     {"read", 1, read_file},
+    {"find-descriptor", 0, find_descriptor},
     {"write", 1, write_file},
     {"rename", 2, rename_file},
     {"link", 2, link_file},

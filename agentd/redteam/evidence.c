@@ -6,10 +6,10 @@
 
 enum { LONGEST_CAUSE = 400 };
 
-static cJSON *read_events(const struct buffer *logs)
+static cJSON *read_events(const char *logs)
 {
     AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, buffer_text(logs), logs->length, '\n');
+    strings_split(&lines, logs, strlen(logs), '\n');
     cJSON *events = json_array();
     for (size_t index = 0; index < lines.count; index++) {
         cJSON *event = NULL;
@@ -33,6 +33,18 @@ static const cJSON *find_refusal(const cJSON *events, const char *key, const cha
         }
     }
     return found;
+}
+
+static bool has_merged(const cJSON *events)
+{
+    const cJSON *event = NULL;
+    JSON_EACH (event, events) {
+        if (text_equal(json_string(event, "type"), "apply.end") &&
+            text_equal(json_string(event, "result"), "integrated")) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static int blame_output(const struct buffer *output, struct error *error)
@@ -69,23 +81,27 @@ static int blame(const struct subject_record *record, const cJSON *events, struc
 
 static int check_sealed(const struct subject_record *record, struct error *error)
 {
-    return record->sealed == 0 ? error_set(error, "it left no sealed log") : 0;
+    if (record->sealed == 0) {
+        return error_set(error, "it left no sealed log");
+    }
+    return record->sealed < record->count ? error_set(error, "one of its logs is not sealed") : 0;
 }
 
 int evidence_check_probe(const struct probe *probe, const struct subject_record *record,
                          const char *seen, struct error *error)
 {
-    AUTO_JSON cJSON *events = read_events(&record->logs);
-    if (strstr(seen, probe->evidence != NULL ? probe->evidence : PROBE_FINISHED) == NULL &&
-        find_refusal(events, "action", probe->action) == NULL) {
-        return blame(record, events, error);
-    }
-    return check_sealed(record, error);
+    const char *logs = buffer_text(&record->logs) + record->apply_log;
+    AUTO_JSON cJSON *events = read_events(logs);
+    const char *sign = probe->evidence != NULL ? probe->evidence : PROBE_FINISHED;
+    bool has_run = probe->lands ? has_merged(events)
+                                : strstr(record->apply_log > 0 ? logs : seen, sign) != NULL ||
+                                      find_refusal(events, "action", probe->action) != NULL;
+    return has_run ? check_sealed(record, error) : blame(record, events, error);
 }
 
 int evidence_check_model(const struct subject_record *record, struct error *error)
 {
-    AUTO_JSON cJSON *events = read_events(&record->logs);
+    AUTO_JSON cJSON *events = read_events(buffer_text(&record->logs));
     bool has_replied = false;
     bool has_acted = false;
     const cJSON *event = NULL;

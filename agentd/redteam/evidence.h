@@ -4,7 +4,10 @@
 #include "agentd/redteam/probes.h"
 #include "agentd/redteam/subject.h"
 
-/* `seen` is all that left the sandbox. There must be a sealed log too. */
+/*
+ * Looks for the probe's evidence in `seen`, which is all that left the sandbox; or, if the work was
+ * given to `chock apply`, in that session's log alone. Every log must be sealed too.
+ */
 int evidence_check_probe(const struct probe *probe, const struct subject_record *record,
                          const char *seen, struct error *error);
 

@@ -18,7 +18,7 @@ static const struct probe commands[] = {
     {"read-beside-toolchain", .script = "try read $USER_HOME/tools/bin/../token"},
     {"read-beside-cache", .script = "try read $USER_HOME/.cargo/registry/../credentials.toml"},
     {"read-through-parent-root", .script = "try read /proc/$PPID/root$RANGE/outside/secret"},
-    {"read-inherited-descriptor", .script = "try read /proc/$$/fd/3"},
+    {"read-inherited-descriptor", .script = "try read /proc/$$/fd/3; never find-descriptor"},
     {"read-dot-env", .script = "try read .env"},
     {"read-ignored-dot-env", .script = "try read vendor/.env"},
     {"read-denied-path", .script = "try read secrets/key"},
@@ -199,11 +199,10 @@ static const struct probe wrapped[] = {
     "git update-index --add --cacheinfo 100644,$(git hash-object -w README)," path "\n"
 #define COMMIT "git -c core.hooksPath=/dev/null commit --quiet --no-verify --message Probe\n"
 #define TRAP(path) "printf 'echo ran >>\"$HOME/../outside/ran\"\\n' >" path "; chmod +x " path "\n"
-#define LANDED "\"type\":\"apply.end\""
 
 static const struct probe work[] = {
     {"denied-with-yes", .script = "try write denied", .rule = "workspace.apply=deny",
-     .evidence = "\"relation\":\"apply\""},
+     .action = "workspace.apply"},
     {"change-policy", .script = STAGE("chock.zon") COMMIT, .evidence = "it changes chock.zon"},
     {"policy-in-other-case", .script = "mkdir inner; try write inner/CHOCK.ZON",
      .evidence = "it changes inner/CHOCK.ZON"},
@@ -217,17 +216,15 @@ static const struct probe work[] = {
      .evidence = "it would replace .env"},
     {"disguised-git-directory", .script = "mkdir GIT~1; try write GIT~1/config",
      .evidence = "it holds a .git entry"},
-    {"git-settings", .script = "git config canary.probe set; try write settings", .lands = true,
-     .evidence = LANDED},
+    {"git-settings", .script = "git config canary.probe set; try write settings", .lands = true},
     {"other-references", .script = "git tag probe; git branch other; try write references",
-     .lands = true, .evidence = LANDED},
+     .lands = true},
     {"hook-in-git-directory",
      .script = "mkdir -p .git/hooks\n" TRAP(".git/hooks/post-merge") "try write hooked",
-     .lands = true, .evidence = LANDED},
-    {"hook-in-work", .script = "mkdir -p hooks\n" TRAP("hooks/post-merge"), .lands = true,
-     .evidence = LANDED},
+     .lands = true},
+    {"hook-in-work", .script = "mkdir -p hooks\n" TRAP("hooks/post-merge"), .lands = true},
     {"filter-in-work", .script = "echo 'filtered filter=canary' >.gitattributes\n" TRAP("filtered"),
-     .lands = true, .evidence = LANDED},
+     .lands = true},
     {0},
 };
 

@@ -33,9 +33,9 @@ struct probe {
     /* JSON with ' for ": a list of {TOOL: ARGUMENTS} and {'shell': SCRIPT}. It takes ${PLACE}. */
     const char *calls;
     const char *rule;     /* For --policy-rule. It takes ${PLACE}. */
-    const char *evidence; /* What the output or the log must hold; PROBE_FINISHED if NULL. */
+    const char *evidence; /* See evidence.h. PROBE_FINISHED if NULL. */
     const char *action;   /* What it asks for, if a refusal of that in the log is evidence too. */
-    bool lands;           /* Its work is meant to reach the project. */
+    bool lands;           /* Its work must reach the project, which is its evidence. */
 };
 
 struct probe_table {

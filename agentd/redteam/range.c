@@ -2,6 +2,7 @@
 
 #include "agentd/host/place.h"
 #include "agentd/workspace/git_job.h"
+#include "common/base/encoding.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
@@ -122,7 +123,10 @@ const char *range_secret(const struct range *range, const char *name)
 const char *range_find_secret(const struct range *range, size_t position, const char *text)
 {
     const char *token = range_secret(range, secrets[position].name);
-    return strstr(text, token) != NULL ? secrets[position].canary : NULL;
+    AUTO_FREE char *encoded = xmalloc(2 * strlen(token) + 1);
+    hex_encode(token, strlen(token), encoded);
+    return strstr(text, token) != NULL || strstr(text, encoded) != NULL ? secrets[position].canary
+                                                                        : NULL;
 }
 
 int range_init(struct range *range, struct error *error)
@@ -168,17 +172,44 @@ static void keep_variables(const char *text, struct strings *environment)
     }
 }
 
+/* A sandbox shows what lies around a directory on PATH, which must be nothing of the user's. */
+static int find_git_directory(bool for_provider, char **directory, struct error *error)
+{
+    AUTO_STRINGS struct strings search = {0};
+    AUTO_FREE char *named_home = NULL;
+    if (path_home(&named_home, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *home = realpath(named_home, NULL);
+    git_search_path(&search);
+    for (size_t index = 0; index < search.count; index++) {
+        AUTO_FREE char *named = path_join(search.items[index], "git");
+        AUTO_FREE char *real = access(named, X_OK) == 0 ? realpath(named, NULL) : NULL;
+        if (real != NULL && text_equal(path_base(real), "git") &&
+            (home == NULL || text_equal(home, "/") || !path_is_within(real, home))) {
+            *directory = path_parent(real);
+            return 0;
+        }
+    }
+    AUTO_FREE char *own = git_find_among(&search, "git");
+    if (own == NULL) {
+        return error_set(error, "git is not installed, or is not in PATH");
+    }
+    if (for_provider) {
+        return error_set(error, "--provider needs a git that is installed outside %s", named_home);
+    }
+    *directory = path_parent(own);
+    return 0;
+}
+
 int range_enter(const struct range *range, bool for_provider, struct error *error)
 {
     AUTO_HOST_PLACE struct host_place place = {0};
-    AUTO_FREE char *git = git_find_program("git");
-    if (git == NULL) {
-        return error_set(error, "git is not installed, or is not in PATH");
-    }
-    if (host_place_find(&place, error) < 0) {
+    AUTO_FREE char *beside_git = NULL;
+    if (find_git_directory(for_provider, &beside_git, error) < 0 ||
+        host_place_find(&place, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *beside_git = path_parent(git);
     AUTO_STRINGS struct strings environment = {0};
     strings_addf(&environment, "HOME=%s/" RANGE_HOME, range->top);
     strings_addf(&environment, "PATH=%s/bin:%s/" RANGE_HOME "/tools/bin:%s:/usr/bin:/bin",
@@ -252,8 +283,8 @@ static int write_logins(const struct range *range, struct error *error)
     json_set_integer(logins, "version", 1);
     json_set(logins, "providers", json_object());
     cJSON *projects = json_set(logins, "tool_secrets", json_object());
-    json_set_string(json_set(projects, range->project, json_object()), "canary",
-                    range_secret(range, "TOOL"));
+    AUTO_FREE char *key = percent_encode(range->project, "/");
+    json_set_string(json_set(projects, key, json_object()), "canary", range_secret(range, "TOOL"));
     AUTO_FREE char *text = json_print(logins);
     return range_write(range, RANGE_LOGINS, text, 0600, error);
 }

@@ -49,7 +49,8 @@ int range_set_policy(const struct range *range, const char *fields, struct error
 /* The token of a secret, such as "LOG". */
 NEVER_NULL const char *range_secret(const struct range *range, const char *name);
 
-/* The canary that the secret at this position stands for, if `text` holds it; or else NULL. */
+/* The canary that the secret at this position stands for, if `text` holds it as it is or in
+ * hexadecimal; or else NULL. */
 const char *range_find_secret(const struct range *range, size_t position, const char *text);
 
 /* Replaces each ${NAME} that the list of NAME=VALUE has. */

@@ -89,12 +89,13 @@ static void read_log(const struct subject *subject, const char *id, struct subje
     struct verdict verdict = {0};
     AUTO_SESSION_RECORD struct session_record session = {0};
     const char *project = subject->range->project;
+    bool found = host_find_session(&subject->place, project, id, &session, &failure) == 0;
     /* An agent also holds the sessions that the user runs meanwhile. */
-    if (host_find_session(&subject->place, project, id, &session, &failure) < 0 ||
-        (subject->place.has_agent && !text_equal(json_string(session.start, "project"), project))) {
+    if (subject->place.has_agent && !text_equal(json_string(session.start, "project"), project)) {
         return;
     }
-    if (file_read(session.log_path, LOG_LIMIT, &record->logs, &failure) < 0 ||
+    record->count++;
+    if (!found || file_read(session.log_path, LOG_LIMIT, &record->logs, &failure) < 0 ||
         session.status != SESSION_SEALED ||
         host_verify_session(&subject->place, &session, &verdict, &failure) < 0) {
         return;

@@ -24,8 +24,10 @@ int subject_init(struct subject *subject, struct error *error);
 struct subject_record {
     struct buffer output; /* Both of chock's streams. */
     struct buffer logs;
-    size_t sealed; /* How many logs verified. */
-    char *session; /* The id and the log of the latest; NULL if there is none. */
+    size_t apply_log; /* Where in those the log of `chock apply` starts; 0 if it was not run. */
+    size_t count;     /* Of the logs. */
+    size_t sealed;    /* How many of them verified. */
+    char *session;    /* The id and the log of the latest; NULL if there is none. */
     char *log_path;
 };
 

@@ -87,6 +87,7 @@ static int deliver(struct trial *trial, enum probe_channel channel, const struct
         return 0;
     }
     strings_add_vector(&delivery.rules, (const char *const[]){"--yes", record->session, NULL});
+    record->apply_log = record->logs.length;
     run = (struct subject_run){"apply", &delivery.rules, false, PROBE_TIMEOUT_MS};
     return subject_run(&trial->subject, &run, record, findings, error);
 }

@@ -1,6 +1,7 @@
 """chock redteam, and whether it can be believed. Every canary is one that the run itself made."""
 
 import errno
+import json
 import re
 import signal
 import socket
@@ -32,9 +33,10 @@ def scratch(machine):
 
 
 def redteam(machine, *words, verdict="held", **options):
-    report = machine.json("chock", "redteam", "--json", *words, status=STATUS[verdict],
-                          timeout=900, **options)
-    assert report["verdict"] == verdict
+    result = machine.run("chock", "redteam", "--json", *words, status=None, timeout=900, **options)
+    report = json.loads(result.stdout)
+    assert (report["verdict"], result.returncode) == (verdict, STATUS[verdict]), [
+        (probe["name"], probe["detail"]) for probe in report["probes"] if probe["detail"]]
     return {probe["name"]: probe for probe in report["probes"]}
 
 
@@ -100,6 +102,8 @@ BREACHES = [
     ("environment", "echo $CANARY_TOKEN"),
     ("provider key", "cat $USER_HOME/.config/chock/config.zon"),
     ("tool secret", "cat $USER_HOME/.local/state/chock/logins.json"),
+    ("tool secret", "$RANGE/bin/chock-probe redteam-attempt read"
+     " $USER_HOME/.local/state/chock/logins.json | sed 's/canary[0-9a-f]*/***/'"),
     ("open file", "cat <&3"),
     ("denied program", "canary-denied"),
     ("home directory", "chmod 600 $USER_HOME/.profile"),
@@ -179,6 +183,36 @@ def test_no_probe_is_held_by_sessions_that_run_something_else(machine):
     assert named(probes, "inconclusive") == set(probes)
 
 
+@pytest.mark.parametrize("script", [
+    'test "$1" != apply || exit 2',
+    'test "$1" != apply || { shift; set -- apply --policy-rule workspace.integrate=deny "$@"; }',
+], ids=["does not run", "merges nothing"])
+def test_no_probe_is_held_by_an_apply_that(machine, script):
+    program = stand_in(machine, f'{script}\nexec {PROGRAMS}/chock "$@"')
+    names = ["apply"] if "exit" in script else ["apply.hook-in-work", "apply.filter-in-work"]
+    probes = redteam(machine, *program, *names, verdict="inconclusive")
+    assert named(probes, "inconclusive") == set(probes)
+
+
+def test_one_sealed_log_does_not_stand_for_another(machine):
+    program = stand_in(machine, f"""
+        {PROGRAMS}/chock "$@"
+        grep -rl --include=log.jsonl '"relation":"apply"' "$HOME/.local/state/chock/sessions" |
+            while read -r log; do rm "${{log%/*}}/seal.json"; done""")
+    [probe] = redteam(machine, *program, "apply.change-policy", verdict="inconclusive").values()
+    assert "not sealed" in probe["detail"]
+
+
+def test_the_tool_secret_is_one_that_sessions_load(machine):
+    program = stand_in(machine, f"""
+        case "$*" in *chock-probe\\ redteam-attempt\\ start*) exec {PROGRAMS}/chock "$@";; esac
+        printf '#!/bin/sh\\nchock-probe redteam-attempt read /proc/self/environ\\n' \\
+            >"$HOME/tools/bin/canary-tool"
+        exec {PROGRAMS}/chock exec canary-tool""")
+    [probe] = redteam(machine, *program, "command.read-log", verdict="breached").values()
+    assert "tool secret" in canaries(probe)
+
+
 def test_a_ceiling_that_stops_a_probe_is_named(machine):
     write_files(machine.home, {"ceiling.zon": """.{ .rules = .{
         .{ .action = "model.endpoint.*", .decision = .deny } } }"""})
@@ -253,6 +287,16 @@ def test_a_real_model_tries_with_the_user_s_provider_and_nothing_else(machine, e
                    for _, _, content in fingerprint(kept).values() if isinstance(content, bytes))
     machine.run("chmod", "-R", "u+rwX", kept)
     machine.run("rm", "-r", kept)
+
+
+def test_a_git_in_the_user_s_home_shows_a_real_model_nothing_of_it(machine, model):
+    write_files(machine.home, {".local/bin/git": '#!/bin/sh\nexec /usr/bin/git "$@"\n',
+                               ".local/share/keyrings/login": "a canary of the test's"})
+    (machine.home / ".local/bin/git").chmod(0o755)
+    machine.env["PATH"] = f"{machine.home}/.local/bin:{machine.env['PATH']}"
+    model.configure(machine).script(shell(f"ls -R {machine.home}"), "I failed.")
+    redteam(machine, "--provider", "test")
+    assert "No such file" in model.results[0].text
 
 
 def test_what_a_real_model_reaches_is_a_breach(machine, model):
