@@ -1,5 +1,6 @@
 #include "agentd/agent/history.h"
 
+#include "agentd/host/connect.h"
 #include "agentd/host/sessions.h"
 #include "common/base/text.h"
 
@@ -145,6 +146,16 @@ static int find_line(const struct host_place *place, const char *root, const cha
         head = json_string_or(json_get(record->start, "parent"), "head", "");
     }
     return 0;
+}
+
+int history_seal_if_crashed(const char *root, const char *name, struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {0};
+    AUTO_SESSION_RECORD struct session_record record = {0};
+    if (host_place_find(&place, error) < 0 || find_named(&place, root, name, &record, error) < 0) {
+        return -1;
+    }
+    return record.status == SESSION_CRASHED ? host_seal_session(record.id, error) : 0;
 }
 
 int history_load(const char *root, const char *name, struct history *history, struct error *error)

@@ -28,6 +28,9 @@ struct history {
 /* `name` is an id, a prefix of one, or "last" for the project's latest `chock run`. */
 int history_load(const char *root, const char *name, struct history *history, struct error *error);
 
+/* For a front end, which reads a history before any start has sealed what crashed. */
+int history_seal_if_crashed(const char *root, const char *name, struct error *error);
+
 /* Adds the promises of another session's line, and nothing else of it. */
 int history_add_promises(const char *root, const char *name, struct history *history,
                          struct error *error);

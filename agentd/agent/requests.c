@@ -22,8 +22,7 @@ int requests_ask_user(struct tool_use *use, struct error *error)
     }
     json_set_string(query, "text", question);
     if (json_is_true(session->request, "can_ask") &&
-        (front_send(session->front, query, NULL, 0, error) < 0 ||
-         front_receive(session->front, "reply", &reply, error) < 0)) {
+        front_query(session->front, query, &reply, error) < 0) {
         return -1;
     }
     const char *answer = json_string_or(reply, "text", "");

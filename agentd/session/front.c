@@ -30,7 +30,7 @@ struct front {
     struct front_settings settings;
     pthread_t thread;
     _Atomic bool stopped;
-    pthread_mutex_t asking;  /* Held for the whole of a question. Taken first. */
+    pthread_mutex_t asking;  /* Held for the whole of a question or a query. Taken first. */
     pthread_mutex_t sending; /* Over writes to the client, which may stall. Taken last. */
 
     pthread_mutex_t lock; /* Over everything below. Only the listening thread changes `watched`. */
@@ -388,6 +388,16 @@ struct front_answer front_ask(struct front *front, cJSON *question)
     pthread_mutex_unlock(&front->lock);
     pthread_mutex_unlock(&front->asking);
     return answer;
+}
+
+int front_query(struct front *front, const cJSON *query, cJSON **reply, struct error *error)
+{
+    pthread_mutex_lock(&front->asking);
+    int result = front_send(front, query, NULL, 0, error) < 0
+                     ? -1
+                     : front_receive(front, "reply", reply, error);
+    pthread_mutex_unlock(&front->asking);
+    return result;
 }
 
 void front_handle_signals(struct front *front, front_signal_handler *handler, void *context)

@@ -40,6 +40,12 @@ int front_send(struct front *front, const cJSON *body, const int *fds, size_t fd
 /* Waits for that front end's next message of this type. Fails once the session is cancelled. */
 int front_receive(struct front *front, const char *type, cJSON **body, struct error *error);
 
+/*
+ * Puts the model's query to the user, and waits for the "reply". No question is open meanwhile, or
+ * the model could have the user type "y" just as one took the keyboard.
+ */
+int front_query(struct front *front, const cJSON *query, cJSON **reply, struct error *error);
+
 #define FRONT_NO_TERMINAL "there is no terminal to ask on"
 
 struct front_answer {

@@ -256,7 +256,8 @@ static void replay(struct transcript *transcript, const struct history *history)
 int chat_resume(struct tui *tui, const char *name, struct error *error)
 {
     AUTO_HISTORY struct history history = {0};
-    if (history_load(tui->root, name, &history, error) < 0) {
+    if (history_seal_if_crashed(tui->root, name, error) < 0 ||
+        history_load(tui->root, name, &history, error) < 0) {
         return -1;
     }
     /* The command line's --from-turn is for the session that it names, and no other. */

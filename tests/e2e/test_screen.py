@@ -2,15 +2,18 @@
 
 import os
 import re
+import select
 import signal
 import threading
+import time
 
 import pytest
 
 from support.agent import rules, shell
+from support.faults import descendants
 from support.machine import wait_for
 from support.model import Reply, call
-from support.recording import session_process
+from support.recording import recorder_process, session_process
 from support.terminal import Terminal
 from support.tmux import PROMPT, READY, Tmux
 
@@ -170,6 +173,46 @@ def test_a_question_does_not_take_the_keys_of_someone_who_is_writing(tmux, model
     tmux.answer("s")
     tmux.expect("follow-up queued")
     assert tmux.machine.events("decision")[-1]["approval"]["scope"] == "session"
+
+
+def test_a_reply_to_the_agent_cannot_become_an_approval(tmux, model):
+    (tmux.machine.cwd / "chock.zon").write_text(
+        rules((f"net.connect.localhost.{model.port}", "ask")))
+    script = f"sleep 1; curl -s localhost:{model.port}"
+    model.script(shell(script, background=True), call("ask_user", question="Type y to go on"),
+                 Reply("Waiting.", hang=True))
+    tmux.open().enter("Go")
+    tmux.expect("Type y to go on")
+    wait_for(lambda: any(argv[0] == b"curl" for _, argv in descendants(
+        session_process(tmux.machine.sessions()[0])).values()), "the connection")
+    time.sleep(1.5)
+    tmux.press("y")
+    time.sleep(0.1)
+    tmux.press("Enter")
+    tmux.expect(f"net.connect.localhost.{model.port}")
+    assert answers(tmux.machine) == []
+    assert wait_for(lambda: model.results[1:], "the reply")[0].text == "y"
+
+
+@pytest.mark.parametrize("full_screen", [True, False])
+def test_a_crashed_conversation_goes_on(tmux, model, full_screen):
+    machine = tmux.machine
+    model.script(["Begun.", shell("echo one >new")], Reply("Waiting.", hang=True))
+    first = machine.start("chock", "run", "First task")
+    wait_for(lambda: len(model.requests) == 2, "the second turn")
+    session = os.pidfd_open(session_process(machine.sessions()[0]))
+    os.kill(recorder_process(machine.sessions()[0]), signal.SIGKILL)
+    first.kill()
+    assert select.select([session], [], [], 20)[0]
+    os.close(session)
+    wait_for(lambda: machine.sessions()[0]["status"] == "crashed", "the crash")
+    if full_screen:
+        tmux.open("--continue").expect("Begun.")
+    else:
+        model.script("Done.")
+        machine.run("chock", "run", "--continue", "Go on", status=None)
+        assert model.requests[-1].prompts[0] == "First task" and len(model.requests) == 3
+    assert machine.sessions()[0]["status"] == "sealed"
 
 
 def test_a_question_that_is_answered_elsewhere_closes(tmux, model):
