@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { LONGEST_CERTIFICATE = 8192 };
+
 const char *key_level_name(enum key_level level)
 {
     static const char *const names[] = {"software", "card", "attested"};
@@ -94,6 +96,11 @@ static int endorse(const struct dsse *envelope, struct dsse_signature *signature
     if (chain.count > PIV_LONGEST_CHAIN) {
         return error_set(error, "an attestation holds at most %d certificates", PIV_LONGEST_CHAIN);
     }
+    for (size_t index = 0; index < chain.count; index++) {
+        if (strlen(chain.items[index]) > LONGEST_CERTIFICATE) {
+            return error_set(error, "a certificate holds at most %d bytes", LONGEST_CERTIFICATE);
+        }
+    }
     /* The offer is the user's. Anything else in it could make the seal unreadable to others. */
     AUTO_FREE char *pem = public_key_to_pem(&card);
     json_release(&signature->card);
@@ -109,6 +116,11 @@ static int endorse(const struct dsse *envelope, struct dsse_signature *signature
     AUTO_FREE char *encoded = base64_encode(bytes.data, bytes.length, BASE64_STANDARD);
     json_set_string(signature->card, "endorsement", encoded);
     return 0;
+}
+
+static int chain_length(const struct dsse_signature *signature)
+{
+    return cJSON_GetArraySize(json_get(signature->card, "attestation"));
 }
 
 int key_level_add_card(const char *own, const char *offered, const struct signer *device,
@@ -137,10 +149,13 @@ int key_level_add_card(const char *own, const char *offered, const struct signer
     if (place == DSSE_MAX_SIGNATURES) {
         return error_set(error, "a seal holds at most %d signatures", DSSE_MAX_SIGNATURES);
     }
+    /* Each new envelope is spooled, so signing again must not make one without end. */
     struct dsse_signature earlier = sealed.signatures[place];
-    sealed.signatures[place] = *signature;
-    *signature = earlier;
-    sealed.signature_count += place == sealed.signature_count;
+    if (place == sealed.signature_count || chain_length(signature) > chain_length(&earlier)) {
+        sealed.signatures[place] = *signature;
+        *signature = earlier;
+        sealed.signature_count += place == sealed.signature_count;
+    }
     dsse_write(&sealed, envelope);
     return 0;
 }

@@ -26,7 +26,8 @@ int key_level_of(const char *envelope, size_t length, const struct public_key *d
 
 /*
  * Appends the device's `own` envelope with the card's signature from `offered`, endorsed. Only the
- * first signature there is read. It replaces an earlier one by the same card.
+ * first signature there is read. It replaces an earlier one by the same card only if it brings more
+ * certificates.
  */
 int key_level_add_card(const char *own, const char *offered, const struct signer *device,
                        struct buffer *envelope, struct error *error);

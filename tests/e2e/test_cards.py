@@ -47,8 +47,9 @@ def test_a_card_adds_its_signature_or_changes_nothing(machine):
     assert machine.json("chock", "sessions", "verify", "--json", "last")["key_level"] == "software"
 
     seal(machine, card.prompting_uri, input=PIN)
-    seal(machine, card.uri)
     envelope = json.loads(path.read_text())
+    seal(machine, card.uri)
+    assert json.loads(path.read_text()) == envelope
     assert len(envelope["signatures"]) == 2 and envelope["payload"] == json.loads(before)["payload"]
     assert machine.json("chock", "sessions", "verify", "--json", "last")["key_level"] == "card"
     envelope["signatures"][1]["sig"] = envelope["signatures"][0]["sig"]
