@@ -25,7 +25,6 @@ enum {
 
     /* A managed machine's users share the agent's disk. */
     LOG_LIMIT = 1 << 30,
-    USER_LOGS_LIMIT_GIB = 4,
 };
 
 /* One connection, and the device as its user sees it. */
@@ -126,11 +125,8 @@ static int make_room(const struct visit *visit, struct error *error)
     if (directory == NULL) {
         return 0;
     }
-    if (logs_size(directory) >= (int64_t)USER_LOGS_LIMIT_GIB << 30) {
-        return error_set(error,
-                         "your logs have reached the limit of %d GiB. Ask an administrator to "
-                         "remove old ones from %s",
-                         USER_LOGS_LIMIT_GIB, directory);
+    if (logs_check_room(directory, error) < 0) {
+        return -1;
     }
     return logs_admit_user(visit->device.directory, visit->connection->uid, error);
 }

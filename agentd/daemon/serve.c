@@ -266,6 +266,9 @@ static int run_serve(const struct cli_call *call, struct error *error)
     if (stops < 0 || fleet_directory(cli_value(call, "state"), &directory, error) < 0) {
         return -1;
     }
+    if (managed_is_half_made(directory)) {
+        return error_set(error, MANAGED_HALF_MADE);
+    }
     if (!managed_is_on()) {
         return serve_one_user(directory, stops, error);
     }

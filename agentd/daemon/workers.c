@@ -95,9 +95,24 @@ static void join_ended(struct workers *workers)
     }
 }
 
+static int count_busy(const struct workers *workers, unsigned uid)
+{
+    int count = 0;
+    for (size_t index = 0; index < WORKERS_LIMIT; index++) {
+        const struct worker *worker = &workers->all[index];
+        count += worker->state == WORKER_BUSY && worker->connection.uid == uid;
+    }
+    return count;
+}
+
 static int start_worker(struct workers *workers, struct connection connection, struct error *error)
 {
     join_ended(workers);
+    /* A worker outlasts its place in the monitor if it was sent a descriptor that is slow to close.
+     */
+    if (connection.control >= 0 && count_busy(workers, connection.uid) >= MONITOR_USER_LIMIT) {
+        return error_set(error, "you are at the limit of %d sessions at once", MONITOR_USER_LIMIT);
+    }
     if (workers->busy == WORKERS_LIMIT) {
         return error_set(error, "the agent is at its limit of %d sessions at once", WORKERS_LIMIT);
     }

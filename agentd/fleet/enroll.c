@@ -235,7 +235,7 @@ static int prepare(const struct cli_call *call, const char *directory,
     AUTO_FREE char *member_path = path_join(directory, MEMBER_FILE);
     const char *mirror = cli_value(call, "mirror");
     invitation->card = cli_value(call, "key");
-    if (file_exists(member_path)) {
+    if (file_exists(member_path) && !managed_is_half_made(directory)) {
         return error_set(error, "%s is already enrolled. %s to enrol again", directory,
                          managed_is_on() ? "Stop the agent and move it away"
                                          : "Use another directory");
@@ -262,7 +262,11 @@ static int run_enroll(const struct cli_call *call, struct error *error)
     if (!managed && cli_value(call, "from") != NULL) {
         return error_set(error, "--from is for a managed machine: make the invite with --managed");
     }
-    bool failed = managed ? enrol_in_account(&invitation, error) < 0
+    bool resumes = managed_is_half_made(directory);
+    if (resumes && !managed) {
+        return error_set(error, MANAGED_HALF_MADE);
+    }
+    bool failed = managed ? !resumes && enrol_in_account(&invitation, error) < 0
                           : directory_make(directory, 0700, error) < 0 ||
                                 enrol(&invitation, directory, error) < 0;
     if (failed || member_load(directory, &member, error) < 0 ||

@@ -1,5 +1,6 @@
 #include "agentd/host/managed.h"
 
+#include "agentd/fleet/member.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
@@ -81,6 +82,14 @@ int managed_make_state(struct managed_account *account, struct error *error)
         return error_errno(error, "cannot hand " MANAGED_STATE " to uid %u", uid);
     }
     return managed_find_account(account, error);
+}
+
+bool managed_is_half_made(const char *directory)
+{
+    struct managed_account account;
+    return geteuid() == 0 && text_equal(directory, MANAGED_STATE) && !managed_is_on() &&
+           managed_find_account(&account, &(struct error){0}) == 0 &&
+           file_exists(MANAGED_STATE "/" MEMBER_FILE);
 }
 
 /*

@@ -34,3 +34,10 @@ int managed_make_state(struct managed_account *account, struct error *error);
 /* Gives up root for good. At no moment can the new uid trace this process. */
 int managed_become(struct managed_account account, const gid_t *groups, size_t group_count,
                    struct error *error);
+
+/* Whether root is looking at an enrolment that stopped before it wrote MANAGED_ROOT. */
+bool managed_is_half_made(const char *directory);
+
+#define MANAGED_HALF_MADE                                                                      \
+    "this machine's enrolment was cut short, and " MANAGED_ROOT " is missing. Give a managed " \
+    "invite of the same organisation to 'chock-agentd enroll'"

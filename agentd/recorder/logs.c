@@ -15,6 +15,8 @@
 #define SESSIONS "sessions"
 #define USERS "users"
 
+enum { USER_LIMIT_GIB = 4 };
+
 char *logs_path(const char *directory, const char *session, const char *name)
 {
     return name != NULL ? xasprintf("%s/" SESSIONS "/%s/%s", directory, session, name)
@@ -101,17 +103,29 @@ int logs_store(const char *state, const char *session, const char *name,
     return 0;
 }
 
-int64_t logs_size(const char *directory)
+static int64_t size_of(const char *directory, const char *session, const char *name)
+{
+    AUTO_FREE char *path = logs_path(directory, session, name);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_size : 0;
+}
+
+int logs_check_room(const char *directory, struct error *error)
 {
     AUTO_STRINGS struct strings sessions = {0};
     int64_t size = 0;
     logs_list(directory, &sessions, &(struct error){0});
     for (size_t index = 0; index < sessions.count; index++) {
-        AUTO_FREE char *path = logs_path(directory, sessions.items[index], LOGS_LOG);
-        struct stat status;
-        size += stat(path, &status) == 0 ? status.st_size : 0;
+        size += size_of(directory, sessions.items[index], LOGS_LOG) +
+                size_of(directory, sessions.items[index], LOGS_SEAL);
     }
-    return size;
+    if (size >= (int64_t)USER_LIMIT_GIB << 30) {
+        return error_set(error,
+                         "your logs have reached the limit of %d GiB. Ask an administrator to "
+                         "remove old ones from %s",
+                         USER_LIMIT_GIB, directory);
+    }
+    return 0;
 }
 
 static int open_locked(const char *directory, const char *session, int flags, mode_t mode,

@@ -174,6 +174,14 @@ int recorder_sign(struct recorder *recorder, const char *message, bool squash,
     return recorder_append(recorder, event, error);
 }
 
+static int sync_names(const struct recorder *recorder, struct error *error)
+{
+    if (logs_sync_names(recorder_device_logs(recorder->device), recorder->session, error) < 0) {
+        return -1;
+    }
+    return recorder->welcome != NULL ? unsealed_sync(recorder->device, error) : 0;
+}
+
 int recorder_sync(struct recorder *recorder, struct error *error)
 {
     if (check_open(recorder, error) < 0) {
@@ -184,8 +192,7 @@ int recorder_sync(struct recorder *recorder, struct error *error)
         error_errno(error, "cannot sync");
         return fail_for_good(recorder, error);
     }
-    if (!recorder->names_synced &&
-        logs_sync_names(recorder_device_logs(recorder->device), recorder->session, error) < 0) {
+    if (!recorder->names_synced && sync_names(recorder, error) < 0) {
         return fail_for_good(recorder, error);
     }
     recorder->names_synced = true;

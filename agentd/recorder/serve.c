@@ -66,6 +66,10 @@ static int open_child(struct family *family, const cJSON *start, cJSON *answer, 
     if (family->count == MOST_OPEN_LOGS || !cJSON_IsObject(start)) {
         return error_set(error, "a subagent needs a start, and fewer than 64 ancestors");
     }
+    const char *directory = family->device->user_directory;
+    if (directory != NULL && logs_check_room(directory, error) < 0) {
+        return -1;
+    }
     const struct open_log *parent = &family->logs[family->count - 1];
     struct open_log *child = &family->logs[family->count++];
     child->welcome = parent->welcome;

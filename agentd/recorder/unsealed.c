@@ -26,6 +26,12 @@ int unsealed_add(const struct recorder_device *device, const char *session, stru
     return mark < 0 ? error_errno(error, "cannot create %s", path) : 0;
 }
 
+int unsealed_sync(const struct recorder_device *device, struct error *error)
+{
+    AUTO_FREE char *directory = marks_directory(device);
+    return directory_sync(directory, error);
+}
+
 void unsealed_remove(const struct recorder_device *device, const char *session)
 {
     AUTO_FREE char *directory = marks_directory(device);

@@ -9,6 +9,7 @@
 /* Call it while holding the log's lock, and before the first line. */
 int unsealed_add(const struct recorder_device *device, const char *session, struct error *error);
 
+int unsealed_sync(const struct recorder_device *device, struct error *error);
 void unsealed_remove(const struct recorder_device *device, const char *session);
 
 /*

@@ -15,6 +15,7 @@ from support.agent import rules
 from support.fleet import CEILING, Fleet, key_id, key_object, load_key, sign_document, stop_process
 from support.machine import wait_for, write_files
 from support.managed import ACCOUNTS, STATE, TEAM
+from support.model import call
 from support.recording import RunningSession
 
 pytestmark = [pytest.mark.root_too, pytest.mark.root_only]
@@ -340,3 +341,68 @@ def test_a_descriptor_that_is_slow_to_close_does_not_hold_the_monitor_up(laptop)
     assert sender.stdout.readline() == "answered\n"
     for _ in range(2):
         laptop.bob.exec("true", timeout=30)
+
+
+# Starts sessions and leaves each at once, with the keeper holding a socket that will not close.
+PILE_UP = """
+import socket, struct, sys, time
+server = socket.create_server(("127.0.0.1", 0))
+for count in range(40):
+    stuck = socket.create_connection(server.getsockname())
+    stuck.setblocking(False)
+    try:
+        while stuck.send(bytes(65536)): pass
+    except BlockingIOError:
+        stuck.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
+    with socket.socket(socket.AF_UNIX) as agent:
+        agent.connect("/run/chock/agent.sock")
+        request = b'{"type":"start","version":1}'
+        try:
+            socket.send_fds(agent, [struct.pack(">I", len(request))], [stuck.fileno()])
+            stuck.close()
+            agent.sendall(request)
+            if b"limit" in agent.recv(65536): break
+        except OSError:
+            break
+    time.sleep(0.05)
+print(count, flush=True)
+sys.stdin.readline()
+"""
+
+
+def test_workers_that_a_user_has_stalled_count_against_that_user(laptop):
+    sender = laptop.ada.start("python3", "-c", PILE_UP, stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE)
+    assert sender.stdout.readline() == "32\n"
+    laptop.bob.exec("true")
+    sender.kill()
+    wait_for(lambda: laptop.ada.exec("true", status=None).returncode == 0, "a place")
+
+
+def test_a_subagent_needs_room_for_its_log(laptop, model):
+    def fill(_):
+        os.truncate(laptop.files / ada.sessions()[0]["log"].lstrip("/"), 4 << 30)
+        return call("spawn_agent", task="Rest")
+    ada = laptop.ada
+    ada.exec("true")
+    model.configure(ada).script(fill, "Rested.", "Done.")
+    ada.write({})
+    assert "limit of 4 GiB" in ada.run("chock", "run", "Go", status=2).stderr
+    assert len(model.requests) == 1
+
+
+def test_an_enrolment_that_was_cut_short_is_finished_and_never_served(fleet, bare, new_machine):
+    fleet.publish()
+    invite, root = fleet.invite("--managed"), bare.root
+    root.run("touch", "/etc/chock")
+    root.run("chock-agentd", "enroll", input=invite, status=1)
+    root.run("rm", "/etc/chock")
+    assert "cut short" in root.run("chock-agentd", "serve", status=1).stderr
+    assert "cut short" in root.run("chock-agentd", "enroll", input=fleet.invite(), status=1).stderr
+    other = Fleet(new_machine, org="other")
+    other.publish()
+    root.run("chock-agentd", "enroll", input=other.invite("--managed"), status=1)
+    root.run("chock-agentd", "enroll", input=invite)
+    bare.start()
+    bare.ada.exec("id", status=126)
+    assert len(fleet.list("devices")) == 1
