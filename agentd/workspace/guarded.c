@@ -1,5 +1,6 @@
 #include "agentd/workspace/guarded.h"
 
+#include "agentd/workspace/aliases.h"
 #include "common/base/path.h"
 #include "common/policy/paths.h"
 
@@ -39,6 +40,13 @@ void guarded_list(const char *root, const struct manifest *manifest,
         strings_add(patterns, deny_write->items[index]);
         follow(root, deny_write->items[index], MOST_LINKS, patterns);
     }
+    AUTO_STRINGS struct strings links = {0};
+    for (size_t index = 0; index < manifest->count; index++) {
+        if (manifest_is_link(&manifest->entries[index])) {
+            strings_add(&links, manifest->entries[index].path);
+        }
+    }
+    aliases_add(root, &links, patterns);
     AUTO_PATH_PATTERNS struct path_patterns *named = path_patterns_create(patterns);
     for (size_t index = 0; index < manifest->count; index++) {
         const struct manifest_entry *entry = &manifest->entries[index];

@@ -1,5 +1,6 @@
 #include "agentd/workspace/hiding.h"
 
+#include "agentd/workspace/aliases.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -65,28 +66,29 @@ static bool is_hidden_by_default(const struct survey *survey, const struct surve
     return true;
 }
 
-/* With "deploy" a link to "infra", denying deploy/key must hide infra/key. */
-static void hide_through_link(struct survey *survey, const char *name,
-                              const struct survey_entry *link, unsigned links_left)
+/* With "deploy" a link to "infra", denying deploy/key must hide infra/key, in any checkout. */
+static void hide_through_links(struct survey *survey)
 {
-    AUTO_FREE char *path = path_join(survey->root, link->path);
-    struct stat status;
-    if (!path_patterns_reach_below(survey->deny_read, name) || stat(path, &status) < 0 ||
-        !S_ISDIR(status.st_mode)) {
-        return;
+    AUTO_STRINGS struct strings links = {0};
+    AUTO_STRINGS struct strings patterns = {0};
+    for (size_t index = 0; index < survey->count; index++) {
+        if (S_ISLNK(survey->entries[index].status.st_mode)) {
+            strings_add(&links, survey->entries[index].path);
+        }
     }
-    AUTO_FREE char *target = link_target(survey, link);
-    for (size_t index = 0; target != NULL && index < survey->count; index++) {
+    for (size_t index = 0; index < survey->patterns.count; index++) {
+        strings_add(&patterns, survey->patterns.items[index]);
+        for (size_t top = 0; top < survey->checkouts.count; top++) {
+            strings_addf(&patterns, "%s/%s", survey->checkouts.items[top],
+                         survey->patterns.items[index]);
+        }
+    }
+    size_t named = patterns.count;
+    aliases_add(survey->root, &links, &patterns);
+    AUTO_PATH_PATTERNS struct path_patterns *all = path_patterns_create(&patterns);
+    for (size_t index = 0; patterns.count > named && index < survey->count; index++) {
         struct survey_entry *entry = &survey->entries[index];
-        if (target[0] != '\0' && !path_is_within(entry->path, target)) {
-            continue;
-        }
-        AUTO_FREE char *alias =
-            path_join(name, target[0] != '\0' ? path_below(entry->path, target) : entry->path);
-        entry->hidden |= path_patterns_match(survey->deny_read, alias) != NULL;
-        if (S_ISLNK(entry->status.st_mode) && entry->ignored == SURVEY_NONE && links_left > 0) {
-            hide_through_link(survey, alias, entry, links_left - 1);
-        }
+        entry->hidden |= path_patterns_match(all, entry->path) != NULL;
     }
 }
 
@@ -142,10 +144,9 @@ void hiding_extend(struct survey *survey)
     for (size_t index = 0; index < survey->count; index++) {
         struct survey_entry *entry = &survey->entries[index];
         entry->hidden |= is_hidden_by_default(survey, entry);
-        if (survey->has_patterns && S_ISLNK(entry->status.st_mode) &&
-            entry->ignored == SURVEY_NONE) {
-            hide_through_link(survey, entry->path, entry, 1);
-        }
+    }
+    if (survey->patterns.count > 0) {
+        hide_through_links(survey);
     }
     while (hide_other_names(survey)) {
     }

@@ -40,6 +40,13 @@ char *manifest_stamp(const struct stat *status)
     return xstrndup(text, (size_t)(end - text));
 }
 
+/* A stamp opens with the mode, lowest digit first, and every link has the same one. */
+bool manifest_is_link(const struct manifest_entry *entry)
+{
+    _Static_assert((S_IFLNK | 0777) == 0xa1ff, "the mode of a link");
+    return text_starts_with(entry->stamp, "f:ff1a:");
+}
+
 bool manifest_is_settled(const struct stat *status, struct timespec now)
 {
     struct timespec changed = status->st_ctim;

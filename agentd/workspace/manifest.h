@@ -29,6 +29,8 @@ struct manifest {
 /* Type, mode, inode, size and both times, as one word. */
 NEVER_NULL char *manifest_stamp(const struct stat *status);
 
+bool manifest_is_link(const struct manifest_entry *entry);
+
 /* Whether its last change was so long before `now` that any later one must give a new stamp. */
 bool manifest_is_settled(const struct stat *status, struct timespec now);
 

@@ -1,4 +1,5 @@
 agentd_sources += files(
+  'aliases.c',
   'copy.c',
   'fill.c',
   'git.c',

@@ -185,7 +185,9 @@ int survey_begin(const char *root, const struct strings *deny_read, struct surve
 {
     survey->root = root;
     survey->deny_read = path_patterns_create(deny_read);
-    survey->has_patterns = deny_read != NULL && deny_read->count > 0;
+    if (deny_read != NULL) {
+        strings_add_vector(&survey->patterns, strings_vector(deny_read));
+    }
     clock_gettime(CLOCK_REALTIME, &survey->started);
     if (stat(root, &survey->root_status) < 0) {
         return error_errno(error, "cannot examine %s", root);
@@ -196,7 +198,7 @@ int survey_begin(const char *root, const struct strings *deny_read, struct surve
             return -1;
         }
         *ARRAY_PUSH(survey->repositories, survey->repository_count) = repository;
-        if (survey->has_patterns &&
+        if (survey->patterns.count > 0 &&
             repository_list_checkouts(repository, &survey->checkouts, error) < 0) {
             return -1;
         }
@@ -239,7 +241,7 @@ bool survey_hides(const struct survey *survey, const struct repository *reposito
 
 bool survey_hides_anything(const struct survey *survey)
 {
-    return survey->has_patterns || survey->hidden.count > 0;
+    return survey->patterns.count > 0 || survey->hidden.count > 0;
 }
 
 bool survey_is_lower(const struct survey *survey, const struct survey_entry *entry)
@@ -265,6 +267,7 @@ void survey_finish(struct survey *survey)
     free(survey->entries);
     free(survey->repositories);
     path_patterns_release(&survey->deny_read);
+    strings_finish(&survey->patterns);
     strings_finish(&survey->checkouts);
     strings_finish(&survey->hidden);
     strings_finish(&survey->unreadable);

@@ -28,7 +28,7 @@ struct survey {
     struct repository **repositories; /* The project's own comes first, if it has one. */
     size_t repository_count;
     struct path_patterns *deny_read;
-    bool has_patterns;
+    struct strings patterns;   /* Those of `deny_read`. */
     struct strings checkouts;  /* Linked worktrees of the project that lie inside it. */
     struct strings hidden;     /* The topmost hidden entries. Sorted. */
     struct strings unreadable; /* Sorted. */

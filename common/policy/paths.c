@@ -224,6 +224,52 @@ bool path_patterns_reach_below(const struct path_patterns *patterns, const char 
            path_patterns_match(patterns, directory) != NULL;
 }
 
+/* Adds each tail of a glob that is left once its first names have matched all of `directory`. */
+static void add_tails(const struct strings *names, const char *directory, struct strings *tails)
+{
+    /* reached[N]: the first N names match the directory so far. */
+    AUTO_FREE bool *reached = xcalloc(names->count + 1, sizeof(bool));
+    reached[0] = true;
+    for (const char *name = directory; *name != '\0'; name = next_name(name)) {
+        for (size_t index = 0; index < names->count; index++) {
+            reached[index + 1] |=
+                reached[index] && text_equal(names->items[index], ANY_DIRECTORIES);
+        }
+        for (size_t index = names->count; index-- > 0;) {
+            bool any = text_equal(names->items[index], ANY_DIRECTORIES);
+            if (reached[index] && !any) {
+                reached[index] = false;
+                reached[index + 1] |= name_matches(names->items[index], name, strchrnul(name, '/'));
+            }
+        }
+    }
+    /* A glob that opens with two stars covers the same everywhere. */
+    size_t first = text_equal(names->items[0], ANY_DIRECTORIES) ? 1 : 0;
+    for (size_t index = first; index < names->count; index++) {
+        if (reached[index]) {
+            const struct strings rest = {.items = names->items + index,
+                                         .count = names->count - index};
+            AUTO_FREE char *tail = strings_join(&rest, "/");
+            strings_add_unique(tails, tail);
+        }
+    }
+}
+
+void path_patterns_below(const struct path_patterns *patterns, const char *directory,
+                         struct strings *tails)
+{
+    for (size_t index = 0; index < patterns->glob_count; index++) {
+        add_tails(&patterns->globs[index].names, directory, tails);
+    }
+    for (size_t index = 0; index < patterns->sorted.count; index++) {
+        const char *pattern = patterns->sorted.items[index];
+        size_t length = strlen(directory);
+        if (length > 0 && strncmp(pattern, directory, length) == 0 && pattern[length] == '/') {
+            strings_add_unique(tails, pattern + length + 1);
+        }
+    }
+}
+
 void path_patterns_destroy(struct path_patterns *patterns)
 {
     if (patterns == NULL) {

@@ -31,6 +31,13 @@ const char *path_patterns_match(const struct path_patterns *patterns, const char
 /* Whether anything below this directory ("" for the root) could be covered. For pruning walks. */
 bool path_patterns_reach_below(const struct path_patterns *patterns, const char *directory);
 
+/*
+ * Adds what the patterns go on to name below a directory: "key" for "deploy/key" below "deploy".
+ * What they name below every directory alike is left out.
+ */
+void path_patterns_below(const struct path_patterns *patterns, const char *directory,
+                         struct strings *tails);
+
 void path_patterns_destroy(struct path_patterns *patterns);
 
 /* Destroys `*patterns` and sets it to NULL. */

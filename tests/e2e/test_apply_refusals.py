@@ -168,3 +168,12 @@ def test_a_few_trees_cannot_name_endless_paths(machine):
             tip=$(git commit-tree -p $(git commit-tree -p $tip -m Add $tree) -m Drop 'HEAD^{tree}')
         done
         git update-ref HEAD $tip""", "limit")
+
+
+def test_a_wildcard_protects_what_it_reaches_through_a_link(machine):
+    project = machine.project({"chock.zon": '.{ .deny_write = .{"services/*/deploy*"} }',
+                               "shared/api/deploy.yaml": "old\n", "services/list": ""})
+    (project / "services/api").symlink_to("../shared/api")
+    result = untouched(machine, "chock", "exec", "--policy-rule", "workspace.apply=allow", "--",
+                       "sh", "-c", "cd services/api; echo new >deploy.yaml; echo new >deploy.json")
+    assert "Read-only" in result.stderr and "shared/api/deploy.json" in result.stderr

@@ -156,3 +156,29 @@ def test_another_checkout_inside_the_project(machine, ignored):
     machine.git("worktree", "add", "-q", "trees/feature")
     seen = inside(machine, "cd trees/feature; cat README deploy/key || git log -p || true").stdout
     assert "A project." in seen and "canary" not in seen
+
+
+@pytest.mark.parametrize("pattern, links, read", [
+    ("build/current/key", {"build/current": "real"}, "build/current/key"),
+    ("a/b/c/d/key", {"a": "1", "1/b": "../2", "2/c": "../3", "3/d": "../build/real"},
+     "a/b/c/d/key"),
+    ("*/loop/**/k*", {"1/loop": "../2", "2/back": "..", "2/on": "../build"}, "1/loop/on/real/key"),
+    ("**/vault/key", {"1/vault": "../build/real"}, "1/vault/key"),
+], ids=["in an ignored directory", "four in a row", "in a circle", "at any depth"])
+def test_a_pattern_through_linked_directories(machine, pattern, links, read):
+    project = machine.project({**deny(pattern), ".gitignore": "build\n"})
+    write_files(project, {"build/real/key": SECRET, "build/real/other": "shown\n",
+                          **{f"{number}/file": "" for number in "123"}})
+    for link, target in links.items():
+        (project / link).symlink_to(target)
+    assert (project / read).read_text() == SECRET
+    seen = inside(machine, f"cat {read} build/real/key build/real/other || true").stdout
+    assert seen == "shown\n"
+
+
+def test_a_link_in_another_checkout(machine):
+    project = machine.project({**deny("deploy/key"), "infra/key": SECRET})
+    (project / "deploy").symlink_to("infra")
+    commit(machine)
+    machine.git("worktree", "add", "-q", "trees/feature")
+    assert_hidden(machine, False)

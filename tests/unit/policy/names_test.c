@@ -6,6 +6,7 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void assert_name(char *name, const char *expected)
 {
@@ -138,6 +139,40 @@ TEST(wildcards_agree_with_fnmatch)
     assert_true(matches > 1000);
 }
 
+static char *random_path(uint64_t *seed, uint32_t kinds, uint32_t longest)
+{
+    static const char *const names[] = {"a", "b", "*", "**"};
+    AUTO_STRINGS struct strings path = {0};
+    for (uint32_t left = 1 + unit_random(seed, longest); left > 0; left--) {
+        strings_add(&path, names[unit_random(seed, kinds)]);
+    }
+    return strings_join(&path, "/");
+}
+
+TEST(tails_name_exactly_what_a_pattern_names_below_a_directory)
+{
+    uint64_t seed = 1;
+    size_t by_tails = 0;
+    for (int round = 0; round < 20000; round++) {
+        AUTO_FREE char *pattern = random_path(&seed, 4, 5);
+        AUTO_FREE char *directory = random_path(&seed, 2, 3);
+        AUTO_FREE char *inner = random_path(&seed, 2, 3);
+        AUTO_FREE char *whole = xasprintf("%s/%s", directory, inner);
+        AUTO_PATH_PATTERNS struct path_patterns *set = one_pattern(pattern);
+        AUTO_STRINGS struct strings tails = {0};
+        path_patterns_below(set, directory, &tails);
+        AUTO_PATH_PATTERNS struct path_patterns *below = path_patterns_create(&tails);
+        bool anyway = path_patterns_match(set, directory) != NULL ||
+                      (strncmp(pattern, "**", 2) == 0 && path_patterns_match(set, inner) != NULL);
+        bool by_tail = path_patterns_match(below, inner) != NULL;
+        by_tails += by_tail && !anyway;
+        if ((anyway || by_tail) != (path_patterns_match(set, whole) != NULL)) {
+            fail_msg("%s against %s below %s", pattern, inner, directory);
+        }
+    }
+    assert_true(by_tails > 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +181,7 @@ int main(void)
         cmocka_unit_test(each_host_has_one_spelling),
         cmocka_unit_test(paths_match_files_directories_and_globs),
         cmocka_unit_test(wildcards_agree_with_fnmatch),
+        cmocka_unit_test(tails_name_exactly_what_a_pattern_names_below_a_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
