@@ -86,7 +86,7 @@ static int hear_session(int session, struct prompt *prompt, struct error *error)
         return error->number == EPIPE ? 1 : -1;
     }
     if (text_equal(message.type, "question")) {
-        prompt_open(prompt, message.body);
+        prompt_open(prompt, message.body, false);
     } else if (text_equal(message.type, "withdrawn")) {
         prompt_withdraw(prompt, message.body);
     }

@@ -130,8 +130,16 @@ static void show(struct client *client, const cJSON *body)
     }
 }
 
+/* Output that is piped can come back to the terminal, and paint over a question. */
+static void hold_output(struct client *client, bool held)
+{
+    pump_hold(&client->pumps[STDOUT_FILENO], held);
+    pump_hold(&client->pumps[STDERR_FILENO], held);
+}
+
 static void after_question(struct client *client)
 {
+    hold_output(client, false);
     const cJSON *note = NULL;
     JSON_EACH (note, client->held_notes) {
         show(client, note);
@@ -170,7 +178,8 @@ static int on_question(struct client *client, struct message *message, struct er
         feed_end_line(client->feed);
     }
     terminal_pause(&client->terminal);
-    prompt_open(&client->prompt, message->body);
+    hold_output(client, true);
+    prompt_open(&client->prompt, message->body, terminal_is_mid_line(&client->terminal));
     client->held_notes = client->held_notes != NULL ? client->held_notes : json_array();
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "agentd/session/protocol.h"
 #include "common/base/channel.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
 
@@ -16,7 +17,7 @@
 /* Every line that holds the agent's text starts with this, and none of our own lines does. */
 #define MARGIN "  | "
 
-enum { LONGEST_ANSWER = 64 };
+enum { LONGEST_ANSWER = 64, TYPING_GOES_ON_MS = 1500 };
 
 /*
  * Undoes what a command may have left that could hide or garble a question: an unfinished control
@@ -118,9 +119,10 @@ static void print_choices(const struct prompt *prompt)
     fflush(prompt->output);
 }
 
-void prompt_open(struct prompt *prompt, const cJSON *question)
+void prompt_open(struct prompt *prompt, const cJSON *question, bool user_is_typing)
 {
     prompt_finish(prompt);
+    prompt->deaf_until_ms = user_is_typing ? clock_monotonic_ms() + TYPING_GOES_ON_MS : 0;
     prompt->question = json_copy(question);
     prompt->typed.limit = LONGEST_ANSWER;
     FILE *output = prompt->output;
@@ -200,6 +202,11 @@ cJSON *prompt_read(struct prompt *prompt)
         return NULL;
     }
     AUTO_FREE char *typed = buffer_steal(&prompt->typed);
+    if (clock_monotonic_ms() < prompt->deaf_until_ms) {
+        fputs("(not taken as an answer, since you were typing to the command)\n", prompt->output);
+        print_choices(prompt);
+        return NULL;
+    }
     return interpret(prompt, text_trim(typed));
 }
 

@@ -10,10 +10,14 @@ struct prompt {
     FILE *output;
     cJSON *question; /* NULL while none is open. */
     struct buffer typed;
+    int64_t deaf_until_ms;
 };
 
-/* Shows a "question" message. Whatever was typed before it is thrown away. */
-void prompt_open(struct prompt *prompt, const cJSON *question);
+/*
+ * Shows a "question" message. Whatever was typed before it is thrown away, and so is the rest of a
+ * line that was being typed: a command sees each key, and could ask just before the "s" of "ls".
+ */
+void prompt_open(struct prompt *prompt, const cJSON *question, bool user_is_typing);
 
 /* Call when the input is readable. Gives an "answer" message and closes the prompt, or NULL. */
 cJSON *prompt_read(struct prompt *prompt);

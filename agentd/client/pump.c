@@ -49,6 +49,8 @@ static void *carry(void *argument)
         if (count <= 0) {
             break;
         }
+        pthread_mutex_lock(&pump->hold);
+        pthread_mutex_unlock(&pump->hold);
         if (fd_write_all(pump->stream, chunk, meter_admit(pump->meter, (size_t)count), &error) <
             0) {
             pump->write_failure = error.number != EPIPE ? error.number : 0;
@@ -63,6 +65,7 @@ static void *carry(void *argument)
 int pump_start(struct pump *pump, struct error *error)
 {
     bool is_input = pump->stream == STDIN_FILENO;
+    pthread_mutex_init(&pump->hold, NULL);
     pump->stop = eventfd(0, EFD_CLOEXEC);
     if (pump->stop < 0 || (is_input && fcntl(pump->pipe, F_SETFL, O_NONBLOCK) < 0) ||
         (errno = pthread_create(&pump->thread, NULL, is_input ? feed : carry, pump)) != 0) {
@@ -72,11 +75,20 @@ int pump_start(struct pump *pump, struct error *error)
     return 0;
 }
 
+void pump_hold(struct pump *pump, bool held)
+{
+    if (pump->running && pump->is_held != held) {
+        (held ? pthread_mutex_lock : pthread_mutex_unlock)(&pump->hold);
+        pump->is_held = held;
+    }
+}
+
 void pump_finish(struct pump *pump)
 {
     if (!pump->running) {
         return;
     }
+    pump_hold(pump, false);
     eventfd_write(pump->stop, 1);
     pthread_join(pump->thread, NULL);
     int unread = 0;

@@ -15,12 +15,17 @@ struct pump {
     bool running;
     pthread_t thread;
     int stop;
+    pthread_mutex_t hold;
+    bool is_held;
     int64_t taken; /* Of the input. */
     int64_t undelivered;
     int write_failure; /* The errno that output was lost to, other than a reader that left. */
 };
 
 int pump_start(struct pump *pump, struct error *error);
+
+/* Output: while it is held, nothing that arrives is passed on. */
+void pump_hold(struct pump *pump, bool held);
 
 /* Output: waits for the last byte. Input: stops, and rewinds a file by what was not read. */
 void pump_finish(struct pump *pump);

@@ -1,5 +1,6 @@
 #include "agentd/client/terminal.h"
 
+#include "common/base/clock.h"
 #include "common/base/file.h"
 
 #include <errno.h>
@@ -8,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHUNK = 16 << 10, MOST_CHUNKS_HELD = 64 };
+enum { CHUNK = 16 << 10, MOST_CHUNKS_HELD = 64, BETWEEN_KEYS_MS = 3000 };
 
 bool terminal_is_ours(int fd)
 {
@@ -105,6 +106,8 @@ static void take_keys(struct terminal *terminal, short happened)
     struct termios modes;
     if (count > 0) {
         buffer_append(&terminal->keys, chunk, (size_t)count);
+        bool ends_line = chunk[count - 1] == '\r' || chunk[count - 1] == '\n';
+        terminal->typing_until_ms = ends_line ? 0 : clock_monotonic_ms() + BETWEEN_KEYS_MS;
     } else if (count == 0 && tcgetattr(terminal->master, &modes) == 0) {
         buffer_append(&terminal->keys, &modes.c_cc[VEOF], 1);
     }
@@ -132,6 +135,11 @@ static void show_what_is_held(struct terminal *terminal)
 {
     for (int chunk = 0; chunk < MOST_CHUNKS_HELD && show_output(terminal) > 0; chunk++) {
     }
+}
+
+bool terminal_is_mid_line(const struct terminal *terminal)
+{
+    return clock_monotonic_ms() < terminal->typing_until_ms;
 }
 
 void terminal_pause(struct terminal *terminal)

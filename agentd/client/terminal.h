@@ -20,6 +20,7 @@ struct terminal {
     bool paused;
     struct termios saved;
     struct buffer keys; /* Typed, and not yet taken by the command. */
+    int64_t typing_until_ms;
 };
 
 enum { TERMINAL_EVENTS = 2 };
@@ -44,3 +45,6 @@ void terminal_resume(struct terminal *terminal);
 
 /* Shows the rest of the output and restores the user's terminal. */
 void terminal_detach(struct terminal *terminal);
+
+/* Whether the command was given a key just now, other than Enter. It may have ended since. */
+bool terminal_is_mid_line(const struct terminal *terminal);

@@ -2,9 +2,11 @@
 
 import getpass
 import subprocess
+import time
 
 import pytest
 
+from support.machine import wait_for
 from support.terminal import Terminal
 
 ASK = ["chock", "exec", "--policy-rule", "exec.path.printf=ask"]
@@ -107,3 +109,32 @@ def test_padding_cannot_hide_the_end_of_a_command(machine):
     terminal.expect("- END")
     terminal.type("n\n")
     terminal.wait(126)
+
+
+ASKS_FOR_A_PORT = ["--policy-rule", "net.connect.localhost.9=ask", "--"]
+
+
+def test_the_rest_of_a_word_that_was_meant_for_the_command_is_no_answer(machine):
+    terminal = Terminal(machine, "chock", "exec", *ASKS_FOR_A_PORT, "bash", "-c",
+                        "read -n 1 -p ready; curl -s localhost:9; true")
+    terminal.expect("ready")
+    terminal.type("l")
+    terminal.answer("s")
+    terminal.expect("not taken as an answer")
+    time.sleep(1.5)
+    terminal.answer("n")
+    terminal.wait()
+    assert decision(machine)["refusal"] == "the answer was no"
+
+
+def test_piped_output_waits_while_a_question_is_open(machine):
+    terminal = Terminal(machine, "sh", "-c", '"$@" | cat', "sh", "chock", "exec", *ASKS_FOR_A_PORT,
+                        "sh", "-c", "curl -s localhost:9 & until test -e go; do sleep 0.05; done;"
+                        " echo painted; touch written; wait")
+    terminal.expect("[N]o: ")
+    [tree] = machine.home.glob(".local/state/chock/workspaces/*/work/*/tree")
+    (tree / "go").touch()
+    wait_for((tree / "written").exists, "the output")
+    time.sleep(0.3)
+    terminal.type("n\n")
+    terminal.expect("n\r\npainted")
