@@ -56,7 +56,20 @@ char *masks_describe(const struct policy *policy)
     return names.count > 0 ? buffer_steal(&text) : NULL;
 }
 
-/* Every file in those places. */
+/* However deep they lie. */
+static void add_search_path(const char *shown, struct strings *directories)
+{
+    const char *search = getenv("PATH");
+    AUTO_STRINGS struct strings named = {0};
+    strings_split(&named, search != NULL ? search : "", search != NULL ? strlen(search) : 0, ':');
+    for (size_t index = 0; index < named.count; index++) {
+        if (path_is_within(named.items[index], shown)) {
+            strings_add_unique(directories, named.items[index]);
+        }
+    }
+}
+
+/* Every file in those places, and on PATH. */
 static void find_programs(const struct sandbox_plan *plan, struct strings *programs)
 {
     AUTO_STRINGS struct strings directories = {0};
@@ -69,6 +82,7 @@ static void find_programs(const struct sandbox_plan *plan, struct strings *progr
         for (size_t index = 0; index < ARRAY_LENGTH(program_places); index++) {
             path_glob(entry->target, program_places[index], &directories);
         }
+        add_search_path(entry->target, &directories);
     }
     for (size_t index = 0; index < directories.count; index++) {
         path_glob(directories.items[index], "*", programs);

@@ -30,6 +30,9 @@
 /* The kernel reads these arguments as 32 bits, so the upper half must not decide a match. */
 #define LOW_HALF 0xFFFFFFFFU
 
+/* The bits of a socket's type that are not flags. */
+#define SOCKET_TYPE 0xFU
+
 struct compiler {
     scmp_filter_ctx context;
     int failure; /* The first one, as a negative errno. */
@@ -133,6 +136,16 @@ static void guard_sockets(struct compiler *compiler, int number)
                                     SCMP_A2(SCMP_CMP_GT, IPPROTO_ICMPV6, 0)));
     note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 1,
                                     SCMP_A2(SCMP_CMP_EQ, IPPROTO_DCCP, 0)));
+    /* With protocol 0, the type alone chooses those. */
+    static const unsigned families[] = {AF_INET, AF_INET6};
+    static const unsigned types[] = {SOCK_SEQPACKET, SOCK_DCCP, SOCK_PACKET};
+    for (size_t family = 0; family < ARRAY_LENGTH(families); family++) {
+        for (size_t type = 0; type < ARRAY_LENGTH(types); type++) {
+            note(compiler, seccomp_rule_add(compiler->context, unsupported, number, 2,
+                                            SCMP_A0(SCMP_CMP_EQ, families[family], 0),
+                                            SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE, types[type])));
+        }
+    }
 }
 
 /* These ask only for the same uid, and could blind or starve the init that enforces the limits. */
@@ -146,6 +159,16 @@ static void guard_init(struct compiler *compiler)
     }
     add_masked(compiler, REFUSE, SCMP_SYS(setpriority), 1, LOW_HALF, 1);
     add_masked(compiler, REFUSE, SCMP_SYS(setpriority), 0, LOW_HALF, PRIO_USER);
+}
+
+/* A core limit of 0 would start the host's crash handler. Many programs set it, and must not fail.
+ */
+static void guard_core_limit(struct compiler *compiler)
+{
+    add_masked(compiler, SCMP_ACT_ERRNO(0), SCMP_SYS(setrlimit), 0, LOW_HALF, RLIMIT_CORE);
+    note(compiler, seccomp_rule_add(compiler->context, SCMP_ACT_ERRNO(0), SCMP_SYS(prlimit64), 2,
+                                    SCMP_A1(SCMP_CMP_MASKED_EQ, LOW_HALF, RLIMIT_CORE),
+                                    SCMP_A2(SCMP_CMP_NE, 0, 0)));
 }
 
 static void guard_arguments(struct compiler *compiler, const struct sandbox_plan *plan)
@@ -186,6 +209,7 @@ int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct b
         add_names(&compiler, ESCAPE, "open openat openat2");
     }
     guard_init(&compiler);
+    guard_core_limit(&compiler);
     guard_arguments(&compiler, plan);
     return compiler_emit(&compiler, program, error);
 }

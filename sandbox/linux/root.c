@@ -309,8 +309,9 @@ int root_enter(const struct sandbox_plan *plan, const struct source *sources, st
     }
     for (size_t index = 0; index < plan->entry_count; index++) {
         const struct plan_entry *entry = &plan->entries[index];
+        bool is_mount = sources[index].tree >= 0 || entry->kind == PLAN_EMPTY;
         if (add_entry(&builder, entry, &sources[index]) < 0 ||
-            (sources[index].tree >= 0 && pin_in_scratch(&builder, entry->target) < 0)) {
+            (is_mount && pin_in_scratch(&builder, entry->target) < 0)) {
             return error_errno(error, "cannot set up %s", entry->target);
         }
     }

@@ -25,12 +25,23 @@ struct source *sources_create(const struct sandbox_plan *plan)
     return sources;
 }
 
+/* An overlay shows a directory of the project, which applied work could have made a link since. */
+static int clone_source(const struct plan_entry *entry, uint64_t attributes)
+{
+    if (entry->kind != PLAN_OVERLAY) {
+        return kernel_clone_tree(AT_FDCWD, entry->source, attributes);
+    }
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int exact = root < 0 ? -1 : kernel_open_exactly(root, entry->source);
+    return exact < 0 ? -1 : kernel_clone_tree(exact, "", attributes);
+}
+
 static int open_entry(const struct plan_entry *entry, struct source *source, struct error *error)
 {
     if (source->tree < 0 &&
         (entry->kind == PLAN_READ || entry->kind == PLAN_WRITE || is_overlay(entry))) {
         uint64_t access = entry->kind == PLAN_WRITE ? 0 : MOUNT_ATTR_RDONLY;
-        source->tree = kernel_clone_tree(AT_FDCWD, entry->source, MOUNT_HARMLESS | access);
+        source->tree = clone_source(entry, MOUNT_HARMLESS | access);
         if (source->tree < 0) {
             return error_errno(error, "cannot bind %s", entry->source);
         }

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import resource
 import socket
 import subprocess
 
@@ -175,6 +176,9 @@ open('/dev/stderr', 'w').write('by name')""")
     ("socket", (int(socket.AF_NETLINK), 3, 0), 0),
     ("socket", (int(socket.AF_INET), 1, socket.IPPROTO_SCTP), errno.EAFNOSUPPORT),
     ("socket", (int(socket.AF_INET), 1, socket.IPPROTO_MPTCP), errno.EAFNOSUPPORT),
+    ("socket", (int(socket.AF_INET), 5 | os.O_CLOEXEC, 0), errno.EAFNOSUPPORT),
+    ("socket", (int(socket.AF_INET6), 6, 0), errno.EAFNOSUPPORT),
+    ("socket", (int(socket.AF_UNIX), 5, 0), 0),
     ("socket", (int(socket.AF_INET), 1, socket.IPPROTO_TCP), 0),
 ])
 def test_probed_calls_get_an_errno(machine, name, arguments, expected):
@@ -283,3 +287,10 @@ def test_a_secret_goes_to_no_program_that_another_call_could_swap(machine, agent
                         *(call("run_command", argv=[name]) for name in names))
     assert all("PATH=" in text for text in texts[1:])
     assert ["TOKEN=" in text for text in texts[1:]] == [True, False, False]
+
+
+def test_a_command_cannot_send_its_crash_to_the_host(machine):
+    result = python(machine, "from resource import *; setrlimit(RLIMIT_CORE, (0, 0))\n"
+                             "print(getrlimit(RLIMIT_CORE))")
+    limit = 0 if resource.getrlimit(resource.RLIMIT_CORE)[1] == 0 else 1
+    assert result.stdout == f"({limit}, {limit})\n"

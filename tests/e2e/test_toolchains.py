@@ -151,6 +151,15 @@ def test_what_leads_to_a_tool_or_the_project_cannot_be_swapped(machine):
     machine.env["PATH"] += f":{machine.home}/sdk/v1/bin"
     script = "cd; mv sdk/v1 a; mv sdk b; mv work c; echo x > lock; mv lock sdk/v1 && tool; ls"
     assert shell(machine, script).stdout == "genuine\nsdk\nwork\n"
+    assert "busy" in shell(machine, f"mv {machine.root} /tmp/moved", status=1).stderr
+
+
+def test_a_denied_program_is_masked_however_deep_it_lies_on_the_path(machine):
+    install(machine, "sdk/a/b/c/bin/tool", "echo ran")
+    configure(machine, '.read_paths = .{"~/sdk"}')
+    machine.env["PATH"] += f":{machine.home}/sdk:{machine.home}/sdk/a/b/c/bin"
+    assert shell(machine, "tool").stdout == "ran\n"
+    assert shell(machine, "tool", "--policy-rule=exec.path.tool=deny", status=None).stdout == ""
 
 
 @pytest.mark.parametrize("place", ["home/go/src/example.com/app", "elsewhere/app"])
