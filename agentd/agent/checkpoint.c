@@ -72,13 +72,17 @@ static int capture(const struct checkpoints *checkpoints, struct checkpoint *tak
     AUTO_GIT struct git theirs = {0};
     open_ours(checkpoints, &ours);
     open_theirs(checkpoints, &theirs);
+    /* Without git every changed file comes back, so no rule of ignoring counts. */
+    bool has_git = workspace_record(checkpoints->session->workspace)->git;
     /* Status 1 says that it passed over something, such as a nested repository with no commit. */
-    int status = git_try(&ours, GIT_ARGUMENTS("add", "-A", "--ignore-errors"), NULL, NULL, error);
+    int status =
+        git_try(&ours, GIT_ARGUMENTS("add", "-A", "--ignore-errors", has_git ? NULL : "--force"),
+                NULL, NULL, error);
     if (status != 0 && status != 1) {
         return -1;
     }
     error_clear(error);
-    if (workspace_record(checkpoints->session->workspace)->git) {
+    if (has_git) {
         git_run_for_id(&theirs, GIT_ARGUMENTS("rev-parse", "--verify", "HEAD^{commit}"), NULL,
                        taken->head, &(struct error){0});
     }

@@ -188,15 +188,20 @@ static int choose_new(struct exporter *exporter, struct export_result *result, s
 }
 
 /* A path that is in the snapshot and was a directory is a submodule, checked out or not. */
-static void choose_removed_submodules(struct exporter *exporter)
+static void choose_removed_submodules(struct exporter *exporter, struct export_result *result)
 {
     const struct manifest *manifest = workspace_manifest(exporter->request->workspace);
     for (size_t index = 0; index < exporter->snapshot.count; index++) {
         const char *path = exporter->snapshot.items[index];
         const struct manifest_entry *entry = manifest_find(manifest, path);
         struct stat status;
-        if (entry != NULL && entry->is_directory &&
-            !walk_cursor_stat(&exporter->files, path, &status)) {
+        if (entry == NULL || !entry->is_directory) {
+            continue;
+        }
+        if (!strings_search(&exporter->record->nested, path)) {
+            strings_add(&result->empty_submodules, path);
+        }
+        if (!walk_cursor_stat(&exporter->files, path, &status)) {
             strings_add(&exporter->removed, path);
         }
     }
@@ -266,7 +271,7 @@ static int stage(struct exporter *exporter, struct export_result *result, struct
         return -1;
     }
     choose_changed(exporter, result);
-    choose_removed_submodules(exporter);
+    choose_removed_submodules(exporter, result);
     if (record->git) {
         /* With no HEAD, or no git directory at all, the working files are still worth having. */
         git_run_for_id(&exporter->theirs, GIT_ARGUMENTS("rev-parse", "--verify", "HEAD^{commit}"),
@@ -327,5 +332,6 @@ int export_work(const struct export_request *request, struct export_result *resu
 void export_result_finish(struct export_result *result)
 {
     strings_finish(&result->repositories);
+    strings_finish(&result->empty_submodules);
     free(STEAL(result->git_name));
 }

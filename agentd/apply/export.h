@@ -16,9 +16,10 @@ struct export_request {
 struct export_result {
     /* Its tree is the working files, and its parent is the copy's HEAD if there is one. */
     char tip[GIT_ID_SIZE];
-    struct strings repositories; /* Made by the session, and so not in that tree. */
-    char *git_name;              /* A new file whose name spells ".git", or NULL. */
-    bool other_commits;          /* The session made commits that its HEAD does not reach. */
+    struct strings repositories;     /* Made by the session, and so not in that tree. */
+    struct strings empty_submodules; /* Those that the project has not checked out. */
+    char *git_name;                  /* A new file whose name spells ".git", or NULL. */
+    bool other_commits;              /* The session made commits that its HEAD does not reach. */
 };
 
 #define AUTO_EXPORT_RESULT CLEANUP(export_result_finish)

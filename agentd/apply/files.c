@@ -7,6 +7,8 @@
 #include "common/base/path.h"
 
 #include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
 
 static int merge_one(const struct work *work, const struct change *change,
                      const struct changes *since, struct version *merged, struct error *error)
@@ -24,6 +26,29 @@ static int merge_one(const struct work *work, const struct change *change,
                          merged, error);
 }
 
+/* Writing "f/y" removes a file "f", and writing "d" removes "d/x". So those conflict too. */
+static void add_neighbours(const struct changes *wanted, struct strings *conflicts)
+{
+    AUTO_STRINGS struct strings above = {0};
+    AUTO_STRINGS struct strings more = {0};
+    for (size_t index = 0; index < conflicts->count; index++) {
+        const char *path = conflicts->items[index];
+        for (const char *end = strchr(path, '/'); end != NULL; end = strchr(end + 1, '/')) {
+            strings_addf(&above, "%.*s", (int)(end - path), path);
+        }
+    }
+    strings_sort(&above);
+    strings_sort(conflicts);
+    for (size_t index = 0; index < wanted->count; index++) {
+        const char *path = wanted->items[index].path;
+        if (strings_search(&above, path) || walk_list_covers(conflicts, path)) {
+            strings_add(&more, path);
+        }
+    }
+    strings_add_vector(conflicts, strings_vector(&more));
+    strings_sort(conflicts);
+}
+
 int files_plan(const struct work *work, struct files_plan *plan, struct error *error)
 {
     AUTO_CHANGES struct changes since = {0};
@@ -36,7 +61,7 @@ int files_plan(const struct work *work, struct files_plan *plan, struct error *e
                 &(struct error){0}) == 0) {
         git_set_setting(&plan->git, "filter.lfs.process", "git-lfs filter-process");
     }
-    AUTO_BUFFER struct buffer entries = {0};
+    AUTO_CHANGES struct changes wanted = {0};
     for (size_t index = 0; index < work->changes.count; index++) {
         const struct change *change = &work->changes.items[index];
         if (change_is_submodule(change)) {
@@ -49,25 +74,42 @@ int files_plan(const struct work *work, struct files_plan *plan, struct error *e
             return -1;
         }
         if (merged > 0) {
-            version_append_entry(&entries, change->path, &version);
+            *ARRAY_PUSH(wanted.items, wanted.count) =
+                (struct change){.path = xstrdup(change->path), .after = version};
         } else {
             strings_add(&plan->conflicts, change->path);
+        }
+    }
+    add_neighbours(&wanted, &plan->conflicts);
+    AUTO_BUFFER struct buffer entries = {0};
+    for (size_t index = 0; index < wanted.count; index++) {
+        if (!strings_search(&plan->conflicts, wanted.items[index].path)) {
+            version_append_entry(&entries, wanted.items[index].path, &wanted.items[index].after);
         }
     }
     return tree_build(&work->git, plan->present, &entries, plan->target, error);
 }
 
-static int save_undo(const struct work *work, const struct files_plan *plan, const char *undo,
-                     struct error *error)
+static int save_patch(const struct work *work, const char *before, const char *after,
+                      const char *path, struct error *error)
 {
     AUTO_BUFFER struct buffer patch = {0};
-    AUTO_FREE char *directory = path_parent(undo);
-    if (work_diff(work, plan->present, plan->target, GIT_ARGUMENTS("-p", "--binary"), &patch,
-                  error) < 0 ||
+    AUTO_FREE char *directory = path_parent(path);
+    if (work_diff(work, before, after, GIT_ARGUMENTS("-p", "--binary"), &patch, error) < 0 ||
         directory_make(directory, 0700, error) < 0) {
         return -1;
     }
-    return file_replace(undo, buffer_text(&patch), patch.length, 0600, error);
+    return file_replace(path, buffer_text(&patch), patch.length, 0600, error);
+}
+
+/* Git removes a file before it writes the new one, so a full disk or a crash could lose both. */
+static int save_originals(const struct work *work, const struct files_plan *plan, const char *path,
+                          struct error *error)
+{
+    char empty[GIT_ID_SIZE];
+    return tree_build(&work->git, NULL, &(struct buffer){0}, empty, error) < 0
+               ? -1
+               : save_patch(work, empty, plan->present, path, error);
 }
 
 /* The permissions of each file that the changes rewrite, and 0 for the rest. */
@@ -100,14 +142,16 @@ static int restore_permissions(const char *root, const struct changes *changes, 
     if (walk_cursor_open(&real, root, error) < 0) {
         return -1;
     }
+    int result = 0;
     for (size_t index = 0; index < changes->count; index++) {
         const char *path = changes->items[index].path;
         if (modes[index] != 0 && fchmodat(walk_cursor_parent(&real, path), path_base(path),
                                           modes[index], AT_SYMLINK_NOFOLLOW) < 0) {
-            return error_errno(error, "the files were written, but %s lost its permissions", path);
+            result =
+                error_errno(error, "the files were written, but %s lost its permissions", path);
         }
     }
-    return 0;
+    return result;
 }
 
 int files_write(const struct permit *permit, const struct work *work, const struct files_plan *plan,
@@ -120,12 +164,23 @@ int files_write(const struct permit *permit, const struct work *work, const stru
         return -1;
     }
     AUTO_FREE mode_t *modes = read_permissions(root, &changes);
-    if (room_check(root, &changes, error) < 0 || save_undo(work, plan, undo, error) < 0 ||
+    AUTO_FREE char *originals = xasprintf("%s.originals", undo);
+    if (room_check(root, &changes, error) < 0 ||
+        save_patch(work, plan->present, plan->target, undo, error) < 0 ||
         (work->record->git && land_large_files(permit, work, error) < 0) ||
-        git_run(&plan->git, GIT_ARGUMENTS("read-tree", "-m", "-u", plan->present, plan->target),
-                NULL, NULL, error) < 0) {
+        save_originals(work, plan, originals, error) < 0) {
         return error_wrap(error, "cannot write the files");
     }
+    if (git_run(&plan->git, GIT_ARGUMENTS("read-tree", "-m", "-u", plan->present, plan->target),
+                NULL, NULL, error) < 0) {
+        restore_permissions(root, &changes, modes, &(struct error){0});
+        error_wrap(error, "cannot write the files");
+        return error_advise(error,
+                            "Some may be missing or cut short. To get yours as they were, run in "
+                            "an empty directory: git apply %s",
+                            originals);
+    }
+    unlink(originals);
     return restore_permissions(root, &changes, modes, error);
 }
 

@@ -65,22 +65,26 @@ static int append_diffstat(struct buffer *out, const struct work *work, struct e
 static void append_passing(struct buffer *out, const struct work *work, const struct replay *replay)
 {
     AUTO_STRINGS struct strings paths = {0};
-    AUTO_STRINGS struct strings unique = {0};
+    AUTO_STRINGS struct strings undone = {0};
+    AUTO_STRINGS struct strings redone = {0};
     for (size_t number = 0; number < replay->count; number++) {
         const struct changes *changes = &replay->steps[number].changes;
         for (size_t index = 0; index < changes->count; index++) {
-            if (changes_find(&work->changes, changes->items[index].path) == NULL) {
-                strings_add(&paths, changes->items[index].path);
-            }
+            strings_add(&paths, changes->items[index].path);
         }
     }
     strings_sort(&paths);
-    for (size_t index = 0; index < paths.count; index++) {
-        if (index == 0 || !text_equal(paths.items[index - 1], paths.items[index])) {
-            strings_add(&unique, paths.items[index]);
+    for (size_t index = 0, times = 0; index < paths.count; index++) {
+        const char *path = paths.items[index];
+        times = index > 0 && text_equal(paths.items[index - 1], path) ? times + 1 : 1;
+        bool in_diff = changes_find(&work->changes, path) != NULL;
+        if (times == (in_diff ? 2 : 1)) {
+            strings_add(in_diff ? &redone : &undone, path);
         }
     }
-    append_section(out, "Changed and changed back, so in the commits but not in the diff", &unique);
+    append_section(out, "Changed and changed back, so in the commits but not in the diff", &undone);
+    append_section(out, "Changed by several commits, and the diff has only the last version",
+                   &redone);
 }
 
 int review_summary(const struct work *work, const struct replay *replay, struct buffer *out,

@@ -243,6 +243,9 @@ static void note_left_behind(struct work *work, const struct manifest_changes *c
     for (size_t index = 0; record->git && index < record->nested.count; index++) {
         note_nested(work, changed, record->nested.items[index]);
     }
+    for (size_t index = 0; index < exported->empty_submodules.count; index++) {
+        note_nested(work, changed, exported->empty_submodules.items[index]);
+    }
     for (size_t index = 0; !record->git && index < changed->committed.count; index++) {
         strings_addf(&work->left_behind, "new branches or commits in %s",
                      changed->committed.items[index]);

@@ -7,6 +7,7 @@
 #include "common/cli/output.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 struct pruning {
     int64_t cutoff_ms; /* Only what is older goes. */
@@ -15,7 +16,18 @@ struct pruning {
     cJSON *removed;
 };
 
-/* A copy whose record cannot be read counts as old. */
+/* Without a record that can be read, the directory's own time stands in. */
+static int64_t last_used_ms(const struct store *store)
+{
+    AUTO_RECORD struct record record = {0};
+    AUTO_FREE char *path = store_path(store, STORE_RECORD);
+    struct stat status;
+    if (record_read(path, &record, &(struct error){0}) == 0) {
+        return record.created_ms;
+    }
+    return stat(store->directory, &status) == 0 ? (int64_t)status.st_mtime * 1000 : 0;
+}
+
 static int prune_session(const struct pruning *pruning, const char *project, const char *session,
                          struct error *error)
 {
@@ -29,10 +41,7 @@ static int prune_session(const struct pruning *pruning, const char *project, con
         error_clear(error);
         return 0;
     }
-    AUTO_RECORD struct record record = {0};
-    AUTO_FREE char *path = store_path(&store, STORE_RECORD);
-    if (record_read(path, &record, &(struct error){0}) == 0 &&
-        record.created_ms > pruning->cutoff_ms) {
+    if (last_used_ms(&store) > pruning->cutoff_ms) {
         return 0;
     }
     if (!pruning->dry_run && store_remove(&store, error) < 0) {

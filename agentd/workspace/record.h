@@ -20,8 +20,8 @@ struct record {
     char *session;
     char *origin; /* The session that made the copy, which resumed sessions take over. */
     char *root;
-    int64_t created_ms;
-    char *fingerprint; /* Of everything that the copy was made from. */
+    int64_t created_ms; /* When `session` made the copy or took it over. */
+    char *fingerprint;  /* Of everything that the copy was made from. */
     bool git;
     bool clean;
     bool read_only;

@@ -250,6 +250,24 @@ static const char *find_exposed(const struct record *record, const struct survey
     return NULL;
 }
 
+/* What was left out of an overlay is known only while it is a directory that git ignores. */
+static const char *find_lost_overlay(const struct record *record, const struct survey *survey)
+{
+    AUTO_STRINGS struct strings ignored = {0};
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (entry->ignored != SURVEY_NONE && S_ISDIR(entry->status.st_mode)) {
+            strings_add(&ignored, entry->path);
+        }
+    }
+    for (size_t index = 0; index < record->overlays.count; index++) {
+        if (!strings_contain(&ignored, record->overlays.items[index])) {
+            return record->overlays.items[index];
+        }
+    }
+    return NULL;
+}
+
 int workspace_resume(const struct workspace_request *request, const char *holder,
                      struct workspace **workspace, struct error *error)
 {
@@ -267,6 +285,13 @@ int workspace_resume(const struct workspace_request *request, const char *holder
                          "'chock apply %s', and then resume",
                          exposed, holder);
     }
+    const char *lost = find_lost_overlay(&kept->record, &survey);
+    if (lost != NULL) {
+        return error_set(error,
+                         "the kept copy overlays %s, which is no longer an ignored directory. Land "
+                         "the work with 'chock apply %s', and then resume",
+                         lost, holder);
+    }
     if (request->read_only) {
         return error_set(error,
                          "--read-only would leave the kept work of session %s unoffered; "
@@ -274,6 +299,7 @@ int workspace_resume(const struct workspace_request *request, const char *holder
                          holder);
     }
     find_protected(kept, &survey, request->deny_write);
+    kept->record.created_ms = clock_now_ms();
     free(kept->record.session);
     kept->record.session = xstrdup(request->session);
     if (store_rename(&kept->store, request->session, error) < 0 || save_record(kept, error) < 0) {

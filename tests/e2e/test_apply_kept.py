@@ -199,3 +199,19 @@ def test_damaged_records_are_named(machine, name, text, words):
     assert words in machine.run("chock", "diff", "last", status=1).stderr.lower()
     machine.run("chock", "sessions", "prune")
     assert kept(machine) == []
+
+
+def test_the_summary_names_files_with_versions_that_the_diff_lacks(machine):
+    machine.project()
+    inside(machine, "echo 1 >twice; echo 1 >once; echo 1 >gone; git add -A; git commit -qm One;"
+                    " echo 2 >twice; rm gone")
+    summary = machine.run("chock", "diff", "last", "--stat").stdout
+    assert "not in the diff:\n  gone\n\n" in summary and summary.endswith("version:\n  twice\n")
+
+
+def test_prune_spares_recent_work_whose_record_it_cannot_read(machine):
+    machine.project()
+    inside(machine, "echo x > new")
+    [record] = machine.home.glob(".local/state/chock/workspaces/*/work/*/record*")
+    record.write_text('{"version": 99}')
+    assert machine.json("chock", "sessions", "prune", "--json", "--older-than", "1d") == []

@@ -1,5 +1,6 @@
 """Long sessions: resuming, checkpoints and compaction."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -127,3 +128,31 @@ def test_an_overflow_compacts_once(machine, agent):
     failed = agent.run(shell("true"), overflow(), "The notes.", overflow(), status=2)
     assert "does not fit" in failed["error"]
     agent.run(overflow(), status=2)
+
+
+def test_a_link_in_place_of_an_overlaid_directory_shows_nothing(machine, agent):
+    project = machine.project({".gitignore": "cache/\n"})
+    write_files(machine.home, {"project/cache/file": "x", "outside/key": "canary-text"})
+    agent.run(shell("echo 1 > a"), "Done.")
+    assert machine.events("workspace")[0]["overlays"] == 1
+    (project / "cache").rename(machine.home / "old")
+    (project / "cache").symlink_to("../outside")
+    assert "overlays cache" in agent.run(options=["--continue"], status=1)["error"]
+
+
+def test_without_git_going_back_deletes_no_ignored_file(machine, agent):
+    machine.project({".gitignore": "local\n", "local": "mine\n"}, git=False)
+    agent.run(shell("rm .gitignore"), "Done.")
+    [text] = agent.texts(shell("cat local"), options=["--continue", "--from-turn", "0"])
+    assert text.startswith("mine")
+
+
+def test_resuming_makes_kept_work_recent(machine, agent):
+    machine.project()
+    agent.run(shell("echo 1 > a"), "Done.")
+    [record] = machine.home.glob(".local/state/chock/workspaces/*/work/*/record*")
+    record.write_text(json.dumps({**json.loads(record.read_text()), "created_ms": 1}))
+    prune = ("chock", "sessions", "prune", "--json", "--dry-run", "--older-than", "1d")
+    assert machine.json(*prune)
+    agent.run("Done.", options=["--continue"])
+    assert machine.json(*prune) == []
