@@ -68,6 +68,19 @@ char *call_quote_command(const struct strings *argv)
     return buffer_steal(&line);
 }
 
+/*
+ * A model can make "link/../script" read as one file and run another, or swap a link once it has
+ * been resolved. So its call must name a file of the project plainly, or through PATH.
+ */
+static bool is_named_plainly(const struct call *call, const char *name)
+{
+    const char *program = call->command->argv->items[0];
+    AUTO_FREE char *bounded = xasprintf("/%s", program);
+    bool is_plain = strchr(program, '/') == NULL ||
+                    (text_equal(name, call->action) && strstr(bounded, "/../") == NULL);
+    return is_plain || call->model == NULL;
+}
+
 static int confide(const struct call *call, const struct gate_request *request, struct error *error)
 {
     AUTO_STRINGS struct strings names = {0};
@@ -76,8 +89,9 @@ static int confide(const struct call *call, const struct gate_request *request, 
     AUTO_STRINGS struct strings actions = {0};
     for (size_t index = 0; index < names.count; index++) {
         /* Anyone can call a file in /tmp "npm". A file of the project is named by its path. */
-        if (sandbox_call_is_installed(call->sandboxed) ||
-            text_starts_with(names.items[index], "exec.workspace.")) {
+        bool of_project = text_starts_with(names.items[index], "exec.workspace.");
+        if (of_project ? is_named_plainly(call, names.items[index])
+                       : sandbox_call_is_installed(call->sandboxed)) {
             strings_add(&actions, names.items[index]);
         }
     }

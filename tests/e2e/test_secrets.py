@@ -93,6 +93,18 @@ def test_a_program_of_the_agents_own_making_does_not_get_it(machine, model):
     assert model.results[1].text.startswith("[]")
 
 
+def test_a_script_of_the_project_gets_it_only_by_its_plain_path(machine, model):
+    project(machine, "exec.workspace.deploy", more='.deny_write = .{"deploy"},',
+            files={"deploy": "#!/bin/sh\necho [$TOKEN]\n"})
+    (machine.cwd / "deploy").chmod(0o755)
+    store(machine)
+    trap = "mkdir -p x/y; ln -s x/y link; cp deploy x; ln -s $PWD/deploy /tmp/alias"
+    commands = [["sh", "-c", trap], ["link/../deploy"], ["/tmp/alias"], ["./deploy"]]
+    model.configure(machine).script(*[call("run_command", argv=argv) for argv in commands], "Done.")
+    machine.run("chock", "run", "Go")
+    assert [result.text.split()[0] for result in model.results[1:]] == ["[]", "[]", f"[{STARS}]"]
+
+
 def test_it_is_redacted_from_results_and_the_log(machine, model):
     project(machine, "exec.path.bash")
     store(machine)
