@@ -85,10 +85,10 @@ static void hide_through_links(struct survey *survey)
     }
     size_t named = patterns.count;
     aliases_add(survey->root, &links, &patterns);
-    AUTO_PATH_PATTERNS struct path_patterns *all = path_patterns_create(&patterns);
-    for (size_t index = 0; patterns.count > named && index < survey->count; index++) {
+    survey->aliased = patterns.count > named ? path_patterns_create(&patterns) : NULL;
+    for (size_t index = 0; survey->aliased != NULL && index < survey->count; index++) {
         struct survey_entry *entry = &survey->entries[index];
-        entry->hidden |= path_patterns_match(all, entry->path) != NULL;
+        entry->hidden |= path_patterns_match(survey->aliased, entry->path) != NULL;
     }
 }
 

@@ -236,7 +236,8 @@ bool survey_hides(const struct survey *survey, const struct repository *reposito
                   const char *path)
 {
     AUTO_FREE char *whole = path_join(repository->prefix, path);
-    return is_denied(survey, whole) || walk_list_covers(&survey->hidden, whole);
+    return is_denied(survey, whole) || walk_list_covers(&survey->hidden, whole) ||
+           (survey->aliased != NULL && path_patterns_match(survey->aliased, whole) != NULL);
 }
 
 bool survey_hides_anything(const struct survey *survey)
@@ -267,6 +268,7 @@ void survey_finish(struct survey *survey)
     free(survey->entries);
     free(survey->repositories);
     path_patterns_release(&survey->deny_read);
+    path_patterns_release(&survey->aliased);
     strings_finish(&survey->patterns);
     strings_finish(&survey->checkouts);
     strings_finish(&survey->hidden);

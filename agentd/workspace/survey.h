@@ -28,10 +28,11 @@ struct survey {
     struct repository **repositories; /* The project's own comes first, if it has one. */
     size_t repository_count;
     struct path_patterns *deny_read;
-    struct strings patterns;   /* Those of `deny_read`. */
-    struct strings checkouts;  /* Linked worktrees of the project that lie inside it. */
-    struct strings hidden;     /* The topmost hidden entries. Sorted. */
-    struct strings unreadable; /* Sorted. */
+    struct strings patterns;       /* Those of `deny_read`. */
+    struct path_patterns *aliased; /* With what they name through links; NULL if that is no more. */
+    struct strings checkouts;      /* Linked worktrees of the project that lie inside it. */
+    struct strings hidden;         /* The topmost hidden entries. Sorted. */
+    struct strings unreadable;     /* Sorted. */
 };
 
 #define AUTO_SURVEY CLEANUP(survey_finish)

@@ -182,3 +182,11 @@ def test_a_link_in_another_checkout(machine):
     commit(machine)
     machine.git("worktree", "add", "-q", "trees/feature")
     assert_hidden(machine, False)
+
+
+def test_a_deleted_file_that_a_pattern_reaches_through_a_link(machine):
+    project = machine.project({**deny("deploy/*.pem"), "infra/old.pem": SECRET, "infra/run": ""})
+    (project / "deploy").symlink_to("infra")
+    (project / "infra/old.pem").unlink()
+    commit(machine)
+    assert_hidden(machine, False)
