@@ -148,6 +148,22 @@ static bool holds_placeholder(const struct gateway *gateway, const struct string
             text_equal(authorization + 7, gateway->placeholder));
 }
 
+static int pass_turn(struct gateway *gateway, const struct turn *turn, struct error *error)
+{
+    if (pass_provider(gateway, turn->vetting.model, true, error) < 0 ||
+        pass_types(gateway, &turn->vetting, error) < 0) {
+        return -1;
+    }
+    return recorder_link_sync(gateway->session->link, error);
+}
+
+static void give_back(struct gateway *gateway, const struct turn *turn)
+{
+    if (turn->draws_on_budget) {
+        purse_settle(&gateway->purse, turn->reserved, 0);
+    }
+}
+
 /* Returns 0 with the turn reserved, or the HTTP status of a refusal with `error` set. */
 static long decide(struct gateway *gateway, struct forward_exchange *exchange, struct turn **turn,
                    struct error *error)
@@ -168,12 +184,20 @@ static long decide(struct gateway *gateway, struct forward_exchange *exchange, s
                     error) < 0) {
         return 400;
     }
-    if (pass_provider(gateway, (*turn)->vetting.model, true, error) < 0 ||
-        pass_types(gateway, &(*turn)->vetting, error) < 0 ||
-        recorder_link_sync(gateway->session->link, error) < 0) {
+    unsigned narrowings = gate_narrowings(gateway->session->gate);
+    if (pass_turn(gateway, *turn, error) < 0) {
         return gate_refused(error) ? 403 : 500;
     }
-    return reserve(gateway, *turn, error) < 0 ? 402 : 0;
+    if (reserve(gateway, *turn, error) < 0) {
+        return 402;
+    }
+    /* It may have waited long for the budget, and a ceiling may have come meanwhile. */
+    if (narrowings != gate_narrowings(gateway->session->gate) &&
+        pass_turn(gateway, *turn, error) < 0) {
+        give_back(gateway, *turn);
+        return gate_refused(error) ? 403 : 500;
+    }
+    return 0;
 }
 
 static void record_refusal(const struct gateway *gateway, const struct forward_exchange *exchange,
@@ -201,9 +225,7 @@ static bool admit(struct forward_exchange *exchange)
     long status = decide(gateway, exchange, &turn, &error);
     if (status == 0 && gateway->stopping) {
         /* It waited for the budget, and its agent is gone. */
-        if (turn->draws_on_budget) {
-            purse_settle(&gateway->purse, turn->reserved, 0);
-        }
+        give_back(gateway, turn);
         refuse(exchange, 503, "the session is ending");
         return false;
     }

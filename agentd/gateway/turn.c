@@ -71,14 +71,19 @@ static double long_cache_surcharge(const struct turn *turn, int64_t written)
     return 0.75 * price_cost(price_of(turn), PROTOCOL_MESSAGES, &(struct usage){.input = written});
 }
 
+/* Nothing in a request says how many tokens its documents, or a provider's own tools, will add. */
+static int64_t with_unseen_input(const struct turn *turn, int64_t tokens)
+{
+    bool has_more = turn->vetting.media_bytes > 0 || turn->vetting.types.count > 0;
+    return has_more && tokens < turn->choice->context_tokens ? turn->choice->context_tokens
+                                                             : tokens;
+}
+
 double turn_worst_case(const struct turn *turn)
 {
     const struct vetting *vetting = &turn->vetting;
-    int64_t input = turn->text_bytes + PREAMBLE_TOKENS; /* No token is shorter than a byte. */
-    if ((vetting->media_bytes > 0 || vetting->types.count > 0) &&
-        input < turn->choice->context_tokens) {
-        input = turn->choice->context_tokens;
-    }
+    /* No token is shorter than a byte. */
+    int64_t input = with_unseen_input(turn, turn->text_bytes + PREAMBLE_TOKENS);
     return price_worst_case(price_of(turn), api_protocol(turn->route->api), input,
                             vetting->output_limit * vetting->choices) +
            long_cache_surcharge(turn, input);
@@ -111,6 +116,9 @@ cJSON *turn_event(const struct turn *turn, enum turn_ending ending, int64_t now_
         usage.input = turn->text_bytes / USUAL_TOKEN_BYTES;
         usage.output = (int64_t)draft->output_bytes / USUAL_TOKEN_BYTES;
         estimated = true;
+    }
+    if (ending == TURN_ABANDONED && !draft->has_usage) {
+        usage.input = with_unseen_input(turn, usage.input);
     }
     if (ending == TURN_ABANDONED && usage.output < unseen_output(turn, now_ms)) {
         usage.output = unseen_output(turn, now_ms);

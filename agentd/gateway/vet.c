@@ -153,8 +153,13 @@ static int vet_value(struct vetting *vetting, const cJSON *value, struct error *
             return error_set(error, "a \"type\" is not a string");
         }
         AUTO_FREE char *name = without_version(type->valuestring);
-        if (!is_listed(harmless_types, name)) {
-            return need(vetting, name, error);
+        bool is_harmless = is_listed(harmless_types, name);
+        if (!is_harmless && need(vetting, name, error) < 0) {
+            return -1;
+        }
+        /* A type's rule covers what it holds. But a provider may ignore the type of a message. */
+        if (!is_harmless && json_get(value, "role") == NULL) {
+            return 0;
         }
     }
     const cJSON *child = NULL;

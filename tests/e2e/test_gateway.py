@@ -130,6 +130,27 @@ def test_whatever_reaches_out_needs_its_rule(machine, model):
     assert allowed[0][0] == 200
 
 
+def test_an_allowed_type_on_a_message_hides_nothing_in_it(machine, model):
+    machine.project()
+    model.configure(machine)
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/a"}}
+    request = ask(CHAT, messages=[{"type": "web_search", "role": "user", "content": [image]}])
+    [(status, text)] = send(machine, request,
+                            options=("--policy-rule", "model.tool.web_search=allow"))
+    assert status == 403 and "model.tool.url" in text
+
+
+def test_leaving_early_does_not_make_a_document_free(machine, each_model):
+    machine.project()
+    each_model.configure(machine, price=(1, 0), context_tokens=50000).script(Reply("A", hang=True))
+    document = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    leaves = CLIENT.replace("answer.read()", "answer.readline()")
+    machine.run(*EXEC, "--", "python3", "-c", leaves,
+                input=json.dumps([ask(path_of(each_model), content=[document])]))
+    counted = each_model.protocol == "messages"  # It opens with the count of the input.
+    assert machine.events("turn")[0]["cost"] == pytest.approx((100 if counted else 50000) / 1e6)
+
+
 def test_requests_at_once_cannot_overdraw_the_budget(machine, model):
     machine.project({"chock.zon": ".{ .budget = .{ .max_cost = 2.5 } }"})
     model.configure(machine, price=(0, 1000)).script(*[Reply("Long", usage=(10, 1000))] * 2)

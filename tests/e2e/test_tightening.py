@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -231,6 +232,23 @@ def test_a_wrapped_agent_is_held_to_a_new_budget_and_ends_at_a_halt(fleet, devic
     assert request() == 402
     fleet.publish(HALT, "--yes")
     assert client.wait(timeout=8) == 126
+
+
+def test_a_request_that_waits_for_the_budget_obeys_a_new_ceiling(fleet, device, model):
+    release = threading.Event()
+    model.configure(device.machine, price=(0, 1000)).script(lambda _: release.wait(60) and "Sure")
+    (device.machine.cwd / "chock.zon").write_text(
+        rules(("model.tool.service_tier", "allow"), more=".budget = .{ .max_cost = 1.5 }"))
+    client = start(device, "exec", "--provider", "test", "--", "python3", "-c", CLIENT, "all")
+    json.dump([ask(service_tier="priority")] * 2, client.stdin)
+    client.stdin.close()
+    wait_for(lambda: model.requests, "the first request")
+    [session] = device.machine.sessions()
+    wait_for(lambda: [each["action"] for each in events(session, "decision")].count(
+        "model.tool.service_tier") == 2, "the second decision")
+    tighten(fleet, session, capping("model.tool.*"))
+    release.set()
+    assert sorted(status for status, _ in json.load(client.stdout)) == [200, 403]
 
 
 def test_a_connection_that_is_now_denied_is_closed(fleet, device):
