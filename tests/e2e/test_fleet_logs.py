@@ -134,15 +134,22 @@ def test_the_server_keeps_nothing_but_the_sealed_log(fleet):
     assert send(fleet.enrol(), seal, log)[0] == 404
 
     first = piece(seal, log, 0)
-    for change, status in [({"data": pack(bytes(256 * PIECE))}, 400), ({"data": "!"}, 400),
+    for change, status in [({"data": pack(bytes(2 * PIECE))}, 400), ({"data": "!"}, 400),
                            ({"data": pack(log[:100])}, 400), ({"data": b64(log[:100])}, 400),
                            ({"piece": 2}, 400), ({"piece": -1}, 400), ({"size": 1 << 40}, 409)]:
         assert device.post(ROUTE, {**first, **change})[0] == status, change
-    peak = Path(f"/proc/{fleet.server.process.pid}/status").read_text().split("VmHWM:")[1]
-    assert int(peak.split()[0]) < 200_000
     assert send(device, seal, log)[1]["log"] == "complete"
     assert send(device, seal, log.replace(b"first", b"forst"))[1]["log"] == "complete"
     assert arrived(fleet, session) == log
+
+
+def test_a_piece_is_not_unpacked_past_its_size(fleet):
+    device, sealed = sealer(fleet)
+    log = chain([noise(0, PIECE)])
+    bomb = {**piece(sealed(log)[1], log, 0), "data": pack(bytes(256 * PIECE))}
+    assert device.post(ROUTE, bomb)[0] == 400
+    peak = Path(f"/proc/{fleet.server.process.pid}/status").read_text().split("VmHWM:")[1]
+    assert int(peak.split()[0]) < 200_000
 
 
 def test_chockctl_prints_nothing_of_a_log_that_the_server_changed(fleet):

@@ -59,3 +59,14 @@ const char *__ubsan_default_options(void)
 {
     return "print_stacktrace=1";
 }
+
+/* With LOCPATH set, glibc leaks its copy of that path. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:argz_add_sep\n";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
