@@ -308,15 +308,20 @@ def test_a_user_s_log_is_shipped_and_copied_and_their_status_says_so(fleet, lapt
 
 
 # Leaves a socket in the agent's queue whose last close would wait a minute for its unsent bytes.
-LINGER = """
-import socket, struct, sys
+STUCK = """
+import socket, struct, sys, time
 server = socket.create_server(("127.0.0.1", 0))
-stuck = socket.create_connection(server.getsockname())
-stuck.setblocking(False)
-try:
-    while stuck.send(bytes(65536)): pass
-except BlockingIOError:
-    stuck.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
+def slow_to_close():
+    stuck = socket.create_connection(server.getsockname())
+    stuck.setblocking(False)
+    try:
+        while stuck.send(bytes(65536)): pass
+    except BlockingIOError:
+        stuck.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
+    return stuck
+"""
+LINGER = STUCK + """
+stuck = slow_to_close()
 agent = socket.socket(socket.AF_UNIX)
 agent.connect("/run/chock/agent.sock")
 agent.sendall(struct.pack(">I", 29) + b'{"type":"status","version":1}')
@@ -344,16 +349,9 @@ def test_a_descriptor_that_is_slow_to_close_does_not_hold_the_monitor_up(laptop)
 
 
 # Starts sessions and leaves each at once, with the keeper holding a socket that will not close.
-PILE_UP = """
-import socket, struct, sys, time
-server = socket.create_server(("127.0.0.1", 0))
+PILE_UP = STUCK + """
 for count in range(40):
-    stuck = socket.create_connection(server.getsockname())
-    stuck.setblocking(False)
-    try:
-        while stuck.send(bytes(65536)): pass
-    except BlockingIOError:
-        stuck.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
+    stuck = slow_to_close()
     with socket.socket(socket.AF_UNIX) as agent:
         agent.connect("/run/chock/agent.sock")
         request = b'{"type":"start","version":1}'
