@@ -12,6 +12,7 @@ common_sources += files(
   'parse_ceiling.c',
   'parse_project.c',
   'parse_providers.c',
+  'parse_rules.c',
   'parse_shared.c',
   'paths.c',
   'policy.c',

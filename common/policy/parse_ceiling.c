@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/card/piv.h"
 #include "common/policy/parse_providers.h"
+#include "common/policy/parse_rules.h"
 #include "common/policy/parse_shared.h"
 
 enum { HIGHEST_LANDLOCK_ABI = 255 };

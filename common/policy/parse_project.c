@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/policy/action.h"
+#include "common/policy/parse_rules.h"
 #include "common/policy/parse_shared.h"
 #include "common/policy/policy.h"
 

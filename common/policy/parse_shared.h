@@ -9,12 +9,6 @@
 #include "common/policy/layer.h"
 #include "common/zon/read.h"
 
-/* Reads a name or a pattern, as in a rule. */
-int policy_parse_pattern(const struct zon_value *value, char **pattern, struct error *error);
-
-int policy_parse_rules(const struct zon_value *list, struct policy_layer *layer,
-                       struct error *error);
-
 /* Reads .budget, .subagents, .limits, .deny_read and .deny_write from the top of a file. */
 int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
                         struct error *error);
