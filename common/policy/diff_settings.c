@@ -16,6 +16,8 @@ struct side {
     double processes_percent;
     double memory;
     double memory_percent;
+    double disk;
+    double disk_percent;
 };
 
 struct notes {
@@ -44,6 +46,8 @@ static struct side read_side(struct policy_layer *own, struct policy_layer *org)
         .processes_percent = HUGE_VAL,
         .memory = HUGE_VAL,
         .memory_percent = HUGE_VAL,
+        .disk = HUGE_VAL,
+        .disk_percent = HUGE_VAL,
     };
     struct policy_layer *layers[] = {own != NULL ? own : org, org};
     size_t count = (own != NULL ? 1U : 0U) + (org != NULL ? 1U : 0U);
@@ -56,6 +60,8 @@ static struct side read_side(struct policy_layer *own, struct policy_layer *org)
         side.processes_percent = fmin(side.processes_percent, cap_of(limits->processes.percent));
         side.memory = fmin(side.memory, cap_of((double)limits->memory.absolute));
         side.memory_percent = fmin(side.memory_percent, cap_of(limits->memory.percent));
+        side.disk = fmin(side.disk, cap_of((double)limits->disk.absolute));
+        side.disk_percent = fmin(side.disk_percent, cap_of(limits->disk.percent));
     }
     if (own != NULL && own->defaults != NULL) {
         side.providers = &own->defaults->providers;
@@ -290,6 +296,8 @@ void diff_settings(cJSON *report, const struct policy_change *change)
     compare_cap(&notes, "limits.processes", "%", before.processes_percent, after.processes_percent);
     compare_cap(&notes, "limits.memory", "B", before.memory, after.memory);
     compare_cap(&notes, "limits.memory", "%", before.memory_percent, after.memory_percent);
+    compare_cap(&notes, "limits.disk", "B", before.disk, after.disk);
+    compare_cap(&notes, "limits.disk", "%", before.disk_percent, after.disk_percent);
     note_paths(&notes, true, "deny_read", &before.merged.deny_read, &after.merged.deny_read);
     note_paths(&notes, false, "deny_read", &after.merged.deny_read, &before.merged.deny_read);
     note_paths(&notes, true, "deny_write", &before.merged.deny_write, &after.merged.deny_write);

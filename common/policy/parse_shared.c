@@ -62,19 +62,19 @@ static double take_decimal(const char **text, bool *is_whole)
     }
 }
 
-static bool parse_amount_text(const char *text, bool is_memory, struct policy_amount *amount)
+static bool parse_amount_text(const char *text, bool is_size, struct policy_amount *amount)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     bool is_whole = true;
     double number = take_decimal(&text, &is_whole);
     text += strspn(text, " ");
     if (text_equal(text, "%")) {
-        /* A build runs many processes for each CPU, so only memory stops at 100%. */
+        /* A build runs many processes for each CPU, so only a size stops at 100%. */
         amount->percent = number;
-        return number > 0 && number <= (is_memory ? 100 : 1e6);
+        return number > 0 && number <= (is_size ? 100 : 1e6);
     }
     bool has_unit = false;
-    for (size_t index = 0; is_memory && index < ARRAY_LENGTH(units); index++) {
+    for (size_t index = 0; is_size && index < ARRAY_LENGTH(units); index++) {
         if (text_equal(text, units[index])) {
             number *= (double)(UINT64_C(1) << (10 * index));
             has_unit = true;
@@ -87,11 +87,11 @@ static bool parse_amount_text(const char *text, bool is_memory, struct policy_am
     return true;
 }
 
-static int parse_amount(const struct zon_value *value, bool is_memory, struct policy_amount *amount,
+static int parse_amount(const struct zon_value *value, bool is_size, struct policy_amount *amount,
                         struct error *error)
 {
     if (value == NULL ||
-        (value->kind == ZON_STRING && parse_amount_text(value->text, is_memory, amount))) {
+        (value->kind == ZON_STRING && parse_amount_text(value->text, is_size, amount))) {
         return 0;
     }
     if (value->kind == ZON_INTEGER && value->integer > 0) {
@@ -100,19 +100,20 @@ static int parse_amount(const struct zon_value *value, bool is_memory, struct po
     }
     return zon_error(error, value->place, ".%s must be above zero, and written like %s",
                      value->name,
-                     is_memory ? "\"4GiB\" (B, KiB, MiB, GiB or TiB) or \"50%\" (at most 100%)"
+                     is_size ? "\"4GiB\" (B, KiB, MiB, GiB or TiB) or \"50%\" (at most 100%)"
                                : "300 or \"50%\"");
 }
 
 int policy_parse_limits(const struct zon_value *block, struct policy_limits *limits,
                         struct error *error)
 {
-    static const char *const fields[] = {"processes", "memory", NULL};
+    static const char *const fields[] = {"processes", "memory", "disk", NULL};
     if (zon_check_struct(block, fields, 0, error) < 0 ||
-        parse_amount(zon_field(block, "processes"), false, &limits->processes, error) < 0) {
+        parse_amount(zon_field(block, "processes"), false, &limits->processes, error) < 0 ||
+        parse_amount(zon_field(block, "memory"), true, &limits->memory, error) < 0) {
         return -1;
     }
-    return parse_amount(zon_field(block, "memory"), true, &limits->memory, error);
+    return parse_amount(zon_field(block, "disk"), true, &limits->disk, error);
 }
 
 static int parse_paths(const struct zon_value *list, struct strings *patterns, struct error *error)
@@ -159,6 +160,7 @@ static void note_shared(struct policy_layer *layer, const struct zon_value *top)
     const struct policy_settings *settings = &layer->settings;
     const struct policy_amount *processes = &layer->limits.processes;
     const struct policy_amount *memory = &layer->limits.memory;
+    const struct policy_amount *disk = &layer->limits.disk;
     const struct policy_statement numbers[] = {
         {.name = "budget.max_cost", .value = settings->budget.max_cost},
         {.name = "subagents.max_depth", .value = (double)settings->max_depth},
@@ -167,6 +169,7 @@ static void note_shared(struct policy_layer *layer, const struct zon_value *top)
          .value = (double)processes->absolute,
          .percent = processes->percent},
         {.name = "limits.memory", .value = (double)memory->absolute, .percent = memory->percent},
+        {.name = "limits.disk", .value = (double)disk->absolute, .percent = disk->percent},
     };
     for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++) {
         const char *name = numbers[index].name;

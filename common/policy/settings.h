@@ -20,6 +20,7 @@ struct policy_amount {
 struct policy_limits {
     struct policy_amount processes;
     struct policy_amount memory;
+    struct policy_amount disk;
 };
 
 /* Per million tokens. */
