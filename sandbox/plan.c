@@ -52,7 +52,7 @@ cJSON *plan_to_json(const struct sandbox_plan *plan)
 static int entry_from_json(const cJSON *item, struct plan_entry *entry, struct error *error)
 {
     int64_t kind = json_integer(item, "kind", -1);
-    if (kind < PLAN_READ || kind > PLAN_PROTECT) {
+    if (kind < PLAN_READ || kind > PLAN_READ_OWN) {
         return error_set(error, "a plan entry is of an unknown kind");
     }
     entry->kind = (enum plan_kind)kind;

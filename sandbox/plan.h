@@ -11,13 +11,15 @@ enum plan_kind {
     PLAN_EMPTY,   /* An empty, writable directory that lasts as long as the sandbox. */
     PLAN_TEXT,    /* A file that holds `source`. It is writable only inside a PLAN_EMPTY. */
     PLAN_LINK,    /* A symbolic link to `source`. */
-    PLAN_MASK,    /* Whatever earlier entries put at `target` cannot be read or run. */
+    PLAN_MASK,    /* Whatever any other entry puts at `target` cannot be read or run. */
     PLAN_PROTECT, /* Whatever is at `target` cannot change, nor its parents be renamed. */
+    PLAN_READ_OWN, /* As PLAN_READ, for a directory that only chock and its sandboxes write. */
 };
 
 /*
- * Entries apply in order. No link is followed on the way to a target. A mask or protection of a
- * target that is absent, or is a link, does nothing.
+ * Entries apply in order, except that every protection and then every mask comes after all the
+ * rest, wherever it stands in the plan. No link is followed on the way to a target. A mask or
+ * protection of a target that is absent, or is a link, does nothing.
  */
 struct plan_entry {
     enum plan_kind kind;

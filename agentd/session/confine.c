@@ -141,8 +141,6 @@ int session_open_sandbox(struct session *session, struct error *error)
     if (toolchains_add(&grants, read_paths, &session->runtime, error) < 0) {
         return -1;
     }
-    grants_mask_secrets(&grants);
-    masks_add_denied_programs(&plan, session->loaded.policy);
     workspace_add_to_plan(session->workspace, &plan);
 
     environment_build(&grants, pass_env, &session->environment);
@@ -160,6 +158,9 @@ int session_open_sandbox(struct session *session, struct error *error)
         session->extend_plan(session->extend_context, &plan, error) < 0) {
         return -1;
     }
+    /* These look through all that the plan shows, so nothing is added after them. */
+    grants_mask_secrets(&grants);
+    masks_add_denied_programs(&plan, session->loaded.policy);
     if (sandbox_complete(session->sandbox, &plan, error) < 0) {
         bool is_demanded = plan.min_landlock_abi > 0 && layer_blamed(error) == LAYER_LANDLOCK;
         return is_demanded ? policy_blame_setting(session->loaded.policy, "min_landlock_abi",

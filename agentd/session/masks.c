@@ -11,9 +11,10 @@
 
 #define PREFIX "exec.path."
 
-/* Where a shown directory may keep programs: prefixes, version managers' trees, and git's own. */
+/* Where a shown directory may keep programs: prefixes, version managers, npm and git. */
 static const char *const program_places[] = {
-    ".", "bin", "sbin", "games", "shims", "libexec", "*/bin", "*/sbin", "*/*/bin", "lib*/git-core",
+    ".",     "bin",    "sbin",    "games",         "shims", "libexec",
+    "*/bin", "*/sbin", "*/*/bin", "lib*/git-core", ".bin",
 };
 
 static void find_denied_names(const struct policy *policy, struct strings *names)
@@ -75,6 +76,9 @@ static void find_programs(const struct sandbox_plan *plan, struct strings *progr
     AUTO_STRINGS struct strings directories = {0};
     for (size_t position = 0; position < plan->entry_count; position++) {
         const struct plan_entry *entry = &plan->entries[position];
+        if (entry->kind == PLAN_CACHE) {
+            add_search_path(entry->target, &directories);
+        }
         if (entry->kind != PLAN_READ || !text_equal(entry->source, entry->target)) {
             continue;
         }

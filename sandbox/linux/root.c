@@ -188,6 +188,7 @@ static int add_entry(struct builder *builder, const struct plan_entry *entry,
 {
     switch (entry->kind) {
     case PLAN_READ:
+    case PLAN_READ_OWN:
     case PLAN_WRITE:
         return attach(builder->root, source->tree, entry->target);
     case PLAN_OVERLAY:
@@ -204,6 +205,34 @@ static int add_entry(struct builder *builder, const struct plan_entry *entry,
     }
     errno = EINVAL;
     return -1;
+}
+
+/* Nothing that is mounted later can then uncover what these hide or protect. */
+enum round { ROUND_SHOW, ROUND_PROTECT, ROUND_MASK };
+
+static enum round round_of(const struct plan_entry *entry)
+{
+    if (entry->kind == PLAN_MASK) {
+        return ROUND_MASK;
+    }
+    return entry->kind == PLAN_PROTECT ? ROUND_PROTECT : ROUND_SHOW;
+}
+
+static int add_entries(struct builder *builder, const struct sandbox_plan *plan,
+                       const struct source *sources, struct error *error)
+{
+    for (enum round round = ROUND_SHOW; round <= ROUND_MASK; round++) {
+        for (size_t index = 0; index < plan->entry_count; index++) {
+            const struct plan_entry *entry = &plan->entries[index];
+            bool is_mount = sources[index].tree >= 0 || entry->kind == PLAN_EMPTY;
+            if (round_of(entry) == round &&
+                (add_entry(builder, entry, &sources[index]) < 0 ||
+                 (is_mount && pin_in_scratch(builder, entry->target) < 0))) {
+                return error_errno(error, "cannot set up %s", entry->target);
+            }
+        }
+    }
+    return 0;
 }
 
 static int add_devices(const struct builder *builder, struct error *error)
@@ -307,15 +336,7 @@ int root_enter(const struct sandbox_plan *plan, const struct source *sources, st
     if (private < 0) {
         return error_errno(error, "cannot make " SANDBOX_PRIVATE);
     }
-    for (size_t index = 0; index < plan->entry_count; index++) {
-        const struct plan_entry *entry = &plan->entries[index];
-        bool is_mount = sources[index].tree >= 0 || entry->kind == PLAN_EMPTY;
-        if (add_entry(&builder, entry, &sources[index]) < 0 ||
-            (is_mount && pin_in_scratch(&builder, entry->target) < 0)) {
-            return error_errno(error, "cannot set up %s", entry->target);
-        }
-    }
-    return move_in(&builder, error);
+    return add_entries(&builder, plan, sources, error) < 0 ? -1 : move_in(&builder, error);
 }
 
 int root_mount_proc(struct error *error)

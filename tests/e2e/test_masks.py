@@ -1,0 +1,61 @@
+"""A mask holds whatever else is shown. Every canary is the test's own."""
+
+import os
+
+import pytest
+
+from support.machine import write_files
+
+pytestmark = pytest.mark.root_too
+
+DENY = ("--policy-rule", "exec.path.deployer=deny")
+
+
+@pytest.fixture(autouse=True)
+def project(machine):
+    return machine.project()
+
+
+def install(path, script):
+    write_files(path.parent, {path.name: f"#!/bin/sh\n{script}\n"})
+    path.chmod(0o755)
+
+
+def test_the_packages_around_a_wrapped_agent_keep_their_masks(machine, model):
+    model.configure(machine)
+    packages, launchers = machine.home / "npm/node_modules", machine.home / "launchers"
+    for name in "deployer/cli.js", "off-path/bin/deployer", "linked/cli.js":
+        install(packages / name, "echo deployed")
+    os.link(packages / "deployer/cli.js", packages / "off-path/bin/twin")
+    (packages / ".bin").mkdir()
+    (packages / ".bin/deployer").symlink_to("../linked/cli.js")
+    install(packages / "agent/cli.js", f"cd {packages}; deployer; deployer/cli.js; linked/cli.js;"
+                                       "off-path/bin/deployer; off-path/bin/twin; echo done")
+    launchers.mkdir()
+    for name in "agent", "deployer":
+        (launchers / name).symlink_to(packages / name / "cli.js")
+    machine.env["PATH"] += f":{launchers}"
+    wrapped = ("chock", "exec", "--provider", "test")
+    assert machine.run(*wrapped, "agent").stdout == "deployed\n" * 5 + "done\n"
+    assert machine.run(*wrapped, *DENY, "agent").stdout == "done\n"
+
+
+def test_a_toolchain_s_token_stays_masked_among_a_wrapped_agent_s_packages(machine, model):
+    model.configure(machine)
+    packages = machine.home / "npm/node_modules"
+    write_files(packages, {"cargo/credentials.toml": "canary", "cargo/data": "data"})
+    install(packages / "agent/cli.js", f"cat {packages}/cargo/*; true")
+    (machine.home / "launchers").mkdir()
+    (machine.home / "launchers/agent").symlink_to(packages / "agent/cli.js")
+    machine.env["PATH"] += f":{machine.home}/launchers"
+    machine.env["CARGO_HOME"] = str(packages / "cargo")
+    assert machine.run("chock", "exec", "--provider", "test", "agent").stdout == "data"
+
+
+def test_a_denied_program_in_a_cache_is_masked(machine):
+    tools = machine.home / ".cache/uv/tools/bin"
+    install(tools / "deployer", "echo deployed")
+    machine.env["PATH"] += f":{tools}"
+    command = ("sh", "-c", "deployer; true")
+    assert machine.run("chock", "exec", *command).stdout == "deployed\n"
+    assert machine.run("chock", "exec", *DENY, *command).stdout == ""
