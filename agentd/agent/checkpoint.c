@@ -44,8 +44,8 @@ static int open_sandbox(struct checkpoints *checkpoints, bool writable, struct e
     AUTO_PLAN struct sandbox_plan plan = {0};
     plan_add_system(&plan, "/home/" SANDBOX_USER_NAME);
     plan_add(&plan, PLAN_WRITE, GIT_INSIDE, git);
-    plan_add(&plan, PLAN_READ, STORE_OBJECTS_INSIDE, objects);
-    plan_add(&plan, writable ? PLAN_WRITE : PLAN_READ, session->root, tree);
+    plan_add(&plan, PLAN_READ_OWN, STORE_OBJECTS_INSIDE, objects);
+    plan_add(&plan, writable ? PLAN_WRITE : PLAN_READ_OWN, session->root, tree);
     return sandbox_create(&plan, &checkpoints->sandbox, error);
 }
 
