@@ -10,7 +10,7 @@
 enum {
     POLICY_MAX_BYTES = 1024 * 1024,
     POLICY_MAX_RULES = 4096,
-    POLICY_CEILING_FORMAT = 1, /* The newest .version of a ceiling that this program reads. */
+    POLICY_CEILING_FORMAT = 2, /* The newest .version of a ceiling that this program reads. */
 };
 
 enum policy_layer_kind {

@@ -109,4 +109,4 @@ def test_a_sync_reports_the_doctor_and_the_format(fleet):
     fleet.publish()
     fleet.device()
     [listed] = fleet.list("devices")
-    assert (listed["doctor"], listed["reads"]) == ("ready", 1)
+    assert (listed["doctor"], listed["reads"]) == ("ready", 2)

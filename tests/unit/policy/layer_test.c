@@ -67,7 +67,7 @@ TEST(mistakes_in_a_ceiling_are_errors)
     static const char *const cases[][2] = {
         {".policy = .{}", "at the top level"},
         {".hooks = .{}", "unknown field .hooks"},
-        {".novel = 1, .version = 2", "Upgrade"},
+        {".novel = 1, .version = 99", "Upgrade"},
         {".max_offline = 14", "\"14d\""},
         {".max_offline = \"0d\"", "above zero"},
         {".sinks = .{ .{ .kind = .directory, .path = \"logs\" } }", "absolute"},
