@@ -73,13 +73,13 @@ static int start_sandbox(struct exporter *exporter, struct error *error)
     AUTO_PLAN struct sandbox_plan plan = {0};
     plan_add_system(&plan, home);
     plan_add(&plan, PLAN_WRITE, GIT_INSIDE, git);
-    plan_add(&plan, PLAN_READ, STORE_OBJECTS_INSIDE, objects);
-    plan_add(&plan, PLAN_READ, record->root, tree);
+    plan_add(&plan, PLAN_READ_OWN, STORE_OBJECTS_INSIDE, objects);
+    plan_add(&plan, PLAN_READ_OWN, record->root, tree);
     for (size_t index = 0; index < record->overlays.count; index++) {
         AUTO_FREE char *target = path_join(record->root, record->overlays.items[index]);
         AUTO_FREE char *upper = upper_path(exporter, index);
         if (walk_reaches_directory(tree, record->overlays.items[index])) {
-            plan_add(&plan, PLAN_READ, target, upper);
+            plan_add(&plan, PLAN_READ_OWN, target, upper);
         }
     }
     if (sandbox_create(&plan, &exporter->sandbox, error) < 0) {

@@ -314,8 +314,8 @@ void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_pla
     const struct record *record = &workspace->record;
     AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
     AUTO_FREE char *objects = store_path(&workspace->store, STORE_OBJECTS);
-    plan_add(plan, PLAN_READ, STORE_OBJECTS_INSIDE, objects);
-    plan_add(plan, record->read_only ? PLAN_READ : PLAN_WRITE, record->root, tree);
+    plan_add(plan, PLAN_READ_OWN, STORE_OBJECTS_INSIDE, objects);
+    plan_add(plan, record->read_only ? PLAN_READ_OWN : PLAN_WRITE, record->root, tree);
     for (size_t index = 0; index < record->overlays.count; index++) {
         AUTO_FREE char *path = path_join(record->root, record->overlays.items[index]);
         AUTO_FREE char *scratch = scratch_path(workspace, index);
