@@ -211,7 +211,8 @@ static int on_streams(struct client *client, struct message *message, struct err
     }
     client->pumps[0].far_end = client->pumps[0].pipe >= 0 ? next_fd(message, &taken) : -1;
     if (taken < message->fd_count) {
-        terminal_attach(&client->terminal, next_fd(message, &taken), &client->meter);
+        unsigned rights = (unsigned)json_integer(message->body, "rights", 0);
+        terminal_attach(&client->terminal, next_fd(message, &taken), rights, &client->meter);
     }
     for (int stream = 0; stream < 3; stream++) {
         if (client->pumps[stream].pipe >= 0 && pump_start(&client->pumps[stream], error) < 0) {
@@ -239,7 +240,9 @@ static int on_drain(struct client *client, struct message *message, struct error
     (void)error;
     finish_streams(client);
     report_limit(client);
-    tell(client, message_body("drained"));
+    cJSON *drained = message_body("drained");
+    json_set_integer(drained, "refused_rights", client->terminal.filter.refused);
+    tell(client, drained);
     return 0;
 }
 

@@ -1,5 +1,7 @@
 agentd_sources += files(
   'client.c',
+  'escape_filter.c',
+  'escape_rules.c',
   'feed.c',
   'meter.c',
   'prompt.c',

@@ -2,9 +2,11 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <langinfo.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,7 +38,7 @@ static void leave_raw_mode(struct terminal *terminal)
     }
 }
 
-void terminal_attach(struct terminal *terminal, int master, struct meter *meter)
+void terminal_attach(struct terminal *terminal, int master, unsigned rights, struct meter *meter)
 {
     /* In a pipeline the next program, a pager say, may be using the terminal's modes too. */
     struct stat output;
@@ -46,6 +48,7 @@ void terminal_attach(struct terminal *terminal, int master, struct meter *meter)
         .master = master,
         .screen = STDIN_FILENO,
         .meter = meter,
+        .filter = {.rights = rights, .may_be_8_bit = !text_equal(nl_langinfo(CODESET), "UTF-8")},
         .reads_keys = isatty(STDIN_FILENO),
         .wants_raw = isatty(STDIN_FILENO) && !piped,
     };
@@ -93,8 +96,10 @@ static ssize_t show_output(struct terminal *terminal)
     struct error terminal_is_gone = {0};
     ssize_t count = read(terminal->master, chunk, sizeof(chunk));
     if (count > 0) {
-        fd_write_all(terminal->screen, chunk, meter_admit(terminal->meter, (size_t)count),
-                     &terminal_is_gone);
+        AUTO_BUFFER struct buffer shown = {0};
+        escape_filter_feed(&terminal->filter, chunk, meter_admit(terminal->meter, (size_t)count),
+                           &shown);
+        fd_write_all(terminal->screen, shown.data, shown.length, &terminal_is_gone);
     }
     return count;
 }
@@ -171,5 +176,6 @@ void terminal_detach(struct terminal *terminal)
         leave_raw_mode(terminal);
         fd_close(&terminal->master);
         buffer_finish(&terminal->keys);
+        escape_filter_finish(&terminal->filter);
     }
 }

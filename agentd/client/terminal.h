@@ -1,9 +1,11 @@
 /*
  * Joins the user's terminal to a command's own. The command only ever holds its own, so it cannot
- * push keys into the user's, change its modes or read from it after it is gone.
+ * push keys into the user's, change its modes or read from it after it is gone. Its output passes
+ * an escape_filter.
  */
 #pragma once
 
+#include "agentd/client/escape_filter.h"
 #include "agentd/client/meter.h"
 #include "common/base/buffer.h"
 
@@ -14,6 +16,7 @@ struct terminal {
     int master; /* The command's terminal; -1 while there is none. */
     int screen; /* The standard stream that shows it. */
     struct meter *meter;
+    struct escape_filter filter;
     bool reads_keys;
     bool wants_raw; /* Keys go through one by one, Ctrl-C among them. */
     bool is_raw;
@@ -28,8 +31,11 @@ enum { TERMINAL_EVENTS = 2 };
 /* Whether `fd` is a terminal that we may read from now: not so in the background. */
 bool terminal_is_ours(int fd);
 
-/* Takes over `master`, and gives it the modes and size of the user's terminal. */
-void terminal_attach(struct terminal *terminal, int master, struct meter *meter);
+/*
+ * Takes over `master`, and gives it the modes and size of the user's terminal. `rights` has
+ * terminal_right bits.
+ */
+void terminal_attach(struct terminal *terminal, int master, unsigned rights, struct meter *meter);
 
 /* What to wait for, and what to do when the wait ends. */
 void terminal_watch(const struct terminal *terminal, struct pollfd events[TERMINAL_EVENTS]);

@@ -26,6 +26,15 @@ struct run {
     _Atomic int last_signal;
 };
 
+static const struct {
+    enum terminal_right right;
+    const char *action;
+} terminal_actions[] = {
+    {TERMINAL_SET_CLIPBOARD, "sandbox.clipboard"},
+    {TERMINAL_READ_CLIPBOARD, "sandbox.clipboard_read"},
+    {TERMINAL_FILES, "sandbox.terminal_files"},
+};
+
 static void pipes_finish(struct pipes *pipes)
 {
     for (size_t index = 0; index < 3; index++) {
@@ -53,6 +62,34 @@ static int connect_streams(const char *kinds, struct pipes *pipes, struct sandbo
     return 0;
 }
 
+/*
+ * Decides and logs the rights that the policy allows, before the command starts, and those that
+ * the command `tried` to use without one, after it has ended. So no refusal is logged for nothing.
+ */
+static int decide_terminal_rights(struct gate *gate, unsigned tried, unsigned *rights,
+                                  struct error *error)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(terminal_actions); index++) {
+        struct gate_request request = {
+            .action = terminal_actions[index].action,
+            .tool = POLICY_COMMAND_TOOL,
+            .nobody_to_ask = true,
+        };
+        struct policy_key key = {
+            .action = request.action, .tool = request.tool, .agent_kind = POLICY_MAIN_AGENT};
+        bool is_due = tried != 0 ? (tried & terminal_actions[index].right) != 0
+                                 : gate_foresee(gate, &key).decision == POLICY_ALLOW;
+        struct error failure = {0};
+        AUTO_PERMIT struct permit *permit = NULL;
+        if (is_due && gate_pass(gate, &request, &permit, &failure) < 0 && !gate_refused(&failure)) {
+            *error = failure;
+            return -1;
+        }
+        *rights |= permit != NULL ? terminal_actions[index].right : 0;
+    }
+    return 0;
+}
+
 /* Sends the pipes in order, then the input's far end, then the terminal: each if there is one. */
 static int hand_over_streams(const struct call *call, struct pipes *pipes, struct error *error)
 {
@@ -65,7 +102,13 @@ static int hand_over_streams(const struct call *call, struct pipes *pipes, struc
             fds[count++] = candidates[index];
         }
     }
+    unsigned rights = 0;
+    if (sandbox_call_terminal(call->sandboxed) >= 0 &&
+        decide_terminal_rights(call->session->gate, 0, &rights, error) < 0) {
+        return -1;
+    }
     AUTO_JSON cJSON *streams = message_body("streams");
+    json_set_integer(streams, "rights", rights);
     AUTO_JSON cJSON *ready = NULL;
     if (front_send(call->session->front, streams, fds, count, error) < 0) {
         return -1;
@@ -86,7 +129,7 @@ static void forward_signal(void *context, int number, const char *limit)
 }
 
 /* Waits until the front end has passed on all the output, so that what we say next comes after. */
-static void drain(struct run *run)
+static int drain(struct run *run, struct error *error)
 {
     struct error front_end_is_gone = {0};
     struct front *front = run->call.session->front;
@@ -95,6 +138,10 @@ static void drain(struct run *run)
     if (front_send(front, request, NULL, 0, &front_end_is_gone) == 0) {
         front_receive(front, "drained", &drained, &front_end_is_gone);
     }
+    unsigned tried = (unsigned)json_integer(drained, "refused_rights", 0);
+    return tried != 0
+               ? decide_terminal_rights(run->call.session->gate, tried, &(unsigned){0}, error)
+               : 0;
 }
 
 static int attend(struct run *run, const struct permit *permit, struct error *error)
@@ -119,7 +166,7 @@ static int attend(struct run *run, const struct permit *permit, struct error *er
         relay_release(&relay);
         front_dismiss_questions(front, false);
         if (result == 0) {
-            drain(run);
+            result = drain(run, error);
         }
         front_handle_signals(front, NULL, NULL);
     }

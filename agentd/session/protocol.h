@@ -3,9 +3,9 @@
  *
  * From the front end that started it:
  *   start {kind, directory, environment, policy, can_ask, approval_timeout_ms, ...}
- *   signal {number, limit}     ready     drained
+ *   signal {number, limit}     ready     drained {refused_rights}
  * To that front end:
- *   note {level, text}         streams [descriptors]     drain     done {status, error}
+ *   note {level, text}         streams {rights} [descriptors]     drain     done {status, error}
  * To and from every front end that can ask, `chock approve` among them:
  *   question {id, action, reason, asker, subject, summary, details, choices, once_only}
  *   withdrawn {id, why}        answer {id, answer}
@@ -19,6 +19,14 @@ enum { SESSION_MESSAGE_LIMIT = 64 << 20 };
 #define ANSWER_SESSION "session"
 #define ANSWER_NO "no"
 #define ANSWER_INTERRUPTED "interrupted"
+
+/* What a command may have the user's terminal do besides draw, as bits in "streams" and "drained".
+ */
+enum terminal_right {
+    TERMINAL_SET_CLIPBOARD = 1 << 0,
+    TERMINAL_READ_CLIPBOARD = 1 << 1,
+    TERMINAL_FILES = 1 << 2,
+};
 
 /* A letter for each standard stream, in "start". */
 enum stream_kind {

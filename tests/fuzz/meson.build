@@ -8,6 +8,7 @@ fuzz_names = [
   'commit',
   'dns',
   'dsse',
+  'escape',
   'hello',
   'json',
   'log',

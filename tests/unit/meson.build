@@ -7,6 +7,7 @@ endif
 unit_tests = {}
 subdir('agent')
 subdir('base')
+subdir('client')
 subdir('evidence')
 subdir('fleet')
 subdir('gateway')

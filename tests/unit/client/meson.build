@@ -1,0 +1,1 @@
+unit_tests += {'escape_test': [files('escape_test.c'), agentd]}
