@@ -3,6 +3,7 @@
 #include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/crypto/keyfile.h"
 #include "common/crypto/random.h"
 
 #include <errno.h>
@@ -227,6 +228,9 @@ int signer_load(const char *path, struct signer **signer, struct error *error)
 
 int signer_save(const struct signer *signer, const char *path, struct error *error)
 {
+    if (keyfile_check_path(path, error) < 0) {
+        return -1;
+    }
     AUTO_BUFFER struct buffer pem = {0};
     signer_to_pem(signer, &pem);
     return file_create(path, pem.data, pem.length, 0600, error);

@@ -5,8 +5,27 @@
 #include <openssl/pkcs12.h>
 #include <string.h>
 
+#define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
+
 /* 16 MiB, since OpenSSL's own tools refuse a key that needs 32. */
 enum { SALT_BYTES = 16, SCRYPT_COST = 1 << 14, SCRYPT_BLOCK = 8, SCRYPT_ROUNDS = 5 };
+
+/* The rest of a URI is not repeated in a message, since it may hold a PIN. */
+int keyfile_check_path(const char *path, struct error *error)
+{
+    size_t scheme = strspn(path, SCHEME_CHARACTERS);
+    if (strcasestr(path, "pkcs11:") != NULL) {
+        return error_set(error, "this key is kept in a file, and a pkcs11: URI names none. Only "
+                                "a device's key can be on a card");
+    }
+    if (scheme > 0 && path[scheme] == ':') {
+        return error_set(error,
+                         "this key is kept in a file, and a %.*s: URI names none. If that is a "
+                         "file's name, put ./ before it",
+                         (int)scheme, path);
+    }
+    return 0;
+}
 
 static int write_protected(const struct signer *signer, const char *passphrase, struct buffer *text,
                            struct error *error)

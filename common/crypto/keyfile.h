@@ -6,6 +6,12 @@
 
 #include "common/crypto/key.h"
 
+/*
+ * Fails if a key's place is a URI, such as pkcs11:token=NAME. Taken as a path, that would put a
+ * plain key on the disk while its owner believes it to be in hardware. "./a:b" is a path.
+ */
+int keyfile_check_path(const char *path, struct error *error);
+
 /* Appends the text of a key file. `passphrase` may be NULL for none. */
 int keyfile_write(const struct signer *signer, const char *passphrase, struct buffer *text,
                   struct error *error);

@@ -3,6 +3,7 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/crypto/keyfile.h"
 #include "common/crypto/random.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
@@ -132,7 +133,8 @@ static int run(const struct cli_call *call, struct error *error)
     const char *org = cli_value(call, "org");
     CLEANUP(setup_finish) struct setup setup = {0};
     if (enrolment_check_name("--org", org, error) < 0 ||
-        profile_directory(call, &setup.directory, error) < 0) {
+        profile_directory(call, &setup.directory, error) < 0 ||
+        keyfile_check_path(setup.directory, error) < 0) {
         return -1;
     }
     AUTO_FREE char *path = path_join(setup.directory, PROFILE_FILE);

@@ -25,6 +25,19 @@ static int read_text(const char *path, struct buffer *text, struct error *error)
     return text_normalise_saved(text, error) < 0 ? error_wrap(error, "%s", path) : 0;
 }
 
+/* A file that does have a URI for a name stays readable, so that its key can be replaced. */
+static int read_key(const char *path, struct buffer *text, struct error *error)
+{
+    if (keyfile_check_path(path, error) < 0) {
+        if (!file_exists(path)) {
+            return -1;
+        }
+        error_clear(error);
+        output_warning("%s is a file on this disk, and no key on a card", path);
+    }
+    return read_text(path, text, error);
+}
+
 static int ask_passphrase(const char *path, bool is_new, struct buffer *passphrase,
                           struct error *error)
 {
@@ -76,7 +89,7 @@ void keyring_paths(const struct cli_call *call, const char *directory, const cha
 int keyring_public_key(const char *path, struct public_key *key, struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
-    if (read_text(path, &text, error) < 0) {
+    if (read_key(path, &text, error) < 0) {
         return -1;
     }
     return keyfile_public_key(buffer_text(&text), key, error) < 0 ? error_wrap(error, "%s", path)
@@ -96,7 +109,7 @@ int keyring_load(const struct cli_call *call, const char *path, struct signer **
     AUTO_BUFFER struct buffer text = {0};
     AUTO_BUFFER struct buffer passphrase = {0};
     struct stat status;
-    if (read_text(path, &text, error) < 0) {
+    if (read_key(path, &text, error) < 0) {
         return -1;
     }
     if (stat(path, &status) < 0 || (status.st_mode & 077) != 0) {
@@ -124,6 +137,9 @@ int keyring_protect(const char *passphrase_file, const char *path, const struct 
 
 int keyring_create(const struct cli_call *call, const char *path, bool protect, struct error *error)
 {
+    if (keyfile_check_path(path, error) < 0) {
+        return -1;
+    }
     AUTO_SIGNER struct signer *signer = signer_generate();
     AUTO_BUFFER struct buffer text = {0};
     const char *file = cli_value(call, "passphrase-file");

@@ -4,6 +4,7 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/certificate.h"
+#include "common/crypto/keyfile.h"
 #include "common/http/api.h"
 
 #include <openssl/pem.h>
@@ -23,7 +24,8 @@ static int make_own(const char *path, struct error *error)
     struct certificate_request request = {.name = "chock-policyd", .days = LIFETIME_DAYS};
     AUTO_CERTIFICATE struct certificate *certificate = NULL;
     AUTO_BUFFER struct buffer pem = {0};
-    if (certificate_create(&request, &certificate, error) < 0) {
+    if (keyfile_check_path(path, error) < 0 ||
+        certificate_create(&request, &certificate, error) < 0) {
         return -1;
     }
     certificate_to_pem(certificate, true, &pem);
