@@ -73,6 +73,10 @@ int standing_check(const struct standing *standing, int64_t now_ms, struct error
                          " of the ceiling, and may need an upgrade: %s",
                          release, trust->fault.message);
     }
+    if (error_is_set(&trust->fault)) {
+        error_set(error, "%s", trust->fault.message);
+        return add_cause(&standing->progress, error);
+    }
     if (standing_settings(standing)->seal == POLICY_SEAL_CARD &&
         standing->member.enrolment.key.algorithm != KEY_P256) {
         error_set(error, "the ceiling has .seal = .card, and this device's key is not on one. "

@@ -21,7 +21,12 @@ static void adopt(struct trust *trust, struct tuf_release *release, struct strin
     trust->groups = *groups;
     *release = (struct tuf_release){0};
     *groups = (struct strings){0};
-    tuf_ceilings_policy(&trust->release.ceilings, &trust->policy, &trust->fault);
+    if (tuf_ceilings_policy(&trust->release.ceilings, &trust->policy, &trust->fault) == 0 &&
+        tuf_release_lacks_default(&trust->release, &trust->groups)) {
+        error_set(&trust->fault,
+                  TUF_DEFAULT_CEILING " binds this device, and the server has not sent it. If "
+                                      "that lasts, an administrator must upgrade chock-policyd");
+    }
 }
 
 static int read_groups(const cJSON *object, struct strings *groups, struct error *error)

@@ -8,7 +8,7 @@ struct trust {
     struct tuf_release release; /* Empty until one is verified. */
     struct strings groups;
     struct policy *policy; /* Of the release's ceilings. NULL if there are none to be read. */
-    struct error fault;    /* Why the file was discarded, or the ceilings cannot be read. */
+    struct error fault;    /* Why the file was discarded, or a ceiling is unreadable or absent. */
 };
 
 /* Fails only for a bad `pinned_root`. A bad file gives a trust with no release, and a `fault`. */

@@ -43,7 +43,7 @@ int claims_check_ceilings(const struct seal *seal, const struct tuf_release *rel
     return 0;
 }
 
-/* The first of these groups that has a ceiling which the session ran without, or NULL. */
+/* The first group whose ceiling binds a device in these, and that the session ran without. */
 static const char *missing_group(const struct strings *groups, const struct tuf_release *release)
 {
     for (size_t index = 0; index < groups->count; index++) {
@@ -53,7 +53,7 @@ static const char *missing_group(const struct strings *groups, const struct tuf_
             return groups->items[index];
         }
     }
-    return NULL;
+    return tuf_release_lacks_default(release, groups) ? TUF_DEFAULT_GROUP : NULL;
 }
 
 /*
@@ -82,7 +82,12 @@ int claims_check_groups(const struct seal *seal, const struct tuf_release *relea
             missing = NULL;
         }
     }
-    if (missing != NULL) {
+    if (missing != NULL && !strings_contain(&enrolment->invite.groups, missing)) {
+        strings_addf(warnings,
+                     "the device was invited into no group that has a ceiling, but session %s ran "
+                     "without " TUF_DEFAULT_CEILING,
+                     seal->session);
+    } else if (missing != NULL) {
         AUTO_FREE char *name = tuf_group_ceiling(missing);
         strings_addf(warnings,
                      "the device was invited into group %s, but session %s ran without %s", missing,

@@ -16,7 +16,7 @@ int claims_check_level(const char *envelope, const struct public_key *device,
                        const struct tuf_release *release, enum key_level *level,
                        struct error *error);
 
-/* Warns of an invite's group that the session ran without, unless one of `moves` explains that. */
+/* Warns if the session lacked a ceiling that its invite implies, unless a move explains that. */
 int claims_check_groups(const struct seal *seal, const struct tuf_release *release,
                         const struct enrolment *enrolment, const cJSON *moves,
                         struct strings *warnings, struct error *error);

@@ -37,6 +37,16 @@ char *tuf_ceiling_group(const char *name)
     return tuf_check_group(group, &ignored) == 0 ? STEAL(group) : NULL;
 }
 
+bool tuf_falls_to_default(const struct strings *groups, const struct strings *published)
+{
+    for (size_t index = 0; index < groups->count; index++) {
+        if (strings_contain(published, groups->items[index])) {
+            return false;
+        }
+    }
+    return strings_contain(published, TUF_DEFAULT_GROUP);
+}
+
 char *tuf_ceiling_path(const char *name, const char *sha256)
 {
     const char *file = path_base(name);
@@ -74,6 +84,24 @@ const struct tuf_ceiling *tuf_ceilings_find(const struct tuf_ceilings *ceilings,
         }
     }
     return NULL;
+}
+
+void tuf_ceilings_groups(const struct tuf_ceilings *ceilings, struct strings *groups)
+{
+    for (size_t index = 0; index < ceilings->count; index++) {
+        AUTO_FREE char *group = tuf_ceiling_group(ceilings->items[index].name);
+        if (group != NULL) {
+            strings_add(groups, group);
+        }
+    }
+}
+
+bool tuf_ceiling_binds(const struct tuf_ceiling *ceiling, const struct strings *groups,
+                       const struct strings *published)
+{
+    AUTO_FREE char *group = tuf_ceiling_group(ceiling->name);
+    return group == NULL || strings_contain(groups, group) ||
+           (text_equal(group, TUF_DEFAULT_GROUP) && tuf_falls_to_default(groups, published));
 }
 
 int tuf_ceilings_check_size(const struct tuf_ceilings *ceilings, struct error *error)

@@ -4,6 +4,8 @@
 #include "common/policy/policy.h"
 
 #define TUF_ORG_CEILING "org.zon"
+#define TUF_DEFAULT_GROUP "default"
+#define TUF_DEFAULT_CEILING "groups/default.zon"
 
 enum {
     TUF_MAX_CEILINGS = 1024,
@@ -32,6 +34,12 @@ NEVER_NULL char *tuf_group_ceiling(const char *group);
 /* The group that a target is the ceiling of, on the heap; NULL for any other name. */
 char *tuf_ceiling_group(const char *name);
 
+/*
+ * Whether groups/default.zon binds a device in these groups although it is no member: that is, the
+ * release has that ceiling, and none for any of them. `published` lists the groups that have one.
+ */
+bool tuf_falls_to_default(const struct strings *groups, const struct strings *published);
+
 /* Where consistent snapshots keep a target: "targets/groups/SHA256.NAME.zon". */
 NEVER_NULL char *tuf_ceiling_path(const char *name, const char *sha256);
 
@@ -47,6 +55,13 @@ int tuf_ceiling_parse(const struct tuf_ceiling *ceiling, struct policy_layer **l
 
 /* NULL if there is none of this name. */
 const struct tuf_ceiling *tuf_ceilings_find(const struct tuf_ceilings *ceilings, const char *name);
+
+/* Adds the name of each group that has a ceiling here. */
+void tuf_ceilings_groups(const struct tuf_ceilings *ceilings, struct strings *groups);
+
+/* Whether a ceiling binds a device in these groups. `published` is as above. */
+bool tuf_ceiling_binds(const struct tuf_ceiling *ceiling, const struct strings *groups,
+                       const struct strings *published);
 
 /* Fails if there are too many, or they are too large together. */
 int tuf_ceilings_check_size(const struct tuf_ceilings *ceilings, struct error *error);

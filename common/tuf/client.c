@@ -112,6 +112,34 @@ int tuf_release_load_ceilings(struct tuf_release *release, const struct strings 
     return tuf_ceilings_check_size(&release->ceilings, error);
 }
 
+bool tuf_release_lacks_default(const struct tuf_release *release, const struct strings *groups)
+{
+    AUTO_STRINGS struct strings published = {0};
+    const cJSON *targets = json_get(release->targets.body, "targets");
+    const cJSON *entry = NULL;
+    JSON_EACH (entry, targets) {
+        AUTO_FREE char *group = tuf_ceiling_group(entry->string);
+        if (group != NULL) {
+            strings_add(&published, group);
+        }
+    }
+    return tuf_falls_to_default(groups, &published) &&
+           tuf_ceilings_find(&release->ceilings, TUF_DEFAULT_CEILING) == NULL;
+}
+
+static int load_default(struct tuf_release *release, const struct strings *groups,
+                        const cJSON *files, struct error *error)
+{
+    if (groups == NULL || !tuf_release_lacks_default(release, groups)) {
+        return 0;
+    }
+    const cJSON *entry = json_get(json_get(release->targets.body, "targets"), TUF_DEFAULT_CEILING);
+    AUTO_FREE char *path = tuf_ceiling_path(
+        TUF_DEFAULT_CEILING, json_string_or(json_get(entry, "hashes"), "sha256", ""));
+    return json_get(files, path) != NULL ? load_ceiling(entry, files, &release->ceilings, error)
+                                         : 0;
+}
+
 /*
  * Whoever stole a key could have signed an enormous version number. Taking the role from that key
  * therefore forgets the versions that it signed, and no others.
@@ -205,7 +233,8 @@ int tuf_release_update(const struct tuf_update *update, const cJSON *files,
         load_next(root, &next.snapshot, files, &next.targets, error) < 0 ||
         check_rollback(update, root, &next, error) < 0 ||
         (update->now_ms != 0 && tuf_release_check_expiry(&next, root, update->now_ms, error) < 0) ||
-        tuf_release_load_ceilings(&next, update->groups, files, error) < 0) {
+        tuf_release_load_ceilings(&next, update->groups, files, error) < 0 ||
+        load_default(&next, update->groups, files, error) < 0) {
         tuf_release_finish(&next);
         return -1;
     }

@@ -28,10 +28,14 @@ struct tuf_update {
     const struct tuf_release *previous; /* What must not be rolled back; may be NULL. */
     int64_t lowest_release;
     int64_t now_ms;               /* 0 ignores expiry, for a release that was accepted before. */
-    const struct strings *groups; /* Whose ceilings to take besides org.zon; NULL for all. */
+    const struct strings *groups; /* The device's; NULL takes every ceiling. */
 };
 
-/* Verifies timestamp, snapshot, targets and ceilings. A group need not have a ceiling. */
+/*
+ * Verifies timestamp, snapshot, targets and ceilings. A group need not have a ceiling. If
+ * groups/default.zon falls to the device and is not among the files, the release is still taken,
+ * so that a halt arrives: ask tuf_release_lacks_default before anything runs under it.
+ */
 int tuf_release_update(const struct tuf_update *update, const cJSON *files,
                        struct tuf_release *release, struct error *error);
 
@@ -45,6 +49,9 @@ int tuf_release_read(const struct tuf_metadata *root, int64_t number, const stru
 /* Fills `ceilings` with the files that `targets` names, and checks no signature. */
 int tuf_release_load_ceilings(struct tuf_release *release, const struct strings *groups,
                               const cJSON *files, struct error *error);
+
+/* Whether groups/default.zon falls to a device in these groups, and is not among `ceilings`. */
+bool tuf_release_lacks_default(const struct tuf_release *release, const struct strings *groups);
 
 /* The release in which a person chose its ceilings: itself, unless it is a renewal. */
 int64_t tuf_release_decided(const struct tuf_release *release);

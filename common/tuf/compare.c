@@ -36,6 +36,30 @@ static int compare_ceiling(const struct tuf_ceiling *before, const struct tuf_ce
     return 0;
 }
 
+/*
+ * A group that gains or loses its ceiling takes some devices from under groups/default.zon, or puts
+ * them there. Adds what that widens or narrows, by the `list` to keep, under the group's name.
+ */
+static int compare_with_default(const struct tuf_ceiling *before, const struct tuf_ceiling *after,
+                                struct policy_layer *org, const char *list, cJSON *report,
+                                struct error *error)
+{
+    if (before == NULL || after == NULL || text_equal(before->name, after->name)) {
+        return 0;
+    }
+    AUTO_JSON cJSON *both = policy_diff_create();
+    if (compare_ceiling(before, after, org, both, error) < 0) {
+        return -1;
+    }
+    const char *name = text_equal(after->name, TUF_DEFAULT_CEILING) ? before->name : after->name;
+    const cJSON *changes = json_get(both, list);
+    const cJSON *change = NULL;
+    JSON_EACH (change, changes) {
+        json_set_string(json_push(json_get(report, list), json_copy(change)), "ceiling", name);
+    }
+    return 0;
+}
+
 int tuf_ceilings_compare(const struct tuf_ceilings *before, const struct tuf_ceilings *after,
                          cJSON **report, struct error *error)
 {
@@ -46,15 +70,19 @@ int tuf_ceilings_compare(const struct tuf_ceilings *before, const struct tuf_cei
     }
     for (size_t index = 0; index < after->count; index++) {
         const struct tuf_ceiling *ceiling = &after->items[index];
-        if (compare_ceiling(tuf_ceilings_find(before, ceiling->name), ceiling,
-                            index > 0 ? org : NULL, found, error) < 0) {
+        const struct tuf_ceiling *old = tuf_ceilings_find(before, ceiling->name);
+        if (compare_ceiling(old, ceiling, index > 0 ? org : NULL, found, error) < 0 ||
+            (old == NULL && compare_with_default(tuf_ceilings_find(before, TUF_DEFAULT_CEILING),
+                                                 ceiling, org, "widens", found, error) < 0)) {
             return -1;
         }
     }
     for (size_t index = 1; index < before->count; index++) {
         const struct tuf_ceiling *ceiling = &before->items[index];
         if (tuf_ceilings_find(after, ceiling->name) == NULL &&
-            compare_ceiling(ceiling, NULL, org, found, error) < 0) {
+            (compare_ceiling(ceiling, NULL, org, found, error) < 0 ||
+             compare_with_default(ceiling, tuf_ceilings_find(after, TUF_DEFAULT_CEILING), org,
+                                  "narrows", found, error) < 0)) {
             return -1;
         }
     }

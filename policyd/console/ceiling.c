@@ -6,7 +6,7 @@
 #include "common/policy/verdict.h"
 #include "policyd/console/release.h"
 
-/* org.zon, and the ceiling of the parameter "group" if it has one. */
+/* org.zon, and what binds a device whose only group is the parameter "group", if that is given. */
 static int choose_ceilings(struct request *request, const struct tuf_release *release,
                            struct tuf_ceilings *chosen, struct error *error)
 {
@@ -20,8 +20,11 @@ static int choose_ceilings(struct request *request, const struct tuf_release *re
     }
     AUTO_FREE char *name = tuf_group_ceiling(group);
     const struct tuf_ceiling *ceiling = tuf_ceilings_find(&release->ceilings, name);
+    if (ceiling == NULL) {
+        ceiling = tuf_ceilings_find(&release->ceilings, TUF_DEFAULT_CEILING);
+    }
     if (ceiling != NULL) {
-        tuf_ceilings_add(chosen, name, ceiling->text);
+        tuf_ceilings_add(chosen, ceiling->name, ceiling->text);
     }
     return 0;
 }

@@ -36,6 +36,11 @@ static void warn_of_gaps(const struct invite *invite, const struct tuf_release *
             output_warning("the current release has no %s, so that group narrows nothing", name);
         }
     }
+    AUTO_STRINGS struct strings published = {0};
+    tuf_ceilings_groups(&release->ceilings, &published);
+    if (tuf_falls_to_default(&invite->groups, &published)) {
+        output_note(TUF_DEFAULT_CEILING " will bind the device");
+    }
 }
 
 static void print_ticket(const struct profile *profile, const cJSON *document,

@@ -12,6 +12,7 @@
 struct replay {
     const struct tuf_ceilings *draft;
     struct policy_layer **layers; /* One for each ceiling of the draft. */
+    struct strings published;     /* The groups that have one. */
     cJSON *sessions;
     struct strings projects;
     struct strings hosts;
@@ -26,6 +27,7 @@ static void replay_finish(struct replay *replay)
         policy_layer_release(&replay->layers[index]);
     }
     free(replay->layers);
+    strings_finish(&replay->published);
     json_release(&replay->sessions);
     strings_finish(&replay->projects);
     strings_finish(&replay->hosts);
@@ -91,8 +93,7 @@ static int replay_seal(struct replay *replay, const cJSON *item, struct error *e
         return -1;
     }
     for (size_t index = 0; index < replay->draft->count; index++) {
-        AUTO_FREE char *group = tuf_ceiling_group(replay->draft->items[index].name);
-        if ((group == NULL || strings_contain(&groups, group)) &&
+        if (tuf_ceiling_binds(&replay->draft->items[index], &groups, &replay->published) &&
             policy_add(policy, replay->layers[index], error) < 0) {
             return -1;
         }
@@ -171,6 +172,7 @@ int replay_run(const struct api *api, const struct tuf_ceilings *draft, const ch
         .layers = xcalloc(draft->count, sizeof(struct policy_layer *)),
         .sessions = json_array(),
     };
+    tuf_ceilings_groups(draft, &replay.published);
     for (size_t index = 0; index < draft->count; index++) {
         if (tuf_ceiling_parse(&draft->items[index], &replay.layers[index], error) < 0) {
             return -1;

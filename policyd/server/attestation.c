@@ -57,10 +57,11 @@ static bool grants_group(const cJSON *document, const char *group)
     return strings_contain(&groups, group);
 }
 
-/* A seal can name any group, so a device reads only those of its invite and its moves. */
+/* A seal can name any group, so a device reads only the default and those it was put in. */
 static bool may_read(const struct assembly *assembly, const char *group)
 {
     bool granted = assembly->request->route->access != ACCESS_DEVICE ||
+                   text_equal(group, TUF_DEFAULT_GROUP) ||
                    grants_group(json_get(json_get(assembly->bundle, "enrolment"), "invite"), group);
     const cJSON *moves = json_get(assembly->bundle, "moves");
     const cJSON *move = NULL;

@@ -32,6 +32,7 @@ struct edition {
     struct file *files;
     size_t count;
     int64_t release;
+    struct strings groups;        /* Those that have a ceiling. */
     char sha256[SHA256_HEX_SIZE]; /* Of all the files together. */
 };
 
@@ -50,6 +51,7 @@ static void edition_finish(struct edition *edition)
         free(edition->files[index].group);
     }
     free(edition->files);
+    strings_finish(&edition->groups);
 }
 
 struct catalogue *catalogue_create(void)
@@ -170,6 +172,9 @@ static int load_release(struct database *database, const cJSON *release, struct 
         char *path = tuf_ceiling_path(name, json_string_or(ceiling, "sha256", ""));
         struct file *file = add_file(edition, path, json_string_or(ceiling, "content", ""));
         file->group = tuf_ceiling_group(name);
+        if (file->group != NULL) {
+            strings_add(&edition->groups, file->group);
+        }
     }
     return 0;
 }
@@ -241,13 +246,16 @@ void catalogue_cursor(struct catalogue *catalogue, const struct strings *groups,
     pthread_mutex_unlock(&catalogue->mutex);
 }
 
-static bool is_needed(const struct file *file, const struct catalogue_filter *filter)
+static bool is_needed(const struct edition *edition, const struct file *file,
+                      const struct catalogue_filter *filter)
 {
     if (file->root != 0) {
         return file->root > filter->root;
     }
     if (file->group != NULL && filter->groups != NULL &&
-        !strings_contain(filter->groups, file->group)) {
+        !strings_contain(filter->groups, file->group) &&
+        !(text_equal(file->group, TUF_DEFAULT_GROUP) &&
+          tuf_falls_to_default(filter->groups, &edition->groups))) {
         return false;
     }
     return file->is_timestamp || !text_equal(json_string(filter->have, file->path), file->sha256);
@@ -264,7 +272,7 @@ void catalogue_offer(struct catalogue *catalogue, const struct catalogue_filter 
     json_set_string(answer, "cursor", cursor);
     cJSON *files = json_set(answer, "files", json_object());
     for (size_t index = 0; index < edition->count; index++) {
-        if (is_needed(&edition->files[index], filter)) {
+        if (is_needed(edition, &edition->files[index], filter)) {
             json_set_string(files, edition->files[index].path, edition->files[index].content);
         }
     }
@@ -279,10 +287,17 @@ void catalogue_write_offer(struct catalogue *catalogue, const struct catalogue_f
     pthread_mutex_lock(&catalogue->mutex);
     const struct edition *edition = &catalogue->edition;
     make_cursor(edition, filter->groups, cursor);
-    buffer_printf(out, "\"release\":%" PRId64 ",\"cursor\":\"%s\",\"files\":{", edition->release,
+    AUTO_JSON cJSON *names = json_object();
+    json_set_strings(names, "groups", filter->groups);
+    if (filter->must_be_told_default && tuf_falls_to_default(filter->groups, &edition->groups)) {
+        json_push_string(names->child, TUF_DEFAULT_GROUP);
+    }
+    buffer_append_text(out, "\"groups\":");
+    json_write(out, names->child);
+    buffer_printf(out, ",\"release\":%" PRId64 ",\"cursor\":\"%s\",\"files\":{", edition->release,
                   cursor);
     for (size_t index = 0; index < edition->count; index++) {
-        if (is_needed(&edition->files[index], filter)) {
+        if (is_needed(edition, &edition->files[index], filter)) {
             buffer_append_text(out, separator);
             buffer_append_text(out, edition->files[index].member);
             separator = ",";

@@ -8,6 +8,7 @@ struct catalogue_filter {
     int64_t root;                 /* The newest root that it has. */
     const cJSON *have;            /* From the path of each other file that it has to its SHA-256. */
     const struct strings *groups; /* NULL for the ceilings of every group. */
+    bool must_be_told_default;    /* It takes groups/default.zon only as a member of that group. */
 };
 
 NEVER_NULL struct catalogue *catalogue_create(void);
@@ -30,6 +31,6 @@ void catalogue_cursor(struct catalogue *catalogue, const struct strings *groups,
 void catalogue_offer(struct catalogue *catalogue, const struct catalogue_filter *filter,
                      cJSON *answer);
 
-/* Appends the same three members as text, from files that were escaped once for the whole fleet. */
+/* Appends "groups" and those three as text, from files that were escaped once for the fleet. */
 void catalogue_write_offer(struct catalogue *catalogue, const struct catalogue_filter *filter,
                            struct buffer *out);

@@ -16,6 +16,7 @@
 enum {
     AGENT_LIMIT = 64,
     PROBLEM_LIMIT = 4096,
+    KNOWS_DEFAULT_GROUP = 2, /* An agent that reads this format applies it unasked. */
 };
 
 static int need_count(const cJSON *body, const char *key, int64_t *value, struct error *error)
@@ -109,13 +110,10 @@ int handle_sync(struct request *request, struct error *error)
         .root = json_integer(request->body, "root", 0),
         .have = json_get(request->body, "have"),
         .groups = &groups,
+        .must_be_told_default = json_integer(request->body, "reads", 0) < KNOWS_DEFAULT_GROUP,
     };
-    AUTO_JSON cJSON *names = json_object();
     request->text_type = "application/json";
-    buffer_append_text(&request->text, "{\"groups\":");
-    json_set_strings(names, "groups", &groups);
-    json_write(&request->text, names->child);
-    buffer_append_byte(&request->text, ',');
+    buffer_append_byte(&request->text, '{');
     catalogue_write_offer(catalogue, &filter, &request->text);
     buffer_append_text(&request->text, "}\n");
     return 0;

@@ -121,6 +121,19 @@ int store_revised_devices(struct database *database, int64_t revision, cJSON **d
                          SQL_VALUES(SQL_INTEGER(revision)), devices, error);
 }
 
+/* `group` gives a name between commas. */
+#define IS_IN(group) \
+    "REPLACE(',' || group_names || ',', " group ", '') <> ',' || group_names || ','"
+
+/* As tuf_falls_to_default, under the latest release. */
+#define ANY_CEILING                                                  \
+    "EXISTS (SELECT 1 FROM ceilings WHERE ceilings.release_number =" \
+    " (SELECT MAX(releases.number) FROM releases) AND "
+#define ITS_GROUP "REPLACE(REPLACE(name, 'groups/', ','), '.zon', ',')"
+#define FALLS_TO_DEFAULT                                            \
+    ANY_CEILING "name = 'groups/default.zon') AND NOT " ANY_CEILING \
+                "name <> 'org.zon' AND " IS_IN(ITS_GROUP) ")"
+
 int store_list_devices(struct database *database, const struct device_filter *filter, int64_t after,
                        int64_t limit, cJSON **devices, struct error *error)
 {
@@ -133,14 +146,16 @@ int store_list_devices(struct database *database, const struct device_filter *fi
         " WHERE number > $1"
         " AND ($3 = 0 OR (revoked_ms IS NULL AND " DEVICE_LAST_HEARD " < $3))"
         " AND ($4 = 0 OR (revoked_ms IS NULL AND " DEVICE_IS_BEHIND "))"
-        " AND ($5 = ',,' OR REPLACE(',' || group_names || ',', $5, '')"
-        " <> ',' || group_names || ',') AND ($6 = '' OR owner = $6)"
-        " AND ($7 = 0 OR (revoked_ms IS NULL AND " DEVICE_IS_TROUBLED "))"
-        " AND ($8 = -1 OR (revoked_ms IS NULL AND COALESCE(release_number, 0) = $8))"
-        " AND ($9 = 0 OR revoked_ms IS NOT NULL) AND ($12 = 0 OR (revoked_ms IS NULL"
-        " AND last_seen_ms IS NOT NULL AND COALESCE(reads, 0) < $12))"
-        " AND ($10 = '' OR SUBSTR(id, 1, LENGTH($10)) = $10 OR LOWER(owner) LIKE $11" MATCH_ESCAPE
-        " OR LOWER(hostname) LIKE $11" MATCH_ESCAPE ") ORDER BY number LIMIT $2",
+        " AND ($5 = ',,' OR " IS_IN(
+            "$5") " OR ($5 = ',default,' AND " FALLS_TO_DEFAULT "))"
+                  " AND ($6 = '' OR owner = $6)"
+                  " AND ($7 = 0 OR (revoked_ms IS NULL AND " DEVICE_IS_TROUBLED "))"
+                  " AND ($8 = -1 OR (revoked_ms IS NULL AND COALESCE(release_number, 0) = $8))"
+                  " AND ($9 = 0 OR revoked_ms IS NOT NULL) AND ($12 = 0 OR (revoked_ms IS NULL"
+                  " AND last_seen_ms IS NOT NULL AND COALESCE(reads, 0) < $12))"
+                  " AND ($10 = '' OR SUBSTR(id, 1, LENGTH($10)) = $10 OR LOWER(owner) LIKE "
+                  "$11" MATCH_ESCAPE " OR LOWER(hostname) LIKE $11" MATCH_ESCAPE
+                  ") ORDER BY number LIMIT $2",
         SQL_VALUES(
             SQL_INTEGER(after), SQL_INTEGER(limit), SQL_INTEGER(filter->unseen_since_ms),
             SQL_INTEGER(filter->behind), SQL_TEXT(group),

@@ -98,7 +98,7 @@ function textsCard({ files, unreadable }) {
 /** @param {string[]} groups */
 function groupPicker(groups) {
   /** @type {[string, string][]} */
-  const choices = groups.map((each) => [each, each]);
+  const choices = groups.map((each) => [each, each === "default" ? "default, or no group" : each]);
   return picker("Group", "group", [["", "Every device"], ...choices]);
 }
 
@@ -118,7 +118,8 @@ export async function ceilingPage() {
       latest && latest.release !== ceiling.release && notice("warning", "This is an earlier release. ",
         link(amended({ release: null }), `See release ${latest.release}, the latest`), "."),
       group && !ceiling.groups.includes(group)
-        && notice("warning", "The group ", code(group), " has no ceiling of its own, so org.zon alone binds it."),
+        && notice("warning", "The group ", code(group), " has no ceiling of its own, so ",
+          ceiling.groups.includes("default") ? "groups/default.zon" : "org.zon alone", " binds it."),
       unreadable ? unreadableNotice(unreadable) : await trialCard(ceiling.rules),
       el("div", "split",
         el("div", "stack", settings && ruleCards(ceiling), textsCard(ceiling)),

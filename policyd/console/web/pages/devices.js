@@ -52,9 +52,10 @@ function standing(device, latest) {
 
 /**
  * @param {number} latest
+ * @param {string[]} published The groups that have a ceiling.
  * @returns {import("../lists.js").Column<Device>[]}
  */
-function columns(latest) {
+function columns(latest, published) {
   return [
     {
       heading: "Device",
@@ -68,7 +69,11 @@ function columns(latest) {
     {
       heading: "Groups",
       kind: "labelled groups",
-      cell: ({ groups }) => groups.map((group, index) => [index > 0 && ", ", link(amended({ group }), group)]),
+      cell: ({ groups }) => {
+        const fallsToDefault = published.includes("default") && !groups.some((each) => published.includes(each));
+        return (fallsToDefault ? [...groups, "default"] : groups)
+          .map((group, index) => [index > 0 && ", ", link(amended({ group }), group)]);
+      },
     },
     { heading: "Release", kind: "numeric labelled", cell: ({ release }) => release },
     { heading: "Agent", kind: "labelled optional", cell: ({ agent }) => agent && line(agent) },
@@ -98,7 +103,7 @@ export async function devicesPage() {
         field("Status", select("status", STATUSES)),
         field("Group", select("group", [["", "Any group"], ...groups]))),
       chips({ owner: "Owner", release: "Release" }),
-      listing(columns(ceiling?.release ?? 0), page, emptyState("devices", "No devices yet",
+      listing(columns(ceiling?.release ?? 0, ceiling?.groups ?? []), page, emptyState("devices", "No devices yet",
         ["Make an invite with ", code("chockctl invite"), ", and give it to ", code("chock-agentd enroll"),
           " on the workstation."])),
     ].flat(),
