@@ -7,6 +7,7 @@ extern const struct cli_command allowed_signers_command;
 extern const struct cli_command alerts_command;
 extern const struct cli_command attestation_command;
 extern const struct cli_command audit_command;
+extern const struct cli_command check_command;
 extern const struct cli_command console_command;
 extern const struct cli_command devices_command;
 extern const struct cli_command diff_command;

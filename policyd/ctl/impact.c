@@ -1,6 +1,6 @@
 #include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/draft.h"
+#include "policyd/ctl/mistakes.h"
 #include "policyd/ctl/profile.h"
 #include "policyd/ctl/replay.h"
 
@@ -8,20 +8,19 @@
 
 static int run(const struct cli_call *call, struct error *error)
 {
-    AUTO_TUF_CEILINGS struct tuf_ceilings draft = {0};
+    AUTO_DRAFT struct draft draft = {0};
+    AUTO_TUF_CEILINGS struct tuf_ceilings ceilings = {0};
     AUTO_PROFILE struct profile profile = {0};
     AUTO_TUF_RELEASE struct tuf_release current = {0};
     AUTO_JSON cJSON *impact = NULL;
-    bool is_directory = false;
-    if (draft_read(call->arguments.items[0], &draft, &is_directory, error) < 0 ||
-        profile_open(call, &profile, error) < 0 || profile_fetch(&profile, &current, error) < 0) {
+    if (draft_read(call->arguments.items[0], cli_value(call, "as"), &draft, error) < 0 ||
+        mistakes_check_draft(&draft, false, error) < 0 || profile_open(call, &profile, error) < 0 ||
+        profile_fetch(&profile, &current, error) < 0 ||
+        draft_apply(&draft, &current.ceilings, &ceilings, error) < 0) {
         return -1;
     }
-    if (!is_directory) {
-        tuf_ceilings_copy(&draft, &current.ceilings, 1);
-    }
     const char *period = cli_value(call, "since");
-    if (replay_run(&profile.api, &draft, period != NULL ? period : REPLAY_PERIOD, 0, &impact,
+    if (replay_run(&profile.api, &ceilings, period != NULL ? period : REPLAY_PERIOD, 0, &impact,
                    error) < 0) {
         return -1;
     }
@@ -34,6 +33,7 @@ static int run(const struct cli_call *call, struct error *error)
 }
 
 static const struct cli_option options[] = {
+    DRAFT_AS_OPTION,
     {.name = "since", .value = "DURATION", .help = "how far to look back; default " REPLAY_PERIOD},
     {.name = "json", .help = "print a JSON object"},
     {0},

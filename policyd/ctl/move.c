@@ -4,11 +4,14 @@
 #include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/listing.h"
+#include "policyd/ctl/older_devices.h"
 #include "policyd/ctl/profile.h"
 #include "policyd/ctl/review.h"
 
 struct change {
     struct profile profile;
+    struct tuf_release release;
+    struct strings published; /* The groups that have a ceiling in it. */
     struct signer *key;
     struct strings leaving;
     struct strings joining;
@@ -17,12 +20,14 @@ struct change {
 static void change_finish(struct change *change)
 {
     profile_finish(&change->profile);
+    tuf_release_finish(&change->release);
+    strings_finish(&change->published);
     signer_release(&change->key);
     strings_finish(&change->leaving);
     strings_finish(&change->joining);
 }
 
-/* A misspelt group would otherwise leave the device under no group's ceiling. */
+/* A misspelt group would otherwise leave the device under another ceiling than was meant. */
 static int check_joining(const struct strings *groups, const struct tuf_release *release,
                          struct error *error)
 {
@@ -52,6 +57,14 @@ static int plan_groups(const struct change *change, const cJSON *device, struct 
     return 0;
 }
 
+static char *describe_groups(const struct change *change, const struct strings *groups)
+{
+    AUTO_FREE char *names = strings_join(groups, ", ");
+    bool falls = tuf_falls_to_default(groups, &change->published);
+    return xasprintf("%s%s", groups->count > 0 ? names : "no group",
+                     falls ? " (so " TUF_DEFAULT_CEILING " binds it)" : "");
+}
+
 /* The present groups are the server's word, so the signer must see what they would vouch for. */
 static int show_plan(const struct change *change, const cJSON *device, struct error *error)
 {
@@ -60,10 +73,16 @@ static int show_plan(const struct change *change, const cJSON *device, struct er
     if (plan_groups(change, device, &current, &next, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *from = strings_join(&current, ", ");
-    AUTO_FREE char *to = strings_join(&next, ", ");
-    output_note("%s: %s -> %s", json_string(device, "id"), current.count > 0 ? from : "no group",
-                next.count > 0 ? to : "no group");
+    AUTO_FREE char *from = describe_groups(change, &current);
+    AUTO_FREE char *to = describe_groups(change, &next);
+    output_note("%s: %s -> %s", json_string(device, "id"), from, to);
+    if (tuf_falls_to_default(&current, &change->published) &&
+        !tuf_falls_to_default(&next, &change->published) &&
+        !strings_contain(&next, TUF_DEFAULT_GROUP) &&
+        !strings_contain(&change->leaving, TUF_DEFAULT_GROUP)) {
+        output_warning("this lifts " TUF_DEFAULT_CEILING ". To keep it, add --to default");
+    }
+    older_devices_warn_of_one(&change->release.ceilings, device, &next);
     return 0;
 }
 
@@ -87,8 +106,8 @@ static int move_device(const struct change *change, const cJSON *device, struct 
     if (api_call(&change->profile.api, "/v1/devices/move", request, &answer, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *names = strings_join(&move.groups, ", ");
-    output_line("Device %s is in %s", move.device, move.groups.count > 0 ? names : "no group");
+    AUTO_FREE char *names = describe_groups(change, &move.groups);
+    output_line("Device %s is in %s", move.device, names);
     return 0;
 }
 
@@ -109,15 +128,15 @@ static int run(const struct cli_call *call, struct error *error)
     if (change.leaving.count + change.joining.count == 0) {
         return error_set(error, "give --from, --to or both");
     }
-    AUTO_TUF_RELEASE struct tuf_release release = {0};
     AUTO_JSON cJSON *devices = json_array();
     if (profile_open(call, &change.profile, error) < 0 ||
-        profile_fetch(&change.profile, &release, error) < 0 ||
-        check_joining(&change.joining, &release, error) < 0 ||
-        profile_load_enrolment_key(&change.profile, &release, &change.key, error) < 0 ||
+        profile_fetch(&change.profile, &change.release, error) < 0 ||
+        check_joining(&change.joining, &change.release, error) < 0 ||
+        profile_load_enrolment_key(&change.profile, &change.release, &change.key, error) < 0 ||
         listing_fetch(&change.profile.api, "/v1/devices", devices, error) < 0) {
         return -1;
     }
+    tuf_ceilings_groups(&change.release.ceilings, &change.published);
     const struct strings *ids = &call->arguments;
     for (size_t index = 0; index < ids->count; index++) {
         if (find_device(devices, ids->items[index]) == NULL) {

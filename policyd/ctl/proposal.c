@@ -5,6 +5,7 @@
 #include "common/cli/output.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
+#include "policyd/ctl/mistakes.h"
 #include "policyd/ctl/watch.h"
 
 #include <inttypes.h>
@@ -173,6 +174,7 @@ int proposal_write(const struct proposal *proposal, const char *path, struct err
     AUTO_JSON cJSON *file = json_object();
     json_set_integer(file, "version", PROPOSAL_VERSION);
     json_set_integer(file, "base", proposal->base);
+    json_set_bool(file, "rollback", proposal->is_rollback);
     json_set_string(file, "root", proposal->root.text);
     json_set_string(file, "targets", proposal->next.targets.text);
     json_set_integer(file, "current", proposal->current.targets.version);
@@ -264,7 +266,10 @@ int proposal_read(struct proposal *proposal, const char *path, struct error *err
     if (read_current(proposal, file, error) < 0 || read_changes(proposal, file, error) < 0) {
         return error_wrap(error, "the proposal %s does not verify", path);
     }
-    return 0;
+    proposal->is_rollback = json_is_true(file, "rollback");
+    const struct tuf_ceilings *next = &proposal->next.ceilings;
+    return mistakes_check_release(next, proposal->is_rollback ? next : &proposal->current.ceilings,
+                                  error);
 }
 
 static void check_receipt(struct proposal *proposal, const cJSON *answer)

@@ -25,6 +25,8 @@ struct proposal {
     struct tuf_metadata root;   /* Either of these two may be empty. */
     struct tuf_release next;
     cJSON *enrolment; /* The fields on enrolment and the log that the next release gets. */
+    bool is_rollback; /* Its ceilings were published before. In a file, that is the proposer's word.
+                       */
 };
 
 #define AUTO_PROPOSAL CLEANUP(proposal_finish)
@@ -58,7 +60,10 @@ char *proposal_lacks(const struct proposal *proposal);
 
 int proposal_write(const struct proposal *proposal, const char *path, struct error *error);
 
-/* Checks a file against the roots of the open profile. It need not be fully signed. */
+/*
+ * Checks a file against the roots of the open profile, and refuses a new ceiling with a rule that
+ * can match nothing. The file need not be fully signed.
+ */
 int proposal_read(struct proposal *proposal, const char *path, struct error *error);
 
 /* Publishes a complete proposal, and says so. */

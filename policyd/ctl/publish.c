@@ -1,10 +1,9 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
-#include "common/policy/diff.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/draft.h"
-#include "policyd/ctl/listing.h"
+#include "policyd/ctl/mistakes.h"
+#include "policyd/ctl/older_devices.h"
 #include "policyd/ctl/proposal.h"
 #include "policyd/ctl/replay.h"
 
@@ -46,36 +45,15 @@ static bool is_same_text(const struct tuf_ceilings *current, const struct tuf_ce
 /* A tightening must not wait while a large fleet's seals are fetched. */
 enum { MOST_REPLAYED = 1000 };
 
-static int show_old_devices(const struct api *api, const struct policy *policy, struct error *error)
-{
-    int64_t format = 0;
-    for (size_t index = 0; index < policy_layer_count(policy); index++) {
-        int64_t version = policy_layer_at(policy, index)->record.version;
-        format = version > format ? version : format;
-    }
-    AUTO_JSON cJSON *devices = json_array();
-    AUTO_FREE char *path = xasprintf("/v1/devices?reads_below=%" PRId64, format);
-    if (listing_fetch(api, path, devices, error) < 0) {
-        return -1;
-    }
-    const cJSON *device = NULL;
-    JSON_EACH (device, devices) {
-        output_warning("device %s (%s, version %s) is too old to read this release, and will "
-                       "start no session",
-                       json_string_or(device, "id", "?"), json_string_or(device, "hostname", "?"),
-                       json_string_or(device, "agent", "?"));
-    }
-    return 0;
-}
-
+/* Adds to `doubts` whatever a person must agree to, besides a widening. */
 static int show_effects(const struct proposal *proposal, const struct tuf_ceilings *draft,
-                        const cJSON *report, struct error *error)
+                        const cJSON *report, struct strings *doubts, struct error *error)
 {
     const struct api *api = &proposal->profile.api;
-    AUTO_POLICY struct policy *together = NULL;
-    AUTO_STRINGS struct strings families = {0};
     AUTO_JSON cJSON *impact = NULL;
-    if (tuf_ceilings_policy(draft, &together, error) < 0) {
+    bool is_unpriced = false;
+    size_t too_old = 0;
+    if (mistakes_check_budgets(draft, &is_unpriced, error) < 0) {
         return -1;
     }
     review_print(report, output_note);
@@ -85,12 +63,20 @@ static int show_effects(const struct proposal *proposal, const struct tuf_ceilin
         }
         replay_print(impact, SHOWN, output_note);
     }
-    policy_uncapped_families(policy_find_layer(together, POLICY_LAYER_ORG), &families);
-    if (families.count > 0) {
-        AUTO_FREE char *names = strings_join(&families, ", ");
-        output_note("org.zon leaves these uncapped: %s", names);
+    /* By now nothing is refused: the draft has passed, and the rest was published before. */
+    if (review_print_uncapped(draft, error) < 0 ||
+        mistakes_check_release(draft, draft, error) < 0 ||
+        older_devices_warn(api, &proposal->current.ceilings, draft, &too_old, error) < 0) {
+        return -1;
     }
-    return show_old_devices(api, together, error);
+    if (is_unpriced && !proposal->is_rollback) {
+        strings_add(doubts, MISTAKES_UNPRICED);
+    }
+    if (too_old > 0) {
+        strings_addf(doubts, "%zu %s too old for the release", too_old,
+                     too_old == 1 ? "device is" : "devices are");
+    }
+    return 0;
 }
 
 static int publish(const struct cli_call *call, struct proposal *proposal,
@@ -108,19 +94,27 @@ static int publish(const struct cli_call *call, struct proposal *proposal,
         return 0;
     }
     AUTO_JSON cJSON *report = NULL;
+    AUTO_STRINGS struct strings doubts = {0};
     if (tuf_ceilings_compare(&current->ceilings, draft, &report, error) < 0 ||
-        show_effects(proposal, draft, report, error) < 0) {
+        show_effects(proposal, draft, report, &doubts, error) < 0) {
         return -1;
     }
     bool is_first = current->targets.version == 0;
     bool widens = !is_first && review_widens(report);
+    if (widens) {
+        strings_add(&doubts, "the release widens the ceiling");
+    }
+    AUTO_FREE char *question = strings_join(&doubts, ", and ");
     if (cli_flag(call, "dry-run")) {
+        if (doubts.count > 0) {
+            output_note("publishing will need --yes, since %s", question);
+        }
         bool narrows = is_first || review_narrows(report);
         output_line("The draft %s. Nothing was published.",
                     widens ? "is wider" : (narrows ? "is narrower" : "means the same"));
         return widens ? STATUS_WIDER : (narrows ? STATUS_NARROWER : 0);
     }
-    if ((widens && review_confirm(call, "the release widens the ceiling", error) < 0) ||
+    if ((doubts.count > 0 && review_confirm(call, question, error) < 0) ||
         proposal_set_release(proposal, draft, expires_ms, error) < 0) {
         return -1;
     }
@@ -129,18 +123,20 @@ static int publish(const struct cli_call *call, struct proposal *proposal,
 
 static int run_publish(const struct cli_call *call, struct error *error)
 {
-    AUTO_TUF_CEILINGS struct tuf_ceilings draft = {0};
+    AUTO_DRAFT struct draft draft = {0};
+    AUTO_TUF_CEILINGS struct tuf_ceilings ceilings = {0};
     AUTO_PROPOSAL struct proposal proposal = {0};
-    bool is_directory = false;
-    if (draft_read(call->arguments.items[0], &draft, &is_directory, error) < 0 ||
-        proposal_start(call, &proposal, error) < 0) {
+    if (draft_read(call->arguments.items[0], cli_value(call, "as"), &draft, error) < 0 ||
+        mistakes_check_draft(&draft, true, error) < 0 ||
+        proposal_start(call, &proposal, error) < 0 ||
+        draft_apply(&draft, &proposal.current.ceilings, &ceilings, error) < 0) {
         return -1;
     }
-    /* One file replaces org.zon alone. Dropping the groups with it would widen them unasked. */
-    if (!is_directory) {
-        tuf_ceilings_copy(&draft, &proposal.current.ceilings, 1);
+    if (!draft.is_whole && !text_equal(draft.paths.items[0], TUF_ORG_CEILING)) {
+        output_note("taking %s as the release's %s", draft.paths.items[0],
+                    draft.ceilings.items[0].name);
     }
-    return publish(call, &proposal, &draft, error);
+    return publish(call, &proposal, &ceilings, error);
 }
 
 static int run_rollback(const struct cli_call *call, struct error *error)
@@ -151,10 +147,13 @@ static int run_rollback(const struct cli_call *call, struct error *error)
         profile_fetch_ceilings(&proposal.profile, call->arguments.items[0], &old, error) < 0) {
         return -1;
     }
+    proposal.is_rollback = true;
     return publish(call, &proposal, &old, error);
 }
 
+/* A rollback takes all but the first. */
 static const struct cli_option options[] = {
+    DRAFT_AS_OPTION,
     {.name = "yes", .help = "confirm a release that needs it"},
     {.name = "dry-run", .help = "publish nothing; exit 0 if unchanged, 3 narrower, 4 wider"},
     PROPOSAL_BASE_OPTION,
@@ -167,9 +166,10 @@ const struct cli_command publish_command = {
     .name = "publish",
     .arguments = "FILE|DIR",
     .summary = "sign ceilings and release them to every device",
-    .details = "A file replaces org.zon and keeps the groups. A directory holds org.zon and\n"
-               "groups/NAME.zon, and replaces everything. Unchanged ceilings publish nothing,\n"
-               "unless --expires is given or the release has expired.",
+    .details = "A file in groups/ replaces that group's ceiling, any other replaces org.zon, and\n"
+               "both keep the rest. A directory holds org.zon and groups/NAME.zon, and replaces\n"
+               "everything. Unchanged ceilings publish nothing, unless --expires is given or the\n"
+               "release has expired.",
     .options = options,
     .shared_options = profile_options,
     .min_arguments = 1,
@@ -181,7 +181,7 @@ const struct cli_command rollback_command = {
     .name = "rollback",
     .arguments = "RELEASE",
     .summary = "publish the ceilings of an earlier release again",
-    .options = options,
+    .options = options + 1,
     .shared_options = profile_options,
     .min_arguments = 1,
     .max_arguments = 1,

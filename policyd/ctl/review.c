@@ -1,6 +1,8 @@
 #include "policyd/ctl/review.h"
 
 #include "common/base/text.h"
+#include "common/cli/output.h"
+#include "common/policy/diff.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -49,6 +51,21 @@ void review_print(const cJSON *report, review_printer *print)
     if (!review_widens(report) && !review_narrows(report)) {
         print("Nothing widens or narrows.");
     }
+}
+
+int review_print_uncapped(const struct tuf_ceilings *ceilings, struct error *error)
+{
+    AUTO_LAYER struct policy_layer *org = NULL;
+    AUTO_STRINGS struct strings families = {0};
+    if (tuf_ceiling_parse(&ceilings->items[0], &org, error) < 0) {
+        return -1;
+    }
+    policy_uncapped_families(org, &families);
+    if (families.count > 0) {
+        AUTO_FREE char *names = strings_join(&families, ", ");
+        output_note("org.zon leaves these uncapped: %s", names);
+    }
+    return 0;
 }
 
 int review_confirm(const struct cli_call *call, const char *what, struct error *error)

@@ -2,6 +2,8 @@
 #include "common/base/text.h"
 #include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
+#include "policyd/ctl/mistakes.h"
+#include "policyd/ctl/older_devices.h"
 #include "policyd/ctl/proposal.h"
 #include "policyd/ctl/review.h"
 
@@ -62,6 +64,23 @@ static void show_root(const struct tuf_metadata *old, const struct tuf_metadata 
     show_fields("sets", root, old);
 }
 
+/* What 'chockctl check' would warn of. A renewal or a key change has nothing new to warn of. */
+static int show_doubts(const struct proposal *proposal, struct error *error)
+{
+    const struct tuf_ceilings *next = &proposal->next.ceilings;
+    bool is_changed = false;
+    bool is_unpriced = false;
+    for (size_t index = 0; index < next->count; index++) {
+        const struct tuf_ceiling *old =
+            tuf_ceilings_find(&proposal->current.ceilings, next->items[index].name);
+        if (old == NULL || !text_equal(old->sha256, next->items[index].sha256)) {
+            older_devices_describe(&next->items[index]);
+            is_changed = true;
+        }
+    }
+    return is_changed ? mistakes_check_budgets(next, &is_unpriced, error) : 0;
+}
+
 static int show(const struct proposal *proposal, struct error *error)
 {
     if (proposal->root.text != NULL) {
@@ -79,7 +98,7 @@ static int show(const struct proposal *proposal, struct error *error)
     review_print(report, output_line);
     show_fields("drops", &proposal->current.targets, &next->targets);
     show_fields("sets", &next->targets, &proposal->current.targets);
-    return 0;
+    return show_doubts(proposal, error);
 }
 
 static int run_sign(const struct cli_call *call, struct error *error)
