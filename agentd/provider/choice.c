@@ -1,6 +1,7 @@
 #include "agentd/provider/choice.h"
 
 #include "agentd/provider/logins.h"
+#include "agentd/provider/price.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -224,9 +225,9 @@ int choice_make(const struct choice_sources *sources, const char *name, const ch
 bool choice_find_price(const struct choice_sources *sources, const char *name, const char *model,
                        struct policy_price *price)
 {
-    const struct policy_prices *ceiling = &policy_settings(sources->policy)->prices;
-    const struct policy_price *listed =
-        policy_prices_find(ceiling->count > 0 ? ceiling : &sources->config->prices, model);
+    bool is_set_above = price_is_organisations(sources->policy);
+    const struct policy_price *listed = policy_prices_find(
+        is_set_above ? &policy_settings(sources->policy)->prices : &sources->config->prices, model);
     if (listed != NULL) {
         *price = (struct policy_price){.input = listed->input, .output = listed->output};
         return true;
@@ -234,7 +235,19 @@ bool choice_find_price(const struct choice_sources *sources, const char *name, c
     const cJSON *stored = json_get(json_get(login_for(sources, name), "prices"), model);
     *price = (struct policy_price){.input = json_number(stored, "input", -1),
                                    .output = json_number(stored, "output", -1)};
-    return ceiling->count == 0 && price->input >= 0 && price->output >= 0;
+    return !is_set_above && price->input >= 0 && price->output >= 0;
+}
+
+int64_t choice_billable_context(const struct choice *choice, const struct policy *policy)
+{
+    const struct policy_provider *named =
+        policy_providers_find(organisation_providers(policy), choice->name);
+    int64_t least = named != NULL && named->context_tokens > 0
+                        ? named->context_tokens
+                        : kinds[POLICY_PROVIDER_ANTHROPIC].context_tokens;
+    return price_budget_setter(policy) != NULL && least > choice->context_tokens
+               ? least
+               : choice->context_tokens;
 }
 
 const char *choice_secret(const struct choice *choice)

@@ -33,9 +33,15 @@ struct choice {
 int choice_make(const struct choice_sources *sources, const char *name, const char *model,
                 struct choice *choice, struct error *error);
 
-/* Finds a model's price. If the ceiling sets any prices, only those count. */
+/* Finds a model's price. See price_is_organisations for whose counts. */
 bool choice_find_price(const struct choice_sources *sources, const char *name, const char *model,
                        struct policy_price *price);
+
+/*
+ * The most input that one request is taken to hold, for its cost. Under the organisation's budget,
+ * a developer who understates the context does not lower it.
+ */
+int64_t choice_billable_context(const struct choice *choice, const struct policy *policy);
 
 /* The key, or NULL if it is only a placeholder such as "none", which ordinary text holds too. */
 const char *choice_secret(const struct choice *choice);

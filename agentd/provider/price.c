@@ -31,6 +31,42 @@ double price_worst_case(const struct policy_price *price, enum protocol protocol
     return price_cost(price, protocol, &dearest);
 }
 
+const struct policy_layer *price_budget_setter(const struct policy *policy)
+{
+    for (size_t index = 0; index < policy_layer_count(policy); index++) {
+        const struct policy_layer *layer = policy_layer_at(policy, index);
+        if ((layer->kind == POLICY_LAYER_ORG || layer->kind == POLICY_LAYER_GROUP) &&
+            layer->settings.budget.max_cost > 0) {
+            return layer;
+        }
+    }
+    return NULL;
+}
+
+bool price_is_organisations(const struct policy *policy)
+{
+    return policy_settings(policy)->prices.count > 0 || price_budget_setter(policy) != NULL;
+}
+
+int price_advise_unknown(const struct policy *policy, const char *provider, const char *model,
+                         struct error *error)
+{
+    if (policy_settings(policy)->prices.count > 0) {
+        return error_advise(error, "Your organisation sets the prices: choose a model that its "
+                                   "ceiling lists, or ask for this one to be added to .prices");
+    }
+    if (price_is_organisations(policy)) {
+        return error_advise(error,
+                            "Your organisation sets the budget in %s, so your own prices do not "
+                            "count. Ask its administrator to add the model to .prices in org.zon",
+                            price_budget_setter(policy)->name);
+    }
+    return error_advise(error,
+                        "Add it to .prices in config.zon, or run: chock login --provider %s "
+                        "--keep-key --model %s --input-price N --output-price N",
+                        provider, model);
+}
+
 const char *price_currency(const struct policy_settings *settings)
 {
     return settings->budget.currency[0] != '\0' ? settings->budget.currency : "USD";

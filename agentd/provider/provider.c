@@ -96,21 +96,34 @@ static const struct policy_price *known_price(const struct provider *provider)
     return provider->facts.priced ? &provider->price : NULL;
 }
 
-int provider_require_price(const struct provider *provider, struct error *error)
+/* A ceiling that comes in mid-session can bring a budget, its currency, or other prices. */
+static struct policy *follow_policy(struct provider *provider)
+{
+    const struct session *session = provider->session;
+    struct policy *policy = session->gate != NULL ? gate_copy_policy(session->gate)
+                                                  : policy_copy(session->loaded.policy);
+    const struct policy_settings *settings = policy_settings(policy);
+    text_copy(provider->currency, sizeof(provider->currency), price_currency(settings));
+    if (price_is_organisations(policy)) {
+        const struct policy_price *price =
+            policy_prices_find(&settings->prices, provider->choice.model);
+        provider->facts.priced = price != NULL;
+        if (price != NULL) {
+            provider->price = (struct policy_price){.input = price->input, .output = price->output};
+        }
+    }
+    return policy;
+}
+
+int provider_require_price(struct provider *provider, struct error *error)
 {
     const struct provider_facts *facts = &provider->facts;
+    AUTO_POLICY struct policy *policy = follow_policy(provider);
     if (facts->priced) {
         return 0;
     }
     error_set(error, "there is a budget, and the price of the model %s is unknown", facts->model);
-    if (policy_settings(provider->session->loaded.policy)->prices.count > 0) {
-        return error_advise(error, "Your organisation sets the prices: choose a model that its "
-                                   "ceiling lists, or ask for this one to be added");
-    }
-    return error_advise(error,
-                        "Add it to .prices in config.zon, or run: chock login --provider %s "
-                        "--keep-key --model %s --input-price N --output-price N",
-                        facts->name, facts->model);
+    return price_advise_unknown(policy, facts->name, facts->model, error);
 }
 
 double provider_worst_case(const struct provider *provider, const struct conversation *conversation,
@@ -238,6 +251,7 @@ static int attempt(struct sending *sending, struct reply *reply, struct error *e
     struct provider *provider = sending->provider;
     const struct choice *choice = &provider->choice;
     AUTO_FREE char *body = NULL;
+    policy_destroy(follow_policy(provider));
     if (write_request(sending, &body, error) < 0 ||
         recorder_link_sync(provider->session->link, error) < 0) {
         return -1;

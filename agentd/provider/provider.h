@@ -33,8 +33,8 @@ struct provider_facts {
 /* Stays up to date for as long as the provider lasts. */
 const struct provider_facts *provider_facts(const struct provider *provider);
 
-/* Fails, saying how to set one, unless the model has a price. A budget needs that. */
-int provider_require_price(const struct provider *provider, struct error *error);
+/* Fails, saying who can set one, unless the model has a price now. A budget needs that. */
+int provider_require_price(struct provider *provider, struct error *error);
 
 /* The most that sending this conversation once can cost; infinite without a price. */
 double provider_worst_case(const struct provider *provider, const struct conversation *conversation,

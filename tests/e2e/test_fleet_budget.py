@@ -1,0 +1,59 @@
+"""Nothing that a developer sets loosens the organisation's budget."""
+
+import pytest
+
+from support.agent import Agent, rules
+from support.machine import write_files
+from support.model import Reply, call
+from test_gateway import ask, send
+from test_tightening import events, start_agent, tighten, waiting_for_the_test
+
+BUDGET = ".budget = .{ .max_cost = 1 }"
+PRICES = '.prices = .{ .{ .model = "test-model", .input = 0, .output = 100 } }'
+
+
+def claim_it_is_free(device, model):
+    model.configure(device.machine, price=(0, 0))
+    device.machine.run("chock", "login", "--provider", "test", "--keep-key", "--model",
+                       "test-model", "--input-price", "0", "--output-price", "0")
+
+
+@pytest.mark.parametrize("name", ["org.zon", "groups/default.zon"])
+def test_with_no_prices_from_the_organisation_no_model_runs(fleet, model, name):
+    fleet.publish({"org.zon": ".{}", name: f".{{ {BUDGET} }}"})
+    device = fleet.device()
+    claim_it_is_free(device, model)
+    [(status, answer)] = send(device.machine, ask())
+    assert status == 402 and "price" in answer
+    said = device.machine.run("chock", "run", "Do the task", status=1).stderr
+    assert f"sets the budget in {name}" in said and "administrator" in said
+    assert not model.requests
+
+
+def test_subagents_and_the_reviewer_pay_the_organisations_price(fleet, model):
+    fleet.publish(f".{{ {BUDGET}, {PRICES} }}")
+    device = fleet.device()
+    write_files(device.machine.cwd, {"chock.zon": rules(("call.glob", "agent_review"))})
+    agent = Agent(device.machine, model)
+    claim_it_is_free(device, model)
+    result = agent.run(call("spawn_agent", task="Help"), "Helped.", call("glob", pattern="*"),
+                       "No.", "Done.")
+    assert result["cost"] == pytest.approx(5 * 20 * 100 / 1e6)
+    write_files(device.machine.cwd, {
+        "chock.zon": '.{ .budget = .{ .max_cost = 1, .currency = "JPY" } }'})
+    assert "one .currency" in device.machine.run("chock", "run", "Again", status=1).stderr
+
+
+@pytest.mark.parametrize("prices", ["", PRICES])
+def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, prices):
+    fleet.publish(".{}")
+    device = fleet.device()
+    claim_it_is_free(device, model)
+    client, session = start_agent(device, model, waiting_for_the_test(device))
+    model.script(Reply(call("glob", pattern="*"), usage=(100, 9900)))
+    tighten(fleet, session, f'.{{ .budget = .{{ .max_cost = 1, .currency = "EUR" }}, {prices} }}')
+    (device.machine.cwd / "signals/go").touch()
+    assert client.wait(timeout=20) == (7 if prices else 2)
+    assert ("budget of 1 EUR" if prices else "own prices do not count") in client.stderr.read()
+    assert [(turn["cost"], turn["currency"]) for turn in events(session, "turn")] == [
+        (0, "USD"), *[(0.99, "EUR")] * bool(prices)]
