@@ -4,7 +4,7 @@
 #include "common/base/json.h"
 
 enum plan_kind {
-    PLAN_READ,    /* The host's `source`, to read and run. */
+    PLAN_READ,    /* The host's `source`, to read and run. Its sockets and pipes are dead. */
     PLAN_WRITE,   /* The host's `source`, to change as well. Never one of the user's own files. */
     PLAN_OVERLAY, /* The host's directory `source`; changes go to `scratch`, never to the source. */
     PLAN_CACHE,   /* As PLAN_OVERLAY, but read-only where no overlay can be made. */
@@ -18,8 +18,11 @@ enum plan_kind {
 
 /*
  * Entries apply in order, except that every protection and then every mask comes after all the
- * rest, wherever it stands in the plan. No link is followed on the way to a target. A mask or
- * protection of a target that is absent, or is a link, does nothing.
+ * rest, wherever it stands in the plan. No link is followed on the way to a target.
+ *
+ * In a PLAN_READ, a mask outlasts the host's changes: an absent target stays absent, and a link
+ * keeps its content. In a PLAN_CACHE, a mask makes its target absent, and a call may make it anew.
+ * Otherwise a mask or protection of a target that is absent, or is a link, does nothing.
  */
 struct plan_entry {
     enum plan_kind kind;

@@ -56,6 +56,9 @@ void sandbox_trace_files(struct sandbox *sandbox, sandbox_tracer *tracer, void *
 
 int sandbox_landlock_abi(const struct sandbox *sandbox);
 
+/* The plan's directories that are absent, because they could not be cut off from the host. */
+const struct strings *sandbox_left_out(const struct sandbox *sandbox);
+
 /* Whether a control group holds the plan's limits. Otherwise rlimits and sampling do. */
 bool sandbox_has_cgroup(const struct sandbox *sandbox);
 

@@ -96,10 +96,6 @@ static void print_table(const struct findings *findings)
     if (ready && !findings->has_cgroup) {
         output_note("%s", without_cgroup);
     }
-    if (ready && findings->landlock_abi < 9) {
-        output_note("below Landlock ABI 9, a unix socket in a toolchain or .read_paths directory "
-                    "can be reached from the sandbox");
-    }
     output_line("%s", ready ? "Ready." : "Not ready: no command will run.");
 }
 

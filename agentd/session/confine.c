@@ -115,6 +115,17 @@ static void set_limits(const struct session *session, struct sandbox_plan *plan)
     plan->min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
 }
 
+static void warn_of_left_out(const struct session *session)
+{
+    const struct strings *left_out = sandbox_left_out(session->sandbox);
+    for (size_t index = 0; index < left_out->count; index++) {
+        front_note(session->front, NOTE_WARNING,
+                   "the sandbox does not show %s: it cannot be overlaid, and has too many entries "
+                   "to show one by one. Move it to a local disk, with no mounts inside it",
+                   left_out->items[index]);
+    }
+}
+
 int session_open_sandbox(struct session *session, struct error *error)
 {
     AUTO_PLAN struct sandbox_plan plan = {0};
@@ -167,6 +178,7 @@ int session_open_sandbox(struct session *session, struct error *error)
                                                   plan.min_landlock_abi, error)
                            : -1;
     }
+    warn_of_left_out(session);
     if (json_is_true(session->request, "trace_files")) {
         session->traced =
             session->traced != NULL ? session->traced : traced_paths_create(session->root);

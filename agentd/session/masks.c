@@ -57,28 +57,33 @@ char *masks_describe(const struct policy *policy)
     return names.count > 0 ? buffer_steal(&text) : NULL;
 }
 
-/* However deep they lie. */
-static void add_search_path(const char *shown, struct strings *directories)
+/* The directories on PATH that the plan shows, however deep they lie. */
+static void find_search_path(const struct sandbox_plan *plan, struct strings *directories)
 {
     const char *search = getenv("PATH");
     AUTO_STRINGS struct strings named = {0};
     strings_split(&named, search != NULL ? search : "", search != NULL ? strlen(search) : 0, ':');
     for (size_t index = 0; index < named.count; index++) {
-        if (path_is_within(named.items[index], shown)) {
-            strings_add_unique(directories, named.items[index]);
+        AUTO_FREE char *real =
+            named.items[index][0] == '/' ? realpath(named.items[index], NULL) : NULL;
+        for (size_t position = 0; real != NULL && position < plan->entry_count; position++) {
+            const struct plan_entry *entry = &plan->entries[position];
+            if ((entry->kind == PLAN_READ || entry->kind == PLAN_CACHE) &&
+                path_is_within(real, entry->target)) {
+                strings_add_unique(directories, real);
+            }
         }
     }
 }
 
 /* Every file in those places, and on PATH. */
-static void find_programs(const struct sandbox_plan *plan, struct strings *programs)
+static void find_programs(const struct sandbox_plan *plan, const struct strings *search_path,
+                          struct strings *programs)
 {
     AUTO_STRINGS struct strings directories = {0};
+    strings_add_vector(&directories, strings_vector(search_path));
     for (size_t position = 0; position < plan->entry_count; position++) {
         const struct plan_entry *entry = &plan->entries[position];
-        if (entry->kind == PLAN_CACHE) {
-            add_search_path(entry->target, &directories);
-        }
         if (entry->kind != PLAN_READ || !text_equal(entry->source, entry->target)) {
             continue;
         }
@@ -86,10 +91,23 @@ static void find_programs(const struct sandbox_plan *plan, struct strings *progr
         for (size_t index = 0; index < ARRAY_LENGTH(program_places); index++) {
             path_glob(entry->target, program_places[index], &directories);
         }
-        add_search_path(entry->target, &directories);
     }
+    strings_sort_unique(&directories);
     for (size_t index = 0; index < directories.count; index++) {
         path_glob(directories.items[index], "*", programs);
+    }
+}
+
+/* Keeps the name from leading anywhere new, should the user install or upgrade the program. */
+static void mask_name(struct sandbox_plan *plan, const struct strings *search_path,
+                      const char *name)
+{
+    for (size_t index = 0; index < search_path->count && strchr(name, '/') == NULL; index++) {
+        struct stat status;
+        AUTO_FREE char *path = path_join(search_path->items[index], name);
+        if (lstat(path, &status) < 0 || S_ISLNK(status.st_mode)) {
+            plan_add(plan, PLAN_MASK, path, NULL);
+        }
     }
 }
 
@@ -109,11 +127,16 @@ static void add_hard_links(const struct strings *programs, const struct stat *fi
 void masks_add_denied_programs(struct sandbox_plan *plan, const struct policy *policy)
 {
     AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings search_path = {0};
     AUTO_STRINGS struct strings programs = {0};
     AUTO_STRINGS struct strings masked = {0};
     find_denied_names(policy, &names);
     if (names.count > 0) {
-        find_programs(plan, &programs);
+        find_search_path(plan, &search_path);
+        find_programs(plan, &search_path, &programs);
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        mask_name(plan, &search_path, names.items[index]);
     }
     for (size_t index = 0; index < programs.count; index++) {
         if (!strings_search(&names, path_base(programs.items[index]))) {

@@ -25,6 +25,7 @@ struct sandbox {
     pid_t helper;
     char *cgroup;
     int landlock_abi;
+    struct strings left_out;
     sandbox_tracer *tracer;
     void *tracer_context;
 };
@@ -91,7 +92,7 @@ int sandbox_complete(struct sandbox *sandbox, const struct sandbox_plan *plan, s
         return error->number != 0 ? error_wrap(error, "the sandbox helper died") : -1;
     }
     sandbox->landlock_abi = (int)json_integer(ready.body, "landlock_abi", 0);
-    return 0;
+    return json_need_strings(ready.body, "left_out", &sandbox->left_out, error);
 }
 
 int sandbox_create(const struct sandbox_plan *plan, struct sandbox **sandbox, struct error *error)
@@ -115,6 +116,11 @@ int sandbox_landlock_abi(const struct sandbox *sandbox)
     return sandbox->landlock_abi;
 }
 
+const struct strings *sandbox_left_out(const struct sandbox *sandbox)
+{
+    return &sandbox->left_out;
+}
+
 bool sandbox_has_cgroup(const struct sandbox *sandbox)
 {
     return sandbox->cgroup != NULL;
@@ -133,6 +139,7 @@ void sandbox_release(struct sandbox **sandbox)
         process_wait(released->helper);
     }
     cgroup_destroy(released->cgroup);
+    strings_finish(&released->left_out);
 }
 
 static int request_fd(struct sandbox *sandbox, const cJSON *request, int network,

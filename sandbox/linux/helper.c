@@ -5,6 +5,7 @@
 #include "sandbox/sandbox.h"
 
 #include "common/base/channel.h"
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
@@ -18,6 +19,7 @@
 #include "sandbox/linux/protocol.h"
 #include "sandbox/linux/root.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -80,19 +82,19 @@ static int become_first_process(struct error *error)
     return 0;
 }
 
-static int build_tree(const struct sandbox_plan *plan, struct error *error)
+static int build_tree(struct confinement *confinement, struct error *error)
 {
-    /* Every source is held open at once. */
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    const struct sandbox_plan *plan = &confinement->plan;
+    /* Every source is held open at once, and each overlay for good. */
+    struct rlimit *files = &confinement->files;
+    getrlimit(RLIMIT_NOFILE, files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files->rlim_max, files->rlim_max});
     struct source *sources = sources_create(plan);
     int result = enter_namespaces(plan, sources, error) < 0 ? -1 : become_first_process(error);
-    if (result == 0 && root_enter(plan, sources, error) < 0) {
+    if (result == 0 && root_enter(plan, sources, &confinement->overlays, error) < 0) {
         result = layer_failed(LAYER_MOUNT, error);
     }
     sources_destroy(plan, sources);
-    setrlimit(RLIMIT_NOFILE, &files);
     return result;
 }
 
@@ -111,7 +113,7 @@ static int set_up(struct confinement *confinement, struct error *error)
         return layer_failed(LAYER_SECCOMP, error);
     }
     if (plan_from_json(json_get(request.body, "plan"), plan, error) < 0 ||
-        build_tree(plan, error) < 0) {
+        build_tree(confinement, error) < 0) {
         return -1;
     }
     confinement->has_cgroup = json_is_true(request.body, "cgroup");
@@ -130,6 +132,7 @@ static int set_up(struct confinement *confinement, struct error *error)
     }
     AUTO_JSON cJSON *ready = message_body("ready");
     json_set_integer(ready, "landlock_abi", confinement->landlock.abi);
+    json_set_strings(ready, "left_out", &confinement->overlays.left_out);
     return channel_send(HELPER_CHANNEL_FD, ready, error);
 }
 
@@ -138,13 +141,33 @@ static int fd_at(const struct message *message, size_t index)
     return index < message->fd_count ? message->fds[index] : -1;
 }
 
+/* Closes every descriptor above the three streams, except those listed. */
+static void keep_only(const int *kept, size_t count)
+{
+    for (unsigned first = STDERR_FILENO + 1;;) {
+        unsigned next = ~0U;
+        for (size_t index = 0; index < count; index++) {
+            unsigned fd = (unsigned)kept[index];
+            next = fd >= first && fd < next ? fd : next;
+        }
+        if (next > first) {
+            close_range(first, next - 1, 0);
+        }
+        if (next == ~0U) {
+            return;
+        }
+        first = next + 1;
+    }
+}
+
 /* The command goes straight to the new init, so one call never inherits another's secrets. */
 static void start_call(struct confinement *confinement, const struct message *request)
 {
     int channel = fd_at(request, 0);
     pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
     if (init == 0) {
-        close(HELPER_CHANNEL_FD);
+        keep_only((int[]){channel, fd_at(request, 1), confinement->landlock.fd}, 3);
+        setrlimit(RLIMIT_NOFILE, &confinement->files);
         init_run(confinement, channel, fd_at(request, 1), json_is_true(request->body, "traced"));
     }
     if (init < 0) {
@@ -175,7 +198,16 @@ void sandbox_helper_run(sandbox_builtin *builtin)
         _exit(1);
     }
     signal(SIGCHLD, SIG_IGN);
+    int64_t next_refresh = clock_monotonic_ms() + OVERLAYS_REFRESH_MS;
     for (;;) {
+        if (clock_timeout_until(next_refresh) == 0) {
+            overlays_refresh(&confinement.overlays);
+            next_refresh = clock_monotonic_ms() + OVERLAYS_REFRESH_MS;
+        }
+        struct pollfd event = {.fd = HELPER_CHANNEL_FD, .events = POLLIN};
+        if (poll(&event, 1, clock_timeout_until(next_refresh)) <= 0) {
+            continue;
+        }
         AUTO_MESSAGE struct message request = {0};
         if (channel_receive(HELPER_CHANNEL_FD, HELPER_ANSWER_LIMIT, &request, &error) < 0) {
             _exit(0);

@@ -6,13 +6,18 @@
 
 #include "common/base/buffer.h"
 #include "sandbox/linux/landlock.h"
+#include "sandbox/linux/overlay.h"
 #include "sandbox/sandbox.h"
+
+#include <sys/resource.h>
 
 /* What the helper prepared once, for all its calls. */
 struct confinement {
     struct sandbox_plan plan;
     struct buffer guard;
     struct landlock landlock;
+    struct overlays overlays;
+    struct rlimit files; /* The limit on descriptors that chock was started with. */
     bool has_cgroup;
     sandbox_builtin *builtin;
 };

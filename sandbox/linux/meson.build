@@ -8,10 +8,12 @@ sandbox_sources += files(
   'kernel.c',
   'landlock.c',
   'network.c',
+  'overlay.c',
   'program.c',
   'root.c',
   'sources.c',
   'syscalls.c',
   'tracing.c',
+  'tree.c',
   'usage.c',
 )

@@ -1,7 +1,7 @@
 /*
  * What passes between the session process and the helper.
  *
- *   helper's channel   -> plan {plan}          <- ready {landlock_abi}
+ *   helper's channel   -> plan {plan}          <- ready {landlock_abi, left_out}
  *                      -> network              <- made [the namespace]
  *                      -> socket {kind} [a network]   <- made [the socket]
  *                      -> call {traced} [a new channel, a network]

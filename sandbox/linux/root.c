@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "sandbox/linux/kernel.h"
+#include "sandbox/linux/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,50 +23,10 @@ struct builder {
     int scratch; /* One size-limited file system behind every PLAN_EMPTY. */
     unsigned serial;
     struct strings pinned;
+    struct overlay_builder overlays;
 };
 
 static const char *const no_options[] = {NULL};
-
-/* Opens a path in the tree, making it and its parents if need be. */
-static int open_target(int root, const char *path, bool is_directory)
-{
-    int fd = kernel_open_exactly(root, path);
-    if (fd >= 0 || errno != ENOENT) {
-        return fd;
-    }
-    AUTO_FREE char *parent_path = path_parent(path);
-    AUTO_CLOSE int parent = open_target(root, parent_path, true);
-    if (parent < 0 || (is_directory ? mkdirat(parent, path_base(path), 0755)
-                                    : mknodat(parent, path_base(path), S_IFREG | 0644, 0)) < 0) {
-        return -1;
-    }
-    return kernel_open_exactly(root, path);
-}
-
-/* Takes -1 for `tree` too, and keeps its errno, so that a failure to make it needs no check. */
-static int attach(int root, int tree, const char *path)
-{
-    struct stat status;
-    if (tree < 0 || fstat(tree, &status) < 0) {
-        return -1;
-    }
-    AUTO_CLOSE int target = open_target(root, path, S_ISDIR(status.st_mode));
-    return target < 0 ? -1 : kernel_attach(tree, target);
-}
-
-static int attach_new(int root, const char *type, const char *const *options, unsigned attributes,
-                      const char *path)
-{
-    AUTO_CLOSE int tree = kernel_new_mount(type, options, attributes);
-    return attach(root, tree, path);
-}
-
-static int attach_clone(int root, int directory, const char *source, uint64_t attributes,
-                        const char *path)
-{
-    AUTO_CLOSE int tree = kernel_clone_tree(directory, source, attributes);
-    return attach(root, tree, path);
-}
 
 static int add_empty(struct builder *builder, const char *target)
 {
@@ -73,35 +34,13 @@ static int add_empty(struct builder *builder, const char *target)
     if (mkdirat(builder->scratch, name, 0700) < 0) {
         return -1;
     }
-    return attach_clone(builder->root, builder->scratch, name, MOUNT_HARMLESS, target);
-}
-
-static int add_overlay(struct builder *builder, const struct plan_entry *entry,
-                       const struct source *source)
-{
-    /* Layers must be attached in this namespace, and short names spare us the options' quoting. */
-    AUTO_FREE char *lower = xasprintf("./lower-%u", builder->serial);
-    AUTO_FREE char *scratch = xasprintf("./scratch-%u", builder->serial++);
-    AUTO_FREE char *upper = path_join(scratch, "upper");
-    AUTO_FREE char *work = path_join(scratch, "work");
-    if (attach(builder->stage, source->tree, lower) < 0 ||
-        attach(builder->stage, source->scratch, scratch) < 0) {
-        return -1;
-    }
-    /* Unless it is volatile, unmounting an overlay syncs the whole disk. */
-    const char *const options[] = {"lowerdir",  lower, "upperdir", upper, "workdir", work,
-                                   "userxattr", "",    "volatile", "",    NULL};
-    int result = attach_new(builder->root, "overlay", options, MOUNT_HARMLESS, entry->target);
-    if (result < 0 && entry->kind == PLAN_CACHE) {
-        return attach_clone(builder->root, builder->stage, lower, MOUNT_HARMLESS, entry->target);
-    }
-    return result;
+    return tree_attach_clone(builder->root, builder->scratch, name, MOUNT_HARMLESS, target);
 }
 
 static int add_file(int root, enum plan_kind kind, const char *target, const char *content)
 {
     AUTO_FREE char *parent_path = path_parent(target);
-    AUTO_CLOSE int parent = open_target(root, parent_path, true);
+    AUTO_CLOSE int parent = tree_open(root, parent_path, true);
     if (parent < 0) {
         return -1;
     }
@@ -142,8 +81,9 @@ static int pin_parents(struct builder *builder, const char *path)
     AUTO_FREE char *pin = path_join(alias, path_base(directory));
     AUTO_CLOSE int tree =
         (int)syscall(SYS_open_tree, outer, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
-    if (attach(builder->root, tree, alias) < 0 ||
-        attach_clone(builder->root, builder->stage, "no-directory", MOUNT_ATTR_RDONLY, pin) < 0) {
+    if (tree_attach(builder->root, tree, alias) < 0 ||
+        tree_attach_clone(builder->root, builder->stage, "no-directory", MOUNT_ATTR_RDONLY, pin) <
+            0) {
         return -1;
     }
     return pin_parents(builder, directory);
@@ -174,26 +114,26 @@ static int add_cover(struct builder *builder, const struct plan_entry *entry)
     if (entry->kind == PLAN_PROTECT) {
         return pin_parents(builder, entry->target) < 0
                    ? -1
-                   : attach_clone(builder->root, target, "", attributes, entry->target);
+                   : tree_attach_clone(builder->root, target, "", attributes, entry->target);
     }
     if (fstat(target, &status) < 0) {
         return -1;
     }
     const char *blank = S_ISDIR(status.st_mode) ? "no-directory" : "no-file";
-    return attach_clone(builder->root, builder->stage, blank, attributes, entry->target);
+    return tree_attach_clone(builder->root, builder->stage, blank, attributes, entry->target);
 }
 
 static int add_entry(struct builder *builder, const struct plan_entry *entry,
                      const struct source *source)
 {
     switch (entry->kind) {
-    case PLAN_READ:
     case PLAN_READ_OWN:
     case PLAN_WRITE:
-        return attach(builder->root, source->tree, entry->target);
+        return tree_attach(builder->root, source->tree, entry->target);
+    case PLAN_READ:
     case PLAN_OVERLAY:
     case PLAN_CACHE:
-        return add_overlay(builder, entry, source);
+        return overlay_add(&builder->overlays, entry, source);
     case PLAN_EMPTY:
         return add_empty(builder, entry->target);
     case PLAN_TEXT:
@@ -246,8 +186,8 @@ static int add_devices(const struct builder *builder, struct error *error)
     };
     static const char *const terminals[] = {"ptmxmode", "0666", "mode", "0620", "max", "256", NULL};
     for (size_t index = 0; index < ARRAY_LENGTH(devices); index++) {
-        if (attach_clone(builder->root, AT_FDCWD, devices[index],
-                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY, devices[index]) < 0) {
+        if (tree_attach_clone(builder->root, AT_FDCWD, devices[index],
+                              MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY, devices[index]) < 0) {
             return error_errno(error, "cannot bind %s", devices[index]);
         }
     }
@@ -256,7 +196,7 @@ static int add_devices(const struct builder *builder, struct error *error)
             return error_errno(error, "cannot make %s", links[index][0]);
         }
     }
-    if (attach_new(builder->root, "devpts", terminals, MOUNT_ATTR_NOSUID, "/dev/pts") < 0) {
+    if (tree_attach_new(builder->root, "devpts", terminals, MOUNT_ATTR_NOSUID, "/dev/pts") < 0) {
         return error_errno(error, "cannot mount /dev/pts");
     }
     return 0;
@@ -264,7 +204,8 @@ static int add_devices(const struct builder *builder, struct error *error)
 
 static int add_proc(int root, struct error *error)
 {
-    if (attach_new(root, "proc", no_options, MOUNT_HARMLESS | MOUNT_ATTR_NOEXEC, "/proc") < 0) {
+    if (tree_attach_new(root, "proc", no_options, MOUNT_HARMLESS | MOUNT_ATTR_NOEXEC, "/proc") <
+        0) {
         return error_errno(error, "cannot mount /proc");
     }
     return 0;
@@ -288,13 +229,15 @@ static int builder_init(struct builder *builder, const struct plan_limits *limit
         return error_errno(error, "cannot mount a tmpfs");
     }
     builder->root = kernel_new_mount("tmpfs", small, MOUNT_HARMLESS);
-    if (attach(builder->stage, builder->root, "./root") < 0) {
+    if (tree_attach(builder->stage, builder->root, "./root") < 0) {
         return error_errno(error, "cannot mount the root");
     }
     builder->scratch = kernel_new_mount("tmpfs", sized, MOUNT_HARMLESS);
-    if (attach(builder->stage, builder->scratch, "./scratch") < 0) {
+    if (tree_attach(builder->stage, builder->scratch, "./scratch") < 0) {
         return error_errno(error, "cannot mount the scratch space");
     }
+    builder->overlays.stage = builder->stage;
+    builder->overlays.root = builder->root;
     return 0;
 }
 
@@ -304,6 +247,7 @@ static void builder_finish(struct builder *builder)
     fd_close(&builder->root);
     fd_close(&builder->scratch);
     strings_finish(&builder->pinned);
+    strings_finish(&builder->overlays.host_mounts);
 }
 
 static int move_in(struct builder *builder, struct error *error)
@@ -321,18 +265,22 @@ static int move_in(struct builder *builder, struct error *error)
     return 0;
 }
 
-int root_enter(const struct sandbox_plan *plan, const struct source *sources, struct error *error)
+int root_enter(const struct sandbox_plan *plan, const struct source *sources,
+               struct overlays *overlays, struct error *error)
 {
-    CLEANUP(builder_finish) struct builder builder = {.stage = -1, .root = -1, .scratch = -1};
+    CLEANUP(builder_finish)
+    struct builder builder = {
+        .stage = -1, .root = -1, .scratch = -1, .overlays = {.plan = plan, .overlays = overlays}};
     if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
         return error_errno(error, "cannot make the mounts private");
     }
     /* The kernel mounts a new /proc only while the namespace still holds the host's. */
-    if (builder_init(&builder, &plan->limits, error) < 0 || add_devices(&builder, error) < 0 ||
+    if (overlay_list_mounts(&builder.overlays.host_mounts, error) < 0 ||
+        builder_init(&builder, &plan->limits, error) < 0 || add_devices(&builder, error) < 0 ||
         add_proc(builder.root, error) < 0) {
         return -1;
     }
-    AUTO_CLOSE int private = open_target(builder.root, SANDBOX_PRIVATE, true);
+    AUTO_CLOSE int private = tree_open(builder.root, SANDBOX_PRIVATE, true);
     if (private < 0) {
         return error_errno(error, "cannot make " SANDBOX_PRIVATE);
     }
@@ -350,7 +298,7 @@ int root_mount_private(int *files, int count, struct error *error)
     static const char *const options[] = {"size", "4m", "mode", "0700", NULL};
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
     AUTO_CLOSE int tree = kernel_new_mount("tmpfs", options, MOUNT_HARMLESS | MOUNT_ATTR_NOEXEC);
-    int result = attach(root, tree, SANDBOX_PRIVATE);
+    int result = tree_attach(root, tree, SANDBOX_PRIVATE);
     for (int index = 0; index < count && result >= 0; index++) {
         AUTO_FREE char *name = xasprintf("%d", index + 1);
         result = files[index] = openat(tree, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);

@@ -1,6 +1,7 @@
 """A mask holds whatever else is shown. Every canary is the test's own."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -59,3 +60,35 @@ def test_a_denied_program_in_a_cache_is_masked(machine):
     command = ("sh", "-c", "deployer; true")
     assert machine.run("chock", "exec", *command).stdout == "deployed\n"
     assert machine.run("chock", "exec", *DENY, *command).stdout == ""
+
+
+def replace(path, script):
+    """As a package manager does."""
+    install(path.with_name("new"), script)
+    path.with_name("new").rename(path)
+
+
+def test_masks_outlast_the_host_s_changes_and_other_changes_show(machine):
+    tools, maven = machine.home / "tools", machine.home / ".m2"
+    for name in "deployer", "linked-1", "upgraded":
+        install(tools / name, "echo old")
+    (tools / "linked").symlink_to("linked-1")
+    write_files(machine.home, {".m2/settings.xml": "canary", ".m2/data": "data\n",
+                               ".config/chock/config.zon": '.{ .read_paths = .{"~/.m2"} }'})
+    machine.env["PATH"] += f":{tools}"
+    rules = [f"--policy-rule=exec.path.{name}=deny" for name in ("deployer", "linked", "later")]
+    attempts = "deployer; linked; later; cat ~/.m2/settings.xml ~/.m2/settings-security.xml"
+    session = machine.start("chock", "exec", *rules, "sh", "-c", f"""
+        {attempts}; installed; upgraded; read line
+        until installed && test $(upgraded) = new; do sleep 0.1; done | uniq
+        {attempts}; cat ~/.m2/data""", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                            stderr=subprocess.DEVNULL)
+    assert session.stdout.readline() == "old\n"
+    for path in (tools / "deployer", tools / "later", tools / "linked-2", maven / "settings.xml",
+                 maven / "settings-security.xml"):
+        replace(path, "echo canary")
+    (tools / "linked").unlink()
+    (tools / "linked").symlink_to("linked-2")
+    replace(tools / "upgraded", "echo new")
+    replace(tools / "installed", "echo installed")
+    assert session.communicate("\n", timeout=30)[0] == "installed\ndata\n"

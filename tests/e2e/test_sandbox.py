@@ -126,8 +126,7 @@ def test_listeners_on_the_host_are_out_of_reach(machine):
             listener.setblocking(False)
             if address == addresses[1][1]:
                 os.chmod(address, 0o777)
-                if machine.json("chock", "doctor", "--json")["landlock_abi"] >= 9:
-                    machine.env["PATH"] += f":{tools}"
+                machine.env["PATH"] += f":{tools}"
             code = (f"import socket; s = socket.socket({int(family)})\n"
                     f"print(s.connect_ex({listener.getsockname()!r}))")
             assert python(machine, code).stdout != "0\n"
