@@ -42,6 +42,7 @@ ncurses = dependency('ncursesw', version: '>= 6').partial_dependency(includes: t
 openssl = dependency('libcrypto', version: '>= 3.0')
 p11kit = dependency('p11-kit-1')
 postgres = dependency('libpq')
+psl = dependency('libpsl').partial_dependency(includes: true)
 seccomp = dependency('libseccomp')
 sodium = dependency('libsodium')
 sqlite = dependency('sqlite3')

@@ -12,7 +12,7 @@ subdir('tlog')
 subdir('tuf')
 subdir('zon')
 
-common_needs = [cjson, curl, libm, openssl, p11kit, sodium, threads, zstd]
+common_needs = [cjson, curl, libm, openssl, p11kit, psl, sodium, threads, zstd]
 common = declare_dependency(
   link_with: static_library(
     'common',

@@ -75,15 +75,17 @@ static void describe_rules(const struct agent *agent, const struct policy *polic
                 text_starts_with(action, "provider.") || text_starts_with(action, "model.")) {
                 continue;
             }
-            /* A pattern is judged by a name below it that no other rule will have. */
-            int stem = (int)strcspn(action, "*");
-            AUTO_FREE char *name = xasprintf("%.*s%s", stem, action, action[stem] ? "any" : "");
+            AUTO_FREE char *name = policy_rule_example(rule);
+            if (name == NULL) {
+                continue;
+            }
             struct policy_key key = {name, rule->tool, agent->model.facts->model, agent->kind};
             struct strings *list = &actions[policy_decide(policy, &key).decision];
             if (list->count <= MOST_LISTED) {
+                AUTO_FREE char *subject = policy_rule_subject(rule);
                 AUTO_FREE char *entry = rule->tool != NULL
-                                            ? xasprintf("%s (through %s)", action, rule->tool)
-                                            : xstrdup(action);
+                                            ? xasprintf("%s (through %s)", subject, rule->tool)
+                                            : xstrdup(subject);
                 strings_add_unique(list, entry);
             }
         }

@@ -1,17 +1,36 @@
 #include "agentd/agent/promise.h"
 
+#include "common/policy/lint.h"
+
 #include <string.h>
 
 enum { MOST_PROMISES = 256, LONGEST_ACTION = 512 };
 
+static int read_promise(const cJSON *event, struct policy_layer **layer, struct error *error)
+{
+    AUTO_STRINGS struct strings rules = {0};
+    strings_addf(&rules, "%s=%s", json_string_or(event, "action", ""),
+                 json_string_or(event, "decision", ""));
+    return policy_layer_from_rules(POLICY_LAYER_PROMISE, "restrict_self", &rules, layer, error);
+}
+
+/* An agent that is told that it gave up a right must really have. */
+static int check_promise(const cJSON *event, struct error *error)
+{
+    AUTO_LAYER struct policy_layer *layer = NULL;
+    AUTO_STRINGS struct strings remarks = {0};
+    if (read_promise(event, &layer, error) < 0) {
+        return -1;
+    }
+    policy_lint_layer(layer, &remarks);
+    return remarks.count > 0 ? error_set(error, "%s", remarks.items[0]) : 0;
+}
+
 /* Each promise is a layer of its own, so that a later, more specific one cannot outrank it. */
 static int bind_promise(struct agent *agent, const cJSON *event, struct error *error)
 {
-    AUTO_STRINGS struct strings rules = {0};
     AUTO_LAYER struct policy_layer *layer = NULL;
-    strings_addf(&rules, "%s=%s", json_string_or(event, "action", ""),
-                 json_string_or(event, "decision", ""));
-    if (policy_layer_from_rules(POLICY_LAYER_PROMISE, "restrict_self", &rules, &layer, error) < 0) {
+    if (read_promise(event, &layer, error) < 0) {
         return -1;
     }
     agent->promise_count++;
@@ -37,7 +56,7 @@ int promise_make(struct tool_use *use, struct error *error)
     json_set_string(event, "action", action);
     json_set_string(event, "decision", name);
     json_set_string(event, "reason", json_string(use->arguments, "reason"));
-    if (bind_promise(use->agent, event, error) < 0) {
+    if (check_promise(event, error) < 0 || bind_promise(use->agent, event, error) < 0) {
         return -1;
     }
     buffer_printf(&use->result, "From now on %s is at most %s.", action, name);

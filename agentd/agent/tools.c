@@ -118,11 +118,11 @@ static const struct tool tools[] = {
         .name = "restrict_self",
         .description = "Give up a right for good, for yourself and your subagents, such as before "
                        "you read something untrusted. It cannot be taken back.",
-        .parameters = {{"action", PARAMETER_STRING, true,
-                        "An action such as git.push, or a pattern such as net.*"},
-                       {"decision", PARAMETER_STRING, true,
-                        "deny, agent_then_human, ask or agent_review."},
-                       {"reason", PARAMETER_STRING, false, "Why."}},
+        .parameters =
+            {{"action", PARAMETER_STRING, true,
+              "An action such as git.push, a pattern such as net.*, host:HOST or program:NAME"},
+             {"decision", PARAMETER_STRING, true, "deny, agent_then_human, ask or agent_review."},
+             {"reason", PARAMETER_STRING, false, "Why."}},
         .run = promise_make,
     },
     {

@@ -40,10 +40,10 @@ static int run_init(const struct cli_call *call, struct error *error)
                    : -1;
     }
     output_line("Wrote %s.", path);
-    if (hosts.actions.count > 0) {
+    if (hosts.names.count > 0) {
         output_note(
             "your dependencies come from %zu host%s. To allow one, remove the // before its rule",
-            hosts.actions.count, hosts.actions.count == 1 ? "" : "s");
+            hosts.names.count, hosts.names.count == 1 ? "" : "s");
     }
     return 0;
 }

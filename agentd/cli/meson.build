@@ -12,6 +12,7 @@ agentd_sources += files(
   'policy.c',
   'policy_check.c',
   'policy_explain.c',
+  'policy_subject.c',
   'prune.c',
   'redteam.c',
   'run.c',

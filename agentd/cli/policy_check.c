@@ -95,6 +95,18 @@ static int check_config(const char *path, struct error *error)
     return path_home(&home, error) < 0 ? -1 : config_read(path, home, &config, error);
 }
 
+/* The error names only one. */
+static void list_dead_rules(const struct policy_layer *layer)
+{
+    AUTO_STRINGS struct strings remarks = {0};
+    for (; layer != NULL; layer = layer->defaults) {
+        policy_lint_layer(layer, &remarks);
+    }
+    if (remarks.count > 1) {
+        policy_command_warn(&remarks);
+    }
+}
+
 static int check_file(const char *as, struct policy *policy, struct report *report,
                       struct error *error)
 {
@@ -116,6 +128,11 @@ static int check_file(const char *as, struct policy *policy, struct report *repo
     }
     report->rules = layer->rule_count + (layer->defaults != NULL ? layer->defaults->rule_count : 0);
     policy_layer_warnings(layer, clock_now_ms(), &report->warnings);
+    if (policy_lint_restrictions(layer, error) < 0 ||
+        (layer->defaults != NULL && policy_lint_restrictions(layer->defaults, error) < 0)) {
+        list_dead_rules(layer);
+        return -1;
+    }
     return policy_add(policy, layer, error);
 }
 
@@ -124,9 +141,9 @@ static void lint(const struct policy *policy, bool with_organisation, struct str
 {
     for (size_t index = 0; index < policy_layer_count(policy); index++) {
         const struct policy_layer *layer = policy_layer_at(policy, index);
-        if (with_organisation || layer->kind <= POLICY_LAYER_PROJECT ||
-            layer->kind == POLICY_LAYER_CEILING) {
+        if (with_organisation || policy_layer_is_local(layer)) {
             policy_lint_layer(layer, warnings);
+            policy_lint_doubts(layer, warnings);
         }
     }
     policy_lint_overruled(policy, warnings);
@@ -193,8 +210,8 @@ const struct cli_command policy_check_command = {
     .name = "check",
     .arguments = "[FILE]",
     .summary = "check this project's chock.zon, or any policy, ceiling or config.zon",
-    .details = "Warns of rules that match nothing, and of grants that a ceiling narrows.\n"
-               "Exits 0 if the file loads, even with warnings, and 1 if it does not.",
+    .details = "Exits 1 if the file does not load, or has a restriction that matches nothing.\n"
+               "Warns of other rules that match nothing, and of grants that a ceiling narrows.",
     .options =
         (const struct cli_option[]){
             {.name = "as",

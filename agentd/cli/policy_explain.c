@@ -1,21 +1,16 @@
 #include "agentd/cli/policy.h"
 
+#include "agentd/cli/policy_subject.h"
+#include "common/base/text.h"
 #include "common/cli/output.h"
 #include "common/cli/table.h"
 #include "common/policy/action.h"
 #include "common/policy/lint.h"
 #include "common/policy/verdict.h"
 
-static int read_key(const struct cli_call *call, struct policy_key *key, struct error *error)
+static int check_options(const struct policy_key *key, struct error *error)
 {
-    *key = (struct policy_key){
-        .action = call->arguments.items[0],
-        .tool = cli_value(call, "tool"),
-        .model = cli_value(call, "model"),
-        .agent_kind = cli_value(call, "agent-kind"),
-    };
     const char *const parts[][2] = {
-        {"ACTION", key->action},
         {"--tool", key->tool},
         {"--model", key->model},
         {"--agent-kind", key->agent_kind},
@@ -46,10 +41,11 @@ static cJSON *answer_json(const struct policy_answer *answer)
     return object;
 }
 
-static void print_json(const struct policy_verdict *verdict, const struct policy_answer *answers,
-                       size_t count)
+static void print_json(const char *action, const struct policy_verdict *verdict,
+                       const struct policy_answer *answers, size_t count)
 {
     AUTO_JSON cJSON *object = json_object();
+    json_set_string(object, "action", action);
     policy_verdict_to_json(verdict, object);
     cJSON *layers = json_set(object, "layers", json_array());
     for (size_t index = 0; index < count; index++) {
@@ -89,18 +85,45 @@ static void print_answers(const struct policy_answer *answers, size_t count, boo
     table_print(&table);
 }
 
+/* The other ways in which a session can reach the same host. */
+static void print_other_uses(const struct policy *policy, const struct policy_subject *subject,
+                             struct policy_key key)
+{
+    for (size_t index = 0; index < subject->also.count; index++) {
+        key.action = subject->also.items[index];
+        bool is_endpoint = action_has_host_and_port(key.action);
+        key.tool = is_endpoint ? NULL : "fetch_url";
+        struct policy_verdict verdict = policy_decide_on_port(policy, &key, subject->fetch_port);
+        if (index == 0) {
+            output_line("%s", "");
+        }
+        output_line("%s, %s: %s", is_endpoint ? "As a model endpoint" : "For fetch_url", key.action,
+                    policy_decision_name(verdict.decision));
+    }
+}
+
 static int run_explain(const struct cli_call *call, struct error *error)
 {
-    struct policy_key key;
+    struct policy_key key = {
+        .tool = cli_value(call, "tool"),
+        .model = cli_value(call, "model"),
+        .agent_kind = cli_value(call, "agent-kind"),
+    };
+    AUTO_POLICY_SUBJECT struct policy_subject subject = {0};
     AUTO_STRINGS struct strings warnings = {0};
     AUTO_POLICY_TEXTS struct policy_texts organisation = {0};
     AUTO_LOADED_POLICY struct loaded_policy loaded = {0};
-    if (read_key(call, &key, error) < 0 ||
+    if (check_options(&key, error) < 0 ||
         policy_command_fetch(&organisation, &warnings, error) < 0 ||
-        policy_command_load(call, &organisation, true, &loaded, error) < 0) {
+        policy_command_load(call, &organisation, true, &loaded, error) < 0 ||
+        policy_subject_read(call->arguments.items[0], key.tool, loaded.policy, &subject, error) <
+            0) {
         return -1;
     }
-    AUTO_FREE char *oddity = policy_lint_action(key.action);
+    key.action = subject.action;
+    key.tool = subject.tool;
+    AUTO_FREE char *oddity =
+        text_equal(key.action, call->arguments.items[0]) ? policy_lint_action(key.action) : NULL;
     if (oddity != NULL) {
         strings_addf(&warnings, "%s: %s", key.action, oddity);
     }
@@ -108,10 +131,11 @@ static int run_explain(const struct cli_call *call, struct error *error)
     policy_command_warn(&warnings);
 
     size_t count = 0;
-    struct policy_verdict verdict = policy_decide(loaded.policy, &key);
-    AUTO_FREE struct policy_answer *answers = policy_explain(loaded.policy, &key, &count);
+    struct policy_verdict verdict = policy_decide_on_port(loaded.policy, &key, subject.fetch_port);
+    AUTO_FREE struct policy_answer *answers =
+        policy_explain_on_port(loaded.policy, &key, subject.fetch_port, &count);
     if (cli_flag(call, "json")) {
-        print_json(&verdict, answers, count);
+        print_json(key.action, &verdict, answers, count);
         return 0;
     }
     output_line("%s: %s", key.action, policy_decision_name(verdict.decision));
@@ -122,14 +146,16 @@ static int run_explain(const struct cli_call *call, struct error *error)
         output_line("%s", "");
         output_line("%s", refusal);
     }
+    print_other_uses(loaded.policy, &subject, key);
     return 0;
 }
 
 const struct cli_command policy_explain_command = {
     .name = "explain",
-    .arguments = "ACTION",
+    .arguments = "ACTION|HOST|URL|PROGRAM",
     .summary = "show the decision for an action, and each layer's answer",
-    .details = "Exits 0 whatever the decision, and 1 if the policy cannot be loaded.",
+    .details = "Where a name could be either, write host:NAME or program:NAME.\n"
+               "Exits 0 whatever the decision, and 1 if the policy cannot be loaded.",
     .options =
         (const struct cli_option[]){
             {.name = "tool",

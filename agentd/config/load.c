@@ -4,6 +4,7 @@
 #include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/policy/lint.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -201,6 +202,23 @@ static void collect_warnings(struct loaded_policy *loaded)
     }
 }
 
+bool policy_layer_is_local(const struct policy_layer *layer)
+{
+    return layer->kind <= POLICY_LAYER_PROJECT || layer->kind == POLICY_LAYER_CEILING;
+}
+
+/* A published ceiling always loads: to refuse one would stop a whole fleet. */
+static int check_restrictions(const struct policy *policy, struct error *error)
+{
+    for (size_t index = 0; index < policy_layer_count(policy); index++) {
+        const struct policy_layer *layer = policy_layer_at(policy, index);
+        if (policy_layer_is_local(layer) && policy_lint_restrictions(layer, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 int policy_load(const char *root, const struct policy_options *options,
                 const struct policy_texts *organisation, struct loaded_policy *loaded,
                 struct error *error)
@@ -208,7 +226,8 @@ int policy_load(const char *root, const struct policy_options *options,
     AUTO_LOADED_POLICY struct loaded_policy result = {.policy = policy_create()};
     if (add_ceilings(result.policy, organisation, true, error) < 0 ||
         (options != NULL && add_options(result.policy, options, error) < 0) ||
-        (root != NULL && read_project_file(root, &result, error) < 0)) {
+        (root != NULL && read_project_file(root, &result, error) < 0) ||
+        check_restrictions(result.policy, error) < 0) {
         return -1;
     }
     collect_warnings(&result);

@@ -60,9 +60,13 @@ struct loaded_policy {
 /*
  * Reads ROOT/chock.zon, which must be absent or a regular file, and stacks it with the options and
  * the organisation's ceilings, named "org.zon" and "groups/NAME.zon". Any of the three may be NULL.
+ * It fails if a local rule restricts nothing, though it was meant to: see policy_lint_restrictions.
  */
 int policy_load(const char *root, const struct policy_options *options,
                 const struct policy_texts *organisation, struct loaded_policy *loaded,
                 struct error *error);
+
+/* Whether the developer can mend the layer: chock.zon, the flags or a --ceiling file. */
+bool policy_layer_is_local(const struct policy_layer *layer);
 
 void loaded_policy_finish(struct loaded_policy *loaded);

@@ -1,6 +1,7 @@
 #include "agentd/mcp/holdings.h"
 
 #include "agentd/mcp/mcp.h"
+#include "agentd/network/named.h"
 #include "common/base/text.h"
 #include "common/policy/action.h"
 
@@ -68,16 +69,24 @@ void holdings_note(struct holdings *holdings, const struct session *session, con
     }
 }
 
-/* A pattern is judged by a name below it that no rule will have. */
-static int check_connection(const struct holdings *holdings, struct gate *gate,
-                            const char *agent_kind, const char *pattern, struct error *error)
+static int check_rule(const struct holdings *holdings, struct gate *gate, const char *agent_kind,
+                      const struct policy_rule *rule, const struct ports *ports,
+                      struct error *error)
 {
-    int stem = (int)strcspn(pattern, "*");
-    AUTO_FREE char *action = xasprintf("%.*s%s", stem, pattern, pattern[stem] ? "any" : "");
-    return is_narrower(foresee(gate, action, agent_kind),
-                       foresee(holdings->relay_gate, action, POLICY_MAIN_AGENT))
-               ? error_set(error, "%s is narrower for this agent than for the server", pattern)
-               : 0;
+    AUTO_STRINGS struct strings actions = {0};
+    for (size_t index = 0; index < ports->count; index++) {
+        policy_rule_examples(rule, ports->items[index], &actions);
+    }
+    for (size_t index = 0; index < actions.count; index++) {
+        const char *action = actions.items[index];
+        if (text_starts_with(action, CONNECT) &&
+            is_narrower(foresee(gate, action, agent_kind),
+                        foresee(holdings->relay_gate, action, POLICY_MAIN_AGENT))) {
+            AUTO_FREE char *subject = policy_rule_subject(rule);
+            return error_set(error, "%s is narrower for this agent than for the server", subject);
+        }
+    }
+    return 0;
 }
 
 /* The relay cannot tell whose call a connection serves, so every rule must be as wide for both. */
@@ -85,17 +94,19 @@ static int check_connections(const struct holdings *holdings, struct gate *gate,
                              const char *agent_kind, struct error *error)
 {
     AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
+    struct named_ports relayed;
+    named_ports(policy, &relayed);
     for (size_t index = 0; index < policy_layer_count(policy); index++) {
         const struct policy_layer *layer = policy_layer_at(policy, index);
         for (size_t rule = 0; rule < layer->rule_count; rule++) {
-            const char *action = layer->rules[rule].action;
-            if (action != NULL && text_starts_with(action, CONNECT) &&
-                check_connection(holdings, gate, agent_kind, action, error) < 0) {
+            if (check_rule(holdings, gate, agent_kind, &layer->rules[rule], &relayed.remote,
+                           error) < 0) {
                 return -1;
             }
         }
     }
-    return check_connection(holdings, gate, agent_kind, CONNECT "*", error);
+    struct policy_rule any_host = {.action = (char[]){CONNECT "*"}};
+    return check_rule(holdings, gate, agent_kind, &any_host, &relayed.remote, error);
 }
 
 int holdings_check(const struct holdings *holdings, struct gate *gate, const char *agent_kind,

@@ -2,6 +2,7 @@
 
 #include "agentd/network/route.h"
 #include "common/http/url.h"
+#include "common/policy/action.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -46,9 +47,10 @@ static int fetch_one(const struct session *session, struct gate_request key,
                      const struct http_url *url, struct fetched *fetched,
                      struct http_response *response, struct error *error)
 {
-    AUTO_FREE char *action = policy_host_action("net.fetch", &url->host, 0);
+    AUTO_FREE char *action = policy_host_action(ACTION_FETCH, &url->host, 0);
     AUTO_PERMIT struct permit *permit = NULL;
     key.action = action;
+    key.fetch_port = url->port;
     key.subject = url->text;
     if (gate_pass(session->gate, &key, &permit, error) < 0 ||
         recorder_link_sync(session->link, error) < 0) {

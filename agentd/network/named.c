@@ -2,7 +2,6 @@
 
 #include "agentd/network/address.h"
 #include "common/base/text.h"
-#include "common/policy/action.h"
 
 #include <arpa/inet.h>
 #include <string.h>

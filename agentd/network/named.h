@@ -1,11 +1,8 @@
 /* The ports and addresses that a policy's rules name, which the relay must listen on. */
 #pragma once
 
+#include "common/policy/action.h"
 #include "common/policy/policy.h"
-
-#define ACTION_CONNECT "net.connect"
-#define ACTION_LOCALHOST "net.connect.localhost"
-#define ACTION_SERVE "net.serve"
 
 enum { NAMED_LIMIT = 256 }; /* Of each list; what is named after that is not relayed. */
 

@@ -205,7 +205,7 @@ static void fold(const struct gate *gate, struct passage *passage)
             .model = request->model,
             .agent_kind = request->agent_kind != NULL ? request->agent_kind : POLICY_MAIN_AGENT,
         };
-        ruling->verdict = policy_decide(gate->policy, &ruling->key);
+        ruling->verdict = policy_decide_on_port(gate->policy, &ruling->key, request->fetch_port);
         passage->decision = policy_decision_combine(passage->decision, ruling->verdict.decision);
         if (ruling->verdict.decision < passage->narrowest->verdict.decision) {
             passage->narrowest = ruling;

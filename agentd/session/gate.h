@@ -67,6 +67,7 @@ struct gate_request {
     const char *tool;           /* These three complete the key; each may be NULL. */
     const char *model;
     const char *agent_kind;
+    uint16_t fetch_port; /* See policy_decide_on_port. */
 
     /* For the person who is asked. All may be NULL, and may hold untrusted text. */
     const char *subject;               /* One line: the command, say. */

@@ -4,7 +4,6 @@
 #include "agentd/denials/traced.h"
 #include "agentd/host/connect.h"
 #include "common/base/path.h"
-#include "common/policy/action.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -120,11 +119,11 @@ static void announce_grants(const struct session *session)
         if (rule->decision != POLICY_ALLOW || count++ >= MOST_NAMED) {
             continue;
         }
-        struct error is_a_pattern = {0};
+        AUTO_FREE char *action = policy_rule_example(rule);
         struct policy_verdict verdict = {.decision = POLICY_ALLOW};
-        if (rule->action != NULL && action_check_name(rule->action, &is_a_pattern) == 0) {
-            verdict = policy_decide(policy, &(struct policy_key){rule->action, rule->tool,
-                                                                 rule->model, rule->agent_kind});
+        if (action != NULL && strchr(rule->action, '*') == NULL) {
+            verdict = policy_decide(
+                policy, &(struct policy_key){action, rule->tool, rule->model, rule->agent_kind});
         }
         AUTO_FREE char *what = policy_rule_describe(rule);
         if (verdict.decision == POLICY_ALLOW || verdict.file == NULL) {

@@ -43,7 +43,6 @@ static const struct source {
 /* Adds the host of the address that `text` starts with, and never its user name or password. */
 static void add_address(const char *file, const char *text, struct starter_hosts *hosts)
 {
-    uint64_t port = text_starts_with(text, "https") ? HTTPS_PORT : HTTP_PORT;
     const char *start = strstr(text, "://") + strlen("://");
     AUTO_FREE char *whole = xstrndup(start, strcspn(start, " \t\"'<>,)"));
     /* A password may hold slashes. An '@' straight after one starts a package's scope instead. */
@@ -54,18 +53,16 @@ static void add_address(const char *file, const char *text, struct starter_hosts
         name = in_authority || (has_password && at[-1] != '/') ? at + 1 : name;
     }
     name[strcspn(name, "/?#")] = '\0';
-    char *colon = strrchr(name, ':');
-    if (colon != NULL) {
-        *colon = '\0';
-    }
-    struct policy_host host;
-    if ((colon != NULL && (!text_parse_unsigned(colon + 1, UINT16_MAX, &port) || port == 0)) ||
-        policy_host_parse(name, &host, &(struct error){0}) < 0) {
+    struct policy_hosts address;
+    if (policy_hosts_parse(name, &address, &(struct error){0}) < 0 || address.with_subdomains) {
         return;
     }
-    AUTO_FREE char *action = policy_host_connect_action(&host, (uint16_t)port);
-    if (!strings_contain(&hosts->actions, action) && hosts->actions.count < MOST_HOSTS) {
-        strings_add(&hosts->actions, action);
+    if (address.port == 0) {
+        address.port = text_starts_with(text, "https") ? HTTPS_PORT : HTTP_PORT;
+    }
+    AUTO_FREE char *host = policy_hosts_text(&address);
+    if (!strings_contain(&hosts->names, host) && hosts->names.count < MOST_HOSTS) {
+        strings_add(&hosts->names, host);
         strings_add(&hosts->files, file);
     }
 }
@@ -135,7 +132,7 @@ void starter_find_hosts(const char *root, struct starter_hosts *hosts, struct st
 
 static const char opening[] =
     "// What an agent may do in this project. Your organisation's ceiling can only narrow it.\n"
-    "// Check it with `chock policy check`, and ask why with `chock policy explain ACTION`.\n"
+    "// Check it with `chock policy check`, and ask why with `chock policy explain NAME`.\n"
     ".{\n"
     "    .policy = .{\n"
     "        // A decision is .allow, .ask or .deny.\n"
@@ -144,17 +141,16 @@ static const char opening[] =
     "            .{ .action = \"workspace.apply\", .decision = .ask },\n"
     "\n"
     "            // A program, by its name.\n"
-    "            // .{ .action = \"exec.path.curl\", .decision = .deny },\n"
+    "            // .{ .program = \"curl\", .decision = .deny },\n"
     "\n"
-    "            // A host is written backwards, then its port. Data can leave for any that you "
-    "allow.\n";
+    "            // A host, or \"*.example.com\". Data can leave for any that you allow.\n";
 
 static const char closing[] =
     "        },\n"
     "    },\n"
     "\n"
-    "    // Left out of the agent's copy. Untracked .env and .env.* files always are.\n"
-    "    // .deny_read = .{ \"deploy/prod.key\", \"**/*.pem\" },\n"
+    "    // Left out of the agent's copy. Untracked credential files are by default.\n"
+    "    // .deny_read = .{ \"secrets/\", \"*.{key,p12,pfx}\" },\n"
     "\n"
     "    // Read-only in the copy, and refused in an apply. Every chock.zon always is.\n"
     "    // .deny_write = .{ \".github/workflows\" },\n"
@@ -163,29 +159,29 @@ static const char closing[] =
     "    .apply = .{ .mode = .merge },\n"
     "}\n";
 
-static void append_rule(struct buffer *out, const char *action)
+static void append_rule(struct buffer *out, const char *host)
 {
-    buffer_printf(out, "            // .{ .action = \"%s\", .decision = .allow },\n", action);
+    buffer_printf(out, "            // .{ .host = \"%s\", .decision = .allow },\n", host);
 }
 
 void starter_format(const struct starter_hosts *hosts, struct buffer *out)
 {
     buffer_append_text(out, opening);
-    if (hosts->actions.count == 0) {
-        append_rule(out, "net.connect.com.example.packages.443");
+    if (hosts->names.count == 0) {
+        append_rule(out, "packages.example.com:443");
     }
-    for (size_t index = 0; index < hosts->actions.count; index++) {
+    for (size_t index = 0; index < hosts->names.count; index++) {
         const char *file = hosts->files.items[index];
         if (index == 0 || !text_equal(file, hosts->files.items[index - 1])) {
             buffer_printf(out, "            // For %s:\n", file);
         }
-        append_rule(out, hosts->actions.items[index]);
+        append_rule(out, hosts->names.items[index]);
     }
     buffer_append_text(out, closing);
 }
 
 void starter_hosts_finish(struct starter_hosts *hosts)
 {
-    strings_finish(&hosts->actions);
+    strings_finish(&hosts->names);
     strings_finish(&hosts->files);
 }

@@ -4,9 +4,9 @@
 #include "common/base/buffer.h"
 #include "common/base/strings.h"
 
-/* The actions that would let a project fetch its dependencies, and the file that suggests each. */
+/* Each HOST:PORT that a project fetches its dependencies from, and the file that names it. */
 struct starter_hosts {
-    struct strings actions;
+    struct strings names;
     struct strings files;
 };
 

@@ -57,6 +57,44 @@ char *action_exec_workspace(const char *relative_path)
     return buffer_steal(&name);
 }
 
+int action_of_program(const char *program, char **action, struct error *error)
+{
+    AUTO_FREE char *bounded = xasprintf("/%s/", program);
+    const char *name = path_base(program);
+    if (strpbrk(program, "*?") != NULL) {
+        return error_set(error,
+                         "'%.200s' is a pattern, and a program is named in full. For every "
+                         "program, use the action exec.*",
+                         program);
+    }
+    if (program[0] == '\0' || text_ends_with(bounded, "/./") || text_ends_with(bounded, "/../") ||
+        text_ends_with(program, "/")) {
+        return error_set(error, "'%.200s' is not the name of a program", program);
+    }
+    if (program[0] == '/' || program[0] == '~' || strstr(bounded, "/../") != NULL) {
+        return error_set(error,
+                         "'%.200s' is a path. A program outside the project goes by its name "
+                         "alone, as in \"%.200s\", wherever it is",
+                         program, name);
+    }
+    /* The first word of "rm -rf /" has no slash, though the text has. */
+    if (strcspn(program, " \t") < strcspn(program, "/")) {
+        return error_set(
+            error,
+            "'%.200s' is more than a program's name, and rules do not see "
+            "arguments%s",
+            program,
+            text_starts_with(program, "git ") ? ". For git, use an action such as git.push" : "");
+    }
+    AUTO_FREE char *made =
+        strchr(program, '/') != NULL ? action_exec_workspace(program) : action_exec_path(program);
+    if (action_check_name(made, error) < 0) {
+        return -1;
+    }
+    *action = STEAL(made);
+    return 0;
+}
+
 static bool git_option_takes_next_word(const char *option)
 {
     static const char *const options[] = {
@@ -158,16 +196,21 @@ bool action_matches(const char *pattern, const char *name)
 
 bool action_has_host_and_port(const char *name)
 {
-    return text_starts_with(name, "net.connect.") || text_starts_with(name, "model.endpoint.");
+    return text_starts_with(name, ACTION_CONNECT ".") ||
+           text_starts_with(name, ACTION_ENDPOINT ".");
 }
 
-size_t action_host_length(const char *action)
+const char *action_host_family(const char *name)
 {
-    if (!action_has_host_and_port(action) || action_port(action) == 0) {
-        return 0;
+    if (action_has_host_and_port(name)) {
+        return text_starts_with(name, ACTION_CONNECT) ? ACTION_CONNECT : ACTION_ENDPOINT;
     }
-    size_t length = (size_t)(strrchr(action, '.') - action);
-    /* A rule that ends in digits names a port, so it says nothing about host 443.example.com. */
-    const char *label = (const char *)memrchr(action, '.', length) + 1;
-    return label + strspn(label, "0123456789") == action + length ? 0 : length;
+    return text_starts_with(name, ACTION_FETCH ".") ? ACTION_FETCH : NULL;
+}
+
+bool action_ends_in_digits(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    const char *label = dot != NULL ? dot + 1 : name;
+    return label[0] != '\0' && label[strspn(label, "0123456789")] == '\0';
 }

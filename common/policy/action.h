@@ -5,6 +5,12 @@
 
 #include <stdint.h>
 
+#define ACTION_CONNECT "net.connect"
+#define ACTION_LOCALHOST "net.connect.localhost"
+#define ACTION_SERVE "net.serve"
+#define ACTION_FETCH "net.fetch"
+#define ACTION_ENDPOINT "model.endpoint"
+
 /* "prefix.LABEL". In the label, '.', '%', '*', controls and malformed UTF-8 become %XX. */
 NEVER_NULL char *action_join(const char *prefix, const char *label);
 
@@ -13,6 +19,12 @@ NEVER_NULL char *action_exec_path(const char *program);
 
 /* exec.workspace.DIR.FILE, from a project-relative path. "." and ".." are folded by name. */
 NEVER_NULL char *action_exec_workspace(const char *relative_path);
+
+/*
+ * The action for a program as people write it: exec.path for "python3.11", and exec.workspace for
+ * "./tools/gen.sh". The error for any other text says what to write.
+ */
+int action_of_program(const char *program, char **action, struct error *error);
 
 /*
  * git.SUBCOMMAND for a NULL-terminated command line, looking past git's own options. NULL unless
@@ -38,5 +50,8 @@ bool action_matches(const char *pattern, const char *name);
 /* Whether the name is under net.connect or model.endpoint, and so ends in HOST.PORT. */
 bool action_has_host_and_port(const char *name);
 
-/* The length of an action without its port, or 0 if no rule can name just its host. */
-size_t action_host_length(const char *action);
+/* ACTION_CONNECT, ACTION_FETCH or ACTION_ENDPOINT if the name is below one, and otherwise NULL. */
+const char *action_host_family(const char *name);
+
+/* Whether the last label is a number. */
+bool action_ends_in_digits(const char *name);

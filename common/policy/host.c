@@ -2,11 +2,14 @@
 
 #include "common/base/strings.h"
 #include "common/base/text.h"
+#include "common/policy/action.h"
 
 #include <arpa/inet.h>
 #include <string.h>
 
 enum { LONGEST_LABEL = 63 };
+
+static const struct policy_host localhost = {.name = "localhost", .is_loopback = true};
 
 static void set_ipv4(const uint8_t address[4], struct policy_host *host)
 {
@@ -88,6 +91,140 @@ int policy_host_parse(const char *text, struct policy_host *host, struct error *
     return 0;
 }
 
+bool policy_host_from_labels(const char *labels, size_t length, struct policy_host *host)
+{
+    char name[HOST_NAME_SIZE];
+    if (length >= sizeof(name)) {
+        return false;
+    }
+    for (size_t start = 0, end = 0; start <= length; start = ++end) {
+        while (end < length && labels[end] != '.') {
+            end++;
+        }
+        memcpy(name + length - end, labels + start, end - start);
+        name[length - start] = start > 0 ? '.' : '\0';
+    }
+    struct error ignored;
+    return policy_host_parse(name, host, &ignored) == 0 && text_equal(host->name, name);
+}
+
+/* Cuts any ":PORT" off the text. The colons of an IPv6 address without brackets are no port. */
+static int take_port(char *text, uint16_t *port, struct error *error)
+{
+    char *colon = strrchr(text, ':');
+    if (colon == NULL || (colon != strchr(text, ':') && colon[-1] != ']')) {
+        return 0;
+    }
+    uint64_t number = 0;
+    if (!text_parse_unsigned(colon + 1, UINT16_MAX, &number) || number == 0) {
+        return error_set(error,
+                         "in '%.200s', the port must be a number from 1 to 65535. For any "
+                         "port, leave it out",
+                         text);
+    }
+    *colon = '\0';
+    *port = (uint16_t)number;
+    return 0;
+}
+
+static int refuse_url(const char *text, struct error *error)
+{
+    struct policy_hosts meant;
+    bool has_scheme = strstr(text, "://") != NULL;
+    AUTO_FREE char *url = xasprintf("%s%s", has_scheme ? "" : "any://", text);
+    if (policy_hosts_from_url(url, &meant, error) < 0) {
+        return -1;
+    }
+    if (!has_scheme && meant.host.is_address) {
+        return error_set(error, "'%.200s' is not one address, and a rule cannot name a range",
+                         text);
+    }
+    meant.port = meant.port == 80 || meant.port == 443 ? 0 : meant.port;
+    AUTO_FREE char *better = policy_hosts_text(&meant);
+    return error_set(error, "'%.200s' is a URL, and a rule covers the whole host. Write \"%s\"",
+                     text, better);
+}
+
+int policy_hosts_parse(const char *text, struct policy_hosts *hosts, struct error *error)
+{
+    struct policy_hosts parsed = {0};
+    AUTO_FREE char *name = xstrdup(text);
+    if (strchr(text, '/') != NULL) {
+        return refuse_url(text, error);
+    }
+    if (take_port(name, &parsed.port, error) < 0) {
+        return -1;
+    }
+    parsed.with_subdomains = text_starts_with(name, "*.") || text_equal(name, "*");
+    const char *domain = name + (text_starts_with(name, "*.") ? 2 : 0);
+    if (!text_equal(name, "*") && (domain[0] == '.' || strchr(domain, '*') != NULL)) {
+        return error_set(error,
+                         "'%.200s' is not a host. A domain with all the hosts below it is "
+                         "written like \"*.example.com\"",
+                         text);
+    }
+    if (!text_equal(name, "*") && policy_host_parse(domain, &parsed.host, error) < 0) {
+        return -1;
+    }
+    if (parsed.with_subdomains && parsed.host.is_address) {
+        return error_set(error, "in '%.200s', an address has no hosts below it", text);
+    }
+    if (parsed.host.is_loopback) {
+        parsed = (struct policy_hosts){localhost, false, parsed.port};
+    }
+    *hosts = parsed;
+    return 0;
+}
+
+int policy_hosts_from_url(const char *url, struct policy_hosts *hosts, struct error *error)
+{
+    static const struct {
+        const char *start;
+        uint16_t port;
+    } schemes[] = {{"https://", 443}, {"http://", 80}, {"ssh://", 22}};
+    const char *start = strstr(url, "://");
+    if (start == NULL) {
+        return error_set(error, "'%.200s' is not a URL", url);
+    }
+    start += strlen("://");
+    AUTO_FREE char *authority = xstrndup(start, strcspn(start, "/?#"));
+    const char *at = strrchr(authority, '@');
+    if (policy_hosts_parse(at != NULL ? at + 1 : authority, hosts, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; hosts->port == 0 && index < ARRAY_LENGTH(schemes); index++) {
+        if (strncasecmp(url, schemes[index].start, strlen(schemes[index].start)) == 0) {
+            hosts->port = schemes[index].port;
+        }
+    }
+    return 0;
+}
+
+char *policy_hosts_text(const struct policy_hosts *hosts)
+{
+    const char *name = hosts->host.name;
+    struct buffer text = {0};
+    if (hosts->with_subdomains) {
+        buffer_append_text(&text, name[0] != '\0' ? "*." : "*");
+    }
+    buffer_printf(&text, strchr(name, ':') != NULL ? "[%s]" : "%s", name);
+    if (hosts->port != 0) {
+        buffer_printf(&text, ":%u", hosts->port);
+    }
+    return buffer_steal(&text);
+}
+
+char *policy_hosts_action(const char *family, const struct policy_hosts *hosts)
+{
+    AUTO_FREE char *name = policy_host_action(family, &hosts->host, 0);
+    /* Final digits would be read as a port. */
+    bool needs_star = hosts->with_subdomains || (hosts->port == 0 && action_ends_in_digits(name) &&
+                                                 !text_equal(family, ACTION_FETCH));
+    const char *star = needs_star ? ".*" : "";
+    return hosts->port != 0 ? xasprintf("%s%s.%u", name, star, hosts->port)
+                            : xasprintf("%s%s", name, star);
+}
+
 char *policy_host_action(const char *prefix, const struct policy_host *host, uint16_t port)
 {
     AUTO_STRINGS struct strings labels = {0};
@@ -105,6 +242,5 @@ char *policy_host_action(const char *prefix, const struct policy_host *host, uin
 
 char *policy_host_connect_action(const struct policy_host *host, uint16_t port)
 {
-    static const struct policy_host localhost = {.name = "localhost", .is_loopback = true};
-    return policy_host_action("net.connect", host->is_loopback ? &localhost : host, port);
+    return policy_host_action(ACTION_CONNECT, host->is_loopback ? &localhost : host, port);
 }

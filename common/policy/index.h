@@ -4,11 +4,14 @@
  */
 #pragma once
 
-#include "common/policy/policy.h"
+#include "common/policy/term.h"
 
 /* The rules must outlive the index. */
 NEVER_NULL struct rule_index *rule_index_create(const struct policy_rule *rules, size_t count);
 void rule_index_destroy(struct rule_index *index);
+
+/* The terms of all its rules, in their order. */
+const struct terms *rule_index_terms(const struct rule_index *index);
 
 /* Which rules may match with a decision that needs no person: allow or agent_review. */
 enum rule_grants {
@@ -17,6 +20,6 @@ enum rule_grants {
     GRANTS_NONE,
 };
 
-/* The winning rule, or NULL. */
-const struct policy_rule *rule_index_find(const struct rule_index *index,
-                                          const struct policy_key *key, enum rule_grants grants);
+/* The winning term, or NULL. */
+const struct term *rule_index_find(const struct rule_index *index, const struct lookup *lookup,
+                                   enum rule_grants grants);

@@ -34,6 +34,24 @@ static struct policy_layer *layer_freeze(struct policy_layer *layer)
     return layer;
 }
 
+/* An address that cannot be read names nothing, and a session refuses it too. */
+static struct policy_layer *list_endpoints(const struct policy_layer *defaults)
+{
+    struct policy_layer *layer = layer_create(POLICY_LAYER_DEFAULTS, defaults->name, "", 0);
+    for (size_t index = 0; index < defaults->providers.count; index++) {
+        const struct policy_provider *provider = &defaults->providers.items[index];
+        const char *url = provider->base_url != NULL ? provider->base_url
+                                                     : policy_provider_usual_url(provider->kind);
+        struct policy_hosts address;
+        if (url != NULL && policy_hosts_from_url(url, &address, &(struct error){0}) == 0 &&
+            !address.with_subdomains) {
+            *ARRAY_PUSH(layer->rules, layer->rule_count) = (struct policy_rule){
+                .action = policy_hosts_action(ACTION_ENDPOINT, &address), .decision = POLICY_ALLOW};
+        }
+    }
+    return layer_freeze(layer);
+}
+
 int policy_layer_parse(enum policy_layer_kind kind, const char *name, const char *bytes,
                        size_t length, struct policy_layer **layer, struct error *error)
 {
@@ -52,21 +70,11 @@ int policy_layer_parse(enum policy_layer_kind kind, const char *name, const char
     if (kind != POLICY_LAYER_ORG) {
         policy_layer_release(&parsed->defaults);
     }
+    if (parsed->defaults != NULL) {
+        parsed->endpoints = list_endpoints(parsed->defaults);
+    }
     *layer = layer_freeze(STEAL(parsed));
     return 0;
-}
-
-static int parse_short_rule(const char *text, struct policy_rule *rule, struct error *error)
-{
-    const char *equals = strrchr(text, '=');
-    if (equals == NULL) {
-        return error_set(error, "expected ACTION=DECISION, such as git.push=deny");
-    }
-    rule->action = xstrndup(text, (size_t)(equals - text));
-    if (action_check_pattern(rule->action, error) < 0) {
-        return -1;
-    }
-    return policy_decision_parse(equals + 1, &rule->decision, error);
 }
 
 int policy_layer_from_rules(enum policy_layer_kind kind, const char *name,
@@ -84,7 +92,7 @@ int policy_layer_from_rules(enum policy_layer_kind kind, const char *name,
         layer_create(kind, name, buffer_text(&text), text.length);
     for (size_t index = 0; index < rules->count; index++) {
         struct policy_rule *rule = ARRAY_PUSH(made->rules, made->rule_count);
-        if (parse_short_rule(rules->items[index], rule, error) < 0) {
+        if (policy_rule_parse_short(rules->items[index], rule, error) < 0) {
             return error_wrap(error, "%s %.200s", name, rules->items[index]);
         }
     }
@@ -158,12 +166,7 @@ struct policy_layer *policy_layer_retain(struct policy_layer *layer)
 static void layer_destroy(struct policy_layer *layer)
 {
     for (size_t index = 0; index < layer->rule_count; index++) {
-        struct policy_rule *rule = &layer->rules[index];
-        free(rule->action);
-        free(rule->tool);
-        free(rule->model);
-        free(rule->agent_kind);
-        free(rule->reason);
+        policy_rule_finish(&layer->rules[index]);
     }
     free(layer->rules);
     rule_index_destroy(layer->index);
@@ -176,6 +179,7 @@ static void layer_destroy(struct policy_layer *layer)
     }
     free(layer->statements);
     policy_layer_release(&layer->defaults);
+    policy_layer_release(&layer->endpoints);
     free(layer->record.subject);
     free(layer->record.issuer);
     free(layer->name);
@@ -188,21 +192,4 @@ void policy_layer_release(struct policy_layer **layer)
     if (released != NULL && --released->references == 0) {
         layer_destroy(released);
     }
-}
-
-char *policy_rule_describe(const struct policy_rule *rule)
-{
-    const char *const parts[][2] = {
-        {"tool", rule->tool},
-        {"model", rule->model},
-        {"agent kind", rule->agent_kind},
-    };
-    struct buffer text = {0};
-    buffer_append_text(&text, rule->action != NULL ? rule->action : "every action");
-    for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
-        if (parts[index][1] != NULL) {
-            buffer_printf(&text, ", %s %s", parts[index][0], parts[index][1]);
-        }
-    }
-    return buffer_steal(&text);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/crypto/digest.h"
-#include "common/policy/decision.h"
 #include "common/policy/project.h"
 #include "common/policy/provider.h"
+#include "common/policy/rule.h"
 #include "common/policy/settings.h"
 
 enum {
@@ -25,17 +25,6 @@ enum policy_layer_kind {
     POLICY_LAYER_GROUP,
     POLICY_LAYER_CEILING, /* Given with --ceiling. */
     POLICY_LAYER_PROMISE, /* Made with restrict_self. */
-};
-
-struct policy_rule {
-    char *action; /* Each of the four is a name, a pattern, or NULL to match everything. */
-    char *tool;
-    char *model;
-    char *agent_kind;
-    enum policy_decision decision;
-    char *reason; /* May be NULL. */
-    size_t line;  /* 0 if the rule is not from a file. */
-    size_t column;
 };
 
 /* Where a layer states a setting that can refuse something. */
@@ -73,6 +62,7 @@ struct policy_layer {
     struct policy_project project;
     struct policy_record record;
     struct policy_layer *defaults;     /* Of org.zon; may be NULL. */
+    struct policy_layer *endpoints;    /* Allows the address of each provider in `defaults`. */
     struct policy_providers providers; /* Of a defaults layer. */
 
     struct rule_index *index;
@@ -88,7 +78,10 @@ struct policy_layer {
 int policy_layer_parse(enum policy_layer_kind kind, const char *name, const char *bytes,
                        size_t length, struct policy_layer **layer, struct error *error);
 
-/* Makes FLAGS or a PROMISE from "ACTION=DECISION" strings. Its bytes are those, one to a line. */
+/*
+ * Makes FLAGS or a PROMISE from "ACTION=DECISION" strings, in which "host:HOST" or "program:NAME"
+ * can stand for the action. Its bytes are those strings, one to a line.
+ */
 int policy_layer_from_rules(enum policy_layer_kind kind, const char *name,
                             const struct strings *rules, struct policy_layer **layer,
                             struct error *error);
@@ -114,6 +107,3 @@ struct policy_layer *policy_layer_retain(struct policy_layer *layer);
 
 /* Drops the reference in `*layer`, if any, and sets it to NULL. */
 void policy_layer_release(struct policy_layer **layer);
-
-/* What a rule matches, for people: "net.*, tool run_command", or "every action". */
-NEVER_NULL char *policy_rule_describe(const struct policy_rule *rule);

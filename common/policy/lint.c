@@ -2,189 +2,162 @@
 
 #include "common/base/text.h"
 #include "common/policy/action.h"
+#include "common/policy/catalogue.h"
+#include "common/policy/lint_action.h"
 #include "common/policy/verdict.h"
+#include "common/zon/write.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/*
- * Every action that Chock asks. NAME is any one label, PORT is a port, and PATH and HOST are one or
- * more labels and come last. A HOST may end in a port.
- */
-static const char *const shapes[] = {
-    "call.read_file",
-    "call.list_directory",
-    "call.glob",
-    "call.grep",
-    "call.write_file",
-    "call.edit_file",
-    "call.read_output",
-    "call.stop_command",
-    "call.ask_user",
-    "call.restrict_self",
-    "call.spawn_agent",
-    "exec.path.NAME",
-    "exec.workspace.PATH",
-    "git.NAME",
-    "net.connect.HOST",
-    "net.serve.PORT",
-    "net.fetch.HOST",
-    "mcp.NAME.tool.NAME",
-    "mcp.NAME.network",
-    "secret.use.NAME",
-    "provider.NAME",
-    "provider.NAME.NAME",
-    "model.endpoint.HOST",
-    "model.tool.NAME",
-    "workspace.apply",
-    "workspace.integrate",
-    "sandbox.jit",
-    "sandbox.ptrace",
-    "sandbox.clipboard",
-    "sandbox.clipboard_read",
-    "sandbox.terminal_files",
-    "sandbox.read_paths",
-    "sandbox.pass_env",
-    NULL,
-};
-
-static bool label_is(const char *text, const char *label)
+/* Says what to write instead: in a file, or else in the short form of a flag or a promise. */
+static char *describe_fault(const struct lint_fault *fault, bool in_file)
 {
-    size_t length = strcspn(text, ".");
-    return strcspn(label, ".") == length && strncmp(text, label, length) == 0;
-}
-
-static bool is_host(const char *labels)
-{
-    return labels[strspn(labels, "abcdefghijklmnopqrstuvwxyz0123456789-_:.*")] == '\0';
-}
-
-static bool fits_shape(const char *pattern, const char *shape)
-{
-    for (const char *label = pattern;; label++, shape++) {
-        if (text_equal(label, "*") || text_equal(shape, "PATH")) {
-            return true;
-        }
-        if (text_equal(shape, "HOST")) {
-            return is_host(label);
-        }
-        if (text_equal(shape, "PORT")) {
-            return strchr(label, '.') == NULL && action_port(pattern) != 0;
-        }
-        if (!label_is(shape, "NAME") && !label_is(shape, label)) {
-            return false;
-        }
-        label = strchrnul(label, '.');
-        shape = strchrnul(shape, '.');
-        if (*label == '\0' || *shape == '\0') {
-            return *label == *shape;
-        }
+    struct buffer text = {0};
+    const char *field = fault->host != NULL ? "host" : "program";
+    const char *value = fault->host != NULL ? fault->host : fault->program;
+    buffer_append_text(&text, fault->why);
+    if (value != NULL && in_file) {
+        buffer_printf(&text, ". Write .%s = ", field);
+        zon_append_string(&text, value);
+    } else if (value != NULL) {
+        buffer_printf(&text, ". Write %s:%s", field, value);
     }
-}
-
-static bool is_asked(const char *pattern)
-{
-    for (const char *const *shape = shapes; *shape != NULL; shape++) {
-        if (fits_shape(pattern, *shape)) {
-            return true;
-        }
+    if (fault->action != NULL) {
+        buffer_printf(&text, value != NULL ? ", or the action %s" : ". Did you mean %s?",
+                      fault->action);
     }
-    return false;
-}
-
-/* What follows the prefix of an action that names a host, or NULL. */
-static const char *host_part(const char *pattern)
-{
-    if (!action_has_host_and_port(pattern) && !text_starts_with(pattern, "net.fetch.")) {
-        return NULL;
-    }
-    return strchr(strchr(pattern, '.') + 1, '.') + 1;
-}
-
-static bool is_common_ending(const char *label)
-{
-    return label_is(label, "com") || label_is(label, "org") || label_is(label, "net") ||
-           label_is(label, "io");
-}
-
-/* Whether a host reads like example.com.443, and not like com.example.443 or uk.org.example. */
-static bool looks_forwards(const char *host)
-{
-    AUTO_STRINGS struct strings labels = {0};
-    strings_split(&labels, host, strlen(host), '.');
-    size_t count = labels.count - (action_port(host) != 0 || text_ends_with(host, "*") ? 1 : 0);
-    return count > 1 && is_common_ending(labels.items[count - 1]) && !is_common_ending(host) &&
-           strlen(labels.items[0]) > 2;
-}
-
-/* A spelling of the pattern that is asked, or NULL. */
-static char *respell(const char *pattern)
-{
-    AUTO_FREE char *below = xasprintf("%s.*", pattern);
-    if (strchr(pattern, '*') == NULL && is_asked(below)) {
-        return STEAL(below);
-    }
-    const char *near = text_suggest(pattern, shapes);
-    if (near != NULL && strpbrk(near, "NPH") == NULL) {
-        return xstrdup(near);
-    }
-    const char *dot = strrchr(pattern, '.');
-    if (dot == NULL || dot[1] == '*') {
-        return NULL;
-    }
-    AUTO_FREE char *joined = xasprintf("%.*s%%2E%s", (int)(dot - pattern), pattern, dot + 1);
-    return is_asked(joined) ? STEAL(joined) : NULL;
+    return buffer_steal(&text);
 }
 
 char *policy_lint_action(const char *pattern)
 {
-    const char *host = host_part(pattern);
-    if (host != NULL) {
-        bool fits = is_host(host) && !looks_forwards(host);
-        return fits ? NULL
-                    : xstrdup("a host is written last label first and in lower case, so that "
-                              "git.example.com is com.example.git");
-    }
-    if (is_asked(pattern)) {
+    AUTO_LINT_FAULT struct lint_fault fault = lint_action(pattern);
+    free(STEAL(fault.host));
+    free(STEAL(fault.program));
+    return fault.why != NULL ? describe_fault(&fault, false) : NULL;
+}
+
+static char *lint_tool(const struct policy_rule *rule)
+{
+    const char *tool = rule->tool;
+    if (tool == NULL || catalogue_tool_asks(tool, rule->action) ||
+        (rule->hosts != NULL && catalogue_tool_asks(tool, ACTION_FETCH ".*"))) {
         return NULL;
     }
-    AUTO_FREE char *better = respell(pattern);
-    return better != NULL ? xasprintf("Chock never asks that. Did you mean %s?", better)
-                          : xstrdup("Chock never asks that");
+    if (catalogue_tool_asks(tool, NULL)) {
+        return xasprintf("the tool %s never asks that. Leave .tool out", tool);
+    }
+    const char *near = catalogue_tool_near(tool);
+    return near != NULL
+               ? xasprintf("Chock has no tool %s. Did you mean %s?", tool, near)
+               : xasprintf("Chock has no tool %s. Every command, a wrapped agent included, "
+                           "is run by " POLICY_COMMAND_TOOL,
+                           tool);
+}
+
+/* Whether the rule tries to grant a local port in a way that cannot. */
+static const char *lint_local_grant(const struct policy_layer *layer,
+                                    const struct policy_rule *rule)
+{
+    if (policy_layer_kind_caps(layer->kind) || rule->decision <= POLICY_ASK ||
+        rule->action == NULL) {
+        return NULL;
+    }
+    bool is_loopback = text_equal(rule->action, ACTION_LOCALHOST) ||
+                       text_starts_with(rule->action, ACTION_LOCALHOST ".");
+    if (is_loopback && layer->kind == POLICY_LAYER_DEFAULTS) {
+        return "only a project's chock.zon or a flag can grant a port of the loopback";
+    }
+    return (is_loopback || text_starts_with(rule->action, ACTION_SERVE ".")) &&
+                   action_port(rule->action) == 0
+               ? "a local port is granted only by its number"
+               : NULL;
+}
+
+static bool is_written_as_action(const struct policy_rule *rule)
+{
+    return rule->action != NULL && rule->host == NULL && rule->program == NULL;
+}
+
+/* Why the rule's action and tool are never in one key, or NULL. */
+static char *lint_key(const struct policy_rule *rule)
+{
+    AUTO_LINT_FAULT struct lint_fault fault =
+        is_written_as_action(rule) ? lint_action(rule->action) : (struct lint_fault){0};
+    return fault.why != NULL ? describe_fault(&fault, rule->line > 0) : lint_tool(rule);
 }
 
 static void remark_on(const struct policy_layer *layer, const struct policy_rule *rule,
                       const char *remark, struct strings *remarks)
 {
+    AUTO_FREE char *subject = policy_rule_describe(rule);
     if (rule->line > 0) {
-        strings_addf(remarks, "%s:%zu:%zu: %s", layer->name, rule->line, rule->column, remark);
+        strings_addf(remarks, "%s:%zu:%zu: %s %s", layer->name, rule->line, rule->column, subject,
+                     remark);
     } else {
-        strings_addf(remarks, "%s: %s", layer->name, remark);
+        strings_addf(remarks, "%s: %s %s", layer->name, subject, remark);
     }
 }
 
-/* Whether the rule tries to grant a local port without naming it. */
-static bool grants_no_port(const struct policy_layer *layer, const struct policy_rule *rule)
+static void remark_if_dead(const struct policy_layer *layer, const struct policy_rule *rule,
+                           const char *why, struct strings *remarks)
 {
-    return !policy_layer_kind_caps(layer->kind) && rule->decision > POLICY_ASK &&
-           action_port(rule->action) == 0 &&
-           (text_equal(rule->action, "net.connect.localhost") ||
-            text_starts_with(rule->action, "net.connect.localhost.") ||
-            text_starts_with(rule->action, "net.serve."));
+    if (why != NULL) {
+        AUTO_FREE char *remark = xasprintf("matches nothing: %s", why);
+        remark_on(layer, rule, remark, remarks);
+    }
 }
 
 void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks)
 {
     for (size_t index = 0; index < layer->rule_count; index++) {
         const struct policy_rule *rule = &layer->rules[index];
-        if (rule->action == NULL) {
-            continue;
+        AUTO_FREE char *why = lint_key(rule);
+        remark_if_dead(layer, rule, why != NULL ? why : lint_local_grant(layer, rule), remarks);
+    }
+}
+
+/* A project may share its chock.zon with the chock.ws harness, whose actions are not all ours. */
+static bool is_for_another_program(const struct policy_rule *rule)
+{
+    if (rule->tool != NULL && catalogue_is_harness_tool(rule->tool)) {
+        return true;
+    }
+    return rule->action != NULL && !catalogue_has_action(rule->action) &&
+           (catalogue_is_harness_action(rule->action) ||
+            catalogue_family_near(rule->action) == NULL);
+}
+
+int policy_lint_restrictions(const struct policy_layer *layer, struct error *error)
+{
+    AUTO_STRINGS struct strings remarks = {0};
+    for (size_t index = 0; index < layer->rule_count; index++) {
+        const struct policy_rule *rule = &layer->rules[index];
+        if (rule->decision != POLICY_ALLOW && !is_for_another_program(rule)) {
+            AUTO_FREE char *why = lint_key(rule);
+            remark_if_dead(layer, rule, why, &remarks);
         }
-        AUTO_FREE char *why = policy_lint_action(rule->action);
-        if (why == NULL && grants_no_port(layer, rule)) {
-            why = xstrdup("a local port is granted only by its number");
-        }
-        if (why != NULL) {
-            AUTO_FREE char *remark = xasprintf("%s matches nothing: %s", rule->action, why);
+    }
+    if (remarks.count > 1) {
+        return error_set(error, "%s (and %zu more: see 'chock policy check FILE')",
+                         remarks.items[0], remarks.count - 1);
+    }
+    return remarks.count > 0 ? error_set(error, "%s", remarks.items[0]) : 0;
+}
+
+void policy_lint_doubts(const struct policy_layer *layer, struct strings *remarks)
+{
+    for (size_t index = 0; index < layer->rule_count; index++) {
+        const struct policy_rule *rule = &layer->rules[index];
+        AUTO_FREE char *host =
+            is_written_as_action(rule) && action_host_family(rule->action) != NULL
+                ? lint_host_if_doubtful(rule->action)
+                : NULL;
+        if (host != NULL) {
+            AUTO_FREE char *remark = xasprintf("is about %s, since an action names a host last "
+                                               "label first. A .host leaves no doubt",
+                                               host);
             remark_on(layer, rule, remark, remarks);
         }
     }
@@ -193,16 +166,19 @@ void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks
 static void lint_overruled_rule(const struct policy *policy, const struct policy_layer *layer,
                                 const struct policy_rule *rule, struct strings *remarks)
 {
-    /* As a key, "a.*" stands for a name below "a" that no more specific rule mentions. */
-    struct policy_key key = {rule->action, rule->tool, rule->model, rule->agent_kind};
+    AUTO_FREE char *action = policy_rule_example(rule);
+    if (action == NULL) {
+        return;
+    }
+    struct policy_key key = {action, rule->tool, rule->model, rule->agent_kind};
     struct policy_verdict verdict = policy_decide(policy, &key);
     if (verdict.source == NULL || verdict.source == layer || verdict.decision >= rule->decision) {
         return;
     }
     AUTO_FREE char *place = policy_rule_place(verdict.source, verdict.rule);
-    AUTO_FREE char *remark = xasprintf("%s says %s, but %s narrows it to %s", rule->action,
-                                       policy_decision_name(rule->decision), place,
-                                       policy_decision_name(verdict.decision));
+    AUTO_FREE char *remark =
+        xasprintf("says %s, but %s narrows it to %s", policy_decision_name(rule->decision), place,
+                  policy_decision_name(verdict.decision));
     remark_on(layer, rule, remark, remarks);
 }
 
@@ -212,9 +188,7 @@ void policy_lint_overruled(const struct policy *policy, struct strings *remarks)
         const struct policy_layer *layer = policy_layer_at(policy, position);
         for (size_t index = 0; layer->kind <= POLICY_LAYER_PROJECT && index < layer->rule_count;
              index++) {
-            if (layer->rules[index].action != NULL) {
-                lint_overruled_rule(policy, layer, &layer->rules[index], remarks);
-            }
+            lint_overruled_rule(policy, layer, &layer->rules[index], remarks);
         }
     }
 }

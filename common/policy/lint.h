@@ -9,5 +9,14 @@ char *policy_lint_action(const char *pattern);
 /* Adds a "FILE:LINE:COLUMN: remark" for each rule of the layer that matches nothing. */
 void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks);
 
+/*
+ * Fails if the layer has a rule that was meant to restrict something that Chock does, and matches
+ * nothing. A rule that allows passes, and so does one about what only another program does.
+ */
+int policy_lint_restrictions(const struct policy_layer *layer, struct error *error);
+
+/* Adds a remark for each rule whose action is a host whichever way it is read, such as pub.dev. */
+void policy_lint_doubts(const struct policy_layer *layer, struct strings *remarks);
+
 /* Adds one for each rule of chock.zon or the flags that another layer overrules with a narrower. */
 void policy_lint_overruled(const struct policy *policy, struct strings *remarks);

@@ -1,7 +1,7 @@
 #include "common/policy/policy.h"
 
 #include "common/base/text.h"
-#include "common/policy/index.h"
+#include "common/policy/match.h"
 
 #include <stdlib.h>
 
@@ -190,27 +190,14 @@ struct policy_resources policy_resolve_limits(const struct policy *policy,
     return resources;
 }
 
-static enum rule_grants grants_for(const struct policy_layer *layer, const char *action)
+static struct policy_answer ask_layer(const struct policy_layer *layer, const struct lookup *key)
 {
-    if (policy_layer_kind_caps(layer->kind)) {
-        return GRANTS_ANY;
-    }
-    if (text_starts_with(action, "net.connect.localhost.")) {
-        return layer->kind <= POLICY_LAYER_PROJECT ? GRANTS_EXACT : GRANTS_NONE;
-    }
-    return text_starts_with(action, "net.serve.") ? GRANTS_EXACT : GRANTS_ANY;
-}
-
-static struct policy_answer ask_layer(const struct policy_layer *layer,
-                                      const struct policy_key *key)
-{
-    const struct policy_rule *rule =
-        rule_index_find(layer->index, key, grants_for(layer, key->action));
+    const struct policy_rule *rule = match_rule(match_layer(layer, key));
     return (struct policy_answer){layer, rule, key->agent_kind, rule != NULL};
 }
 
 /* The first match among the layers that can grant, except that a deny of chock.zon always wins. */
-static struct policy_answer ask_project(const struct policy *policy, const struct policy_key *key)
+static struct policy_answer ask_project(const struct policy *policy, const struct lookup *key)
 {
     struct policy_answer first = {.agent_kind = key->agent_kind};
     for (size_t index = 0; index < policy->layer_count; index++) {
@@ -259,10 +246,10 @@ static void fold_in(struct fold *fold, struct policy_answer answer)
     }
 }
 
-typedef void kind_visitor(const struct policy *policy, const struct policy_key *key, void *context);
+typedef void kind_visitor(const struct policy *policy, const struct lookup *key, void *context);
 
 /* Visits the key, and then the same key for each declared parent that is not visited elsewhere. */
-static void visit_lineage(const struct policy *policy, struct policy_key key, kind_visitor *visit,
+static void visit_lineage(const struct policy *policy, struct lookup key, kind_visitor *visit,
                           void *context)
 {
     const struct policy_project *project = policy_project(policy);
@@ -279,9 +266,9 @@ static const char *kind_of(const struct policy_key *key)
 }
 
 static void visit_kinds(const struct policy *policy, const struct policy_key *asked,
-                        kind_visitor *visit, void *context)
+                        uint16_t fetch_port, kind_visitor *visit, void *context)
 {
-    struct policy_key key = *asked;
+    struct lookup key = lookup_of_key(asked, fetch_port);
     key.agent_kind = kind_of(asked);
     visit_lineage(policy, key, visit, context);
     for (size_t index = 0; index < policy->ancestors.count; index++) {
@@ -292,7 +279,7 @@ static void visit_kinds(const struct policy *policy, const struct policy_key *as
     }
 }
 
-static void fold_kind(const struct policy *policy, const struct policy_key *key, void *context)
+static void fold_kind(const struct policy *policy, const struct lookup *key, void *context)
 {
     fold_in(context, ask_project(policy, key));
     for (size_t index = 0; index < policy->layer_count; index++) {
@@ -307,8 +294,14 @@ static void fold_kind(const struct policy *policy, const struct policy_key *key,
 
 struct policy_verdict policy_decide(const struct policy *policy, const struct policy_key *key)
 {
+    return policy_decide_on_port(policy, key, 0);
+}
+
+struct policy_verdict policy_decide_on_port(const struct policy *policy,
+                                            const struct policy_key *key, uint16_t fetch_port)
+{
     struct fold fold = {.decision = POLICY_ALLOW};
-    visit_kinds(policy, key, fold_kind, &fold);
+    visit_kinds(policy, key, fetch_port, fold_kind, &fold);
     const struct policy_answer *answer = &fold.narrowest;
     struct policy_verdict verdict = {.decision = fold.decision, .layer = "none"};
     if (!text_equal(answer->agent_kind, kind_of(key))) {
@@ -330,7 +323,7 @@ struct answers {
     size_t count;
 };
 
-static void explain_kind(const struct policy *policy, const struct policy_key *key, void *context)
+static void explain_kind(const struct policy *policy, const struct lookup *key, void *context)
 {
     struct answers *answers = context;
     const struct policy_layer *chosen = ask_project(policy, key).layer;
@@ -345,8 +338,15 @@ static void explain_kind(const struct policy *policy, const struct policy_key *k
 struct policy_answer *policy_explain(const struct policy *policy, const struct policy_key *key,
                                      size_t *count)
 {
+    return policy_explain_on_port(policy, key, 0, count);
+}
+
+struct policy_answer *policy_explain_on_port(const struct policy *policy,
+                                             const struct policy_key *key, uint16_t fetch_port,
+                                             size_t *count)
+{
     struct answers answers = {0};
-    visit_kinds(policy, key, explain_kind, &answers);
+    visit_kinds(policy, key, fetch_port, explain_kind, &answers);
     *count = answers.count;
     return memory_required(answers.items);
 }

@@ -95,6 +95,10 @@ struct policy_verdict {
 /* The effective decision. Among equally narrow answers it names the one hardest to change. */
 struct policy_verdict policy_decide(const struct policy *policy, const struct policy_key *key);
 
+/* The name of a net.fetch has no port, and is taken to be on 443 unless one is given here. */
+struct policy_verdict policy_decide_on_port(const struct policy *policy,
+                                            const struct policy_key *key, uint16_t fetch_port);
+
 /* What one layer says for one agent kind. */
 struct policy_answer {
     const struct policy_layer *layer;
@@ -106,3 +110,6 @@ struct policy_answer {
 /* Every layer's answer, for the key's kind and then each ancestor's. Free the array. */
 NEVER_NULL struct policy_answer *policy_explain(const struct policy *policy,
                                                 const struct policy_key *key, size_t *count);
+NEVER_NULL struct policy_answer *policy_explain_on_port(const struct policy *policy,
+                                                        const struct policy_key *key,
+                                                        uint16_t fetch_port, size_t *count);

@@ -7,6 +7,16 @@
 
 const char *const policy_provider_kinds[] = {"anthropic", "aiand", "openai-compat", NULL};
 
+const char *policy_provider_usual_url(enum policy_provider_kind kind)
+{
+    static const char *const urls[] = {
+        [POLICY_PROVIDER_ANTHROPIC] = "https://api.anthropic.com/v1",
+        [POLICY_PROVIDER_AIAND] = "https://api.aiand.com/v1",
+        [POLICY_PROVIDER_OPENAI_COMPAT] = NULL,
+    };
+    return urls[kind];
+}
+
 const struct policy_provider *policy_providers_find(const struct policy_providers *providers,
                                                     const char *name)
 {

@@ -13,6 +13,9 @@ enum policy_provider_kind {
 /* As files spell them, in the order above, and then NULL. */
 extern const char *const policy_provider_kinds[];
 
+/* Where a provider of this kind is if nothing says otherwise. NULL for openai-compat. */
+const char *policy_provider_usual_url(enum policy_provider_kind kind);
+
 struct policy_provider {
     char *name;
     enum policy_provider_kind kind;

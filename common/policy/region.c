@@ -6,97 +6,83 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_PORT = 443, SPARE_PORTS = 8000 };
+enum { SPARE_PORTS = 8000 };
 
-void vocabulary_add(struct vocabulary *vocabulary, const struct policy_layer *layer)
+void vocabulary_add(struct vocabulary *vocabulary, const struct term *term)
 {
-    for (size_t index = 0; layer != NULL && index < layer->rule_count; index++) {
-        const struct policy_rule *rule = &layer->rules[index];
-        const char *parts[] = {rule->action, rule->tool, rule->model, rule->agent_kind};
-        for (size_t part = 0; part < REGION_PARTS; part++) {
-            if (parts[part] != NULL) {
-                strings_add(&vocabulary->names, parts[part]);
-            }
+    const struct policy_rule *rule = term->rule;
+    const char *parts[] = {term->name, rule->tool, rule->model, rule->agent_kind};
+    for (size_t part = 0; part < REGION_PARTS; part++) {
+        if (parts[part] != NULL && strstr(parts[part], "other") != NULL) {
+            strings_split(&vocabulary->labels, parts[part], strlen(parts[part]), '.');
         }
     }
+    /* A port that is served is the last label of its action's name. */
+    uint16_t port = term->port != 0 ? term->port : action_port(term->name);
+    vocabulary->ports[port / 8] |= 1U << port % 8;
 }
 
 void vocabulary_close(struct vocabulary *vocabulary)
 {
-    AUTO_STRINGS struct strings labels = {0};
-    for (size_t index = 0; index < vocabulary->names.count; index++) {
-        const char *name = vocabulary->names.items[index];
-        if (strstr(name, "other") != NULL) {
-            strings_split(&labels, name, strlen(name), '.');
-        }
-    }
-    strings_sort(&labels);
-    strings_sort(&vocabulary->names);
+    strings_sort(&vocabulary->labels);
     vocabulary->unused_label = xstrdup("other");
-    for (size_t number = 2; strings_search(&labels, vocabulary->unused_label); number++) {
+    for (size_t number = 2; strings_search(&vocabulary->labels, vocabulary->unused_label);
+         number++) {
         free(vocabulary->unused_label);
         vocabulary->unused_label = xasprintf("other%zu", number);
     }
+    /* The lists that are compared hold far fewer rules than there are ports. */
+    uint16_t port = TERM_USUAL_PORT;
+    for (uint16_t next = SPARE_PORTS; (vocabulary->ports[port / 8] >> port % 8 & 1) != 0; next++) {
+        port = next;
+    }
+    vocabulary->unused_port = port;
 }
 
 void vocabulary_finish(struct vocabulary *vocabulary)
 {
-    strings_finish(&vocabulary->names);
+    strings_finish(&vocabulary->labels);
     free(STEAL(vocabulary->unused_label));
 }
 
-/* The lists that are compared hold far fewer rules than there are ports. */
-static char *add_unused_port(const struct vocabulary *vocabulary, const char *prefix)
+static struct span span_below(const char *text, size_t length, const struct vocabulary *vocabulary)
 {
-    char *action = xasprintf("%s.%d", prefix, USUAL_PORT);
-    for (int port = SPARE_PORTS; strings_search(&vocabulary->names, action); port++) {
-        free(action);
-        action = xasprintf("%s.%d", prefix, port);
-    }
-    return action;
+    char *typical = xasprintf("%.*s.%s", (int)length, text, vocabulary->unused_label);
+    return (struct span){SPAN_BELOW, typical, length};
 }
 
-static char *typical_below(const struct span *span, bool is_action,
-                           const struct vocabulary *vocabulary)
-{
-    if (is_action && text_equal(span->text, "net.serve.*")) {
-        return add_unused_port(vocabulary, "net.serve");
-    }
-    AUTO_FREE char *name =
-        xasprintf("%.*s.%s", (int)span->length, span->text, vocabulary->unused_label);
-    return is_action && action_has_host_and_port(name) ? add_unused_port(vocabulary, name)
-                                                       : STEAL(name);
-}
-
-static struct span make_span(const char *text, size_t part, const struct vocabulary *vocabulary)
+static struct span span_of_part(const char *text, bool may_be_absent,
+                                const struct vocabulary *vocabulary)
 {
     if (text == NULL) {
-        bool may_be_absent = part == REGION_TOOL || part == REGION_MODEL;
         return (struct span){.typical = may_be_absent ? NULL : xstrdup(vocabulary->unused_label)};
     }
-    bool is_action = part == REGION_ACTION;
-    struct span span = {.kind = SPAN_NAME, .text = text, .length = strlen(text)};
-    if (text_ends_with(text, ".*")) {
-        span.kind = SPAN_BELOW;
-        span.length -= 2;
-        span.typical = typical_below(&span, is_action, vocabulary);
-    } else if (is_action && action_has_host_and_port(text) && action_port(text) == 0) {
-        span.kind = SPAN_HOST;
-        span.typical = add_unused_port(vocabulary, text);
-    } else {
-        span.host_length = is_action ? action_host_length(text) : 0;
-        span.typical = xstrdup(text);
-    }
-    return span;
+    return text_ends_with(text, ".*") ? span_below(text, strlen(text) - 2, vocabulary)
+                                      : (struct span){SPAN_NAME, xstrdup(text), strlen(text)};
 }
 
-struct region region_of_rule(const struct policy_rule *rule, const struct vocabulary *vocabulary,
+static struct span span_of_action(const struct term *term, const struct vocabulary *vocabulary)
+{
+    size_t length = strlen(term->name);
+    if (term->reach != TERM_BELOW) {
+        return span_of_part(term->reach != TERM_ANY ? term->name : NULL, false, vocabulary);
+    }
+    if (text_equal(term->name, ACTION_SERVE)) {
+        char *typical = xasprintf(ACTION_SERVE ".%u", vocabulary->unused_port);
+        return (struct span){SPAN_BELOW, typical, length};
+    }
+    return span_below(term->name, length, vocabulary);
+}
+
+struct region region_of_term(const struct term *term, const struct vocabulary *vocabulary,
                              struct span spans[REGION_PARTS])
 {
-    const char *parts[] = {rule->action, rule->tool, rule->model, rule->agent_kind};
-    struct region region;
+    spans[REGION_ACTION] = span_of_action(term, vocabulary);
+    spans[REGION_TOOL] = span_of_part(term->rule->tool, true, vocabulary);
+    spans[REGION_MODEL] = span_of_part(term->rule->model, true, vocabulary);
+    spans[REGION_KIND] = span_of_part(term->rule->agent_kind, false, vocabulary);
+    struct region region = {.port = term->port};
     for (size_t part = 0; part < REGION_PARTS; part++) {
-        spans[part] = make_span(parts[part], part, vocabulary);
         region.parts[part] = &spans[part];
     }
     return region;
@@ -114,21 +100,18 @@ static bool span_holds(const struct span *outer, const struct span *inner)
     if (outer->kind == SPAN_ALL || inner->length < outer->length) {
         return outer->kind == SPAN_ALL;
     }
-    bool fits = false;
-    if (inner->length == outer->length) {
-        fits =
-            inner->kind == outer->kind || (outer->kind == SPAN_BELOW && inner->kind == SPAN_HOST);
-    } else if (outer->kind == SPAN_BELOW) {
-        fits = inner->text[outer->length] == '.';
-    } else {
-        fits = outer->kind == SPAN_HOST && inner->host_length == outer->length;
-    }
-    return fits && memcmp(outer->text, inner->text, outer->length) == 0;
+    bool fits = inner->length == outer->length
+                    ? inner->kind == outer->kind
+                    : outer->kind == SPAN_BELOW && inner->typical[outer->length] == '.';
+    return fits && memcmp(outer->typical, inner->typical, outer->length) == 0;
 }
 
 bool region_intersect(const struct region *left, const struct region *right, struct region *both)
 {
-    struct region found;
+    struct region found = {.port = left->port != 0 ? left->port : right->port};
+    if (right->port != 0 && right->port != found.port) {
+        return false;
+    }
     for (size_t part = 0; part < REGION_PARTS; part++) {
         if (span_holds(left->parts[part], right->parts[part])) {
             found.parts[part] = right->parts[part];
@@ -142,10 +125,14 @@ bool region_intersect(const struct region *left, const struct region *right, str
     return true;
 }
 
-struct policy_key region_typical_key(const struct region *region)
+struct lookup region_typical_key(const struct region *region, const struct vocabulary *vocabulary)
 {
-    return (struct policy_key){
-        .action = region->parts[REGION_ACTION]->typical,
+    const char *name = region->parts[REGION_ACTION]->typical;
+    uint16_t port = region->port != 0 ? region->port : vocabulary->unused_port;
+    return (struct lookup){
+        .name = name,
+        .length = strlen(name),
+        .port = action_host_family(name) != NULL ? port : 0,
         .tool = region->parts[REGION_TOOL]->typical,
         .model = region->parts[REGION_MODEL]->typical,
         .agent_kind = region->parts[REGION_KIND]->typical,

@@ -1,6 +1,7 @@
 #include "common/policy/verdict.h"
 
 #include "common/base/text.h"
+#include "common/policy/action.h"
 
 char *policy_rule_place(const struct policy_layer *layer, const struct policy_rule *rule)
 {
@@ -50,6 +51,11 @@ char *policy_verdict_refusal(const struct policy_verdict *verdict, const char *a
         buffer_printf(&text, "%s the rule for %s (%s)",
                       verdict->decision == POLICY_DENY ? " by" : ", under", rule, place);
     }
+    if (verdict->rule != NULL && text_starts_with(action, ACTION_ENDPOINT ".") &&
+        verdict->rule->action != NULL && text_starts_with(verdict->rule->action, "net.")) {
+        buffer_append_text(&text,
+                           ", since that ceiling does not name the host as a model endpoint");
+    }
     if (verdict->ancestor != NULL) {
         buffer_printf(&text, " for the ancestor agent %s", verdict->ancestor);
     }
@@ -75,6 +81,10 @@ void policy_verdict_to_json(const struct policy_verdict *verdict, cJSON *object)
         json_set_integer(object, "line", (int64_t)verdict->line);
     } else {
         json_set(object, "line", NULL);
+    }
+    if (verdict->rule != NULL && (verdict->rule->host != NULL || verdict->rule->program != NULL)) {
+        AUTO_FREE char *rule = policy_rule_describe(verdict->rule);
+        json_set_string(object, "rule", rule);
     }
     if (verdict->reason != NULL) {
         json_set_string(object, "reason", verdict->reason);

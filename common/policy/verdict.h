@@ -16,5 +16,8 @@ const char *policy_verdict_remedy(const struct policy_verdict *verdict);
 NEVER_NULL char *policy_rule_place(const struct policy_layer *layer,
                                    const struct policy_rule *rule);
 
-/* Sets decision, layer, file and line, the last two null when unknown, and reason if any. */
+/*
+ * Sets decision, layer, file and line, the last two null when unknown. Sets reason if there is one,
+ * and rule for one that was written with a host or a program.
+ */
 void policy_verdict_to_json(const struct policy_verdict *verdict, cJSON *object);

@@ -41,7 +41,7 @@ def test_channels_ceilings_and_rival_rules(machine):
     assert "chock.zon:2" in found["exec.path.id"]["advice"]
     assert found["git.status"]["rule"] is None and "forbids" in found["git.status"]["advice"]
     assert (found["setns"]["channel"], found["setns"]["rule"]) == ("system call", None)
-    assert '"exec.workspace.a\\x22\\x5cb"' in found['exec.workspace.a"\\b']["rule"]
+    assert '"./a\\x22\\x5cb"' in found['exec.workspace.a"\\b']["rule"]
     assert denials(machine, "--since", "0s") == {}
     assert "12h or 7d" in machine.run("chock", "denials", "--since", "week", status=1).stderr
 

@@ -16,11 +16,12 @@ def commands_of(guide):
 
 
 @contextlib.contextmanager
-def following(machine, guide, **options):
+def following(machine, guide, edit=("", ""), **options):
     """Gives what a guide's commands print. What they start runs until the block ends."""
     output = machine.root / f"{guide}.out"
     with output.open("w") as stream:
-        shell = machine.start("bash", "-euxo", "pipefail", "-c", commands_of(guide),
+        commands = commands_of(guide).replace(*edit)
+        shell = machine.start("bash", "-euxo", "pipefail", "-c", commands,
                               stdout=stream, stderr=stream, **options)
     try:
         assert shell.wait(timeout=120) == 0, output.read_text()
@@ -33,8 +34,9 @@ def following(machine, guide, **options):
 def test_the_guides_lead_from_a_new_server_to_an_audited_commit(new_machine, model):
     machine = new_machine()
     (machine.home / "claim").write_text(Server(new_machine()).claim())
-    with following(machine, "platform") as shown:
-        assert "narrows org.zon .deny_read **/*.tfstate" in shown
+    scripted = ('.kind = "anthropic"', f'.kind = "anthropic", .base_url = "{model.url}"')
+    with following(machine, "platform", scripted) as shown:
+        assert "narrows org.zon .rules program terraform" in shown
         assert machine.json("chockctl", "releases", "--json")[-1]["release"] == 4
 
         machine.env["CHOCK_AGENT"] = str(machine.home / "agent")

@@ -19,28 +19,28 @@ POM = """<project>
 
 
 def decision(machine, host):
-    return machine.json("chock", "policy", "explain", f"net.connect.{host}", "--json",
+    return machine.json("chock", "policy", "explain", host, "--json",
                         status=None)["decision"]
 
 
 @pytest.mark.parametrize("name, content, host", [
-    ("package-lock.json", LOCK, "com.example.npm.444"),
+    ("package-lock.json", LOCK, "npm.example.com:444"),
     (".npmrc", "# registry=https://old.example.com\n"
                "@a:registry=https://me:CANARY@NPM.example.com:8443/\n//x/:_authToken=CANARY\n",
-     "com.example.npm.8443"),
-    (".npmrc", "registry=https://me:12/CANARY@npm.example.com/\n", "com.example.npm.443"),
+     "npm.example.com:8443"),
+    (".npmrc", "registry=https://me:12/CANARY@npm.example.com/\n", "npm.example.com:443"),
     ("requirements.txt", "--index-url http://pip.example.com/simple\r\na==1\r\n".encode("utf-16"),
-     "com.example.pip.80"),
-    ("Cargo.lock", 'source = "sparse+https://crates.example.com/"\n', "com.example.crates.443"),
-    ("pom.xml", POM, "com.example.maven.443"),
+     "pip.example.com:80"),
+    ("Cargo.lock", 'source = "sparse+https://crates.example.com/"\n', "crates.example.com:443"),
+    ("pom.xml", POM, "maven.example.com:443"),
     ("Gemfile.lock", "remote: https://bad\\host/\nremote: https://gems.example.com/\n",
-     "com.example.gems.443"),
+     "gems.example.com:443"),
 ])
 def test_hosts_are_offered_and_not_granted(machine, name, content, host):
     project = machine.project({name: content, "sub/file": ""})
     machine.run("chock", "init", cwd=project / "sub")
     text = (project / "chock.zon").read_text()
-    assert re.findall(r'"net\.connect\.([^"]*)"', text) == [host] and "canary" not in text.lower()
+    assert re.findall(r'\.host = "([^"]*)"', text) == [host] and "canary" not in text.lower()
     assert decision(machine, host) != "allow"
     (project / "chock.zon").write_text(re.sub(r"// (\.[{d])", r"\1", text))
     machine.run("chock", "policy", "check")

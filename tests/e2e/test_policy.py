@@ -152,7 +152,7 @@ def test_check_tells_the_kinds_of_file_apart(machine, name, text, kind):
 @pytest.mark.parametrize("action, words", [
     ("nix.build", "never asks"),
     ("workspace.aply", "Did you mean workspace.apply?"),
-    ("exec.path.python3.11", "Did you mean exec.path.python3%2E11?"),
+    ("exec.path.python3.11", "the action exec.path.python3%2E11"),
     ("git", "Did you mean git.*?"),
     ("net.connect.example.com.443", "last label first"),
     ("net.connect.com.Example", "lower case"),

@@ -1,6 +1,7 @@
 /* Builds policies from text, for tests. */
 #pragma once
 
+#include "common/base/text.h"
 #include "common/policy/policy.h"
 #include "tests/unit/unit.h"
 
@@ -23,5 +24,15 @@ static inline void add_rules(struct policy *policy, enum policy_layer_kind kind,
         strings_split(&list, rules, strlen(rules), ' ');
         assert_ok(policy_layer_from_rules(kind, "rules", &list, &layer, &error));
         assert_ok(policy_add(policy, layer, &error));
+    }
+}
+
+/* Writes one part of a rule as a field. An action of "host:HOST" becomes a .host. */
+static inline void write_part(struct buffer *text, const char *field, const char *value)
+{
+    if (value != NULL && text_starts_with(value, POLICY_HOST_PREFIX)) {
+        buffer_printf(text, ", .host = \"%s\"", value + strlen(POLICY_HOST_PREFIX));
+    } else if (value != NULL) {
+        buffer_printf(text, ", .%s = \"%s\"", field, value);
     }
 }

@@ -3,8 +3,8 @@
 #include "common/base/text.h"
 #include "common/policy/diff.h"
 #include "common/policy/paths.h"
+#include "tests/unit/policy/build.h"
 #include "tests/unit/policy/naive.h"
-#include "tests/unit/unit.h"
 
 #define PICK(seed, choices) ((choices)[unit_random((seed), ARRAY_LENGTH(choices))])
 
@@ -21,32 +21,48 @@ static const char *const action_patterns[] = {
     "net.serve.*",
     "net.serve.80",
     "net.connect.*",
-    "net.connect.a",
-    "net.connect.a.*",
-    "net.connect.a.443",
-    "net.connect.a.b",
+    "net.connect.com.a",
+    "net.connect.com.a.*",
+    "net.connect.com.a.443",
+    "net.connect.com.a.b",
     "net.connect.localhost",
     "net.connect.localhost.443",
+    "net.fetch.com.a",
+    "net.fetch.com.a.*",
+    "model.*",
+    "model.endpoint.*",
+    "model.endpoint.com.a",
+    "model.endpoint.com.a.*",
+    "model.endpoint.localhost.443",
+    "host:*:80",
+    "host:a.com",
+    "host:b.a.com:80",
+    "host:*.a.com",
+    "host:*.a.com:443",
+    "host:localhost:443",
 };
 static const char *const name_patterns[] = {NULL, NULL, NULL, NULL, NULL, "t.*", "t.a", "main"};
 
 /* One of each kind that the patterns above, or the shipped defaults, can tell apart. */
+#define ON_PORTS(name) name "1", name "80", name "443"
+#define ON_HOSTS(family, separator)                                       \
+    ON_PORTS(family ".z" separator), ON_PORTS(family ".com.a" separator), \
+        ON_PORTS(family ".com.a.b" separator), ON_PORTS(family ".com.a.z" separator)
 static const char *const actions[] = {
     "z",
     "git.push",
     "git.z",
     "call.z",
+    "model.z",
     "model.tool.z",
     "net.z",
     "net.serve.80",
     "net.serve.1",
-    "net.connect.z.1",
-    "net.connect.a.1",
-    "net.connect.a.443",
-    "net.connect.a.b.1",
-    "net.connect.a.z.1",
-    "net.connect.localhost.1",
-    "net.connect.localhost.443",
+    ON_HOSTS("net.connect", "."),
+    ON_HOSTS("net.fetch", ":"),
+    ON_HOSTS("model.endpoint", "."),
+    ON_PORTS("net.connect.localhost."),
+    ON_PORTS("model.endpoint.localhost."),
 };
 static const char *const names[] = {"z", "t.a", "t.z", "main"};
 
@@ -88,9 +104,7 @@ static void write_rules(const struct naive_list *list, struct buffer *text)
         const struct naive_rule *rule = &list->rules[index];
         buffer_printf(text, ".{ .decision = .%s", decision_name(rule->needs));
         for (int part = 0; part < PART_COUNT; part++) {
-            if (rule->parts[part] != NULL) {
-                buffer_printf(text, ", .%s = \"%s\"", fields[part], rule->parts[part]);
-            }
+            write_part(text, fields[part], rule->parts[part]);
         }
         buffer_append_text(text, "},");
     }
@@ -112,6 +126,7 @@ static struct policy_layer *layer_of(const struct naive_policy *policy, int list
     write_rules(&policy->lists[list], &text);
     if (list == ORG) {
         buffer_append_text(&text, ", .defaults = .{");
+        buffer_append_text(&text, policy->has_provider ? NAIVE_PROVIDERS : "");
         write_rules(&policy->lists[DEFAULTS], &text);
         buffer_append_text(&text, "}");
     }
@@ -134,6 +149,7 @@ static int outcome(const struct naive_policy *policy, const struct naive_policy 
     struct naive_policy silent = {0};
     silent.lists[DEFAULTS] = policy->lists[DEFAULTS];
     silent.lists[ORG] = new->lists[ORG];
+    silent.has_provider = new->has_provider;
     return naive_decide(&silent, key);
 }
 
@@ -142,11 +158,16 @@ static uint64_t step_bit(int before, int after)
     return UINT64_C(1) << (before * (NEEDS_ALL + 1) + after);
 }
 
-/* A bit for each step from one decision to another that some key takes in this direction. */
-static uint64_t brute_force(const struct naive_policy *old, const struct naive_policy *new,
-                            int list, bool widens)
+/* A bit for each step from one decision to another that some key takes. */
+struct steps {
+    uint64_t wider;
+    uint64_t narrower;
+};
+
+static struct steps brute_force(const struct naive_policy *old, const struct naive_policy *new,
+                                int list)
 {
-    uint64_t steps = 0;
+    struct steps steps = {0};
     size_t count = ARRAY_LENGTH(names);
     for (size_t index = 0; index < ARRAY_LENGTH(actions) * count * count * count; index++) {
         const char *key[] = {actions[index / count / count / count],
@@ -154,7 +175,8 @@ static uint64_t brute_force(const struct naive_policy *old, const struct naive_p
                              names[index % count]};
         int before = outcome(old, new, list, key);
         int after = outcome(new, new, list, key);
-        steps |= (widens ? before & ~after : after & ~before) != 0 ? step_bit(before, after) : 0;
+        steps.wider |= (before & ~after) != 0 ? step_bit(before, after) : 0;
+        steps.narrower |= (after & ~before) != 0 ? step_bit(before, after) : 0;
     }
     return steps;
 }
@@ -165,8 +187,13 @@ static uint64_t check_examples(const struct naive_policy *old, const struct naiv
     uint64_t steps = 0;
     for (const cJSON *change = changes->child; change != NULL; change = change->next) {
         const cJSON *example = json_get(change, "example");
-        const char *key[] = {json_string(example, "action"), json_string(example, "tool"),
-                             json_string(example, "model"), json_string(example, "agent_kind")};
+        const char *name = json_string_or(example, "action", "");
+        AUTO_FREE char *action =
+            text_starts_with(name, "net.fetch.")
+                ? xasprintf("%s:%d", name, (int)json_integer(example, "port", 443))
+                : xstrdup(name);
+        const char *key[] = {action, json_string(example, "tool"), json_string(example, "model"),
+                             json_string(example, "agent_kind")};
         if (text_equal(json_string(change, "setting"),
                        list == DEFAULTS ? "defaults.rules" : "rules")) {
             int before = outcome(old, new, list, key);
@@ -185,11 +212,12 @@ TEST(the_diff_finds_what_brute_force_finds_and_nothing_else)
     size_t widenings = 0;
     for (int round = 0; round < ROUNDS * 3; round++) {
         int list = DEFAULTS + round % 3;
-        struct naive_policy old = {0};
+        struct naive_policy old = {.has_provider = unit_random(&seed, 2) == 0};
         for (int each = DEFAULTS; each <= GROUP; each++) {
             mutate(&seed, &old.lists[each], unit_random(&seed, 30));
         }
         struct naive_policy new = old;
+        new.has_provider ^= unit_random(&seed, 4) == 0;
         mutate(&seed, &new.lists[list], 1 + unit_random(&seed, 4));
         mutate(&seed, &new.lists[ORG], unit_random(&seed, 2));
         AUTO_LAYER struct policy_layer *before = layer_of(&old, list == GROUP ? GROUP : ORG);
@@ -197,11 +225,11 @@ TEST(the_diff_finds_what_brute_force_finds_and_nothing_else)
         AUTO_LAYER struct policy_layer *org = list == GROUP ? layer_of(&new, ORG) : NULL;
         AUTO_JSON cJSON *report = policy_diff_create();
         policy_diff_add(report, &(struct policy_change){"ceiling", before, after, org});
-        uint64_t wider = brute_force(&old, &new, list, true);
-        assert_int_equal(check_examples(&old, &new, list, json_get(report, "widens")), wider);
+        struct steps steps = brute_force(&old, &new, list);
+        assert_int_equal(check_examples(&old, &new, list, json_get(report, "widens")), steps.wider);
         assert_int_equal(check_examples(&old, &new, list, json_get(report, "narrows")),
-                         brute_force(&old, &new, list, false));
-        widenings += wider != 0;
+                         steps.narrower);
+        widenings += steps.wider != 0;
     }
     assert_in_range(widenings, ROUNDS / 2, ROUNDS * 5 / 2);
 }

@@ -30,6 +30,14 @@ static const char *const actions[] = {
     "net.connect.com.a.b.80",
     "net.connect.com.a.80.443",
     "net.connect.localhost.80",
+    "model.endpoint.com.a.443",
+    "model.endpoint.com.a.b.80",
+    "model.endpoint.localhost.80",
+};
+static const char *const fetches[] = {
+    "net.fetch.com.a:443",
+    "net.fetch.com.a:80",
+    "net.fetch.com.a.b:443",
 };
 static const char *const action_patterns[] = {
     "git.*",
@@ -42,6 +50,19 @@ static const char *const action_patterns[] = {
     "net.connect.com.a.b",
     "net.connect.localhost",
     "net.connect.localhost.*",
+    "net.fetch.com.a",
+    "net.fetch.com.a.*",
+    "model.endpoint.*",
+    "model.endpoint.com.a",
+    "model.endpoint.com.a.*",
+    "host:*",
+    "host:*:80",
+    "host:a.com",
+    "host:a.com:80",
+    "host:*.a.com",
+    "host:*.a.com:443",
+    "host:80.a.com",
+    "host:localhost:80",
 };
 static const char *const names[] = {"main", "team", "team.a", "team.b", "team.a.x"};
 static const char *const name_patterns[] = {"team.*", "team.a.*", "main", "team.a", "team.b"};
@@ -72,6 +93,7 @@ static struct naive_policy make_policy(uint64_t *seed)
     struct naive_policy policy = {
         .ancestor = unit_random(seed, 3) == 0 ? PICK(seed, names) : NULL,
         .parent_of_b = unit_random(seed, 2) == 0 ? "main" : NULL,
+        .has_provider = unit_random(seed, 2) == 0,
     };
     for (int list = 0; list < LIST_COUNT; list++) {
         make_list(seed, is_short_form(list), &policy.lists[list]);
@@ -94,9 +116,7 @@ static void write_rule(const struct naive_rule *rule, struct buffer *text)
     static const char *const fields[] = {"action", "tool", "model", "agent_kind"};
     buffer_printf(text, ".{ .decision = .%s", decision_of[rule->needs]);
     for (int part = 0; part < PART_COUNT; part++) {
-        if (rule->parts[part] != NULL) {
-            buffer_printf(text, ", .%s = \"%s\"", fields[part], rule->parts[part]);
-        }
+        write_part(text, fields[part], rule->parts[part]);
     }
     buffer_append_text(text, " },\n");
 }
@@ -128,7 +148,8 @@ static struct policy *build(const struct naive_policy *model)
         xasprintf(".policy = .{ %s, .agents = .{ .{ .kind = \"team.b\", .parent = %s } } }",
                   texts.items[PROJECT], model->parent_of_b != NULL ? "\"main\"" : "null");
     AUTO_FREE char *org =
-        xasprintf("%s, .defaults = .{ %s }", texts.items[ORG], texts.items[DEFAULTS]);
+        xasprintf("%s, .defaults = .{ %s %s }", texts.items[ORG],
+                  model->has_provider ? NAIVE_PROVIDERS : "", texts.items[DEFAULTS]);
     struct policy *policy = policy_create();
     add_file(policy, POLICY_LAYER_CEILING, texts.items[CEILING]);
     add_file(policy, POLICY_LAYER_PROJECT, project);
@@ -148,6 +169,7 @@ struct trial {
     const struct policy *shuffled;
     const char *parts[PART_COUNT];
     struct policy_key key;
+    uint16_t port;
 };
 
 /* Checks a property on every trial. Failures name the seed of the policy. */
@@ -163,15 +185,18 @@ static void for_all(bool (*holds)(const struct trial *trial))
         }
         AUTO_POLICY struct policy *shuffled = build(&model);
         for (int round = 0; round < KEYS_PER_POLICY; round++) {
-            struct policy_key key = {.action = PICK(&seed, actions)};
+            const char *spelt = round % 5 == 0 ? PICK(&seed, fetches) : PICK(&seed, actions);
+            AUTO_FREE char *action = xstrndup(spelt, strcspn(spelt, ":"));
+            uint16_t port = text_ends_with(spelt, ":80") ? 80 : 0;
+            struct policy_key key = {.action = action};
             key.tool = unit_random(&seed, 4) > 0 ? PICK(&seed, names) : NULL;
             key.model = unit_random(&seed, 4) > 0 ? PICK(&seed, names) : NULL;
             key.agent_kind = PICK(&seed, names);
             struct trial trial = {
-                &model, policy, shuffled, {key.action, key.tool, key.model, key.agent_kind}, key,
+                &model, policy, shuffled, {spelt, key.tool, key.model, key.agent_kind}, key, port,
             };
             if (!holds(&trial)) {
-                fail_msg("seed %d, key %d: %s", (int)start, round, key.action);
+                fail_msg("seed %d, key %d: %s", (int)start, round, spelt);
             }
             seen[policy_decide(policy, &key).decision]++;
         }
@@ -183,7 +208,7 @@ static void for_all(bool (*holds)(const struct trial *trial))
 
 static int needs_under(const struct policy *policy, const struct trial *trial)
 {
-    return needs_of[policy_decide(policy, &trial->key).decision];
+    return needs_of[policy_decide_on_port(policy, &trial->key, trial->port).decision];
 }
 
 static bool equals_naive(const struct trial *trial)
