@@ -17,11 +17,11 @@ object notation, and at most 1 MiB. An unknown field is an error.
 .{
     .policy = .{
         .rules = .{
-            .{ .action = "net.connect.com.example.registry.443", .decision = .allow },
-            .{ .action = "exec.path.terraform", .decision = .deny },
+            .{ .host = "registry.example.com:443", .decision = .allow },
+            .{ .program = "terraform", .decision = .deny },
         },
     },
-    .deny_read = .{"**/*.pem"},
+    .deny_read = .{"*.{key,p12,pfx}"},
 }
 ```
 
@@ -30,6 +30,18 @@ object notation, and at most 1 MiB. An unknown field is an error.
 A rule has a *.decision*, an optional *.reason*, and any of *.action*, *.tool*,
 *.model* and *.agent_kind*. Each of those four is a name, or a pattern such as
 "git.\*". One that is left out matches everything.
+
+In place of *.action*, a rule can have one of these:
+
+*.host*
+	"example.com", "\*.example.com" for it and all hosts below it, an address, or
+	"\*", each with an optional ":PORT". It covers net.connect and net.fetch.
+
+*.program*
+	A name such as "python3.11", or a path in the project such as "./gen.sh".
+
+A rule that restricts and can match nothing, such as a misspelt action, is an
+error.
 
 The decisions, narrowest first, are *.deny*, *.agent_then_human*, *.ask*,
 *.agent_review* and *.allow*. The most specific rule of a list wins, and their
@@ -70,6 +82,9 @@ question that nobody answers is a refusal.
 
 *sandbox.jit*, *sandbox.ptrace*, *sandbox.read_paths*, *sandbox.pass_env*
 	Writable code, tracing, and the fields of those names in _config.zon_.
+
+*sandbox.clipboard*, *sandbox.clipboard_read*, *sandbox.terminal_files*
+	A command having your terminal set or read the clipboard, or use files.
 
 # A PROJECT'S FIELDS
 
@@ -113,8 +128,12 @@ question that nobody answers is a refusal.
 # A CEILING'S FIELDS
 
 A ceiling has *.rules* at its top level, where *.allow* grants nothing and only
-makes an exception to a broader rule. It takes *.budget*, *.subagents*,
-*.limits*, *.deny_read* and *.deny_write*. One that is published also takes:
+makes an exception to a broader rule. A host that it denies is denied as a model
+endpoint too, unless it allows that *model.endpoint* or lists the provider in
+*.defaults*.
+
+It takes *.budget*, *.subagents*, *.limits*, *.deny_read* and *.deny_write*. One
+that is published also takes:
 
 *.ship*
 	What devices send to the server: *.none*, *.heads* or *.logs*.
