@@ -205,7 +205,7 @@ char *lint_host_if_doubtful(const char *pattern)
     struct policy_hosts read = {.with_subdomains = spelling.has_star, .port = spelling.port};
     if (fault.why != NULL || !policy_host_from_labels(labels, strlen(labels), &read.host) ||
         read.host.is_address || text_equal(read.host.name, labels) ||
-        suffix_rank_of(labels) == SUFFIX_NONE ||
+        is_word_and_ending(read.host.name) || suffix_rank_of(labels) == SUFFIX_NONE ||
         suffix_rank_of(labels) != suffix_rank_of(read.host.name) ||
         suffix_quick_rank_of(read.host.name) == SUFFIX_KNOWN || suffix_is_public(read.host.name)) {
         return NULL;
