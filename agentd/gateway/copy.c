@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_left_out(const char *name)
+bool copy_leaves_out(const char *name)
 {
     static const char *const patterns[] = {
         ".*",        "*.env", "*.pem",       "*.key",   "*.p12",     "id_*",         "*credential*",
@@ -32,7 +32,7 @@ bool copy_may_take(const struct grants *grants, const char *path)
     /* What lies in the project may be denied to the agent, or be a link of the project's choosing.
      */
     AUTO_FREE char *real = realpath(path, NULL);
-    return real != NULL && !is_left_out(path_base(path)) && !is_left_out(path_base(real)) &&
+    return real != NULL && !copy_leaves_out(path_base(path)) && !copy_leaves_out(path_base(real)) &&
            grants_objection(grants, real) == NULL && !path_is_within(real, grants->root) &&
            access(real, R_OK) == 0;
 }

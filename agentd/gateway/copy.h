@@ -29,3 +29,6 @@ int copy_tree(struct copy *copy, const char *source, const char *target, struct 
 
 /* Whether the user's own `path` is one that such a copy would take. */
 bool copy_may_take(const struct grants *grants, const char *path);
+
+/* Whether a file's name is hidden, or suggests a credential. */
+bool copy_leaves_out(const char *name);

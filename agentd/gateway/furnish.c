@@ -191,8 +191,7 @@ void furnish_program(struct grants *grants, const char *program)
         return;
     }
     packages[strlen("/node_modules")] = '\0';
-    if (!path_is_within(grants->root, real) && !grants_show(grants, real) &&
-        grants_add(grants, real)) {
-        grants_mask_secrets(grants);
+    if (!path_is_within(grants->root, real) && !grants_show(grants, real)) {
+        grants_add(grants, real);
     }
 }

@@ -2,27 +2,13 @@
 
 import base64
 import json
-import os
-import platform
-import socket
-import urllib.request
 from pathlib import Path
 
 import pytest
 
 from support.machine import wait_for, write_files
 from support.terminal import Terminal
-
-PACKAGES = Path(os.environ["CHOCK_TEST_TOOLS"]) / "node_modules"
-KEY = "sk-real-7c1d09e4b6a2f358"
-
-# Packages are installed without their scripts, and Claude Code's would only place this program.
-ARCHITECTURE = {"x86_64": "x64", "aarch64": "arm64"}[platform.machine()]
-PROGRAMS = {"claude": PACKAGES / f"@anthropic-ai/claude-code-linux-{ARCHITECTURE}/claude",
-            "codex": PACKAGES / "@openai/codex/bin/codex.js"}
-HEADLESS = {"claude": ["claude", "--dangerously-skip-permissions", "-p"],
-            "codex": ["codex", "exec"]}
-SHELL_TOOLS = {"claude": ("Bash", "command"), "codex": ("exec_command", "cmd")}
+from support.vendor_agents import HEADLESS, KEY, PROGRAMS, SHELL_TOOLS, Bench
 
 # Looks for the key in every process and every file that is not the system's. The pattern is
 # written so that it does not match itself.
@@ -30,50 +16,9 @@ SEARCH = (f"grep -rlsa '{KEY[:-1]}[{KEY[-1]}]' /proc/[0-9]*/environ /proc/[0-9]*
           "~ /tmp /etc /run /var > found.txt; printenv OPENAI_API_KEY ANTHROPIC_BASE_URL > env.txt")
 
 
-class Bench:
-    def __init__(self, machine, agent):
-        self.machine, self.agent = machine, agent
-        machine.project()
-        (machine.home / "bin").mkdir()
-        (machine.home / "bin" / agent).symlink_to(PROGRAMS[agent])
-        machine.env["PATH"] = f"{machine.home}/bin:{machine.env['PATH']}"
-
-    def serve(self, *fixtures):
-        machine = self.machine
-        write_files(machine.root, {"fixtures/all.json": json.dumps({"fixtures": fixtures})})
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
-        machine.start(PACKAGES / ".bin/llmock", "-p", port, "-f", machine.root / "fixtures")
-        self.url = f"http://127.0.0.1:{port}"
-        wait_for(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0, "aimock")
-        kind = "anthropic" if self.agent == "claude" else "openai-compat"
-        write_files(machine.home, {".config/chock/config.zon": (
-            f'.{{ .providers = .{{ .{{ .name = "mock", .kind = "{kind}", .token = "{KEY}", '
-            f'.base_url = "{self.url}/v1" }} }},\n'
-            '.prices = .{ .{ .model = "mock-model", .input = 1, .output = 5 } } }')})
-        (machine.home / ".config/chock/config.zon").chmod(0o600)
-
-    def serve_task(self, command):
-        tool, field = SHELL_TOOLS[self.agent]
-        call = {"name": tool, "arguments": json.dumps({field: command})}
-        self.serve({"match": {"hasToolResult": True}, "response": {"content": "Finished-at-last"}},
-                   {"match": {"toolName": tool}, "response": {"toolCalls": [call]}},
-                   {"match": {}, "response": {"content": "A title"}})
-
-    def requests(self):
-        with urllib.request.urlopen(f"{self.url}/__aimock/journal") as answer:
-            return [json.dumps(entry["body"]) for entry in json.load(answer)]
-
-    def command(self, *options):
-        return ["chock", "exec", "--provider", "mock", "--model", "mock-model", *options, "--"]
-
-    def run(self, prompt, *options, **more):
-        return self.machine.run(*self.command(*options), *HEADLESS[self.agent], prompt, **more)
-
-
 @pytest.fixture(params=PROGRAMS)
-def bench(request, machine):
-    return Bench(machine, request.param)
+def bench(request, world):
+    return Bench(world, request.param)
 
 
 def test_an_agent_finishes_a_task_with_sealed_turns_and_never_sees_the_key(bench):

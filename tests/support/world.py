@@ -96,10 +96,11 @@ class World:
                 env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"})
         network = self.channel.recv(256).decode()
         assert network, "the test's network namespaces could not be made"
+        self.on_laptop = ["nsenter", "--target", str(holder.pid), "--preserve-credentials",
+                          "--user", "--mount", f"--net={network}"]
         for program in PROGRAMS.iterdir():
             write_files(self.directory, {f"bin/{program.name}": (
-                f"#!/bin/sh\nexec nsenter --target {holder.pid} --preserve-credentials --user "
-                f'--mount --net={network} env -C "$PWD" {program} "$@"\n')})
+                f'#!/bin/sh\nexec {" ".join(self.on_laptop)} env -C "$PWD" {program} "$@"\n')})
             (self.directory / "bin" / program.name).chmod(0o755)
         self.machine.env["PATH"] = f"{self.directory}/bin:{self.machine.env['PATH']}"
 
