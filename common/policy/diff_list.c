@@ -1,8 +1,10 @@
 #include "common/policy/diff_list.h"
 
+#include "common/base/text.h"
 #include "common/policy/index.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* One term of the list. The first source stands for no match, and has none. */
 struct diff_source {
@@ -87,6 +89,11 @@ static void add_entry(struct diff_list *list, const struct diff_source *action,
     }
 }
 
+static bool has_name(const struct diff_source *source)
+{
+    return source->term != NULL && source->term->reach != TERM_ANY;
+}
+
 /* False if the source has no say on the hosts of model endpoints. */
 static bool find_endpoints(struct diff_source *source, const struct vocabulary *vocabulary,
                            struct region *region)
@@ -104,23 +111,61 @@ static bool find_endpoints(struct diff_source *source, const struct vocabulary *
 /* A ceiling's answer for a model endpoint follows from two terms, so each pair gets an entry. */
 static void add_endpoint_entries(struct diff_list *list, const struct vocabulary *vocabulary)
 {
-    for (struct diff_source *host = list->sources + 1; host < list->sources + list->source_count;
-         host++) {
-        struct region endpoints;
-        if (!find_endpoints(host, vocabulary, &endpoints)) {
-            continue;
+    AUTO_FREE size_t *actions = xcalloc(list->source_count, sizeof(*actions));
+    size_t count = 0;
+    for (size_t index = 0; index < list->source_count; index++) {
+        const struct diff_source *source = &list->sources[index];
+        if (!source->is_listed_endpoint &&
+            (!has_name(source) || text_starts_with(source->term->name, "model"))) {
+            actions[count++] = index;
         }
-        for (size_t index = 0; index < list->source_count; index++) {
-            const struct diff_source *action = &list->sources[index];
-            /* Of the terms that name no action, the same one is the best for both keys. */
-            bool has_name = action->term != NULL && action->term->reach != TERM_ANY;
+    }
+    for (size_t position = 1; position < list->source_count; position++) {
+        struct diff_source *host = &list->sources[position];
+        struct region endpoints;
+        bool has_say = find_endpoints(host, vocabulary, &endpoints);
+        for (size_t index = 0; has_say && index < count; index++) {
+            const struct diff_source *action = &list->sources[actions[index]];
             struct region both;
-            if (!action->is_listed_endpoint && (has_name || host->term->reach != TERM_ANY) &&
+            /* Of the terms that name no action, the same one is the best for both keys. */
+            if ((has_name(action) || has_name(host)) &&
                 region_intersect(&action->region, &endpoints, &both)) {
                 add_entry(list, action, host, &both);
             }
         }
     }
+}
+
+/* Orders the entry's action against the first `length` bytes of a name, as strcmp would. */
+static int compare_action(const struct diff_entry *entry, const char *name, size_t length)
+{
+    const struct span *span = entry->region.parts[REGION_ACTION];
+    int order = memcmp(span->typical, name, span->length < length ? span->length : length);
+    return order != 0 ? order : (span->length > length) - (span->length < length);
+}
+
+static int compare_actions(const void *left, const void *right)
+{
+    const struct span *span =
+        (*(const struct diff_entry *const *)right)->region.parts[REGION_ACTION];
+    return compare_action(*(const struct diff_entry *const *)left, span->typical, span->length);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct diff_entry *first = *(const struct diff_entry *const *)left;
+    const struct diff_entry *second = *(const struct diff_entry *const *)right;
+    return (first > second) - (first < second);
+}
+
+static void sort_entries(struct diff_list *list)
+{
+    list->by_action = xcalloc(list->count, sizeof(struct diff_entry *));
+    list->nearby = xcalloc(list->count, sizeof(struct diff_entry *));
+    for (size_t index = 0; index < list->count; index++) {
+        list->by_action[index] = &list->entries[index];
+    }
+    qsort(list->by_action, list->count, sizeof(struct diff_entry *), compare_actions);
 }
 
 void diff_list_fill(struct diff_list *list, const struct diff_list *other,
@@ -145,6 +190,48 @@ void diff_list_fill(struct diff_list *list, const struct diff_list *other,
     if (list->shipped == NULL) {
         add_endpoint_entries(list, vocabulary);
     }
+    sort_entries(list);
+}
+
+/* The position in `by_action` of the first action that is not before the name. */
+static size_t find_first(const struct diff_list *list, const char *name, size_t length)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_action(list->by_action[middle], name, length) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+size_t diff_list_find_nearby(const struct diff_list *list, const struct region *region)
+{
+    const struct span *action = region->parts[REGION_ACTION];
+    size_t count = 0;
+    /* First each name that the action lies below, and last all that start with the action. */
+    for (size_t length = 0; length <= action->length; length++) {
+        bool is_whole = length == action->length;
+        if (length > 0 && !is_whole && action->typical[length] != '.') {
+            continue;
+        }
+        for (size_t index = find_first(list, action->typical, length); index < list->count;
+             index++) {
+            const struct diff_entry *entry = list->by_action[index];
+            const struct span *other = entry->region.parts[REGION_ACTION];
+            if ((is_whole ? other->length < length : other->length != length) ||
+                memcmp(other->typical, action->typical, length) != 0) {
+                break;
+            }
+            list->nearby[count] = entry;
+            count += entry->can_win;
+        }
+    }
+    qsort(list->nearby, count, sizeof(struct diff_entry *), compare_places);
+    return count;
 }
 
 bool diff_list_wins(const struct diff_list *list, const struct diff_entry *entry,
@@ -165,5 +252,7 @@ void diff_list_finish(struct diff_list *list)
     }
     free(list->sources);
     free(list->entries);
+    free(list->by_action);
+    free(list->nearby);
     policy_layer_release(&list->shipped);
 }

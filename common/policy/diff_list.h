@@ -19,6 +19,8 @@ struct diff_list {
     struct policy_layer *shipped;     /* For defaults: what answers when the layer does not. */
     struct diff_entry *entries;
     size_t count;
+    const struct diff_entry **by_action; /* The entries, sorted by the name of the action. */
+    const struct diff_entry **nearby;    /* What diff_list_find_nearby found last. */
     struct diff_source *sources;
     size_t source_count;
 };
@@ -29,6 +31,12 @@ void diff_list_add_words(const struct diff_list *list, struct vocabulary *vocabu
 /* Fills in the entries. `other` is the version that it is compared with. */
 void diff_list_fill(struct diff_list *list, const struct diff_list *other,
                     const struct vocabulary *vocabulary);
+
+/*
+ * Fills `nearby` with entries, in their order, and gives their number. They include all that can
+ * win and share an action with the region, and few others.
+ */
+size_t diff_list_find_nearby(const struct diff_list *list, const struct region *region);
 
 /* Whether the list's answer for the key follows from the entry's terms. */
 bool diff_list_wins(const struct diff_list *list, const struct diff_entry *entry,

@@ -160,11 +160,10 @@ static void compare_pair(const struct comparison *comparison, struct triple trip
     if (!wins_pair(comparison, &triple, &key)) {
         return;
     }
-    for (size_t index = 0; index < comparison->cap.count; index++) {
-        triple.cap = &comparison->cap.entries[index];
-        if (triple.cap->can_win) {
-            report_triple(comparison, &triple, shared);
-        }
+    size_t count = diff_list_find_nearby(&comparison->cap, shared);
+    for (size_t index = 0; index < count; index++) {
+        triple.cap = comparison->cap.nearby[index];
+        report_triple(comparison, &triple, shared);
     }
 }
 
@@ -184,10 +183,11 @@ static void compare_zone(struct comparison *comparison, const struct region *zon
         if (!pair.after->can_win || !region_intersect(&pair.after->region, zone, &inside)) {
             continue;
         }
-        for (size_t column = 0; column < comparison->before.count; column++) {
+        size_t count = diff_list_find_nearby(&comparison->before, &inside);
+        for (size_t column = 0; column < count; column++) {
             struct region shared;
-            pair.before = &comparison->before.entries[column];
-            if (pair.before->can_win && changed_side(&pair)->cause != NULL &&
+            pair.before = comparison->before.nearby[column];
+            if (changed_side(&pair)->cause != NULL &&
                 pair.before->decision != pair.after->decision &&
                 region_intersect(&pair.before->region, &inside, &shared) &&
                 could_be_news(&pair, cap_decisions)) {

@@ -341,6 +341,28 @@ TEST(the_largest_ceilings_are_compared_quickly)
     buffer_finish(&texts[1]);
 }
 
+/* Each host is also a model endpoint, and so meets each rule that names only a model. */
+TEST(the_longest_lists_of_hosts_are_compared_quickly)
+{
+    struct buffer texts[2] = {0};
+    for (int side = 0; side < 2; side++) {
+        buffer_append_text(&texts[side],
+                           ".rules = .{ .{ .action = \"net.*\", .decision = .deny },");
+        for (int index = 1; index < POLICY_MAX_RULES; index++) {
+            buffer_printf(&texts[side], ".{ .%s%d-%d.example\", .decision = .%s },",
+                          index <= 10 ? "model = \"m" : "host = \"*.h", side, index,
+                          index <= 10 ? "ask" : "allow");
+        }
+        buffer_append_text(&texts[side], "}");
+    }
+    int64_t started_ms = clock_monotonic_ms();
+    expect(texts[0].data, texts[1].data, true, true);
+    print_message("compared in %d ms\n", (int)(clock_monotonic_ms() - started_ms));
+    assert_in_range(clock_monotonic_ms() - started_ms, 0, 20000);
+    buffer_finish(&texts[0]);
+    buffer_finish(&texts[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -348,6 +370,7 @@ int main(void)
         cmocka_unit_test(every_setting_has_a_direction),
         cmocka_unit_test(a_path_that_is_no_longer_denied_is_never_missed),
         cmocka_unit_test(the_largest_ceilings_are_compared_quickly),
+        cmocka_unit_test(the_longest_lists_of_hosts_are_compared_quickly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
