@@ -29,9 +29,7 @@ enum {
 struct gateway {
     struct session *session;
     cJSON *logins;
-    struct choice_sources sources;
     struct choice choice;
-    const char *currency;
     char *placeholder;
     struct purse purse;
     struct forward *forward;
@@ -116,24 +114,26 @@ static void follow_budget(struct gateway *gateway)
 static int reserve(struct gateway *gateway, struct turn *turn, struct error *error)
 {
     const char *model = turn->vetting.model;
-    turn->is_priced =
-        choice_find_price(&gateway->sources, gateway->choice.name, model, &turn->price);
+    AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
+    struct choice_sources sources = {&gateway->session->config, policy, gateway->logins};
+    purse_lower(&gateway->purse, policy_settings(policy)->budget.max_cost);
+    turn->is_priced = choice_find_price(&sources, gateway->choice.name, model, &turn->price);
+    turn->context_tokens = choice_billable_context(&gateway->choice, policy);
+    text_copy(turn->currency, sizeof(turn->currency), price_currency(policy_settings(policy)));
     turn->draws_on_budget = gateway_has_budget(gateway) && !turn->route->is_free;
     if (!turn->draws_on_budget) {
         return 0;
     }
     if (!turn->is_priced) {
-        bool is_set_above = policy_settings(gateway->sources.policy)->prices.count > 0;
-        return error_set(error, "there is a budget, and the model %s has no price in .prices of %s",
-                         model, is_set_above ? "your organisation's ceiling" : "config.zon");
+        error_set(error, "there is a budget, and the model %s has no price", model);
+        return price_advise_unknown(policy, gateway->choice.name, model, error);
     }
     double left = 0;
     turn->reserved = turn_worst_case(turn);
     if (!purse_reserve(&gateway->purse, turn->reserved, &left)) {
         gateway->ran_out = true;
-        AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
         error_set(error, "the request could cost %.4f %s, and %.4f is left of the budget of %g",
-                  turn->reserved, gateway->currency, left, gateway->purse.budget);
+                  turn->reserved, turn->currency, left, gateway->purse.budget);
         return policy_blame_setting(policy, "budget.max_cost",
                                     policy_settings(policy)->budget.max_cost, error);
     }
@@ -281,8 +281,7 @@ static void conclude(struct forward_exchange *exchange, const struct error *fail
     AUTO_TURN struct turn *turn = STEAL(exchange->state);
     enum turn_ending ending = upstream_read_answer(exchange, turn, failure, out);
     double cost = 0;
-    AUTO_JSON cJSON *event =
-        turn_event(turn, ending, clock_monotonic_ms(), gateway->currency, &cost);
+    AUTO_JSON cJSON *event = turn_event(turn, ending, clock_monotonic_ms(), turn->currency, &cost);
     if (event != NULL) {
         struct error the_next_decision_fails_too = {0};
         recorder_link_append(gateway->session->link, event, &the_next_decision_fails_too);
@@ -316,7 +315,6 @@ int gateway_create(struct session *session, const char *provider, const char *mo
     AUTO_GATEWAY struct gateway *made = xmalloc(sizeof(*made));
     *made = (struct gateway){
         .session = session,
-        .currency = price_currency(settings),
         .placeholder = xasprintf("chock-placeholder-%s", noise),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -324,8 +322,8 @@ int gateway_create(struct session *session, const char *provider, const char *mo
     if (logins_read(&made->logins, error) < 0) {
         return -1;
     }
-    made->sources = (struct choice_sources){&session->config, session->loaded.policy, made->logins};
-    if (choice_make(&made->sources, provider, model, &made->choice, error) < 0 ||
+    struct choice_sources sources = {&session->config, session->loaded.policy, made->logins};
+    if (choice_make(&sources, provider, model, &made->choice, error) < 0 ||
         choice_check_key_hidden(&made->choice, &session->config, session->root, error) < 0) {
         return -1;
     }

@@ -42,6 +42,7 @@ int turn_create(const struct api_route *route, const struct choice *choice, bool
     AUTO_TURN struct turn *made = xmalloc(sizeof(*made));
     made->route = route;
     made->choice = choice;
+    made->context_tokens = choice->context_tokens;
     if (repair_parse(buffer_text(body), body->length, &made->body, error) < 0 ||
         vet_request(route->api, made->body, &made->vetting, error) < 0) {
         return error_wrap(error, "the request is malformed");
@@ -75,8 +76,7 @@ static double long_cache_surcharge(const struct turn *turn, int64_t written)
 static int64_t with_unseen_input(const struct turn *turn, int64_t tokens)
 {
     bool has_more = turn->vetting.media_bytes > 0 || turn->vetting.types.count > 0;
-    return has_more && tokens < turn->choice->context_tokens ? turn->choice->context_tokens
-                                                             : tokens;
+    return has_more && tokens < turn->context_tokens ? turn->context_tokens : tokens;
 }
 
 double turn_worst_case(const struct turn *turn)

@@ -16,6 +16,8 @@ struct turn {
     /* For the caller to set. */
     bool is_priced;
     struct policy_price price;
+    char currency[4];
+    int64_t context_tokens; /* What it is taken to hold, if it has documents or hosted tools. */
     bool draws_on_budget;
     double reserved;
     int64_t sent_ms;

@@ -1,0 +1,43 @@
+"""A wrapped agent pays the organisation's prices, whatever the developer has set."""
+
+import json
+
+import pytest
+
+from support.model import Reply
+from test_fleet_budget import BUDGET, PRICES, claim_it_is_free
+from test_gateway import CLIENT, ask, send
+from test_tightening import events, start, tighten
+
+
+@pytest.mark.parametrize("prices", ["", PRICES])
+def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, prices):
+    fleet.publish(".{}")
+    device = fleet.device()
+    claim_it_is_free(device, model)
+    model.script("Sure", Reply("Sure", usage=(100, 9900)))
+    each_line = 'while read -r line; do echo "$line" | python3 -c "$0"; done'
+    client = start(device, "exec", "--provider", "test", "--", "sh", "-c", each_line, CLIENT)
+
+    def request():
+        print(json.dumps([ask()]), file=client.stdin, flush=True)
+        return json.loads(client.stdout.readline())[0]
+    assert request()[0] == 200
+    [session] = device.machine.sessions()
+    tighten(fleet, session, f'.{{ .budget = .{{ .max_cost = 1, .currency = "EUR" }}, {prices} }}')
+    if prices:
+        assert request()[0] == 200
+    status, text = request()
+    assert status == 402 and ("0.1000 EUR" if prices else "own prices do not count") in text
+    assert [(turn["cost"], turn["currency"]) for turn in events(session, "turn")] == [
+        (0, "USD"), *[(0.99, "EUR")] * bool(prices)]
+
+
+def test_an_understated_context_does_not_make_a_document_cheap(fleet, model):
+    fleet.publish(f".{{ {BUDGET}, {PRICES.replace('.input = 0', '.input = 10')} }}")
+    device = fleet.device()
+    model.configure(device.machine, context_tokens=1024).script("Sure")
+    document = {"type": "document",
+                "source": {"type": "base64", "media_type": "application/pdf", "data": "AAAA"}}
+    assert [status for status, _ in send(device.machine, ask(content=[document]), ask())] == [
+        402, 200]
