@@ -9,6 +9,7 @@
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 
 enum { BELL = 0x07, CANCEL = 0x18, SUBSTITUTE = 0x1A, ESCAPE = 0x1B, C1_TERMINATOR = 0x9C };
+enum { PALETTE_LENGTH = sizeof("]Pnrrggbb") - 1 };
 
 static bool is_printable(char byte)
 {
@@ -66,7 +67,7 @@ static void take_control(struct escape_filter *filter, char byte, struct buffer 
 static bool is_whole_palette_string(const struct buffer *string)
 {
     return (string->length == strlen("]R") && text_equal(string->data, "]R")) ||
-           (string->length == strlen("]Pnrrggbb") && text_starts_with(string->data, "]P"));
+           (string->length == PALETTE_LENGTH && text_starts_with(string->data, "]P"));
 }
 
 /* Takes a printable character that follows an ESC. */
@@ -159,20 +160,36 @@ static void take_byte(struct escape_filter *filter, char byte, struct buffer *ou
     }
 }
 
+/* Where the bytes end that cannot change the state, and so can be copied all at once. */
+static const char *run_end(const struct escape_filter *filter, const char *bytes, const char *end)
+{
+    if (filter->character_length > 0) {
+        return bytes;
+    }
+    if (filter->state == ESCAPE_IN_TEXT) {
+        while (bytes < end && (is_printable(*bytes) || is_harmless_control(*bytes))) {
+            bytes++;
+        }
+    } else if (filter->state == ESCAPE_IN_CONTROL ||
+               (filter->state == ESCAPE_IN_STRING && filter->sequence.length >= PALETTE_LENGTH)) {
+        char last = filter->state == ESCAPE_IN_CONTROL ? '?' : '~';
+        while (bytes < end && *bytes >= ' ' && *bytes <= last) {
+            bytes++;
+        }
+    }
+    return bytes;
+}
+
 void escape_filter_feed(struct escape_filter *filter, const char *bytes, size_t length,
                         struct buffer *out)
 {
     for (const char *end = bytes + length; bytes < end;) {
-        const char *plain = bytes;
-        if (filter->state == ESCAPE_IN_TEXT && filter->character_length == 0) {
-            while (bytes < end && (is_printable(*bytes) || is_harmless_control(*bytes))) {
-                bytes++;
-            }
-        }
-        if (bytes > plain) {
-            buffer_append(out, plain, (size_t)(bytes - plain));
-        } else {
+        size_t run = (size_t)(run_end(filter, bytes, end) - bytes);
+        if (run == 0) {
             take_byte(filter, *bytes++, out);
+        } else {
+            buffer_append(filter->state == ESCAPE_IN_TEXT ? out : &filter->sequence, bytes, run);
+            bytes += run;
         }
     }
 }

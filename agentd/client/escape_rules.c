@@ -56,7 +56,7 @@ static const struct string_rule {
     unsigned needs;
     bool rings; /* A desktop notification, which becomes a bell. */
 } string_rules[] = {
-    /* Titles, links, sized text, the pointer, progress and prompt marks. */
+    /* Titles, links, sized text, the pointer, progress, a program's status and prompt marks. */
     {.start = "]0;"},
     {.start = "]1;"},
     {.start = "]2;"},
@@ -65,7 +65,10 @@ static const struct string_rule {
     {.start = "]66;"},
     {"]22;", .alphabet = LETTERS "_-,<>="},
     {"]9;4;", .alphabet = DIGITS ";"},
-    {"]133;", .alphabet = LETTERS DIGITS ";=_-"},
+    {"]7501;?", .alphabet = ""},
+    {"]7501;", .alphabet = BASE64 ":._-"},
+    {"]133;A", .alphabet = LETTERS DIGITS ";=_-"},
+    {"]133;", .alphabet = DIGITS "BCD;"},
 
     /* Colours: setting, asking and resetting. The last two are the Linux console's. */
     {"]4;", .alphabet = COLOURS},
@@ -154,7 +157,8 @@ void escape_judge_control(const char *sequence, struct buffer *out)
     const char *numbers = sequence + 1 + is_private;
     const char *ending = numbers + strspn(numbers, DIGITS ":;");
     size_t length = strlen(ending);
-    if (length == 0 || length > 2 || ending - sequence > LONGEST_CONTROL) {
+    if (length == 0 || length > 2 || (length == 2 && ending[0] >= '0') ||
+        ending - sequence > LONGEST_CONTROL) {
         return;
     }
     char shape[4] = {sequence[1]};

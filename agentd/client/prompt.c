@@ -22,11 +22,11 @@ enum { LONGEST_ANSWER = 64, TYPING_GOES_ON_MS = 1500 };
 /*
  * Undoes what a command may have left that could hide or garble a question: an unfinished control
  * string, colours, concealment, another character set, a hidden cursor, no wrapping, margins, a
- * frozen screen, and a palette in which a diff's added lines cannot be seen.
+ * frozen screen, an open link, and a palette in which a diff's added lines cannot be seen.
  */
 static const char terminal_reset[] =
     "\030\033\\\033[0m\017\033(B\033[?25h\033[?7h\0337\033[r\0338\033]110\033\\\033]111\033\\"
-    "\033]104\033\\\033[?69l\033[?2026l";
+    "\033]104\033\\\033[?69l\033[?2026l\033]8;;\033\\";
 
 static int text_width(const struct prompt *prompt)
 {

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.agent import shell
 from support.machine import write_files
 from support.terminal import Terminal
 from support.tmux import Tmux
@@ -82,6 +83,12 @@ def test_a_question_never_lands_inside_a_sequence(machine):
     terminal.answer("n")
     screen = terminal.wait()
     assert "<" in screen and "unfinished" not in screen
+
+
+def test_the_built_in_agent_shows_no_sequence_from_a_command_or_the_model(machine, agent):
+    agent.model.script(shell("cat all; cat all >&2; cat all >/dev/tty"), f"Done{COPY}\x9d")
+    screen = Terminal(machine, "chock", "run", "Go").wait()
+    assert "Done" in screen and not any(part in screen for part in ("\033]52", "\033_", "\x9d"))
 
 
 def test_tmux_keeps_its_buffer_unless_a_rule_allows_it(machine):

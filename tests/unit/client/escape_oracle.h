@@ -8,9 +8,9 @@
 
 static inline bool oracle_string_is_harmless(const char *string)
 {
-    static const char *const starts[] = {"]0;", "]1;",  "]2;",  "]4;",  "]8;",  "]9;4;", "]10",
-                                         "]11", "]12;", "]17;", "]19;", "]22;", "]66;",  "]133;",
-                                         "]P",  "]R",   "k",    "P+q",  "P$q",  "P="};
+    static const char *const starts[] = {"]0;",    "]1;",  "]2;",  "]4;",  "]8;",  "]9;4;", "]10",
+                                         "]11",    "]12;", "]17;", "]19;", "]22;", "]66;",  "]133;",
+                                         "]7501;", "]P",   "]R",   "k",    "P+q",  "P$q",   "P="};
     for (size_t index = 0; index < ARRAY_LENGTH(starts); index++) {
         if (text_starts_with(string, starts[index])) {
             return true;

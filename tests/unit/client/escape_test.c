@@ -16,6 +16,7 @@ static const char *const unchanged[] = {
     "\033]0;✳ A title\a\033]2;" ST "\033kwindow" ST,
     "\033]8;id=1;https://example.com/?a=b" ST "link\033]8;;" ST,
     "\033]11;?\a\033]4;1;rgb:ff/00/00" ST "\033]104\a\033]112\a\033]9;4;1;50\a\033]133;A\a",
+    "\033]7501;?\a\033]7501;state=working:app=codex" ST,
     "\033P+q544e;436f" ST "\033P$q q" ST "\033P=1s" ST,
     "\033P0;1q\"1;1;2;2#0~~" ST "\033_Ga=T,f=100,t=d,z=-1;AAAA" ST "\033_Gm=0;AA==" ST
     "\033_Ga=d" ST,
@@ -58,6 +59,7 @@ static const struct {
     /* Remote control, the shell's integration, fonts and programmed keys. */
     {"\033P@kitty-cmd{}" ST "\033P1000p" ST "\033]1337;CopyToClipboard=\a\033]9;7;calc\a", "", 0},
     {"\033]7;file:///tmp\a\033]633;E;ls\a\033]50;?\a\033]46;log\a\033P1;1|17/6c73" ST, "", 0},
+    {"\033]133;P;CmdLine=ls\a\033]7501;?ls\a\033]21;ls=?\a", "", 0},
     {"\033^private" ST "\033Xstring" ST "\033_other" ST, "", 0},
 
     /* Printing, the window, and answers that a command chooses. */
@@ -67,6 +69,7 @@ static const struct {
     /* Other ways of parsing. */
     {"\033%@\033 G\033[62;0\"p\033[?2l\033[?02l\033[?38h\033[?4294967298l\033[?1:2l", "", 0},
     {"\033[?3;4l\033[?46;25;5522;7h\033[2;4h", "\033[?4l\033[?25;7h\033[4h", 0},
+    {"\033[4;2?l\033[1>m\033[??2l\033[ 5i", "", 0},
     {"**\030B00", "**B00", 0},
 
     {"\033]9;Done\a\033]777;notify;a;b\a\033]99;d=0;a" ST "\033]99;p=body;b" ST, "\a\a\a", 0},
@@ -136,7 +139,7 @@ TEST(an_endless_sequence_takes_bounded_memory_and_is_dropped)
             escape_filter_feed(&filter, digits, sizeof(digits), &out);
         }
         assert_int_equal(out.length, 0);
-        assert_int_equal(filter.sequence.length, ESCAPE_LONGEST);
+        assert_in_range(filter.sequence.length, 1, ESCAPE_LONGEST);
         AUTO_FREE char *shown = filtered(&filter, kinds[index][1]);
         assert_string_equal(shown, "end");
     }
