@@ -42,6 +42,9 @@ cJSON *plan_to_json(const struct sandbox_plan *plan)
     json_set_integer(json, "processes", plan->limits.processes);
     json_set_integer(json, "memory_bytes", plan->limits.memory_bytes);
     json_set_integer(json, "scratch_bytes", plan->limits.scratch_bytes);
+    json_set_integer(json, "disk_bytes", plan->limits.disk_bytes);
+    json_set_integer(json, "disk_since_ms", plan->limits.disk_since_ms);
+    json_set_integer(json, "disk_free_bytes", plan->limits.disk_free_bytes);
     json_set_integer(json, "private_files", plan->private_files);
     json_set_integer(json, "min_landlock_abi", plan->min_landlock_abi);
     json_set_bool(json, "allow_jit", plan->allow_jit);
@@ -70,6 +73,9 @@ static int entry_from_json(const cJSON *item, struct plan_entry *entry, struct e
 int plan_from_json(const cJSON *json, struct sandbox_plan *plan, struct error *error)
 {
     AUTO_PLAN struct sandbox_plan parsed = {
+        .limits.disk_bytes = json_integer(json, "disk_bytes", 0),
+        .limits.disk_since_ms = json_integer(json, "disk_since_ms", 0),
+        .limits.disk_free_bytes = json_integer(json, "disk_free_bytes", 0),
         .private_files = (int)json_integer(json, "private_files", 0),
         .allow_jit = json_is_true(json, "allow_jit"),
         .allow_ptrace = json_is_true(json, "allow_ptrace"),

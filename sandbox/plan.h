@@ -33,8 +33,14 @@ struct plan_entry {
 
 struct plan_limits {
     int64_t processes;     /* Threads count. 0: the default. */
-    int64_t memory_bytes;  /* 0: none. */
+    int64_t memory_bytes;  /* Of all calls together, with the scratch space. 0: none. */
     int64_t scratch_bytes; /* All the PLAN_EMPTY directories together. 0: the default. */
+
+    /* What calls may add to the PLAN_WRITE and scratch directories. 0: all but a reserve. */
+    int64_t disk_bytes;
+    /* When that count began, and how much was free. 0: as the sandbox starts. */
+    int64_t disk_since_ms;
+    int64_t disk_free_bytes;
 };
 
 enum {

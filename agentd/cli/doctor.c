@@ -8,9 +8,8 @@
 
 enum { STATUS_NOT_READY = 2 };
 
-static const char without_cgroup[] =
-    "no cgroup v2 is delegated: memory is capped per process, and in total only by sampling; "
-    "AddressSanitizer cannot run under a memory limit";
+static const char without_cgroup[] = "no cgroup v2 is delegated: the memory limit is held by "
+                                     "sampling, so a command can overshoot it";
 
 struct findings {
     struct error failure;
@@ -85,7 +84,7 @@ static void print_table(const struct findings *findings)
         if (ready && layer == LAYER_LANDLOCK) {
             table_add(&table, "ABI %d", findings->landlock_abi);
         } else if (ready && layer == LAYER_LIMITS) {
-            table_add(&table, "%s", findings->has_cgroup ? "cgroup v2" : "rlimits");
+            table_add(&table, "%s", findings->has_cgroup ? "cgroup v2" : "rlimits and sampling");
         } else if (ready && layer == LAYER_USER) {
             table_add(&table, "calls run as uid %u", sandbox_identity().uid);
         } else {

@@ -1,6 +1,6 @@
 #include "agentd/session/call.h"
 
-#include "agentd/session/confine.h"
+#include "agentd/session/limits.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -188,6 +188,7 @@ static const char *ending_name(const struct call *call)
         [ENDED_BY_TIME] = "time",           [ENDED_BY_MEMORY] = "memory",
         [ENDED_BY_PROCESSES] = "processes", [ENDED_BY_SCRATCH] = "scratch",
         [ENDED_BY_SECCOMP] = "seccomp",     [ENDED_UNSTARTED] = "unstarted",
+        [ENDED_BY_DISK] = "disk",           [ENDED_BY_DISK_RESERVE] = "disk",
     };
     return call->passed_output_limit ? "output" : names[call->outcome.ending];
 }
@@ -210,10 +211,18 @@ int call_wait(struct call *call, struct error *error)
     return recorder_link_append(call->session->link, event, error);
 }
 
-static char *blame_limit(const struct call *call, const char *ending, bool of_memory)
+static char *blame_limit(const struct call *call, const char *ending, enum limit limit)
 {
-    AUTO_FREE char *citation = session_cite_limit(call->session, of_memory);
+    AUTO_FREE char *citation = limits_cite(call->session, limit);
     return xasprintf("%s. %.*s", ending, (int)strlen(citation) - 1, citation);
+}
+
+static char *blame_size(const struct call *call, const char *resource, enum limit limit)
+{
+    uint64_t bytes = limits_resolve(call->session, call->session->loaded.policy, limit);
+    AUTO_FREE char *ending = xasprintf("the %s limit ended the command, at %llu MiB", resource,
+                                       (unsigned long long)(bytes >> 20));
+    return blame_limit(call, ending, limit);
 }
 
 char *call_describe_ending(const struct call *call)
@@ -229,9 +238,14 @@ char *call_describe_ending(const struct call *call)
     case ENDED_BY_TIME:
         return xstrdup("the time limit ended the command");
     case ENDED_BY_MEMORY:
-        return blame_limit(call, "the memory limit ended the command", true);
+        return blame_size(call, "memory", LIMIT_MEMORY);
+    case ENDED_BY_DISK:
+        return blame_size(call, "disk", LIMIT_DISK);
+    case ENDED_BY_DISK_RESERVE:
+        return xstrdup("the disk limit ended the command, which was about to fill the disk. Free "
+                       "some space, or set XDG_STATE_HOME to a directory on a larger disk");
     case ENDED_BY_PROCESSES:
-        return blame_limit(call, "the command failed at the process limit", false);
+        return blame_limit(call, "the command failed at the process limit", LIMIT_PROCESSES);
     case ENDED_BY_SCRATCH:
         return xstrdup("the command failed with the scratch space (/tmp and the home directory) "
                        "at its limit");

@@ -4,14 +4,12 @@
 #include "agentd/network/named.h"
 #include "agentd/network/trust.h"
 #include "agentd/session/environment.h"
+#include "agentd/session/limits.h"
 #include "agentd/session/masks.h"
 #include "agentd/session/toolchains.h"
 #include "common/base/text.h"
 #include "common/policy/citation.h"
 #include "sandbox/layer.h"
-
-#include <sched.h>
-#include <unistd.h>
 
 /* Decides a feature of the sandbox. A refusal only means going without it. */
 static int settle(const struct session *session, const char *action, bool *allowed,
@@ -52,69 +50,6 @@ static int settle_list(const struct session *session, const char *name, const st
     return 0;
 }
 
-static uint64_t machine_memory(void)
-{
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
-static uint64_t machine_processors(void)
-{
-    cpu_set_t usable;
-    long cpus = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable)
-                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
-    return (uint64_t)cpus;
-}
-
-struct policy_resources session_resolve_limits(const struct session *session,
-                                               const struct policy *policy)
-{
-    /* The default goes in under the ceilings, which could otherwise raise it. */
-    struct policy_limits defaults = session->config.limits;
-    if (policy_amount_resolve(&defaults.processes, 1) == 0) {
-        defaults.processes.absolute = PLAN_DEFAULT_PROCESSES;
-    }
-    return policy_resolve_limits(policy, &defaults, machine_processors(), machine_memory());
-}
-
-char *session_cite_limit(const struct session *session, bool of_memory)
-{
-    const struct policy *policy = session->loaded.policy;
-    struct policy_resources limits = session_resolve_limits(session, policy);
-    return of_memory ? policy_cite_setting(policy, "limits.memory", (double)limits.memory,
-                                           machine_memory())
-                     : policy_cite_setting(policy, "limits.processes", (double)limits.processes,
-                                           machine_processors());
-}
-
-static void set_limits(const struct session *session, struct sandbox_plan *plan)
-{
-    struct policy_resources resources = session_resolve_limits(session, session->loaded.policy);
-    if (resources.processes == PLAN_DEFAULT_PROCESSES) {
-        resources.processes = 0;
-    }
-
-    /* Past these the kernel takes no value, and no machine could reach them. */
-    const uint64_t most_processes = 4000000;
-    const uint64_t most_memory = UINT64_C(1) << 52;
-    plan->limits = (struct plan_limits){
-        .processes =
-            (int64_t)(resources.processes < most_processes ? resources.processes : most_processes),
-        .memory_bytes = (int64_t)(resources.memory < most_memory ? resources.memory : most_memory),
-        .scratch_bytes = json_integer(session->request, "scratch_bytes", 0),
-    };
-    /*
-     * Scratch space is memory. Without a control group nothing else would count it, and with one
-     * it must leave room for the call that clears it.
-     */
-    int64_t scratch = plan->limits.scratch_bytes > 0
-                          ? plan->limits.scratch_bytes
-                          : (int64_t)(machine_memory() / 100 * PLAN_DEFAULT_SCRATCH_PERCENT);
-    if (plan->limits.memory_bytes > 0 && scratch > plan->limits.memory_bytes / 2) {
-        plan->limits.scratch_bytes = (plan->limits.memory_bytes + 1) / 2;
-    }
-    plan->min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
-}
-
 static void warn_of_left_out(const struct session *session)
 {
     const struct strings *left_out = sandbox_left_out(session->sandbox);
@@ -138,7 +73,8 @@ int session_open_sandbox(struct session *session, struct error *error)
         settle_list(session, "pass_env", &pass_env, error) < 0) {
         return -1;
     }
-    set_limits(session, &plan);
+    plan.limits = limits_for_plan(session);
+    plan.min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
     plan.private_files = secrets_count(session->secrets, POLICY_BIND_FILE);
     named_addresses(session->loaded.policy, &plan.addresses);
 

@@ -9,6 +9,7 @@ agentd_sources += files(
   'helper.c',
   'holdings.c',
   'kinds.c',
+  'limits.c',
   'masks.c',
   'outgrown.c',
   'process.c',

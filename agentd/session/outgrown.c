@@ -1,6 +1,6 @@
 #include "agentd/session/outgrown.h"
 
-#include "agentd/session/confine.h"
+#include "agentd/session/limits.h"
 #include "common/base/text.h"
 
 const struct policy_rule *outgrown_find_halt(const struct policy_layer *layer)
@@ -64,11 +64,10 @@ char *outgrown_describe(const struct session *session, const struct policy *poli
     if (program != NULL) {
         return xasprintf("denies %s, which this sandbox does not mask", program);
     }
-    struct policy_resources before = session_resolve_limits(session, first);
-    struct policy_resources after = session_resolve_limits(session, policy);
-    if (after.processes != before.processes || after.memory != before.memory) {
-        return xasprintf("lowers .limits.%s",
-                         after.memory != before.memory ? "memory" : "processes");
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        if (limits_resolve(session, policy, limit) < limits_resolve(session, first, limit)) {
+            return xasprintf("lowers .%s", limits_name(limit));
+        }
     }
     return NULL;
 }

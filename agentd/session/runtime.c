@@ -5,7 +5,9 @@
 #include "sandbox/sandbox.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define DIRECTORY "chock/run"
@@ -37,6 +39,21 @@ static void sweep(const char *parent)
     }
 }
 
+static uint64_t find_free_disk(const char *path)
+{
+    struct statvfs status;
+    return statvfs(path, &status) == 0 ? (uint64_t)status.f_bavail * status.f_frsize : 0;
+}
+
+static uint64_t find_free_memory(void)
+{
+    static const char label[] = "\nMemAvailable:";
+    AUTO_BUFFER struct buffer text = {0};
+    file_read("/proc/meminfo", 1 << 16, &text, &(struct error){0});
+    const char *found = strstr(buffer_text(&text), label);
+    return found != NULL ? strtoull(found + strlen(label), NULL, 10) << 10 : 0;
+}
+
 int runtime_init(struct runtime *runtime, const char *session, struct error *error)
 {
     AUTO_FREE char *path = NULL;
@@ -55,7 +72,9 @@ int runtime_init(struct runtime *runtime, const char *session, struct error *err
     if (lock < 0) {
         return -1;
     }
-    *runtime = (struct runtime){.path = STEAL(path), .lock = lock};
+    *runtime = (struct runtime){
+        .lock = lock, .free_disk = find_free_disk(path), .free_memory = find_free_memory()};
+    runtime->path = STEAL(path);
     return 0;
 }
 

@@ -3,12 +3,19 @@
 
 #include "common/base/error.h"
 
+#include <stdint.h>
+
 #define RUNTIME_SOCKET "approve.sock"
 
 struct runtime {
     char *path; /* NULL until runtime_init succeeds. */
     int lock;
     unsigned scratch_count;
+
+    /* What the machine had to spare as the session began, in bytes. Default limits are shares. */
+    uint64_t free_disk;
+    uint64_t free_memory;
+    int64_t first_sandbox_ms; /* Files made since then count against the disk limit. */
 };
 
 /* Where a session's directory is, whether or not it exists. */

@@ -5,6 +5,7 @@
 #include "sandbox/linux/syscalls.h"
 
 #include <errno.h>
+#include <linux/falloc.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
@@ -26,6 +27,9 @@
 
 /* Stands for "tell the listener" while compiling; filter_load_guard puts the real action in. */
 #define ESCAPE SCMP_ACT_TRAP
+
+/* And this for "ask the listener". Without one, the C library falls back on writing. */
+#define ALLOCATE SCMP_ACT_ERRNO(EOPNOTSUPP)
 
 /* The kernel reads these arguments as 32 bits, so the upper half must not decide a match. */
 #define LOW_HALF 0xFFFFFFFFU
@@ -171,6 +175,18 @@ static void guard_core_limit(struct compiler *compiler)
                                     SCMP_A2(SCMP_CMP_NE, 0, 0)));
 }
 
+/* One fallocate can take the whole disk between two samples, so the init is asked first. */
+static void guard_disk(struct compiler *compiler)
+{
+    /* FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE: old names for the same. */
+    static const uint32_t requests[] = {0x40305828, 0x4030582A, 0x40305839};
+    for (size_t index = 0; index < ARRAY_LENGTH(requests); index++) {
+        add_masked(compiler, SCMP_ACT_ERRNO(ENOTTY), SCMP_SYS(ioctl), 1, LOW_HALF, requests[index]);
+    }
+    add_masked(compiler, ALLOCATE, SCMP_SYS(fallocate), 1,
+               FALLOC_FL_PUNCH_HOLE | FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE, 0);
+}
+
 static void guard_arguments(struct compiler *compiler, const struct sandbox_plan *plan)
 {
     /* Every other kind of namespace needs capabilities, which only a new user namespace gives. */
@@ -210,6 +226,7 @@ int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct b
     }
     guard_init(&compiler);
     guard_core_limit(&compiler);
+    guard_disk(&compiler);
     guard_arguments(&compiler, plan);
     return compiler_emit(&compiler, program, error);
 }
@@ -226,10 +243,13 @@ static void replace_action(struct buffer *program, uint32_t from, uint32_t to)
 
 int filter_load_guard(struct buffer *program, int *listener, struct error *error)
 {
-    replace_action(program, ESCAPE, SECCOMP_RET_USER_NOTIF);
-    int fd = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    AUTO_BUFFER struct buffer heard = {0};
+    buffer_append(&heard, program->data, program->length);
+    replace_action(&heard, ESCAPE, SECCOMP_RET_USER_NOTIF);
+    replace_action(&heard, ALLOCATE, SECCOMP_RET_USER_NOTIF);
+    int fd = load(&heard, SECCOMP_FILTER_FLAG_NEW_LISTENER);
     if (fd < 0) {
-        replace_action(program, SECCOMP_RET_USER_NOTIF, SECCOMP_RET_KILL_PROCESS);
+        replace_action(program, ESCAPE, SECCOMP_RET_KILL_PROCESS);
         if (errno != EBUSY || load(program, 0) < 0) {
             return error_errno(error, "cannot load the filter");
         }
@@ -248,10 +268,18 @@ void filter_name_call(int number, char *name, size_t size)
     text_copy(name, size, known != NULL ? known : "");
 }
 
-void filter_read_escape(int listener, char *name, size_t size)
+bool filter_receive(int listener, struct seccomp_notif *request)
 {
-    struct seccomp_notif request = {0};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) == 0) {
-        filter_name_call(request.data.nr, name, size);
-    }
+    *request = (struct seccomp_notif){0};
+    return ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, request) == 0;
+}
+
+void filter_answer(int listener, const struct seccomp_notif *request, int refusal)
+{
+    struct seccomp_notif_resp answer = {
+        .id = request->id,
+        .error = -refusal,
+        .flags = refusal == 0 ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0,
+    };
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }

@@ -8,6 +8,8 @@
 #include "common/base/buffer.h"
 #include "sandbox/plan.h"
 
+#include <linux/seccomp.h>
+
 int filter_compile_allowlist(struct buffer *program, struct error *error);
 
 /* Loads the allowlist into this process. */
@@ -18,13 +20,17 @@ int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct b
                          struct error *error);
 
 /*
- * Loads the guard. `*listener` becomes readable when a process tries an escape, and that process
- * waits. It is -1 if an outer filter has the only listener: the kernel then kills the process.
+ * Loads the guard. `*listener` becomes readable when a process tries an escape or calls fallocate,
+ * and that process waits. It is -1 if an outer filter has the only listener: the kernel then kills
+ * the process for an escape, and fails fallocate with EOPNOTSUPP.
  */
 int filter_load_guard(struct buffer *program, int *listener, struct error *error);
 
-/* The name of the system call that a readable listener reports. */
-void filter_read_escape(int listener, char *name, size_t size);
+/* Takes a system call from a readable listener. False if a signal has cancelled it meanwhile. */
+bool filter_receive(int listener, struct seccomp_notif *request);
+
+/* Fails that system call with the errno `refusal`, or lets it go on if that is 0. */
+void filter_answer(int listener, const struct seccomp_notif *request, int refusal);
 
 /* The name of a system call of this machine; "" if it is unknown. */
 void filter_name_call(int number, char *name, size_t size);

@@ -19,7 +19,6 @@
 #include "sandbox/linux/protocol.h"
 #include "sandbox/linux/root.h"
 
-#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -94,6 +93,9 @@ static int build_tree(struct confinement *confinement, struct error *error)
     if (result == 0 && root_enter(plan, sources, &confinement->overlays, error) < 0) {
         result = layer_failed(LAYER_MOUNT, error);
     }
+    if (result == 0 && disk_init(&confinement->referee.disk, plan, sources, error) < 0) {
+        result = layer_failed(LAYER_LIMITS, error);
+    }
     sources_destroy(plan, sources);
     return result;
 }
@@ -117,6 +119,8 @@ static int set_up(struct confinement *confinement, struct error *error)
         return -1;
     }
     confinement->has_cgroup = json_is_true(request.body, "cgroup");
+    confinement->referee.memory_limit = confinement->has_cgroup ? 0 : plan->limits.memory_bytes;
+    confinement->referee.disk_limit = plan->limits.disk_bytes;
     if (kernel_write_setting("/proc/sys/user/max_user_namespaces", "0", error) < 0) {
         return layer_failed(LAYER_USER, error);
     }
@@ -164,11 +168,15 @@ static void keep_only(const int *kept, size_t count)
 static void start_call(struct confinement *confinement, const struct message *request)
 {
     int channel = fd_at(request, 0);
-    pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
+    AUTO_CLOSE int reports = referee_add_call(&confinement->referee);
+    pid_t init = reports < 0
+                     ? -1
+                     : (pid_t)syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
     if (init == 0) {
-        keep_only((int[]){channel, fd_at(request, 1), confinement->landlock.fd}, 3);
+        keep_only((int[]){channel, fd_at(request, 1), reports, confinement->landlock.fd}, 4);
         setrlimit(RLIMIT_NOFILE, &confinement->files);
-        init_run(confinement, channel, fd_at(request, 1), json_is_true(request->body, "traced"));
+        init_run(confinement, channel, fd_at(request, 1), reports,
+                 json_is_true(request->body, "traced"));
     }
     if (init < 0) {
         struct error error = {0};
@@ -204,8 +212,8 @@ void sandbox_helper_run(sandbox_builtin *builtin)
             overlays_refresh(&confinement.overlays);
             next_refresh = clock_monotonic_ms() + OVERLAYS_REFRESH_MS;
         }
-        struct pollfd event = {.fd = HELPER_CHANNEL_FD, .events = POLLIN};
-        if (poll(&event, 1, clock_timeout_until(next_refresh)) <= 0) {
+        if (!referee_serve(&confinement.referee, HELPER_CHANNEL_FD,
+                           clock_timeout_until(next_refresh))) {
             continue;
         }
         AUTO_MESSAGE struct message request = {0};

@@ -9,8 +9,8 @@
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/program.h"
 #include "sandbox/linux/protocol.h"
+#include "sandbox/linux/reporter.h"
 #include "sandbox/linux/root.h"
-#include "sandbox/linux/usage.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -18,7 +18,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,11 +33,10 @@ struct call {
     int escapes;  /* The seccomp listener. */
     int children; /* A signalfd for SIGCHLD. */
     int *private_files;
-    struct plan_limits limits;
     struct program program;
     pid_t command;
     struct oom_score oom_score;
-    struct usage peak;
+    struct reporter reporter;
     struct usage_sleep sleep;
     bool over;
     struct sandbox_outcome outcome;
@@ -79,7 +80,7 @@ static int confine(struct confinement *confinement, struct call *call, struct er
         error_errno(error, "unshare");
         return layer_failed(LAYER_IPC, error);
     }
-    if (usage_limit(&call->limits, error) < 0 ||
+    if (usage_limit(&call->reporter.limits, error) < 0 ||
         usage_open_oom_score(&call->oom_score, error) < 0) {
         return layer_failed(LAYER_LIMITS, error);
     }
@@ -129,6 +130,14 @@ static void end(struct call *call, enum sandbox_ending ending, int status)
     }
 }
 
+/* For a command that failed. */
+static enum sandbox_ending find_blame(struct reporter *reporter)
+{
+    enum sandbox_ending ending = reporter_ask(reporter, 0, true).ending;
+    return ending != ENDED_BY_ITSELF ? ending
+                                     : usage_blame(&reporter->limits, reporter->most_threads);
+}
+
 static void reap(struct call *call)
 {
     struct signalfd_siginfo ignored;
@@ -142,8 +151,7 @@ static void reap(struct call *call)
         if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS) {
             end(call, ENDED_BY_SECCOMP, code);
         } else if (code != 0) {
-            usage_sample(&call->limits, &call->peak);
-            end(call, usage_blame(&call->limits, &call->peak), code);
+            end(call, find_blame(&call->reporter), code);
         } else {
             end(call, ENDED_BY_ITSELF, 0);
         }
@@ -165,20 +173,50 @@ static void obey(struct call *call)
     }
 }
 
-static void check_limits(struct call *call, int64_t deadline, int64_t *next_sample)
+static void judge_allocation(struct call *call, const struct seccomp_notif *request)
+{
+    int64_t size = MAX(MIN((int64_t)request->data.args[3], INT64_MAX / 4), 1);
+    struct usage_answer answer = reporter_ask(&call->reporter, size, false);
+    if (answer.ending != ENDED_BY_ITSELF) {
+        end(call, answer.ending, 128 + SIGKILL);
+    } else if (answer.refusal == ENDED_BY_ITSELF) {
+        filter_answer(call->escapes, request, 0);
+    } else if (usage_is_in_memory((pid_t)request->pid, (int)request->data.args[0])) {
+        /* It cannot go on either, since another thread could put a disk's file at that number. */
+        filter_answer(call->escapes, request, EOPNOTSUPP);
+    } else {
+        end(call, answer.refusal, 128 + SIGKILL);
+    }
+}
+
+static void hear_guard(struct call *call)
+{
+    struct seccomp_notif request;
+    if (!filter_receive(call->escapes, &request)) {
+        return;
+    }
+    if (request.data.nr == SYS_fallocate) {
+        judge_allocation(call, &request);
+    } else {
+        filter_name_call(request.data.nr, call->outcome.detail, sizeof(call->outcome.detail));
+        end(call, ENDED_BY_SECCOMP, 128 + SIGSYS);
+    }
+}
+
+static void check_limits(struct call *call, int64_t deadline)
 {
     if (clock_timeout_until(deadline) == 0) {
         end(call, ENDED_BY_TIME, STATUS_TIMED_OUT);
     }
-    if (clock_timeout_until(*next_sample) == 0) {
-        usage_sample(&call->limits, &call->peak);
-        *next_sample = clock_monotonic_ms() + USAGE_SAMPLE_MS;
-        if (call->limits.memory_bytes > 0 && call->peak.memory_bytes > call->limits.memory_bytes) {
-            end(call, ENDED_BY_MEMORY, 128 + SIGKILL);
-        }
-        if (call->program.never_waits && usage_has_stalled(&call->sleep)) {
-            end(call, ENDED_BY_TIME, STATUS_TIMED_OUT);
-        }
+    if (call->over || clock_timeout_until(call->reporter.next_ms) != 0) {
+        return;
+    }
+    enum sandbox_ending ending = reporter_ask(&call->reporter, 0, false).ending;
+    if (ending != ENDED_BY_ITSELF) {
+        end(call, ending, 128 + SIGKILL);
+    }
+    if (call->program.never_waits && usage_has_stalled(&call->sleep)) {
+        end(call, ENDED_BY_TIME, STATUS_TIMED_OUT);
     }
 }
 
@@ -186,9 +224,6 @@ static void watch(struct call *call)
 {
     int64_t now = clock_monotonic_ms();
     int64_t deadline = call->program.timeout_ms > 0 ? now + call->program.timeout_ms : 0;
-    bool sampling =
-        call->limits.memory_bytes > 0 || call->limits.processes > 0 || call->program.never_waits;
-    int64_t next_sample = sampling ? now + USAGE_SAMPLE_MS : 0;
     while (!call->over) {
         struct pollfd events[] = {
             {.fd = call->escapes, .events = POLLIN},
@@ -196,13 +231,12 @@ static void watch(struct call *call)
             {.fd = call->channel, .events = POLLIN},
         };
         int64_t wake =
-            deadline == 0 || (sampling && next_sample < deadline) ? next_sample : deadline;
+            deadline == 0 ? call->reporter.next_ms : MIN(call->reporter.next_ms, deadline);
         if (poll(events, ARRAY_LENGTH(events), clock_timeout_until(wake)) < 0 && errno != EINTR) {
             end(call, ENDED_BY_REQUEST, 128 + SIGKILL);
         }
         if (events[0].revents != 0) {
-            filter_read_escape(call->escapes, call->outcome.detail, sizeof(call->outcome.detail));
-            end(call, ENDED_BY_SECCOMP, 128 + SIGSYS);
+            hear_guard(call);
         }
         if (events[1].revents != 0) {
             reap(call);
@@ -210,7 +244,7 @@ static void watch(struct call *call)
         if (events[2].revents != 0) {
             obey(call);
         }
-        check_limits(call, deadline, &next_sample);
+        check_limits(call, deadline);
     }
 }
 
@@ -264,12 +298,14 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
         return -1;
     }
     call->program.builtin = json_is_true(request.body, "builtin") ? confinement->builtin : NULL;
+    reporter_begin(&call->reporter);
     if (program_start(&call->program, &call->oom_score, &call->command, error) < 0) {
         text_copy(call->outcome.detail, sizeof(call->outcome.detail), strerror(error->number));
         end(call, ENDED_UNSTARTED, error->number == ENOENT ? 127 : 126);
     }
     watch(call);
     end_all_processes();
+    fd_close(&call->reporter.socket); /* Before the answer, which the next call may follow. */
     fd_close(&call->program.terminal);
 
     AUTO_JSON cJSON *answer = message_body("ended");
@@ -279,19 +315,20 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
     return channel_send(call->channel, answer, error);
 }
 
-void init_run(struct confinement *confinement, int channel, int network, bool is_traced)
+void init_run(struct confinement *confinement, int channel, int network, int reports,
+              bool is_traced)
 {
     struct error error = {0};
     struct call call = {
         .channel = channel,
         .network = network,
         .is_traced = is_traced,
-        .limits = confinement->plan.limits,
+        .reporter = {.socket = reports, .limits = confinement->plan.limits},
     };
     if (confinement->has_cgroup) {
-        /* The group counts real use, which spares programs that reserve more than they touch. */
-        call.limits.memory_bytes = 0;
-        call.limits.processes = call.limits.processes > 0 ? INT32_MAX : 0;
+        struct plan_limits *limits = &call.reporter.limits;
+        limits->memory_bytes = 0;
+        limits->processes = limits->processes > 0 ? INT32_MAX : 0;
     }
     if (serve(confinement, &call, &error) < 0) {
         channel_send_error(channel, &error);

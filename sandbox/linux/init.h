@@ -7,6 +7,7 @@
 #include "common/base/buffer.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/overlay.h"
+#include "sandbox/linux/referee.h"
 #include "sandbox/sandbox.h"
 
 #include <sys/resource.h>
@@ -17,10 +18,12 @@ struct confinement {
     struct buffer guard;
     struct landlock landlock;
     struct overlays overlays;
+    struct referee referee;
     struct rlimit files; /* The limit on descriptors that chock was started with. */
     bool has_cgroup;
     sandbox_builtin *builtin;
 };
 
-/* `network` is a namespace to enter, or -1. */
-_Noreturn void init_run(struct confinement *confinement, int channel, int network, bool is_traced);
+/* `network` is a namespace to enter, or -1. `reports` is from referee_add_call. */
+_Noreturn void init_run(struct confinement *confinement, int channel, int network, int reports,
+                        bool is_traced);

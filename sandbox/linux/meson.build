@@ -1,6 +1,7 @@
 sandbox_sources += files(
   'cgroup.c',
   'client.c',
+  'disk.c',
   'filter.c',
   'helper.c',
   'identity.c',
@@ -10,6 +11,8 @@ sandbox_sources += files(
   'network.c',
   'overlay.c',
   'program.c',
+  'reporter.c',
+  'referee.c',
   'root.c',
   'sources.c',
   'syscalls.c',

@@ -12,6 +12,7 @@
  *                      -> start, then any number of signal {number}
  *                      <- ended {status, ending, detail}
  *
+ * Each init also reports to the helper; see referee.h.
  * Any answer may be an error instead. Closing a channel ends everything behind it.
  */
 #pragma once

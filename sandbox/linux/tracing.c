@@ -15,7 +15,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -67,16 +66,16 @@ static void *answer_all(void *argument)
     struct pollfd events[] = {{tracing->listener, POLLIN, 0}, {tracing->stop, POLLIN, 0}};
     while (TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0 && events[0].revents == POLLIN &&
            events[1].revents == 0) {
-        struct seccomp_notif request = {0};
-        if (ioctl(tracing->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
+        struct seccomp_notif request;
+        if (!filter_receive(tracing->listener, &request)) {
             continue;
         }
         int position = path_argument(request.data.nr);
         if (position >= 0) {
-            struct seccomp_notif_resp go_on = {.id = request.id,
-                                               .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
             report(tracing, request.pid, request.data.args[position]);
-            ioctl(tracing->listener, SECCOMP_IOCTL_NOTIF_SEND, &go_on);
+            filter_answer(tracing->listener, &request, 0);
+        } else if (request.data.nr == SYS_fallocate) {
+            filter_answer(tracing->listener, &request, EOPNOTSUPP); /* Only the init can judge. */
         } else if (!tracing->ended_call) {
             tracing->ended_call = true;
             filter_name_call(request.data.nr, tracing->escape, sizeof(tracing->escape));

@@ -1,5 +1,6 @@
 #include "sandbox/linux/usage.h"
 
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -8,6 +9,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
@@ -15,7 +17,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { STALL_SAMPLES = 2000 / USAGE_SAMPLE_MS, MOST_MEMORY_FILES = 4096 };
+enum { STALL_MS = 2000, MOST_HELD_FILES = 4096 };
 
 static int64_t process_limit(const struct plan_limits *limits)
 {
@@ -37,12 +39,11 @@ int usage_limit(const struct plan_limits *limits, struct error *error)
 {
     /* A core limit of 1 is the only value that also keeps a dump from the host's crash handler. */
     struct rlimit core = {1, 1};
-    if ((setrlimit(RLIMIT_CORE, &core) < 0 && lower(RLIMIT_CORE, 0, error) < 0) ||
-        lower(RLIMIT_NPROC, process_limit(limits) + HELPER_PROCESSES, error) < 0) {
+    if (setrlimit(RLIMIT_CORE, &core) < 0 && lower(RLIMIT_CORE, 0, error) < 0) {
         return -1;
     }
-    /* RLIMIT_AS would break Java and WebAssembly, which reserve far more than they use. */
-    return limits->memory_bytes > 0 ? lower(RLIMIT_DATA, limits->memory_bytes, error) : 0;
+    /* None is for memory. Java, WebAssembly and the sanitisers reserve far more than they use. */
+    return lower(RLIMIT_NPROC, process_limit(limits) + HELPER_PROCESSES, error);
 }
 
 int usage_open_oom_score(struct oom_score *score, struct error *error)
@@ -101,85 +102,125 @@ static void list_processes(struct strings *pids)
     }
 }
 
-/* The size of the process's memfds, but for those that are among the `counted` inodes already. */
-static int64_t measure_memory_files(const char *pid, struct strings *counted)
+static bool is_memfd(int directory, const char *link)
+{
+    char start[sizeof("/memfd:")] = "";
+    return readlinkat(directory, link, start, sizeof(start) - 1) > 0 &&
+           text_equal(start, "/memfd:");
+}
+
+static bool is_in_scratch(const struct stat *file)
+{
+    struct stat scratch;
+    return stat("/tmp", &scratch) == 0 && scratch.st_dev == file->st_dev;
+}
+
+bool usage_is_in_memory(pid_t pid, int fd)
+{
+    struct stat status;
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", pid, fd);
+    return stat(link, &status) == 0 && (is_in_scratch(&status) || is_memfd(AT_FDCWD, link));
+}
+
+/* Open files that have no name, each counted once. */
+struct held {
+    struct strings counted;
+    int64_t in_memory;
+    int64_t on_disk;
+};
+
+static void add_held_files(const char *pid, struct held *held)
 {
     AUTO_FREE char *path = xasprintf("/proc/%s/fd", pid);
     AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct strings names = {0};
-    int64_t bytes = 0;
     directory_list_fd(directory, &names, &(struct error){0});
-    for (size_t index = 0; index < names.count && counted->count < MOST_MEMORY_FILES; index++) {
-        char start[sizeof("/memfd:")] = "";
+    for (size_t index = 0; index < names.count && held->counted.count < MOST_HELD_FILES; index++) {
         struct stat status;
-        if (readlinkat(directory, names.items[index], start, sizeof(start) - 1) < 0 ||
-            !text_equal(start, "/memfd:") ||
-            fstatat(directory, names.items[index], &status, 0) < 0) {
+        if (fstatat(directory, names.items[index], &status, 0) < 0 || !S_ISREG(status.st_mode) ||
+            status.st_nlink > 0 || status.st_blocks == 0 || is_in_scratch(&status)) {
             continue;
         }
-        AUTO_FREE char *inode = xasprintf("%llu", (unsigned long long)status.st_ino);
-        if (!strings_contain(counted, inode)) {
-            strings_add(counted, inode);
-            bytes += (int64_t)status.st_blocks * 512;
+        AUTO_FREE char *file = xasprintf("%llu:%llu", (unsigned long long)status.st_dev,
+                                         (unsigned long long)status.st_ino);
+        if (!strings_contain(&held->counted, file)) {
+            strings_add(&held->counted, file);
+            *(is_memfd(directory, names.items[index]) ? &held->in_memory : &held->on_disk) +=
+                (int64_t)status.st_blocks * 512;
         }
     }
-    return bytes;
 }
 
-/* Shared memory that need not be mapped: memfds, and the segments of the call's IPC namespace. */
-static int64_t measure_held(const struct strings *pids)
+/* In KiB. */
+struct pages {
+    int64_t private;
+    int64_t shared;
+};
+
+/* What is `held` may be mapped as well, so only the larger of the two counts. */
+static int64_t add_up(struct pages pages, int64_t held)
 {
+    return (pages.private << 10) + MAX(pages.shared << 10, held);
+}
+
+static void add_process(const char *pid, struct usage *usage, struct pages *at_most,
+                        struct pages *exact)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    AUTO_BUFFER struct buffer shares = {0};
+    AUTO_BUFFER struct buffer traffic = {0};
+    if (!read_process_file(pid, "status", &status)) {
+        return;
+    }
+    read_process_file(pid, "io", &traffic);
+    usage->written += field(&traffic, "\nwrite_bytes:");
+    usage->threads += field(&status, "\nThreads:");
+    int64_t tables = field(&status, "\nVmPTE:");
+    struct pages own = {field(&status, "\nRssAnon:") + field(&status, "\nVmSwap:"),
+                        field(&status, "\nRssShmem:")};
+    at_most->private += own.private + tables;
+    at_most->shared += own.shared;
+    if (exact == NULL) {
+        return;
+    }
+    if (read_process_file(pid, "smaps_rollup", &shares)) {
+        own = (struct pages){field(&shares, "\nPss_Anon:") + field(&shares, "\nSwapPss:"),
+                             field(&shares, "\nPss_Shmem:")};
+    }
+    exact->private += own.private + tables;
+    exact->shared += own.shared;
+}
+
+struct usage usage_sample(bool exact)
+{
+    struct rusage children = {0};
     struct shm_info segments = {0};
+    getrusage(RUSAGE_CHILDREN, &children);
     shmctl(0, SHM_INFO, (struct shmid_ds *)(void *)&segments);
-    int64_t bytes = (int64_t)segments.shm_rss * sysconf(_SC_PAGESIZE);
-    AUTO_STRINGS struct strings counted = {0};
-    for (size_t index = 0; index < pids->count; index++) {
-        bytes += measure_memory_files(pids->items[index], &counted);
-    }
-    return bytes;
-}
-
-/*
- * `exact` divides shared pages among their users, which costs a walk of every page table. What is
- * `held` may be mapped as well, so only the larger of the two counts.
- */
-static struct usage measure(const struct strings *pids, int64_t held, bool exact)
-{
-    struct usage total = {0};
-    int64_t mapped = 0;
-    for (size_t index = 0; index < pids->count; index++) {
-        const char *pid = pids->items[index];
-        AUTO_BUFFER struct buffer status = {0};
-        AUTO_BUFFER struct buffer shares = {0};
-        if (!read_process_file(pid, "status", &status)) {
-            continue;
-        }
-        total.threads += field(&status, "\nThreads:");
-        if (exact && read_process_file(pid, "smaps_rollup", &shares)) {
-            total.memory_bytes += field(&shares, "\nPss_Anon:") << 10;
-            mapped += field(&shares, "\nPss_Shmem:") << 10;
-        } else {
-            total.memory_bytes += field(&status, "\nRssAnon:") << 10;
-            mapped += field(&status, "\nRssShmem:") << 10;
-        }
-    }
-    total.memory_bytes += mapped > held ? mapped : held;
-    return total;
-}
-
-void usage_sample(const struct plan_limits *limits, struct usage *peak)
-{
+    struct usage usage = {.written = (int64_t)children.ru_oublock * 512};
+    struct held held = {.in_memory = (int64_t)segments.shm_rss * sysconf(_SC_PAGESIZE)};
+    struct pages at_most = {0};
+    struct pages divided = {0};
     AUTO_STRINGS struct strings pids = {0};
     list_processes(&pids);
-    int64_t held = limits->memory_bytes > 0 ? measure_held(&pids) : 0;
-    struct usage now = measure(&pids, held, false);
-    if (limits->memory_bytes > 0 && now.memory_bytes > limits->memory_bytes) {
-        now = measure(&pids, held, true);
+    for (size_t index = 0; index < pids.count; index++) {
+        add_process(pids.items[index], &usage, &at_most, exact ? &divided : NULL);
+        add_held_files(pids.items[index], &held);
     }
-    peak->threads = now.threads > peak->threads ? now.threads : peak->threads;
-    if (now.memory_bytes > peak->memory_bytes) {
-        peak->memory_bytes = now.memory_bytes;
-    }
+    strings_finish(&held.counted);
+    usage.memory_at_most = add_up(at_most, held.in_memory);
+    usage.memory = exact ? add_up(divided, held.in_memory) : 0;
+    usage.unlinked = held.on_disk;
+    return usage;
+}
+
+int64_t usage_of_machine(void)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    file_read("/proc/meminfo", 1 << 16, &text, &(struct error){0});
+    return (field(&text, "\nAnonPages:") + field(&text, "\nShmem:") +
+            field(&text, "\nPageTables:") - field(&text, "\nSwapFree:")) *
+           1024;
 }
 
 bool usage_has_stalled(struct usage_sleep *sleep)
@@ -200,25 +241,20 @@ bool usage_has_stalled(struct usage_sleep *sleep)
                     strstr(buffer_text(&status), "\nState:\tD") != NULL;
         switches += field(&status, "\nvoluntary_ctxt_switches:");
     }
-    sleep->samples = is_awake || switches != sleep->switches ? 0 : sleep->samples + 1;
+    int64_t now = clock_monotonic_ms();
+    if (is_awake || switches != sleep->switches || sleep->since_ms == 0) {
+        sleep->since_ms = now;
+    }
     sleep->switches = switches;
-    return sleep->samples >= STALL_SAMPLES;
+    return now - sleep->since_ms >= STALL_MS;
 }
 
-enum sandbox_ending usage_blame(const struct plan_limits *limits, const struct usage *peak)
+enum sandbox_ending usage_blame(const struct plan_limits *limits, int64_t most_threads)
 {
-    /* An rlimit only fails a system call, so all we have is how near the call came to each. */
     struct statfs scratch;
-    struct rusage children = {0};
-    getrusage(RUSAGE_CHILDREN, &children);
-    int64_t memory = (int64_t)children.ru_maxrss << 10;
-    memory = memory > peak->memory_bytes ? memory : peak->memory_bytes;
     if (statfs("/tmp", &scratch) == 0 && (scratch.f_bavail == 0 || scratch.f_ffree == 0)) {
         return ENDED_BY_SCRATCH;
     }
-    if (limits->memory_bytes > 0 && memory >= limits->memory_bytes / 4 * 3) {
-        return ENDED_BY_MEMORY;
-    }
     /* The command itself has gone by the time of the last sample. */
-    return peak->threads + 1 >= process_limit(limits) ? ENDED_BY_PROCESSES : ENDED_BY_ITSELF;
+    return most_threads + 1 >= process_limit(limits) ? ENDED_BY_PROCESSES : ENDED_BY_ITSELF;
 }

@@ -1,36 +1,46 @@
-/* Limits without a control group: rlimits, and sampling for what rlimits cannot see. */
+/* What a call uses, as its init sees it, and the rlimits that it runs under. */
 #pragma once
 
 #include "sandbox/sandbox.h"
 
-enum { USAGE_SAMPLE_MS = 100 };
+enum { USAGE_SAMPLE_MS = 100 }; /* The longest time between two reports. */
 
 /* Sets the rlimits of a call. They count per user namespace, so this comes after entering it. */
 int usage_limit(const struct plan_limits *limits, struct error *error);
 
-/* The most that a call was seen to use. */
+/* Sizes are in bytes. */
 struct usage {
     int64_t threads;
-    int64_t memory_bytes;
+    int64_t memory_at_most; /* A page that processes share counts for each of them. */
+    int64_t memory;         /* There it counts once. 0 unless the sample was exact. */
+    int64_t unlinked;       /* Open files on disk that have no name. */
+    int64_t written;        /* To a disk, since the call began. */
 };
 
-/* Raises `peak` to what the other processes of this PID namespace use now. */
-void usage_sample(const struct plan_limits *limits, struct usage *peak);
+/* Samples the other processes of this PID namespace. `exact` costs a walk of every page table. */
+struct usage usage_sample(bool exact);
+
+/* What the whole machine's programs hold, which is cheap to read. */
+int64_t usage_of_machine(void);
+
+/* Whether a process's descriptor is for a file in memory: a memfd, or one in the scratch space. */
+bool usage_is_in_memory(pid_t pid, int fd);
 
 /* `{0}` before the first sample. */
 struct usage_sleep {
     int64_t switches;
-    int samples;
+    int64_t since_ms;
 };
 
 /*
  * Takes a sample, and says whether no other thread of this PID namespace has run, wanted to run or
- * waited for a disk over the last two seconds of them. A busy machine does not look like that.
+ * waited for a disk over the last two seconds. A busy machine does not look like that.
  */
 bool usage_has_stalled(struct usage_sleep *sleep);
 
-/* For a command that failed: the limit it was up against, or ENDED_BY_ITSELF. */
-enum sandbox_ending usage_blame(const struct plan_limits *limits, const struct usage *peak);
+/* For a command that failed: the limit that only fails a system call and that it was up against, or
+ * ENDED_BY_ITSELF. */
+enum sandbox_ending usage_blame(const struct plan_limits *limits, int64_t most_threads);
 
 /*
  * When memory runs out, the kernel must end the command and not the processes that watch it. The

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from support.agent import rules, shell
+from support.machine import SOURCE
+
 pytestmark = pytest.mark.root_too
 
 GROW = "import time\nheld = []\nfor _ in range({}): held.append(b'x' * (1 << 20))\ntime.sleep({})"
@@ -52,7 +55,7 @@ def test_processes(machine):
 
 
 @pytest.mark.parametrize("script", [
-    f'python3 -c "{GROW.format(400, 0)}"',
+    f'python3 -c "{GROW.format(400, 20)}"',
     f'python3 -c "{GROW.format(80, 20)}" & python3 -c "{GROW.format(80, 20)}" && wait $!',
     'python3 -c "import mmap, time; m = mmap.mmap(-1, 300 << 20)\n'
     'for _ in range(300): m.write(b\'x\' * (1 << 20))\ntime.sleep(20)"',
@@ -78,6 +81,43 @@ file = os.memfd_create("m"); os.ftruncate(file, 80 << 20); memory = mmap.mmap(fi
 os.fork()
 for _ in range(80): memory.write(b"x" * (1 << 20))
 time.sleep(0.5)""")
+
+
+def test_the_default_memory_limit_is_a_share_of_what_is_free(machine):
+    """Nothing here takes that much. The scratch space, at most half the limit, shows it."""
+    machine.project()
+    sizes = {line.split(":")[0]: int(line.split()[1]) << 10
+             for line in Path("/proc/meminfo").read_text().splitlines()}
+    blocks, size = machine.run("chock", "exec", "--max-scratch", "1TiB",
+                               "stat", "-f", "-c", "%b %S", "/tmp").stdout.split()
+    expected = max(sizes["MemAvailable"] * 3 / 4, sizes["MemTotal"] / 4)
+    assert int(blocks) * int(size) * 2 == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("script", [
+    "echo 'int main(void) { return 0; }' > a.c && cc -fsanitize=address a.c && ./a.out",
+    "node -e 'for (let n = 0; n < 8; n++) new WebAssembly.Memory({initial: 1, maximum: 65536})'",
+    "python3 -c 'import mmap; mmap.mmap(-1, 8 << 30, flags=0x4022)'",
+], ids=["ASan", "WebAssembly", "untouched"])
+def test_memory_that_is_only_reserved_does_not_count(machine, script):
+    limit(machine, '.memory = "256MiB"')
+    machine.run("chock", "exec", "sh", "-c", script + " && sleep 0.1")
+
+
+def test_scratch_space_counts_as_memory(machine):
+    limit(machine, '.memory = "128MiB"')
+    script = f'head -c 60M /dev/zero > /tmp/a; python3 -c "{GROW.format(80, 20)}"'
+    assert "memory limit" in machine.run("chock", "exec", "sh", "-c", script, status=137).stderr
+
+
+def test_calls_share_the_memory_limit_and_the_largest_ends(machine, agent):
+    server = "held = b'x' * (60 << 20)\n" + (SOURCE / "tests/support/mcp_server.py").read_text()
+    machine.project({"server.py": server, "chock.zon": rules(more="""
+        .limits = .{ .memory = "200MiB" }, .mcp_servers = .{
+            .{ .name = "demo", .command = .{ "/usr/bin/python3", "server.py", "earlier" } } },""")})
+    [text] = agent.texts(shell(f'python3 -c "{GROW.format(160, 20)}"'))
+    assert "the memory limit ended the command, at 200 MiB" in text
+    assert [event.get("ended_by") for event in machine.events("call.end")] == ["memory", None]
 
 
 def test_an_ordinary_failure_blames_no_limit(machine):

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from support.kernel import after_mounting
 from support.machine import write_files
 
 pytestmark = pytest.mark.root_too
@@ -33,12 +34,6 @@ def project(machine):
                                "sdk/README": "", ".local/bin/README": ""})
     machine.env["PATH"] += f":{machine.home}/.local/bin"
     return machine.project()
-
-
-def after_mounting(mounts):
-    """The start of a command that runs in a mount namespace of its own."""
-    user = ["--map-current-user", "--keep-caps"] if os.getuid() else []
-    return ["unshare", *user, "--mount", "sh", "-ec", f'{mounts}\nexec "$@"', "sh"]
 
 
 def stack_overlays(lower, target, spare):

@@ -67,6 +67,7 @@ def tighten(fleet, session, ceiling):
     (capping("exec.path.id"), "denies exec.path.id"),
     ('.{ .deny_read = .{ "README" } }', "adds README to .deny_read"),
     (".{ .limits = .{ .processes = 100 } }", "lowers .limits.processes"),
+    ('.{ .limits = .{ .disk = "8MiB" } }', "lowers .limits.disk"),
     (".{ .min_landlock_abi = 200 }", ".min_landlock_abi"),
 ])
 def test_a_session_that_no_longer_fits_ends_with_its_work_kept(fleet, device, ceiling, words):

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import os
 from pathlib import Path
 
 SECCOMP = ctypes.CDLL("libseccomp.so.2")
@@ -31,6 +32,12 @@ def without(*names, flag=None, result=errno.EPERM):
                 ctypes.byref(comparison)) == 0
         assert SECCOMP.seccomp_load(context) == 0
     return load
+
+
+def after_mounting(mounts):
+    """The start of a command that runs in a mount namespace of its own."""
+    user = ["--map-current-user", "--keep-caps"] if os.getuid() else []
+    return ["unshare", *user, "--mount", "sh", "-ec", f'{mounts}\nexec "$@"', "sh"]
 
 
 def processes_with(word):

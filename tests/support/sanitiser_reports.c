@@ -7,7 +7,6 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 struct reports {
@@ -47,12 +46,6 @@ void __sanitizer_on_print(const char *text)
 int __lsan_is_turned_off(void)
 {
     return prctl(PR_GET_DUMPABLE) != 1 || prctl(PR_GET_SECCOMP) != 0;
-}
-
-/* A sanitiser's terabytes of shadow fit under no RLIMIT_DATA, and the doctor always sets one. */
-int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
-{
-    return resource == RLIMIT_DATA ? 0 : prlimit64(0, resource, limit, NULL);
 }
 
 const char *__ubsan_default_options(void)
