@@ -1,6 +1,7 @@
 #include "agentd/session/confine.h"
 
 #include "agentd/denials/traced.h"
+#include "agentd/gateway/managed_files.h"
 #include "agentd/network/named.h"
 #include "agentd/network/trust.h"
 #include "agentd/session/environment.h"
@@ -85,7 +86,8 @@ int session_open_sandbox(struct session *session, struct error *error)
     for (size_t index = 0; index < session->config.providers.count; index++) {
         grants_keep_secret(&grants, session->config.providers.items[index].token_file);
     }
-    if (toolchains_add(&grants, read_paths, &session->runtime, error) < 0) {
+    if (managed_files_add(session, &grants, error) < 0 ||
+        toolchains_add(&grants, read_paths, &session->runtime, error) < 0) {
         return -1;
     }
     workspace_add_to_plan(session->workspace, &plan);

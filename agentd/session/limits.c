@@ -51,7 +51,6 @@ uint64_t limits_resolve(const struct session *session, const struct policy *poli
     struct policy_limits defaults = session->config.limits;
     set_default(&defaults.processes, PLAN_DEFAULT_PROCESSES);
     set_default(&defaults.memory, MAX(session->runtime.free_memory / 4 * 3, machine_memory() / 4));
-    /* The other half leaves room to pack the work and to apply it. */
     set_default(&defaults.disk, session->runtime.free_disk / 2);
     if (limit != LIMIT_DISK) {
         struct policy_resources resources =
