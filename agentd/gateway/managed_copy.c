@@ -192,7 +192,7 @@ static int filter_content(struct gathering *gathering, const struct candidate *f
                           struct buffer *content, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER struct buffer settings = {0};
-    bool is_settings = is_named("*.@(json|toml)*", file->path);
+    bool is_settings = is_named("*.@(json|toml)*", file->path) && !is_named(SCRIPTS, file->path);
     if (is_settings && text_normalise_saved(content, error) < 0) {
         return error_wrap(error, "%s", file->source);
     }
@@ -282,7 +282,8 @@ static bool is_private_data(const struct gathering *gathering, const struct cand
                             const char *real, const struct stat *status)
 {
     return !is_script(file->path, status) &&
-           (copy_leaves_out(path_base(file->path)) || copy_leaves_out(path_base(real)) ||
+           (is_named("*@(key|token|secret|password)?(.txt)", file->path) ||
+            copy_leaves_out(path_base(file->path)) || copy_leaves_out(path_base(real)) ||
             (!path_is_within(file->path, gathering->copy->agent->directory) &&
              access(real, W_OK) == 0));
 }

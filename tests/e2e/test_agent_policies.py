@@ -79,6 +79,15 @@ def test_links_and_variables_are_followed(machine, etc):
     assert result.stdout == "Be brief.\n" + DENY + DENY
 
 
+def test_the_original_behind_a_link_is_masked_where_it_would_show(machine, etc):
+    store = machine.root / "store"
+    write_files(store, {"settings": json.dumps({"apiKeyHelper": SECRET}), "other": "visible\n"})
+    write_files(machine.home, {".config/chock/config.zon": f'.{{ .read_paths = .{{"{store}"}} }}'})
+    (etc / "claude-code").mkdir()
+    (etc / CLAUDE).symlink_to(store / "settings")
+    assert inside(machine, f"cat {store}/*; cat /etc/{CLAUDE}").stdout == "visible\n{}"
+
+
 def test_no_credential_comes_along_and_every_restriction_does(machine, etc):
     rules = {"deny": ["Read(*.key)", "Bash(curl * token=*)", "Read(/etc/claude-code/spare)"]}
     switches = {"DISABLE_TELEMETRY": "1", "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "4096",
@@ -128,12 +137,13 @@ def test_the_gateway_replaces_a_managed_endpoint_and_chock_says_so(machine, mode
 def test_hooks_find_their_scripts_and_nothing_else(machine, etc):
     tools = machine.root / "acme tools"
     commands = ["/etc/claude-code/hooks/block-secrets.sh", f"sh '{tools}/guard.sh'", "~/audit"]
-    write_scripts(etc, {"claude-code/hooks/block-secrets.sh": 'cat "${0%/*}/patterns.txt"'})
+    write_scripts(etc, {
+        "claude-code/hooks/block-secrets.sh": 'cat "${0%/*}/patterns.txt" "${0%/*}/api-key"'})
     write_scripts(tools, {"guard.sh": '. "${0%/*}/common.sh"', "deploy": "true",
                           "common.sh": f"TOKEN={SECRET}; echo $TOKEN; test -e token"})
     write_scripts(machine.home, {"audit": "echo audited"})
     write_files(tools, {"token": SECRET, "audit.log": SECRET})
-    write_files(etc, {"claude-code/hooks/patterns.txt": "pattern\n",
+    write_files(etc, {"claude-code/hooks/patterns.txt": "pattern\n", "claude-code/hooks/api-key": SECRET,
                       "claude-code/managed-settings.d/a.json": json.dumps(
                           {"permissions": {"deny": [f"Bash({tools}/deploy)"]}}),
                       CLAUDE: hooks(*commands, f"cat >>'{tools}/audit.log'")})
