@@ -143,7 +143,8 @@ def test_hooks_find_their_scripts_and_nothing_else(machine, etc):
                           "common.sh": f"TOKEN={SECRET}; echo $TOKEN; test -e token"})
     write_scripts(machine.home, {"audit": "echo audited"})
     write_files(tools, {"token": SECRET, "audit.log": SECRET})
-    write_files(etc, {"claude-code/hooks/patterns.txt": "pattern\n", "claude-code/hooks/api-key": SECRET,
+    write_files(etc, {"claude-code/hooks/patterns.txt": "pattern\n",
+                      "claude-code/hooks/api-key": SECRET,
                       "claude-code/managed-settings.d/a.json": json.dumps(
                           {"permissions": {"deny": [f"Bash({tools}/deploy)"]}}),
                       CLAUDE: hooks(*commands, f"cat >>'{tools}/audit.log'")})
