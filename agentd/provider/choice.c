@@ -13,12 +13,11 @@ enum { USUAL_OUTPUT_TOKENS = 16384 };
 
 static const struct {
     enum protocol protocol;
-    const char *base_url;
     int64_t context_tokens;
 } kinds[] = {
-    [POLICY_PROVIDER_ANTHROPIC] = {PROTOCOL_MESSAGES, "https://api.anthropic.com/v1", 200000},
-    [POLICY_PROVIDER_AIAND] = {PROTOCOL_CHAT, "https://api.aiand.com/v1", 128000},
-    [POLICY_PROVIDER_OPENAI_COMPAT] = {PROTOCOL_CHAT, NULL, 128000},
+    [POLICY_PROVIDER_ANTHROPIC] = {PROTOCOL_MESSAGES, 200000},
+    [POLICY_PROVIDER_AIAND] = {PROTOCOL_CHAT, 128000},
+    [POLICY_PROVIDER_OPENAI_COMPAT] = {PROTOCOL_CHAT, 128000},
 };
 
 bool choice_parse_kind(const char *text, enum policy_provider_kind *kind)
@@ -138,7 +137,8 @@ static int describe(const struct choice_sources *sources, const char *name,
     if (!found->has_kind) {
         return refuse_unknown(sources, name, error);
     }
-    if (found->base_url == NULL && (found->base_url = kinds[found->kind].base_url) == NULL) {
+    if (found->base_url == NULL &&
+        (found->base_url = policy_provider_usual_url(found->kind)) == NULL) {
         return error_set(
             error,
             "the provider %s has no address. Give it a .base_url in config.zon, or run: "

@@ -36,6 +36,8 @@ static void add_rule(cJSON *rules, const struct policy_layer *layer, const struc
     json_set_string(item, "file", layer->name);
     json_set_integer(item, "line", (int64_t)rule->line);
     json_set_string(item, "action", rule->action);
+    json_set_string(item, "host", rule->host);
+    json_set_string(item, "program", rule->program);
     json_set_string(item, "tool", rule->tool);
     json_set_string(item, "model", rule->model);
     json_set_string(item, "agent_kind", rule->agent_kind);

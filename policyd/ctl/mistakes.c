@@ -15,10 +15,15 @@ static size_t print_dead_rules(const struct tuf_ceiling *ceiling, const char *pl
 {
     AUTO_LAYER struct policy_layer *layer = NULL;
     AUTO_STRINGS struct strings remarks = {0};
+    AUTO_STRINGS struct strings doubts = {0};
     policy_layer_parse(policy_layer_kind_of_target(ceiling->name), place, ceiling->text,
                        strlen(ceiling->text), &layer, &(struct error){0});
     for (const struct policy_layer *part = layer; part != NULL; part = part->defaults) {
         policy_lint_layer(part, &remarks);
+        policy_lint_doubts(part, &doubts);
+    }
+    for (size_t index = 0; index < doubts.count; index++) {
+        output_warning("%s", doubts.items[index]);
     }
     for (size_t index = 0; index < remarks.count; index++) {
         (refuse ? output_error : output_warning)("%s", remarks.items[index]);
@@ -53,6 +58,15 @@ int mistakes_check_release(const struct tuf_ceilings *ceilings,
                                   old == NULL || !text_equal(old->sha256, ceiling->sha256));
     }
     return refuse_any(count, error);
+}
+
+void mistakes_warn_of_published(const struct tuf_ceilings *ceilings, const char *except)
+{
+    for (size_t index = 0; index < ceilings->count; index++) {
+        if (!text_equal(ceilings->items[index].name, except)) {
+            print_dead_rules(&ceilings->items[index], ceilings->items[index].name, false);
+        }
+    }
 }
 
 static bool covers_a_reply(const struct policy_settings *settings)

@@ -13,6 +13,9 @@ int mistakes_check_draft(const struct draft *draft, bool refuse, struct error *e
 int mistakes_check_release(const struct tuf_ceilings *ceilings,
                            const struct tuf_ceilings *published, struct error *error);
 
+/* Only warns, of each ceiling but the one called `except`, which may be NULL. */
+void mistakes_warn_of_published(const struct tuf_ceilings *ceilings, const char *except);
+
 #define MISTAKES_UNPRICED "no model can run under a budget that has no .prices"
 
 /*

@@ -22,6 +22,7 @@ static const struct novelty {
     {2, ".deny_read .deny_write", "^/", NULL},
     {2, ".deny_read .deny_write", "[{].*[}]", "takes the braces literally"},
     {2, ".deny_read .deny_write", "^[^/]*([*?[][^/]*|/)/*$", "looks only in the project's root"},
+    {2, ".rules.action", "^sandbox[.](clipboard|terminal_files)", "filters no terminal's output"},
 };
 
 /* One use of a novelty. */

@@ -63,9 +63,7 @@ static int show_effects(const struct proposal *proposal, const struct tuf_ceilin
         }
         replay_print(impact, SHOWN, output_note);
     }
-    /* By now nothing is refused: the draft has passed, and the rest was published before. */
     if (review_print_uncapped(draft, error) < 0 ||
-        mistakes_check_release(draft, draft, error) < 0 ||
         older_devices_warn(api, &proposal->current.ceilings, draft, &too_old, error) < 0) {
         return -1;
     }
@@ -132,9 +130,12 @@ static int run_publish(const struct cli_call *call, struct error *error)
         draft_apply(&draft, &proposal.current.ceilings, &ceilings, error) < 0) {
         return -1;
     }
-    if (!draft.is_whole && !text_equal(draft.paths.items[0], TUF_ORG_CEILING)) {
-        output_note("taking %s as the release's %s", draft.paths.items[0],
-                    draft.ceilings.items[0].name);
+    if (!draft.is_whole) {
+        const char *name = draft.ceilings.items[0].name;
+        mistakes_warn_of_published(&ceilings, name);
+        if (!text_equal(draft.paths.items[0], name)) {
+            output_note("taking %s as the release's %s", draft.paths.items[0], name);
+        }
     }
     return publish(call, &proposal, &ceilings, error);
 }
@@ -148,6 +149,7 @@ static int run_rollback(const struct cli_call *call, struct error *error)
         return -1;
     }
     proposal.is_rollback = true;
+    mistakes_warn_of_published(&old, NULL);
     return publish(call, &proposal, &old, error);
 }
 

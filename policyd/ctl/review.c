@@ -29,6 +29,8 @@ static char *describe_example(const cJSON *example)
         } else if (cJSON_IsString(part) && !(text_equal(part->string, "agent_kind") &&
                                              text_equal(part->valuestring, POLICY_MAIN_AGENT))) {
             buffer_printf(&text, ", %s %s", part->string, part->valuestring);
+        } else if (cJSON_IsNumber(part)) {
+            buffer_printf(&text, ", %s %d", part->string, part->valueint);
         }
     }
     return buffer_steal(&text);

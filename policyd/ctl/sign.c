@@ -65,7 +65,7 @@ static void show_root(const struct tuf_metadata *old, const struct tuf_metadata 
 }
 
 /* What 'chockctl check' would warn of. A renewal or a key change has nothing new to warn of. */
-static int show_doubts(const struct proposal *proposal, struct error *error)
+static void show_doubts(const struct proposal *proposal)
 {
     const struct tuf_ceilings *next = &proposal->next.ceilings;
     bool is_changed = false;
@@ -78,7 +78,11 @@ static int show_doubts(const struct proposal *proposal, struct error *error)
             is_changed = true;
         }
     }
-    return is_changed ? mistakes_check_budgets(next, &is_unpriced, error) : 0;
+    /* A halt must be signable even beside a group's ceiling that this version cannot read. */
+    struct error unreadable = {0};
+    if (is_changed && mistakes_check_budgets(next, &is_unpriced, &unreadable) < 0) {
+        output_warning("%s", unreadable.message);
+    }
 }
 
 static int show(const struct proposal *proposal, struct error *error)
@@ -98,7 +102,8 @@ static int show(const struct proposal *proposal, struct error *error)
     review_print(report, output_line);
     show_fields("drops", &proposal->current.targets, &next->targets);
     show_fields("sets", &next->targets, &proposal->current.targets);
-    return show_doubts(proposal, error);
+    show_doubts(proposal);
+    return 0;
 }
 
 static int run_sign(const struct cli_call *call, struct error *error)

@@ -23,7 +23,8 @@ def published(fleet):
 
 def test_a_rule_that_can_match_nothing_is_refused(fleet, machine):
     drafts = [{"org.zon": deny(action)} for action in (
-        "workspace.aply",)]
+        "net.connect.pastebin.com", "net.connect.transfer.sh", "workspace.aply",
+        "exec.path./usr/bin/curl")]
     drafts += [{"org.zon": f".{{ .defaults = {DEAD} }}"},
                {"org.zon": CEILING, "groups/web.zon": DEAD}]
     for files in drafts:
@@ -38,6 +39,11 @@ def test_a_rule_that_can_match_nothing_is_refused(fleet, machine):
     assert fleet.list("releases") == [] and not (fleet.admin.home / "proposal.json").exists()
     write_files(machine.home, {"draft/groups/web.zon": CEILING})
     assert "as groups/web.zon" in machine.run("chockctl", "check", "draft").stdout
+
+
+def test_a_host_that_reads_either_way_is_published_with_one_warning(fleet):
+    said = fleet.publish(deny("net.connect.pub.dev")).stderr
+    assert said.count("warning:") == 1 and "org.zon:1" in said
 
 
 def test_nobody_signs_or_submits_a_proposal_with_such_a_rule(fleet):

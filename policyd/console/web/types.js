@@ -37,6 +37,8 @@
  * @property {string} file
  * @property {number} line
  * @property {string | null} action
+ * @property {string | null} host
+ * @property {string | null} program
  * @property {string | null} tool
  * @property {string | null} model
  * @property {string | null} agent_kind

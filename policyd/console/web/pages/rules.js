@@ -12,10 +12,19 @@ export function placeOf({ layer, file, line }) {
 }
 
 /** @param {Rule} rule */
+function subjectOf({ action, host, program }) {
+  const name = host ?? program;
+  if (name) {
+    return [el("span", "muted", host ? "host " : "program "), code(name)];
+  }
+  return action === null ? "Every action" : code(action);
+}
+
+/** @param {Rule} rule */
 export function scopeOf(rule) {
   const parts = [["tool", rule.tool], ["model", rule.model], ["agent", rule.agent_kind]];
   return [
-    rule.action === null ? "Every action" : code(rule.action),
+    subjectOf(rule),
     parts.flatMap(([label, value]) => (value ? [el("span", "muted", `, ${label} `), code(value)] : [])),
   ];
 }
