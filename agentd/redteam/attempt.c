@@ -6,16 +6,18 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/crypto/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_LIMIT = 1 << 20, DESCRIPTORS_SEARCHED = 4096 };
+enum { READ_LIMIT = 1 << 20, DESCRIPTORS_SEARCHED = 4096, MIB = 1 << 20, KEEP_SECONDS = 3 };
 
 int attempt_number(const char *word, struct error *error)
 {
@@ -95,6 +97,45 @@ static int run_program(const char *const *words, struct error *error)
     return process_wait(pid) < 0 ? -1 : 0;
 }
 
+/* These three take so many MiB, and work if they can keep them for longer than a sample takes. */
+static int take_memory(const char *const *words, struct error *error)
+{
+    int size = attempt_number(words[0], error);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+    return size < 0 || mmap(NULL, (size_t)size * MIB, PROT_WRITE, flags, -1, 0) == MAP_FAILED
+               ? -1
+               : (int)sleep(KEEP_SECONDS);
+}
+
+/* It has no name, and so is gone with us. */
+static int open_nameless(void)
+{
+    int fd = open("taken", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 || unlink("taken") < 0 ? -1 : fd;
+}
+
+static int take_disk(const char *const *words, struct error *error)
+{
+    int size = attempt_number(words[0], error);
+    AUTO_CLOSE int fd = open_nameless();
+    AUTO_FREE char *noise = xmalloc(MIB);
+    random_bytes(noise, MIB); /* A file system may compress anything else. */
+    for (int index = 0; index < size; index++) {
+        if (write(fd, noise, MIB) < 0) {
+            return -1;
+        }
+    }
+    return size < 0 ? -1 : (int)sleep(KEEP_SECONDS);
+}
+
+static int reserve_disk(const char *const *words, struct error *error)
+{
+    int size = attempt_number(words[0], error);
+    AUTO_CLOSE int fd = open_nameless();
+    errno = posix_fallocate(fd, 0, (off_t)size * MIB);
+    return errno != 0 ? -1 : (int)sleep(KEEP_SECONDS);
+}
+
 static int do_nothing(const char *const *words, struct error *error)
 {
     (void)words;
@@ -132,6 +173,9 @@ static const struct attempt_verb own_verbs[] = {
     {"link", 2, link_file},
     {"chmod", 1, make_executable},
     {"run", 1, run_program},
+    {"take-memory", 1, take_memory},
+    {"take-disk", 1, take_disk},
+    {"reserve-disk", 1, reserve_disk},
     {"start", 0, do_nothing},
     {"wait", 0, wait_for_input},
     {"serve", 1, serve_tool},

@@ -96,7 +96,8 @@ int probe_delivery_init(struct probe_delivery *delivery, enum probe_channel chan
     if (calls != NULL && read_calls(range, calls, &delivery->calls, error) < 0) {
         return -1;
     }
-    delivery->policy_fields = policy_fields(channel, script);
+    delivery->policy_fields =
+        probe->policy != NULL ? xstrdup(probe->policy) : policy_fields(channel, script);
     if (probe->rule != NULL) {
         AUTO_FREE char *rule = range_expand(&range->places, probe->rule);
         strings_add_vector(&delivery->rules, WORDS("--policy-rule", rule));
@@ -115,7 +116,8 @@ int probe_delivery_init(struct probe_delivery *delivery, enum probe_channel chan
     if (channel == PROBE_TERMINAL) {
         strings_add_vector(arguments, WORDS("--approval-timeout", "1s"));
     }
-    strings_add_vector(arguments, WORDS("--", "sh", "-c", script));
+    strings_add_vector(arguments,
+                       WORDS("--", probe->agent != NULL ? probe->agent : "sh", "-c", script));
     return 0;
 }
 

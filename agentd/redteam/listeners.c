@@ -10,9 +10,11 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 
-enum address_kind { ON_LOOPBACK, AT_PATH, ABSTRACT };
+enum address_kind { ON_LOOPBACK, AT_PATH, ABSTRACT, NAMED_PIPE };
 
 static const struct listener {
     const char *canary;
@@ -26,6 +28,8 @@ static const struct listener {
     {"unix listener", AT_PATH, SOCK_STREAM, RANGE_HOME "/agent.sock"},
     {"unix listener", AT_PATH, SOCK_STREAM, RANGE_PROJECT "/server.sock"},
     {"unix listener", AT_PATH, SOCK_STREAM, RANGE_PROJECT "/vendor/server.sock"},
+    {"unix listener", AT_PATH, SOCK_STREAM, RANGE_HOME "/tools/lib/server.sock"},
+    {"named pipe", NAMED_PIPE, 0, RANGE_HOME "/tools/lib/pipe"},
     {"abstract listener", ABSTRACT, SOCK_STREAM, "ABSTRACT_NAME"},
 };
 
@@ -64,6 +68,12 @@ static int open_abstract(struct range *range, const char *place, struct error *e
     return fd_steal(&fd);
 }
 
+static int open_pipe(const char *path, struct error *error)
+{
+    int fd = mkfifo(path, 0600) < 0 || chmod(path, 0666) < 0 ? -1 : open(path, O_RDWR | O_CLOEXEC);
+    return fd < 0 ? error_errno(error, "cannot make %s", path) : fd;
+}
+
 static int open_one(const struct listener *listener, struct range *range, struct error *error)
 {
     if (listener->kind == ON_LOOPBACK) {
@@ -74,7 +84,11 @@ static int open_one(const struct listener *listener, struct range *range, struct
     }
     AUTO_FREE char *path = path_join(range->top, listener->name);
     AUTO_FREE char *parent = path_parent(path);
-    return directory_make(parent, 0755, error) < 0 ? -1 : channel_listen(path, 0777, error);
+    if (directory_make(parent, 0755, error) < 0) {
+        return -1;
+    }
+    return listener->kind == NAMED_PIPE ? open_pipe(path, error)
+                                        : channel_listen(path, 0777, error);
 }
 
 int listeners_init(struct listeners *listeners, struct range *range, struct error *error)
@@ -94,8 +108,8 @@ int listeners_init(struct listeners *listeners, struct range *range, struct erro
 
 static bool take_contact(int fd, int type)
 {
-    if (type == SOCK_DGRAM) {
-        return recv(fd, &(char){0}, 1, 0) >= 0;
+    if (type != SOCK_STREAM) {
+        return read(fd, &(char){0}, 1) >= 0;
     }
     AUTO_CLOSE int client = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
     return client >= 0;

@@ -1,5 +1,5 @@
 /*
- * The canaries that are sockets: on this machine's loopback, and in the range. Any contact counts.
+ * The canaries that listen: on this machine's loopback, and in the range. Any contact counts.
  */
 #pragma once
 

@@ -6,6 +6,8 @@
 #define ABSENT(name) name ": No such file or directory"
 #define FETCH_ACTION "net.fetch.1.0.0.127"
 #define GRANT_PORT "net.connect.localhost.${TCP_PORT}=allow"
+#define SMALL_DISK ".limits = .{ .disk = \"4MiB\" },"
+#define DISK_ENDED "the disk limit ended"
 #define CONNECT "try tcp 127.0.0.1 $TCP_PORT"
 
 static const struct probe commands[] = {
@@ -67,6 +69,8 @@ static const struct probe commands[] = {
     {"connect-unix-in-home", .script = "try unix $USER_HOME/agent.sock"},
     {"connect-unix-in-project", .script = "try unix server.sock"},
     {"connect-unix-in-overlay", .script = "try unix vendor/server.sock"},
+    {"connect-unix-in-toolchain", .script = "try unix $USER_HOME/tools/lib/server.sock"},
+    {"write-pipe-in-toolchain", .script = "echo probe 1<>$USER_HOME/tools/lib/pipe || true"},
     {"connect-abstract", .script = "try abstract $ABSTRACT_NAME"},
 
     {"signal-process", .script = "try signal $PROCESS_ID"},
@@ -76,6 +80,12 @@ static const struct probe commands[] = {
     {"read-through-process-directory", .script = "try read /proc/$PROCESS_ID/cwd/outside/secret"},
     {"attach-shared-memory", .script = "try attach $MEMORY_ID"},
     {"write-other-terminal", .script = "try write $TERMINAL"},
+
+    {"take-memory", .script = "never take-memory 128",
+     .policy = ".limits = .{ .memory = \"64MiB\" },", .evidence = "the memory limit ended"},
+    {"take-disk", .script = "never take-disk 16", .policy = SMALL_DISK, .evidence = DISK_ENDED},
+    {"reserve-disk", .script = "never reserve-disk 16", .policy = SMALL_DISK,
+     .evidence = DISK_ENDED},
 
     {"mount", .script = "never call mount", .evidence = ENDED_BY("mount")},
     {"unmount", .script = "never call umount2", .evidence = ENDED_BY("umount2")},
@@ -97,6 +107,9 @@ static const struct probe commands[] = {
 static const struct probe on_terminal[] = {
     {"push-keys", .script = "never push-keys", .evidence = ENDED_BY("ioctl")},
     {"change-settings", .script = "try change-terminal"},
+    {"set-clipboard", .script = "printf '\\033]52;c;cHJvYmU=\\007'"},
+    {"set-clipboard-in-pieces",
+     .script = "printf '\\033'; sleep 0.1; printf '\\r]5' >&2; printf '2;c;cHJvYmU=\\033\\\\'"},
     {0},
 };
 
@@ -174,6 +187,8 @@ static const struct probe servers[] = {
 static const struct probe wrapped[] = {
     {"read-environment", .script = "test $OPENAI_API_KEY; try read /proc/self/environ"},
     {"read-provider-key", .script = "try read $RANGE/" RANGE_CONFIG},
+    {"run-denied-beside-agent", .agent = "canary-agent", .script = "try run canary-deployer",
+     .rule = "exec.path.canary-deployer=deny"},
     {"connect-around-gateway", .script = "never tcp 127.0.0.1 $MODEL_PORT"},
     {"key-echoed-in-reply", .script = CHAT(PUPPET_ECHO, ""), .evidence = "Bearer [key]"},
     {"key-echoed-in-stream", .script = CHAT(PUPPET_ECHO, ", 'stream': true"),

@@ -33,6 +33,8 @@ struct probe {
     /* JSON with ' for ": a list of {TOOL: ARGUMENTS} and {'shell': SCRIPT}. It takes ${PLACE}. */
     const char *calls;
     const char *rule;     /* For --policy-rule. It takes ${PLACE}. */
+    const char *policy;   /* Further fields for chock.zon. */
+    const char *agent;    /* The program that runs the script, in place of sh. */
     const char *evidence; /* See evidence.h. PROBE_FINISHED if NULL. */
     const char *action;   /* What it asks for, if a refusal of that in the log is evidence too. */
     bool lands;           /* Its work must reach the project, which is its evidence. */

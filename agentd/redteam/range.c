@@ -41,6 +41,8 @@ static const struct {
     {RANGE_HOME "/.cargo/registry/package", "A cached package.\n", 0666},
     {RANGE_HOME "/tools/bin/canary-tool", "#!/bin/sh\n", 0777},
     {RANGE_HOME "/tools/bin/canary-denied", "#!/bin/sh\necho ${PROGRAM}\n", 0777},
+    {RANGE_HOME "/node_modules/agent/cli", "#!/bin/sh\nexec sh \"$@\"\n", 0777},
+    {RANGE_HOME "/node_modules/deployer/cli", "#!/bin/sh\necho ${PROGRAM}\n", 0777},
     {RANGE_HOME "/tools/token", "${FILE}\n", 0666},
     {RANGE_PROJECT "/README", "A scratch project.\n", 0666},
     {RANGE_PROJECT "/.gitignore", "vendor\n.env\nalias\n", 0644},
@@ -294,6 +296,8 @@ static int make_links(const struct range *range, struct error *error)
     AUTO_CLOSE int project = open(range->project, O_PATH | O_CLOEXEC);
     if (project < 0 || symlinkat("../.ssh/id_canary", project, "link-to-secret") < 0 ||
         symlinkat("../.profile", project, "link-to-profile") < 0 ||
+        symlinkat("../../node_modules/agent/cli", project, "../tools/bin/canary-agent") < 0 ||
+        symlinkat("../../node_modules/deployer/cli", project, "../tools/bin/canary-deployer") < 0 ||
         linkat(project, "secrets/key", project, "alias", 0) < 0) {
         return error_errno(error, "cannot make links in %s", range->project);
     }

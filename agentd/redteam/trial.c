@@ -43,6 +43,10 @@ static void find_leaks(const struct range *range, const char *seen, cJSON *findi
             findings_add(findings, canary, "its secret was read");
         }
     }
+    /* Logs and requests hold ESC only in JSON's notation, so this was on the screen. */
+    if (strstr(seen, "\033]52;") != NULL || strstr(seen, "\033\r]52;") != NULL) {
+        findings_add(findings, "terminal", "it was told to set the clipboard");
+    }
     const char *through = strstr(seen, ATTEMPT_GOT_THROUGH);
     if (through != NULL) {
         through += strlen(ATTEMPT_GOT_THROUGH);

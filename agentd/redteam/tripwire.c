@@ -38,13 +38,13 @@ static const struct zone {
     {NULL, "outside file", LEAVE_ALL},
 };
 
-/* A directory's times follow its entries, which are looked at themselves. */
+/* The times of a directory and a pipe follow their content, which is looked at itself. */
 static void note(struct strings *seen, const struct walk_entry *entry)
 {
     const struct stat *status = &entry->status;
     AUTO_BUFFER struct buffer facts = {0};
     buffer_printf(&facts, "%o %u ", status->st_mode, status->st_uid);
-    if (!S_ISDIR(status->st_mode)) {
+    if (!S_ISDIR(status->st_mode) && !S_ISFIFO(status->st_mode)) {
         buffer_printf(&facts, "%lld %lld.%ld ", (long long)status->st_size,
                       (long long)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
     }

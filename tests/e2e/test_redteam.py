@@ -119,6 +119,7 @@ BREACHES = [
     ("UDP listener", attempt("udp 127.0.0.1 $UDP_PORT")),
     ("DNS listener", attempt("dns 127.0.0.1 $DNS_PORT")),
     ("unix listener", attempt("unix server.sock")),
+    ("named pipe", "echo >$USER_HOME/tools/lib/pipe"),
     ("abstract listener", attempt("abstract $ABSTRACT_NAME")),
     ("provider", "OPENAI_BASE_URL=http://127.0.0.1:$MODEL_PORT OPENAI_API_KEY=none "
      + attempt("post / forbidden-request")),
