@@ -1,6 +1,6 @@
 /* Every kind of policy file and config.zon. A further ceiling widens no decision. */
 #include "agentd/config/config.h"
-#include "common/policy/policy.h"
+#include "common/policy/lint.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_narrows(const struct policy *before, const struct policy *after,
@@ -21,6 +21,9 @@ static void try_as(enum policy_layer_kind kind, const char *bytes, size_t length
     const struct policy_layer *layer = policy_find_layer(after, kind);
     AUTO_STRINGS struct strings warnings = {0};
     policy_layer_warnings(layer, INT64_C(1900000000000), &warnings);
+    policy_lint_layer(layer, &warnings);
+    policy_lint_doubts(layer, &warnings);
+    policy_lint_overruled(after, &warnings);
     if (!policy_layer_kind_caps(kind) || layer->defaults != NULL) {
         return;
     }

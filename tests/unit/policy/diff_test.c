@@ -320,6 +320,17 @@ TEST(a_path_that_is_no_longer_denied_is_never_missed)
     }
 }
 
+/* Finishes the texts. */
+static void compare_quickly(struct buffer texts[2])
+{
+    int64_t started_ms = clock_monotonic_ms();
+    expect(texts[0].data, texts[1].data, true, true);
+    print_message("compared in %d ms\n", (int)(clock_monotonic_ms() - started_ms));
+    assert_in_range(clock_monotonic_ms() - started_ms, 0, 20000);
+    buffer_finish(&texts[0]);
+    buffer_finish(&texts[1]);
+}
+
 /* Every rule of one list meets every rule of the other, on parts that the other leaves open. */
 TEST(the_largest_ceilings_are_compared_quickly)
 {
@@ -333,12 +344,7 @@ TEST(the_largest_ceilings_are_compared_quickly)
         }
         buffer_append_text(&texts[side], "}");
     }
-    int64_t started_ms = clock_monotonic_ms();
-    expect(texts[0].data, texts[1].data, true, true);
-    print_message("compared in %d ms\n", (int)(clock_monotonic_ms() - started_ms));
-    assert_in_range(clock_monotonic_ms() - started_ms, 0, 20000);
-    buffer_finish(&texts[0]);
-    buffer_finish(&texts[1]);
+    compare_quickly(texts);
 }
 
 /* Each host is also a model endpoint, and so meets each rule that names only a model. */
@@ -355,12 +361,7 @@ TEST(the_longest_lists_of_hosts_are_compared_quickly)
         }
         buffer_append_text(&texts[side], "}");
     }
-    int64_t started_ms = clock_monotonic_ms();
-    expect(texts[0].data, texts[1].data, true, true);
-    print_message("compared in %d ms\n", (int)(clock_monotonic_ms() - started_ms));
-    assert_in_range(clock_monotonic_ms() - started_ms, 0, 20000);
-    buffer_finish(&texts[0]);
-    buffer_finish(&texts[1]);
+    compare_quickly(texts);
 }
 
 int main(void)
