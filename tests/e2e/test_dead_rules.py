@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from support.fleet import load_key
 from support.machine import write_files
 from support.model import call
+from test_fleet_trust import add_release
 
 # What was written, and the rule that is offered in its place.
 MISTAKES = [
@@ -169,3 +171,15 @@ def test_publish_refuses_what_used_to_narrow_nothing(fleet):
         "exec.path./usr/bin/curl")]
     message = fleet.publish(ceiling(*rules), "--yes", status=1).stderr
     assert message.count("matches nothing") == 4 and '.host = "transfer.sh"' in message
+
+
+def test_a_ceiling_that_is_already_published_keeps_binding(fleet):
+    fleet.publish(".{}")
+    device = fleet.device()
+    with fleet.server.stolen() as database:
+        add_release(database, ceiling('.action = "workspace.aply"', '.action = "exec.path.id"'),
+                    load_key(fleet.config / "targets.pem"))
+    device.wait_for_release(2)
+    assert device.exec("echo", "ran").stdout == "ran\n"
+    device.exec("id", status=126)
+    device.machine.run("chock", "policy", "check")

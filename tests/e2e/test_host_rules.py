@@ -174,3 +174,15 @@ def test_a_new_ceiling_that_denies_the_host_stops_the_session(fleet, model):
     wait_for(lambda: model.requests, "the first request")
     fleet.publish(".{ %s }" % listed(NO_NETWORK), "--yes")
     assert "no longer allows model.endpoint." in client.communicate(timeout=30)[1]
+
+
+def test_impact_finds_the_sessions_whose_endpoint_a_draft_would_deny(fleet, model):
+    fleet.publish(".{}")
+    machine = fleet.device().machine
+    model.configure(machine).script("Done.")
+    machine.run("chock", "run", "Go")
+    wait_for(lambda: fleet.list("sessions"), "the seal")
+    local = listed(('.host = "localhost"', "deny"))
+    for fields, hosts in (local, ["127.0.0.1"]), (local + OWN_PROVIDER % model.url, []):
+        write_files(fleet.admin.home, {"org.zon": ".{ %s }" % fields})
+        assert fleet.admin.json("chockctl", "impact", "org.zon", "--json")["hosts"] == hosts

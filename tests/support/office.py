@@ -23,6 +23,7 @@ ORG = """.{
         .{ .action = "exec.path.id", .decision = .deny, .reason = "<b>Not</b> from agents." },
         .{ .action = "git.push", .decision = .%s },
         .{ .action = "workspace.apply", .decision = .ask },
+        .{ .action = "model.endpoint.localhost", .decision = .allow },
     },
     .defaults = .{ .rules = .{
         .{ .action = "net.connect.com.example.registry.443", .decision = .allow },
