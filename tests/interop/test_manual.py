@@ -91,7 +91,7 @@ def test_the_man_page_has_every_command_with_its_options(machine, name):
 def test_the_policy_page_has_every_field_and_action_of_the_reference(machine):
     reference = (SOURCE / "docs/policy.md").read_text().split("## config.zon")[0]
     page = manual(machine, "chock.zon")
-    cells = " ".join(re.findall(r"^\| (`.*?) \|", reference.split("## Rules")[1], re.M))
+    cells = " ".join(re.findall(r"^\| (`.*?) \|", reference.split("\n## Rules\n")[1], re.M))
     names = re.findall(r"`(\.[a-z_.]+|[a-z]+\.[a-z_.]*[A-Za-z_.]+)`", cells)
     assert len(names) > 40 and [name for name in names if name not in page] == []
     example = re.search(r"^ +\.\{\n.*?\n\n", page, re.M | re.S)[0]
