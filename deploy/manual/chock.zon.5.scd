@@ -104,7 +104,7 @@ question that nobody answers is a refusal.
 	*.max_depth* and *.max_width*, both 6 by default.
 
 *.limits*
-	*.processes* and *.memory*, such as 300, "1.5GiB" or "50%".
+	*.processes*, *.memory* and *.disk*, such as 300, "1.5GiB" or "50%".
 
 *.deny_read*, *.deny_write*
 	Paths from the project's root, hidden from the sandbox or read-only in it.
