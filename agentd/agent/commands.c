@@ -88,11 +88,12 @@ static char *cite_denial(const struct session *session, const char *list, const 
     const char *relative = path_below(absolute, session->root);
     AUTO_POLICY struct policy *policy = gate_copy_policy(session->gate);
     const struct policy_settings *settings = policy_settings(policy);
-    AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(
-        text_equal(list, "deny_read") ? &settings->deny_read : &settings->deny_write);
-    return path_patterns_match(patterns, relative) != NULL
-               ? policy_cite_path(policy, list, relative)
-               : NULL;
+    AUTO_PATH_PATTERNS struct path_patterns *unwritable =
+        path_patterns_create(&settings->deny_write);
+    const char *pattern = text_equal(list, "deny_read")
+                              ? hidden_paths_match(&settings->hidden, relative, true)
+                              : path_patterns_match(unwritable, relative);
+    return pattern != NULL ? policy_cite_path(policy, list, relative) : NULL;
 }
 
 /* The sandbox and the apply enforce both lists. This tells the model why, and of a write early. */

@@ -93,10 +93,8 @@ static int take_over(const struct resume *resume, struct stage *stage, struct er
     if (workspace_resume(&request, resume->holder, &session->workspace, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *event = workspace_event(session->workspace);
-    json_set_bool(event, "resumed", true);
     stage->checkpoints.last = resume->checkpoint;
-    if (recorder_link_append(session->link, event, error) < 0) {
+    if (session_record_workspace(session, true, error) < 0) {
         return -1;
     }
     return resume->rewinds && resume->checkpoint.tree[0] != '\0'

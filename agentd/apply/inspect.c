@@ -14,8 +14,8 @@ enum { POINTER_MAX_BYTES = 1024 };
 
 /* Some file systems ignore case, so a path is also tried in lower case. */
 struct denial {
-    struct path_patterns *exact;
-    struct path_patterns *folded;
+    struct hidden_paths exact;
+    struct hidden_paths folded;
 };
 
 struct inspector {
@@ -34,34 +34,39 @@ static void fold(char *text)
     }
 }
 
-static struct denial denial_create(const struct strings *patterns)
+static void fold_all(const struct strings *patterns, struct strings *folded)
 {
-    AUTO_STRINGS struct strings all = {0};
-    if (patterns != NULL) {
-        strings_add_vector(&all, strings_vector(patterns));
+    for (size_t index = 0; index < patterns->count; index++) {
+        strings_add(folded, patterns->items[index]);
+        fold(folded->items[index]);
     }
-    struct denial denial = {.exact = path_patterns_create(&all)};
-    for (size_t index = 0; index < all.count; index++) {
-        fold(all.items[index]);
-    }
-    denial.folded = path_patterns_create(&all);
-    return denial;
 }
 
-static const char *denial_match(const struct denial *denial, const char *path)
+static void denial_add(struct denial *denial, const struct strings *deny,
+                       const struct strings *allow)
+{
+    AUTO_STRINGS struct strings folded_deny = {0};
+    AUTO_STRINGS struct strings folded_allow = {0};
+    fold_all(deny, &folded_deny);
+    fold_all(allow, &folded_allow);
+    hidden_paths_add(&denial->exact, deny, allow);
+    hidden_paths_add(&denial->folded, &folded_deny, &folded_allow);
+}
+
+static const char *denial_match(const struct denial *denial, const char *path, bool is_directory)
 {
     AUTO_FREE char *folded = xstrdup(path);
     fold(folded);
-    const char *pattern = path_patterns_match(denial->exact, path);
-    return pattern != NULL ? pattern : path_patterns_match(denial->folded, folded);
+    const char *pattern = hidden_paths_match(&denial->exact, path, is_directory);
+    return pattern != NULL ? pattern : hidden_paths_match(&denial->folded, folded, is_directory);
 }
 
 static void inspector_finish(struct inspector *inspector)
 {
-    path_patterns_release(&inspector->read.exact);
-    path_patterns_release(&inspector->read.folded);
-    path_patterns_release(&inspector->write.exact);
-    path_patterns_release(&inspector->write.folded);
+    hidden_paths_finish(&inspector->read.exact);
+    hidden_paths_finish(&inspector->read.folded);
+    hidden_paths_finish(&inspector->write.exact);
+    hidden_paths_finish(&inspector->write.folded);
     path_patterns_release(&inspector->approaches);
     buffer_finish(&inspector->ids);
 }
@@ -69,22 +74,22 @@ static void inspector_finish(struct inspector *inspector)
 static int blame(const struct inspector *inspector, const char *list, const char *path,
                  struct error *error)
 {
-    AUTO_FREE char *citation =
-        inspector->policy != NULL ? policy_cite_path(inspector->policy, list, path) : NULL;
+    AUTO_FREE char *citation = policy_cite_path(inspector->policy, list, path);
     return citation != NULL ? error_advise(error, "%s", citation) : -1;
 }
 
-static int check_path(const struct inspector *inspector, const char *path, struct error *error)
+static int check_path(const struct inspector *inspector, const char *path, bool is_directory,
+                      struct error *error)
 {
     if (name_is_git(path)) {
         return error_set(error, "it holds a .git entry, %s", path);
     }
-    const char *pattern = denial_match(&inspector->write, path);
+    const char *pattern = denial_match(&inspector->write, path, is_directory);
     if (pattern != NULL) {
         error_set(error, "it changes %s, which deny_write covers (%s)", path, pattern);
         return blame(inspector, "deny_write", path, error);
     }
-    pattern = denial_match(&inspector->read, path);
+    pattern = denial_match(&inspector->read, path, is_directory);
     if (pattern != NULL) {
         error_set(error, "it changes %s, which deny_read covers (%s)", path, pattern);
         return blame(inspector, "deny_read", path, error);
@@ -129,7 +134,9 @@ static int check_changes(struct inspector *inspector, const struct changes *chan
     for (size_t index = 0; index < changes->count; index++) {
         const struct change *change = &changes->items[index];
         unsigned mode = change->after.mode;
-        if (check_path(inspector, change->path, error) < 0 ||
+        bool is_directory =
+            mode == MODE_LINK || change->before.mode == MODE_LINK || change_is_submodule(change);
+        if (check_path(inspector, change->path, is_directory, error) < 0 ||
             (mode == MODE_LINK && check_link(inspector, change->path, error) < 0)) {
             return -1;
         }
@@ -171,21 +178,25 @@ static int check_objects(const struct inspector *inspector, struct strings *smal
     return 0;
 }
 
-int inspect_work(const struct work *work, const struct replay *replay,
-                 const struct inspect_rules *rules, struct strings *small, struct error *error)
+int inspect_work(const struct work *work, const struct replay *replay, const struct policy *policy,
+                 struct strings *small, struct error *error)
 {
+    const struct policy_settings *settings = policy_settings(policy);
     AUTO_STRINGS struct strings guarded = {0};
-    guarded_list(work->record->root, workspace_manifest(work->workspace), rules->deny_write,
+    guarded_list(work->record, workspace_manifest(work->workspace), &settings->deny_write,
                  &guarded);
     CLEANUP(inspector_finish)
     struct inspector inspector = {
         .work = work,
-        .policy = rules->policy,
-        .read = denial_create(rules->deny_read),
-        .write = denial_create(&guarded),
+        .policy = policy,
         .approaches = approaches_create(&guarded),
     };
-    int result = work->git_name != NULL ? check_path(&inspector, work->git_name, error)
+    denial_add(&inspector.write, &guarded, &(struct strings){0});
+    for (size_t index = 0; index < settings->hidden.count; index++) {
+        denial_add(&inspector.read, &settings->hidden.lists[index].deny,
+                   &settings->hidden.lists[index].allow);
+    }
+    int result = work->git_name != NULL ? check_path(&inspector, work->git_name, false, error)
                                         : check_changes(&inspector, &work->changes, error);
     for (size_t index = 0; index < replay->count && result == 0; index++) {
         result = check_changes(&inspector, &replay->steps[index].changes, error);

@@ -50,9 +50,7 @@ static int inspect(struct offer *offer, struct strings *small, struct error *err
     struct gate *gate = offer->delivery.session->gate;
     offer->narrowings = gate_narrowings(gate);
     AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
-    const struct policy_settings *settings = policy_settings(policy);
-    struct inspect_rules rules = {&settings->deny_read, &settings->deny_write, policy};
-    return inspect_work(&offer->work, &offer->replay, &rules, small, error);
+    return inspect_work(&offer->work, &offer->replay, policy, small, error);
 }
 
 /* A ceiling that arrived while the question was open may protect more paths. */

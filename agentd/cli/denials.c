@@ -85,7 +85,7 @@ static int run(const struct cli_call *call, struct error *error)
 {
     AUTO_FREE char *root = NULL;
     AUTO_FREE char *home = NULL;
-    AUTO_REFUSALS struct refusals refusals = {0};
+    AUTO_REFUSALS struct refusals refusals = {.with_hidden = true};
     AUTO_STRINGS struct strings warnings = {0};
     CLEANUP(policy_texts_finish) struct policy_texts ceilings = {0};
     AUTO_LOADED_POLICY struct loaded_policy loaded = {0};

@@ -44,10 +44,11 @@ static void count(struct refusals *refusals, enum denial_cause cause, const char
         refusals->omitted += times;
         return;
     }
-    *ARRAY_PUSH(refusals->items, refusals->count) =
-        (struct denial){cause,       xstrdup(name), copy(tool),
-                        copy(model), copy(kind),    copy(json_string(event, "refusal")),
-                        times};
+    *ARRAY_PUSH(refusals->items, refusals->count) = (struct denial){
+        cause,      xstrdup(name),
+        copy(tool), copy(model),
+        copy(kind), copy(json_string(event, cause == DENIED_HIDDEN ? "by" : "refusal")),
+        times};
 }
 
 static int visit(void *context, const cJSON *event, struct error *error)
@@ -77,6 +78,11 @@ static int visit(void *context, const cJSON *event, struct error *error)
         JSON_EACH (path, paths) {
             count(reading->refusals, DENIED_PATH, path->string, NULL,
                   json_integer(paths, path->string, 1));
+        }
+    } else if (text_equal(type, "workspace") && reading->refusals->with_hidden) {
+        const cJSON *file = NULL;
+        JSON_EACH (file, json_get(event, "hidden")) {
+            count(reading->refusals, DENIED_HIDDEN, json_string_or(file, "path", ""), file, 1);
         }
     }
     return 0;
@@ -109,8 +115,8 @@ const char *denial_channel(const struct denial *denial)
         {"sandbox.jit", "system call"},
         {"sandbox.ptrace", "system call"},
     };
-    if (denial->cause == DENIED_SYSTEM_CALL || denial->cause == DENIED_PATH) {
-        return denial->cause == DENIED_PATH ? "file" : "system call";
+    if (denial->cause != DENIED_BY_POLICY && denial->cause != DENIED_BY_RELAY) {
+        return denial->cause == DENIED_SYSTEM_CALL ? "system call" : "file";
     }
     for (size_t index = 0; index < ARRAY_LENGTH(channels); index++) {
         if (text_starts_with(denial->name, channels[index][0])) {

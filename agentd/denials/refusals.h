@@ -10,6 +10,7 @@ enum denial_cause {
     DENIED_BY_RELAY,  /* The action was permitted, and the relay refused for `detail`. */
     DENIED_SYSTEM_CALL,
     DENIED_PATH,
+    DENIED_HIDDEN, /* `name` is a path in the project, and `detail` says what hid it. */
 };
 
 struct denial {
@@ -28,7 +29,8 @@ enum { REFUSALS_LIMIT = 2000 };
 struct refusals {
     struct denial *items;
     size_t count;
-    int64_t omitted; /* Refusals of further kinds, past the limit. */
+    int64_t omitted;  /* Refusals of further kinds, past the limit. */
+    bool with_hidden; /* Set it to count hidden files too, once for each session. */
 };
 
 #define AUTO_REFUSALS CLEANUP(refusals_finish)

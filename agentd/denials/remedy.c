@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/policy/action.h"
+#include "common/policy/citation.h"
 #include "common/policy/verdict.h"
 #include "common/zon/write.h"
 
@@ -145,6 +146,31 @@ static char *advise_on_path(const char *path, const struct grants *grants)
     return buffer_steal(&advice);
 }
 
+static void remedy_for_hidden(const struct denial *denial, const struct policy *policy,
+                              struct remedy *remedy)
+{
+    const char *path = denial->name;
+    AUTO_FREE char *citation = policy_cite_path(policy, "deny_read", path);
+    AUTO_PATH_PATTERNS struct path_patterns *allowed =
+        path_patterns_create(&policy_settings(policy)->allow_read);
+    if (citation != NULL) {
+        remedy->advice = xasprintf("hidden. %s", citation);
+        remedy->capped = policy_ceiling_hides(policy, path);
+    } else if (text_equal(denial->detail, "link") || text_equal(denial->detail, "deny_read")) {
+        remedy->advice = xstrdup("hidden as another name of a hidden file, or by an earlier rule");
+    } else if (path_patterns_match(allowed, path) != NULL) {
+        remedy->advice = xstrdup("today's .allow_read shows it");
+    } else {
+        struct buffer advice = {0};
+        buffer_printf(&advice, "%s. To show it whole, add to chock.zon: .allow_read = .{ ",
+                      text_equal(denial->detail, "stand_in") ? "shown without its credentials"
+                                                             : "hidden as a credential");
+        zon_append_string(&advice, path);
+        buffer_append_text(&advice, " }");
+        remedy->advice = buffer_steal(&advice);
+    }
+}
+
 void remedy_find(const struct denial *denial, const struct policy *policy,
                  const struct grants *grants, struct remedy *remedy)
 {
@@ -158,6 +184,9 @@ void remedy_find(const struct denial *denial, const struct policy *policy,
         break;
     case DENIED_SYSTEM_CALL:
         remedy->advice = xstrdup("no rule allows this system call");
+        break;
+    case DENIED_HIDDEN:
+        remedy_for_hidden(denial, policy, remedy);
         break;
     case DENIED_PATH:
         remedy->advice = advise_on_path(denial->name, grants);

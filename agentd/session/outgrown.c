@@ -42,23 +42,13 @@ static const char *find_unmasked_program(const struct policy *first, const struc
     return NULL;
 }
 
-static const char *find_new_pattern(const struct strings *first, const struct strings *patterns)
-{
-    for (size_t index = 0; index < patterns->count; index++) {
-        if (!strings_contain(first, patterns->items[index])) {
-            return patterns->items[index];
-        }
-    }
-    return NULL;
-}
-
 char *outgrown_describe(const struct session *session, const struct policy *policy)
 {
     const struct policy *first = session->loaded.policy;
     const char *hidden =
-        find_new_pattern(&policy_settings(first)->deny_read, &policy_settings(policy)->deny_read);
+        hidden_paths_find_new(&policy_settings(first)->hidden, &policy_settings(policy)->hidden);
     if (hidden != NULL) {
-        return xasprintf("adds %s to .deny_read", hidden);
+        return xasprintf("adds %s to .deny_read, or takes an exception to it away", hidden);
     }
     const char *program = find_unmasked_program(first, policy);
     if (program != NULL) {

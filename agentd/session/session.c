@@ -133,6 +133,12 @@ static void announce_grants(const struct session *session)
                          policy_decision_name(verdict.decision), verdict.file);
         }
     }
+    const struct strings *readable = &policy_settings(policy)->allow_read;
+    for (size_t index = 0; index < readable->count; index++) {
+        if (count++ < MOST_NAMED) {
+            strings_addf(&grants, "reading %s", readable->items[index]);
+        }
+    }
     if (count > MOST_NAMED) {
         strings_addf(&grants, "and %zu more", count - MOST_NAMED);
     }
@@ -160,13 +166,11 @@ int session_begin(struct session *session, const cJSON *start, struct error *err
 
 struct workspace_request session_workspace_request(const struct session *session)
 {
-    const struct policy_settings *settings = policy_settings(session->loaded.policy);
     return (struct workspace_request){
         .session = session->welcome->session,
         .root = session->root,
         .own_directories = &session->welcome->own_directories,
-        .deny_read = &settings->deny_read,
-        .deny_write = &settings->deny_write,
+        .settings = policy_settings(session->loaded.policy),
         .policy_text = session->loaded.project_text,
         .policy_length = session->loaded.project_length,
         .clean = json_is_true(session->request, "clean"),
@@ -180,12 +184,24 @@ int session_open_workspace(struct session *session, struct error *error)
     if (workspace_create(&request, &session->workspace, error) < 0) {
         return -1;
     }
+    return session_record_workspace(session, false, error);
+}
+
+int session_record_workspace(struct session *session, bool is_resumed, struct error *error)
+{
     const struct record *record = workspace_record(session->workspace);
+    AUTO_FREE char *hidden = workspace_describe_hidden(session->workspace);
+    if (hidden != NULL) {
+        front_note(session->front, NOTE_PLAIN, "%s", hidden);
+    }
     if (record->git && !record->start.history) {
         front_note(session->front, NOTE_STATUS,
-                   "the copy has no history, because git holds a file that deny_read hides");
+                   "the copy has no history, because git holds a file that is hidden");
     }
     AUTO_JSON cJSON *event = workspace_event(session->workspace);
+    if (is_resumed) {
+        json_set_bool(event, "resumed", true);
+    }
     return recorder_link_append(session->link, event, error);
 }
 

@@ -58,6 +58,9 @@ struct workspace_request session_workspace_request(const struct session *session
 /* Makes such a copy. */
 int session_open_workspace(struct session *session, struct error *error);
 
+/* The end of session_open_workspace: logs the copy, and says what it lacks. */
+int session_record_workspace(struct session *session, bool is_resumed, struct error *error);
+
 /* Seals the log, if there is one. `status` is the exit status, or -1 after `failure`. */
 int session_seal(struct session *session, int status, const struct error *failure,
                  struct error *error);

@@ -111,6 +111,16 @@ static int copy_directory(int to, const char *name, const struct stat *status, s
                : 1;
 }
 
+static int write_stand_in(int to, const char *name, const struct survey_entry *entry,
+                          struct error *error)
+{
+    AUTO_CLOSE int fd = openat(to, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        return error_errno(error, "cannot create it");
+    }
+    return fd_write_all(fd, entry->stand_in, strlen(entry->stand_in), error) < 0 ? -1 : 1;
+}
+
 static int copy_entry(struct copier *copier, const struct survey_entry *entry, struct error *error)
 {
     const char *name = path_base(entry->path);
@@ -122,6 +132,8 @@ static int copy_entry(struct copier *copier, const struct survey_entry *entry, s
     int made = 0;
     if (S_ISDIR(entry->status.st_mode)) {
         made = copy_directory(to, name, &entry->status, error);
+    } else if (entry->stand_in != NULL) {
+        made = write_stand_in(to, name, entry, error);
     } else if (from < 0) {
         made = errno == ENOENT ? 0 : error_errno(error, "cannot open its directory");
     } else if (S_ISLNK(entry->status.st_mode)) {
@@ -187,8 +199,10 @@ static int copy_range(const struct copying *copying, size_t first, size_t end, b
     }
     for (size_t index = first; index < end && index < survey->count; index++) {
         const struct survey_entry *entry = &survey->entries[index];
-        if (!copying->skipped[index] && S_ISDIR(entry->status.st_mode) == directories &&
-            survey_is_copied(survey, entry) && copy_entry(&copier, entry, error) < 0) {
+        bool is_shown = survey_is_copied(survey, entry) ||
+                        (survey_has_stand_in(survey, entry) && !survey_is_lower(survey, entry));
+        if (!copying->skipped[index] && S_ISDIR(entry->status.st_mode) == directories && is_shown &&
+            copy_entry(&copier, entry, error) < 0) {
             return error_wrap(error, "cannot copy %s", entry->path);
         }
     }
@@ -307,7 +321,10 @@ int copy_prepare_overlay(const struct survey *survey, size_t top, const char *sc
         if (make_upper(survey, top, entry->parent, upper, error) < 0) {
             return -1;
         }
-        if (mknod(path, S_IFCHR, 0) < 0) {
+        if (entry->stand_in != NULL && write_stand_in(AT_FDCWD, path, entry, error) < 0) {
+            return error_wrap(error, "cannot hide %s", entry->path);
+        }
+        if (entry->stand_in == NULL && mknod(path, S_IFCHR, 0) < 0) {
             return error_errno(error, "cannot hide %s", entry->path);
         }
     }

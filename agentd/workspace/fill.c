@@ -57,7 +57,10 @@ static char *fingerprint(const struct workspace_request *request, const struct s
     add_text(stream, request->policy_text != NULL ? "policy" : NULL);
     add_bytes(stream, request->policy_text != NULL ? request->policy_text : "",
               request->policy_length);
-    add_list(stream, request->deny_read);
+    for (size_t index = 0; index < survey->denied.count; index++) {
+        add_list(stream, &survey->denied.lists[index].deny);
+        add_list(stream, &survey->denied.lists[index].allow);
+    }
     add_list(stream, &survey->checkouts);
     add_list(stream, &survey->hidden);
     add_list(stream, &survey->unreadable);
@@ -66,9 +69,10 @@ static char *fingerprint(const struct workspace_request *request, const struct s
     }
     for (size_t index = 0; index < survey->count; index++) {
         const struct survey_entry *entry = &survey->entries[index];
-        if (survey_is_copied(survey, entry) || (entry->hidden && S_ISREG(entry->status.st_mode))) {
+        if (survey_is_copied(survey, entry) || (entry->hidden && !S_ISDIR(entry->status.st_mode))) {
             AUTO_FREE char *origin = copy_origin(survey, entry);
             add_text(stream, entry->path);
+            add_text(stream, entry->stand_in);
             add_text(stream, text_ends_with(origin, "?") ? request->session : origin);
         }
     }
@@ -113,7 +117,7 @@ static void filling_finish(struct filling *filling)
 
 static int walk_project(struct filling *filling, struct error *error)
 {
-    if (survey_complete(filling->survey, filling->store->directory, error) < 0) {
+    if (survey_complete(filling->survey, filling->store, error) < 0) {
         return -1;
     }
     filling->record->fingerprint = fingerprint(filling->request, filling->survey);
@@ -124,7 +128,7 @@ static int look_at_project(void *context, struct error *error)
 {
     struct filling *filling = context;
     const struct workspace_request *request = filling->request;
-    return survey_begin(request->root, request->deny_read, filling->survey, error) < 0
+    return survey_begin(request->root, request->settings, filling->survey, error) < 0
                ? -1
                : walk_project(filling, error);
 }
@@ -181,7 +185,7 @@ static int write_manifest(void *context, struct error *error)
     }
     for (size_t index = 0; index < survey->count; index++) {
         struct manifest_entry *copied = manifest_find(manifest, survey->entries[index].path);
-        if (copied != NULL) {
+        if (copied != NULL && !survey->entries[index].hidden) {
             free(copied->origin);
             copied->origin = copy_origin(survey, &survey->entries[index]);
         }
@@ -251,7 +255,7 @@ static int pack_history_early(void *context, struct error *error)
 static int fill_afresh(struct filling *filling, struct error *error)
 {
     const struct workspace_request *request = filling->request;
-    if (survey_begin(request->root, request->deny_read, filling->survey, error) < 0) {
+    if (survey_begin(request->root, request->settings, filling->survey, error) < 0) {
         return -1;
     }
     filling->own = survey_repository(filling->survey);
@@ -275,7 +279,7 @@ int fill_store(const struct workspace_request *request, const struct store *stor
                          request->policy_length},
     };
     AUTO_FREE char *tree = store_path(store, STORE_TREE);
-    bool denies = request->deny_read != NULL && request->deny_read->count > 0;
+    bool denies = request->settings->hidden.count > 0;
     return denies || file_exists(tree) ? fill_from_spare(&filling, error)
                                        : fill_afresh(&filling, error);
 }

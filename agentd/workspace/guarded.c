@@ -32,15 +32,16 @@ static void follow(const char *root, const char *path, unsigned links_left,
     }
 }
 
-void guarded_list(const char *root, const struct manifest *manifest,
+void guarded_list(const struct record *record, const struct manifest *manifest,
                   const struct strings *deny_write, struct strings *patterns)
 {
-    strings_add(patterns, "**/chock.zon");
-    for (size_t index = 0; deny_write != NULL && index < deny_write->count; index++) {
+    const char *root = record->root;
+    for (size_t index = 0; index < deny_write->count; index++) {
         strings_add(patterns, deny_write->items[index]);
         follow(root, deny_write->items[index], MOST_LINKS, patterns);
     }
     AUTO_STRINGS struct strings links = {0};
+    strings_add_vector(&links, strings_vector(&record->overlay_links));
     for (size_t index = 0; index < manifest->count; index++) {
         if (manifest_is_link(&manifest->entries[index])) {
             strings_add(&links, manifest->entries[index].path);
@@ -48,10 +49,9 @@ void guarded_list(const char *root, const struct manifest *manifest,
     }
     aliases_add(root, &links, patterns);
     AUTO_PATH_PATTERNS struct path_patterns *named = path_patterns_create(patterns);
-    for (size_t index = 0; index < manifest->count; index++) {
-        const struct manifest_entry *entry = &manifest->entries[index];
-        if (!entry->is_directory && path_patterns_match(named, entry->path) != NULL) {
-            follow(root, entry->path, MOST_LINKS, patterns);
+    for (size_t index = 0; index < links.count; index++) {
+        if (path_patterns_match_entry(named, links.items[index], true) != NULL) {
+            follow(root, links.items[index], MOST_LINKS, patterns);
         }
     }
 }

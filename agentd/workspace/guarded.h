@@ -2,10 +2,11 @@
 #pragma once
 
 #include "agentd/workspace/manifest.h"
+#include "agentd/workspace/record.h"
 
 /*
- * Adds patterns for all of it. `manifest` says which paths to look at, and their links are read in
- * the real project at `root`. `deny_write` may be NULL.
+ * Adds patterns for all of it. The record and the manifest say which paths to look at, and their
+ * links are read in the real project.
  */
-void guarded_list(const char *root, const struct manifest *manifest,
+void guarded_list(const struct record *record, const struct manifest *manifest,
                   const struct strings *deny_write, struct strings *patterns);

@@ -1,11 +1,10 @@
 #include "agentd/workspace/hiding.h"
 
 #include "agentd/workspace/aliases.h"
+#include "agentd/workspace/credentials.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct inode {
     dev_t device;
@@ -38,57 +37,39 @@ static bool inodes_hold(const struct inodes *inodes, const struct stat *status)
     return bsearch(&key, inodes->items, inodes->count, sizeof(key), compare_inodes) != NULL;
 }
 
-/* Where a link leads, from the project's root, or NULL if that is nowhere in the project. */
-static char *link_target(const struct survey *survey, const struct survey_entry *link)
-{
-    AUTO_FREE char *path = path_join(survey->root, link->path);
-    AUTO_FREE char *target = realpath(path, NULL);
-    return target != NULL && path_is_within(target, survey->root)
-               ? xstrdup(path_below(target, survey->root))
-               : NULL;
-}
-
-/* A directory called .env is a Python environment. A link to a tracked file holds no secret. */
-static bool is_hidden_by_default(const struct survey *survey, const struct survey_entry *entry)
-{
-    const char *name = path_base(entry->path);
-    if (entry->tracked || S_ISDIR(entry->status.st_mode) ||
-        (!text_equal(name, ".env") && !text_starts_with(name, ".env."))) {
-        return false;
-    }
-    AUTO_FREE char *target = S_ISLNK(entry->status.st_mode) ? link_target(survey, entry) : NULL;
-    for (size_t index = 0; target != NULL && index < survey->count; index++) {
-        const struct survey_entry *other = &survey->entries[index];
-        if (text_equal(other->path, target)) {
-            return !other->tracked && !S_ISDIR(other->status.st_mode);
-        }
-    }
-    return true;
-}
-
 /* With "deploy" a link to "infra", denying deploy/key must hide infra/key, in any checkout. */
-static void hide_through_links(struct survey *survey)
+static void deny_through_links(struct survey *survey)
 {
     AUTO_STRINGS struct strings links = {0};
-    AUTO_STRINGS struct strings patterns = {0};
     for (size_t index = 0; index < survey->count; index++) {
         if (S_ISLNK(survey->entries[index].status.st_mode)) {
             strings_add(&links, survey->entries[index].path);
         }
     }
-    for (size_t index = 0; index < survey->patterns.count; index++) {
-        strings_add(&patterns, survey->patterns.items[index]);
-        for (size_t top = 0; top < survey->checkouts.count; top++) {
-            strings_addf(&patterns, "%s/%s", survey->checkouts.items[top],
-                         survey->patterns.items[index]);
-        }
+    struct hidden_paths aliased = {0};
+    for (size_t index = 0; index < survey->denied.count; index++) {
+        const struct hidden_list *list = &survey->denied.lists[index];
+        AUTO_STRINGS struct strings patterns = {0};
+        strings_add_vector(&patterns, strings_vector(&list->deny));
+        aliases_add(survey->root, &links, &patterns);
+        hidden_paths_add(&aliased, &patterns, &list->allow);
     }
-    size_t named = patterns.count;
-    aliases_add(survey->root, &links, &patterns);
-    survey->aliased = patterns.count > named ? path_patterns_create(&patterns) : NULL;
-    for (size_t index = 0; survey->aliased != NULL && index < survey->count; index++) {
+    hidden_paths_finish(&survey->denied);
+    survey->denied = aliased;
+}
+
+/* From the last entry back, so that a directory stays for what allow_read excepts inside it. */
+static void hide_denied(struct survey *survey)
+{
+    AUTO_FREE bool *holds_exception = xcalloc(survey->count + 1, sizeof(bool));
+    for (size_t index = survey->count; index-- > 0;) {
         struct survey_entry *entry = &survey->entries[index];
-        entry->hidden |= path_patterns_match(survey->aliased, entry->path) != NULL;
+        entry->hidden |=
+            !holds_exception[index] && hidden_paths_match(&survey->denied, entry->path,
+                                                          !S_ISREG(entry->status.st_mode)) != NULL;
+        if (!entry->hidden && entry->parent != SURVEY_NONE) {
+            holds_exception[entry->parent] = true;
+        }
     }
 }
 
@@ -139,15 +120,13 @@ static bool hide_other_names(struct survey *survey)
     return more;
 }
 
-void hiding_extend(struct survey *survey)
+void hiding_apply(struct survey *survey, const char *cache)
 {
-    for (size_t index = 0; index < survey->count; index++) {
-        struct survey_entry *entry = &survey->entries[index];
-        entry->hidden |= is_hidden_by_default(survey, entry);
+    if (survey->denied.count > 0) {
+        deny_through_links(survey);
+        hide_denied(survey);
     }
-    if (survey->patterns.count > 0) {
-        hide_through_links(survey);
-    }
+    credentials_hide(survey, cache);
     while (hide_other_names(survey)) {
     }
 }

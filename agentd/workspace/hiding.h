@@ -4,8 +4,8 @@
 #include "agentd/workspace/survey.h"
 
 /*
- * Given a survey in which what deny_read names is hidden, also hides untracked .env files, git
- * directories kept inside the project, what a pattern reaches through a linked directory, what a
- * hidden link points to, and every hard link to any of these.
+ * Hides what deny_read names, also through a linked directory; untracked credentials; git
+ * directories kept inside the project; what a hidden link points to; and every hard link to any of
+ * these. `cache` is the project's directory for caches.
  */
-void hiding_extend(struct survey *survey);
+void hiding_apply(struct survey *survey, const char *cache);

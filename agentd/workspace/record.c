@@ -31,12 +31,15 @@ cJSON *record_to_json(const struct record *record)
     if (record->start.policy != POLICY_MATCH_UNKNOWN) {
         json_set_bool(json, "policy_matches_head", record->start.policy == POLICY_MATCH_YES);
     }
-    if (record->deny_read.count > 0) {
-        json_set_bytes_list(json, "deny_read", &record->deny_read);
+    if (record->denied.count > 0) {
+        json_set(json, "denied", hidden_paths_to_json(&record->denied));
     }
     json_set_bytes_list(json, "withheld", &record->withheld);
     json_set_bytes_list(json, "nested", &record->nested);
     json_set_bytes_list(json, "overlays", &record->overlays);
+    if (record->overlay_links.count > 0) {
+        json_set_bytes_list(json, "overlay_links", &record->overlay_links);
+    }
     return json;
 }
 
@@ -68,6 +71,18 @@ static int read_start(const cJSON *json, struct record_start *start, struct erro
     return read_id(json, "snapshot", start->snapshot, error);
 }
 
+/* Release 0.2.0 stored one list, with no exceptions. */
+static int read_denied(const cJSON *json, struct hidden_paths *denied, struct error *error)
+{
+    AUTO_STRINGS struct strings list = {0};
+    if (json_get(json, "deny_read") != NULL &&
+        json_need_bytes_list(json, "deny_read", &list, error) < 0) {
+        return -1;
+    }
+    hidden_paths_add(denied, &list, &(struct strings){0});
+    return hidden_paths_from_json(json_get(json, "denied"), denied, error);
+}
+
 int record_from_json(const cJSON *json, struct record *record, struct error *error)
 {
     const char *session = NULL;
@@ -75,11 +90,12 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
         json_need_string(json, "session", &session, error) < 0 ||
         json_need_bytes(json, "root", &record->root, error) < 0 ||
         json_need_integer(json, "created_ms", &record->created_ms, error) < 0 ||
-        (json_get(json, "deny_read") != NULL &&
-         json_need_bytes_list(json, "deny_read", &record->deny_read, error) < 0) ||
+        read_denied(json, &record->denied, error) < 0 ||
         json_need_bytes_list(json, "withheld", &record->withheld, error) < 0 ||
         json_need_bytes_list(json, "nested", &record->nested, error) < 0 ||
         json_need_bytes_list(json, "overlays", &record->overlays, error) < 0 ||
+        (json_get(json, "overlay_links") != NULL &&
+         json_need_bytes_list(json, "overlay_links", &record->overlay_links, error) < 0) ||
         (json_get(json, "branch") != NULL &&
          json_need_bytes(json, "branch", &record->branch, error) < 0)) {
         return -1;
@@ -109,9 +125,10 @@ void record_finish(struct record *record)
     free(record->root);
     free(record->fingerprint);
     free(record->branch);
-    strings_finish(&record->deny_read);
+    hidden_paths_finish(&record->denied);
     strings_finish(&record->withheld);
     strings_finish(&record->nested);
     strings_finish(&record->overlays);
+    strings_finish(&record->overlay_links);
     *record = (struct record){0};
 }

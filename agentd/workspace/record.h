@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agentd/workspace/git.h"
-#include "common/base/json.h"
+#include "common/policy/hidden_paths.h"
 
 enum policy_match { POLICY_MATCH_UNKNOWN, POLICY_MATCH_NO, POLICY_MATCH_YES };
 
@@ -27,10 +27,11 @@ struct record {
     bool read_only;
     char *branch; /* "refs/heads/NAME", or NULL. */
     struct record_start start;
-    struct strings deny_read; /* The patterns that it was made under. */
-    struct strings withheld;  /* Hidden and unreadable paths. Sorted. */
-    struct strings nested;    /* Submodules and other repositories within. Sorted. */
-    struct strings overlays;  /* In the order of their scratch directories. */
+    struct hidden_paths denied;   /* The patterns that it was made under. */
+    struct strings withheld;      /* Hidden and unreadable paths. Sorted. */
+    struct strings nested;        /* Submodules and other repositories within. Sorted. */
+    struct strings overlays;      /* In the order of their scratch directories. */
+    struct strings overlay_links; /* The symbolic links in those, which no manifest lists. */
 };
 
 #define AUTO_RECORD CLEANUP(record_finish)

@@ -68,18 +68,6 @@ struct scan {
     uid_t user;
 };
 
-/* Another checkout holds the project's files and history, so patterns apply from its top too. */
-static bool is_denied(const struct survey *survey, const char *path)
-{
-    bool denied = path_patterns_match(survey->deny_read, path) != NULL;
-    for (size_t index = 0; index < survey->checkouts.count && !denied; index++) {
-        const char *top = survey->checkouts.items[index];
-        denied = path_is_within(path, top) &&
-                 path_patterns_match(survey->deny_read, path_below(path, top)) != NULL;
-    }
-    return denied;
-}
-
 static int add_entry(void *context, const struct walk_entry *found, struct error *error)
 {
     (void)error;
@@ -94,7 +82,6 @@ static int add_entry(void *context, const struct walk_entry *found, struct error
         .status = found->status,
         .parent = parent,
         .ignored = parent != SURVEY_NONE ? survey->entries[parent].ignored : SURVEY_NONE,
-        .hidden = is_denied(survey, found->path),
         .unreadable = !is_readable(found, scan->user),
     };
     /* No real git directory is ever shown. In an overlay that takes a whiteout. */
@@ -102,7 +89,7 @@ static int add_entry(void *context, const struct walk_entry *found, struct error
     if (is_git && entry.ignored == SURVEY_NONE) {
         return WALK_ON;
     }
-    entry.hidden |= is_git;
+    entry.hidden = is_git;
     const char *inner = found->path;
     const struct repository *repository = find_repository(survey, &inner);
     if (repository != NULL && entry.ignored == SURVEY_NONE) {
@@ -111,7 +98,8 @@ static int add_entry(void *context, const struct walk_entry *found, struct error
             entry.ignored = survey->count;
         }
     }
-    if (S_ISDIR(mode) && entry.ignored == SURVEY_NONE && !entry.hidden && !entry.unreadable) {
+    if (S_ISDIR(mode) && entry.ignored == SURVEY_NONE && !entry.unreadable &&
+        hidden_paths_match(&survey->denied, found->path, true) == NULL) {
         add_nested_repository(survey, found);
     }
     entry.path = xstrdup(found->path);
@@ -180,14 +168,34 @@ static void list_withheld(struct survey *survey)
     strings_sort(&survey->unreadable);
 }
 
-int survey_begin(const char *root, const struct strings *deny_read, struct survey *survey,
+static void add_in_checkouts(const struct survey *survey, const struct strings *patterns,
+                             struct strings *all)
+{
+    for (size_t index = 0; index < patterns->count; index++) {
+        strings_add(all, patterns->items[index]);
+        for (size_t top = 0; top < survey->checkouts.count; top++) {
+            strings_addf(all, "%s/%s", survey->checkouts.items[top], patterns->items[index]);
+        }
+    }
+}
+
+/* Another checkout holds the project's files and history, so patterns apply from its top too. */
+static void take_patterns(struct survey *survey, const struct policy_settings *settings)
+{
+    for (size_t index = 0; index < settings->hidden.count; index++) {
+        AUTO_STRINGS struct strings deny = {0};
+        AUTO_STRINGS struct strings allow = {0};
+        add_in_checkouts(survey, &settings->hidden.lists[index].deny, &deny);
+        add_in_checkouts(survey, &settings->hidden.lists[index].allow, &allow);
+        hidden_paths_add(&survey->denied, &deny, &allow);
+    }
+    survey->allow_read = path_patterns_create(&settings->allow_read);
+}
+
+int survey_begin(const char *root, const struct policy_settings *settings, struct survey *survey,
                  struct error *error)
 {
     survey->root = root;
-    survey->deny_read = path_patterns_create(deny_read);
-    if (deny_read != NULL) {
-        strings_add_vector(&survey->patterns, strings_vector(deny_read));
-    }
     clock_gettime(CLOCK_REALTIME, &survey->started);
     if (stat(root, &survey->root_status) < 0) {
         return error_errno(error, "cannot examine %s", root);
@@ -198,31 +206,50 @@ int survey_begin(const char *root, const struct strings *deny_read, struct surve
             return -1;
         }
         *ARRAY_PUSH(survey->repositories, survey->repository_count) = repository;
-        if (survey->patterns.count > 0 &&
+        if (settings->hidden.count > 0 &&
             repository_list_checkouts(repository, &survey->checkouts, error) < 0) {
             return -1;
         }
     }
+    take_patterns(survey, settings);
     return 0;
 }
 
-int survey_complete(struct survey *survey, const char *scratch, struct error *error)
+int survey_complete(struct survey *survey, const struct store *store, struct error *error)
 {
     if (walk_tree(survey->root, add_entry, &(struct scan){survey, geteuid()}, error) < 0) {
         return error_wrap(error, "cannot read the project");
     }
-    hiding_extend(survey);
-    choose_overlays(survey, scratch);
+    AUTO_FREE char *cache = path_join(store->project, "cache");
+    hiding_apply(survey, cache);
+    choose_overlays(survey, store->directory);
     list_withheld(survey);
     return 0;
 }
 
-int survey_take(const char *root, const struct strings *deny_read, const char *scratch,
+int survey_take(const char *root, const struct policy_settings *settings, const struct store *store,
                 struct survey *survey, struct error *error)
 {
-    return survey_begin(root, deny_read, survey, error) < 0
-               ? -1
-               : survey_complete(survey, scratch, error);
+    return survey_begin(root, settings, survey, error) < 0 ? -1
+                                                           : survey_complete(survey, store, error);
+}
+
+/* A walk sorts the names in each directory, so a slash comes before every other byte. */
+static int compare_in_walk_order(const void *path, const void *entry)
+{
+    const unsigned char *left = path;
+    const unsigned char *right = (const unsigned char *)((const struct survey_entry *)entry)->path;
+    for (; *left != '\0' && *left == *right; left++) {
+        right++;
+    }
+    return (*left == '/' ? 1 : *left * 2) - (*right == '/' ? 1 : *right * 2);
+}
+
+const struct survey_entry *survey_find(const struct survey *survey, const char *path)
+{
+    return survey->count > 0 ? bsearch(path, survey->entries, survey->count,
+                                       sizeof(*survey->entries), compare_in_walk_order)
+                             : NULL;
 }
 
 const struct repository *survey_repository(const struct survey *survey)
@@ -236,19 +263,25 @@ bool survey_hides(const struct survey *survey, const struct repository *reposito
                   const char *path)
 {
     AUTO_FREE char *whole = path_join(repository->prefix, path);
-    return is_denied(survey, whole) || walk_list_covers(&survey->hidden, whole) ||
-           (survey->aliased != NULL && path_patterns_match(survey->aliased, whole) != NULL);
+    return hidden_paths_match(&survey->denied, whole, false) != NULL ||
+           walk_list_covers(&survey->hidden, whole);
 }
 
 bool survey_hides_anything(const struct survey *survey)
 {
-    return survey->patterns.count > 0 || survey->hidden.count > 0;
+    return survey->denied.count > 0 || survey->hidden.count > 0;
 }
 
 bool survey_is_lower(const struct survey *survey, const struct survey_entry *entry)
 {
     return entry->ignored != SURVEY_NONE && !entry->overlaid &&
            survey->entries[entry->ignored].overlaid;
+}
+
+bool survey_has_stand_in(const struct survey *survey, const struct survey_entry *entry)
+{
+    return entry->stand_in != NULL &&
+           (entry->parent == SURVEY_NONE || !survey->entries[entry->parent].hidden);
 }
 
 bool survey_is_copied(const struct survey *survey, const struct survey_entry *entry)
@@ -261,15 +294,15 @@ void survey_finish(struct survey *survey)
 {
     for (size_t index = 0; index < survey->count; index++) {
         free(survey->entries[index].path);
+        free(survey->entries[index].stand_in);
     }
     for (size_t index = 0; index < survey->repository_count; index++) {
         repository_destroy(survey->repositories[index]);
     }
     free(survey->entries);
     free(survey->repositories);
-    path_patterns_release(&survey->deny_read);
-    path_patterns_release(&survey->aliased);
-    strings_finish(&survey->patterns);
+    hidden_paths_finish(&survey->denied);
+    path_patterns_release(&survey->allow_read);
     strings_finish(&survey->checkouts);
     strings_finish(&survey->hidden);
     strings_finish(&survey->unreadable);

@@ -3,7 +3,9 @@
 #include "agentd/workspace/copy.h"
 #include "agentd/workspace/fill.h"
 #include "agentd/workspace/guarded.h"
+#include "agentd/workspace/hidden_report.h"
 #include "agentd/workspace/walk.h"
+#include "common/base/channel.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -16,7 +18,8 @@ struct workspace {
     struct record record;
     struct manifest manifest;
     struct strings protected_paths;
-    bool is_new; /* Made by this process, rather than taken up again. */
+    cJSON *hidden_report; /* NULL if no session runs on it. */
+    bool is_new;          /* Made by this process, rather than taken up again. */
     bool discarded;
     bool untouched; /* At the last look, outside its git directories. */
 };
@@ -59,14 +62,14 @@ static int prepare_overlays(struct workspace *workspace, const struct survey *su
 
 /* Protecting a directory covers what it holds. */
 static void protect_if_denied(struct workspace *workspace, const struct path_patterns *patterns,
-                              const char *path)
+                              const char *path, bool is_directory)
 {
     if (path[0] == '\0' || manifest_git_part(path) != NULL ||
-        path_patterns_match(patterns, path) == NULL) {
+        path_patterns_match_entry(patterns, path, is_directory) == NULL) {
         return;
     }
     AUTO_FREE char *parent = path_parent(path);
-    if (text_equal(parent, ".") || path_patterns_match(patterns, parent) == NULL) {
+    if (text_equal(parent, ".") || path_patterns_match_entry(patterns, parent, true) == NULL) {
         strings_add(&workspace->protected_paths, path);
     }
 }
@@ -75,15 +78,20 @@ static void find_protected(struct workspace *workspace, const struct survey *sur
                            const struct strings *deny_write)
 {
     AUTO_STRINGS struct strings all = {0};
-    guarded_list(survey->root, &workspace->manifest, deny_write, &all);
+    guarded_list(&workspace->record, &workspace->manifest, deny_write, &all);
     AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(&all);
     for (size_t index = 0; index < workspace->manifest.count; index++) {
-        protect_if_denied(workspace, patterns, workspace->manifest.entries[index].path);
+        const struct manifest_entry *entry = &workspace->manifest.entries[index];
+        protect_if_denied(workspace, patterns, entry->path, entry->is_directory);
     }
     for (size_t index = 0; index < survey->count; index++) {
         const struct survey_entry *entry = &survey->entries[index];
         if (!entry->hidden && survey_is_lower(survey, entry)) {
-            protect_if_denied(workspace, patterns, entry->path);
+            protect_if_denied(workspace, patterns, entry->path, S_ISDIR(entry->status.st_mode));
+        }
+        /* A change to a stand-in could not land, and would get the rest of the work refused. */
+        if (survey_has_stand_in(survey, entry) && entry->ignored == SURVEY_NONE) {
+            strings_add(&workspace->protected_paths, entry->path);
         }
     }
 }
@@ -95,9 +103,7 @@ static void describe(struct record *record, const struct workspace_request *requ
     record->session = xstrdup(request->session);
     record->origin = xstrdup(request->session);
     record->root = xstrdup(request->root);
-    if (request->deny_read != NULL) {
-        strings_add_vector(&record->deny_read, strings_vector(request->deny_read));
-    }
+    hidden_paths_add_all(&record->denied, &request->settings->hidden);
     record->created_ms = clock_now_ms();
     record->clean = request->clean;
     record->read_only = request->read_only;
@@ -110,6 +116,12 @@ static void describe(struct record *record, const struct workspace_request *requ
         strings_add(&record->nested, survey->repositories[index]->prefix);
     }
     strings_sort(&record->nested);
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct survey_entry *entry = &survey->entries[index];
+        if (S_ISLNK(entry->status.st_mode) && survey_is_lower(survey, entry)) {
+            strings_add(&record->overlay_links, entry->path);
+        }
+    }
 }
 
 static int save_record(const struct workspace *workspace, struct error *error)
@@ -129,7 +141,8 @@ static int build(struct workspace *workspace, const struct workspace_request *re
         return -1;
     }
     describe(&workspace->record, request, &survey);
-    find_protected(workspace, &survey, request->deny_write);
+    find_protected(workspace, &survey, &request->settings->deny_write);
+    workspace->hidden_report = hidden_report_create(&survey);
     /* The record comes last: a directory without one holds no work. */
     return save_record(workspace, error);
 }
@@ -140,6 +153,7 @@ static void free_workspace(struct workspace *workspace)
     record_finish(&workspace->record);
     manifest_finish(&workspace->manifest);
     strings_finish(&workspace->protected_paths);
+    json_release(&workspace->hidden_report);
     free(workspace);
 }
 
@@ -230,24 +244,20 @@ int workspace_find_holder(const char *root, const char *origin, char **holder, s
 }
 
 /* The copy and its history hold what they were made with, and an overlay shows today's files. */
-static const char *find_exposed(const struct record *record, const struct survey *survey,
-                                const struct strings *deny_read)
+static const char *find_exposed(const struct workspace *kept, const struct survey *survey,
+                                const struct hidden_paths *denied)
 {
-    for (size_t index = 0; index < deny_read->count; index++) {
-        if (!strings_contain(&record->deny_read, deny_read->items[index])) {
-            return deny_read->items[index];
-        }
-    }
-    for (size_t index = 0; index < survey->hidden.count; index++) {
+    const struct record *record = &kept->record;
+    const char *exposed = hidden_paths_find_new(&record->denied, denied);
+    for (size_t index = 0; exposed == NULL && index < survey->hidden.count; index++) {
         const char *path = survey->hidden.items[index];
+        bool is_shown = manifest_find(&kept->manifest, path) != NULL;
         for (size_t overlay = 0; overlay < record->overlays.count; overlay++) {
-            if (path_is_within(path, record->overlays.items[overlay]) &&
-                !walk_list_covers(&record->withheld, path)) {
-                return path;
-            }
+            is_shown = is_shown || path_is_within(path, record->overlays.items[overlay]);
         }
+        exposed = is_shown && !walk_list_covers(&record->withheld, path) ? path : NULL;
     }
-    return NULL;
+    return exposed;
 }
 
 /* What was left out of an overlay is known only while it is a directory that git ignores. */
@@ -268,6 +278,22 @@ static const char *find_lost_overlay(const struct record *record, const struct s
     return NULL;
 }
 
+/*
+ * A volatile overlay leaves a mark in its work directory, and the kernel will not mount it again
+ * while that is there. The mark only says that a power cut may have lost the last writes.
+ */
+static int clear_overlay_marks(const struct workspace *workspace, struct error *error)
+{
+    for (size_t index = 0; index < workspace->record.overlays.count; index++) {
+        AUTO_FREE char *scratch = scratch_path(workspace, index);
+        AUTO_FREE char *marked = path_join(scratch, "work/work");
+        if (tree_remove(marked, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 int workspace_resume(const struct workspace_request *request, const char *holder,
                      struct workspace **workspace, struct error *error)
 {
@@ -275,10 +301,10 @@ int workspace_resume(const struct workspace_request *request, const char *holder
     AUTO_SURVEY struct survey survey = {0};
     if (check_request(request, error) < 0 ||
         workspace_open(request->root, holder, &kept, error) < 0 ||
-        survey_take(request->root, request->deny_read, kept->store.directory, &survey, error) < 0) {
+        survey_take(request->root, request->settings, &kept->store, &survey, error) < 0) {
         return -1;
     }
-    const char *exposed = find_exposed(&kept->record, &survey, request->deny_read);
+    const char *exposed = find_exposed(kept, &survey, &request->settings->hidden);
     if (exposed != NULL) {
         return error_set(error,
                          "today's policy hides %s, and the kept copy does not. Land the work with "
@@ -298,11 +324,13 @@ int workspace_resume(const struct workspace_request *request, const char *holder
                          "leave it out",
                          holder);
     }
-    find_protected(kept, &survey, request->deny_write);
+    find_protected(kept, &survey, &request->settings->deny_write);
+    kept->hidden_report = hidden_report_create(&survey);
     kept->record.created_ms = clock_now_ms();
     free(kept->record.session);
     kept->record.session = xstrdup(request->session);
-    if (store_rename(&kept->store, request->session, error) < 0 || save_record(kept, error) < 0) {
+    if (clear_overlay_marks(kept, error) < 0 ||
+        store_rename(&kept->store, request->session, error) < 0 || save_record(kept, error) < 0) {
         return -1;
     }
     *workspace = STEAL(kept);
@@ -334,8 +362,7 @@ cJSON *workspace_event(const struct workspace *workspace)
 {
     const struct record *record = &workspace->record;
     const struct record_start *start = &record->start;
-    cJSON *event = json_object();
-    json_set_string(event, "type", "workspace");
+    cJSON *event = message_body("workspace");
     json_set_string(event, "origin", record->origin);
     json_set_bool(event, "git", record->git);
     json_set_string(event, "head", start->head[0] != '\0' ? start->head : NULL);
@@ -349,7 +376,16 @@ cJSON *workspace_event(const struct workspace *workspace)
     }
     json_set_integer(event, "withheld", (int64_t)record->withheld.count);
     json_set_integer(event, "overlays", (int64_t)record->overlays.count);
+    const cJSON *field = NULL;
+    JSON_EACH (field, workspace->hidden_report) {
+        json_set(event, field->string, json_copy(field));
+    }
     return event;
+}
+
+char *workspace_describe_hidden(const struct workspace *workspace)
+{
+    return hidden_report_summary(workspace->hidden_report);
 }
 
 const struct record *workspace_record(const struct workspace *workspace)

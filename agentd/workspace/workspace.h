@@ -5,15 +5,14 @@
 #include "agentd/workspace/project.h"
 #include "agentd/workspace/record.h"
 #include "agentd/workspace/store.h"
-#include "common/base/strings.h"
+#include "common/policy/settings.h"
 #include "sandbox/plan.h"
 
 struct workspace_request {
     const char *session;
     const char *root;
-    const struct strings *own_directories; /* A project that overlaps any of these is refused. */
-    const struct strings *deny_read;       /* Patterns, as in chock.zon, from every layer. */
-    const struct strings *deny_write;
+    const struct strings *own_directories;  /* A project that overlaps any of these is refused. */
+    const struct policy_settings *settings; /* For their lists of paths. */
     const char *policy_text; /* The bytes of the chock.zon in force; NULL if there is none. */
     size_t policy_length;
     bool clean;     /* Start from HEAD instead of the working tree. */
@@ -36,7 +35,7 @@ int workspace_find_holder(const char *root, const char *origin, char **holder, s
 
 /*
  * Makes the copy that `holder` kept into the new session's, under the request's deny_write. Fails,
- * changing nothing, if the copy could show what the request's deny_read would hide.
+ * changing nothing, if the copy could show what a new one would hide.
  */
 int workspace_resume(const struct workspace_request *request, const char *holder,
                      struct workspace **workspace, struct error *error);
@@ -46,6 +45,9 @@ void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_pla
 
 /* The "workspace" event for the log. */
 NEVER_NULL cJSON *workspace_event(const struct workspace *workspace);
+
+/* A line that tells the developer what is hidden, or NULL if nothing is. */
+char *workspace_describe_hidden(const struct workspace *workspace);
 
 const struct record *workspace_record(const struct workspace *workspace);
 const struct store *workspace_store(const struct workspace *workspace);

@@ -17,6 +17,9 @@ NEVER_NULL char *policy_cite_setting(const struct policy *policy, const char *na
 /* For the pattern of "deny_read" or "deny_write" that covers a path, in any case. NULL if none. */
 char *policy_cite_path(const struct policy *policy, const char *name, const char *path);
 
+/* Whether the project could not show this path by changing its own lists. */
+bool policy_ceiling_hides(const struct policy *policy, const char *path);
+
 /* Adds policy_cite_setting to a recorded error. Returns -1. */
 int policy_blame_setting(const struct policy *policy, const char *name, double in_force,
                          struct error *error);

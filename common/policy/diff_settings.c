@@ -9,6 +9,8 @@
 /* The settings that bind a device under one version. A cap that nobody sets is infinite. */
 struct side {
     struct policy_settings merged;
+    struct strings deny_read; /* Without org.zon's, if exceptions make that no sure cover. */
+    const struct policy_settings *own;
     const struct policy_providers *providers;
     double depth;
     double width;
@@ -38,7 +40,9 @@ static double count_cap(int64_t stated)
 static struct side read_side(struct policy_layer *own, struct policy_layer *org)
 {
     static const struct policy_providers none;
+    static const struct policy_settings nothing;
     struct side side = {
+        .own = own != NULL ? &own->settings : &nothing,
         .providers = &none,
         .depth = HUGE_VAL,
         .width = HUGE_VAL,
@@ -63,6 +67,11 @@ static struct side read_side(struct policy_layer *own, struct policy_layer *org)
         side.disk = fmin(side.disk, cap_of((double)limits->disk.absolute));
         side.disk_percent = fmin(side.disk_percent, cap_of(limits->disk.percent));
     }
+    bool org_has_exceptions = org != NULL && org->settings.allow_read.count > 0;
+    strings_add_vector(
+        &side.deny_read,
+        strings_vector(org_has_exceptions ? &side.own->deny_read : &side.merged.deny_read));
+    strings_sort_unique(&side.deny_read);
     if (own != NULL && own->defaults != NULL) {
         side.providers = &own->defaults->providers;
     }
@@ -116,6 +125,11 @@ static void compare_budget(const struct notes *notes, const struct policy_budget
     }
 }
 
+static bool is_name_at_any_depth(const char *pattern)
+{
+    return text_starts_with(pattern, "**/") && strlen(strchrnul(pattern + 3, '/')) <= 1;
+}
+
 /*
  * Whether the list is sure to cover all that a pattern does. It matches the pattern as if it were a
  * path, which is sound only where a star of the list's own takes each wildcard in.
@@ -136,9 +150,10 @@ static bool is_covered(const char *pattern, const struct path_patterns *list)
             continue;
         }
         buffer_printf(&path, "%s%s", path.length > 0 ? "/" : "", name);
-        const char *cover = path_patterns_match(list, buffer_text(&path));
+        bool is_directory = index + 1 == names.count && text_ends_with(pattern, "/");
+        const char *cover = path_patterns_match_entry(list, buffer_text(&path), is_directory);
         if (cover != NULL && (plain || strpbrk(cover, "?[") == NULL) &&
-            (!any_depth || (text_starts_with(cover, "**/") && strchr(cover + 3, '/') == NULL))) {
+            (!any_depth || is_name_at_any_depth(cover))) {
             return true;
         }
     }
@@ -155,6 +170,22 @@ static void note_paths(const struct notes *notes, bool widens, const char *setti
         if (!strings_search(others, pattern) && !is_covered(pattern, list)) {
             note(notes, widens, setting, pattern, widens ? "denied" : "not denied",
                  widens ? "not denied" : "denied");
+        }
+    }
+}
+
+/* Notes the exceptions that `these` make and `others` may not, where `others` hide anything. */
+static void note_exceptions(const struct notes *notes, bool widens,
+                            const struct policy_settings *these,
+                            const struct policy_settings *others)
+{
+    AUTO_PATH_PATTERNS struct path_patterns *list = path_patterns_create(&others->allow_read);
+    for (size_t index = 0; others->deny_read.count > 0 && index < these->allow_read.count;
+         index++) {
+        const char *pattern = these->allow_read.items[index];
+        if (!strings_contain(&others->allow_read, pattern) && !is_covered(pattern, list)) {
+            note(notes, widens, "allow_read", pattern, widens ? "not excepted" : "excepted",
+                 widens ? "excepted" : "not excepted");
         }
     }
 }
@@ -198,11 +229,15 @@ static void compare_price(const struct notes *notes, const char *model,
     }
 }
 
-static void compare_prices(const struct notes *notes, const struct policy_prices *before,
-                           const struct policy_prices *after)
+static void compare_prices(const struct notes *notes, const struct policy_settings *old_settings,
+                           const struct policy_settings *new_settings)
 {
     static const char *const whose[] = {"the developer's", "the organisation's"};
-    if ((before->count == 0) != (after->count == 0)) {
+    const struct policy_prices *before = &old_settings->prices;
+    const struct policy_prices *after = &new_settings->prices;
+    /* Under a budget, having no prices lets no model run. */
+    const struct policy_settings *priceless = before->count == 0 ? old_settings : new_settings;
+    if ((before->count == 0) != (after->count == 0) && priceless->budget.max_cost == 0) {
         note(notes, after->count == 0, "prices", NULL, whose[before->count != 0],
              whose[after->count != 0]);
         return;
@@ -279,7 +314,7 @@ static void compare_fleet(const struct notes *notes, const struct policy_setting
                 cap_of((double)after->max_offline_ms / 1000));
     note_card_roots(notes, true, &after->card_roots, &before->card_roots);
     note_card_roots(notes, false, &before->card_roots, &after->card_roots);
-    compare_prices(notes, &before->prices, &after->prices);
+    compare_prices(notes, before, after);
     note_sinks(notes, true, before, after);
     note_sinks(notes, false, after, before);
 }
@@ -298,13 +333,17 @@ void diff_settings(cJSON *report, const struct policy_change *change)
     compare_cap(&notes, "limits.memory", "%", before.memory_percent, after.memory_percent);
     compare_cap(&notes, "limits.disk", "B", before.disk, after.disk);
     compare_cap(&notes, "limits.disk", "%", before.disk_percent, after.disk_percent);
-    note_paths(&notes, true, "deny_read", &before.merged.deny_read, &after.merged.deny_read);
-    note_paths(&notes, false, "deny_read", &after.merged.deny_read, &before.merged.deny_read);
+    note_paths(&notes, true, "deny_read", &before.deny_read, &after.deny_read);
+    note_paths(&notes, false, "deny_read", &after.deny_read, &before.deny_read);
+    note_exceptions(&notes, true, after.own, before.own);
+    note_exceptions(&notes, false, before.own, after.own);
     note_paths(&notes, true, "deny_write", &before.merged.deny_write, &after.merged.deny_write);
     note_paths(&notes, false, "deny_write", &after.merged.deny_write, &before.merged.deny_write);
     compare_fleet(&notes, &before.merged, &after.merged);
     note_providers(&notes, true, after.providers, before.providers);
     note_providers(&notes, false, before.providers, after.providers);
+    strings_finish(&before.deny_read);
+    strings_finish(&after.deny_read);
     policy_settings_finish(&before.merged);
     policy_settings_finish(&after.merged);
 }

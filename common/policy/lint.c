@@ -4,6 +4,7 @@
 #include "common/policy/action.h"
 #include "common/policy/catalogue.h"
 #include "common/policy/lint_action.h"
+#include "common/policy/path_syntax.h"
 #include "common/policy/verdict.h"
 #include "common/zon/write.h"
 
@@ -109,6 +110,18 @@ static void remark_if_dead(const struct policy_layer *layer, const struct policy
     }
 }
 
+static void lint_paths(const struct policy_layer *layer, struct strings *remarks)
+{
+    for (size_t index = 0; index < layer->statement_count; index++) {
+        const struct policy_statement *path = &layer->statements[index];
+        const char *why = path->pattern != NULL ? path_syntax_mistake(path->pattern) : NULL;
+        if (why != NULL) {
+            strings_addf(remarks, "%s:%zu: in \"%s\" of .%s, %s", layer->name, path->line,
+                         path->pattern, path->name, why);
+        }
+    }
+}
+
 void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks)
 {
     for (size_t index = 0; index < layer->rule_count; index++) {
@@ -116,6 +129,7 @@ void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks
         AUTO_FREE char *why = lint_key(rule);
         remark_if_dead(layer, rule, why != NULL ? why : lint_local_grant(layer, rule), remarks);
     }
+    lint_paths(layer, remarks);
 }
 
 /* A project may share its chock.zon with the chock.ws harness, whose actions are not all ours. */
@@ -139,6 +153,7 @@ int policy_lint_restrictions(const struct policy_layer *layer, struct error *err
             remark_if_dead(layer, rule, why, &remarks);
         }
     }
+    lint_paths(layer, &remarks);
     if (remarks.count > 1) {
         return error_set(error, "%s (and %zu more: see 'chock policy check FILE')",
                          remarks.items[0], remarks.count - 1);

@@ -6,7 +6,7 @@
 /* Why no key ever holds this action, or one below this pattern; NULL if some key can. */
 char *policy_lint_action(const char *pattern);
 
-/* Adds a "FILE:LINE:COLUMN: remark" for each rule of the layer that matches nothing. */
+/* Adds a "FILE:LINE:COLUMN: remark" for each rule or path of the layer that matches nothing. */
 void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks);
 
 /*

@@ -166,8 +166,8 @@ int policy_parse_ceiling(const struct zon_value *top, struct policy_layer *layer
                          struct error *error)
 {
     static const char *const fields[] = {
-        "rules",   "budget", "subagents", "limits",     "deny_read",  "deny_write", "version",
-        "subject", "issuer", "issued_ms", "expires_ms", FLEET_FIELDS, NULL,
+        "rules",   "budget",  "subagents", "limits",    "deny_read",  "allow_read", "deny_write",
+        "version", "subject", "issuer",    "issued_ms", "expires_ms", FLEET_FIELDS, NULL,
     };
     const struct zon_value *misplaced = zon_field(top, "policy");
     if (misplaced != NULL) {

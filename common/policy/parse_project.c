@@ -233,7 +233,7 @@ int policy_parse_project(const struct zon_value *top, struct policy_layer *layer
                          struct error *error)
 {
     static const char *const fields[] = {
-        "policy", "budget",      "subagents", "limits",  "deny_read",    "deny_write",
+        "policy", "budget",      "subagents", "limits",  "deny_read",    "allow_read", "deny_write",
         "apply",  "mcp_servers", "hooks",     "secrets", FOREIGN_BLOCKS, NULL,
     };
     struct policy_project *project = &layer->project;

@@ -1,7 +1,7 @@
 #include "common/policy/parse_shared.h"
 
 #include "common/base/text.h"
-#include "common/policy/paths.h"
+#include "common/policy/path_syntax.h"
 
 #include <string.h>
 
@@ -101,7 +101,7 @@ static int parse_amount(const struct zon_value *value, bool is_size, struct poli
     return zon_error(error, value->place, ".%s must be above zero, and written like %s",
                      value->name,
                      is_size ? "\"4GiB\" (B, KiB, MiB, GiB or TiB) or \"50%\" (at most 100%)"
-                               : "300 or \"50%\"");
+                             : "300 or \"50%\"");
 }
 
 int policy_parse_limits(const struct zon_value *block, struct policy_limits *limits,
@@ -116,26 +116,6 @@ int policy_parse_limits(const struct zon_value *block, struct policy_limits *lim
     return parse_amount(zon_field(block, "disk"), true, &limits->disk, error);
 }
 
-static int parse_paths(const struct zon_value *list, struct strings *patterns, struct error *error)
-{
-    if (zon_check_list(list, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < zon_count(list); index++) {
-        const struct zon_value *item = &list->items[index];
-        AUTO_FREE char *text = NULL;
-        AUTO_FREE char *normal = NULL;
-        if (zon_read_name(item, &text, error) < 0) {
-            return -1;
-        }
-        if (path_pattern_normalise(text, &normal, error) < 0) {
-            return zon_locate(error, item->place);
-        }
-        strings_add(patterns, normal);
-    }
-    return 0;
-}
-
 void policy_note_statement(struct policy_layer *layer, const struct zon_value *value,
                            struct policy_statement statement)
 {
@@ -145,14 +125,26 @@ void policy_note_statement(struct policy_layer *layer, const struct zon_value *v
     }
 }
 
-static void note_paths(struct policy_layer *layer, const struct zon_value *top, const char *name,
-                       const struct strings *patterns)
+static int parse_paths(const struct zon_value *top, const char *name, struct policy_layer *layer,
+                       struct strings *patterns, struct error *error)
 {
-    for (size_t index = 0; index < patterns->count; index++) {
-        policy_note_statement(
-            layer, &zon_field(top, name)->items[index],
-            (struct policy_statement){.name = name, .pattern = xstrdup(patterns->items[index])});
+    const struct zon_value *list = zon_field(top, name);
+    if (zon_check_list(list, error) < 0) {
+        return -1;
     }
+    for (size_t index = 0; index < zon_count(list); index++) {
+        const struct zon_value *item = &list->items[index];
+        AUTO_FREE char *written = NULL;
+        if (zon_read_name(item, &written, error) < 0) {
+            return -1;
+        }
+        if (path_syntax_expand(written, patterns, error) < 0) {
+            return zon_locate(error, item->place);
+        }
+        policy_note_statement(layer, item,
+                              (struct policy_statement){.name = name, .pattern = STEAL(written)});
+    }
+    return 0;
 }
 
 static void note_shared(struct policy_layer *layer, const struct zon_value *top)
@@ -177,8 +169,6 @@ static void note_shared(struct policy_layer *layer, const struct zon_value *top)
         policy_note_statement(layer, zon_field(zon_field(top, block), name + strlen(block) + 1),
                               numbers[index]);
     }
-    note_paths(layer, top, "deny_read", &settings->deny_read);
-    note_paths(layer, top, "deny_write", &settings->deny_write);
 }
 
 int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
@@ -188,8 +178,9 @@ int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
     if (parse_budget(zon_field(top, "budget"), &settings->budget, error) < 0 ||
         parse_subagents(zon_field(top, "subagents"), settings, error) < 0 ||
         policy_parse_limits(zon_field(top, "limits"), &layer->limits, error) < 0 ||
-        parse_paths(zon_field(top, "deny_read"), &settings->deny_read, error) < 0 ||
-        parse_paths(zon_field(top, "deny_write"), &settings->deny_write, error) < 0) {
+        parse_paths(top, "deny_read", layer, &settings->deny_read, error) < 0 ||
+        parse_paths(top, "allow_read", layer, &settings->allow_read, error) < 0 ||
+        parse_paths(top, "deny_write", layer, &settings->deny_write, error) < 0) {
         return -1;
     }
     note_shared(layer, top);

@@ -9,7 +9,7 @@
 #include "common/policy/layer.h"
 #include "common/zon/read.h"
 
-/* Reads .budget, .subagents, .limits, .deny_read and .deny_write from the top of a file. */
+/* Reads .budget, .subagents, .limits and the lists of paths from the top of a file. */
 int policy_parse_shared(const struct zon_value *top, struct policy_layer *layer,
                         struct error *error);
 

@@ -2,7 +2,6 @@
 
 #include "common/base/text.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +10,7 @@
 struct glob {
     char *text;
     struct strings names;
+    bool only_directories;
 };
 
 struct path_patterns {
@@ -19,51 +19,20 @@ struct path_patterns {
     size_t glob_count;
 };
 
-int path_pattern_normalise(const char *pattern, char **normal, struct error *error)
-{
-    if (strlen(pattern) >= PATH_MAX) {
-        return error_set(error, "a path is longer than the limit of %d bytes", PATH_MAX - 1);
-    }
-    if (pattern[0] == '/' || text_starts_with(pattern, "~/")) {
-        return error_set(error, "'%.200s' must be relative to the project's root", pattern);
-    }
-    AUTO_STRINGS struct strings names = {0};
-    AUTO_STRINGS struct strings kept = {0};
-    strings_split(&names, pattern, strlen(pattern), '/');
-    for (size_t index = 0; index < names.count; index++) {
-        const char *name = names.items[index];
-        if (text_equal(name, "..")) {
-            return error_set(error, "'%.200s' cannot use '..'", pattern);
-        }
-        if (strstr(name, ANY_DIRECTORIES) != NULL && !text_equal(name, ANY_DIRECTORIES)) {
-            return error_set(error, "in '%.200s', ** must be a whole name, as in **/*.key",
-                             pattern);
-        }
-        if (!text_equal(name, ".")) {
-            strings_add(&kept, name);
-        }
-    }
-    if (kept.count == 0) {
-        return error_set(error, "'%.200s' names nothing inside the project", pattern);
-    }
-    *normal = strings_join(&kept, "/");
-    return 0;
-}
-
 struct path_patterns *path_patterns_create(const struct strings *patterns)
 {
     struct path_patterns *set = xmalloc(sizeof(*set));
     for (size_t index = 0; patterns != NULL && index < patterns->count; index++) {
-        AUTO_FREE char *normal = NULL;
-        struct error ignored;
-        if (path_pattern_normalise(patterns->items[index], &normal, &ignored) < 0) {
-            normal = xstrdup(patterns->items[index]);
-        }
-        strings_add(&set->sorted, normal);
-        if (strpbrk(normal, "*?[") != NULL) {
-            struct glob *glob = ARRAY_PUSH(set->globs, set->glob_count);
-            strings_split(&glob->names, normal, strlen(normal), '/');
-            glob->text = STEAL(normal);
+        const char *given = patterns->items[index];
+        AUTO_STRINGS struct strings names = {0};
+        strings_split(&names, given, strlen(given), '/');
+        AUTO_FREE char *joined = strings_join(&names, "/");
+        bool is_directory = text_ends_with(given, "/");
+        strings_addf(&set->sorted, "%s%s", joined, is_directory ? "/" : "");
+        if (strpbrk(given, "*?[") != NULL) {
+            *ARRAY_PUSH(set->globs, set->glob_count) =
+                (struct glob){xstrdup(given), names, is_directory};
+            names = (struct strings){0};
         }
     }
     strings_sort(&set->sorted);
@@ -139,8 +108,9 @@ static const char *next_name(const char *path)
 }
 
 /* The same search as name_matches, over whole names. It succeeds on any parent of the path. */
-static bool glob_covers(const struct strings *names, const char *path)
+static bool glob_covers(const struct glob *glob, const char *path, bool is_directory)
 {
+    const struct strings *names = &glob->names;
     size_t index = 0;
     size_t retry_index = 0;
     const char *retry_path = NULL;
@@ -159,7 +129,7 @@ static bool glob_covers(const struct strings *names, const char *path)
             return false;
         }
     }
-    return true;
+    return *path != '\0' || is_directory || !glob->only_directories;
 }
 
 /* The first pattern that does not sort before the first `length` bytes of `text`, or "". */
@@ -178,21 +148,43 @@ static const char *first_from(const struct strings *sorted, const char *text, si
     return low < sorted->count ? sorted->items[low] : "";
 }
 
-const char *path_patterns_match(const struct path_patterns *patterns, const char *path)
+/* The pattern that is the first `length` bytes of `text`, or NULL. */
+static const char *find_plain(const struct strings *sorted, const char *text, size_t length)
 {
-    for (const char *name = path; *name != '\0'; name = next_name(name)) {
-        size_t length = (size_t)(strchrnul(name, '/') - path);
-        const char *pattern = first_from(&patterns->sorted, path, length);
-        if (length > 0 && strncmp(pattern, path, length) == 0 && pattern[length] == '\0') {
+    const char *pattern = first_from(sorted, text, length);
+    return length > 0 && strncmp(pattern, text, length) == 0 && pattern[length] == '\0' ? pattern
+                                                                                        : NULL;
+}
+
+const char *path_patterns_match_entry(const struct path_patterns *patterns, const char *path,
+                                      bool is_directory)
+{
+    if (patterns->sorted.count == 0) {
+        return NULL;
+    }
+    AUTO_FREE char *marked = is_directory ? xasprintf("%s/", path) : NULL;
+    const char *text = is_directory ? marked : path;
+    for (const char *name = text; *name != '\0'; name = next_name(name)) {
+        size_t length = (size_t)(strchrnul(name, '/') - text);
+        const char *pattern = find_plain(&patterns->sorted, text, length);
+        if (pattern == NULL && text[length] == '/') {
+            pattern = find_plain(&patterns->sorted, text, length + 1);
+        }
+        if (pattern != NULL) {
             return pattern;
         }
     }
     for (size_t index = 0; *path != '\0' && index < patterns->glob_count; index++) {
-        if (glob_covers(&patterns->globs[index].names, path)) {
+        if (glob_covers(&patterns->globs[index], path, is_directory)) {
             return patterns->globs[index].text;
         }
     }
     return NULL;
+}
+
+const char *path_patterns_match(const struct path_patterns *patterns, const char *path)
+{
+    return path_patterns_match_entry(patterns, path, false);
 }
 
 static bool glob_reaches_below(const struct strings *names, const char *directory)
@@ -225,8 +217,9 @@ bool path_patterns_reach_below(const struct path_patterns *patterns, const char 
 }
 
 /* Adds each tail of a glob that is left once its first names have matched all of `directory`. */
-static void add_tails(const struct strings *names, const char *directory, struct strings *tails)
+static void add_tails(const struct glob *glob, const char *directory, struct strings *tails)
 {
+    const struct strings *names = &glob->names;
     /* reached[N]: the first N names match the directory so far. */
     AUTO_FREE bool *reached = xcalloc(names->count + 1, sizeof(bool));
     reached[0] = true;
@@ -249,7 +242,8 @@ static void add_tails(const struct strings *names, const char *directory, struct
         if (reached[index]) {
             const struct strings rest = {.items = names->items + index,
                                          .count = names->count - index};
-            AUTO_FREE char *tail = strings_join(&rest, "/");
+            AUTO_FREE char *joined = strings_join(&rest, "/");
+            AUTO_FREE char *tail = xasprintf("%s%s", joined, glob->only_directories ? "/" : "");
             strings_add_unique(tails, tail);
         }
     }
@@ -259,12 +253,13 @@ void path_patterns_below(const struct path_patterns *patterns, const char *direc
                          struct strings *tails)
 {
     for (size_t index = 0; index < patterns->glob_count; index++) {
-        add_tails(&patterns->globs[index].names, directory, tails);
+        add_tails(&patterns->globs[index], directory, tails);
     }
     for (size_t index = 0; index < patterns->sorted.count; index++) {
         const char *pattern = patterns->sorted.items[index];
         size_t length = strlen(directory);
-        if (length > 0 && strncmp(pattern, directory, length) == 0 && pattern[length] == '/') {
+        if (length > 0 && strncmp(pattern, directory, length) == 0 && pattern[length] == '/' &&
+            pattern[length + 1] != '\0') {
             strings_add_unique(tails, pattern + length + 1);
         }
     }

@@ -26,6 +26,7 @@ static void merge_project(struct policy_settings *merged, const struct policy_se
     merged->apply_mode = project->apply_mode;
     merged->net_router = project->net_router;
     merged->net_background = project->net_background;
+    strings_add_vector(&merged->allow_read, strings_vector(&project->allow_read));
     if (project->max_depth != POLICY_UNSTATED) {
         merged->max_depth = project->max_depth;
     }
@@ -47,6 +48,7 @@ static void merge_shared(struct policy_settings *merged, const struct policy_set
     lower_count(&merged->max_depth, stated->max_depth);
     lower_count(&merged->max_width, stated->max_width);
     strings_add_vector(&merged->deny_read, strings_vector(&stated->deny_read));
+    hidden_paths_add(&merged->hidden, &stated->deny_read, &stated->allow_read);
     strings_add_vector(&merged->deny_write, strings_vector(&stated->deny_write));
 }
 
@@ -117,19 +119,6 @@ static enum policy_ship merge_ship(struct policy_layer *const *layers, size_t co
     return has_org || ship > POLICY_SHIP_HEADS ? ship : POLICY_SHIP_HEADS;
 }
 
-static void sort_unique(struct strings *list)
-{
-    struct strings unique = {0};
-    strings_sort(list);
-    for (size_t index = 0; index < list->count; index++) {
-        if (index == 0 || !text_equal(list->items[index], list->items[index - 1])) {
-            strings_add(&unique, list->items[index]);
-        }
-    }
-    strings_finish(list);
-    *list = unique;
-}
-
 void policy_settings_merge(struct policy_settings *merged, struct policy_layer *const *layers,
                            size_t count)
 {
@@ -155,13 +144,15 @@ void policy_settings_merge(struct policy_settings *merged, struct policy_layer *
             merge_fleet(merged, &layers[index]->settings, groups_add_prices);
         }
     }
-    sort_unique(&merged->deny_read);
-    sort_unique(&merged->deny_write);
+    strings_sort_unique(&merged->deny_read);
+    strings_sort_unique(&merged->deny_write);
 }
 
 void policy_settings_finish(struct policy_settings *settings)
 {
     strings_finish(&settings->deny_read);
+    strings_finish(&settings->allow_read);
+    hidden_paths_finish(&settings->hidden);
     strings_finish(&settings->deny_write);
     strings_finish(&settings->card_roots);
     policy_prices_finish(&settings->prices);

@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/strings.h"
+#include "common/policy/hidden_paths.h"
 
 #include <stdint.h>
 
@@ -69,7 +70,9 @@ struct policy_settings {
     struct policy_budget budget;
     int64_t max_depth; /* Of subagents. POLICY_UNSTATED in a layer that does not say. */
     int64_t max_width;
-    struct strings deny_read; /* See paths.h. */
+    struct strings deny_read;   /* See paths.h. Merged, it is for display: `hidden` decides. */
+    struct strings allow_read;  /* Merged, it is the project's, which lifts the built-in hiding. */
+    struct hidden_paths hidden; /* Set only by merging. */
     struct strings deny_write;
 
     /* From chock.zon alone. */

@@ -107,8 +107,13 @@ question that nobody answers is a refusal.
 	*.processes*, *.memory* and *.disk*, such as 300, "1.5GiB" or "50%".
 
 *.deny_read*, *.deny_write*
-	Paths from the project's root, hidden from the sandbox or read-only in it.
-	\* matches within a name, and \*\* across directories.
+	Paths that are hidden from the sandbox, or read-only in it. They are written
+	as in .gitignore, with braces, except that a bare name stays in the root.
+	Untracked credential files are hidden with no rule.
+
+*.allow_read*
+	Exceptions to this file's *.deny_read*. In a project, they also lift the
+	hiding of credentials. They never lift a ceiling's list.
 
 *.apply*
 	*.mode*: *.merge*, *.rebase*, *.squash* or *.ask*.
@@ -132,7 +137,7 @@ makes an exception to a broader rule. A host that it denies is denied as a model
 endpoint too, unless it allows that *model.endpoint* or lists the provider in
 *.defaults*.
 
-It takes *.budget*, *.subagents*, *.limits*, *.deny_read* and *.deny_write*. One
+It takes *.budget*, *.subagents*, *.limits* and the three lists of paths. One
 that is published also takes:
 
 *.ship*

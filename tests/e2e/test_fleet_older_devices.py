@@ -22,6 +22,7 @@ def test_check_names_what_an_older_device_would_not_understand(machine):
             (HOST[2:-1], REFUSED), (f".defaults = {HOST}", REFUSED), (".version = 2", REFUSED),
             ('.rules = .{.{ .program = "curl", .decision = .deny }}', REFUSED),
             ('.limits = .{ .disk = "1GiB" }', REFUSED),
+            ('.allow_read = .{"a.pem"}', REFUSED), ('.deny_write = .{"a", "/b"}', REFUSED),
             (BRACES[2:-1], "braces literally"),
             ('.deny_read = .{"*.pem"}', ROOT_ONLY), ('.deny_write = .{"secrets/"}', ROOT_ONLY),
             (deny("sandbox.clipboard")[2:-1], "filters no terminal"),

@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from support.agent import rules
+from support.agent import rules, shell
 from support.fleet import read_ticket, write_ticket
 from support.machine import SOURCE, wait_for, write_files
+from support.model import KEY
 from support.site import Site
 
 pytestmark = pytest.mark.root_too
@@ -147,6 +148,19 @@ def test_kept_work_lands_and_the_ceiling_binds_with_no_server(site):
         assert (ada.cwd / name).read_text() == text
     site.solo.run("chock", "apply", site.facts["solo"], "--yes")
     assert (site.solo.cwd / "alone.txt").read_text() == "alone\n"
+
+
+@pytest.mark.parametrize("options, notes", [([], "one\ntwo\n"), (["--from-turn", "1"], "one\n")])
+def test_a_conversation_goes_on_with_the_stored_login(site, model, options, notes):
+    change_port(site, "model", model.port)
+    site.ada.start_agent()
+    model.script(shell("echo three >> notes.txt"), "Done.")
+    result = site.ada.json("chock", "run", "--continue", *options, "--output", "json",
+                           "--policy-rule", "workspace.apply=allow", "Go on")
+    first = model.requests[0]
+    assert first.key == KEY and first.prompts[0] == "Take notes"
+    assert len(first.results) == len(notes.split())
+    assert result["cost"] > 0 and (site.ada.cwd / "notes.txt").read_text() == notes + "three\n"
 
 
 def test_a_stored_tool_secret_reaches_its_command(site):

@@ -6,6 +6,7 @@ endif
 fuzz_names = [
   'bundle',
   'commit',
+  'credentials',
   'dns',
   'dsse',
   'escape',

@@ -126,7 +126,7 @@ TEST(ceilings_only_lower_shared_settings)
              ".limits = .{ .memory = \"25%\", .processes = 900 }, .deny_read = .{ \"b\", \"a\" }");
     add_file(policy, POLICY_LAYER_PROJECT,
              ".budget = .{ .max_cost = 10 }, .subagents = .{ .max_depth = 12 },"
-             ".limits = .{ .memory = \"1.5GiB\" }, .deny_read = .{ \"./a/\", \"c\" }");
+             ".limits = .{ .memory = \"1.5GiB\" }, .deny_read = .{ \"./a\", \"c\" }");
     const struct policy_settings *settings = policy_settings(policy);
     AUTO_FREE char *hidden = strings_join(&settings->deny_read, " ");
     assert_true(settings->budget.max_cost == 2.5);

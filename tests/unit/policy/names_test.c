@@ -87,7 +87,8 @@ TEST(paths_match_files_directories_and_globs)
         bool reaches_below;
     } cases[] = {
         {"certs", "certs", true, true},
-        {"./certs/", "certs/a/b", true, true},
+        {"/certs/", "certs/a/b", true, true},
+        {"/certs/", "certs", false, true},
         {"certs", "certs2", false, false},
         {"certs", "src/certs", false, false},
         {"a/b", "a", false, true},

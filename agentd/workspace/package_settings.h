@@ -1,0 +1,26 @@
+/*
+ * A package manager's settings, such as .npmrc, without their credentials. Hiding such a file whole
+ * would send the tool to its public registry for the company's private packages. No I/O.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+
+enum { PACKAGE_SETTINGS_MOST_BYTES = 64 << 10 };
+
+bool package_settings_are_named(const char *path);
+
+/*
+ * Appends the text of the file at `path`, which has LF line ends, without credentials and without
+ * any line that is not understood. Returns whether it left anything out.
+ */
+bool package_settings_filter(const char *path, const char *text, struct buffer *out);
+
+/* Appends only the lines that say where a registry is. Returns whether there was one. */
+bool package_settings_keep_registries(const char *text, struct buffer *out);
+
+/*
+ * Appends text in which each URL has lost its user, password and query, and any name in its path
+ * that looks like a token. Returns whether it left anything out.
+ */
+bool package_settings_clean_urls(const char *text, struct buffer *out);
