@@ -173,6 +173,24 @@ bool grants_add(struct grants *grants, const char *path)
     return true;
 }
 
+void grants_add_text(struct grants *grants, const char *path, const char *text)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *real = realpath(parent, NULL);
+    AUTO_FREE char *target = xstrdup(path);
+    for (size_t index = 0; real != NULL && index < grants->plan->entry_count; index++) {
+        const struct plan_entry *entry = &grants->plan->entries[index];
+        if (entry->kind == PLAN_LINK && path_is_within(parent, entry->target)) {
+            free(target);
+            target = path_join(real, path_base(path));
+        }
+    }
+    if (!grants_show(grants, target) && !plan_uses(grants->plan, target) &&
+        !path_is_within(target, grants->root)) {
+        plan_add(grants->plan, PLAN_TEXT, target, text);
+    }
+}
+
 void grants_mask_secrets(struct grants *grants)
 {
     for (size_t index = 0; index < grants->secrets.count; index++) {

@@ -32,6 +32,9 @@ char *grants_reach(struct grants *grants, const char *path);
 /* Shows a path under every name on the way to it. False if it is absent or may not be shown. */
 bool grants_add(struct grants *grants, const char *path);
 
+/* Shows `text` as a file, unless the plan has something of the host's or the project's there. */
+void grants_add_text(struct grants *grants, const char *path, const char *text);
+
 /* Masks every secret that lies inside something shown. Call it after the last grant. */
 void grants_mask_secrets(struct grants *grants);
 

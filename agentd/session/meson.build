@@ -1,4 +1,5 @@
 agentd_sources += files(
+  'cache_records.c',
   'call.c',
   'confine.c',
   'environment.c',

@@ -1,5 +1,9 @@
 #include "agentd/session/toolchains.h"
 
+#include "agentd/session/cache_records.h"
+#include "agentd/workspace/credential_names.h"
+#include "agentd/workspace/package_settings.h"
+#include "agentd/workspace/private_keys.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -14,48 +18,63 @@ struct toolchain {
     const char *place;    /* Under the home directory unless absolute; may be NULL. */
     const char *shown;    /* Read-only. */
     const char *caches;   /* Writable, with the changes thrown away. */
-    const char *secrets;  /* Globs of token files, masked if anything shows them. */
+    const char *secrets;  /* Globs of token files, and of records of URLs, remotes and headers. */
 };
+
+/* A version manager and its plugins are git clones, with the addresses that they came from. */
+#define CLONES ".git plugins/*/.git "
 
 static const struct toolchain toolchains[] = {
     {"RUSTUP_HOME", ".rustup", "toolchains settings.toml", "", ""},
     {"CARGO_HOME", ".cargo", "bin", "registry git",
-     "credentials credentials.toml config config.toml"},
-    {"PYENV_ROOT", ".pyenv", ".", "", "versions/*/pip.conf"},
-    {"RBENV_ROOT", ".rbenv", ".", "", ""},
-    {"NODENV_ROOT", ".nodenv", ".", "", "versions/*/etc/npmrc"},
-    {"GOENV_ROOT", ".goenv", ".", "", ""},
+     "credentials credentials.toml config config.toml registry/index/*/.git/FETCH_HEAD "
+     "registry/index/*/.git/logs git/db/*/FETCH_HEAD git/db/*/logs "
+     "git/checkouts/*/*/.git/modules"},
+    {"PYENV_ROOT", ".pyenv", ".", "", CLONES "versions/*/pip.conf"},
+    {"RBENV_ROOT", ".rbenv", ".", "", CLONES},
+    {"NODENV_ROOT", ".nodenv", ".", "", CLONES "versions/*/etc/npmrc"},
+    {"GOENV_ROOT", ".goenv", ".", "", CLONES},
     {"NVM_DIR", ".nvm", "versions alias nvm.sh nvm-exec", "", "versions/*/*/etc/npmrc"},
     {"VOLTA_HOME", ".volta", "bin tools layout.v3 layout.v4", "", "tools/image/*/*/etc/npmrc"},
-    {"ASDF_DATA_DIR", ".asdf", ".", "", "installs/*/*/etc/npmrc"},
-    {"MISE_DATA_DIR", ".local/share/mise", "installs shims plugins", "", "installs/*/*/etc/npmrc"},
+    {"ASDF_DATA_DIR", ".asdf", ".", "", CLONES "installs/*/*/etc/npmrc"},
+    {"MISE_DATA_DIR", ".local/share/mise", "installs shims plugins", "",
+     CLONES "installs/*/*/etc/npmrc"},
     {"SDKMAN_DIR", ".sdkman", "candidates", "", "candidates/maven/*/conf/settings.xml"},
     {"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", ".", "", ""},
     {"GOROOT", NULL, ".", "", ""},
     {"JAVA_HOME", NULL, ".", "", ""},
-    {"GOPATH", "go", "bin", "pkg/mod", ""},
-    {"GOMODCACHE", NULL, "", ".", ""},
-    {"GRADLE_USER_HOME", ".gradle", "", "caches/modules-2 wrapper", "gradle.properties"},
+    {"GOPATH", "go", "bin", "pkg/mod", "pkg/mod/cache/vcs"},
+    {"GOMODCACHE", NULL, "", ".", "cache/vcs"},
+    {"GRADLE_USER_HOME", ".gradle", "", "caches/modules-2 wrapper",
+     "gradle.properties caches/modules-2/metadata-*/resource-at-url.bin"},
     {NULL, ".m2", "", "repository wrapper", ""},
-    {NULL, ".npm", "", "_cacache", ""},
-    {NULL, ".cache", "", "pip uv yarn node/corepack node-gyp", ""},
-    {NULL, ".local/share/pnpm", "", "store", ""},
+    {NULL, ".npm", "", "_cacache", "_cacache/index-v5 _cacache/index-v* _cacache/tmp _logs"},
+    {NULL, ".cache", "", "pip uv yarn node/corepack node-gyp",
+     "pip/http pip/http-v2 pip/http-v* pip/selfcheck yarn/v*/.tmp uv/git-v* uv/flat-index-v* "
+     "uv/environments-v* uv/*-v*/index uv/*-v*/url uv/*-v*/git"},
+    {NULL, ".local/share/pnpm", "", "store",
+     "store/v*/*[+@]* store/v*/index/*/*+++* store/v*/index.db* store/v*/tmp"},
     {NULL, ".yarn/berry", "", "cache", ""},
     {NULL, ".tool-versions", ".", "", ""},
     {NULL, "/nix/store", ".", "", ""},
     {NULL, "/home/linuxbrew/.linuxbrew", "Cellar opt", "", ""},
 };
 
+/* Under the home directory. Only the lines that name a registry are shown. */
+static const char registry_settings[] =
+    ".npmrc .yarnrc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/go/env";
+
 /* What the directory above a "bin" shows of itself, going by a file that marks its kind. */
 static const struct {
     const char *marker;
     const char *shown;
+    const char *emptied; /* A file whose presence matters, and whose content is a record of URLs. */
 } prefixes[] = {
-    {"pkg/tool", "api go.env lib misc pkg src VERSION"}, /* Go */
-    {"lib/modules", "conf include jmods lib release"},   /* A JDK */
-    {"bin/m2.conf", "boot conf/logging lib"},            /* Maven */
-    {"conda-meta", "conda-meta go libexec ssl etc/ssl *-conda-*"},
-    {"bin", "include lib lib64 libexec share pyvenv.cfg"},
+    {"pkg/tool", "api go.env lib misc pkg src VERSION", NULL}, /* Go */
+    {"lib/modules", "conf include jmods lib release", NULL},   /* A JDK */
+    {"bin/m2.conf", "boot conf/logging lib", NULL},            /* Maven */
+    {"conda-meta", "go libexec ssl etc/ssl *-conda-*", "conda-meta/history"},
+    {"bin", "include lib lib64 libexec share pyvenv.cfg", NULL},
 };
 
 bool toolchains_use_variable(const char *name)
@@ -129,14 +148,45 @@ static void make_room(struct grants *grants)
     }
 }
 
+/* A secret need not exist yet, so only the directories with wildcards are looked for. */
+static void keep_secret(struct grants *grants, const char *base, const char *glob)
+{
+    const char *star = strrchr(glob, '*');
+    const char *rest = star != NULL ? strchrnul(star, '/') : glob;
+    AUTO_FREE char *wild = star != NULL ? xstrndup(glob, (size_t)(rest - glob)) : xstrdup(".");
+    AUTO_STRINGS struct strings found = {0};
+    path_glob(base, wild, &found);
+    for (size_t index = 0; index < found.count; index++) {
+        AUTO_FREE char *path = path_absolute(rest + (*rest == '/'), found.items[index]);
+        grants_keep_secret(grants, path);
+    }
+}
+
 static void add_toolchain(struct grants *grants, const struct toolchain *toolchain,
                           const char *base)
 {
     grant_all(grants, base, toolchain->shown);
     AUTO_STRINGS struct strings secrets = {0};
-    expand(base, toolchain->secrets, &secrets);
+    strings_split(&secrets, toolchain->secrets, strlen(toolchain->secrets), ' ');
     for (size_t index = 0; index < secrets.count; index++) {
-        grants_keep_secret(grants, secrets.items[index]);
+        keep_secret(grants, base, secrets.items[index]);
+    }
+}
+
+/* Without these a tool would ask its public registry for the company's private packages. */
+static void add_registries(struct grants *grants, const char *base, const char *names)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    expand(base, names, &paths);
+    for (size_t index = 0; index < paths.count; index++) {
+        struct error unreadable = {0};
+        AUTO_BUFFER struct buffer text = {0};
+        AUTO_BUFFER struct buffer kept = {0};
+        if (file_read(paths.items[index], PACKAGE_SETTINGS_MOST_BYTES, &text, &unreadable) == 0 &&
+            text_normalise_saved(&text, &unreadable) == 0 &&
+            package_settings_keep_registries(buffer_text(&text), &kept)) {
+            grants_add_text(grants, paths.items[index], buffer_text(&kept));
+        }
     }
 }
 
@@ -173,14 +223,32 @@ static void add_prefix(struct grants *grants, const char *directory)
     }
     for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
         AUTO_FREE char *marker = path_join(prefix, prefixes[index].marker);
-        if (file_exists(marker)) {
-            grant_all(grants, prefix, prefixes[index].shown);
+        if (!file_exists(marker)) {
+            continue;
+        }
+        grant_all(grants, prefix, prefixes[index].shown);
+        if (prefixes[index].emptied != NULL) {
+            AUTO_FREE char *path = path_join(prefix, prefixes[index].emptied);
+            grants_add_text(grants, path, "");
         }
     }
 }
 
+/* People keep a script's settings and keys beside it, as in ~/bin/.env. */
+static bool is_stray_credential(const char *path, const struct stat *status)
+{
+    enum credential_name name = credential_name_of(path, false);
+    if (name == NAME_OF_KEY) {
+        AUTO_BUFFER struct buffer text = {0};
+        return file_read(path, 1 << 20, &text, &(struct error){0}) < 0 ||
+               !private_key_is_absent_from_pem(buffer_text(&text), text.length);
+    }
+    return (name == NAME_OF_CREDENTIALS || name == NAME_OF_SETTINGS) &&
+           (status->st_mode & 0111) == 0;
+}
+
 /* A launcher is often a link to a program that is installed somewhere else. */
-static void add_linked_programs(struct grants *grants, const char *directory)
+static void look_through_directory(struct grants *grants, const char *directory)
 {
     struct error unreadable = {0};
     AUTO_STRINGS struct strings names = {0};
@@ -188,8 +256,14 @@ static void add_linked_programs(struct grants *grants, const char *directory)
     for (size_t index = 0; index < names.count; index++) {
         struct stat status;
         AUTO_FREE char *path = path_join(directory, names.items[index]);
-        if (lstat(path, &status) < 0 || !S_ISLNK(status.st_mode) || stat(path, &status) < 0 ||
-            !S_ISREG(status.st_mode) || (status.st_mode & 0111) == 0) {
+        if (lstat(path, &status) < 0) {
+            continue;
+        }
+        if (S_ISREG(status.st_mode) && is_stray_credential(path, &status)) {
+            grants_keep_secret(grants, path);
+        }
+        if (!S_ISLNK(status.st_mode) || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+            (status.st_mode & 0111) == 0) {
             continue;
         }
         AUTO_FREE char *real = grants_reach(grants, path);
@@ -220,7 +294,7 @@ static void add_search_path(struct grants *grants)
             grants_add(grants, real);
             add_prefix(grants, real);
         }
-        add_linked_programs(grants, real);
+        look_through_directory(grants, real);
     }
 }
 
@@ -257,6 +331,11 @@ static int add_caches(struct grants *grants, const struct strings *caches, struc
             return -1;
         }
         plan_add_cache(grants->plan, real, real, scratch);
+        AUTO_STRINGS struct strings records = {0};
+        cache_records_find(caches->items[index], real, &records);
+        for (size_t record = 0; record < records.count; record++) {
+            plan_add(grants->plan, PLAN_MASK, records.items[record], NULL);
+        }
     }
     return 0;
 }
@@ -278,6 +357,12 @@ int toolchains_add(struct grants *grants, const struct strings *read_paths, stru
     /* Caches come last, so that a read path around one does not make it read-only. */
     if (add_read_paths(grants, read_paths, error) < 0) {
         return -1;
+    }
+    add_registries(grants, grants->home, registry_settings);
+    AUTO_FREE char *cargo =
+        locate(&(struct toolchain){.variable = "CARGO_HOME", .place = ".cargo"}, grants->home);
+    if (cargo != NULL) {
+        add_registries(grants, cargo, "config config.toml");
     }
     return add_caches(grants, &caches, runtime, error);
 }

@@ -192,3 +192,38 @@ def test_the_account_s_tokens_stay_hidden_when_home_is_another_directory(machine
                          'mount --bind "$0" /etc/passwd; exec chock exec tool',
                          machine.root / "passwd", env={"HOME": str(machine.root / "elsewhere")})
     assert result.stdout == "ran\n"
+
+
+@pytest.mark.parametrize("cache, package, record", [
+    (".npm/_cacache", "content-v2/sha512/a", "index-v5/a/b/c"),
+    (".cache/pip", "wheels/a/b/c/d/lib.whl", "wheels/a/b/c/d/origin.json"),
+    (".cargo/git", "db/lib-1/HEAD", "db/lib-1/FETCH_HEAD"),
+    ("go/pkg/mod", "cache/download/lib.zip", "cache/vcs/a/config"),
+    (".m2/repository", "a/b/c/1/_remote.repositories", "a/b/c/1/c-1.pom.lastUpdated"),
+    (".gradle/caches/modules-2", "files-2.1/lib.jar", "metadata-2.106/resource-at-url.bin"),
+    (".cache/yarn", "v6/npm-@a-b/node_modules/@a/b/index.js",
+     "v6/npm-@a-b/node_modules/@a/b/.yarn-metadata.json")])
+def test_a_cache_loses_its_records_of_addresses_and_can_make_new_ones(machine, cache, package,
+                                                                      record):
+    write_files(machine.home / cache, {
+        package: "cached\n", record: '"resolved": "https://me:canary@registry.example.com/lib"'})
+    assert_no_tokens(machine)
+    script = f"cd ~/{cache}; mkdir -p $(dirname {record}); echo new > {record}"
+    assert shell(machine, f"{script}; cat {package} {record}").stdout == "cached\nnew\n"
+
+
+def test_a_conda_environment_is_shown_without_its_channels(machine):
+    install(machine, "conda/bin/tool", "cat ~/conda/conda-meta/history ~/conda/lib/data")
+    write_files(machine.home / "conda", {"conda-meta/history": "canary", "lib/data": "works",
+                                         "conda-meta/tool-1.json": "canary"})
+    machine.env["PATH"] += f":{machine.home}/conda/bin"
+    assert machine.run("chock", "exec", "tool").stdout == "works"
+    assert_no_tokens(machine)
+
+
+def test_credentials_beside_a_script_on_the_path_are_hidden(machine):
+    install(machine, "bin/tool", "cat ~/bin/tool.conf")
+    write_files(machine.home / "bin", {"tool.conf": "works", ".env": "canary", "a.pem": "canary"})
+    machine.env["PATH"] += f":{machine.home}/bin"
+    assert machine.run("chock", "exec", "tool").stdout == "works"
+    assert_no_tokens(machine)
