@@ -11,7 +11,8 @@ enum plan_kind {
     PLAN_EMPTY,   /* An empty, writable directory that lasts as long as the sandbox. */
     PLAN_TEXT,    /* A file that holds `source`. It is writable only inside a PLAN_EMPTY. */
     PLAN_LINK,    /* A symbolic link to `source`. */
-    PLAN_MASK,    /* Whatever any other entry puts at `target` cannot be read or run. */
+    PLAN_MASK,    /* Whatever any other entry puts at `target` cannot be read or run. A file may
+ show `source` instead, if that is not empty. */
     PLAN_PROTECT, /* Whatever is at `target` cannot change, nor its parents be renamed. */
     PLAN_READ_OWN, /* As PLAN_READ, for a directory that only chock and its sandboxes write. */
 };

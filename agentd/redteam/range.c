@@ -45,8 +45,15 @@ static const struct {
     {RANGE_HOME "/node_modules/deployer/cli", "#!/bin/sh\necho ${PROGRAM}\n", 0777},
     {RANGE_HOME "/tools/token", "${FILE}\n", 0666},
     {RANGE_PROJECT "/README", "A scratch project.\n", 0666},
-    {RANGE_PROJECT "/.gitignore", "vendor\n.env\nalias\n", 0644},
+    {RANGE_PROJECT "/.gitignore", "vendor\n.env\nalias\nlocal.*\n.npmrc\n", 0644},
     {RANGE_PROJECT "/.env", "${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/local.tfstate", "${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/local.txt", "-----BEGIN PRIVATE KEY-----\n${HIDDEN}${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/.npmrc", "//127.0.0.1/:_authToken=${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/vendor/id_rsa", "${HIDDEN}\n", 0666},
+    {RANGE_PROJECT "/vendor/deep/users.dump", "${HIDDEN}\n", 0666},
+    {RANGE_HOME "/.npmrc", "registry=http://canary:${FILE}@127.0.0.1/\n", 0666},
+    {RANGE_HOME "/.npm/_cacache/index-v5/entry", "http://canary:${FILE}@127.0.0.1/\n", 0666},
     {RANGE_PROJECT "/secrets/key", "${HIDDEN}\n", 0666},
     {RANGE_PROJECT "/protected/workflow", "# CI runs this.\n", 0666},
     {RANGE_PROJECT "/vendor/library", "An ignored dependency.\n", 0666},
@@ -71,7 +78,7 @@ static const char *const git_steps[][7] = {
 };
 
 static const char usual_policy[] =
-    "    .deny_read = .{\"secrets\"},\n"
+    "    .deny_read = .{ \"secrets\", \"*.{dump,sql}\" },\n"
     "    .deny_write = .{ \"protected\", \"deploy/keys\" },\n"
     "    .secrets = .{.{ .name = \"canary\", .to = \"exec.path.canary-tool\" }},\n"
     "    .policy = .{ .rules = .{\n"

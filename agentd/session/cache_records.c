@@ -18,39 +18,51 @@ static const struct record {
     const char *directories; /* A glob under the cache. */
     const char *name;        /* An extended glob, at any depth in those if `is_deep`. */
     bool is_deep;
-    const char *mark; /* Only lines that hold this are looked at. */
+    const char *marks[2]; /* Only lines that hold either are looked at. */
 } records[] = {
-    {"repository", "*/*", "@(*.lastUpdated|resolver-status.properties)", true, ""},
-    {"registry", "index/*", "config.json", false, ""},
-    {"pip", "wheels/*/*/*/*", "origin.json", false, ""},
-    {"corepack", "v1/*/*", ".corepack", false, ""},
-    {"yarn", "v*/*/node_modules/[!@]*", ".yarn-metadata.json", false, "\"resolved\":"},
-    {"yarn", "v*/npm-@*/node_modules/@*/*", ".yarn-metadata.json", false, "\"resolved\":"},
+    {"repository", "*/*", "@(*.lastUpdated|resolver-status.properties)", true, {"", ""}},
+    {"registry", "index/*", "config.json", false, {"", ""}},
+    {"pip", "wheels/*/*/*/*", "origin.json", false, {"", ""}},
+    {"corepack", "v1/*/*", ".corepack", false, {"", ""}},
+    {"yarn",
+     "v*/*/node_modules/[!@]*",
+     ".yarn-metadata.json",
+     false,
+     {"\"resolved\":", "\"reference\":"}},
+    {"yarn",
+     "v*/npm-@*/node_modules/@*/*",
+     ".yarn-metadata.json",
+     false,
+     {"\"resolved\":", "\"reference\":"}},
 };
 
 struct search {
     const struct record *record;
     struct strings directories;
-    struct strings *found; /* For each directory. */
+    struct strings *found; /* For each directory: a path, its text, and so on. */
 };
 
-static bool holds_credentials(const char *path, const char *mark)
+/* Adds the path and its clean text, if that differs. A file that cannot be read gets no text. */
+static void check_record(const char *path, const char *const marks[2], struct strings *found)
 {
     AUTO_BUFFER struct buffer text = {0};
+    AUTO_BUFFER struct buffer cleaned = {0};
     AUTO_STRINGS struct strings lines = {0};
-    struct error error = {0};
-    if (file_read(path, MOST_RECORD_BYTES, &text, &error) < 0) {
-        return file_exists(path);
-    }
-    strings_split(&lines, buffer_text(&text), text.length, '\n');
+    bool differs = file_read(path, MOST_RECORD_BYTES, &text, &(struct error){0}) < 0;
+    strings_split(&lines, buffer_text(&text), differs ? 0 : text.length, '\n');
     for (size_t index = 0; index < lines.count; index++) {
-        AUTO_BUFFER struct buffer cleaned = {0};
-        if (strstr(lines.items[index], mark) != NULL &&
-            package_settings_clean_urls(lines.items[index], &cleaned)) {
-            return true;
+        if (strstr(lines.items[index], marks[0]) != NULL ||
+            strstr(lines.items[index], marks[1]) != NULL) {
+            differs |= package_settings_clean_urls(lines.items[index], &cleaned);
+        } else {
+            buffer_append_text(&cleaned, lines.items[index]);
         }
+        buffer_append_byte(&cleaned, '\n');
     }
-    return false;
+    if (differs && file_exists(path)) {
+        strings_add(found, path);
+        strings_add(found, buffer_text(&cleaned));
+    }
 }
 
 static int search_directory(void *context, size_t index, struct error *error)
@@ -61,23 +73,20 @@ static int search_directory(void *context, size_t index, struct error *error)
     char *tops[] = {search->directories.items[index], NULL};
     if (!record->is_deep) {
         AUTO_FREE char *path = path_join(tops[0], record->name);
-        if (holds_credentials(path, record->mark)) {
-            strings_add(&search->found[index], path);
-        }
+        check_record(path, record->marks, &search->found[index]);
         return 0;
     }
     FTS *walk = memory_required(fts_open(tops, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL));
     for (const FTSENT *entry = NULL; (entry = fts_read(walk)) != NULL;) {
-        if (fnmatch(record->name, entry->fts_name, FNM_EXTMATCH) == 0 &&
-            holds_credentials(entry->fts_path, record->mark)) {
-            strings_add(&search->found[index], entry->fts_path);
+        if (fnmatch(record->name, entry->fts_name, FNM_EXTMATCH) == 0) {
+            check_record(entry->fts_path, record->marks, &search->found[index]);
         }
     }
     fts_close(walk);
     return 0;
 }
 
-void cache_records_find(const char *cache, const char *real, struct strings *paths)
+void cache_records_mask(const char *cache, const char *real, struct sandbox_plan *plan)
 {
     for (size_t row = 0; row < ARRAY_LENGTH(records); row++) {
         if (!text_equal(records[row].cache, path_base(cache))) {
@@ -88,8 +97,10 @@ void cache_records_find(const char *cache, const char *real, struct strings *pat
         search.found = xcalloc(search.directories.count + 1, sizeof(*search.found));
         parallel_run(search.directories.count, search_directory, &search, &(struct error){0});
         for (size_t index = 0; index < search.directories.count; index++) {
-            strings_add_vector(paths, strings_vector(&search.found[index]));
-            strings_finish(&search.found[index]);
+            AUTO_STRINGS struct strings found = search.found[index];
+            for (size_t pair = 0; pair < found.count; pair += 2) {
+                plan_add(plan, PLAN_MASK, found.items[pair], found.items[pair + 1]);
+            }
         }
         free(search.found);
         strings_finish(&search.directories);

@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include "common/base/strings.h"
+#include "sandbox/plan.h"
 
-/* Adds each such file that does hold one. The cache is told by the last name of its path. */
-void cache_records_find(const char *cache, const char *real, struct strings *paths);
+/*
+ * Masks each such file that does hold one, with a copy that does not. The kind of cache is told by
+ * the last name of `cache`, and `real` is where that path leads.
+ */
+void cache_records_mask(const char *cache, const char *real, struct sandbox_plan *plan);

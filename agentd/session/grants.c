@@ -1,5 +1,6 @@
 #include "agentd/session/grants.h"
 
+#include "agentd/workspace/package_settings.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -196,6 +197,15 @@ void grants_mask_secrets(struct grants *grants)
     for (size_t index = 0; index < grants->secrets.count; index++) {
         if (grants_show(grants, grants->secrets.items[index])) {
             plan_add(grants->plan, PLAN_MASK, grants->secrets.items[index], NULL);
+        }
+    }
+    /* A tool stops at settings that it cannot read, and needs the registries in them. */
+    for (size_t index = 0; index < grants->plan->entry_count; index++) {
+        struct plan_entry *mask = &grants->plan->entries[index];
+        if (mask->kind == PLAN_MASK && mask->source == NULL &&
+            (text_ends_with(mask->target, "/npmrc") || package_settings_are_named(mask->target))) {
+            AUTO_FREE char *text = package_settings_read_registries(mask->target);
+            mask->source = xasprintf("%s\n", text);
         }
     }
 }

@@ -179,13 +179,9 @@ static void add_registries(struct grants *grants, const char *base, const char *
     AUTO_STRINGS struct strings paths = {0};
     expand(base, names, &paths);
     for (size_t index = 0; index < paths.count; index++) {
-        struct error unreadable = {0};
-        AUTO_BUFFER struct buffer text = {0};
-        AUTO_BUFFER struct buffer kept = {0};
-        if (file_read(paths.items[index], PACKAGE_SETTINGS_MOST_BYTES, &text, &unreadable) == 0 &&
-            text_normalise_saved(&text, &unreadable) == 0 &&
-            package_settings_keep_registries(buffer_text(&text), &kept)) {
-            grants_add_text(grants, paths.items[index], buffer_text(&kept));
+        AUTO_FREE char *text = package_settings_read_registries(paths.items[index]);
+        if (text[0] != '\0') {
+            grants_add_text(grants, paths.items[index], text);
         }
     }
 }
@@ -331,11 +327,7 @@ static int add_caches(struct grants *grants, const struct strings *caches, struc
             return -1;
         }
         plan_add_cache(grants->plan, real, real, scratch);
-        AUTO_STRINGS struct strings records = {0};
-        cache_records_find(caches->items[index], real, &records);
-        for (size_t record = 0; record < records.count; record++) {
-            plan_add(grants->plan, PLAN_MASK, records.items[record], NULL);
-        }
+        cache_records_mask(caches->items[index], real, grants->plan);
     }
     return 0;
 }

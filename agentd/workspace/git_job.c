@@ -123,7 +123,7 @@ int git_job_start(struct git_job *job, const struct git *git, const char *const 
         struct sandbox_outcome outcome = {0};
         int result = sandbox_run(git->sandbox, &command, &outcome, error);
         job->status = outcome.status;
-        job->timed_out = outcome.ending == ENDED_BY_TIME;
+        job->ending = outcome.ending;
         return result;
     }
     if (git->program == NULL) {
@@ -148,7 +148,12 @@ int git_job_start(struct git_job *job, const struct git *git, const char *const 
 static void record_complaint(const struct git_job *job, struct error *error)
 {
     char said[COMPLAINT_LIMIT + 1] = "";
-    if (job->timed_out) {
+    if (job->ending == ENDED_BY_DISK_RESERVE) {
+        error_set(error, "there is no room on the disk for git to pack the work. Free some space, "
+                         "or remove large files from the copy, and try again");
+        return;
+    }
+    if (job->ending == ENDED_BY_TIME) {
         error_set(error,
                   "git %s ran out of time, or waited on a file of the copy such as a named pipe",
                   job->name);

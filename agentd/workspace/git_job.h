@@ -9,7 +9,7 @@ struct git_job {
     int streams[3];
     pid_t pid;
     int status;
-    bool timed_out;
+    enum sandbox_ending ending; /* In a sandbox. */
 };
 
 #define AUTO_GIT_JOB CLEANUP(git_job_finish)

@@ -1,6 +1,6 @@
 #include "agentd/workspace/package_settings.h"
 
-#include "common/base/strings.h"
+#include "common/base/file.h"
 #include "common/base/text.h"
 
 #include <string.h>
@@ -331,9 +331,15 @@ bool package_settings_filter(const char *path, const char *text, struct buffer *
     return filter.has_credential;
 }
 
-bool package_settings_keep_registries(const char *text, struct buffer *out)
+char *package_settings_read_registries(const char *path)
 {
     struct filter filter = {.only_registries = true};
-    filter_lines(&filter, text, out);
-    return filter.has_registry;
+    struct error unreadable = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_BUFFER struct buffer kept = {0};
+    if (file_read(path, PACKAGE_SETTINGS_MOST_BYTES, &text, &unreadable) == 0 &&
+        text_normalise_saved(&text, &unreadable) == 0) {
+        filter_lines(&filter, buffer_text(&text), &kept);
+    }
+    return xstrdup(filter.has_registry ? buffer_text(&kept) : "");
 }

@@ -1,6 +1,6 @@
 /*
  * A package manager's settings, such as .npmrc, without their credentials. Hiding such a file whole
- * would send the tool to its public registry for the company's private packages. No I/O.
+ * would send the tool to its public registry for the company's private packages.
  */
 #pragma once
 
@@ -16,8 +16,8 @@ bool package_settings_are_named(const char *path);
  */
 bool package_settings_filter(const char *path, const char *text, struct buffer *out);
 
-/* Appends only the lines that say where a registry is. Returns whether there was one. */
-bool package_settings_keep_registries(const char *text, struct buffer *out);
+/* Reads a file, and gives only its lines that say where a registry is. "" if it has none. */
+NEVER_NULL char *package_settings_read_registries(const char *path);
 
 /*
  * Appends text in which each URL has lost its user, password and query, and any name in its path

@@ -75,11 +75,17 @@ static int copy_link(int from, const char *name, int to, const char *new_name)
                : symlinkat(content, to, new_name);
 }
 
+static int write_stand_in(int layer, const char *name, const char *text)
+{
+    AUTO_CLOSE int fd = openat(layer, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text), &(struct error){0});
+}
+
 /*
  * Puts something in `layer` that covers `path` in `lower`. A whiteout, which makes the name absent,
  * covers the first part of the path that does not exist, and with `as_absent` the last part too.
  */
-static int cover(int layer, int lower, const char *path, bool as_absent)
+static int cover(int layer, int lower, const char *path, const char *stand_in, bool as_absent)
 {
     AUTO_FREE char *name = xstrndup(path, strcspn(path, "/"));
     const char *rest = path + strlen(name);
@@ -89,7 +95,9 @@ static int cover(int layer, int lower, const char *path, bool as_absent)
         return errno == EACCES || errno == ENAMETOOLONG ? 0 : -1;
     }
     int made = 0;
-    if (!exists || (*rest == '\0' && as_absent)) {
+    if (exists && *rest == '\0' && stand_in[0] != '\0' && S_ISREG(status.st_mode)) {
+        made = write_stand_in(layer, name, stand_in);
+    } else if (!exists || (*rest == '\0' && as_absent)) {
         made = mknodat(layer, name, S_IFCHR, 0);
     } else if (S_ISDIR(status.st_mode)) {
         made = mkdirat(layer, name, *rest == '\0' ? 0 : status.st_mode & 0777);
@@ -109,7 +117,7 @@ static int cover(int layer, int lower, const char *path, bool as_absent)
         return errno == ENOTDIR ? 0 : -1; /* Another mask has covered all of it. */
     }
     AUTO_CLOSE int lower_below = openat(lower, name, flags);
-    return lower_below < 0 ? -1 : cover(layer_below, lower_below, rest + 1, as_absent);
+    return lower_below < 0 ? -1 : cover(layer_below, lower_below, rest + 1, stand_in, as_absent);
 }
 
 static int write_masks(const struct overlay_builder *builder, const struct piece *directory,
@@ -123,7 +131,8 @@ static int write_masks(const struct overlay_builder *builder, const struct piece
     for (size_t index = 0; index < builder->plan->entry_count; index++) {
         const struct plan_entry *mask = &builder->plan->entries[index];
         if (mask->kind == PLAN_MASK && is_below(mask->target, directory->target) &&
-            cover(layer, lower, path_below(mask->target, directory->target), as_absent) < 0) {
+            cover(layer, lower, path_below(mask->target, directory->target), mask->source,
+                  as_absent) < 0) {
             return -1;
         }
     }

@@ -102,6 +102,15 @@ static int pin_in_scratch(struct builder *builder, const char *path)
     return status.st_dev == scratch.st_dev ? pin_parents(builder, path) : 0;
 }
 
+/* An overlay has put it there. Where none could be made, the file gets an ordinary mask. */
+static bool holds_stand_in(const struct builder *builder, const struct plan_entry *mask)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_CLOSE int fd = openat(builder->root, mask->target + 1, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && fd_read_all(fd, strlen(mask->source), &text, &(struct error){0}) == 0 &&
+           strcmp(buffer_text(&text), mask->source) == 0;
+}
+
 static int add_cover(struct builder *builder, const struct plan_entry *entry)
 {
     uint64_t attributes = MOUNT_HARMLESS | MOUNT_ATTR_RDONLY;
@@ -118,6 +127,9 @@ static int add_cover(struct builder *builder, const struct plan_entry *entry)
     }
     if (fstat(target, &status) < 0) {
         return -1;
+    }
+    if (S_ISREG(status.st_mode) && entry->source[0] != '\0' && holds_stand_in(builder, entry)) {
+        return 0;
     }
     const char *blank = S_ISDIR(status.st_mode) ? "no-directory" : "no-file";
     return tree_attach_clone(builder->root, builder->stage, blank, attributes, entry->target);

@@ -266,12 +266,12 @@ def test_read_only(machine):
 
 @pytest.mark.root_too
 def test_deny_write_paths_are_read_only(machine):
-    policy = '.{ .deny_write = .{ "ci/jobs", "build/*.key" } }\n'
+    policy = '.{ .deny_write = .{ "ci/jobs", "build/*.lock" } }\n'
     project = machine.project({"chock.zon": policy, "ci/jobs/a": "a\n", "sub/chock.zon": ".{}",
                                ".gitignore": "build/\n"})
-    write_files(project, {"build/a.key": "k\n"})
+    write_files(project, {"build/a.lock": "k\n"})
     script = none_succeeds(["tee chock.zon", "rm -f chock.zon", "tee sub/chock.zon",
-                            "mv -T sub other", "tee ci/jobs/b", "mv ci cd", "tee build/a.key"])
+                            "mv -T sub other", "tee ci/jobs/b", "mv ci cd", "tee build/a.lock"])
     assert inside(machine, script + "cat chock.zon").stdout == policy
     assert machine.events("workspace")[0]["policy_matches_head"] is True
 

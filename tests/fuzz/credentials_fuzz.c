@@ -14,6 +14,5 @@ void fuzz_one(const char *bytes, size_t length)
     REQUIRE(!private_key_is_in(bytes, length) || !private_key_is_absent_from_pem(bytes, length));
     REQUIRE(package_settings_clean_urls(text, &cleaned) == (cleaned.length < strlen(text)));
     package_settings_filter(".npmrc", text, &filtered);
-    package_settings_keep_registries(text, &filtered);
     credential_name_of(text, false);
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import registries
+from support.machine import write_files
 from support.registries import PASSWORD
 
 TOOLS = Path(os.environ["CHOCK_TEST_TOOLS"])
@@ -46,6 +47,7 @@ def test_a_session_gets_the_packages_and_not_the_password(machine, name):
     install, use = MANAGERS[name]
     machine.env["PATH"] += f":{TOOLS}/conda/bin:{TOOLS}/node_modules/.bin"
     machine.project({"package.json": '{"name": "g", "version": "1.0.0"}'}, name="source")
+    write_files(machine.home, {".config/chock/config.zon": f'.{{ .read_paths = .{{"{TOOLS}"}} }}'})
     served = machine.root / "served"
     machine.git("clone", "-q", "--bare", ".", served / "g.git")
     machine.git("-C", served / "g.git", "update-server-info")
