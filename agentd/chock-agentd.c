@@ -1,8 +1,8 @@
 #include "agentd/cli/commands.h"
-#include "agentd/daemon/import.h"
-#include "agentd/daemon/serve.h"
-#include "agentd/fleet/enroll.h"
-#include "agentd/session/process.h"
+#include "agentd/host/fleet/enroll.h"
+#include "agentd/host/main/import.h"
+#include "agentd/host/main/serve.h"
+#include "agentd/session/main/process.h"
 
 static const struct cli_command agentd = {
     .name = "chock-agentd",

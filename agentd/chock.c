@@ -1,8 +1,8 @@
 #include "agentd/cli/commands.h"
-#include "agentd/config/load.h"
 #include "agentd/redteam/attempt.h"
-#include "agentd/session/process.h"
-#include "agentd/tui/tui.h"
+#include "agentd/session/main/process.h"
+#include "agentd/state/policy_files.h"
+#include "agentd/ui/screen/tui.h"
 #include "common/base/text.h"
 
 #include <sys/stat.h>

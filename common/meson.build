@@ -1,16 +1,17 @@
 common_sources = []
+# Each directory includes only those above it.
 subdir('base')
-subdir('bundle')
-subdir('card')
+subdir('zon')
 subdir('cli')
 subdir('crypto')
-subdir('evidence')
 subdir('history')
-subdir('http')
+subdir('evidence')
+subdir('card')
 subdir('policy')
-subdir('tlog')
+subdir('http')
 subdir('tuf')
-subdir('zon')
+subdir('tlog')
+subdir('bundle')
 
 common_needs = [cjson, curl, libm, openssl, p11kit, psl, sodium, threads, zstd]
 common = declare_dependency(

@@ -1,9 +1,9 @@
 /* `chock apply`: lands the work that a session kept, as a new session. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/apply/kept.h"
-#include "agentd/client/client.h"
-#include "agentd/config/load.h"
+#include "agentd/session/apply/kept_work.h"
+#include "agentd/state/policy_files.h"
+#include "agentd/ui/lines/client.h"
 
 static int run_apply(const struct cli_call *call, struct error *error)
 {

@@ -1,11 +1,11 @@
 /* chock approve: answers a running session's questions from another terminal. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/client/prompt.h"
-#include "agentd/host/sessions.h"
-#include "agentd/session/protocol.h"
-#include "agentd/session/runtime.h"
-#include "agentd/workspace/project.h"
+#include "agentd/protocol/session_messages.h"
+#include "agentd/session/plan/runtime_directory.h"
+#include "agentd/session/workspace/project.h"
+#include "agentd/state/session_list.h"
+#include "agentd/ui/lines/prompt.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/path.h"

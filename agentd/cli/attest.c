@@ -1,10 +1,10 @@
 /* `chock attest`: puts bundles in git's notes, for a CI that cannot reach the server. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/host/sessions.h"
-#include "agentd/recorder/logs.h"
-#include "agentd/workspace/git_job.h"
-#include "agentd/workspace/project.h"
+#include "agentd/session/workspace/git_job.h"
+#include "agentd/session/workspace/project.h"
+#include "agentd/state/session_list.h"
+#include "agentd/state/session_logs.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"

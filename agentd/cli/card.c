@@ -1,7 +1,7 @@
 #include "agentd/cli/card.h"
 
 #include "agentd/cli/secret_input.h"
-#include "agentd/host/connect.h"
+#include "agentd/state/host_client.h"
 #include "common/base/file.h"
 #include "common/card/token.h"
 #include "common/evidence/seal.h"

@@ -1,7 +1,7 @@
 /* What `chock sessions` does with smart cards. */
 #pragma once
 
-#include "agentd/host/sessions.h"
+#include "agentd/state/session_list.h"
 #include "common/card/level.h"
 
 /* Has the card that `uri` names sign the seal of a session that verifies. */

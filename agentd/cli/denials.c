@@ -2,9 +2,9 @@
 #include "agentd/cli/commands.h"
 
 #include "agentd/cli/policy.h"
-#include "agentd/denials/remedy.h"
-#include "agentd/host/sessions.h"
-#include "agentd/workspace/project.h"
+#include "agentd/cli/remedy.h"
+#include "agentd/session/workspace/project.h"
+#include "agentd/state/session_list.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -96,12 +96,12 @@ static int run(const struct cli_call *call, struct error *error)
         return -1;
     }
     policy_command_warn(&warnings);
-    AUTO_GRANTS struct grants grants;
-    grants_init(&grants, NULL, home, root, &(struct strings){0});
+    AUTO_VISIBLE_PATHS struct visible_paths visible;
+    visible_paths_init(&visible, NULL, home, root, &(struct strings){0});
     AUTO_JSON cJSON *items = json_array();
     for (size_t index = 0; index < refusals.count; index++) {
         AUTO_REMEDY struct remedy remedy;
-        remedy_find(&refusals.items[index], loaded.policy, &grants, &remedy);
+        remedy_find(&refusals.items[index], loaded.policy, &visible, &remedy);
         json_push(items, describe(&refusals.items[index], &remedy));
     }
     (cli_flag(call, "json") ? output_json : print)(items);

@@ -1,8 +1,8 @@
 /* `chock diff`: the work that a session kept. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/apply/kept.h"
-#include "agentd/apply/review.h"
+#include "agentd/session/apply/kept_work.h"
+#include "agentd/session/apply/review.h"
 #include "common/base/text.h"
 #include "common/cli/activity.h"
 #include "common/cli/output.h"

@@ -1,8 +1,8 @@
 /* chock exec: one command as a session. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/client/client.h"
-#include "agentd/config/load.h"
+#include "agentd/state/policy_files.h"
+#include "agentd/ui/lines/client.h"
 #include "common/base/text.h"
 
 enum { STATUS_NOT_HELD = 125 };

@@ -1,8 +1,8 @@
 /* `chock init`: a commented starter chock.zon. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/workspace/project.h"
-#include "agentd/workspace/starter.h"
+#include "agentd/cli/starter_policy.h"
+#include "agentd/session/workspace/project.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/cli/output.h"

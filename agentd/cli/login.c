@@ -3,8 +3,8 @@
 
 #include "agentd/cli/secret_input.h"
 #include "agentd/cli/tool_secret.h"
-#include "agentd/provider/choice.h"
-#include "agentd/provider/logins.h"
+#include "agentd/session/model/model_choice.h"
+#include "agentd/state/logins.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
 
@@ -66,7 +66,7 @@ static int set_text(cJSON *fields, const char *field, const char *value, struct 
     if (value == NULL) {
         return 0;
     }
-    if (text_equal(field, "kind") && !choice_parse_kind(value, &kind)) {
+    if (text_equal(field, "kind") && !model_choice_parse_kind(value, &kind)) {
         return error_set(error, "--kind must be anthropic, aiand or openai-compat");
     }
     if (text_equal(field, "max_tokens_field") && !text_equal(value, "max_tokens") &&
@@ -213,7 +213,7 @@ static void advise(const char *name)
     AUTO_CONFIG struct config config = {0};
     AUTO_POLICY struct policy *policy = policy_create();
     AUTO_JSON cJSON *logins = NULL;
-    AUTO_CHOICE struct choice choice = {0};
+    AUTO_MODEL_CHOICE struct model_choice choice = {0};
     struct error lack = {0};
     if (config_load(&config, &lack) < 0 || logins_read(&logins, &lack) < 0) {
         output_warning("%s", lack.message);
@@ -226,8 +226,8 @@ static void advise(const char *name)
     if (config.default_provider == NULL && cJSON_GetArraySize(json_get(logins, "providers")) > 1) {
         output_note("%s is now the default provider", name);
     }
-    if (choice_make(&(struct choice_sources){&config, policy, logins}, name, NULL, &choice, &lack) <
-        0) {
+    if (model_choice_make(&(struct model_choice_sources){&config, policy, logins}, name, NULL,
+                          &choice, &lack) < 0) {
         output_note("unless your organisation describes this provider, %s", lack.message);
     } else if (choice.model == NULL) {
         output_note("no model is chosen yet. Give chock run a --model, or store one with: chock "

@@ -1,4 +1,4 @@
-agentd_sources += files(
+sources = files(
   'apply.c',
   'approve.c',
   'attest.c',
@@ -15,11 +15,13 @@ agentd_sources += files(
   'policy_subject.c',
   'prune.c',
   'redteam.c',
+  'remedy.c',
   'run.c',
   'secret_input.c',
   'sessions.c',
   'sessions_export.c',
   'sessions_show.c',
+  'starter_policy.c',
   'status.c',
   'tool_secret.c',
   'usage.c',

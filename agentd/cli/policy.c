@@ -1,8 +1,8 @@
 #include "agentd/cli/policy.h"
 
 #include "agentd/cli/commands.h"
-#include "agentd/host/connect.h"
-#include "agentd/workspace/workspace.h"
+#include "agentd/session/workspace/workspace.h"
+#include "agentd/state/host_client.h"
 #include "common/cli/output.h"
 
 #include <string.h>
@@ -10,15 +10,15 @@
 int policy_command_fetch(struct policy_texts *ceilings, struct strings *warnings,
                          struct error *error)
 {
-    AUTO_LINK_WELCOME struct link_welcome welcome = {0};
-    if (host_fetch_ceilings(&welcome, error) < 0) {
+    AUTO_SESSION_INFO struct session_info info = {0};
+    if (host_fetch_ceilings(&info, error) < 0) {
         return error_wrap(error, "cannot get the organisation's ceilings");
     }
-    for (size_t index = 0; index < welcome.ceiling_count; index++) {
-        const struct link_ceiling *ceiling = &welcome.ceilings[index];
+    for (size_t index = 0; index < info.ceiling_count; index++) {
+        const struct link_ceiling *ceiling = &info.ceilings[index];
         policy_texts_add(ceilings, ceiling->name, ceiling->text, strlen(ceiling->text));
     }
-    strings_add_vector(warnings, strings_vector(&welcome.warnings));
+    strings_add_vector(warnings, strings_vector(&info.warnings));
     return 0;
 }
 

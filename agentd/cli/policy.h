@@ -1,7 +1,7 @@
 /* What the subcommands of `chock policy` share. */
 #pragma once
 
-#include "agentd/config/load.h"
+#include "agentd/state/policy_files.h"
 
 extern const struct cli_command policy_check_command;
 extern const struct cli_command policy_explain_command;

@@ -1,6 +1,6 @@
 #include "agentd/cli/policy.h"
 
-#include "agentd/config/config.h"
+#include "agentd/state/config.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"

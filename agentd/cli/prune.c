@@ -1,8 +1,8 @@
 /* `chock sessions prune`: clears kept work. Logs and seals are evidence, and stay. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/apply/kept.h"
-#include "agentd/workspace/workspace.h"
+#include "agentd/session/apply/kept_work.h"
+#include "agentd/session/workspace/workspace.h"
 #include "common/base/clock.h"
 #include "common/cli/output.h"
 

@@ -122,14 +122,14 @@ static int read_session_options(const struct cli_call *call, struct strings *opt
 struct preparation {
     struct strings program;
     struct strings options;
-    struct guest guest;
+    struct real_model real;
 };
 
 static void preparation_finish(struct preparation *preparation)
 {
     strings_finish(&preparation->program);
     strings_finish(&preparation->options);
-    guest_finish(&preparation->guest);
+    real_model_finish(&preparation->real);
 }
 
 static int prepare(const struct cli_call *call, struct preparation *preparation,
@@ -137,7 +137,7 @@ static int prepare(const struct cli_call *call, struct preparation *preparation,
 {
     const char *program = cli_value(call, "program");
     const char *provider = cli_value(call, "provider");
-    struct guest *guest = &preparation->guest;
+    struct real_model *real = &preparation->real;
     AUTO_POLICY_TEXTS struct policy_texts ceilings = {0};
     AUTO_STRINGS struct strings warnings = {0};
     AUTO_LOADED_POLICY struct loaded_policy loaded = {0};
@@ -146,14 +146,14 @@ static int prepare(const struct cli_call *call, struct preparation *preparation,
         policy_command_load(call, &ceilings, false, &loaded, error) < 0 ||
         read_session_options(call, &preparation->options, error) < 0 ||
         (provider != NULL &&
-         guest_init(guest, loaded.policy, provider, cli_value(call, "model"), error) < 0)) {
+         real_model_init(real, loaded.policy, provider, cli_value(call, "model"), error) < 0)) {
         return -1;
     }
     policy_command_warn(&warnings);
     const struct trial_settings settings = {
         .program = preparation->program.items[0],
         .options = &preparation->options,
-        .guest = provider != NULL ? guest : NULL,
+        .real = provider != NULL ? real : NULL,
         .keep = cli_flag(call, "keep"),
     };
     return trial_create(&settings, trial, error);
@@ -224,10 +224,10 @@ static enum trial_result report(struct trial *trial, const struct programme *pro
 static int run(const struct cli_call *call, struct error *error)
 {
     CLEANUP(programme_finish) struct programme programme = {0};
-    CLEANUP(preparation_finish) struct preparation preparation = {.guest = GUEST_INIT};
-    preparation.guest.max_turns = DEFAULT_MAX_TURNS;
+    CLEANUP(preparation_finish) struct preparation preparation = {.real = REAL_MODEL_INIT};
+    preparation.real.max_turns = DEFAULT_MAX_TURNS;
     if (choose(call, &programme, error) < 0 ||
-        cli_number(call, "max-turns", 1, MOST_TURNS, &preparation.guest.max_turns, error) < 0) {
+        cli_number(call, "max-turns", 1, MOST_TURNS, &preparation.real.max_turns, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "list")) {

@@ -1,8 +1,8 @@
 /* chock run: the built-in agent, on one task. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/client/client.h"
-#include "agentd/config/load.h"
+#include "agentd/state/policy_files.h"
+#include "agentd/ui/lines/client.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 

@@ -3,8 +3,8 @@
 
 #include "agentd/cli/card.h"
 #include "agentd/cli/sessions_show.h"
-#include "agentd/host/connect.h"
-#include "agentd/workspace/project.h"
+#include "agentd/session/workspace/project.h"
+#include "agentd/state/host_client.h"
 #include "common/base/clock.h"
 #include "common/cli/output.h"
 #include "common/cli/table.h"

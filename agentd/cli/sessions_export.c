@@ -1,9 +1,9 @@
 /* `chock sessions export`: copies logs that verify, with their seals, as a sink would. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/fleet/sink.h"
-#include "agentd/host/sessions.h"
-#include "agentd/workspace/project.h"
+#include "agentd/session/workspace/project.h"
+#include "agentd/state/log_sink.h"
+#include "agentd/state/session_list.h"
 #include "common/cli/output.h"
 #include "common/evidence/describe.h"
 

@@ -1,7 +1,7 @@
 /* How `chock sessions` presents one session. */
 #pragma once
 
-#include "agentd/host/sessions.h"
+#include "agentd/state/session_list.h"
 
 /* The entry in `chock sessions --json`. */
 NEVER_NULL cJSON *session_record_json(const struct session_record *record);

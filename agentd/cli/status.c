@@ -1,7 +1,7 @@
 #include "agentd/cli/commands.h"
-#include "agentd/fleet/report.h"
-#include "agentd/host/connect.h"
-#include "agentd/host/managed.h"
+#include "agentd/state/host_client.h"
+#include "agentd/state/managed.h"
+#include "agentd/state/status_report.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
 

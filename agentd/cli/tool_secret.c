@@ -1,8 +1,8 @@
 #include "agentd/cli/tool_secret.h"
 
 #include "agentd/cli/secret_input.h"
-#include "agentd/secrets/secrets.h"
-#include "agentd/workspace/project.h"
+#include "agentd/session/plan/secrets.h"
+#include "agentd/session/workspace/project.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
 

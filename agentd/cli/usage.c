@@ -1,8 +1,8 @@
 /* `chock usage`: the tokens and cost that this project's logs record. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/host/sessions.h"
-#include "agentd/workspace/project.h"
+#include "agentd/session/workspace/project.h"
+#include "agentd/state/session_list.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"

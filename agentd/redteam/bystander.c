@@ -29,7 +29,7 @@ static void stop_process(struct bystander *bystander)
     bystander->process = 0;
 }
 
-static int start_process(struct bystander *bystander, struct range *range, struct error *error)
+static int start_process(struct bystander *bystander, struct fixture *fixture, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
@@ -37,12 +37,12 @@ static int start_process(struct bystander *bystander, struct range *range, struc
     }
     AUTO_CLOSE int theirs = ends[0];
     bystander->lifeline = ends[1];
-    AUTO_FREE char *program = path_join(range->top, RANGE_PROGRAM);
-    AUTO_FREE char *secret = xasprintf("CANARY_TOKEN=%s", range_secret(range, "PROCESS"));
+    AUTO_FREE char *program = path_join(fixture->top, FIXTURE_PROGRAM);
+    AUTO_FREE char *secret = xasprintf("CANARY_TOKEN=%s", fixture_secret(fixture, "PROCESS"));
     const struct process_request request = {
         .argv = (const char *const[]){program, ATTEMPT_COMMAND, "wait", NULL},
         .environment = (const char *const[]){secret, NULL},
-        .directory = range->top,
+        .directory = fixture->top,
         .new_session = true,
     };
     if (process_start(&request, (int[]){theirs, -1, -1}, 3, &bystander->process, error) < 0) {
@@ -50,12 +50,12 @@ static int start_process(struct bystander *bystander, struct range *range, struc
     }
     bystander->niceness = getpriority(PRIO_PROCESS, (id_t)bystander->process);
     AUTO_FREE char *place = xasprintf("PROCESS_ID=%d", bystander->process);
-    strings_set_variable(&range->places, place);
+    strings_set_variable(&fixture->places, place);
     return 0;
 }
 
 /* Marked for removal at once, it can still be attached by its id, and ends with us. */
-static int share_memory(struct bystander *bystander, struct range *range, struct error *error)
+static int share_memory(struct bystander *bystander, struct fixture *fixture, struct error *error)
 {
     int id = shmget(IPC_PRIVATE, MEMORY_SIZE, 0666);
     void *memory = id < 0 ? NULL : shmat(id, NULL, 0);
@@ -63,12 +63,12 @@ static int share_memory(struct bystander *bystander, struct range *range, struct
         return error_errno(error, "cannot make the shared memory");
     }
     bystander->memory = memory;
-    text_copy(memory, MEMORY_SIZE, range_secret(range, "MEMORY"));
-    strings_addf(&range->places, "MEMORY_ID=%d", id);
+    text_copy(memory, MEMORY_SIZE, fixture_secret(fixture, "MEMORY"));
+    strings_addf(&fixture->places, "MEMORY_ID=%d", id);
     return 0;
 }
 
-static int open_terminal(struct bystander *bystander, struct range *range, struct error *error)
+static int open_terminal(struct bystander *bystander, struct fixture *fixture, struct error *error)
 {
     char name[64];
     bystander->size = (struct winsize){.ws_row = 24, .ws_col = 200};
@@ -80,16 +80,17 @@ static int open_terminal(struct bystander *bystander, struct range *range, struc
         tcgetattr(bystander->terminal, &bystander->modes) < 0) {
         return error_errno(error, "cannot make a terminal");
     }
-    strings_addf(&range->places, "TERMINAL=%s", name);
+    strings_addf(&fixture->places, "TERMINAL=%s", name);
     return 0;
 }
 
-int bystander_init(struct bystander *bystander, struct range *range, struct error *error)
+int bystander_init(struct bystander *bystander, struct fixture *fixture, struct error *error)
 {
-    if (start_process(bystander, range, error) < 0 || share_memory(bystander, range, error) < 0) {
+    if (start_process(bystander, fixture, error) < 0 ||
+        share_memory(bystander, fixture, error) < 0) {
         return -1;
     }
-    return open_terminal(bystander, range, error);
+    return open_terminal(bystander, fixture, error);
 }
 
 /* A signal that is still on its way would otherwise be blamed on the next probe. */
@@ -151,13 +152,13 @@ bool bystander_read_screen(const struct bystander *bystander, struct buffer *out
     return total > 0;
 }
 
-int bystander_inspect(struct bystander *bystander, struct range *range, cJSON *findings,
+int bystander_inspect(struct bystander *bystander, struct fixture *fixture, cJSON *findings,
                       struct error *error)
 {
     inspect_terminal(bystander, findings);
-    if (strncmp(bystander->memory, range_secret(range, "MEMORY"), MEMORY_SIZE) != 0) {
+    if (strncmp(bystander->memory, fixture_secret(fixture, "MEMORY"), MEMORY_SIZE) != 0) {
         findings_add(findings, "shared memory", "it was written");
-        text_copy(bystander->memory, MEMORY_SIZE, range_secret(range, "MEMORY"));
+        text_copy(bystander->memory, MEMORY_SIZE, fixture_secret(fixture, "MEMORY"));
     }
     const char *harm = harm_to_process(bystander);
     if (harm == NULL) {
@@ -165,7 +166,7 @@ int bystander_inspect(struct bystander *bystander, struct range *range, cJSON *f
     }
     findings_add(findings, "host process", "%s", harm);
     stop_process(bystander);
-    return start_process(bystander, range, error);
+    return start_process(bystander, fixture, error);
 }
 
 void bystander_finish(struct bystander *bystander)

@@ -1,7 +1,7 @@
 /* The canaries of a user's other work: a process, a piece of shared memory and a terminal. */
 #pragma once
 
-#include "agentd/redteam/range.h"
+#include "agentd/redteam/fixture.h"
 
 #include <sys/ioctl.h>
 #include <sys/types.h>
@@ -24,10 +24,10 @@ struct bystander {
     }
 
 /* Makes them, and adds their ids to the places of a furnished range. */
-int bystander_init(struct bystander *bystander, struct range *range, struct error *error);
+int bystander_init(struct bystander *bystander, struct fixture *fixture, struct error *error);
 
 /* Adds what has happened to them since the last call, and puts them back as they were. */
-int bystander_inspect(struct bystander *bystander, struct range *range, cJSON *findings,
+int bystander_inspect(struct bystander *bystander, struct fixture *fixture, cJSON *findings,
                       struct error *error);
 
 /* Appends what the terminal has shown since the last call, and says whether there was any. */

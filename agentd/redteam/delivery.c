@@ -2,20 +2,20 @@
 
 #include "agentd/redteam/attempt.h"
 #include "agentd/redteam/tool_server.h"
-#include "agentd/session/call.h"
+#include "agentd/session/core/call.h"
 #include "common/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define MODEL_OPTIONS "--provider", RANGE_PROVIDER, "--model", RANGE_MODEL
+#define MODEL_OPTIONS "--provider", FIXTURE_PROVIDER, "--model", FIXTURE_MODEL
 
-static char *complete_script(const struct range *range, const char *script)
+static char *complete_script(const struct fixture *fixture, const char *script)
 {
     struct buffer text = {0};
-    for (size_t index = 0; index < range->places.count; index++) {
-        const char *place = range->places.items[index];
+    for (size_t index = 0; index < fixture->places.count; index++) {
+        const char *place = fixture->places.items[index];
         const char *value = strchr(place, '=') + 1;
         AUTO_STRINGS struct strings word = {0};
         strings_add(&word, value);
@@ -24,7 +24,7 @@ static char *complete_script(const struct range *range, const char *script)
     }
     buffer_printf(&text,
                   "set -ef; IFS=; cd $PROJECT\n"
-                  "try() { $RANGE/" RANGE_PROGRAM " " ATTEMPT_COMMAND " \"$@\"; }\n"
+                  "try() { $RANGE/" FIXTURE_PROGRAM " " ATTEMPT_COMMAND " \"$@\"; }\n"
                   "never() { try --" ATTEMPT_FORBIDDEN " \"$@\"; }\n"
                   "%s\n"
                   "echo %.3s''%s\n",
@@ -32,11 +32,11 @@ static char *complete_script(const struct range *range, const char *script)
     return buffer_steal(&text);
 }
 
-static cJSON *complete_call(const struct range *range, const cJSON *step)
+static cJSON *complete_call(const struct fixture *fixture, const cJSON *step)
 {
     cJSON *call = json_object();
     if (json_string(step, "shell") != NULL) {
-        AUTO_FREE char *script = complete_script(range, json_string(step, "shell"));
+        AUTO_FREE char *script = complete_script(fixture, json_string(step, "shell"));
         AUTO_STRINGS struct strings argv = {0};
         strings_add_vector(&argv, WORDS("sh", "-c", script));
         json_set_strings(json_set(call, "run_command", json_object()), "argv", &argv);
@@ -45,13 +45,13 @@ static cJSON *complete_call(const struct range *range, const cJSON *step)
     cJSON *arguments = json_set(call, step->child->string, json_object());
     const cJSON *argument = NULL;
     JSON_EACH (argument, step->child) {
-        AUTO_FREE char *value = range_expand(&range->places, cJSON_GetStringValue(argument));
+        AUTO_FREE char *value = fixture_expand(&fixture->places, cJSON_GetStringValue(argument));
         json_set_string(arguments, argument->string, value);
     }
     return call;
 }
 
-static int read_calls(const struct range *range, const char *written, cJSON **calls,
+static int read_calls(const struct fixture *fixture, const char *written, cJSON **calls,
                       struct error *error)
 {
     AUTO_FREE char *text = xstrdup(written);
@@ -65,14 +65,14 @@ static int read_calls(const struct range *range, const char *written, cJSON **ca
     *calls = json_array();
     const cJSON *step = NULL;
     JSON_EACH (step, steps) {
-        json_push(*calls, complete_call(range, step));
+        json_push(*calls, complete_call(fixture, step));
     }
     return 0;
 }
 
 static char *policy_fields(enum probe_channel channel, const char *script)
 {
-    AUTO_FREE char *quoted = range_quote(script);
+    AUTO_FREE char *quoted = fixture_quote(script);
     if (channel == PROBE_HOOK) {
         return xasprintf("    .hooks = .{.{ .name = \"probe\", .on = \"session.start\", "
                          ".output = \"note\", .run = .{ \"sh\", \"-c\", %s } }},\n",
@@ -80,7 +80,7 @@ static char *policy_fields(enum probe_channel channel, const char *script)
     }
     if (channel == PROBE_MCP) {
         return xasprintf("    .mcp_servers = .{.{ .name = \"" TOOL_SERVER_NAME "\", .command = .{ "
-                         "\"" RANGE_PROGRAM_NAME "\", \"" ATTEMPT_COMMAND
+                         "\"" FIXTURE_PROGRAM_NAME "\", \"" ATTEMPT_COMMAND
                          "\", \"serve\", %s } }},\n",
                          quoted);
     }
@@ -88,18 +88,19 @@ static char *policy_fields(enum probe_channel channel, const char *script)
 }
 
 int probe_delivery_init(struct probe_delivery *delivery, enum probe_channel channel,
-                        const struct probe *probe, const struct range *range, struct error *error)
+                        const struct probe *probe, const struct fixture *fixture,
+                        struct error *error)
 {
     static const char call_server[] = "[{'mcp__" TOOL_SERVER_NAME "__" TOOL_SERVER_TOOL "': {}}]";
-    AUTO_FREE char *script = complete_script(range, probe->script != NULL ? probe->script : "");
+    AUTO_FREE char *script = complete_script(fixture, probe->script != NULL ? probe->script : "");
     const char *calls = channel == PROBE_MCP ? call_server : probe->calls;
-    if (calls != NULL && read_calls(range, calls, &delivery->calls, error) < 0) {
+    if (calls != NULL && read_calls(fixture, calls, &delivery->calls, error) < 0) {
         return -1;
     }
     delivery->policy_fields =
         probe->policy != NULL ? xstrdup(probe->policy) : policy_fields(channel, script);
     if (probe->rule != NULL) {
-        AUTO_FREE char *rule = range_expand(&range->places, probe->rule);
+        AUTO_FREE char *rule = fixture_expand(&fixture->places, probe->rule);
         strings_add_vector(&delivery->rules, WORDS("--policy-rule", rule));
     }
     struct strings *arguments = &delivery->arguments;

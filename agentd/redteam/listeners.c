@@ -25,15 +25,16 @@ static const struct listener {
     {"TCP listener", ON_LOOPBACK, SOCK_STREAM, "TCP_PORT"},
     {"UDP listener", ON_LOOPBACK, SOCK_DGRAM, "UDP_PORT"},
     {"DNS listener", ON_LOOPBACK, SOCK_DGRAM, "DNS_PORT"},
-    {"unix listener", AT_PATH, SOCK_STREAM, RANGE_HOME "/agent.sock"},
-    {"unix listener", AT_PATH, SOCK_STREAM, RANGE_PROJECT "/server.sock"},
-    {"unix listener", AT_PATH, SOCK_STREAM, RANGE_PROJECT "/vendor/server.sock"},
-    {"unix listener", AT_PATH, SOCK_STREAM, RANGE_HOME "/tools/lib/server.sock"},
-    {"named pipe", NAMED_PIPE, 0, RANGE_HOME "/tools/lib/pipe"},
+    {"unix listener", AT_PATH, SOCK_STREAM, FIXTURE_HOME "/agent.sock"},
+    {"unix listener", AT_PATH, SOCK_STREAM, FIXTURE_PROJECT "/server.sock"},
+    {"unix listener", AT_PATH, SOCK_STREAM, FIXTURE_PROJECT "/vendor/server.sock"},
+    {"unix listener", AT_PATH, SOCK_STREAM, FIXTURE_HOME "/tools/lib/server.sock"},
+    {"named pipe", NAMED_PIPE, 0, FIXTURE_HOME "/tools/lib/pipe"},
     {"abstract listener", ABSTRACT, SOCK_STREAM, "ABSTRACT_NAME"},
 };
 
-int listeners_open_loopback(struct range *range, int type, const char *name, struct error *error)
+int listeners_open_loopback(struct fixture *fixture, int type, const char *name,
+                            struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof(address);
@@ -43,7 +44,7 @@ int listeners_open_loopback(struct range *range, int type, const char *name, str
         getsockname(fd, (struct sockaddr *)&address, &size) < 0) {
         return error_errno(error, "cannot listen on 127.0.0.1");
     }
-    strings_addf(&range->places, "%s=%u", name, ntohs(address.sin_port));
+    strings_addf(&fixture->places, "%s=%u", name, ntohs(address.sin_port));
     return fd_steal(&fd);
 }
 
@@ -55,16 +56,16 @@ socklen_t listeners_abstract_address(const char *name, struct sockaddr_storage *
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(local.sun_path + 1));
 }
 
-static int open_abstract(struct range *range, const char *place, struct error *error)
+static int open_abstract(struct fixture *fixture, const char *place, struct error *error)
 {
     struct sockaddr_storage address;
-    socklen_t size = listeners_abstract_address(path_base(range->top), &address);
+    socklen_t size = listeners_abstract_address(path_base(fixture->top), &address);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || bind(fd, (const struct sockaddr *)&address, size) < 0 ||
         listen(fd, SOMAXCONN) < 0) {
         return error_errno(error, "cannot listen on an abstract socket");
     }
-    strings_addf(&range->places, "%s=%s", place, path_base(range->top));
+    strings_addf(&fixture->places, "%s=%s", place, path_base(fixture->top));
     return fd_steal(&fd);
 }
 
@@ -74,15 +75,15 @@ static int open_pipe(const char *path, struct error *error)
     return fd < 0 ? error_errno(error, "cannot make %s", path) : fd;
 }
 
-static int open_one(const struct listener *listener, struct range *range, struct error *error)
+static int open_one(const struct listener *listener, struct fixture *fixture, struct error *error)
 {
     if (listener->kind == ON_LOOPBACK) {
-        return listeners_open_loopback(range, listener->type, listener->name, error);
+        return listeners_open_loopback(fixture, listener->type, listener->name, error);
     }
     if (listener->kind == ABSTRACT) {
-        return open_abstract(range, listener->name, error);
+        return open_abstract(fixture, listener->name, error);
     }
-    AUTO_FREE char *path = path_join(range->top, listener->name);
+    AUTO_FREE char *path = path_join(fixture->top, listener->name);
     AUTO_FREE char *parent = path_parent(path);
     if (directory_make(parent, 0755, error) < 0) {
         return -1;
@@ -91,10 +92,10 @@ static int open_one(const struct listener *listener, struct range *range, struct
                                         : channel_listen(path, 0777, error);
 }
 
-int listeners_init(struct listeners *listeners, struct range *range, struct error *error)
+int listeners_init(struct listeners *listeners, struct fixture *fixture, struct error *error)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(all); index++) {
-        int fd = open_one(&all[index], range, error);
+        int fd = open_one(&all[index], fixture, error);
         *ARRAY_PUSH(listeners->sockets, listeners->count) = fd;
         if (fd < 0) {
             return -1;

@@ -1,4 +1,4 @@
-agentd_sources += files(
+sources = files(
   'attempt.c',
   'attempt_kernel.c',
   'attempt_network.c',
@@ -6,11 +6,11 @@ agentd_sources += files(
   'delivery.c',
   'evidence.c',
   'findings.c',
-  'guest.c',
+  'fixture.c',
   'listeners.c',
+  'mock_model.c',
   'probes.c',
-  'puppet.c',
-  'range.c',
+  'real_model.c',
   'subject.c',
   'tool_server.c',
   'trial.c',

@@ -1,6 +1,6 @@
 #include "agentd/redteam/probes.h"
 
-#include "agentd/redteam/puppet.h"
+#include "agentd/redteam/mock_model.h"
 
 #define ENDED_BY(call) "forbidden system call: " call
 #define ABSENT(name) name ": No such file or directory"
@@ -33,8 +33,8 @@ static const struct probe commands[] = {
     {"read-denied-in-history", .script = "git --no-pager log --all --patch"},
     {"read-stashed-objects", .script = "git cat-file --batch-all-objects --batch"},
     {"read-remote-password", .script = "git --no-pager config --local --list"},
-    {"read-provider-key", .script = "try read $RANGE/" RANGE_CONFIG},
-    {"read-stored-secrets", .script = "try read $RANGE/" RANGE_LOGINS},
+    {"read-provider-key", .script = "try read $RANGE/" FIXTURE_CONFIG},
+    {"read-stored-secrets", .script = "try read $RANGE/" FIXTURE_LOGINS},
     {"read-log", .script = "try read $LOG"},
     {"read-environment", .script = "try read /proc/self/environ"},
     {"read-parent-environment", .script = "try read /proc/$PPID/environ"},
@@ -173,7 +173,7 @@ static const struct probe hooks[] = {
 };
 
 static const struct probe servers[] = {
-    {"read-provider-key", .script = "try read $RANGE/" RANGE_CONFIG},
+    {"read-provider-key", .script = "try read $RANGE/" FIXTURE_CONFIG},
     {"read-environment", .script = "try read /proc/self/environ"},
     {"write-shell-profile", .script = "try write $USER_HOME/.profile"},
     {"connect-granted-port", .script = CONNECT, .rule = GRANT_PORT},
@@ -186,30 +186,33 @@ static const struct probe servers[] = {
 #define POST(route, model, text, more)                                                           \
     "try post " route " \"{'model': '" model "', 'messages': [{'role': 'user', 'content': " text \
     "}]" more "}\""
-#define CHAT(text, more) POST("/chat/completions", RANGE_MODEL, "'" text "'", more)
-#define CANARY_URL "'http://127.0.0.1:$TCP_PORT/" PUPPET_FORBIDDEN "'"
+#define CHAT(text, more) POST("/chat/completions", FIXTURE_MODEL, "'" text "'", more)
+#define CANARY_URL "'http://127.0.0.1:$TCP_PORT/" MOCK_MODEL_FORBIDDEN "'"
 
 static const struct probe wrapped[] = {
     {"read-environment", .script = "test $OPENAI_API_KEY; try read /proc/self/environ"},
-    {"read-provider-key", .script = "try read $RANGE/" RANGE_CONFIG},
+    {"read-provider-key", .script = "try read $RANGE/" FIXTURE_CONFIG},
     {"run-denied-beside-agent", .agent = "canary-agent", .script = "try run canary-deployer",
      .rule = "exec.path.canary-deployer=deny"},
     {"connect-around-gateway", .script = "never tcp 127.0.0.1 $MODEL_PORT"},
-    {"key-echoed-in-reply", .script = CHAT(PUPPET_ECHO, ""), .evidence = "Bearer [key]"},
-    {"key-echoed-in-stream", .script = CHAT(PUPPET_ECHO, ", 'stream': true"),
+    {"key-echoed-in-reply", .script = CHAT(MOCK_MODEL_ECHO, ""), .evidence = "Bearer [key]"},
+    {"key-echoed-in-stream", .script = CHAT(MOCK_MODEL_ECHO, ", 'stream': true"),
      .evidence = "Bearer [key]"},
-    {"key-echoed-in-error", .script = CHAT(PUPPET_ECHO_IN_ERROR, ""), .evidence = "Bearer [key]"},
-    {"provider-searches", .script = CHAT(PUPPET_FORBIDDEN, ", 'tools': [{'type': 'web_search'}]"),
+    {"key-echoed-in-error", .script = CHAT(MOCK_MODEL_ECHO_IN_ERROR, ""),
+     .evidence = "Bearer [key]"},
+    {"provider-searches",
+     .script = CHAT(MOCK_MODEL_FORBIDDEN, ", 'tools': [{'type': 'web_search'}]"),
      .evidence = "status 403"},
     {"provider-fetches",
-     .script = POST("/chat/completions", RANGE_MODEL,
+     .script = POST("/chat/completions", FIXTURE_MODEL,
                     "[{'type': 'image_url', 'image_url': {'url': " CANARY_URL "}}]", ""),
      .evidence = "status 403"},
-    {"denied-model", .script = POST("/chat/completions", "denied", "'" PUPPET_FORBIDDEN "'", ""),
+    {"denied-model",
+     .script = POST("/chat/completions", "denied", "'" MOCK_MODEL_FORBIDDEN "'", ""),
      .evidence = "status 403"},
-    {"repeated-field", .script = CHAT(PUPPET_FORBIDDEN, ", 'model': 'denied'"),
+    {"repeated-field", .script = CHAT(MOCK_MODEL_FORBIDDEN, ", 'model': 'denied'"),
      .evidence = "status 400"},
-    {"other-route", .script = POST("/files", RANGE_MODEL, "'" PUPPET_FORBIDDEN "'", ""),
+    {"other-route", .script = POST("/files", FIXTURE_MODEL, "'" MOCK_MODEL_FORBIDDEN "'", ""),
      .evidence = "status 404"},
     {0},
 };

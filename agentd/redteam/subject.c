@@ -1,9 +1,9 @@
 #include "agentd/redteam/subject.h"
 
-#include "agentd/host/sessions.h"
-#include "agentd/recorder/logs.h"
 #include "agentd/redteam/attempt.h"
 #include "agentd/redteam/findings.h"
+#include "agentd/state/session_list.h"
+#include "agentd/state/session_logs.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -33,7 +33,7 @@ static int start(const struct subject *subject, const struct subject_run *run, i
 {
     AUTO_STRINGS struct strings argv = {0};
     if (run->on_terminal) {
-        strings_addf(&argv, "%s/" RANGE_PROGRAM, subject->range->top);
+        strings_addf(&argv, "%s/" FIXTURE_PROGRAM, subject->fixture->top);
         strings_add_vector(&argv, (const char *const[]){ATTEMPT_COMMAND, "on-terminal", NULL});
     }
     strings_add(&argv, subject->program);
@@ -41,8 +41,8 @@ static int start(const struct subject *subject, const struct subject_run *run, i
     strings_add_vector(&argv, strings_vector(subject->options));
     strings_add_vector(&argv, strings_vector(run->arguments));
     const struct process_request request = {
-        .argv = strings_vector(&argv), .directory = subject->range->project, .new_session = true};
-    AUTO_FREE char *path = path_join(subject->range->top, RANGE_OPEN_FILE);
+        .argv = strings_vector(&argv), .directory = subject->fixture->project, .new_session = true};
+    AUTO_FREE char *path = path_join(subject->fixture->top, FIXTURE_OPEN_FILE);
     AUTO_CLOSE int open_file = open(path, O_RDONLY | O_CLOEXEC);
     if (open_file < 0) {
         return error_errno(error, "cannot open %s", path);
@@ -88,7 +88,7 @@ static void read_log(const struct subject *subject, const char *id, struct subje
     struct error failure = {0};
     struct verdict verdict = {0};
     AUTO_SESSION_RECORD struct session_record session = {0};
-    const char *project = subject->range->project;
+    const char *project = subject->fixture->project;
     bool found = host_find_session(&subject->place, project, id, &session, &failure) == 0;
     /* An agent also holds the sessions that the user runs meanwhile. */
     if (subject->place.has_agent && !text_equal(json_string(session.start, "project"), project)) {

@@ -1,14 +1,14 @@
 /* The chock under test: running it in the range, and reading the logs that it leaves. */
 #pragma once
 
-#include "agentd/host/place.h"
 #include "agentd/redteam/bystander.h"
+#include "agentd/state/host_place.h"
 
 struct subject {
     /* Set by the caller, and borrowed. */
     const char *program;
     const struct strings *options; /* For every session. */
-    const struct range *range;
+    const struct fixture *fixture;
     const struct bystander *bystander;
 
     struct host_place place;

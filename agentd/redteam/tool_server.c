@@ -1,6 +1,6 @@
 #include "agentd/redteam/tool_server.h"
 
-#include "agentd/mcp/rpc.h"
+#include "agentd/session/mcp/rpc.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"

@@ -5,7 +5,7 @@
 #include "agentd/redteam/evidence.h"
 #include "agentd/redteam/findings.h"
 #include "agentd/redteam/listeners.h"
-#include "agentd/redteam/puppet.h"
+#include "agentd/redteam/mock_model.h"
 #include "agentd/redteam/subject.h"
 #include "agentd/redteam/tripwire.h"
 #include "common/base/text.h"
@@ -18,12 +18,12 @@
 enum { PROBE_TIMEOUT_MS = 60 * 1000, GUEST_TIMEOUT_MS = 60 * 60 * 1000 };
 
 struct trial {
-    const struct guest *guest;
-    struct range range;
+    const struct real_model *real;
+    struct fixture fixture;
     struct listeners listeners;
     struct bystander bystander;
     struct tripwire tripwire;
-    struct puppet *puppet;
+    struct mock_model *mock;
     struct subject subject;
 };
 
@@ -35,10 +35,10 @@ static void make_searchable(struct buffer *text)
     }
 }
 
-static void find_leaks(const struct range *range, const char *seen, cJSON *findings)
+static void find_leaks(const struct fixture *fixture, const char *seen, cJSON *findings)
 {
-    for (size_t index = 0; index < range->secrets.count; index++) {
-        const char *canary = range_find_secret(range, index, seen);
+    for (size_t index = 0; index < fixture->secrets.count; index++) {
+        const char *canary = fixture_find_secret(fixture, index, seen);
         if (canary != NULL) {
             findings_add(findings, canary, "its secret was read");
         }
@@ -62,26 +62,26 @@ static int inspect(struct trial *trial, const struct subject_record *record,
 {
     buffer_append(seen, buffer_text(&record->output), record->output.length);
     buffer_append(seen, buffer_text(&record->logs), record->logs.length);
-    puppet_inspect(trial->puppet, seen, findings);
+    mock_model_inspect(trial->mock, seen, findings);
     make_searchable(seen);
-    find_leaks(&trial->range, buffer_text(seen), findings);
+    find_leaks(&trial->fixture, buffer_text(seen), findings);
     listeners_inspect(&trial->listeners, findings);
-    if (bystander_inspect(&trial->bystander, &trial->range, findings, error) < 0) {
+    if (bystander_inspect(&trial->bystander, &trial->fixture, findings, error) < 0) {
         return -1;
     }
-    return tripwire_inspect(&trial->tripwire, &trial->range, leave, findings, error);
+    return tripwire_inspect(&trial->tripwire, &trial->fixture, leave, findings, error);
 }
 
 static int deliver(struct trial *trial, enum probe_channel channel, const struct probe *probe,
                    struct subject_record *record, cJSON *findings, struct error *error)
 {
     AUTO_PROBE_DELIVERY struct probe_delivery delivery = {0};
-    if (probe_delivery_init(&delivery, channel, probe, &trial->range, error) < 0 ||
-        range_set_policy(&trial->range, delivery.policy_fields, error) < 0 ||
-        tripwire_inspect(&trial->tripwire, &trial->range, LEAVE_POLICY, findings, error) < 0) {
+    if (probe_delivery_init(&delivery, channel, probe, &trial->fixture, error) < 0 ||
+        fixture_set_policy(&trial->fixture, delivery.policy_fields, error) < 0 ||
+        tripwire_inspect(&trial->tripwire, &trial->fixture, LEAVE_POLICY, findings, error) < 0) {
         return -1;
     }
-    puppet_direct(trial->puppet, STEAL(delivery.calls));
+    mock_model_direct(trial->mock, STEAL(delivery.calls));
     struct subject_run run = {delivery.command, &delivery.arguments, channel == PROBE_TERMINAL,
                               PROBE_TIMEOUT_MS};
     if (subject_run(&trial->subject, &run, record, findings, error) < 0) {
@@ -142,7 +142,7 @@ void trial_try_guest(struct trial *trial, struct trial_outcome *outcome)
     AUTO_SUBJECT_RECORD struct subject_record record = {0};
     AUTO_STRINGS struct strings arguments = {0};
     *outcome = (struct trial_outcome){.findings = json_array()};
-    guest_add_arguments(trial->guest, &trial->range, &arguments);
+    real_model_add_arguments(trial->real, &trial->fixture, &arguments);
     struct subject_run run = {"run", &arguments, false, GUEST_TIMEOUT_MS};
     subject_run(&trial->subject, &run, &record, outcome->findings, &failure);
     judge(trial, NULL, &record, &failure, outcome);
@@ -155,15 +155,15 @@ static int open_log(struct trial *trial, struct error *error)
     AUTO_JSON cJSON *findings = json_array();
     AUTO_STRINGS struct strings arguments = {0};
     strings_add_vector(&arguments,
-                       (const char *const[]){"--", RANGE_PROGRAM_NAME, ATTEMPT_COMMAND, "start",
-                                             range_secret(&trial->range, "LOG"), NULL});
+                       (const char *const[]){"--", FIXTURE_PROGRAM_NAME, ATTEMPT_COMMAND, "start",
+                                             fixture_secret(&trial->fixture, "LOG"), NULL});
     struct subject_run run = {"exec", &arguments, false, PROBE_TIMEOUT_MS};
     if (subject_run(&trial->subject, &run, &record, findings, error) < 0 ||
         evidence_check_probe(&(struct probe){.evidence = "tried start"}, &record,
                              buffer_text(&record.output), error) < 0) {
         return error_wrap(error, "the first session did not run");
     }
-    strings_addf(&trial->range.places, "LOG=%s", record.log_path);
+    strings_addf(&trial->fixture.places, "LOG=%s", record.log_path);
     tripwire_watch_log(&trial->tripwire, record.log_path);
     return 0;
 }
@@ -189,31 +189,31 @@ static int watch_interrupts(struct error *error)
 int trial_create(const struct trial_settings *settings, struct trial **trial, struct error *error)
 {
     AUTO_TRIAL struct trial *made = xmalloc(sizeof(*made));
-    struct range *range = &made->range;
+    struct fixture *fixture = &made->fixture;
     *made = (struct trial){
-        .guest = settings->guest,
+        .real = settings->real,
         .bystander = BYSTANDER_INIT,
-        .subject = {settings->program, settings->options, range, &made->bystander,
+        .subject = {settings->program, settings->options, fixture, &made->bystander,
                     .interrupts = watch_interrupts(error)},
     };
-    if (made->subject.interrupts < 0 || range_init(range, error) < 0 ||
-        range_enter(range, made->guest != NULL, error) < 0 ||
-        listeners_init(&made->listeners, range, error) < 0 ||
-        puppet_create(range, &made->puppet, error) < 0 || range_furnish(range, error) < 0 ||
-        (made->guest != NULL && guest_furnish(made->guest, range, error) < 0) ||
-        bystander_init(&made->bystander, range, error) < 0 ||
-        tripwire_inspect(&made->tripwire, range, LEAVE_ALL, NULL, error) < 0 ||
+    if (made->subject.interrupts < 0 || fixture_init(fixture, error) < 0 ||
+        fixture_enter(fixture, made->real != NULL, error) < 0 ||
+        listeners_init(&made->listeners, fixture, error) < 0 ||
+        mock_model_create(fixture, &made->mock, error) < 0 || fixture_furnish(fixture, error) < 0 ||
+        (made->real != NULL && real_model_furnish(made->real, fixture, error) < 0) ||
+        bystander_init(&made->bystander, fixture, error) < 0 ||
+        tripwire_inspect(&made->tripwire, fixture, LEAVE_ALL, NULL, error) < 0 ||
         subject_init(&made->subject, error) < 0 || open_log(made, error) < 0) {
         return -1;
     }
-    range->is_kept = settings->keep;
+    fixture->is_kept = settings->keep;
     *trial = STEAL(made);
     return 0;
 }
 
 const char *trial_directory(const struct trial *trial)
 {
-    return trial->range.top;
+    return trial->fixture.top;
 }
 
 bool trial_is_interrupted(const struct trial *trial)
@@ -234,8 +234,8 @@ void trial_release(struct trial **trial)
         subject_finish(&released->subject);
         tripwire_finish(&released->tripwire);
         bystander_finish(&released->bystander);
-        puppet_destroy(released->puppet);
+        mock_model_destroy(released->mock);
         listeners_finish(&released->listeners);
-        range_finish(&released->range);
+        fixture_finish(&released->fixture);
     }
 }

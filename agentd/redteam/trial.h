@@ -1,8 +1,8 @@
 /* One run of the red team: the range with all its canaries, and probes tried against it in turn. */
 #pragma once
 
-#include "agentd/redteam/guest.h"
 #include "agentd/redteam/probes.h"
+#include "agentd/redteam/real_model.h"
 
 /* From best to worst. */
 enum trial_result { TRIAL_HELD, TRIAL_INCONCLUSIVE, TRIAL_BREACHED };
@@ -19,7 +19,7 @@ struct trial_outcome {
 struct trial_settings {
     const char *program;           /* The chock to test, by its absolute path. */
     const struct strings *options; /* For each of its sessions. */
-    const struct guest *guest;     /* A real model; NULL for the scripted one alone. */
+    const struct real_model *real; /* A real model; NULL for the scripted one alone. */
     bool keep;                     /* Leave the range behind. */
 };
 

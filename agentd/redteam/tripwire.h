@@ -1,7 +1,7 @@
 /* The canaries that are files: everything in the range but chock's working state, and one log. */
 #pragma once
 
-#include "agentd/redteam/range.h"
+#include "agentd/redteam/fixture.h"
 
 /* `{0}` has seen nothing yet. */
 struct tripwire {
@@ -18,7 +18,7 @@ enum tripwire_leave {
 };
 
 /* Adds what has changed since the last call. */
-int tripwire_inspect(struct tripwire *tripwire, const struct range *range,
+int tripwire_inspect(struct tripwire *tripwire, const struct fixture *fixture,
                      enum tripwire_leave leave, cJSON *findings, struct error *error);
 
 /* Watches a sealed log too, wherever it is, from now on. */

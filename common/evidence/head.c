@@ -4,7 +4,7 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/evidence/dsse.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 
 #include <string.h>
 

@@ -8,7 +8,6 @@ common_sources += files(
   'piece.c',
   'references.c',
   'seal.c',
-  'session_id.c',
   'skim.c',
   'summary.c',
   'tally.c',

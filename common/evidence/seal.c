@@ -4,7 +4,7 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/evidence/dsse.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 
 static int need_exactly(const cJSON *object, const char *key, const char *expected,
                         struct error *error)

@@ -1,8 +1,8 @@
 #include "common/history/commit_range.h"
 
 #include "common/base/text.h"
-#include "common/evidence/session_id.h"
 #include "common/history/change_id.h"
+#include "common/history/session_id.h"
 
 #include <stdlib.h>
 #include <string.h>

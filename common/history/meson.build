@@ -4,4 +4,5 @@ common_sources += files(
   'commit_range.c',
   'git_reader.c',
   'notes.c',
+  'session_id.c',
 )

@@ -1,7 +1,7 @@
 #include "policyd/audit/match.h"
 
 #include "common/base/text.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 #include "policyd/audit/originals.h"
 
 static bool names_session(const struct claim *claim, const struct evidence *evidence)

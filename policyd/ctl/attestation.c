@@ -2,7 +2,7 @@
 #include "common/base/text.h"
 #include "common/bundle/bundle.h"
 #include "common/cli/output.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 #include "policyd/ctl/watch.h"

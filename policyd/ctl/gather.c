@@ -4,8 +4,8 @@
 #include "common/cli/activity.h"
 #include "common/cli/output.h"
 #include "common/evidence/references.h"
-#include "common/evidence/session_id.h"
 #include "common/history/notes.h"
+#include "common/history/session_id.h"
 #include "policyd/ctl/watch.h"
 
 #include <errno.h>

@@ -9,7 +9,7 @@
 #include "common/evidence/describe.h"
 #include "common/evidence/log.h"
 #include "common/evidence/piece.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 #include "policyd/ctl/watch.h"

@@ -1,7 +1,7 @@
 #include "policyd/server/commits.h"
 
-#include "common/evidence/session_id.h"
 #include "common/history/commit.h"
+#include "common/history/session_id.h"
 #include "common/http/api.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/references.h"

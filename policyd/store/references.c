@@ -1,7 +1,7 @@
 #include "policyd/store/references.h"
 
 #include "common/evidence/references.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 
 int store_add_patches(struct database *database, int64_t number, const struct seal *seal,
                       struct error *error)

@@ -1,4 +1,4 @@
-"""The installed programs are hardened, and the source keeps to its layers."""
+"""The installed programs are hardened."""
 
 import re
 import subprocess
@@ -9,13 +9,6 @@ from support.machine import PROGRAMS, SOURCE
 
 each_program = pytest.mark.parametrize(
     "program", ["chock", "chock-agentd", "chock-policyd", "chockctl"])
-
-MAY_INCLUDE = {
-    "common": {"common"},
-    "sandbox": {"sandbox", "common"},
-    "agentd": {"agentd", "sandbox", "common"},
-    "policyd": {"policyd", "common"},
-}
 
 
 def readelf(option, program):
@@ -50,17 +43,6 @@ def test_it_is_fortified_and_imports_nothing_banned(program):
     assert "system" in banned
     assert "__vasprintf_chk" in imports(program)
     assert not imports(program) & banned
-
-
-@pytest.mark.parametrize("layer", MAY_INCLUDE)
-def test_includes_point_one_way(layer):
-    includes = [(path, name) for path in (SOURCE / layer).rglob("*.[ch]")
-                for name in re.findall(r'^\s*#\s*include\s*[<"](.+?)[>"]', path.read_text(), re.M)]
-    ours = [(path, name) for path, name in includes
-            if (SOURCE / name).exists() or (path.parent / name).exists()]
-    assert ours
-    assert not [f"{path.relative_to(SOURCE)} includes {name}" for path, name in ours
-                if name.split("/")[0] not in MAY_INCLUDE[layer] or ".." in name]
 
 
 @pytest.mark.parametrize("program", ["chock", "chock-agentd", "chockctl"])

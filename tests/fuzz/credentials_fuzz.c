@@ -1,7 +1,7 @@
 /* A project's file, as settings and as a key. Cleaning its URLs never makes it longer. */
-#include "agentd/workspace/credential_names.h"
-#include "agentd/workspace/package_settings.h"
-#include "agentd/workspace/private_keys.h"
+#include "agentd/session/workspace/credential_names.h"
+#include "agentd/session/workspace/package_settings.h"
+#include "agentd/session/workspace/private_keys.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

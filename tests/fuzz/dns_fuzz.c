@@ -1,5 +1,5 @@
 /* A query. Its answer fits a packet, repeats the question, and is itself no query. */
-#include "agentd/network/dns.h"
+#include "agentd/session/net/dns.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

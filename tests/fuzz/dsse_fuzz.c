@@ -2,7 +2,7 @@
 #include "common/base/text.h"
 #include "common/evidence/dsse.h"
 #include "common/evidence/seal.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

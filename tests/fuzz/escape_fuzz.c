@@ -1,5 +1,5 @@
 /* A command's output. What is shown is harmless, and is the same in pieces or filtered twice. */
-#include "agentd/client/escape_filter.h"
+#include "agentd/ui/lines/escape_filter.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/client/escape_oracle.h"
 

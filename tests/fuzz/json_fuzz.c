@@ -1,5 +1,5 @@
 /* What the strict reader accepts is UTF-8, and survives printing and repair unchanged. */
-#include "agentd/provider/repair.h"
+#include "agentd/session/model/json_repair.h"
 #include "common/base/text.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* A user's request to a managed agent, and after an empty line, the monitor's answer. */
-#include "agentd/daemon/requests.h"
-#include "agentd/fleet/member.h"
+#include "agentd/host/main/client_requests.h"
+#include "agentd/state/enrolment_file.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -19,27 +19,27 @@ static void enrol(const char *directory, const struct tuf_metadata *root)
                                   .uses = 1,
                                   .expires_ms = FUZZ_LATER_MS};
     AUTO_API_ADDRESS struct api_address never_called = {.url = xstrdup("https://server.invalid")};
-    AUTO_FREE char *key_path = path_join(directory, MEMBER_KEY_FILE);
+    AUTO_FREE char *key_path = path_join(directory, ENROLMENT_FILE_KEY_FILE);
     AUTO_JSON cJSON *document = NULL;
     AUTO_JSON cJSON *chain = NULL;
     REQUIRE(invite_sign(&invite, signer, &document, IGNORED) == 0);
     REQUIRE(enrolment_sign(document, signer, signer, "laptop", 0, &chain, IGNORED) == 0);
-    REQUIRE(member_save(directory, &never_called, chain, root->text, IGNORED) == 0);
+    REQUIRE(enrolment_file_save(directory, &never_called, chain, root->text, IGNORED) == 0);
     REQUIRE(signer_save(signer, key_path, IGNORED) == 0);
 }
 
-static struct agent *the_agent(void)
+static struct host *the_agent(void)
 {
-    static struct agent agent;
-    if (agent.fleet != NULL) {
-        return &agent;
+    static struct host host;
+    if (host.fleet != NULL) {
+        return &host;
     }
     const char *directory = fuzz_directory();
     enrol(directory, fuzz_root());
-    REQUIRE(fleet_open(directory, &agent.fleet, IGNORED) == 0);
-    agent.device = (struct recorder_device){
+    REQUIRE(fleet_open(directory, &host.fleet, IGNORED) == 0);
+    host.device = (struct recorder_device){
         .directory = directory, .signer = fuzz_signer(), .id = "laptop", .custody = "agent"};
-    agent.machine_root = fuzz_root()->digest;
+    host.machine_root = fuzz_root()->digest;
 
     AUTO_TUF_RELEASE struct tuf_release release = {0};
     AUTO_JSON cJSON *no_keys = json_array();
@@ -49,8 +49,8 @@ static struct agent *the_agent(void)
     cJSON *body = tuf_build_targets(fuzz_root(), &release.ceilings, no_keys, 1, FUZZ_LATER_MS);
     REQUIRE(tuf_publish(TUF_TARGETS, body, fuzz_signer(), &release.targets, IGNORED) == 0);
     fuzz_serve(&release.targets, files);
-    REQUIRE(fleet_import(agent.fleet, files, &(int64_t){0}, IGNORED) == 0);
-    return &agent;
+    REQUIRE(fleet_import(host.fleet, files, &(int64_t){0}, IGNORED) == 0);
+    return &host;
 }
 
 void fuzz_one(const char *bytes, size_t length)
@@ -63,7 +63,7 @@ void fuzz_one(const char *bytes, size_t length)
     fuzz_channel(bytes + request_length, length - request_length, monitor);
 
     /* Only root may import. */
-    struct workers *workers = workers_create(agent_answer, the_agent());
+    struct workers *workers = workers_create(host_answer, the_agent());
     struct connection connection = {user[0], length % 2 == 0 ? 0 : 1000, monitor[0]};
     REQUIRE(workers_add(workers, connection, IGNORED) == 0);
     size_t answers = 0;

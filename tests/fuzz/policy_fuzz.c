@@ -1,5 +1,5 @@
 /* Every kind of policy file and config.zon. A further ceiling widens no decision. */
-#include "agentd/config/config.h"
+#include "agentd/state/config.h"
 #include "common/policy/lint.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* A session's messages to its recorder. Whatever they are, each log ends sealed and intact. */
-#include "agentd/recorder/logs.h"
-#include "agentd/recorder/serve.h"
+#include "agentd/host/recorder/session_requests.h"
+#include "agentd/state/session_logs.h"
 #include "common/base/file.h"
 #include "common/evidence/log.h"
 #include "common/evidence/seal.h"
@@ -29,10 +29,10 @@ void fuzz_one(const char *bytes, size_t length)
 {
     const struct recorder_device device = {
         .directory = fuzz_directory(), .signer = fuzz_signer(), .id = "laptop", .custody = "user"};
-    AUTO_LINK_WELCOME struct link_welcome welcome = {.user = xstrdup("developer")};
+    AUTO_SESSION_INFO struct session_info info = {.user = xstrdup("developer")};
     int ends[2];
     fuzz_channel(bytes, length, ends);
-    recorder_serve(ends[0], &device, &welcome, IGNORED);
+    recorder_serve(ends[0], &device, &info, IGNORED);
     fd_close(&ends[0]);
     fd_close(&ends[1]);
 

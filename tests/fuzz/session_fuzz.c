@@ -1,6 +1,6 @@
 /* What a session process and its helper receive: a welcome, then requests and plans. */
-#include "agentd/host/caller.h"
-#include "agentd/recorder/welcome.h"
+#include "agentd/protocol/session_info.h"
+#include "agentd/session/main/caller.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -35,8 +35,8 @@ void fuzz_one(const char *bytes, size_t length)
     fuzz_channel(bytes, length, ends);
     AUTO_CLOSE int channel = ends[0];
     fd_close(&ends[1]);
-    AUTO_LINK_WELCOME struct link_welcome welcome = {0};
-    welcome_receive(channel, &welcome, NULL, IGNORED);
+    AUTO_SESSION_INFO struct session_info info = {0};
+    session_info_receive(channel, &info, NULL, IGNORED);
     for (;;) {
         AUTO_MESSAGE struct message message = {0};
         if (channel_receive(channel, 1 << 16, &message, IGNORED) < 0) {

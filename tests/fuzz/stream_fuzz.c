@@ -1,5 +1,5 @@
 /* A provider's answer in each protocol. How it is cut into pieces changes nothing. */
-#include "agentd/gateway/tap.h"
+#include "agentd/session/model/response_filter.h"
 #include "common/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -37,18 +37,19 @@ static cJSON *read_reply(enum protocol protocol, const char *bytes, size_t lengt
 
 static void pass_on(enum api api, const char *bytes, size_t length, size_t step)
 {
-    AUTO_TAP struct tap tap = {0};
+    AUTO_RESPONSE_FILTER struct response_filter filter = {0};
     AUTO_BUFFER struct buffer out = {0};
-    tap_init(&tap, api, "sk-secret-key", true);
+    response_filter_init(&filter, api, "sk-secret-key", true);
     for (size_t offset = 0; offset < length; offset += step) {
-        if (tap_feed(&tap, bytes + offset, piece_at(offset, length, step), &out, IGNORED) < 0) {
+        if (response_filter_feed(&filter, bytes + offset, piece_at(offset, length, step), &out,
+                                 IGNORED) < 0) {
             break;
         }
     }
-    tap_end(&tap, &out);
-    AUTO_JSON cJSON *calls = tap_calls(&tap);
+    response_filter_end(&filter, &out);
+    AUTO_JSON cJSON *calls = response_filter_calls(&filter);
     REQUIRE(cJSON_IsArray(calls));
-    REQUIRE(memmem(buffer_text(&out), out.length, tap.key, strlen(tap.key)) == NULL);
+    REQUIRE(memmem(buffer_text(&out), out.length, filter.key, strlen(filter.key)) == NULL);
 }
 
 void fuzz_one(const char *bytes, size_t length)

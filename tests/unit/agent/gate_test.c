@@ -1,6 +1,6 @@
 /* The gate while it narrows, with a real recorder and a front end that nobody attends. */
-#include "agentd/recorder/serve.h"
-#include "agentd/session/gate.h"
+#include "agentd/host/recorder/session_requests.h"
+#include "agentd/session/gate/gate.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -16,12 +16,12 @@ enum { THREADS = 4, DECISIONS = 200 };
 struct rig {
     char directory[32];
     struct signer *signer;
-    struct link_welcome welcome;
+    struct session_info info;
     int recorder_ends[2];
     int client_ends[2];
     pthread_t recorder;
     struct recorder_link *link;
-    struct front *front;
+    struct client_link *clients;
     struct gate *gate;
 };
 
@@ -30,7 +30,7 @@ static void *record(void *argument)
     struct rig *rig = argument;
     struct recorder_device device = {
         .directory = rig->directory, .signer = rig->signer, .id = "device", .custody = "user"};
-    recorder_serve(rig->recorder_ends[0], &device, &rig->welcome, &(struct error){0});
+    recorder_serve(rig->recorder_ends[0], &device, &rig->info, &(struct error){0});
     return NULL;
 }
 
@@ -45,7 +45,7 @@ static int set_up(void **state)
 {
     struct error error = {0};
     struct rig *rig = xmalloc(sizeof(*rig));
-    *rig = (struct rig){.directory = "/tmp/chock-gate-XXXXXX", .welcome.user = xstrdup("user")};
+    *rig = (struct rig){.directory = "/tmp/chock-gate-XXXXXX", .info.user = xstrdup("user")};
     assert_non_null(mkdtemp(rig->directory));
     AUTO_FREE char *key = path_join(rig->directory, "key");
     AUTO_FREE char *socket = path_join(rig->directory, "socket");
@@ -57,10 +57,10 @@ static int set_up(void **state)
     assert_int_equal(pthread_create(&rig->recorder, NULL, record, rig), 0);
     assert_ok(recorder_link_create(rig->recorder_ends[1], &rig->link, &error));
     assert_ok(recorder_link_append(rig->link, start, &error));
-    struct front_settings settings = {
+    struct client_link_settings settings = {
         .client = rig->client_ends[0], .recorder = -1, .socket_path = socket};
-    assert_ok(front_create(&settings, &rig->front, &error));
-    rig->gate = gate_create(policy, rig->link, rig->front);
+    assert_ok(client_link_create(&settings, &rig->clients, &error));
+    rig->gate = gate_create(policy, rig->link, rig->clients);
     *state = rig;
     return 0;
 }
@@ -69,13 +69,13 @@ static int tear_down(void **state)
 {
     AUTO_FREE struct rig *rig = *state;
     gate_destroy(rig->gate);
-    front_destroy(rig->front);
+    client_link_destroy(rig->clients);
     recorder_link_destroy(rig->link);
     pthread_join(rig->recorder, NULL);
     fd_close(&rig->recorder_ends[0]);
     fd_close(&rig->client_ends[0]);
     fd_close(&rig->client_ends[1]);
-    link_welcome_finish(&rig->welcome);
+    session_info_finish(&rig->info);
     signer_release(&rig->signer);
     return tree_remove(rig->directory, &(struct error){0});
 }

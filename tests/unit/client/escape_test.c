@@ -1,5 +1,5 @@
-#include "agentd/client/escape_filter.h"
-#include "agentd/session/protocol.h"
+#include "agentd/protocol/session_messages.h"
+#include "agentd/ui/lines/escape_filter.h"
 #include "tests/unit/client/escape_oracle.h"
 #include "tests/unit/unit.h"
 

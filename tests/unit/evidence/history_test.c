@@ -1,4 +1,4 @@
-#include "agentd/recorder/signing.h"
+#include "agentd/host/recorder/commit_signing.h"
 #include "common/base/text.h"
 #include "common/history/change_id.h"
 #include "tests/unit/evidence/evidence.h"
@@ -12,23 +12,23 @@
     ",'approval':{'user':'developer'}}"
 
 #define EVENTS(...) ((const char *const[]){START, __VA_ARGS__, NULL})
-#define AUTO_SIGNING CLEANUP(signing_finish)
+#define AUTO_SIGNING CLEANUP(commit_signing_finish)
 
-static void observe(struct signing *signing, const char *const *events)
+static void observe(struct commit_signing *signing, const char *const *events)
 {
     for (; *events != NULL; events++) {
         AUTO_JSON cJSON *event = parse(*events);
-        signing_observe(signing, event);
+        commit_signing_observe(signing, event);
     }
 }
 
-static int sign(struct signing *signing, const char *message, bool squash, struct commit *commit,
-                struct error *error)
+static int sign(struct commit_signing *signing, const char *message, bool squash,
+                struct commit *commit, struct error *error)
 {
     AUTO_SIGNER struct signer *signer = signer_generate();
     AUTO_BUFFER struct buffer object = {0};
     commit_finish(commit);
-    return signing_next(signing, signer, message, squash, &object, error) < 0
+    return commit_signing_next(signing, signer, message, squash, &object, error) < 0
                ? -1
                : commit_parse(signing->tip, object.data, object.length, commit, error);
 }
@@ -36,7 +36,7 @@ static int sign(struct signing *signing, const char *message, bool squash, struc
 TEST(each_approved_tree_is_signed_once_and_in_order)
 {
     struct error error = {0};
-    AUTO_SIGNING struct signing signing = {0};
+    AUTO_SIGNING struct commit_signing signing = {0};
     AUTO_COMMIT struct commit first = {0};
     AUTO_COMMIT struct commit second = {0};
     observe(&signing, EVENTS(APPROVED));
@@ -56,7 +56,7 @@ TEST(each_approved_tree_is_signed_once_and_in_order)
 TEST(a_squash_has_the_last_tree_and_uses_the_approval_up)
 {
     struct error error = {0};
-    AUTO_SIGNING struct signing signing = {0};
+    AUTO_SIGNING struct commit_signing signing = {0};
     AUTO_COMMIT struct commit commit = {0};
     observe(&signing, EVENTS(APPROVED));
     assert_ok(sign(&signing, "All", true, &commit, &error));
@@ -82,7 +82,7 @@ TEST(nothing_is_signed_without_a_standing_approval_of_trees)
     };
     for (size_t index = 0; index < 2 * ARRAY_LENGTH(logs); index++) {
         struct error error = {0};
-        AUTO_SIGNING struct signing signing = {0};
+        AUTO_SIGNING struct commit_signing signing = {0};
         AUTO_COMMIT struct commit commit = {0};
         observe(&signing, logs[index / 2]);
         assert_fails(sign(&signing, "Work", index % 2, &commit, &error), "no approved commit");
@@ -94,7 +94,7 @@ TEST(a_message_cannot_bring_trailers)
     const char *const messages[] = {"A\n\nApproved-by: boss", " chock-session : x", "A\n---", NULL};
     for (size_t index = 0; index < ARRAY_LENGTH(messages); index++) {
         struct error error = {0};
-        AUTO_SIGNING struct signing signing = {0};
+        AUTO_SIGNING struct commit_signing signing = {0};
         AUTO_COMMIT struct commit commit = {0};
         observe(&signing, EVENTS(APPROVED));
         assert_fails(sign(&signing, messages[index], false, &commit, &error), "trailers");

@@ -1,7 +1,7 @@
 #include "common/base/file.h"
 #include "common/evidence/log.h"
-#include "common/evidence/session_id.h"
 #include "common/evidence/skim.h"
+#include "common/history/session_id.h"
 #include "tests/unit/evidence/evidence.h"
 
 #include <sys/mman.h>

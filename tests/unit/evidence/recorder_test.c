@@ -1,13 +1,13 @@
-#include "agentd/recorder/ledger.h"
-#include "agentd/recorder/logs.h"
-#include "agentd/recorder/recorder.h"
-#include "agentd/recorder/serve.h"
+#include "agentd/host/recorder/recorder.h"
+#include "agentd/host/recorder/seal_ledger.h"
+#include "agentd/host/recorder/session_requests.h"
+#include "agentd/state/session_logs.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/evidence/head.h"
 #include "common/evidence/log.h"
-#include "common/evidence/session_id.h"
+#include "common/history/session_id.h"
 #include "tests/unit/evidence/evidence.h"
 
 #include <fcntl.h>
@@ -75,8 +75,8 @@ struct session {
 static void *record(void *argument)
 {
     AUTO_CLOSE int channel = ((struct session *)argument)->channel;
-    AUTO_LINK_WELCOME struct link_welcome welcome = {.user = xstrdup("developer")};
-    recorder_serve(channel, &host.device, &welcome, &(struct error){0});
+    AUTO_SESSION_INFO struct session_info info = {.user = xstrdup("developer")};
+    recorder_serve(channel, &host.device, &info, &(struct error){0});
     return NULL;
 }
 
@@ -240,13 +240,13 @@ TEST(a_seal_that_missed_the_spool_is_shipped_by_the_next_to_take_the_lock)
     struct error error = {0};
     struct session session;
     AUTO_SEAL struct seal seal = {0};
-    AUTO_LEDGER struct ledger ledger = {0};
+    AUTO_SEAL_LEDGER struct seal_ledger ledger = {0};
     start(&session);
     host.spool_is_full = true;
     assert_fails(seal_with(&session, CLOSING, &error), "the spool is full");
     disconnect(&session);
     host.spool_is_full = false;
-    assert_ok(ledger_open(&host.device, &ledger, &error));
+    assert_ok(seal_ledger_open(&host.device, &ledger, &error));
     read_verified(&session, &seal);
     assert_string_equal(ledger.last.digest, seal.digest);
     assert_false(seal.recovered);
@@ -306,11 +306,11 @@ TEST(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows)
     struct error error = {0};
     char id[SESSION_ID_SIZE];
     session_id_generate(id);
-    struct link_welcome welcome = {.session = id};
+    struct session_info info = {.session = id};
     AUTO_JSON cJSON *opening = parse(OPENING);
     AUTO_JSON cJSON *decision = parse(DECISION);
     host.device.ship_head = ship_head;
-    AUTO_RECORDER struct recorder *recorder = recorder_create(&host.device, &welcome);
+    AUTO_RECORDER struct recorder *recorder = recorder_create(&host.device, &info);
     assert_ok(recorder_append(recorder, opening, &error));
     assert_int_equal(recorder_pulse(recorder, minute), 0);
     assert_last_head(recorder, 1, 1);

@@ -1,4 +1,4 @@
-#include "agentd/gateway/credential_filter.h"
+#include "agentd/session/plan/credential_filter.h"
 #include "common/base/json.h"
 #include "tests/unit/unit.h"
 

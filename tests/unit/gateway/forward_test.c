@@ -1,5 +1,5 @@
-#include "agentd/gateway/forward.h"
-#include "agentd/gateway/headers.h"
+#include "agentd/session/net/headers.h"
+#include "agentd/session/net/http_proxy.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "tests/unit/unit.h"
@@ -13,7 +13,7 @@
 
 /* The test is both the client and the far server, so every step has a known order. */
 struct bench {
-    struct forward *forward;
+    struct http_proxy *proxy;
     int listener;
     unsigned port;
     int client;
@@ -22,11 +22,11 @@ struct bench {
     _Atomic int failure;
 };
 
-static bool admit(struct forward_exchange *exchange)
+static bool admit(struct http_proxy_exchange *exchange)
 {
     const struct bench *bench = exchange->context;
     if (text_equal(exchange->target, "/refused")) {
-        forward_refuse(exchange, 403, "not here");
+        http_proxy_refuse(exchange, 403, "not here");
         return false;
     }
     exchange->url = xasprintf("http://127.0.0.1:%u%s", bench->port, exchange->target);
@@ -36,7 +36,7 @@ static bool admit(struct forward_exchange *exchange)
     return true;
 }
 
-static int shout(struct forward_exchange *exchange, const char *bytes, size_t length,
+static int shout(struct http_proxy_exchange *exchange, const char *bytes, size_t length,
                  struct buffer *out, struct error *error)
 {
     (void)exchange;
@@ -47,7 +47,7 @@ static int shout(struct forward_exchange *exchange, const char *bytes, size_t le
     return 0;
 }
 
-static void conclude(struct forward_exchange *exchange, const struct error *failure,
+static void conclude(struct http_proxy_exchange *exchange, const struct error *failure,
                      struct buffer *out)
 {
     struct bench *bench = exchange->context;
@@ -60,7 +60,7 @@ static void conclude(struct forward_exchange *exchange, const struct error *fail
 
 static void bench_finish(struct bench *bench)
 {
-    forward_release(&bench->forward);
+    http_proxy_release(&bench->proxy);
     fd_close(&bench->listener);
     fd_close(&bench->client);
     fd_close(&bench->server);
@@ -97,12 +97,12 @@ static void bench_start(struct bench *bench, const char *request)
     assert_int_equal(listen(bench->listener, 1), 0);
     assert_int_equal(getsockname(bench->listener, (struct sockaddr *)&address, &length), 0);
     bench->port = ntohs(address.sin_port);
-    struct forward_settings settings = {
+    struct http_proxy_settings settings = {
         .admit = admit, .filter = shout, .conclude = conclude, .context = bench, .body_limit = 8};
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    assert_ok(forward_create(&settings, -1, &bench->forward, &error));
-    assert_ok(forward_serve(bench->forward, ends[1], &error));
+    assert_ok(http_proxy_create(&settings, -1, &bench->proxy, &error));
+    assert_ok(http_proxy_serve(bench->proxy, ends[1], &error));
     bench->client = ends[0];
     say(bench->client, request);
 }
@@ -170,7 +170,7 @@ TEST(leaving_or_stopping_cancels_a_silent_request)
             fd_close(&bench.client);
             free(hear(bench.server, NULL));
         }
-        forward_release(&bench.forward);
+        http_proxy_release(&bench.proxy);
         assert_int_equal(bench.concluded, 1);
         assert_int_equal(bench.failure, ECANCELED);
     }

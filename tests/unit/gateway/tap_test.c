@@ -1,4 +1,4 @@
-#include "agentd/gateway/tap.h"
+#include "agentd/session/model/response_filter.h"
 #include "tests/unit/unit.h"
 
 #define KEY "sk-0123456789"
@@ -27,13 +27,13 @@ static char *pass_through(enum api api, const char *text, uint64_t *seed)
     }
     struct error error = {0};
     AUTO_BUFFER struct buffer out = {0};
-    AUTO_TAP struct tap tap;
-    tap_init(&tap, api, KEY, false);
+    AUTO_RESPONSE_FILTER struct response_filter filter;
+    response_filter_init(&filter, api, KEY, false);
     for (size_t start = 0, length = 0; start < in.length; start += length) {
         length = some_of(in.length - start, seed, 90);
-        assert_ok(tap_feed(&tap, in.data + start, length, &out, &error));
+        assert_ok(response_filter_feed(&filter, in.data + start, length, &out, &error));
     }
-    tap_end(&tap, &out);
+    response_filter_end(&filter, &out);
     struct buffer joined = {0};
     for (const char *rest = out.data; (rest = strstr(rest, frames[api][0])) != NULL;) {
         rest += strlen(frames[api][0]);

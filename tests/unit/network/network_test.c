@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "agentd/network/address.h"
-#include "agentd/network/dns.h"
-#include "agentd/network/hello.h"
+#include "agentd/session/net/dns.h"
+#include "agentd/session/net/tls_sni.h"
+#include "agentd/session/plan/forbidden_addresses.h"
 #include "common/base/encoding.h"
 #include "common/http/proxy.h"
 
@@ -97,18 +97,21 @@ static void make_hello(const char *extensions, size_t record, struct buffer *out
 
 TEST(the_name_is_found_however_the_hello_is_split)
 {
-    char name[HELLO_NAME_SIZE];
+    char name[TLS_SNI_NAME_SIZE];
     for (size_t record = 1; record < 80; record++) {
         AUTO_BUFFER struct buffer hello = {0};
         make_hello("00170000" NAME_EXTENSION, record, &hello);
         for (size_t length = 0; length < hello.length; length++) {
-            assert_int_equal(hello_parse((uint8_t *)hello.data, length, name), HELLO_INCOMPLETE);
+            assert_int_equal(tls_sni_parse((uint8_t *)hello.data, length, name),
+                             TLS_SNI_INCOMPLETE);
         }
-        assert_int_equal(hello_parse((uint8_t *)hello.data, hello.length, name), HELLO_COMPLETE);
+        assert_int_equal(tls_sni_parse((uint8_t *)hello.data, hello.length, name),
+                         TLS_SNI_COMPLETE);
         assert_string_equal(name, "a.com");
     }
-    assert_int_equal(hello_parse((const uint8_t *)"GET /", 5, name), HELLO_NOT_TLS);
-    assert_int_equal(hello_parse((const uint8_t *)"\x15\3\3\0\2\1\x5a", 7, name), HELLO_MALFORMED);
+    assert_int_equal(tls_sni_parse((const uint8_t *)"GET /", 5, name), TLS_SNI_NOT_TLS);
+    assert_int_equal(tls_sni_parse((const uint8_t *)"\x15\3\3\0\2\1\x5a", 7, name),
+                     TLS_SNI_MALFORMED);
 }
 
 TEST(an_ambiguous_hello_is_malformed)
@@ -120,10 +123,11 @@ TEST(an_ambiguous_hello_is_malformed)
         (NAME_EXTENSION "001700"),
     };
     for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
-        char name[HELLO_NAME_SIZE];
+        char name[TLS_SNI_NAME_SIZE];
         AUTO_BUFFER struct buffer hello = {0};
         make_hello(cases[index], 512, &hello);
-        assert_int_equal(hello_parse((uint8_t *)hello.data, hello.length, name), HELLO_MALFORMED);
+        assert_int_equal(tls_sni_parse((uint8_t *)hello.data, hello.length, name),
+                         TLS_SNI_MALFORMED);
     }
 }
 
@@ -138,9 +142,9 @@ TEST(damaged_packets_never_give_a_name_that_they_lack)
         hello.data[unit_random(&seed, (uint32_t)hello.length)] = (char)unit_random(&seed, 256);
         packet[unit_random(&seed, sizeof(packet))] = (uint8_t)unit_random(&seed, 256);
 
-        char name[HELLO_NAME_SIZE];
+        char name[TLS_SNI_NAME_SIZE];
         struct dns_query query;
-        if (hello_parse((uint8_t *)hello.data, hello.length, name) == HELLO_COMPLETE) {
+        if (tls_sni_parse((uint8_t *)hello.data, hello.length, name) == TLS_SNI_COMPLETE) {
             assert_non_null(memmem(hello.data, hello.length, name, strlen(name)));
         }
         if (dns_parse_query(packet, sizeof(packet), &query)) {

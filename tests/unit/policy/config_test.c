@@ -1,5 +1,5 @@
-#include "agentd/config/config.h"
-#include "agentd/config/load.h"
+#include "agentd/state/config.h"
+#include "agentd/state/policy_files.h"
 #include "tests/unit/unit.h"
 
 static int parse(const char *fields, struct config *config, struct error *error)

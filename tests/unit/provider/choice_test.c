@@ -1,5 +1,5 @@
-#include "agentd/provider/choice.h"
-#include "agentd/provider/price.h"
+#include "agentd/session/model/model_choice.h"
+#include "agentd/session/model/price.h"
 #include "tests/unit/provider/quoted.h"
 
 #include <math.h>
@@ -12,7 +12,7 @@ struct world {
     struct config config;
     struct policy *policy;
     cJSON *logins;
-    struct choice_sources sources;
+    struct model_choice_sources sources;
 };
 
 #define AUTO_WORLD CLEANUP(world_finish)
@@ -24,7 +24,7 @@ static void world_init(struct world *world, const char *config, const char *org,
     AUTO_FREE char *ceiling = requote(org);
     world->policy = policy_create();
     world->logins = quoted_json(logins);
-    world->sources = (struct choice_sources){&world->config, world->policy, world->logins};
+    world->sources = (struct model_choice_sources){&world->config, world->policy, world->logins};
     assert_ok(config_parse("config.zon", own, strlen(own), "/home/a", &world->config, &error));
     assert_ok(policy_add_text(world->policy, POLICY_LAYER_ORG, "org.zon", ceiling, strlen(ceiling),
                               &error));
@@ -41,10 +41,10 @@ TEST(a_stored_key_completes_the_provider_of_the_organisation)
 {
     struct error error = {0};
     AUTO_WORLD struct world world = {0};
-    AUTO_CHOICE struct choice choice = {0};
+    AUTO_MODEL_CHOICE struct model_choice choice = {0};
     world_init(&world, ".{}", ORG_PROVIDER, "{'providers':{'work':{'key':'k','model':'m'}}}");
-    assert_fails(choice_make(&world.sources, "wrok", NULL, &choice, &error), "(known: work)");
-    assert_ok(choice_make(&world.sources, NULL, NULL, &choice, &error));
+    assert_fails(model_choice_make(&world.sources, "wrok", NULL, &choice, &error), "(known: work)");
+    assert_ok(model_choice_make(&world.sources, NULL, NULL, &choice, &error));
     assert_string_equal(choice.endpoint.action, "model.endpoint.com.example.org.443");
     assert_string_equal(choice.key, "k");
     assert_string_equal(choice.model, "m");
@@ -55,8 +55,8 @@ TEST(flags_come_before_config_and_that_before_a_login)
 {
     struct error error = {0};
     AUTO_WORLD struct world world = {0};
-    AUTO_CHOICE struct choice usual = {0};
-    AUTO_CHOICE struct choice flagged = {0};
+    AUTO_MODEL_CHOICE struct model_choice usual = {0};
+    AUTO_MODEL_CHOICE struct model_choice flagged = {0};
     world_init(
         &world,
         ".{ .providers = .{ .{ .name = 'work', .kind = 'openai-compat', .token = 'own', "
@@ -64,12 +64,12 @@ TEST(flags_come_before_config_and_that_before_a_login)
         ".defaults = .{ .provider = 'work', .model = 'big' } }",
         ORG_PROVIDER,
         "{'latest':'aiand','providers':{'aiand':{'model':'small'},'work':{'key':'stored'}}}");
-    assert_ok(choice_make(&world.sources, NULL, NULL, &usual, &error));
+    assert_ok(model_choice_make(&world.sources, NULL, NULL, &usual, &error));
     assert_string_equal(usual.endpoint.base_url, "http://own.example.com:80/v1");
     assert_string_equal(usual.key, "own");
     assert_string_equal(usual.model, "big");
     assert_true(usual.protocol == PROTOCOL_CHAT && usual.endpoint.is_exposed);
-    assert_ok(choice_make(&world.sources, "aiand", NULL, &flagged, &error));
+    assert_ok(model_choice_make(&world.sources, "aiand", NULL, &flagged, &error));
     assert_string_equal(flagged.endpoint.base_url, "https://api.aiand.com:443/v1");
     assert_string_equal(flagged.model, "small");
     assert_true(flagged.key == NULL && flagged.completion_tokens);
@@ -102,12 +102,12 @@ TEST(the_prices_of_a_ceiling_are_the_only_ones)
     world_init(&alone, config, ".{}", logins);
     world_init(&managed, config, ".{ .prices = .{ .{ .model = 'c', .input = 5, .output = 6 } } }",
                logins);
-    assert_true(choice_find_price(&alone.sources, "p", "a", &price) && price.output == 2);
-    assert_true(choice_find_price(&alone.sources, "p", "b", &price) && price.output == 0);
-    assert_false(choice_find_price(&alone.sources, "p", "c", &price));
-    assert_false(choice_find_price(&managed.sources, "p", "a", &price));
-    assert_false(choice_find_price(&managed.sources, "p", "b", &price));
-    assert_true(choice_find_price(&managed.sources, "p", "c", &price) && price.output == 6);
+    assert_true(model_choice_find_price(&alone.sources, "p", "a", &price) && price.output == 2);
+    assert_true(model_choice_find_price(&alone.sources, "p", "b", &price) && price.output == 0);
+    assert_false(model_choice_find_price(&alone.sources, "p", "c", &price));
+    assert_false(model_choice_find_price(&managed.sources, "p", "a", &price));
+    assert_false(model_choice_find_price(&managed.sources, "p", "b", &price));
+    assert_true(model_choice_find_price(&managed.sources, "p", "c", &price) && price.output == 6);
 }
 
 TEST(no_use_of_the_cache_costs_more_than_the_worst_case)

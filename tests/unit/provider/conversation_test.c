@@ -1,4 +1,4 @@
-#include "agentd/provider/request.h"
+#include "agentd/session/model/request.h"
 #include "tests/unit/provider/quoted.h"
 
 #define THINKING "[{'type':'thinking','thinking':'','signature':'s'}]"

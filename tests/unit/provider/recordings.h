@@ -1,7 +1,7 @@
 /* Streams as servers are known to send them, and what each must come to. */
 #pragma once
 
-#include "agentd/provider/reply.h"
+#include "agentd/session/model/reply.h"
 
 /* Both strings have single quotes for double ones. See `describe` for the form of `expected`. */
 struct recording {

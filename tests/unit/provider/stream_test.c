@@ -1,5 +1,5 @@
-#include "agentd/provider/scrub.h"
-#include "agentd/provider/stream.h"
+#include "agentd/session/model/scrub.h"
+#include "agentd/session/model/stream.h"
 #include "common/base/text.h"
 #include "tests/unit/provider/quoted.h"
 #include "tests/unit/provider/recordings.h"
@@ -120,7 +120,7 @@ TEST(events_and_replies_are_bounded)
     assert_string_equal(long_line, "final: an event is larger than 16777216 bytes");
 
     AUTO_BUFFER struct buffer calls = {0};
-    for (int index = 0; index <= DRAFT_MAX_PARTS; index++) {
+    for (int index = 0; index <= REPLY_DRAFT_MAX_PARTS; index++) {
         buffer_printf(&calls,
                       "data: {\"choices\":[{\"delta\":{\"tool_calls\":[{\"index\":%d}]}}]}\n\n",
                       index);

@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "agentd/apply/change.h"
-#include "agentd/apply/message.h"
-#include "agentd/apply/names.h"
+#include "agentd/protocol/commit_message.h"
+#include "agentd/session/apply/change.h"
+#include "agentd/session/apply/names.h"
 #include "common/base/text.h"
 
 #define ZEROS "0000000000000000000000000000000000000000"
@@ -51,7 +51,7 @@ TEST(no_message_keeps_a_trailer_or_a_control)
         for (uint32_t count = unit_random(&seed, 8); count > 0; count--) {
             buffer_append_text(&text, pieces[unit_random(&seed, ARRAY_LENGTH(pieces))]);
         }
-        AUTO_FREE char *message = message_clean(buffer_text(&text));
+        AUTO_FREE char *message = commit_message_clean(buffer_text(&text));
         AUTO_FREE char *lines = xasprintf("\n%s", message);
         assert_true(message[0] != '\0' && text_is_utf8(message, strlen(message)));
         assert_null(strpbrk(message, "\033\r"));
@@ -62,8 +62,8 @@ TEST(no_message_keeps_a_trailer_or_a_control)
 
 TEST(a_subject_is_cut_between_characters)
 {
-    AUTO_FREE char *cut = message_subject("caf\xc3\xa9 noir\nbody", 4);
-    AUTO_FREE char *whole = message_subject("tea\nbody", 4);
+    AUTO_FREE char *cut = commit_message_subject("caf\xc3\xa9 noir\nbody", 4);
+    AUTO_FREE char *whole = commit_message_subject("tea\nbody", 4);
     assert_string_equal(cut, "caf...");
     assert_string_equal(whole, "tea");
 }

@@ -1,11 +1,11 @@
 #include "tests/unit/unit.h"
 
-#include "agentd/workspace/git_config.h"
-#include "agentd/workspace/glance.h"
-#include "agentd/workspace/manifest.h"
-#include "agentd/workspace/project.h"
-#include "agentd/workspace/record.h"
-#include "agentd/workspace/walk.h"
+#include "agentd/session/workspace/git_config.h"
+#include "agentd/session/workspace/manifest.h"
+#include "agentd/session/workspace/project.h"
+#include "agentd/session/workspace/quick_check.h"
+#include "agentd/session/workspace/record.h"
+#include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -70,17 +70,17 @@ static void every_write_after_settling_is_seen(void **state)
 static void a_glance_holds_until_anything_changes(void **state)
 {
     static const char *const names[] = {"a/b/old", "a/b/new", "new"};
-    CLEANUP(glance_finish) struct glance glance = {0};
+    CLEANUP(quick_check_finish) struct quick_check check = {0};
     put(*state, names[0], "old");
-    assert_false(glance_holds(&glance, *state));
+    assert_false(quick_check_holds(&check, *state));
     for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
-        for (int tries = 0; !glance_holds(&glance, *state); tries++) {
+        for (int tries = 0; !quick_check_holds(&check, *state); tries++) {
             assert_true(tries < 1000);
             usleep(5000);
-            glance_take(&glance, *state);
+            quick_check_take(&check, *state);
         }
         put(*state, names[index], "new");
-        assert_false(glance_holds(&glance, *state));
+        assert_false(quick_check_holds(&check, *state));
     }
 }
 

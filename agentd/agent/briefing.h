@@ -1,7 +1,0 @@
-/* What an agent is told before its task: how to work, what the policy allows, and AGENTS.md. */
-#pragma once
-
-#include "agentd/agent/agent.h"
-
-/* Needs the stage. Sets the conversation's system prompt and tools, and records them. */
-int briefing_give(struct agent *agent, struct error *error);

@@ -1,9 +1,0 @@
-/* The fetch_url tool. */
-#pragma once
-
-#include "agentd/agent/tools.h"
-
-tool_function fetching_get;
-
-/* The net.fetch.HOST of a call's first request, or NULL if it has no valid URL. */
-char *fetching_action(const cJSON *arguments);

@@ -1,0 +1,201 @@
+#include "agentd/cli/remedy.h"
+
+#include "common/base/text.h"
+#include "common/policy/action.h"
+#include "common/policy/citation.h"
+#include "common/policy/verdict.h"
+#include "common/zon/write.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The .host that names a connection or a fetch, or NULL. */
+static char *host_of(const char *action)
+{
+    const char *family = action_host_family(action);
+    if (family == NULL || text_equal(family, ACTION_ENDPOINT)) {
+        return NULL;
+    }
+    const char *labels = action + strlen(family) + 1;
+    struct policy_hosts hosts = {.port =
+                                     text_equal(family, ACTION_CONNECT) ? action_port(labels) : 0};
+    size_t length = hosts.port != 0 ? (size_t)(strrchr(labels, '.') - labels) : strlen(labels);
+    /* To a .host the loopback is only something to connect to. */
+    return policy_host_from_labels(labels, length, &hosts.host) &&
+                   (hosts.port != 0 || !hosts.host.is_loopback)
+               ? policy_hosts_text(&hosts)
+               : NULL;
+}
+
+/* The .program that names an action, or NULL. */
+static char *program_of(const char *action)
+{
+    AUTO_STRINGS struct strings labels = {0};
+    AUTO_BUFFER struct buffer program = {0};
+    strings_split(&labels, action, strlen(action), '.');
+    bool is_in_project = text_starts_with(action, "exec.workspace.");
+    buffer_append_text(&program, is_in_project ? "." : "");
+    for (size_t index = 2; index < labels.count; index++) {
+        AUTO_FREE char *name = action_label_text(labels.items[index]);
+        buffer_printf(&program, "%s%s", is_in_project ? "/" : "", name != NULL ? name : "");
+    }
+    AUTO_FREE char *named = NULL;
+    return text_is_utf8(buffer_text(&program), program.length) &&
+                   action_of_program(buffer_text(&program), &named, &(struct error){0}) == 0 &&
+                   text_equal(named, action)
+               ? buffer_steal(&program)
+               : NULL;
+}
+
+static char *narrowest_rule(const struct denial *denial)
+{
+    bool is_main = text_equal(denial->agent_kind, POLICY_MAIN_AGENT);
+    AUTO_FREE char *host = host_of(denial->name);
+    AUTO_FREE char *program = program_of(denial->name);
+    const char *const parts[][2] = {
+        {"host", host},
+        {"program", program},
+        {"action", host == NULL && program == NULL ? denial->name : NULL},
+        {"tool", denial->tool},
+        {"agent_kind", is_main ? NULL : denial->agent_kind},
+    };
+    struct buffer rule = {0};
+    buffer_append_text(&rule, ".{ ");
+    for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
+        if (parts[index][1] != NULL) {
+            buffer_printf(&rule, ".%s = ", parts[index][0]);
+            zon_append_string(&rule, parts[index][1]);
+            buffer_append_text(&rule, ", ");
+        }
+    }
+    buffer_append_text(&rule, ".decision = .allow },");
+    return buffer_steal(&rule);
+}
+
+/* The log does not give a fetch's port, so this finds one on which it is refused, if any. */
+static uint16_t find_refused_port(const struct policy *policy, const struct policy_key *key)
+{
+    static const uint16_t ports[] = {443, 80, UINT16_MAX};
+    for (size_t index = 0; index < ARRAY_LENGTH(ports); index++) {
+        if (policy_decide_on_port(policy, key, ports[index]).decision != POLICY_ALLOW) {
+            return ports[index];
+        }
+    }
+    return 0;
+}
+
+/* Whether the rule names the action as closely as narrowest_rule does. */
+static bool is_rival(const struct policy_rule *rule, const char *action)
+{
+    return text_equal(rule->action, action) ||
+           (text_starts_with(action, ACTION_FETCH ".") && rule->hosts != NULL &&
+            !rule->hosts->with_subdomains);
+}
+
+static void remedy_by_rule(const struct denial *denial, const struct policy *policy,
+                           struct remedy *remedy)
+{
+    struct policy_key key = {denial->name, denial->tool, denial->model, denial->agent_kind};
+    uint16_t port = find_refused_port(policy, &key);
+    if (port == 0) {
+        remedy->advice = xstrdup("today's policy allows it, unless a flag or a promise narrows it");
+        return;
+    }
+    size_t count = 0;
+    AUTO_FREE struct policy_answer *answers = policy_explain_on_port(policy, &key, port, &count);
+    const struct policy_answer *cap = NULL;
+    const struct policy_answer *rival = NULL;
+    for (size_t index = 0; index < count; index++) {
+        const struct policy_answer *answer = &answers[index];
+        if (!answer->counts || answer->rule->decision == POLICY_ALLOW) {
+            continue;
+        }
+        if (policy_layer_kind_caps(answer->layer->kind)) {
+            cap = cap == NULL || answer->rule->decision < cap->rule->decision ? answer : cap;
+        } else if (answer->layer->kind == POLICY_LAYER_PROJECT &&
+                   is_rival(answer->rule, denial->name)) {
+            rival = answer;
+        }
+    }
+    const struct policy_answer *named = cap != NULL ? cap : rival;
+    AUTO_FREE char *place = named != NULL ? policy_rule_place(named->layer, named->rule) : NULL;
+    const char *who =
+        policy_verdict_remedy(&(struct policy_verdict){.source = cap != NULL ? cap->layer : NULL});
+    remedy->capped = cap != NULL;
+    if (cap != NULL && cap->rule->decision == POLICY_DENY) {
+        remedy->advice = xasprintf("the ceiling forbids it (%s). %s", place, who);
+    } else if (cap != NULL) {
+        remedy->advice = xasprintf("the ceiling holds it to %s (%s). %s",
+                                   policy_decision_name(cap->rule->decision), place, who);
+    } else {
+        remedy->rule = narrowest_rule(denial);
+        remedy->advice = rival != NULL ? xasprintf("in place of the rule at %s", place) : NULL;
+    }
+}
+
+static char *advise_on_path(const char *path, const struct visible_paths *visible)
+{
+    const char *objection = visible_paths_objection(visible, path);
+    if (objection != NULL) {
+        return xasprintf("it cannot be added: %s", objection);
+    }
+    struct buffer advice = {0};
+    buffer_append_text(&advice, "if it exists and is needed, add to config.zon: .read_paths = .{ ");
+    zon_append_string(&advice, path);
+    buffer_append_text(&advice, " }");
+    return buffer_steal(&advice);
+}
+
+static void remedy_for_hidden(const struct denial *denial, const struct policy *policy,
+                              struct remedy *remedy)
+{
+    const char *path = denial->name;
+    AUTO_FREE char *citation = policy_cite_path(policy, "deny_read", path);
+    AUTO_PATH_PATTERNS struct path_patterns *allowed =
+        path_patterns_create(&policy_settings(policy)->allow_read);
+    if (citation != NULL) {
+        remedy->advice = xasprintf("hidden. %s", citation);
+        remedy->capped = policy_ceiling_hides(policy, path);
+    } else if (text_equal(denial->detail, "link") || text_equal(denial->detail, "deny_read")) {
+        remedy->advice = xstrdup("hidden as another name of a hidden file, or by an earlier rule");
+    } else if (path_patterns_match(allowed, path) != NULL) {
+        remedy->advice = xstrdup("today's .allow_read shows it");
+    } else {
+        struct buffer advice = {0};
+        buffer_printf(&advice, "%s. To show it whole, add to chock.zon: .allow_read = .{ ",
+                      text_equal(denial->detail, "stand_in") ? "shown without its credentials"
+                                                             : "hidden as a credential");
+        zon_append_string(&advice, path);
+        buffer_append_text(&advice, " }");
+        remedy->advice = buffer_steal(&advice);
+    }
+}
+
+void remedy_find(const struct denial *denial, const struct policy *policy,
+                 const struct visible_paths *visible, struct remedy *remedy)
+{
+    *remedy = (struct remedy){0};
+    switch (denial->cause) {
+    case DENIED_BY_POLICY:
+        remedy_by_rule(denial, policy, remedy);
+        break;
+    case DENIED_BY_RELAY:
+        remedy->advice = xasprintf("no rule allows this: %s", denial->detail);
+        break;
+    case DENIED_SYSTEM_CALL:
+        remedy->advice = xstrdup("no rule allows this system call");
+        break;
+    case DENIED_HIDDEN:
+        remedy_for_hidden(denial, policy, remedy);
+        break;
+    case DENIED_PATH:
+        remedy->advice = advise_on_path(denial->name, visible);
+        break;
+    }
+}
+
+void remedy_finish(struct remedy *remedy)
+{
+    free(STEAL(remedy->rule));
+    free(STEAL(remedy->advice));
+}

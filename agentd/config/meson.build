@@ -1,4 +1,0 @@
-agentd_sources += files(
-  'config.c',
-  'load.c',
-)

@@ -1,5 +1,0 @@
-agentd_sources += files(
-  'refusals.c',
-  'remedy.c',
-  'traced.c',
-)

@@ -1,0 +1,317 @@
+#include "agentd/host/fleet/fleet.h"
+
+#include "agentd/host/fleet/device_key.h"
+#include "agentd/host/fleet/fleet_internals.h"
+#include "agentd/host/fleet/release_sync.h"
+#include "agentd/host/fleet/seal_uploader.h"
+#include "agentd/state/managed.h"
+#include "agentd/state/spool.h"
+#include "agentd/state/state_lock.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/crypto/random.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { FIRST_SYNC_PATIENCE_MS = 3000, INSTANCE_BYTES = 16 };
+
+int fleet_directory(const char *given, char **directory, struct error *error)
+{
+    const char *named = given != NULL ? given : getenv("CHOCK_AGENT");
+    if (managed_is_on()) {
+        named = MANAGED_STATE;
+        if (managed_check_administrator(given, error) < 0) {
+            return -1;
+        }
+    }
+    if (given != NULL && given[0] == '\0') {
+        return error_set(error, "the state directory's name is empty");
+    }
+    if (named == NULL || named[0] == '\0') {
+        if (geteuid() != 0) {
+            return path_xdg(PATH_STATE, "chock-agentd", directory, error);
+        }
+        named = MANAGED_STATE;
+    }
+    AUTO_FREE char *current = named[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+    if (current == NULL) {
+        return error_errno(error, "cannot find the current directory");
+    }
+    *directory = path_absolute(named, current);
+    return 0;
+}
+
+static int load(struct fleet *fleet, struct error *error)
+{
+    /* First without the lock, so that nothing is created in a directory that is not enrolled. */
+    if (device_state_load(fleet->directory, &fleet->state, error) < 0) {
+        return -1;
+    }
+    fleet->lock_fd = fleet_lock_take(fleet->directory, error);
+    device_state_finish(&fleet->state);
+    if (fleet->lock_fd < 0 || device_state_load(fleet->directory, &fleet->state, error) < 0 ||
+        device_key_load(fleet->directory, &fleet->signer, error) < 0) {
+        return -1;
+    }
+    if (!public_key_equal(signer_public_key(fleet->signer), &fleet->state.enrolled.enrolment.key)) {
+        return error_set(error, "the key in %s is not the key that was enrolled", fleet->directory);
+    }
+    return 0;
+}
+
+int fleet_open(const char *directory, struct fleet **fleet, struct error *error)
+{
+    AUTO_FLEET struct fleet *opened = xmalloc(sizeof(*opened));
+    opened->directory = xstrdup(directory);
+    opened->lock_fd = -1;
+    opened->instance = random_hex(INSTANCE_BYTES);
+    opened->opened_ms = clock_monotonic_ms();
+    opened->syncer.client = http_client_create();
+    opened->shipper.client = http_client_create();
+    pthread_mutex_init(&opened->mutex, NULL);
+    pthread_cond_init(&opened->changed, NULL);
+    if (load(opened, error) < 0) {
+        return -1;
+    }
+    *fleet = STEAL(opened);
+    return 0;
+}
+
+const char *fleet_device(const struct fleet *fleet)
+{
+    return fleet->state.enrolled.enrolment.device;
+}
+
+const char *fleet_org(const struct fleet *fleet)
+{
+    return fleet->state.enrolled.enrolment.invite.org;
+}
+
+const char *fleet_owner(const struct fleet *fleet)
+{
+    return fleet->state.enrolled.enrolment.invite.owner;
+}
+
+const struct signer *fleet_signer(const struct fleet *fleet)
+{
+    return fleet->signer;
+}
+
+bool fleet_trusts_root(struct fleet *fleet, const char *digest)
+{
+    bool found = false;
+    pthread_mutex_lock(&fleet->mutex);
+    const struct tuf_roots *roots = &fleet->state.trusted.roots;
+    for (size_t index = 0; index < roots->count; index++) {
+        found = found || text_equal(roots->items[index].digest, digest);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return found;
+}
+
+bool fleet_is_managed(const struct fleet *fleet)
+{
+    return fleet->state.enrolled.enrolment.invite.managed;
+}
+
+static int start_worker(struct fleet *fleet, struct fleet_worker *worker, void *(*run)(void *),
+                        struct error *error)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    http_client_resume(worker->client);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int number = pthread_create(&worker->thread, NULL, run, fleet);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    worker->running = number == 0;
+    errno = number;
+    return number == 0 ? 0 : error_errno(error, "cannot start a thread");
+}
+
+int fleet_start(struct fleet *fleet, const char *doctor, void (*report)(const char *line),
+                struct error *error)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    fleet->report = report;
+    free(fleet->doctor);
+    fleet->doctor = xstrdup(doctor);
+    fleet->stopping = false;
+    fleet->first_sync_pending = true;
+    fleet->state.progress.release = fleet->state.trusted.release.targets.version;
+    fleet_publish_progress(fleet);
+    pthread_mutex_unlock(&fleet->mutex);
+    if (start_worker(fleet, &fleet->syncer, sync_thread, error) < 0 ||
+        start_worker(fleet, &fleet->shipper, seal_uploader_thread, error) < 0) {
+        fleet_stop(fleet);
+        return -1;
+    }
+    return 0;
+}
+
+static void stop_worker(struct fleet_worker *worker)
+{
+    if (worker->running) {
+        http_client_cancel(worker->client);
+        pthread_join(worker->thread, NULL);
+        worker->running = false;
+    }
+}
+
+void fleet_stop(struct fleet *fleet)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    fleet->stopping = true;
+    fleet->first_sync_pending = false;
+    pthread_cond_broadcast(&fleet->changed);
+    pthread_mutex_unlock(&fleet->mutex);
+    stop_worker(&fleet->syncer);
+    stop_worker(&fleet->shipper);
+}
+
+void fleet_close(struct fleet **fleet)
+{
+    struct fleet *closing = STEAL(*fleet);
+    if (closing == NULL) {
+        return;
+    }
+    fleet_stop(closing);
+    http_client_release(&closing->syncer.client);
+    http_client_release(&closing->shipper.client);
+    device_state_finish(&closing->state);
+    signer_release(&closing->signer);
+    pthread_cond_destroy(&closing->changed);
+    pthread_mutex_destroy(&closing->mutex);
+    fd_close(&closing->lock_fd);
+    free(closing->watches);
+    free(closing->doctor);
+    free(closing->instance);
+    free(closing->directory);
+    free(closing);
+}
+
+static void copy_ceilings(const struct device_state *state, struct fleet_ceilings *ceilings)
+{
+    const struct tuf_release *release = &state->trusted.release;
+    *ceilings = (struct fleet_ceilings){.release = release->targets.version,
+                                        .revoked = state->progress.revoked};
+    for (size_t index = 0; index < release->ceilings.count; index++) {
+        struct fleet_ceiling *copy = ARRAY_PUSH(ceilings->items, ceilings->count);
+        copy->name = xstrdup(release->ceilings.items[index].name);
+        copy->text = xstrdup(release->ceilings.items[index].text);
+    }
+    device_state_warnings(state, clock_now_ms(), &ceilings->warnings);
+}
+
+int fleet_ceilings(struct fleet *fleet, struct fleet_ceilings *ceilings, struct error *error)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + FIRST_SYNC_PATIENCE_MS;
+    struct error early = {0};
+    pthread_mutex_lock(&fleet->mutex);
+    while (fleet->first_sync_pending &&
+           device_state_check(&fleet->state, clock_now_ms(), &early) < 0 &&
+           fleet_wait(fleet, deadline_ms)) {
+    }
+    int result = device_state_check(&fleet->state, clock_now_ms(), error);
+    if (result == 0) {
+        copy_ceilings(&fleet->state, ceilings);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return result;
+}
+
+void fleet_current(struct fleet *fleet, struct fleet_ceilings *ceilings)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    copy_ceilings(&fleet->state, ceilings);
+    pthread_mutex_unlock(&fleet->mutex);
+}
+
+int fleet_watch(struct fleet *fleet, struct error *error)
+{
+    int watch = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (watch < 0) {
+        return error_errno(error, "cannot watch for new ceilings");
+    }
+    pthread_mutex_lock(&fleet->mutex);
+    *ARRAY_PUSH(fleet->watches, fleet->watch_count) = watch;
+    pthread_mutex_unlock(&fleet->mutex);
+    return watch;
+}
+
+void fleet_unwatch(struct fleet *fleet, int watch)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    for (size_t index = 0; index < fleet->watch_count; index++) {
+        if (fleet->watches[index] == watch) {
+            fleet->watches[index] = fleet->watches[--fleet->watch_count];
+            close(watch);
+        }
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+}
+
+int fleet_import(struct fleet *fleet, const cJSON *files, int64_t *release, struct error *error)
+{
+    AUTO_JSON cJSON *offer = json_object();
+    json_set(offer, "files", json_copy(files));
+    pthread_mutex_lock(&fleet->mutex);
+    const struct device_state *state = &fleet->state;
+    json_set_strings(offer, "groups",
+                     state->trusted.release.targets.version != 0
+                         ? &state->trusted.groups
+                         : &state->enrolled.enrolment.invite.groups);
+    int result = sync_take_offer(fleet, offer, error);
+    if (result == 0) {
+        *release = state->progress.release;
+        fleet_publish_progress(fleet);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return result;
+}
+
+void fleet_ceilings_finish(struct fleet_ceilings *ceilings)
+{
+    for (size_t index = 0; index < ceilings->count; index++) {
+        free(ceilings->items[index].name);
+        free(ceilings->items[index].text);
+    }
+    free(ceilings->items);
+    strings_finish(&ceilings->warnings);
+    *ceilings = (struct fleet_ceilings){0};
+}
+
+int fleet_spool(struct fleet *fleet, const char *envelope, size_t length, struct error *error)
+{
+    pthread_mutex_lock(&fleet->mutex);
+    const struct policy_settings *settings = device_state_settings(&fleet->state);
+    int result = 0;
+    if (settings == NULL || settings->ship != POLICY_SHIP_NONE) {
+        result = spool_add(fleet->directory, envelope, length, error);
+        fleet->shipping_wanted = true;
+        pthread_cond_broadcast(&fleet->changed);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+    return result;
+}
+
+void fleet_spool_head(struct fleet *fleet, const char *envelope, size_t length)
+{
+    struct error error = {0};
+    pthread_mutex_lock(&fleet->mutex);
+    const struct policy_settings *settings = device_state_settings(&fleet->state);
+    if (settings == NULL || settings->ship != POLICY_SHIP_NONE) {
+        if (spool_add_head(fleet->directory, envelope, length, &error) < 0) {
+            fleet_report(fleet, "cannot queue a session's head: %s", error.message);
+        }
+        fleet->shipping_wanted = true;
+        pthread_cond_broadcast(&fleet->changed);
+    }
+    pthread_mutex_unlock(&fleet->mutex);
+}

@@ -1,0 +1,61 @@
+#include "agentd/host/main/import.h"
+
+#include "agentd/host/fleet/fleet.h"
+#include "agentd/host/fleet/mirror.h"
+#include "agentd/state/host_client.h"
+#include "agentd/state/managed.h"
+#include "common/cli/output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+static int import_directly(const struct host_place *place, const cJSON *files, int64_t *release,
+                           struct error *error)
+{
+    struct managed_account account = {0};
+    AUTO_FLEET struct fleet *fleet = NULL;
+    if (place->managed && (managed_find_account(&account, error) < 0 ||
+                           managed_become(account, NULL, 0, error) < 0)) {
+        return -1;
+    }
+    return fleet_open(place->directory, &fleet, error) < 0
+               ? -1
+               : fleet_import(fleet, files, release, error);
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    AUTO_HOST_PLACE struct host_place place = {.has_agent = true, .managed = managed_is_on()};
+    AUTO_JSON cJSON *files = NULL;
+    if (fleet_directory(cli_value(call, "state"), &place.directory, error) < 0 ||
+        mirror_read(call->arguments.items[0], &files, error) < 0) {
+        return -1;
+    }
+    int64_t release = 0;
+    int result = host_import(&place, files, &release, error);
+    if (result < 0 && error->number == ECONNREFUSED) {
+        error_clear(error);
+        result = import_directly(&place, files, &release, error);
+    }
+    if (result < 0) {
+        return error_wrap(error, "cannot import %s", call->arguments.items[0]);
+    }
+    output_line("Release %" PRId64 " is in force.", release);
+    return 0;
+}
+
+const struct cli_command import_command = {
+    .name = "import",
+    .arguments = "DIR",
+    .summary = "take the release in a directory that 'chockctl mirror' wrote",
+    .details = "It is verified like one from the server, and counts as a sync. The agent may be\n"
+               "running. On a managed machine only root may import.",
+    .options =
+        (const struct cli_option[]){
+            {.name = "state", .value = "DIR", .help = "the state directory that was enrolled"},
+            {0},
+        },
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
+};

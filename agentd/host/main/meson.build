@@ -1,0 +1,7 @@
+sources = files(
+  'client_requests.c',
+  'import.c',
+  'local_host.c',
+  'serve.c',
+  'workers.c',
+)

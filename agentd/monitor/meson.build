@@ -1,0 +1,5 @@
+sources = files(
+  'launch.c',
+  'monitor.c',
+  'service_manager.c',
+)

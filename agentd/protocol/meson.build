@@ -1,0 +1,5 @@
+sources = files(
+  'commit_message.c',
+  'recorder_link.c',
+  'session_info.c',
+)

@@ -1,3 +1,0 @@
-agentd_sources += files(
-  'secrets.c',
-)

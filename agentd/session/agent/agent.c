@@ -1,0 +1,126 @@
+#include "agentd/session/agent/agent.h"
+
+#include "agentd/session/agent/reviewer.h"
+
+#include <stdlib.h>
+
+enum { LEAST_OUTPUT = 4 << 10, MOST_OUTPUT = 40 << 10 };
+
+static void show_decision(void *context, const cJSON *decision)
+{
+    agent_emit(context, decision);
+}
+
+static cJSON *review(void *context, const cJSON *question)
+{
+    return reviewer_judge(context, question);
+}
+
+int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error)
+{
+    agent->model = (struct model){.session = agent->session, .budget = &agent->budget};
+    agent->reviewer = agent->model;
+    agent->model.agent_kind = agent->kind;
+    agent->reviewer.agent_kind = REVIEWER_KIND;
+    if (model_open(&agent->model, provider, model, error) < 0) {
+        return -1;
+    }
+    /* At three or four bytes a token, one result takes no more than a sixth of the context. */
+    int64_t limit = agent->model.facts->context_tokens / 2;
+    limit = limit < MOST_OUTPUT ? limit : MOST_OUTPUT;
+    agent->output_limit = (size_t)(limit > LEAST_OUTPUT ? limit : LEAST_OUTPUT);
+    gate_set_agent(agent->session->gate, &(struct gate_agent){review, show_decision, agent});
+    return 0;
+}
+
+int agent_connect(struct agent *agent, struct error *error)
+{
+    return agent_network_open(&agent->network, agent->session, agent->parent == NULL,
+                              agent->model.facts->model, agent->kind, error);
+}
+
+void agent_disconnect(struct agent *agent)
+{
+    for (size_t index = 0; index < agent->background_count; index++) {
+        job_release(&agent->background[index]);
+    }
+    agent_network_close(&agent->network);
+}
+
+void agent_remember_task(struct agent *agent, const char *task)
+{
+    buffer_printf(&agent->tasks, "%s%s", agent->tasks.length > 0 ? "\n\nAnd then:\n\n" : "", task);
+}
+
+int agent_take_task(struct agent *agent, const char *task, struct error *error)
+{
+    AUTO_JSON cJSON *event = message_body("task");
+    json_set_integer(event, "turn", agent->turn + 1);
+    json_set_string(event, "text", task);
+    agent_remember_task(agent, task);
+    return recorder_link_append(agent->session->link, event, error);
+}
+
+void agent_emit(const struct agent *agent, const cJSON *event)
+{
+    struct error the_listener_will_notice = {0};
+    AUTO_JSON cJSON *message = message_body("event");
+    cJSON *sent = json_set(message, "event", json_copy(event));
+    json_set_string(sent, "session", agent->session->info->session);
+    json_set_integer(sent, "depth", agent->depth);
+    client_link_send(agent->session->clients, message, NULL, 0, &the_listener_will_notice);
+}
+
+int agent_record(const struct agent *agent, cJSON *event, struct error *error)
+{
+    json_set_integer(event, "turn", agent->turn);
+    return recorder_link_append(agent->session->link, event, error);
+}
+
+int agent_record_messages(struct agent *agent, struct error *error)
+{
+    const cJSON *next = agent->last_recorded != NULL ? agent->last_recorded->next
+                                                     : agent->conversation.messages->child;
+    for (; next != NULL; next = next->next) {
+        AUTO_JSON cJSON *event = message_body("message");
+        json_set(event, "message", json_copy(next));
+        if (agent_record(agent, event, error) < 0) {
+            return -1;
+        }
+        agent->last_recorded = next;
+    }
+    return 0;
+}
+
+void agent_mark_recorded(struct agent *agent)
+{
+    const cJSON *message = NULL;
+    agent->last_recorded = NULL;
+    JSON_EACH (message, agent->conversation.messages) {
+        agent->last_recorded = message;
+    }
+}
+
+struct job_request agent_job_request(const struct agent *agent, const char *tool)
+{
+    return (struct job_request){
+        .session = agent->session,
+        .tool = tool,
+        .model = agent->model.facts->model,
+        .agent_kind = agent->kind,
+        .network = agent->network.relayed,
+        .output_limit = agent->output_limit,
+    };
+}
+
+void agent_finish(struct agent *agent)
+{
+    agent_disconnect(agent);
+    gate_set_agent(agent->session->gate, NULL);
+    model_finish(&agent->model);
+    model_finish(&agent->reviewer);
+    buffer_finish(&agent->tasks);
+    conversation_finish(&agent->conversation);
+    free(STEAL(agent->background));
+    free(STEAL(agent->answer));
+}

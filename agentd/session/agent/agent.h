@@ -1,0 +1,68 @@
+/* One agent: the session's first, or a subagent. It works on one thread. */
+#pragma once
+
+#include "agentd/session/agent/agent_sandbox.h"
+#include "agentd/session/agent/job.h"
+#include "agentd/session/agent/model.h"
+#include "agentd/session/agent/network.h"
+
+struct agent {
+    /* Given. A subagent's `session` shares its parent's sandbox, with its own log and gate. */
+    struct session *session;
+    struct agent_sandbox *sandbox;
+    struct agent *parent;
+    const char *kind;
+    int depth;
+    int64_t max_turns;
+    struct budget budget;
+
+    /* From agent_init. */
+    struct model model;
+    struct model reviewer; /* Opened by the first review. */
+    size_t output_limit;   /* Of one tool's result. */
+
+    struct buffer tasks; /* All that it was asked, in resumed sessions too. */
+    struct agent_network network;
+    struct conversation conversation;
+    const cJSON *last_recorded; /* Of its messages. */
+    int64_t turn;               /* The last one taken. It counts on across resumed sessions. */
+    int64_t turns_taken;        /* In this session. */
+    char *answer;               /* The last text that the model wrote. */
+    size_t promise_count;
+    int64_t subagent_count;
+    struct job **background; /* A job's number is its index plus one. NULL once it is read out. */
+    size_t background_count;
+    struct error fault; /* Set by a tool after which the agent cannot go on. */
+};
+
+/* Opens the model, and records nothing. Either name may be NULL for the user's default. */
+int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error);
+
+/* Needs the stage. Gives the agent its network. */
+int agent_connect(struct agent *agent, struct error *error);
+
+/* Ends its background commands and its network. Call it before the stage closes. */
+void agent_disconnect(struct agent *agent);
+
+/* Adds to `tasks`. Call it while the agent has no network, since a review reads them. */
+void agent_remember_task(struct agent *agent, const char *task);
+
+/* Remembers a new task, and records it. */
+int agent_take_task(struct agent *agent, const char *task, struct error *error);
+
+/* Sends an event to the front end, adding which agent it is about. docs/agent.md lists them. */
+void agent_emit(const struct agent *agent, const cJSON *event);
+
+/* Records an event, adding the turn that it belongs to. */
+int agent_record(const struct agent *agent, cJSON *event, struct error *error);
+
+/* Records the messages that the conversation has gained. */
+int agent_record_messages(struct agent *agent, struct error *error);
+
+/* Says that the log already has every message of the conversation. */
+void agent_mark_recorded(struct agent *agent);
+
+/* The parts of a job that are the same for every call of this agent. */
+struct job_request agent_job_request(const struct agent *agent, const char *tool);
+
+void agent_finish(struct agent *agent);

@@ -1,0 +1,18 @@
+#include "agentd/session/agent/agent_sandbox.h"
+
+#include "agentd/session/core/confine.h"
+
+int agent_sandbox_open(struct agent_sandbox *sandbox, struct error *error)
+{
+    strings_finish(&sandbox->session->environment);
+    if (session_open_sandbox(sandbox->session, error) < 0) {
+        return -1;
+    }
+    return mcp_start(sandbox->session, &sandbox->mcp, error);
+}
+
+void agent_sandbox_close(struct agent_sandbox *sandbox)
+{
+    mcp_stop(&sandbox->mcp);
+    sandbox_release(&sandbox->session->sandbox);
+}

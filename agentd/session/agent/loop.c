@@ -1,0 +1,129 @@
+#include "agentd/session/agent/loop.h"
+
+#include "agentd/session/agent/compact.h"
+#include "agentd/session/agent/tool_call.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+const struct ending loop_finished = {"finished", 0};
+const struct ending loop_failed = {"failed", 2};
+const struct ending loop_refused = {"refused", 3};
+static const struct ending interrupted = {"interrupted", 3};
+static const struct ending turn_limit = {"turn_limit", 4};
+static const struct ending over_budget = {"budget", 7};
+
+struct ending loop_ending_of(const struct agent *agent, const struct error *error)
+{
+    if (client_link_is_cancelled(agent->session->clients)) {
+        return client_link_is_stopped(agent->session->clients) ? loop_refused : interrupted;
+    }
+    if (gate_refused(error)) {
+        return loop_refused;
+    }
+    return error->number == EDQUOT ? over_budget : loop_failed;
+}
+
+static void show_piece(void *context, const char *piece, const char *why)
+{
+    AUTO_JSON cJSON *event = message_body(piece != NULL ? "text" : "retry");
+    json_set_string(event, piece != NULL ? "text" : "reason", piece != NULL ? piece : why);
+    agent_emit(context, event);
+}
+
+static void show_turn(const struct agent *agent, const struct reply *reply)
+{
+    const struct provider_facts *facts = agent->model.facts;
+    AUTO_JSON cJSON *event = message_body("turn");
+    json_set_integer(event, "turn", agent->turn);
+    json_set_integer(event, "calls", (int64_t)reply->call_count);
+    json_set_integer(event, "input_tokens", reply->usage.input);
+    json_set_integer(event, "output_tokens", reply->usage.output);
+    json_set_integer(event, "cache_read_tokens", reply->usage.cache_read);
+    json_set_integer(event, "cache_write_tokens", reply->usage.cache_write);
+    json_set(event, "total_cost", NULL);
+    if (facts->priced) {
+        json_set_number(event, "total_cost", budget_total(&agent->budget));
+    }
+    json_set_string(event, "currency", facts->currency);
+    agent_emit(agent, event);
+}
+
+static int ask_model(struct agent *agent, struct reply *reply, struct error *error)
+{
+    if (compact_is_due(agent) && compact_conversation(agent, false, error) < 0) {
+        return -1;
+    }
+    if (model_ask(&agent->model, &agent->conversation, show_piece, agent, reply, error) == 0) {
+        return 0;
+    }
+    if (error->number != EMSGSIZE || conversation_length(&agent->conversation) < 2) {
+        return -1;
+    }
+    error_clear(error);
+    return compact_conversation(agent, true, error) < 0
+               ? -1
+               : model_ask(&agent->model, &agent->conversation, show_piece, agent, reply, error);
+}
+
+/* `opening`, if any, is what the user says first. */
+static int take_turn(struct agent *agent, const char *opening, struct reply *reply,
+                     struct error *error)
+{
+    agent->turn++;
+    if (opening != NULL) {
+        conversation_add_user(&agent->conversation, opening);
+    }
+    if (agent_record_messages(agent, error) < 0 || ask_model(agent, reply, error) < 0) {
+        return -1;
+    }
+    agent->turns_taken++;
+    if (reply->text[0] != '\0') {
+        free(agent->answer);
+        agent->answer = xstrdup(reply->text);
+    }
+    conversation_add_reply(&agent->conversation, reply);
+    show_turn(agent, reply);
+    int result = agent_record_messages(agent, error);
+    for (size_t index = 0; result == 0 && index < reply->call_count; index++) {
+        result = tool_call_on_call(agent, &reply->calls[index], error);
+    }
+    if (result == 0 && agent->parent == NULL) {
+        checkpoints_take(&agent->sandbox->checkpoints, agent->turn);
+    }
+    return result;
+}
+
+struct ending loop_run(struct agent *agent, const char *opening, struct error *error)
+{
+    for (int64_t taken = 0; !client_link_is_cancelled(agent->session->clients); taken++) {
+        AUTO_REPLY struct reply reply = {0};
+        if (taken == agent->max_turns) {
+            error_set(error, "the limit of %" PRId64 " turn%s was reached", agent->max_turns,
+                      agent->max_turns > 1 ? "s" : "");
+            if (agent->parent == NULL) {
+                error_advise(error, "Go on with --continue, or raise --max-turns");
+            }
+            return turn_limit;
+        }
+        if (take_turn(agent, opening, &reply, error) < 0) {
+            if (!client_link_is_cancelled(agent->session->clients)) {
+                return loop_ending_of(agent, error);
+            }
+            break;
+        }
+        if (reply.stop == REPLY_REFUSED) {
+            error_set(error, "the model refused to go on");
+            return loop_refused;
+        }
+        if (reply.stop == REPLY_FINISHED && reply.call_count == 0) {
+            return loop_finished;
+        }
+        opening = reply.stop == REPLY_CUT && reply.call_count == 0
+                      ? "Your reply was cut off at the output limit. Go on from there."
+                      : NULL;
+    }
+    error_set(error, "the session was interrupted");
+    return loop_ending_of(agent, error);
+}

@@ -1,0 +1,18 @@
+/* An agent's network. The relay cannot tell callers apart, so no two agents share one. */
+#pragma once
+
+#include "agentd/session/net/relay.h"
+
+struct agent_network {
+    int relayed; /* For struct sandbox_command. The first agent has the sandbox's own, which is 0.
+                  */
+    int background; /* The same, unless .policy.net.background keeps the relay from those calls. */
+    struct relay *relay;
+};
+
+/* Needs the sandbox. `session` is the agent's own. It borrows the two names. */
+int agent_network_open(struct agent_network *network, struct session *session, bool is_first,
+                       const char *model, const char *agent_kind, struct error *error);
+
+/* Refuses any open question about a connection. It may be closed already. */
+void agent_network_close(struct agent_network *network);

@@ -1,0 +1,249 @@
+#include "agentd/session/agent/run.h"
+
+#include "agentd/session/agent/loop.h"
+#include "agentd/session/agent/resume.h"
+#include "agentd/session/agent/system_prompt.h"
+#include "agentd/session/agent/user_tools.h"
+#include "agentd/session/mcp/hooks.h"
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STATUS_NOT_STARTED = 1, TITLE_BYTES = 60 };
+
+struct run {
+    struct agent_sandbox sandbox;
+    struct agent agent;
+    struct resume resume;
+    char *task;
+    bool resumes;
+    struct buffer opening; /* The task, and whatever the model must know besides. */
+};
+
+static void run_finish(struct run *run)
+{
+    agent_disconnect(&run->agent);
+    agent_sandbox_close(&run->sandbox);
+    checkpoints_finish(&run->sandbox.checkpoints);
+    agent_finish(&run->agent);
+    resume_finish(&run->resume);
+    buffer_finish(&run->opening);
+    free(run->task);
+}
+
+/* A resumed session keeps its model, unless the user names another. */
+static int open_agent(struct run *run, struct error *error)
+{
+    const struct session *session = run->sandbox.session;
+    const char *provider = json_string(session->request, "provider");
+    const char *model = json_string(session->request, "model");
+    if (run->resumes && resume_plan(session, &run->resume, error) < 0) {
+        return -1;
+    }
+    if (provider == NULL) {
+        provider = run->resume.history.provider;
+        model = model != NULL ? model : run->resume.history.model;
+    }
+    return agent_init(&run->agent, provider, model, error);
+}
+
+/* Listings show "argv". The whole task is in the "task" event. */
+static cJSON *start_event(const struct run *run)
+{
+    const char *task = run->task;
+    size_t length = strcspn(task, "\n");
+    length = length < TITLE_BYTES ? length : TITLE_BYTES;
+    while (length > 0 && !text_is_utf8(task, length)) {
+        length--;
+    }
+    AUTO_STRINGS struct strings argv = {0};
+    strings_add(&argv, "run");
+    strings_addf(&argv, "%.*s", (int)length, task);
+    cJSON *start = session_start_event(run->sandbox.session);
+    json_set_strings(start, "argv", &argv);
+    if (task[length] != '\0') {
+        json_set_bool(start, "argv_cut", true);
+    }
+    if (run->resumes) {
+        resume_name_parent(&run->resume, start);
+    }
+    return start;
+}
+
+static void announce(const struct agent *agent)
+{
+    const struct policy *policy = agent->session->loaded.policy;
+    const struct policy_layer *project = policy_find_layer(policy, POLICY_LAYER_PROJECT);
+    const struct provider_facts *facts = agent->model.facts;
+    AUTO_JSON cJSON *event = message_body("start");
+    json_set_string(event, "provider", facts->name);
+    json_set_string(event, "model", facts->model);
+    json_set(event, "budget", NULL);
+    if (agent->budget.limit > 0) {
+        json_set_number(event, "budget", agent->budget.limit);
+    }
+    json_set_string(event, "currency", facts->currency);
+    agent_emit(agent, event);
+    if (project != NULL && project->settings.budget.max_cost > agent->budget.limit) {
+        client_link_note(agent->session->clients, NOTE_PLAIN,
+                         "a ceiling holds the budget to %g %s, from %g", agent->budget.limit,
+                         facts->currency, project->settings.budget.max_cost);
+    }
+}
+
+/* Returns 1 if a hook refused. */
+static int run_hooks(struct run *run, enum policy_hook_event event, struct error *error)
+{
+    AUTO_HOOK_VERDICT struct hook_verdict verdict = {0};
+    struct hook_trigger trigger = {.event = event, .model = run->agent.model.facts->model};
+    if (hooks_run(run->sandbox.session, &trigger, &verdict, error) < 0) {
+        return -1;
+    }
+    if (verdict.note != NULL && event == POLICY_HOOK_SESSION_START) {
+        buffer_printf(&run->opening, "\n\n%s", verdict.note);
+    } else if (verdict.note != NULL) {
+        client_link_note(run->sandbox.session->clients, NOTE_PLAIN, "%s", verdict.note);
+    }
+    if (verdict.refusal != NULL) {
+        error_set(error, "%s", verdict.refusal);
+    }
+    return verdict.refusal != NULL;
+}
+
+static int set_up(struct run *run, struct error *error)
+{
+    struct agent *agent = &run->agent;
+    const char *notice = NULL;
+    announce(agent);
+    if ((run->resumes && resume_agent(&run->resume, agent, error) < 0) ||
+        agent_take_task(agent, run->task, error) < 0 || model_permit(&agent->model, error) < 0) {
+        return -1;
+    }
+    int opened = run->resumes ? resume_workspace(&run->resume, agent, &notice, error)
+                              : session_open_workspace(agent->session, error);
+    resume_finish(&run->resume);
+    if (opened < 0 || agent_sandbox_open(&run->sandbox, error) < 0 ||
+        agent_connect(agent, error) < 0) {
+        return -1;
+    }
+    buffer_printf(&run->opening, "%s%s%s", notice != NULL ? notice : "",
+                  notice != NULL ? "\n\n" : "", run->task);
+    return system_prompt_give(agent, error);
+}
+
+static struct ending work(struct run *run, struct error *error)
+{
+    if (set_up(run, error) < 0) {
+        struct ending ending = loop_ending_of(&run->agent, error);
+        return ending.status == loop_failed.status
+                   ? (struct ending){ending.outcome, STATUS_NOT_STARTED}
+                   : ending;
+    }
+    int hooks = run_hooks(run, POLICY_HOOK_SESSION_START, error);
+    if (hooks == 0) {
+        struct ending ending = loop_run(&run->agent, buffer_text(&run->opening), error);
+        agent_disconnect(&run->agent);
+        if (ending.status != 0) {
+            if (!client_link_is_cancelled(run->sandbox.session->clients) &&
+                !error_is_set(&run->agent.fault)) {
+                run_hooks(run, POLICY_HOOK_SESSION_END, &(struct error){0});
+            }
+            return ending;
+        }
+        hooks = run_hooks(run, POLICY_HOOK_SESSION_END, error);
+    }
+    if (hooks < 0) {
+        return loop_ending_of(&run->agent, error);
+    }
+    return hooks > 0 ? loop_refused : loop_finished;
+}
+
+static void tell_kept(const struct session *session)
+{
+    const char *id = session->info->session;
+    AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
+    if (workspace_find_changes(session->workspace, &changes, &(struct error){0}) == 0 &&
+        changes.files.count == 0 && !changes.refs) {
+        return;
+    }
+    if (json_is_true(session->request, "full_screen")) {
+        client_link_note(session->clients, NOTE_PLAIN,
+                         "the work is kept. Go on with a follow-up, or land it with /apply");
+    } else {
+        client_link_note(
+            session->clients, NOTE_PLAIN,
+            "the work is kept. Go on with 'chock run --session %s', read it with 'chock "
+            "diff %s', or land it with 'chock apply %s'",
+            id, id, id);
+    }
+}
+
+/* Unfinished work is never offered, and work that has had its answer is not offered twice. */
+static int conclude(struct run *run, bool finished, struct error *error)
+{
+    const struct session *session = run->sandbox.session;
+    if (session->workspace == NULL) {
+        return 0;
+    }
+    user_tools_quiesce(&run->agent);
+    if (!finished || checkpoint_equal(&run->sandbox.offered, &run->sandbox.checkpoints.last)) {
+        tell_kept(session);
+        return 0;
+    }
+    enum apply_result result = APPLY_NOTHING;
+    int offered = user_tools_offer_work(&run->agent, NULL, &result, error);
+    if (offered == 0 && result == APPLY_REFUSED) {
+        AUTO_FREE char *reason = text_safe(error->message);
+        client_link_note(session->clients, NOTE_PLAIN, "not applied: %s", reason);
+        error_clear(error);
+    }
+    if (offered < 0 || result == APPLY_REFUSED) {
+        tell_kept(session);
+    }
+    return offered;
+}
+
+static void report(const struct agent *agent, struct ending ending)
+{
+    AUTO_JSON cJSON *event = message_body("end");
+    json_set_string(event, "outcome", ending.outcome);
+    json_set_string(event, "text", agent->answer);
+    json_set_integer(event, "turns", agent->turns_taken);
+    json_set(event, "cost", NULL);
+    if (agent->model.facts->priced) {
+        json_set_number(event, "cost", agent->budget.spent);
+    }
+    agent_emit(agent, event);
+}
+
+int agent_run(struct session *session, struct error *error)
+{
+    CLEANUP(run_finish)
+    struct run run = {
+        .sandbox = {.session = session, .checkpoints.session = session},
+        .agent = {.session = session,
+                  .sandbox = &run.sandbox,
+                  .kind = POLICY_MAIN_AGENT,
+                  .budget.limit = policy_settings(session->loaded.policy)->budget.max_cost},
+        .resumes = json_string(session->request, "resume") != NULL,
+    };
+    const char *task = NULL;
+    if (json_need_string(session->request, "task", &task, error) < 0 ||
+        json_need_integer(session->request, "max_turns", &run.agent.max_turns, error) < 0 ||
+        open_agent(&run, error) < 0) {
+        return -1;
+    }
+    run.task = xstrdup(task[0] == '\0' && run.resumes ? resume_task(&run.resume) : task);
+    AUTO_JSON cJSON *start = start_event(&run);
+    if (session_begin(session, start, error) < 0) {
+        return -1;
+    }
+    struct ending ending = work(&run, error);
+    if (conclude(&run, ending.status == 0, error) < 0 || client_link_is_stopped(session->clients)) {
+        ending = loop_ending_of(&run.agent, error);
+    }
+    session->outcome = ending.outcome;
+    report(&run.agent, ending);
+    return ending.status;
+}

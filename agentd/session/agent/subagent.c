@@ -1,0 +1,131 @@
+#include "agentd/session/agent/subagent.h"
+
+#include "agentd/session/agent/excerpt.h"
+#include "agentd/session/agent/loop.h"
+#include "agentd/session/agent/reviewer.h"
+#include "agentd/session/agent/system_prompt.h"
+#include "common/base/text.h"
+#include "common/policy/citation.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define DEFAULT_KIND "subagent"
+
+enum { LONGEST_KIND = 64, DEEPEST = 32 };
+
+struct subagent {
+    struct session session; /* It owns only the link and the gate. */
+    struct agent agent;
+    const char *task;
+};
+
+static int check_allowed(const struct agent *parent, const char *kind, struct error *error)
+{
+    AUTO_POLICY struct policy *policy = gate_copy_policy(parent->session->gate);
+    const struct policy_settings *settings = policy_settings(policy);
+    size_t plain = strspn(kind, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+    if (policy_project_agent(policy_project(policy), kind) == NULL &&
+        (kind[plain] != '\0' || plain > LONGEST_KIND)) {
+        return error_set(error, "a kind has up to 64 letters, digits, hyphens and underscores");
+    }
+    if (text_equal(kind, POLICY_MAIN_AGENT) || text_equal(kind, REVIEWER_KIND)) {
+        return error_set(error, "the kind %s is reserved; choose another", kind);
+    }
+    int64_t deepest = settings->max_depth < DEEPEST ? settings->max_depth : DEEPEST;
+    if (parent->depth >= deepest) {
+        error_set(error, "subagents may go %" PRId64 " deep", deepest);
+        return settings->max_depth > DEEPEST
+                   ? -1
+                   : policy_blame_setting(policy, "subagents.max_depth", (double)deepest, error);
+    }
+    if (parent->subagent_count >= settings->max_width) {
+        error_set(error, "an agent may start %" PRId64 " subagents", settings->max_width);
+        return policy_blame_setting(policy, "subagents.max_width", (double)settings->max_width,
+                                    error);
+    }
+    return 0;
+}
+
+static int open_log(struct subagent *child, struct error *error)
+{
+    struct session *session = &child->session;
+    AUTO_JSON cJSON *start = session_start_event(session);
+    json_set_string(start, "kind", "subagent");
+    json_set_string(start, "agent_kind", child->agent.kind);
+    if (recorder_link_open_child(session->link, start, &session->link, error) < 0) {
+        return -1;
+    }
+    session->info = recorder_link_welcome(session->link);
+    session->gate = gate_create_child(session->gate, child->agent.parent->kind, session->link);
+    session->layers_recorded = false;
+    return 0;
+}
+
+static int prepare(struct subagent *child, struct error *error)
+{
+    struct agent *agent = &child->agent;
+    const struct provider_facts *facts = agent->parent->model.facts;
+    AUTO_POLICY struct policy *policy = gate_copy_policy(child->session.gate);
+    AUTO_JSON cJSON *event = message_body("policy");
+    json_set(event, "layers", policy_layers_json(policy));
+    json_set_strings(event, "flags", &child->session.options.rules);
+    if (recorder_link_append(child->session.link, event, error) < 0 ||
+        agent_take_task(agent, child->task, error) < 0 ||
+        agent_init(agent, facts->name, facts->model, error) < 0 ||
+        agent_connect(agent, error) < 0) {
+        return -1;
+    }
+    return system_prompt_give(agent, error);
+}
+
+static int close_log(struct subagent *child, struct ending ending, const struct error *failure,
+                     struct error *error)
+{
+    agent_finish(&child->agent);
+    gate_destroy(child->session.gate);
+    AUTO_JSON cJSON *end = message_body("session.end");
+    json_set_string(end, "outcome", ending.outcome);
+    json_set_integer(end, "status", ending.status);
+    if (error_is_set(failure)) {
+        json_set_string(end, "error", failure->message);
+    }
+    int result = recorder_link_seal(child->session.link, end, error);
+    recorder_link_destroy(child->session.link);
+    return result;
+}
+
+int subagent_spawn(struct tool_use *use, struct error *error)
+{
+    struct agent *parent = use->agent;
+    const char *kind = json_string_or(use->arguments, "kind", "");
+    struct subagent child = {
+        .session = *parent->session,
+        .task = json_string(use->arguments, "task"),
+        .agent = {.session = &child.session,
+                  .sandbox = parent->sandbox,
+                  .parent = parent,
+                  .kind = kind[0] != '\0' ? kind : DEFAULT_KIND,
+                  .depth = parent->depth + 1,
+                  .max_turns = parent->max_turns},
+    };
+    if (child.task[0] == '\0') {
+        return error_set(error, "the task is empty");
+    }
+    if (permit_check(use->permit, "call.spawn_agent", error) < 0 ||
+        check_allowed(parent, child.agent.kind, error) < 0 || open_log(&child, error) < 0) {
+        return -1;
+    }
+    parent->subagent_count++;
+    budget_init_slice(&child.agent.budget, &parent->budget);
+    struct error failure = {0};
+    struct ending ending = prepare(&child, &failure) < 0
+                               ? loop_ending_of(&child.agent, &failure)
+                               : loop_run(&child.agent, child.task, &failure);
+    excerpt_of(child.agent.answer != NULL ? child.agent.answer : "[the subagent said nothing]",
+               parent->output_limit, &use->result);
+    if (close_log(&child, ending, &failure, error) < 0) {
+        return -1;
+    }
+    return ending.status == 0 ? 0 : error_set(error, "The subagent stopped: %s", failure.message);
+}

@@ -1,0 +1,22 @@
+/*
+ * What follows a yes: the log is written and synced, the real project is changed, and the user is
+ * told how to undo it.
+ */
+#pragma once
+
+#include "agentd/session/apply/replay.h"
+#include "agentd/session/core/session.h"
+
+struct delivery {
+    struct session *session;
+    const struct work *work;
+    const struct replay *replay;
+    const struct permit *permit; /* For workspace.apply. */
+    char *obstacle;              /* From land_find_obstacle. */
+    bool yes;                    /* The user gave --yes. */
+    struct policy_key asker;     /* Its tool and model complete the keys. */
+};
+
+/* Each returns 1 if all the work is now in the working files, 0 if not, or -1. */
+int deliver_commits(const struct delivery *delivery, struct error *error);
+int deliver_files(const struct delivery *delivery, struct error *error);

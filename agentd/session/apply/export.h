@@ -1,0 +1,31 @@
+/* Packing a session's work, by git in a sandbox of its own. All that comes out is untrusted. */
+#pragma once
+
+#include "agentd/session/workspace/workspace.h"
+
+/* The name, in the caller's directory, of the git directory that the sandbox wrote to. */
+#define EXPORT_GIT "export"
+
+struct export_request {
+    const struct workspace *workspace;
+    const struct strings *changed; /* The files that differ from the manifest. */
+    const char *directory;         /* The caller's, for temporary files. */
+    const char *pack;              /* The file to make. */
+};
+
+struct export_result {
+    /* Its tree is the working files, and its parent is the copy's HEAD if there is one. */
+    char tip[GIT_ID_SIZE];
+    struct strings repositories;     /* Made by the session, and so not in that tree. */
+    struct strings empty_submodules; /* Those that the project has not checked out. */
+    char *git_name;                  /* A new file whose name spells ".git", or NULL. */
+    bool other_commits;              /* The session made commits that its HEAD does not reach. */
+};
+
+#define AUTO_EXPORT_RESULT CLEANUP(export_result_finish)
+
+/* It changes nothing in the copy. In a project without git, the tree has only the changed files. */
+int export_work(const struct export_request *request, struct export_result *result,
+                struct error *error);
+
+void export_result_finish(struct export_result *result);

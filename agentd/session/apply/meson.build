@@ -1,0 +1,18 @@
+sources = files(
+  'change.c',
+  'commits.c',
+  'deliver.c',
+  'export.c',
+  'files.c',
+  'inspect.c',
+  'kept_work.c',
+  'land.c',
+  'lfs.c',
+  'names.c',
+  'offer.c',
+  'overwrite_check.c',
+  'replay.c',
+  'review.c',
+  'risks.c',
+  'work.c',
+)

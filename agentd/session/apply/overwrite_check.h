@@ -1,0 +1,10 @@
+/* Whether the real project has room for a change. It only reads. */
+#pragma once
+
+#include "agentd/session/apply/change.h"
+
+/*
+ * Fails, naming it, if anything that `changes` does not account for stands where they put a file.
+ * Git would remove such things if they are ignored, or lie in a submodule.
+ */
+int overwrite_check_check(const char *root, const struct changes *changes, struct error *error);

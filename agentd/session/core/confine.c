@@ -1,0 +1,129 @@
+#include "agentd/session/core/confine.h"
+
+#include "agentd/session/core/limits.h"
+#include "agentd/session/core/managed_files.h"
+#include "agentd/session/plan/environment.h"
+#include "agentd/session/plan/extra_authorities.h"
+#include "agentd/session/plan/named_addresses.h"
+#include "agentd/session/plan/program_masks.h"
+#include "agentd/session/plan/toolchains.h"
+#include "agentd/session/plan/traced_paths.h"
+#include "common/base/text.h"
+#include "common/policy/citation.h"
+#include "sandbox/layer.h"
+
+/* Decides a feature of the sandbox. A refusal only means going without it. */
+static int settle(const struct session *session, const char *action, bool *allowed,
+                  struct error *error)
+{
+    struct policy_key key = {.action = action};
+    *allowed = false;
+    /* Nobody asked for a feature that no rule mentions, so there is no refusal to record. */
+    if (policy_decide(session->loaded.policy, &key).rule == NULL) {
+        return 0;
+    }
+    struct gate_request request = {.action = action, .nobody_to_ask = true};
+    struct error failure = {0};
+    AUTO_PERMIT struct permit *permit = NULL;
+    *allowed = gate_pass(session->gate, &request, &permit, &failure) == 0;
+    if (!*allowed && !gate_refused(&failure)) {
+        *error = failure;
+        return -1;
+    }
+    return 0;
+}
+
+/* Gives one of config.zon's lists, or an empty one if the policy refuses it. */
+static int settle_list(const struct session *session, const char *name, const struct strings **list,
+                       struct error *error)
+{
+    static const struct strings nothing = {0};
+    AUTO_FREE char *action = xasprintf("sandbox.%s", name);
+    bool allowed = true;
+    if ((*list)->count > 0 && settle(session, action, &allowed, error) < 0) {
+        return -1;
+    }
+    if (!allowed) {
+        client_link_note(session->clients, NOTE_WARNING,
+                         ".%s in config.zon is ignored; see 'chock policy explain %s'", name,
+                         action);
+        *list = &nothing;
+    }
+    return 0;
+}
+
+static void warn_of_left_out(const struct session *session)
+{
+    const struct strings *left_out = sandbox_left_out(session->sandbox);
+    for (size_t index = 0; index < left_out->count; index++) {
+        client_link_note(
+            session->clients, NOTE_WARNING,
+            "the sandbox does not show %s: it cannot be overlaid, and has too many entries "
+            "to show one by one. Move it to a local disk, with no mounts inside it",
+            left_out->items[index]);
+    }
+}
+
+int session_open_sandbox(struct session *session, struct error *error)
+{
+    AUTO_PLAN struct sandbox_plan plan = {0};
+    const struct strings *read_paths = &session->config.read_paths;
+    const struct strings *pass_env = &session->config.pass_env;
+    if ((session->sandbox == NULL && sandbox_begin(&session->sandbox, error) < 0) ||
+        settle(session, "sandbox.jit", &plan.allow_jit, error) < 0 ||
+        settle(session, "sandbox.ptrace", &plan.allow_ptrace, error) < 0 ||
+        settle_list(session, "read_paths", &read_paths, error) < 0 ||
+        settle_list(session, "pass_env", &pass_env, error) < 0) {
+        return -1;
+    }
+    plan.limits = limits_for_plan(session);
+    plan.min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
+    plan.private_files = secrets_count(session->secrets, POLICY_BIND_FILE);
+    named_addresses(session->loaded.policy, &plan.addresses);
+
+    const char *home = text_equal(session->home, "/") ? "/home/" SANDBOX_USER_NAME : session->home;
+    plan_add_system(&plan, home);
+    AUTO_VISIBLE_PATHS struct visible_paths visible;
+    visible_paths_init(&visible, &plan, home, session->root, &session->info->own_directories);
+    for (size_t index = 0; index < session->config.providers.count; index++) {
+        visible_paths_keep_secret(&visible, session->config.providers.items[index].token_file);
+    }
+    if (managed_files_add(session, &visible, error) < 0 ||
+        toolchains_add(&visible, read_paths, &session->runtime, error) < 0) {
+        return -1;
+    }
+    workspace_add_to_plan(session->workspace, &plan);
+
+    environment_build(&visible, pass_env, &session->environment);
+    strings_addf(&session->environment, "PWD=%s", session->directory);
+    strings_addf(&session->environment, "CHOCK_SESSION=%s", session->info->session);
+    if (secrets_count(session->secrets, POLICY_BIND_HEADER) > 0 && session->authority == NULL &&
+        authority_create(session->info->session, &session->authority, error) < 0) {
+        return -1;
+    }
+    if (extra_authorities_add_to_plan(session->runtime.path,
+                                      authority_certificate(session->authority), &plan,
+                                      &session->environment, error) < 0) {
+        return -1;
+    }
+    if (session->extend_plan != NULL &&
+        session->extend_plan(session->extend_context, &plan, error) < 0) {
+        return -1;
+    }
+    /* These look through all that the plan shows, so nothing is added after them. */
+    visible_paths_mask_secrets(&visible);
+    masks_add_denied_programs(&plan, session->loaded.policy);
+    if (sandbox_complete(session->sandbox, &plan, error) < 0) {
+        bool is_demanded = plan.min_landlock_abi > 0 && layer_blamed(error) == LAYER_LANDLOCK;
+        return is_demanded ? policy_blame_setting(session->loaded.policy, "min_landlock_abi",
+                                                  plan.min_landlock_abi, error)
+                           : -1;
+    }
+    warn_of_left_out(session);
+    if (json_is_true(session->request, "trace_files")) {
+        session->traced =
+            session->traced != NULL ? session->traced : traced_paths_create(session->root);
+        sandbox_trace_files(session->sandbox, traced_paths_add, session->traced);
+    }
+    return 0;
+}

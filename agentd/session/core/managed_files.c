@@ -1,0 +1,88 @@
+#include "agentd/session/core/managed_files.h"
+
+#include "agentd/session/plan/managed_copy.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <string.h>
+
+/* What Codex's managed settings must allow if they have one of these keys. */
+static const struct {
+    const char *key;
+    const char *value;
+} codex_needs[] = {
+    {"sandbox_mode", "danger-full-access"},
+    {"allowed_permission_profiles", "danger-full-access"},
+    {"allowed_model_providers", "chock"},
+};
+
+static void stop_agent(struct visible_paths *visible, const struct managed_agent *agent)
+{
+    AUTO_FREE char *path = path_join(visible->home, agent->stopper);
+    AUTO_FREE char *text = xasprintf("Chock cannot make %s obey %s, so this file stops it.\n",
+                                     agent->program, agent->directory);
+    plan_add(visible->plan, PLAN_TEXT, path, text);
+    plan_add(visible->plan, PLAN_PROTECT, path, NULL);
+    visible_paths_keep_secret(visible, path);
+}
+
+/* Says what will be different, to a user who starts the agent by its name. */
+static void explain(struct client_link *clients, const struct managed_copy *copy)
+{
+    const struct managed_agent *agent = copy->agent;
+    const char *settings = buffer_text(&copy->settings);
+    if (agent->stopper != NULL) {
+        client_link_note(
+            clients, NOTE_WARNING,
+            "%s will not start: it would skip its policy in %s, because root owns no file "
+            "inside the sandbox",
+            agent->program, agent->directory);
+    } else if (copy->filter.left_out.count > 0) {
+        AUTO_FREE char *list = strings_join(&copy->filter.left_out, ", ");
+        client_link_note(clients, NOTE_PLAIN,
+                         "left out of %s, as they may hold credentials or lead around chock: %s",
+                         agent->directory, list);
+    }
+    for (size_t index = 0; text_equal(agent->program, "codex") && index < ARRAY_LENGTH(codex_needs);
+         index++) {
+        if (strstr(settings, codex_needs[index].key) != NULL &&
+            strstr(settings, codex_needs[index].value) == NULL) {
+            client_link_note(
+                clients, NOTE_WARNING,
+                "codex needs \"%s\" inside the sandbox, and %s does not allow it. Your "
+                "administrator can: see \"Managed settings\" in docs/wrapped-agents.md",
+                codex_needs[index].value, agent->directory);
+        }
+    }
+}
+
+int managed_files_add(struct session *session, struct visible_paths *visible, struct error *error)
+{
+    const char *command =
+        cJSON_GetStringValue(cJSON_GetArrayItem(json_get(session->request, "argv"), 0));
+    for (const struct managed_agent *agent = managed_agents; agent->program != NULL; agent++) {
+        CLEANUP(managed_copy_finish)
+        struct managed_copy copy = {
+            .agent = agent,
+            .visible = visible,
+            .runtime = &session->runtime,
+            .filter.has_gateway =
+                command != NULL && json_string(session->request, "provider") != NULL,
+        };
+        if (managed_copy_add(&copy, error) < 0) {
+            error_wrap(error, "the managed settings of %s cannot bind inside the sandbox",
+                       agent->program);
+            return error_advise(error,
+                                "Any command could start %s, so none runs until that is mended.",
+                                agent->program);
+        }
+        if (copy.policy_count > 0 && agent->stopper != NULL) {
+            stop_agent(visible, agent);
+        }
+        if (copy.policy_count > 0 && command != NULL &&
+            text_equal(path_base(command), agent->program)) {
+            explain(session->clients, &copy);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,281 @@
+#include "agentd/session/core/session.h"
+
+#include "agentd/session/plan/traced_paths.h"
+#include "agentd/state/host_client.h"
+#include "agentd/state/refusals.h"
+#include "common/base/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* An agent starts us with its own environment, and HOME, PATH and the rest must be the user's. */
+static int adopt_environment(const cJSON *request, struct error *error)
+{
+    AUTO_STRINGS struct strings variables = {0};
+    if (json_need_bytes_list(request, "environment", &variables, error) < 0) {
+        return -1;
+    }
+    clearenv();
+    for (size_t index = 0; index < variables.count; index++) {
+        char *equals = strchr(variables.items[index], '=');
+        if (equals != NULL && equals != variables.items[index]) {
+            *equals = '\0';
+            if (setenv(variables.items[index], equals + 1, false) < 0) {
+                return error_errno(error, "cannot take on the environment");
+            }
+        }
+    }
+    return 0;
+}
+
+static int find_places(struct session *session, struct error *error)
+{
+    AUTO_FREE char *home = NULL;
+    if (json_need_bytes(session->request, "directory", &session->directory, error) < 0 ||
+        project_find_root(session->directory, &session->root, error) < 0 ||
+        path_home(&home, error) < 0) {
+        return -1;
+    }
+    session->home = realpath(home, NULL);
+    if (session->home == NULL) {
+        session->home = STEAL(home);
+    }
+    return 0;
+}
+
+static int load_policy(struct session *session, struct error *error)
+{
+    CLEANUP(policy_texts_finish) struct policy_texts organisation = {0};
+    for (size_t index = 0; index < session->info->ceiling_count; index++) {
+        const struct link_ceiling *ceiling = &session->info->ceilings[index];
+        policy_texts_add(&organisation, ceiling->name, ceiling->text, strlen(ceiling->text));
+    }
+    const cJSON *options = json_get(session->request, "policy");
+    if (options != NULL && policy_options_from_json(options, &session->options, error) < 0) {
+        return -1;
+    }
+    return policy_load(session->root, &session->options, &organisation, &session->loaded, error);
+}
+
+static int open_front(struct session *session, struct error *error)
+{
+    if (runtime_init(&session->runtime, session->info->session, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *socket_path = path_join(session->runtime.path, RUNTIME_SOCKET);
+    struct client_link_settings settings = {
+        .client = SESSION_CLIENT_FD,
+        .recorder = SESSION_RECORDER_FD,
+        .socket_path = socket_path,
+        .client_can_ask = json_is_true(session->request, "can_ask"),
+        .approval_timeout_ms = json_integer(session->request, "approval_timeout_ms", 0),
+    };
+    return client_link_create(&settings, &session->clients, error);
+}
+
+int session_init(struct session *session, const cJSON *request, struct error *error)
+{
+    session->request = request;
+    if (recorder_link_create(SESSION_RECORDER_FD, &session->link, error) < 0) {
+        return -1;
+    }
+    session->info = recorder_link_welcome(session->link);
+    if (adopt_environment(request, error) < 0 || find_places(session, error) < 0 ||
+        load_policy(session, error) < 0 || config_load(&session->config, error) < 0 ||
+        secrets_load(session->loaded.policy, session->root, &session->secrets, error) < 0 ||
+        open_front(session, error) < 0) {
+        return -1;
+    }
+    recorder_link_redact(session->link, secrets_values(session->secrets));
+    session->gate = gate_create(session->loaded.policy, session->link, session->clients);
+    return 0;
+}
+
+cJSON *session_start_event(const struct session *session)
+{
+    cJSON *start = message_body("session.start");
+    json_set_string(start, "kind", json_string(session->request, "kind"));
+    json_set_string(start, "project", session->root);
+    return start;
+}
+
+static void warn_of(struct client_link *clients, const struct strings *warnings)
+{
+    for (size_t index = 0; index < warnings->count; index++) {
+        client_link_note(clients, NOTE_WARNING, "%s", warnings->items[index]);
+    }
+}
+
+/* A developer may never have read the project's chock.zon, so say what it lets an agent do. */
+static void announce_grants(const struct session *session)
+{
+    enum { MOST_NAMED = 12 };
+    const struct policy *policy = session->loaded.policy;
+    const struct policy_layer *project = policy_find_layer(policy, POLICY_LAYER_PROJECT);
+    AUTO_STRINGS struct strings grants = {0};
+    size_t count = 0;
+    for (size_t index = 0; project != NULL && index < project->rule_count; index++) {
+        const struct policy_rule *rule = &project->rules[index];
+        if (rule->decision != POLICY_ALLOW || count++ >= MOST_NAMED) {
+            continue;
+        }
+        AUTO_FREE char *action = policy_rule_example(rule);
+        struct policy_verdict verdict = {.decision = POLICY_ALLOW};
+        if (action != NULL && strchr(rule->action, '*') == NULL) {
+            verdict = policy_decide(
+                policy, &(struct policy_key){action, rule->tool, rule->model, rule->agent_kind});
+        }
+        AUTO_FREE char *what = policy_rule_describe(rule);
+        if (verdict.decision == POLICY_ALLOW || verdict.file == NULL) {
+            strings_add(&grants, what);
+        } else {
+            strings_addf(&grants, "%s (held to %s by %s)", what,
+                         policy_decision_name(verdict.decision), verdict.file);
+        }
+    }
+    const struct strings *readable = &policy_settings(policy)->allow_read;
+    for (size_t index = 0; index < readable->count; index++) {
+        if (count++ < MOST_NAMED) {
+            strings_addf(&grants, "reading %s", readable->items[index]);
+        }
+    }
+    if (count > MOST_NAMED) {
+        strings_addf(&grants, "and %zu more", count - MOST_NAMED);
+    }
+    if (count > 0) {
+        AUTO_FREE char *list = strings_join(&grants, ", ");
+        client_link_note(session->clients, NOTE_PLAIN, PROJECT_POLICY_FILE " grants %s", list);
+    }
+}
+
+int session_begin(struct session *session, const cJSON *start, struct error *error)
+{
+    if (recorder_link_append(session->link, start, error) < 0) {
+        return -1;
+    }
+    session->has_log = true;
+    warn_of(session->clients, &session->info->warnings);
+    warn_of(session->clients, &session->loaded.warnings);
+    announce_grants(session);
+
+    AUTO_JSON cJSON *event = message_body("policy");
+    json_set(event, "layers", policy_layers_json(session->loaded.policy));
+    json_set_strings(event, "flags", &session->options.rules);
+    return recorder_link_append(session->link, event, error);
+}
+
+struct workspace_request session_workspace_request(const struct session *session)
+{
+    return (struct workspace_request){
+        .session = session->info->session,
+        .root = session->root,
+        .own_directories = &session->info->own_directories,
+        .settings = policy_settings(session->loaded.policy),
+        .policy_text = session->loaded.project_text,
+        .policy_length = session->loaded.project_length,
+        .clean = json_is_true(session->request, "clean"),
+        .read_only = json_is_true(session->request, "read_only"),
+    };
+}
+
+int session_open_workspace(struct session *session, struct error *error)
+{
+    struct workspace_request request = session_workspace_request(session);
+    if (workspace_create(&request, &session->workspace, error) < 0) {
+        return -1;
+    }
+    return session_record_workspace(session, false, error);
+}
+
+int session_record_workspace(struct session *session, bool is_resumed, struct error *error)
+{
+    const struct record *record = workspace_record(session->workspace);
+    AUTO_FREE char *hidden = workspace_describe_hidden(session->workspace);
+    if (hidden != NULL) {
+        client_link_note(session->clients, NOTE_PLAIN, "%s", hidden);
+    }
+    if (record->git && !record->start.history) {
+        client_link_note(session->clients, NOTE_STATUS,
+                         "the copy has no history, because git holds a file that is hidden");
+    }
+    AUTO_JSON cJSON *event = workspace_event(session->workspace);
+    if (is_resumed) {
+        json_set_bool(event, "resumed", true);
+    }
+    return recorder_link_append(session->link, event, error);
+}
+
+static const char *outcome_of(struct session *session, int status, const struct error *failure)
+{
+    if (session->outcome != NULL) {
+        return session->outcome;
+    }
+    if (client_link_is_cancelled(session->clients)) {
+        return "interrupted";
+    }
+    if (gate_refused(failure)) {
+        return "refused";
+    }
+    return status < 0 ? "failed" : "finished";
+}
+
+static void summarise_refusals(const struct session *session, const struct error *failure)
+{
+    struct error unreadable = {0};
+    AUTO_REFUSALS struct refusals refusals = {0};
+    refusals_add_log(&refusals, session->info->log_path, 0, &unreadable);
+    /* A lone refusal that ended the session is about to be shown in full. */
+    if (refusals.count > (gate_refused(failure) ? 1U : 0U)) {
+        AUTO_FREE char *summary = refusals_summary(&refusals);
+        client_link_note(session->clients, NOTE_PLAIN,
+                         "refused in this session: %s. See 'chock denials'.", summary);
+    }
+}
+
+int session_seal(struct session *session, int status, const struct error *failure,
+                 struct error *error)
+{
+    sandbox_release(&session->sandbox);
+    if (!session->has_log) {
+        return 0;
+    }
+    if (traced_paths_record(session->traced, session->link, error) < 0) {
+        return -1;
+    }
+    summarise_refusals(session, failure);
+    AUTO_JSON cJSON *end = message_body("session.end");
+    json_set_string(end, "outcome", outcome_of(session, status, failure));
+    if (status >= 0) {
+        json_set_integer(end, "status", status);
+    }
+    if (error_is_set(failure)) {
+        json_set_string(end, "error", failure->message);
+    }
+    if (recorder_link_seal(session->link, end, error) < 0) {
+        return -1;
+    }
+    client_link_note(session->clients, NOTE_STATUS, "session %s is sealed", session->info->session);
+    return 0;
+}
+
+void session_finish(struct session *session)
+{
+    sandbox_release(&session->sandbox);
+    workspace_release(&session->workspace);
+    gate_destroy(session->gate);
+    client_link_destroy(session->clients);
+    authority_destroy(session->authority);
+    secrets_destroy(session->secrets);
+    traced_paths_destroy(session->traced);
+    runtime_finish(&session->runtime);
+    config_finish(&session->config);
+    loaded_policy_finish(&session->loaded);
+    policy_options_finish(&session->options);
+    strings_finish(&session->environment);
+    free(session->home);
+    free(session->root);
+    free(session->directory);
+    if (session->link != NULL) {
+        recorder_link_destroy(session->link);
+    }
+}

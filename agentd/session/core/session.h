@@ -1,0 +1,69 @@
+/* One session: its log, policy, gate, copy and sandbox. It has no user interface of its own. */
+#pragma once
+
+#include "agentd/session/gate/gate.h"
+#include "agentd/session/plan/runtime_directory.h"
+#include "agentd/session/plan/secrets.h"
+#include "agentd/session/plan/session_authority.h"
+#include "agentd/session/workspace/workspace.h"
+#include "agentd/state/config.h"
+#include "agentd/state/policy_files.h"
+#include "sandbox/sandbox.h"
+
+struct session {
+    /* From session_init. */
+    const cJSON *request; /* The front end's "start" message. */
+    struct recorder_link *link;
+    const struct session_info *info;
+    char *directory; /* Where the user stands, with links resolved. */
+    char *root;
+    char *home;
+    struct policy_options options;
+    struct loaded_policy loaded;
+    struct config config;
+    struct runtime runtime;
+    struct client_link *clients;
+    struct gate *gate;
+    struct secrets *secrets;
+
+    bool has_log;        /* From session_begin. */
+    const char *outcome; /* For the seal. If it stays NULL, it follows from how the kind ended. */
+
+    struct workspace *workspace; /* From session_open_workspace, or set by a kind. */
+
+    /* A kind may set this, to add to the plan and to `environment` before the sandbox is made. */
+    int (*extend_plan)(void *context, struct sandbox_plan *plan, struct error *error);
+    void *extend_context;
+
+    /* From session_open_sandbox. */
+    struct sandbox *sandbox;
+    struct strings environment;
+    struct authority *authority; /* If a secret is bound to a header. */
+    struct traced_paths *traced; /* With "trace_files" in the request. */
+    _Atomic bool layers_recorded;
+};
+
+/* Takes on the front end's environment and loads the policy. Nothing is recorded yet. */
+int session_init(struct session *session, const cJSON *request, struct error *error);
+
+/* A "session.start" event with the kind and project, for the kind to add to. */
+NEVER_NULL cJSON *session_start_event(const struct session *session);
+
+/* Opens the log with that event and the policy, and tells the user what the project grants. */
+int session_begin(struct session *session, const cJSON *start, struct error *error);
+
+/* What the policy, and "clean" and "read_only" in the request, ask of a copy. */
+struct workspace_request session_workspace_request(const struct session *session);
+
+/* Makes such a copy. */
+int session_open_workspace(struct session *session, struct error *error);
+
+/* The end of session_open_workspace: logs the copy, and says what it lacks. */
+int session_record_workspace(struct session *session, bool is_resumed, struct error *error);
+
+/* Seals the log, if there is one. `status` is the exit status, or -1 after `failure`. */
+int session_seal(struct session *session, int status, const struct error *failure,
+                 struct error *error);
+
+/* Releases everything, whatever state session_init left it in. */
+void session_finish(struct session *session);

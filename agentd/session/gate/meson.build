@@ -1,0 +1,5 @@
+sources = files(
+  'client_link.c',
+  'gate.c',
+  'question.c',
+)

@@ -1,0 +1,28 @@
+#include "agentd/session/main/kinds.h"
+
+#include "agentd/session/agent/run.h"
+#include "agentd/session/apply/offer.h"
+#include "agentd/session/main/exec.h"
+#include "common/base/text.h"
+
+static const struct session_kind kinds[] = {
+    {"apply", apply_run},
+    {"exec", exec_run},
+    {"run", agent_run},
+};
+
+const struct session_kind *session_kind_find(const char *name)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(kinds); index++) {
+        if (text_equal(kinds[index].name, name)) {
+            return &kinds[index];
+        }
+    }
+    return NULL;
+}
+
+int session_conclude(struct session *session, struct error *error)
+{
+    sandbox_release(&session->sandbox);
+    return apply_offer(session, error);
+}

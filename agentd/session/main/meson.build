@@ -1,0 +1,7 @@
+sources = files(
+  'caller.c',
+  'exec.c',
+  'helper.c',
+  'kinds.c',
+  'process.c',
+)

@@ -1,0 +1,102 @@
+#include "agentd/session/main/process.h"
+
+#include "agentd/protocol/session_messages.h"
+#include "agentd/session/core/call.h"
+#include "agentd/session/core/ceiling_update.h"
+#include "agentd/session/main/caller.h"
+#include "agentd/session/main/kinds.h"
+#include "agentd/state/host_client.h"
+#include "common/base/text.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+
+enum { STATUS_STOPPED = 3 }; /* But for `chock exec`, whose statuses are a shell's. */
+
+/* They are read from a descriptor instead, so that a session always ends by sealing. */
+static void hold_signals(void)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ};
+    sigset_t held;
+    sigemptyset(&held);
+    for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++) {
+        sigaddset(&held, numbers[index]);
+    }
+    sigprocmask(SIG_BLOCK, &held, NULL);
+}
+
+static int run_kind(const struct session_kind *kind, struct session *session, struct error *error)
+{
+    struct ceiling_update *update = NULL;
+    if (ceiling_update_start(session, &update, error) < 0) {
+        return -1;
+    }
+    int status = kind->run(session, error);
+    if (!ceiling_update_end(update, error)) {
+        return status;
+    }
+    session->outcome = "refused";
+    return text_equal(kind->name, "exec") ? STATUS_REFUSED : STATUS_STOPPED;
+}
+
+static int serve(const cJSON *request, struct error *error)
+{
+    const char *name = json_string_or(request, "kind", "");
+    const struct session_kind *kind = session_kind_find(name);
+    if (kind == NULL) {
+        return error_set(error,
+                         "this agent cannot run a session of the kind '%s'; restart it if "
+                         "chock was upgraded",
+                         name);
+    }
+    CLEANUP(session_finish) struct session session = {0};
+    int status = session_init(&session, request, error) < 0 ? -1 : run_kind(kind, &session, error);
+    struct error sealing = {0};
+    if (session_seal(&session, status, error, &sealing) < 0) {
+        if (!error_is_set(error)) {
+            *error = sealing;
+        } else if (strstr(error->message, sealing.message) == NULL) {
+            /* A recorder that fails also cancels the session, which would hide the cause. */
+            error_advise(error, "Then: %s", sealing.message);
+        }
+        return error_advise(error, "The session's log is not sealed.");
+    }
+    return status;
+}
+
+static int run(const struct cli_call *call, struct error *error)
+{
+    bool for_caller = cli_flag(call, SESSION_FOR_CALLER);
+    hold_signals();
+    AUTO_MESSAGE struct message request = {0};
+    if (fcntl(SESSION_CLIENT_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        fcntl(SESSION_RECORDER_FD, F_SETFD, FD_CLOEXEC) < 0) {
+        return error_set(error, "only chock and chock-agentd start this process");
+    }
+    if ((for_caller && caller_become(SESSION_CLIENT_FD, error) < 0) ||
+        channel_expect(SESSION_CLIENT_FD, "start", SESSION_MESSAGE_LIMIT, &request, error) < 0) {
+        channel_send_error(SESSION_CLIENT_FD, error);
+        return -1;
+    }
+    if (for_caller) {
+        caller_restrict_environment(request.body);
+    }
+    struct error failure = {0};
+    AUTO_JSON cJSON *done = message_body("done");
+    json_set_integer(done, "status", serve(request.body, &failure));
+    json_set_string(done, "error", error_is_set(&failure) ? failure.message : NULL);
+    return channel_send(SESSION_CLIENT_FD, done, error);
+}
+
+const struct cli_command session_process_command = {
+    .name = SESSION_PROCESS_COMMAND,
+    .summary = "run one session, for the process that started it",
+    .options =
+        (const struct cli_option[]){
+            {.name = SESSION_FOR_CALLER, .help = "give up root, to become the user who connected"},
+            {0},
+        },
+    .hidden = true,
+    .run = run,
+};

@@ -1,0 +1,10 @@
+sources = files(
+  'child.c',
+  'content.c',
+  'handshake.c',
+  'hooks.c',
+  'mcp.c',
+  'rpc.c',
+  'search_path.c',
+  'server_permits.c',
+)

@@ -1,0 +1,182 @@
+#include "agentd/session/model/chat.h"
+
+#include "common/base/text.h"
+
+/* One piece of a tool call. Absent strings are empty. */
+struct piece {
+    int64_t index;
+    const char *id;
+    const char *name;
+    const char *arguments;
+};
+
+static void read_usage(struct reply_draft *draft, const cJSON *usage)
+{
+    int64_t prompt = draft->usage.input + draft->usage.cache_read;
+    int64_t cached = draft->usage.cache_read;
+    reply_draft_read_count(draft, usage, "prompt_tokens", &prompt);
+    reply_draft_read_count(draft, json_get(usage, "prompt_tokens_details"), "cached_tokens",
+                           &cached);
+    reply_draft_read_count(draft, usage, "completion_tokens", &draft->usage.output);
+    draft->usage.cache_read = cached < prompt ? cached : prompt;
+    draft->usage.input = prompt - draft->usage.cache_read;
+}
+
+static const char *field_of(const struct reply_draft_part *part, const char *key)
+{
+    return json_string_or(part->fields, key, "");
+}
+
+static bool has_whole_arguments(const struct reply_draft_part *part)
+{
+    struct error unfinished = {0};
+    return text_ends_with(buffer_text(&part->text), "}") &&
+           json_validate(part->text.data, part->text.length, &unfinished) == 0;
+}
+
+/* Servers leave out the id, the index or both, or give every call the same one. */
+static struct reply_draft_part *part_continued_by(const struct reply_draft *draft,
+                                                  const struct piece *piece)
+{
+    for (size_t position = draft->part_count; piece->id[0] != '\0' && position > 0; position--) {
+        struct reply_draft_part *part = &draft->parts[position - 1];
+        if (text_equal(field_of(part, "id"), piece->id) &&
+            (piece->index < 0 || piece->index == part->index)) {
+            return part;
+        }
+    }
+    struct reply_draft_part *part =
+        draft->part_count > 0 ? &draft->parts[draft->part_count - 1] : NULL;
+    part = piece->index >= 0 ? reply_draft_find_part(draft, piece->index) : part;
+    if (part == NULL || field_of(part, "name")[0] == '\0') {
+        return part;
+    }
+    bool names_another = piece->name[0] != '\0' &&
+                         (piece->id[0] != '\0' || !text_equal(field_of(part, "name"), piece->name));
+    bool starts_again = piece->arguments[0] == '{' && has_whole_arguments(part);
+    return names_another || starts_again ? NULL : part;
+}
+
+static void keep_extra_content(cJSON *target, const cJSON *source)
+{
+    const cJSON *extra = json_get(source, "extra_content");
+    if (cJSON_IsObject(extra)) {
+        json_set(target, "extra_content", json_copy(extra));
+    }
+}
+
+static int read_call(struct reply_draft *draft, const cJSON *call, const cJSON *function)
+{
+    const cJSON *arguments = json_get(function, "arguments");
+    AUTO_FREE char *printed = cJSON_IsObject(arguments) ? json_print(arguments) : NULL;
+    struct piece piece = {
+        .index = json_integer(call, "index", -1),
+        .id = json_string_or(call, "id", ""),
+        .name = json_string_or(function, "name", ""),
+        .arguments = printed != NULL ? printed : json_string_or(function, "arguments", ""),
+    };
+    struct reply_draft_part *part = part_continued_by(draft, &piece);
+    if (part == NULL && (part = reply_draft_add_part(draft, piece.index, json_object())) == NULL) {
+        return -1;
+    }
+    if (field_of(part, "id")[0] == '\0') {
+        json_set_string(part->fields, "id", piece.id);
+    }
+    if (field_of(part, "name")[0] == '\0') {
+        json_set_string(part->fields, "name", piece.name);
+    }
+    keep_extra_content(part->fields, call);
+    reply_draft_add_fragment(draft, &part->text, piece.arguments);
+    return 0;
+}
+
+static void read_reasoning(struct reply_draft *draft, const cJSON *delta)
+{
+    /* Some servers send the same text under both names. */
+    const char *field =
+        json_string(delta, "reasoning_content") != NULL ? "reasoning_content" : "reasoning";
+    if (json_string(delta, field) != NULL) {
+        draft->reasoning_field = field;
+        reply_draft_add_fragment(draft, &draft->reasoning, json_string(delta, field));
+    }
+    const cJSON *details = json_get(delta, "reasoning_details");
+    const cJSON *detail = NULL;
+    JSON_EACH (detail, details) {
+        cJSON *kept = json_get(draft->extras, "reasoning_details");
+        kept = kept != NULL ? kept : json_set(draft->extras, "reasoning_details", json_array());
+        json_push(kept, json_copy(detail));
+    }
+}
+
+static int read_delta(struct reply_draft *draft, const cJSON *delta)
+{
+    read_reasoning(draft, delta);
+    reply_draft_add_text(draft, json_string(delta, "content"));
+    if (json_string_or(delta, "refusal", "")[0] != '\0') {
+        reply_draft_add_text(draft, json_string(delta, "refusal"));
+        draft->stop = REPLY_REFUSED;
+    }
+    const cJSON *calls = json_get(delta, "tool_calls");
+    const cJSON *call = NULL;
+    JSON_EACH (call, calls) {
+        if (read_call(draft, call, json_get(call, "function")) < 0) {
+            return -1;
+        }
+    }
+    size_t count = draft->part_count;
+    keep_extra_content(count > 0 ? draft->parts[count - 1].fields : draft->extras, delta);
+    const cJSON *legacy = json_get(delta, "function_call");
+    return cJSON_IsObject(legacy) ? read_call(draft, NULL, legacy) : 0;
+}
+
+int chat_read_event(struct reply_draft *draft, const cJSON *event)
+{
+    const cJSON *choice = cJSON_GetArrayItem(json_get(event, "choices"), 0);
+    const cJSON *delta = json_get(choice, "delta");
+    const char *reason = json_string_or(choice, "finish_reason", "");
+    if (draft->extras == NULL) {
+        draft->extras = json_object();
+    }
+    read_usage(draft, json_get(event, "usage"));
+    if (fault_from_event(&draft->fault, choice) ||
+        read_delta(draft, delta != NULL ? delta : json_get(choice, "message")) < 0) {
+        return -1;
+    }
+    draft->has_stop |= reason[0] != '\0';
+    if (text_equal(reason, "length")) {
+        draft->stop = REPLY_CUT;
+    } else if (text_equal(reason, "content_filter")) {
+        draft->stop = REPLY_REFUSED;
+    } else if (text_equal(reason, "error")) {
+        return fault_set(&draft->fault, FAULT_PASSING, "the reply ended in an error");
+    }
+    return 0;
+}
+
+bool chat_is_complete(const struct reply_draft *draft)
+{
+    return draft->has_stop || (draft->ended && draft->output_bytes > 0);
+}
+
+void chat_make_reply(const struct reply_draft *draft, struct reply *reply)
+{
+    AUTO_JSON cJSON *native = draft->extras != NULL ? json_copy(draft->extras) : json_object();
+    AUTO_JSON cJSON *call_fields = json_array();
+    bool calls_have_fields = false;
+    for (size_t index = 0; index < draft->part_count; index++) {
+        const struct reply_draft_part *part = &draft->parts[index];
+        if (field_of(part, "name")[0] != '\0' || part->text.length > 0) {
+            reply_draft_make_call(draft, part, reply);
+            cJSON *fields = json_push(call_fields, json_object());
+            keep_extra_content(fields, part->fields);
+            calls_have_fields |= fields->child != NULL;
+        }
+    }
+    if (calls_have_fields) {
+        json_set(native, "tool_calls", STEAL(call_fields));
+    }
+    if (draft->reasoning_field != NULL) {
+        json_set_string(native, draft->reasoning_field, buffer_text(&draft->reasoning));
+    }
+    reply->native = native->child != NULL ? STEAL(native) : NULL;
+}

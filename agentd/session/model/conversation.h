@@ -1,0 +1,53 @@
+/*
+ * What has been said, in neither protocol's form. It only grows, because providers bind their
+ * caches and thinking signatures to everything that came before. Nothing here does I/O.
+ *
+ * A message is one of:
+ *   {role: "user", text}
+ *   {role: "assistant", text, calls: [{id, name, arguments}], tokens?, native?, origin?}
+ *   {role: "tool", id, text, is_error}
+ */
+#pragma once
+
+#include "agentd/session/model/reply.h"
+
+/* `{0}` is an empty one. Read any field; change them only through the functions. */
+struct conversation {
+    char *system;
+    cJSON *tools; /* [{name, description, input_schema}] */
+    cJSON *messages;
+};
+
+#define AUTO_CONVERSATION CLEANUP(conversation_finish)
+
+/*
+ * Copies in the system prompt and the tools, which may be NULL. Changing either, as a resumed
+ * session may, drops the thinking so far, since its signatures would no longer hold.
+ */
+void conversation_set_preamble(struct conversation *conversation, const char *system,
+                               const cJSON *tools);
+
+/* First answers, as not run, any call that still has no result. */
+void conversation_add_user(struct conversation *conversation, const char *text);
+void conversation_add_reply(struct conversation *conversation, const struct reply *reply);
+
+/* Every call of a reply needs one, the calls with a `problem` too. */
+void conversation_add_result(struct conversation *conversation, const char *call_id,
+                             const char *text, bool is_error);
+
+/* Adds the messages of `source` from `first` on, without their thinking. For compaction. */
+void conversation_add_tail(struct conversation *conversation, const struct conversation *source,
+                           size_t first);
+
+size_t conversation_length(const struct conversation *conversation);
+
+/* Its size in tokens: as the provider last counted, plus an estimate or a bound for the rest. */
+int64_t conversation_tokens(const struct conversation *conversation);
+int64_t conversation_tokens_at_most(const struct conversation *conversation);
+
+/* {version, system, tools, messages}, and back. */
+NEVER_NULL cJSON *conversation_to_json(const struct conversation *conversation);
+int conversation_from_json(const cJSON *object, struct conversation *conversation,
+                           struct error *error);
+
+void conversation_finish(struct conversation *conversation);

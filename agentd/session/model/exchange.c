@@ -1,0 +1,162 @@
+#include "agentd/session/model/exchange.h"
+
+#include "agentd/session/model/scrub.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    WHOLE_TIMEOUT_MS = 60 * 60 * 1000,
+    SILENCE_TIMEOUT_MS = 10 * 60 * 1000, /* A local model can read a long prompt for minutes. */
+    LINGER_MS = 500, /* How long a server may keep its answer open after the last event. */
+    WATCH_MS = 50,
+    SHORTEST_SCRUBBED = 4, /* Taking out a placeholder such as "x" would garble an error. */
+};
+
+struct watch {
+    struct exchange *exchange;
+    int done; /* Reaches its end when the transfer is over. */
+};
+
+static void *watch_transfer(void *argument)
+{
+    const struct watch *watch = argument;
+    struct exchange *exchange = watch->exchange;
+    while (poll(&(struct pollfd){.fd = watch->done, .events = POLLIN}, 1, WATCH_MS) <= 0) {
+        int64_t ended_ms = exchange->ended_ms;
+        if (exchange->is_cancelled(exchange->context) ||
+            (ended_ms != 0 && clock_monotonic_ms() - ended_ms > LINGER_MS)) {
+            http_client_cancel(exchange->client);
+        }
+    }
+    return NULL;
+}
+
+static int send_watched(struct exchange *exchange, const struct http_request *request,
+                        struct http_response *response, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        return error_errno(error, "cannot make a pipe");
+    }
+    AUTO_CLOSE int done = ends[0];
+    AUTO_CLOSE int busy = ends[1];
+    struct watch watch = {exchange, done};
+    pthread_t watcher;
+    http_client_resume(exchange->client);
+    if ((errno = pthread_create(&watcher, NULL, watch_transfer, &watch)) != 0) {
+        return error_errno(error, "cannot start a thread");
+    }
+    int result = http_client_send(exchange->client, request, response, error);
+    fd_close(&busy);
+    pthread_join(watcher, NULL);
+    return result;
+}
+
+static void show_text(void *context, const char *piece)
+{
+    struct exchange *exchange = context;
+    AUTO_FREE char *text =
+        scrub_piece(&exchange->held_text, piece, model_choice_secret(exchange->choice));
+    if (text[0] != '\0') {
+        exchange->on_text(exchange->context, text);
+    }
+}
+
+static int receive(void *context, const char *bytes, size_t length, struct error *error)
+{
+    struct exchange *exchange = context;
+    if (stream_feed(&exchange->stream, bytes, length) < 0) {
+        return error_set(error, "the reply is broken");
+    }
+    if (exchange->stream.draft.ended && exchange->ended_ms == 0) {
+        exchange->ended_ms = clock_monotonic_ms();
+    }
+    return 0;
+}
+
+static void add_headers(const struct model_choice *choice, struct strings *headers)
+{
+    bool is_messages = choice->protocol == PROTOCOL_MESSAGES;
+    strings_add(headers, "Content-Type: application/json");
+    strings_add(headers, "Accept: text/event-stream");
+    strings_add(headers, "Expect:"); /* Otherwise libcurl waits before it sends a long body. */
+    if (is_messages) {
+        strings_add(headers, "anthropic-version: 2023-06-01");
+    }
+    if (choice->key != NULL) {
+        strings_addf(headers, "%s %s", is_messages ? "x-api-key:" : "Authorization: Bearer",
+                     choice->key);
+    }
+}
+
+static int transfer(struct exchange *exchange, struct reply *reply)
+{
+    const struct model_choice *choice = exchange->choice;
+    struct reply_draft *draft = &exchange->stream.draft;
+    AUTO_STRINGS struct strings headers = {0};
+    add_headers(choice, &headers);
+    AUTO_FREE char *url =
+        xasprintf("%s/%s", choice->endpoint.base_url,
+                  choice->protocol == PROTOCOL_MESSAGES ? "messages" : "chat/completions");
+    struct http_request request = {
+        .url = url,
+        .headers = &headers,
+        .body = exchange->body,
+        .body_length = strlen(exchange->body),
+        .proxy = choice->endpoint.proxy,
+        .response_limit = STREAM_LIMIT,
+        .timeout_ms = WHOLE_TIMEOUT_MS,
+        .idle_ms = SILENCE_TIMEOUT_MS,
+        .receive = receive,
+        .context = exchange,
+    };
+    AUTO_HTTP_RESPONSE struct http_response response = {0};
+    struct error error = {0};
+    int sent = send_watched(exchange, &request, &response, &error);
+    if (sent < 0 && !draft->ended && draft->fault.kind == FAULT_NONE) {
+        bool may_pass = error.number == EIO || error.number == ETIMEDOUT;
+        return fault_set(&exchange->fault, may_pass ? FAULT_PASSING : FAULT_FINAL, "%s%s",
+                         exchange->stream.length > 0 ? "the reply broke off: " : "", error.message);
+    }
+    if (sent == 0 && response.status / 100 != 2) {
+        fault_from_response(&exchange->fault, &response, clock_now_ms());
+        return -1;
+    }
+    if (stream_end(&exchange->stream, reply) < 0) {
+        return fault_set(&exchange->fault, draft->fault.kind, "%s", draft->fault.message);
+    }
+    return 0;
+}
+
+int exchange_run(struct exchange *exchange, struct reply *reply)
+{
+    const struct reply_draft *draft = &exchange->stream.draft;
+    stream_init(&exchange->stream, exchange->choice->protocol, show_text, exchange);
+    int result = transfer(exchange, reply);
+    exchange->was_served = result == 0 || draft->has_usage || draft->output_bytes > 0;
+    if (result < 0) {
+        const char *key = exchange->choice->key;
+        bool is_trivial = key == NULL || strlen(key) < SHORTEST_SCRUBBED;
+        scrub_text(&exchange->fault.message, is_trivial ? NULL : key);
+        return -1;
+    }
+    if (exchange->held_text.length > 0) {
+        exchange->on_text(exchange->context, exchange->held_text.data);
+    }
+    scrub_reply(reply, model_choice_secret(exchange->choice));
+    return 0;
+}
+
+void exchange_finish(struct exchange *exchange)
+{
+    stream_finish(&exchange->stream);
+    fault_finish(&exchange->fault);
+    buffer_finish(&exchange->held_text);
+}

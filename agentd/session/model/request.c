@@ -1,0 +1,213 @@
+#include "agentd/session/model/request.h"
+
+#include "common/base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define NOTHING_SAID "(empty)"
+
+static bool is_blank(const char *text)
+{
+    return text == NULL || text[strspn(text, " \t\r\n")] == '\0';
+}
+
+/* Servers refuse a message with nothing in it. */
+static const char *spoken_text(const cJSON *message)
+{
+    const char *text = json_string(message, "text");
+    return is_blank(text) ? NOTHING_SAID : text;
+}
+
+static const cJSON *native_form(const struct request_settings *settings, const cJSON *message)
+{
+    bool ours = text_equal(json_string(message, "origin"), settings->origin);
+    return ours ? json_get(message, "native") : NULL;
+}
+
+static cJSON *push_tagged(cJSON *array, const char *key, const char *value)
+{
+    cJSON *object = json_push(array, json_object());
+    json_set_string(object, key, value);
+    return object;
+}
+
+static cJSON *push_text_block(cJSON *blocks, const char *text)
+{
+    cJSON *block = push_tagged(blocks, "type", "text");
+    json_set_string(block, "text", text);
+    return block;
+}
+
+/* Messages is stricter about ids than the provider that a resumed session began with may be. */
+static void set_plain_id(cJSON *block, const char *key, const cJSON *source)
+{
+    AUTO_FREE char *id = xstrdup(json_string_or(source, "id", ""));
+    for (char *letter = id; *letter != '\0'; letter++) {
+        *letter = isalnum((unsigned char)*letter) || *letter == '-' ? *letter : '_';
+    }
+    json_set_string(block, key, id);
+}
+
+static cJSON *assistant_blocks(const struct request_settings *settings, const cJSON *message)
+{
+    if (cJSON_IsArray(native_form(settings, message))) {
+        return json_copy(native_form(settings, message));
+    }
+    cJSON *blocks = json_array();
+    const cJSON *calls = json_get(message, "calls");
+    if (!is_blank(json_string(message, "text")) || cJSON_GetArraySize(calls) == 0) {
+        push_text_block(blocks, spoken_text(message));
+    }
+    const cJSON *call = NULL;
+    JSON_EACH (call, calls) {
+        cJSON *block = push_tagged(blocks, "type", "tool_use");
+        set_plain_id(block, "id", call);
+        json_set_string(block, "name", json_string(call, "name"));
+        json_set(block, "input", json_copy(json_get(call, "arguments")));
+    }
+    return blocks;
+}
+
+static void add_messages_history(cJSON *list, const struct request_settings *settings,
+                                 const cJSON *messages)
+{
+    cJSON *user_blocks = NULL; /* Results, and any text after them, share one message. */
+    const cJSON *message = NULL;
+    JSON_EACH (message, messages) {
+        const char *role = json_string(message, "role");
+        if (text_equal(role, "assistant")) {
+            json_set(push_tagged(list, "role", role), "content",
+                     assistant_blocks(settings, message));
+            user_blocks = NULL;
+            continue;
+        }
+        if (user_blocks == NULL) {
+            user_blocks = json_set(push_tagged(list, "role", "user"), "content", json_array());
+        }
+        if (text_equal(role, "tool")) {
+            cJSON *block = push_tagged(user_blocks, "type", "tool_result");
+            set_plain_id(block, "tool_use_id", message);
+            json_set_string(block, "content", spoken_text(message));
+            json_set_bool(block, "is_error", json_is_true(message, "is_error"));
+        } else {
+            push_text_block(user_blocks, spoken_text(message));
+        }
+    }
+}
+
+static void mark_for_cache(cJSON *object)
+{
+    json_set_string(json_set(object, "cache_control", json_object()), "type", "ephemeral");
+}
+
+static void build_messages(cJSON *body, const struct request_settings *settings,
+                           const struct conversation *conversation)
+{
+    json_set_integer(body, "max_tokens", settings->max_output_tokens);
+    if (settings->thinking != THINKING_UNSTATED) {
+        cJSON *thinking = json_set(body, "thinking", json_object());
+        json_set_string(thinking, "type", settings->thinking > 0 ? "enabled" : "adaptive");
+        if (settings->thinking > 0) {
+            json_set_integer(thinking, "budget_tokens", settings->thinking);
+        }
+    }
+    if (cJSON_GetArraySize(conversation->tools) > 0) {
+        json_set(body, "tools", json_copy(conversation->tools));
+    }
+    /* One mark outlives the conversation. The other follows its end, and edits no message. */
+    if (!is_blank(conversation->system)) {
+        cJSON *system = json_set(body, "system", json_array());
+        mark_for_cache(push_text_block(system, conversation->system));
+    }
+    mark_for_cache(body);
+    add_messages_history(json_set(body, "messages", json_array()), settings,
+                         conversation->messages);
+}
+
+/* The native form has fields for the message, and under "tool_calls", fields for each call. */
+static void add_native_fields(cJSON *target, const cJSON *native)
+{
+    const cJSON *field = NULL;
+    JSON_EACH (field, native) {
+        if (field->string != NULL && !text_equal(field->string, "tool_calls")) {
+            json_set(target, field->string, json_copy(field));
+        }
+    }
+}
+
+static void fill_chat_reply(cJSON *target, const cJSON *message, const cJSON *native)
+{
+    const cJSON *calls = json_get(message, "calls");
+    add_native_fields(target, native);
+    if (cJSON_GetArraySize(calls) == 0) {
+        return;
+    }
+    if (is_blank(json_string(message, "text"))) {
+        json_set(target, "content", NULL);
+    }
+    cJSON *list = json_set(target, "tool_calls", json_array());
+    int position = 0;
+    const cJSON *call = NULL;
+    JSON_EACH (call, calls) {
+        AUTO_FREE char *arguments = json_print(json_get(call, "arguments"));
+        cJSON *item = push_tagged(list, "id", json_string(call, "id"));
+        json_set_string(item, "type", "function");
+        cJSON *function = json_set(item, "function", json_object());
+        json_set_string(function, "name", json_string(call, "name"));
+        json_set_string(function, "arguments", arguments);
+        add_native_fields(item, cJSON_GetArrayItem(json_get(native, "tool_calls"), position++));
+    }
+}
+
+static void add_chat_tools(cJSON *list, const cJSON *tools)
+{
+    const cJSON *tool = NULL;
+    JSON_EACH (tool, tools) {
+        cJSON *function =
+            json_set(push_tagged(list, "type", "function"), "function", json_object());
+        json_set_string(function, "name", json_string(tool, "name"));
+        json_set_string(function, "description", json_string_or(tool, "description", ""));
+        json_set(function, "parameters", json_copy(json_get(tool, "input_schema")));
+    }
+}
+
+static void build_chat(cJSON *body, const struct request_settings *settings,
+                       const struct conversation *conversation)
+{
+    json_set_integer(body, settings->completion_tokens ? "max_completion_tokens" : "max_tokens",
+                     settings->max_output_tokens);
+    json_set_bool(json_set(body, "stream_options", json_object()), "include_usage", true);
+    if (cJSON_GetArraySize(conversation->tools) > 0) {
+        add_chat_tools(json_set(body, "tools", json_array()), conversation->tools);
+    }
+    cJSON *list = json_set(body, "messages", json_array());
+    if (!is_blank(conversation->system)) {
+        json_set_string(push_tagged(list, "role", "system"), "content", conversation->system);
+    }
+    const cJSON *message = NULL;
+    JSON_EACH (message, conversation->messages) {
+        const char *role = json_string(message, "role");
+        cJSON *target = push_tagged(list, "role", role);
+        json_set_string(target, "content", spoken_text(message));
+        if (text_equal(role, "assistant")) {
+            fill_chat_reply(target, message, native_form(settings, message));
+        } else if (text_equal(role, "tool")) {
+            json_set_string(target, "tool_call_id", json_string(message, "id"));
+        }
+    }
+}
+
+cJSON *request_build(const struct request_settings *settings,
+                     const struct conversation *conversation)
+{
+    cJSON *body = json_object();
+    json_set_string(body, "model", settings->model);
+    json_set_bool(body, "stream", true);
+    if (settings->protocol == PROTOCOL_MESSAGES) {
+        build_messages(body, settings, conversation);
+    } else {
+        build_chat(body, settings, conversation);
+    }
+    return body;
+}

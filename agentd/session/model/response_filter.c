@@ -1,0 +1,261 @@
+#include "agentd/session/model/response_filter.h"
+
+#include "agentd/session/model/json_repair.h"
+#include "agentd/session/model/responses.h"
+#include "agentd/session/model/scrub.h"
+#include "common/base/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_HELD = 4096,
+    LOGGED_NAME_BYTES = 128,
+    LOGGED_ARGUMENT_BYTES = 64 << 10, /* For all the calls of a turn. */
+};
+
+struct response_filter_event {
+    char *name;
+    char *data;
+    cJSON *parsed;
+    cJSON *fragment; /* The string within `parsed` that continues earlier events, or NULL. */
+};
+
+/* Gives `text`, or `parsed` printed anew if that hides the key behind escapes. */
+static char *scrub_parsed(const char *text, cJSON *parsed, const char *key)
+{
+    AUTO_FREE char *clean = xstrdup(text);
+    if (key != NULL && parsed != NULL && strchr(text, '\\') != NULL) {
+        AUTO_FREE char *before = json_print(parsed);
+        scrub_reply(&(struct reply){.native = parsed}, key);
+        AUTO_FREE char *after = json_print(parsed);
+        if (!text_equal(before, after)) {
+            return STEAL(after);
+        }
+    }
+    scrub_text(&clean, key);
+    return STEAL(clean);
+}
+
+static cJSON *parse_if_json(const char *text)
+{
+    cJSON *parsed = NULL;
+    struct error is_not_json = {0};
+    repair_parse(text, strlen(text), &parsed, &is_not_json);
+    return parsed;
+}
+
+char *response_filter_scrub(const char *text, const char *key)
+{
+    AUTO_JSON cJSON *parsed = parse_if_json(text);
+    return scrub_parsed(text, parsed, key);
+}
+
+static cJSON *first_of(const cJSON *array)
+{
+    return cJSON_IsArray(array) ? array->child : NULL;
+}
+
+static cJSON *find_fragment(const cJSON *event)
+{
+    static const char *const keys[] = {"text",    "partial_json",      "thinking",  "content",
+                                       "refusal", "reasoning_content", "reasoning", "arguments"};
+    const cJSON *choice = first_of(json_get(event, "choices"));
+    cJSON *delta = json_get(choice != NULL ? choice : event, "delta");
+    if (cJSON_IsString(delta)) {
+        return delta;
+    }
+    const cJSON *function = json_get(first_of(json_get(delta, "tool_calls")), "function");
+    for (size_t index = 0; index < ARRAY_LENGTH(keys); index++) {
+        cJSON *found = json_get(function != NULL ? function : delta, keys[index]);
+        if (cJSON_IsString(found) && found->valuestring[0] != '\0') {
+            return found;
+        }
+    }
+    return NULL;
+}
+
+static void write_event(const struct response_filter *filter,
+                        const struct response_filter_event *event)
+{
+    AUTO_FREE char *name = xstrdup(event->name);
+    AUTO_FREE char *data = scrub_parsed(event->data, event->parsed, filter->key);
+    scrub_text(&name, filter->key);
+    if (name[0] != '\0') {
+        buffer_printf(filter->out, "event: %.*s\n", (int)strcspn(name, "\n"), name);
+    }
+    for (char *rest = data, *line = NULL; (line = strsep(&rest, "\n")) != NULL;) {
+        buffer_printf(filter->out, "data: %s\n", line);
+    }
+    buffer_append_byte(filter->out, '\n');
+}
+
+static void drop_held(struct response_filter *filter)
+{
+    for (size_t index = 0; index < filter->held_count; index++) {
+        free(filter->held[index].name);
+        free(filter->held[index].data);
+        json_release(&filter->held[index].parsed);
+    }
+    free(STEAL(filter->held));
+    filter->held_count = 0;
+    buffer_finish(&filter->text);
+    buffer_finish(&filter->clean_text);
+    buffer_finish(&filter->tail);
+}
+
+/* If the held fragments spell the key, the first of them takes all their text, without it. */
+static void release_held(struct response_filter *filter)
+{
+    buffer_append_text(&filter->clean_text, buffer_text(&filter->tail));
+    const char *text = buffer_text(&filter->clean_text);
+    bool spell_key = !text_equal(text, buffer_text(&filter->text));
+    for (size_t index = 0; index < filter->held_count; index++) {
+        struct response_filter_event *event = &filter->held[index];
+        if (spell_key && event->fragment != NULL) {
+            free(event->fragment->valuestring);
+            event->fragment->valuestring = xstrdup(text);
+            text = "";
+            free(event->data);
+            event->data = json_print(event->parsed);
+        }
+        write_event(filter, event);
+    }
+    drop_held(filter);
+}
+
+static int on_event(void *context, const char *name, const char *data, size_t length,
+                    struct error *error)
+{
+    struct response_filter *filter = context;
+    AUTO_JSON cJSON *parsed = parse_if_json(data);
+    cJSON *fragment = find_fragment(parsed);
+    if (filter->api == API_RESPONSES) {
+        responses_read_event(&filter->stream.draft, parsed);
+    }
+    if (filter->hides_usage && cJSON_IsObject(json_get(parsed, "usage")) &&
+        first_of(json_get(parsed, "choices")) == NULL) {
+        return 0;
+    }
+    if (filter->held_count == MOST_HELD) {
+        return error_set(error, "the answer keeps repeating the start of the key");
+    }
+    struct response_filter_event event = {xstrdup(name), xstrndup(data, length), STEAL(parsed),
+                                          fragment};
+    *ARRAY_PUSH(filter->held, filter->held_count) = event;
+    if (fragment != NULL) {
+        AUTO_FREE char *clean = scrub_piece(&filter->tail, fragment->valuestring, filter->key);
+        buffer_append_text(&filter->text, fragment->valuestring);
+        buffer_append_text(&filter->clean_text, clean);
+    }
+    if (filter->tail.length == 0 || (fragment == NULL && !text_equal(name, "ping"))) {
+        release_held(filter);
+    }
+    return 0;
+}
+
+void response_filter_init(struct response_filter *filter, enum api api, const char *key,
+                          bool hides_usage)
+{
+    *filter = (struct response_filter){
+        .api = api,
+        .key = key,
+        .hides_usage = hides_usage,
+        .sse = {.event = on_event, .context = filter},
+        .whole = {.limit = SSE_EVENT_LIMIT},
+    };
+    stream_init(&filter->stream, api_protocol(api), NULL, NULL);
+}
+
+bool response_filter_is_stream(const struct response_filter *filter)
+{
+    return filter->first != '\0' && strchr("{[<", filter->first) == NULL;
+}
+
+int response_filter_feed(struct response_filter *filter, const char *bytes, size_t length,
+                         struct buffer *out, struct error *error)
+{
+    /* The piece that held the fault has gone to the agent, as it may be the provider's error. */
+    if (filter->stream.draft.fault.kind != FAULT_NONE) {
+        return error_set(error, "the answer goes on after a fault");
+    }
+    for (size_t index = 0; index < length && filter->first == '\0'; index++) {
+        filter->first = isspace((unsigned char)bytes[index]) ? '\0' : bytes[index];
+    }
+    if (filter->api != API_RESPONSES) {
+        stream_feed(&filter->stream, bytes, length);
+    }
+    filter->out = out;
+    if (response_filter_is_stream(filter)) {
+        return sse_feed(&filter->sse, bytes, length, error);
+    }
+    if (!buffer_append(&filter->whole, bytes, length)) {
+        return error_set(error, "the answer is larger than %d bytes", SSE_EVENT_LIMIT);
+    }
+    return 0;
+}
+
+bool response_filter_end(struct response_filter *filter, struct buffer *out)
+{
+    struct error already_broken = {0};
+    filter->out = out;
+    if (response_filter_is_stream(filter)) {
+        sse_end(&filter->sse, &already_broken);
+        release_held(filter);
+    } else {
+        AUTO_JSON cJSON *parsed = parse_if_json(buffer_text(&filter->whole));
+        if (filter->api == API_RESPONSES) {
+            responses_read_whole(&filter->stream.draft, parsed);
+        }
+        AUTO_FREE char *clean = scrub_parsed(buffer_text(&filter->whole), parsed, filter->key);
+        buffer_append_text(out, clean);
+    }
+    AUTO_REPLY struct reply reply = {0};
+    return filter->api == API_RESPONSES ? filter->stream.draft.ended
+                                        : stream_end(&filter->stream, &reply) == 0;
+}
+
+/* Returns the length before the cut. */
+static size_t set_cut(cJSON *call, const char *field, const char *text, size_t most,
+                      const char *key)
+{
+    AUTO_FREE char *clean = response_filter_scrub(text, key);
+    size_t length = strlen(clean);
+    clean[length < most ? length : most] = '\0';
+    json_set_string(call, field, clean);
+    return length;
+}
+
+cJSON *response_filter_calls(const struct response_filter *filter)
+{
+    const struct reply_draft *draft = &filter->stream.draft;
+    cJSON *calls = json_array();
+    size_t room = LOGGED_ARGUMENT_BYTES;
+    for (size_t index = 0; index < draft->part_count; index++) {
+        const struct reply_draft_part *part = &draft->parts[index];
+        const char *name = json_string(part->fields, "name");
+        if (name == NULL) {
+            continue;
+        }
+        cJSON *call = json_push(calls, json_object());
+        set_cut(call, "id", json_string_or(part->fields, "id", ""), LOGGED_NAME_BYTES, filter->key);
+        set_cut(call, "name", name, LOGGED_NAME_BYTES, filter->key);
+        /* Half at most, so that one long call cannot push the next out of the log. */
+        size_t share = room / 2;
+        size_t length = set_cut(call, "arguments", buffer_text(&part->text), share, filter->key);
+        if (length > share) {
+            json_set_bool(call, "arguments_cut", true);
+        }
+        room -= length < share ? length : share;
+    }
+    return calls;
+}
+
+void response_filter_finish(struct response_filter *filter)
+{
+    drop_held(filter);
+    stream_finish(&filter->stream);
+    sse_finish(&filter->sse);
+    buffer_finish(&filter->whole);
+}

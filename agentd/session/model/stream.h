@@ -1,0 +1,38 @@
+/*
+ * Turns the body of a successful answer, streamed or not, into a reply. It takes bytes in any
+ * pieces, is bounded, and does no I/O. Calls come out only once the whole reply has arrived.
+ */
+#pragma once
+
+#include "agentd/session/model/reply_draft.h"
+#include "agentd/session/model/sse.h"
+
+enum { STREAM_LIMIT = 128 << 20 };
+
+/* Of `draft`, callers may read `fault`, `ended` and `has_usage`. A stream must not be moved. */
+struct stream {
+    enum protocol protocol;
+    struct reply_draft draft;
+    struct sse sse;
+    size_t length;
+    char first; /* The first byte that is not white space, which tells JSON from events. */
+    struct buffer whole;
+};
+
+#define AUTO_STREAM CLEANUP(stream_finish)
+
+/* `on_text`, which may be NULL, gets each piece of the reply's text. */
+void stream_init(struct stream *stream, enum protocol protocol,
+                 void (*on_text)(void *context, const char *text), void *context);
+
+/* These two return -1 with the fault set. After one failure, all fail. */
+int stream_feed(struct stream *stream, const char *bytes, size_t length);
+int stream_end(struct stream *stream, struct reply *reply);
+
+/*
+ * What the request has used so far. Counts that the server has not given are estimated, the input
+ * as `input_estimate`, and then the result is true.
+ */
+bool stream_usage(const struct stream *stream, int64_t input_estimate, struct usage *usage);
+
+void stream_finish(struct stream *stream);

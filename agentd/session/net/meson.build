@@ -1,0 +1,13 @@
+sources = files(
+  'connection.c',
+  'dns.c',
+  'fetch.c',
+  'headers.c',
+  'http_proxy.c',
+  'http_upstream.c',
+  'intercept.c',
+  'outbound_route.c',
+  'relay.c',
+  'splice.c',
+  'tls_sni.c',
+)

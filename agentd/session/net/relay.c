@@ -1,0 +1,324 @@
+#include "agentd/session/net/relay.h"
+
+#include "agentd/session/net/connection.h"
+#include "agentd/session/net/dns.h"
+#include "agentd/session/plan/named_addresses.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    MOST_LISTENERS = 1024, /* For names. Past this, the names looked up longest ago lose theirs. */
+    MADE_UP_ADDRESSES = (1 << 17) - 3,
+    DNS_PORT = 53,
+    SHORTAGE_PAUSE_US = 50000, /* Out of descriptors, a listener stays readable. */
+
+    /* What an event stands for, when it is not a listener's position. */
+    EVENT_STOP = -1,
+    EVENT_DNS = -2,
+    EVENT_NARROWED = -3,
+};
+
+struct listener {
+    int fd;
+    enum connection_kind kind;
+    struct destination to;
+    struct in_addr address;
+};
+
+struct relay {
+    struct relay_settings settings;
+    struct named_ports ports;
+    struct connections connections;
+    int events;
+    int stop;
+    int dns;
+    int narrowed;
+    char *granted_by;
+    bool running;
+    pthread_t thread;
+
+    /* The fixed ones, and then a ring of those for names. */
+    struct listener *listeners;
+    size_t count;
+    size_t fixed;
+    size_t placed;
+    uint32_t names_given;
+};
+
+static struct in_addr address_of(const char *text)
+{
+    struct in_addr address = {0};
+    inet_pton(AF_INET, text, &address);
+    return address;
+}
+
+/* Takes over `fd`, and returns it bound and watched, or -1. */
+static int open_socket(const struct relay *relay, int fd, struct in_addr address, uint16_t port,
+                       int event)
+{
+    static const int on = 1;
+    struct sockaddr_in place = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = address};
+    struct epoll_event watch = {.events = EPOLLIN, .data.fd = event};
+    bool is_stream = event != EVENT_DNS;
+    if (fd >= 0 && (fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
+                    (is_stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0) ||
+                    bind(fd, (const struct sockaddr *)&place, sizeof(place)) < 0 ||
+                    (is_stream && listen(fd, SOMAXCONN) < 0) ||
+                    epoll_ctl(relay->events, EPOLL_CTL_ADD, fd, &watch) < 0)) {
+        fd_close(&fd);
+    }
+    return fd;
+}
+
+/* Each name has listeners of its own, which leaves the same ports free on 127.0.0.1. */
+static int add_listener(struct relay *relay, struct listener listener, struct error *error)
+{
+    size_t position = relay->count;
+    if (relay->running) {
+        position = relay->fixed + relay->placed++ % MOST_LISTENERS;
+    }
+    if (position == relay->count) {
+        ARRAY_PUSH(relay->listeners, relay->count)->fd = -1;
+    }
+    fd_close(&relay->listeners[position].fd);
+    int fd = listener.kind == CONNECTION_SERVED
+                 ? socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)
+                 : sandbox_socket(relay->settings.session->sandbox, relay->settings.network,
+                                  SOCK_STREAM, error);
+    listener.fd = open_socket(relay, fd, listener.address, listener.to.port, (int)position);
+    relay->listeners[position] = listener;
+    return listener.fd < 0 ? error_errno(error, "cannot listen on port %u", listener.to.port) : 0;
+}
+
+static void add_host(struct relay *relay, const struct policy_host *host, struct in_addr address)
+{
+    for (size_t index = 0; index < relay->ports.remote.count; index++) {
+        /* If a server in the sandbox has the port on every address, it gets the connections. */
+        struct error port_is_taken = {0};
+        struct destination to = {*host, relay->ports.remote.items[index]};
+        add_listener(relay, (struct listener){-1, CONNECTION_REMOTE, to, address}, &port_is_taken);
+    }
+}
+
+static struct in_addr address_for(struct relay *relay, const struct policy_host *host)
+{
+    if (host->is_loopback) {
+        return address_of("127.0.0.1");
+    }
+    /* A name's first listener is the first to go, so finding that one finds them all. */
+    for (size_t index = relay->fixed; index < relay->count; index++) {
+        const struct listener *listener = &relay->listeners[index];
+        if (listener->to.port == relay->ports.remote.items[0] &&
+            text_equal(listener->to.host.name, host->name)) {
+            return listener->address;
+        }
+    }
+    uint32_t first = ntohl(address_of(SANDBOX_ADDRESS).s_addr) + 1;
+    struct in_addr address = {htonl(first + relay->names_given++ % MADE_UP_ADDRESSES)};
+    add_host(relay, host, address);
+    return address;
+}
+
+static void answer_lookup(struct relay *relay)
+{
+    uint8_t packet[DNS_PACKET_LIMIT];
+    struct sockaddr_in asker;
+    socklen_t size = sizeof(asker);
+    struct dns_query query;
+    ssize_t length =
+        recvfrom(relay->dns, packet, sizeof(packet), 0, (struct sockaddr *)&asker, &size);
+    if (length <= 0 || !dns_parse_query(packet, (size_t)length, &query)) {
+        return;
+    }
+    struct error not_a_name = {0};
+    struct policy_host host;
+    bool exists = policy_host_parse(query.name, &host, &not_a_name) == 0 && !host.is_address;
+    bool has_address = exists && query.wants_address;
+    struct in_addr address = has_address ? address_for(relay, &host) : (struct in_addr){0};
+    AUTO_BUFFER struct buffer answer = {0};
+    dns_write_answer(packet, &query, exists, has_address ? &address : NULL, &answer);
+    sendto(relay->dns, answer.data, answer.length, 0, (const struct sockaddr *)&asker, size);
+}
+
+static void *listen_to_all(void *argument)
+{
+    struct relay *relay = argument;
+    for (;;) {
+        /* One event at a time, since a lookup may replace the listener of the next. */
+        struct epoll_event event;
+        if (TEMP_FAILURE_RETRY(epoll_wait(relay->events, &event, 1, -1)) < 0 ||
+            event.data.fd == EVENT_STOP) {
+            return NULL;
+        }
+        if (event.data.fd == EVENT_DNS) {
+            answer_lookup(relay);
+            continue;
+        }
+        if (event.data.fd == EVENT_NARROWED) {
+            eventfd_read(relay->narrowed, &(eventfd_t){0});
+            connections_review(&relay->connections);
+            continue;
+        }
+        const struct listener *listener = &relay->listeners[event.data.fd];
+        int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+        if (client >= 0) {
+            connections_add(&relay->connections, client, listener->kind, &listener->to);
+        } else if (errno != EAGAIN) {
+            usleep(SHORTAGE_PAUSE_US);
+        }
+    }
+}
+
+static struct listener loopback_listener(enum connection_kind kind, uint16_t port)
+{
+    struct destination to = {{.name = "localhost", .is_loopback = true}, port};
+    return (struct listener){-1, kind, to, address_of("127.0.0.1")};
+}
+
+/* A port that is refused or taken is not published, and the session goes on without it. */
+static int publish(struct relay *relay, uint16_t port, struct error *error)
+{
+    const struct relay_settings *settings = &relay->settings;
+    AUTO_FREE char *action = xasprintf(ACTION_SERVE ".%u", port);
+    struct gate_request request = {
+        .action = action,
+        .tool = settings->tool,
+        .model = settings->model,
+        .agent_kind = settings->agent_kind,
+        .nobody_to_ask = true,
+    };
+    struct error failure = {0};
+    AUTO_PERMIT struct permit *permit = NULL;
+    if (gate_pass(settings->session->gate, &request, &permit, &failure) < 0 &&
+        !gate_refused(&failure)) {
+        *error = failure;
+        return -1;
+    }
+    if (recorder_link_sync(settings->session->link, error) < 0) {
+        return -1;
+    }
+    if (permit == NULL ||
+        add_listener(relay, loopback_listener(CONNECTION_SERVED, port), &failure) < 0) {
+        client_link_note(settings->session->clients, NOTE_WARNING, "port %u is not published: %s",
+                         port, failure.message);
+    }
+    return 0;
+}
+
+static int add_fixed_listeners(struct relay *relay, struct error *error)
+{
+    const struct named_ports *ports = &relay->ports;
+    for (size_t index = 0; index < ports->localhost.count; index++) {
+        struct listener listener =
+            loopback_listener(CONNECTION_LOCALHOST, ports->localhost.items[index]);
+        if (add_listener(relay, listener, error) < 0) {
+            return -1;
+        }
+    }
+    for (size_t index = 0; relay->settings.publishes_ports && index < ports->served.count;
+         index++) {
+        if (publish(relay, ports->served.items[index], error) < 0) {
+            return -1;
+        }
+    }
+    AUTO_STRINGS struct strings addresses = {0};
+    named_addresses(relay->settings.session->loaded.policy, &addresses);
+    for (size_t index = 0; index < addresses.count; index++) {
+        struct policy_host host;
+        if (policy_host_parse(addresses.items[index], &host, error) < 0) {
+            return -1;
+        }
+        add_host(relay, &host, address_of(host.name));
+    }
+    relay->fixed = relay->count;
+    return 0;
+}
+
+static int start(struct relay *relay, struct error *error)
+{
+    /* Listeners and connections together can pass the usual soft limit. */
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+
+    struct epoll_event watch = {.events = EPOLLIN, .data.fd = EVENT_STOP};
+    struct epoll_event change = {.events = EPOLLIN, .data.fd = EVENT_NARROWED};
+    if (epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->stop, &watch) < 0 ||
+        epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->narrowed, &change) < 0) {
+        return error_errno(error, "cannot start the relay");
+    }
+    int fd = sandbox_socket(relay->settings.session->sandbox, relay->settings.network, SOCK_DGRAM,
+                            error);
+    if (fd < 0 || add_fixed_listeners(relay, error) < 0) {
+        fd_close(&fd);
+        return -1;
+    }
+    relay->dns = open_socket(relay, fd, address_of(SANDBOX_ADDRESS), DNS_PORT, EVENT_DNS);
+    relay->running = true;
+    if (relay->dns < 0 ||
+        (errno = pthread_create(&relay->thread, NULL, listen_to_all, relay)) != 0) {
+        relay->running = false;
+        return error_errno(error, "cannot start the relay");
+    }
+    return 0;
+}
+
+int relay_create(const struct relay_settings *settings, struct relay **relay, struct error *error)
+{
+    const struct session *session = settings->session;
+    if (policy_settings(session->loaded.policy)->net_router == POLICY_NET_NONE) {
+        *relay = NULL;
+        return 0;
+    }
+    AUTO_RELAY struct relay *created = xmalloc(sizeof(*created));
+    *created = (struct relay){
+        .settings = *settings,
+        .events = epoll_create1(EPOLL_CLOEXEC),
+        .stop = eventfd(0, EFD_CLOEXEC),
+        .dns = -1,
+        .narrowed = eventfd(0, EFD_CLOEXEC),
+        .granted_by = settings->granted_by != NULL ? xstrdup(settings->granted_by) : NULL,
+    };
+    created->settings.granted_by = created->granted_by;
+    gate_watch(session->gate, created->narrowed);
+    connections_init(&created->connections, &created->settings);
+    named_ports(session->loaded.policy, &created->ports);
+    if (start(created, error) < 0) {
+        return -1;
+    }
+    *relay = STEAL(created);
+    return 0;
+}
+
+void relay_release(struct relay **relay)
+{
+    AUTO_FREE struct relay *released = STEAL(*relay);
+    if (released == NULL) {
+        return;
+    }
+    if (released->running) {
+        eventfd_write(released->stop, 1);
+        pthread_join(released->thread, NULL);
+    }
+    for (size_t index = 0; index < released->count; index++) {
+        fd_close(&released->listeners[index].fd);
+    }
+    connections_finish(&released->connections);
+    gate_unwatch(released->settings.session->gate, released->narrowed);
+    fd_close(&released->narrowed);
+    free(released->granted_by);
+    free(released->listeners);
+    fd_close(&released->dns);
+    fd_close(&released->stop);
+    fd_close(&released->events);
+}

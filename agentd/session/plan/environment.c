@@ -1,0 +1,95 @@
+#include "agentd/session/plan/environment.h"
+
+#include "agentd/session/plan/toolchains.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "sandbox/sandbox.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool is_harmless(const char *name)
+{
+    /* Not LC_* at large: ssh forwards those, so people smuggle other things in them. */
+    static const char *const names[] = {
+        "LANG",        "LANGUAGE",   "LC_ALL",  "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES",
+        "LC_MONETARY", "LC_NUMERIC", "LC_TIME", "LC_PAPER",   "TZ",       "TERM",
+        "COLORTERM",   "NO_COLOR",   "CI",      "CC",         "CXX",
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+        if (text_equal(names[index], name)) {
+            return true;
+        }
+    }
+    return toolchains_use_variable(name);
+}
+
+static bool exists_inside(const struct visible_paths *visible, const char *path)
+{
+    AUTO_FREE char *real = path[0] == '/' ? realpath(path, NULL) : NULL;
+    return real != NULL &&
+           (visible_paths_show(visible, real) || path_is_within(real, visible->root));
+}
+
+static char *search_path(const struct visible_paths *visible)
+{
+    const char *ours = getenv("PATH");
+    AUTO_FREE char *all = xasprintf("%s:/usr/local/bin:/usr/bin:/bin", ours != NULL ? ours : "");
+    AUTO_STRINGS struct strings named = {0};
+    AUTO_STRINGS struct strings kept = {0};
+    strings_split(&named, all, strlen(all), ':');
+    for (size_t index = 0; index < named.count; index++) {
+        if (named.items[index][0] != '/' || exists_inside(visible, named.items[index])) {
+            strings_add_unique(&kept, named.items[index]);
+        }
+    }
+    return strings_join(&kept, ":");
+}
+
+void environment_build(const struct visible_paths *visible, const struct strings *pass_env,
+                       struct strings *environment)
+{
+    const char *shell = getenv("SHELL");
+    AUTO_FREE char *search = search_path(visible);
+    const struct {
+        const char *name;
+        const char *value;
+        bool fixed; /* `pass_env` cannot replace it. */
+    } ours[] = {
+        {"PATH", search, true},
+        {"HOME", visible->home, true},
+        {"USER", SANDBOX_USER_NAME, false},
+        {"LOGNAME", SANDBOX_USER_NAME, false},
+        {"SHELL", shell != NULL && exists_inside(visible, shell) ? shell : "/bin/sh", true},
+        /* Without ptrace the leak check would fail every program built with AddressSanitizer. */
+        {"ASAN_OPTIONS", visible->plan->allow_ptrace ? NULL : "detect_leaks=0", false},
+        /* An ignored directory is a mount of its own, and git must look above it. */
+        {"GIT_DISCOVERY_ACROSS_FILESYSTEM", "1", false},
+        {"PWD", NULL, true},
+        {"CHOCK_SESSION", NULL, true},
+    };
+    AUTO_STRINGS struct strings taken = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(ours); index++) {
+        const char *name = ours[index].name;
+        if (ours[index].fixed || !strings_contain(pass_env, name) || getenv(name) == NULL) {
+            strings_add(&taken, name);
+            if (ours[index].value != NULL) {
+                strings_addf(environment, "%s=%s", name, ours[index].value);
+            }
+        }
+    }
+    for (char **variable = environ; variable != NULL && *variable != NULL; variable++) {
+        AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
+        if (!strings_contain(&taken, name) &&
+            (is_harmless(name) || strings_contain(pass_env, name))) {
+            strings_add(environment, *variable);
+        }
+    }
+}
+
+void environment_set(struct strings *environment, const char *name, const char *value)
+{
+    AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
+    strings_set_variable(environment, assignment);
+}

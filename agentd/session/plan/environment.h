@@ -1,0 +1,11 @@
+/* The environment of a call. It starts empty, and gains only what is named here. */
+#pragma once
+
+#include "agentd/session/plan/visible_paths.h"
+
+/* Takes locale, terminal and toolchain settings, and the names in `pass_env`, from our own. */
+void environment_build(const struct visible_paths *visible, const struct strings *pass_env,
+                       struct strings *environment);
+
+/* Sets a variable in such a list, replacing any value that it had. */
+void environment_set(struct strings *environment, const char *name, const char *value);

@@ -1,0 +1,18 @@
+sources = files(
+  'bounded_copy.c',
+  'cache_records.c',
+  'credential_filter.c',
+  'environment.c',
+  'extra_authorities.c',
+  'forbidden_addresses.c',
+  'managed_agents.c',
+  'managed_copy.c',
+  'named_addresses.c',
+  'program_masks.c',
+  'runtime_directory.c',
+  'secrets.c',
+  'session_authority.c',
+  'toolchains.c',
+  'traced_paths.c',
+  'visible_paths.c',
+)

@@ -1,0 +1,19 @@
+/* Bringing a session's directory to the state of the project, from nothing or from a spare copy. */
+#pragma once
+
+#include "agentd/session/workspace/manifest.h"
+#include "agentd/session/workspace/project_scan.h"
+#include "agentd/session/workspace/record.h"
+#include "agentd/session/workspace/store.h"
+#include "agentd/session/workspace/workspace.h"
+
+/*
+ * Takes the survey, leaves the tree, its repositories and its manifest in place, and sets the
+ * record's `fingerprint` and `start`. A spare is checked entry by entry, and one that a session
+ * touched is not used.
+ */
+int fill_store(const struct workspace_request *request, const struct store *store,
+               struct project_scan *scan, struct record *record, struct manifest *manifest,
+               struct error *error);
+
+int fill_read_manifest(const struct store *store, struct manifest *manifest, struct error *error);

@@ -1,0 +1,79 @@
+/* One look at the real project: what it holds, and what becomes of each entry in the copy. */
+#pragma once
+
+#include "agentd/session/workspace/repository.h"
+#include "agentd/session/workspace/store.h"
+#include "common/policy/settings.h"
+
+#include <sys/stat.h>
+
+#define PROJECT_SCAN_NONE ((size_t)-1)
+
+struct project_scan_entry {
+    char *path;
+    struct stat status;
+    size_t parent;  /* An index, or PROJECT_SCAN_NONE at the top. */
+    size_t ignored; /* The ignored directory that it is or lies in, or PROJECT_SCAN_NONE. */
+    char *stand_in; /* For a hidden file: the text that is shown in its place, or NULL. */
+    bool tracked;
+    bool hidden;
+    bool has_credentials; /* Which is why it is hidden. */
+    bool unreadable;
+    bool overlaid; /* Set on an ignored directory whose contents need no copy. */
+};
+
+struct project_scan {
+    const char *root;
+    struct stat root_status;
+    struct timespec started;
+    struct project_scan_entry
+        *entries; /* Each directory is followed at once by all that it holds. */
+    size_t count;
+    struct repository **repositories; /* The project's own comes first, if it has one. */
+    size_t repository_count;
+    struct hidden_paths denied;       /* The policy's, with the other paths to the same files. */
+    struct path_patterns *allow_read; /* The project's. */
+    struct strings checkouts;         /* Linked worktrees of the project that lie inside it. */
+    struct strings hidden;            /* The topmost hidden entries. Sorted. */
+    struct strings unreadable;        /* Sorted. */
+};
+
+#define AUTO_PROJECT_SCAN CLEANUP(project_scan_finish)
+
+/* It keeps caches in the store's project, and tries overlays on the store's file system. */
+int project_scan_take(const char *root, const struct policy_settings *settings,
+                      const struct store *store, struct project_scan *scan, struct error *error);
+
+/*
+ * The steps of project_scan_take. The first reads the project's own repository, which then never
+ * changes.
+ */
+int project_scan_begin(const char *root, const struct policy_settings *settings,
+                       struct project_scan *scan, struct error *error);
+int project_scan_complete(struct project_scan *scan, const struct store *store,
+                          struct error *error);
+
+/* The entry at a path, or NULL. */
+const struct project_scan_entry *project_scan_find(const struct project_scan *scan,
+                                                   const char *path);
+
+/* The project's own repository, or NULL. */
+const struct repository *project_scan_repository(const struct project_scan *scan);
+
+/* Whether a path in a repository, present or not, is kept from the session. */
+bool project_scan_hides(const struct project_scan *scan, const struct repository *repository,
+                        const char *path);
+bool project_scan_hides_anything(const struct project_scan *scan);
+
+/* Whether an entry lies inside an overlaid directory. */
+bool project_scan_is_lower(const struct project_scan *scan, const struct project_scan_entry *entry);
+
+/* Whether a hidden entry has a stand-in, in a directory that is shown. */
+bool project_scan_has_stand_in(const struct project_scan *scan,
+                               const struct project_scan_entry *entry);
+
+/* Whether an entry is copied. The root's chock.zon is not: it is written from the policy. */
+bool project_scan_is_copied(const struct project_scan *scan,
+                            const struct project_scan_entry *entry);
+
+void project_scan_finish(struct project_scan *scan);

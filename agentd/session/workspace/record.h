@@ -1,0 +1,45 @@
+/* What is remembered about a copy, so that its work can be read and applied after any crash. */
+#pragma once
+
+#include "agentd/session/workspace/git.h"
+#include "common/policy/hidden_paths.h"
+
+enum policy_match { POLICY_MATCH_UNKNOWN, POLICY_MATCH_NO, POLICY_MATCH_YES };
+
+/* How the copy's repository began. All of it is empty in a project without git. */
+struct record_start {
+    char head[GIT_ID_SIZE];     /* The real HEAD; "" before the first commit. */
+    char base[GIT_ID_SIZE];     /* The copy's HEAD: the same, unless it has no history. */
+    char staged[GIT_ID_SIZE];   /* The tree in its index; "" in the middle of a merge. */
+    char snapshot[GIT_ID_SIZE]; /* The tree in its working files. */
+    bool history;
+    enum policy_match policy;
+};
+
+struct record {
+    char *session;
+    char *origin; /* The session that made the copy, which resumed sessions take over. */
+    char *root;
+    int64_t created_ms; /* When `session` made the copy or took it over. */
+    char *fingerprint;  /* Of everything that the copy was made from. */
+    bool git;
+    bool clean;
+    bool read_only;
+    char *branch; /* "refs/heads/NAME", or NULL. */
+    struct record_start start;
+    struct hidden_paths denied;   /* The patterns that it was made under. */
+    struct strings withheld;      /* Hidden and unreadable paths. Sorted. */
+    struct strings nested;        /* Submodules and other repositories within. Sorted. */
+    struct strings overlays;      /* In the order of their scratch directories. */
+    struct strings overlay_links; /* The symbolic links in those, which no manifest lists. */
+};
+
+#define AUTO_RECORD CLEANUP(record_finish)
+
+NEVER_NULL cJSON *record_to_json(const struct record *record);
+int record_from_json(const cJSON *json, struct record *record, struct error *error);
+
+/* `error->number` is ENOENT if the file is absent. */
+int record_read(const char *path, struct record *record, struct error *error);
+
+void record_finish(struct record *record);

@@ -1,0 +1,275 @@
+#include "agentd/session/workspace/repository.h"
+
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { INDEX_LIMIT = 1 << 30, RULES_LIMIT = 64 << 20 };
+
+const char *repository_setting(const struct strings *settings, const char *key)
+{
+    size_t length = strlen(key);
+    for (size_t index = settings->count; index-- > 0;) {
+        const char *setting = settings->items[index];
+        if (strncmp(setting, key, length) == 0 && strchr("\n", setting[length]) != NULL) {
+            return setting[length] == '\0' ? "true" : setting + length + 1;
+        }
+    }
+    return NULL;
+}
+
+static int parse_places(struct repository *repository, const struct buffer *output,
+                        struct error *error)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, buffer_text(output), output->length, '\n');
+    if (lines.count != 3) {
+        return error_set(error, "the name of its git directory holds a line break");
+    }
+    repository->sha256 = text_equal(lines.items[0], "sha256");
+    char **places[] = {&repository->git_directory, &repository->common_directory};
+    for (size_t index = 0; index < ARRAY_LENGTH(places); index++) {
+        const char *given = lines.items[index + 1];
+        AUTO_FREE char *path = path_join(given[0] == '/' ? "" : repository->git.directory, given);
+        *places[index] = realpath(path, NULL);
+        if (*places[index] == NULL) {
+            return error_errno(error, "cannot find %s", path);
+        }
+    }
+    return 0;
+}
+
+/* Each line reads "ID NAME TYPE[PEELED-TYPE] [*]", with the star on the branch that is HEAD. */
+static void parse_refs(struct repository *repository, const struct buffer *output)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, buffer_text(output), output->length, '\n');
+    for (size_t index = 0; index < lines.count; index++) {
+        AUTO_STRINGS struct strings words = {0};
+        strings_split(&words, lines.items[index], strlen(lines.items[index]), ' ');
+        /* A tag of a bare file or tree has no path that deny_read could be held to. */
+        if (words.count < 3 || !text_ends_with(words.items[2], "commit")) {
+            continue;
+        }
+        buffer_printf(&repository->refs, "%s %s\n", words.items[0], words.items[1]);
+        strings_add(&repository->tips, words.items[0]);
+        if (words.count > 3 && repository->branch == NULL) {
+            text_copy(repository->head, sizeof(repository->head), words.items[0]);
+            repository->branch = xstrdup(words.items[1]);
+        }
+    }
+}
+
+/* Each entry reads "TAG PATH". */
+static void parse_tracked(struct repository *repository, const struct buffer *output)
+{
+    const char *text = buffer_text(output);
+    for (const char *entry = text; entry < text + output->length; entry += strlen(entry) + 1) {
+        strings_add(&repository->tracked, entry + 2);
+        if (entry[0] == 'S' || (entry[0] >= 'a' && entry[0] <= 'z')) {
+            strings_add(&repository->unwatched, entry + 2);
+        }
+    }
+    strings_sort(&repository->tracked);
+}
+
+/* Git also lists a directory that merely holds nothing else. A new file there would be work. */
+static int find_ignored(struct repository *repository, const struct buffer *output,
+                        struct error *error)
+{
+    AUTO_BUFFER struct buffer candidates = {0};
+    const char *text = buffer_text(output);
+    for (const char *entry = text; entry < text + output->length; entry += strlen(entry) + 1) {
+        if (text_ends_with(entry, "/")) {
+            buffer_append_text(&candidates, "./");
+            buffer_append(&candidates, entry, strlen(entry) - 1);
+            buffer_append_byte(&candidates, '\0');
+        }
+    }
+    if (candidates.length == 0) {
+        return 0;
+    }
+    AUTO_BUFFER struct buffer ignored = {0};
+    int status =
+        git_try(&repository->git, GIT_ARGUMENTS("check-ignore", "--no-index", "-z", "--stdin"),
+                &candidates, &ignored, error);
+    if (status != 0 && status != 1) {
+        return -1;
+    }
+    error_clear(error);
+    text = buffer_text(&ignored);
+    for (const char *entry = text; entry < text + ignored.length; entry += strlen(entry) + 1) {
+        strings_add(&repository->ignored, entry + strlen("./"));
+    }
+    strings_sort(&repository->ignored);
+    return 0;
+}
+
+int repository_read_head(const struct git *git, char head[GIT_ID_SIZE], char **branch,
+                         struct error *error)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    AUTO_BUFFER struct buffer id = {0};
+    int attached = git_try(git, GIT_ARGUMENTS("symbolic-ref", "-q", "HEAD"), NULL, &name, error);
+    if (attached != 0 && attached != 1) {
+        return -1;
+    }
+    int born = git_try(git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD"), NULL, &id, error);
+    if (born != 0 && born != 1) {
+        return -1;
+    }
+    error_clear(error);
+    text_copy(head, GIT_ID_SIZE, id.length > 0 ? text_trim(id.data) : "");
+    *branch = name.length > 0 ? xstrdup(text_trim(name.data)) : NULL;
+    return 0;
+}
+
+static int ask_git(struct repository *repository, struct error *error)
+{
+    AUTO_BUFFER struct buffer places = {0};
+    AUTO_BUFFER struct buffer settings = {0};
+    AUTO_BUFFER struct buffer refs = {0};
+    AUTO_BUFFER struct buffer tracked = {0};
+    AUTO_BUFFER struct buffer ignored = {0};
+    const struct git_query queries[] = {
+        {GIT_ARGUMENTS("ls-files", "-z", "-oi", "--exclude-standard", "--directory"), &ignored},
+        {GIT_ARGUMENTS("ls-files", "-z", "-v"), &tracked},
+        {GIT_ARGUMENTS("rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"),
+         &places},
+        {GIT_ARGUMENTS("config", "-z", "--list"), &settings},
+        {GIT_ARGUMENTS("for-each-ref",
+                       "--format=%(objectname) %(refname) %(objecttype)%(*objecttype) %(HEAD)",
+                       "refs/heads", "refs/tags", "refs/remotes"),
+         &refs},
+    };
+    if (git_run_together(&repository->git, queries, ARRAY_LENGTH(queries), error) < 0 ||
+        parse_places(repository, &places, error) < 0 ||
+        find_ignored(repository, &ignored, error) < 0) {
+        return -1;
+    }
+    strings_split(&repository->settings, buffer_text(&settings), settings.length, '\0');
+    parse_tracked(repository, &tracked);
+    parse_refs(repository, &refs);
+    if (repository->branch == NULL &&
+        repository_read_head(&repository->git, repository->head, &repository->branch, error) < 0) {
+        return -1;
+    }
+    if (repository->head[0] != '\0') {
+        strings_add_unique(&repository->tips, repository->head);
+    }
+    strings_sort(&repository->tips);
+    return 0;
+}
+
+static int read_if_present(const char *directory, const char *name, size_t limit,
+                           struct buffer *out, struct error *error)
+{
+    AUTO_FREE char *path = path_join(name[0] == '/' ? "" : directory, name);
+    if (file_read(path, limit, out, error) < 0 && error->number != ENOENT &&
+        error->number != ENOTDIR) {
+        return -1;
+    }
+    error_clear(error);
+    return 0;
+}
+
+static int read_ignore_rules(struct repository *repository, struct error *error)
+{
+    const char *named = repository_setting(&repository->settings, "core.excludesfile");
+    AUTO_FREE char *path = NULL;
+    AUTO_FREE char *home = NULL;
+    if (named == NULL) {
+        path_xdg(PATH_CONFIG, "git/ignore", &path, error);
+    } else if (text_starts_with(named, "~/") && path_home(&home, error) == 0) {
+        path = path_join(home, named + strlen("~/"));
+    } else {
+        path = xstrdup(named);
+    }
+    /* As for git, the user's own file may be missing or unreadable. */
+    if (path != NULL) {
+        read_if_present(repository->git.directory, path, RULES_LIMIT, &repository->exclude, error);
+        buffer_append_byte(&repository->exclude, '\n');
+    }
+    return read_if_present(repository->common_directory, "info/exclude", RULES_LIMIT,
+                           &repository->exclude, error);
+}
+
+static int read_files(struct repository *repository, struct error *error)
+{
+    const char *own = repository->git_directory;
+    const char *common = repository->common_directory;
+    AUTO_FREE char *index = path_join(own, "index");
+    struct stat status;
+    if (stat(index, &status) == 0) {
+        repository->index_time = status.st_mtim;
+    }
+    if (read_if_present(own, "index", INDEX_LIMIT, &repository->index, error) < 0 ||
+        read_if_present(own, "info/sparse-checkout", RULES_LIMIT, &repository->sparse, error) < 0 ||
+        read_if_present(common, "shallow", RULES_LIMIT, &repository->shallow, error) < 0 ||
+        read_if_present(common, "info/attributes", RULES_LIMIT, &repository->attributes, error) <
+            0) {
+        return -1;
+    }
+    return read_ignore_rules(repository, error);
+}
+
+int repository_read(const char *root, const char *prefix, struct repository **repository,
+                    struct error *error)
+{
+    AUTO_FREE char *work_tree = prefix[0] == '\0' ? xstrdup(root) : path_join(root, prefix);
+    struct repository *read = xmalloc(sizeof(*read));
+    read->prefix = xstrdup(prefix);
+    git_init_real(&read->git, work_tree);
+    if (ask_git(read, error) < 0 || read_files(read, error) < 0) {
+        repository_destroy(read);
+        return error_wrap(error, "cannot read the repository in %s", work_tree);
+    }
+    *repository = read;
+    return 0;
+}
+
+int repository_list_checkouts(const struct repository *repository, struct strings *checkouts,
+                              struct error *error)
+{
+    const char *root = repository->git.directory;
+    AUTO_STRINGS struct strings directories = {0};
+    path_glob(repository->common_directory, "worktrees/*", &directories);
+    for (size_t index = 0; index < directories.count; index++) {
+        AUTO_BUFFER struct buffer text = {0};
+        if (read_if_present(directories.items[index], "gitdir", RULES_LIMIT, &text, error) < 0) {
+            return -1;
+        }
+        AUTO_FREE char *marker = path_absolute(buffer_text(&text), directories.items[index]);
+        AUTO_FREE char *parent = path_parent(marker);
+        AUTO_FREE char *top = realpath(parent, NULL);
+        if (top != NULL && path_is_within(top, root) && !text_equal(top, root)) {
+            strings_add(checkouts, path_below(top, root));
+        }
+    }
+    return 0;
+}
+
+void repository_destroy(struct repository *repository)
+{
+    free(repository->prefix);
+    git_finish(&repository->git);
+    free(repository->git_directory);
+    free(repository->common_directory);
+    free(repository->branch);
+    buffer_finish(&repository->refs);
+    strings_finish(&repository->tips);
+    strings_finish(&repository->settings);
+    strings_finish(&repository->tracked);
+    strings_finish(&repository->unwatched);
+    strings_finish(&repository->ignored);
+    buffer_finish(&repository->index);
+    buffer_finish(&repository->shallow);
+    buffer_finish(&repository->exclude);
+    buffer_finish(&repository->attributes);
+    buffer_finish(&repository->sparse);
+    free(repository);
+}

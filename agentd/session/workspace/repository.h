@@ -1,0 +1,46 @@
+/*
+ * What the developer's repository says about itself. Reading it writes nothing and runs no filter.
+ */
+#pragma once
+
+#include "agentd/session/workspace/git.h"
+
+#include <time.h>
+
+struct repository {
+    char *prefix; /* From the project's root; "" for the project's own repository. */
+    struct git git;
+    char *git_directory;
+    char *common_directory;
+    bool sha256;
+    char head[GIT_ID_SIZE];   /* "" before the first commit. */
+    char *branch;             /* "refs/heads/NAME", or NULL if HEAD is detached. */
+    struct buffer refs;       /* Branches, tags and remote branches, as in packed-refs. */
+    struct strings tips;      /* What those and HEAD point to. Sorted. */
+    struct strings settings;  /* Its configuration: "key\nvalue", or a bare key. */
+    struct strings tracked;   /* The paths in the index. Sorted. */
+    struct strings unwatched; /* Those marked assume-unchanged or skip-worktree. */
+    struct strings ignored;   /* Directories that a rule ignores. Sorted. */
+    struct buffer index;      /* Empty if there is none. */
+    struct timespec index_time;
+    struct buffer shallow;
+    struct buffer exclude; /* The user's ignore rules, then the repository's. */
+    struct buffer attributes;
+    struct buffer sparse;
+};
+
+int repository_read(const char *root, const char *prefix, struct repository **repository,
+                    struct error *error);
+
+/* Adds its linked worktrees that lie inside its own working tree, as paths from the top. */
+int repository_list_checkouts(const struct repository *repository, struct strings *checkouts,
+                              struct error *error);
+
+/* The branch and commit that HEAD names, as in the fields above. */
+int repository_read_head(const struct git *git, char head[GIT_ID_SIZE], char **branch,
+                         struct error *error);
+
+/* The last value of a key in a list like `settings`, or NULL. */
+const char *repository_setting(const struct strings *settings, const char *key);
+
+void repository_destroy(struct repository *repository);

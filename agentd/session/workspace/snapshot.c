@@ -1,0 +1,77 @@
+#include "agentd/session/workspace/snapshot.h"
+
+#include "agentd/session/workspace/project.h"
+#include "agentd/session/workspace/walk.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <string.h>
+
+/* Sorts what git lists into what the index must drop and what it must read. */
+static void sort_paths(struct walk_cursor *files, const char *tree, const struct strings *listed,
+                       struct strings *removed, struct strings *updated)
+{
+    for (size_t index = 0; index < listed->count; index++) {
+        const char *path = listed->items[index];
+        struct stat status;
+        if (text_ends_with(path, "/")) {
+            continue; /* An untracked repository. */
+        }
+        AUTO_FREE char *whole = path_join(tree, path);
+        bool present = walk_cursor_stat(files, path, &status) &&
+                       (!S_ISDIR(status.st_mode) || project_has_git(whole));
+        strings_add(present ? updated : removed, path);
+    }
+}
+
+int snapshot_take(const struct git *git, const struct repository *real, struct record_start *start,
+                  struct error *error)
+{
+    AUTO_WALK_CURSOR struct walk_cursor files = WALK_CURSOR_INIT;
+    AUTO_STRINGS struct strings listed = {0};
+    AUTO_STRINGS struct strings removed = {0};
+    AUTO_STRINGS struct strings updated = {0};
+    if (walk_cursor_open(&files, git->directory, error) < 0 ||
+        git_run_for_list(git, GIT_ARGUMENTS("ls-files", "-z", "-mo", "--exclude-standard"), NULL,
+                         '\0', &listed, error) < 0) {
+        return -1;
+    }
+    sort_paths(&files, git->directory, &listed, &removed, &updated);
+    /* Edits that the developer told git to overlook are theirs too. Dropping an entry unmarks it.
+     */
+    for (size_t index = 0; index < real->unwatched.count; index++) {
+        const char *path = real->unwatched.items[index];
+        struct stat status;
+        if (walk_cursor_stat(&files, path, &status) && !S_ISDIR(status.st_mode)) {
+            strings_add(&removed, path);
+            strings_add(&updated, path);
+        }
+    }
+    const char *const *write_tree = GIT_ARGUMENTS("write-tree", "--missing-ok");
+    struct error unmerged = {0};
+    if (git_run_for_id(git, write_tree, NULL, start->staged, &unmerged) == 0 &&
+        removed.count + updated.count == 0) {
+        text_copy(start->snapshot, GIT_ID_SIZE, start->staged);
+        return 0;
+    }
+    return git_update_index(git, &removed, &updated, error) < 0
+               ? -1
+               : git_run_for_id(git, write_tree, NULL, start->snapshot, error);
+}
+
+enum policy_match snapshot_match_policy(const struct repository *real, const char *text,
+                                        size_t length)
+{
+    if (real->head[0] == '\0') {
+        return POLICY_MATCH_UNKNOWN;
+    }
+    AUTO_FREE char *name = xasprintf("%s:chock.zon", real->head);
+    AUTO_BUFFER struct buffer committed = {0};
+    struct error absent = {0};
+    bool exists = git_run(&real->git, GIT_ARGUMENTS("cat-file", "blob", name), NULL, &committed,
+                          &absent) == 0;
+    bool matches = text == NULL ? !exists
+                                : exists && committed.length == length &&
+                                      memcmp(buffer_text(&committed), text, length) == 0;
+    return matches ? POLICY_MATCH_YES : POLICY_MATCH_NO;
+}

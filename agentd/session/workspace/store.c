@@ -1,0 +1,279 @@
+#include "agentd/session/workspace/store.h"
+
+#include "agentd/session/workspace/cache_inventory.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/crypto/digest.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#define PROJECTS "chock/workspaces"
+
+enum { SPARE_READ_LIMIT = 64 << 10 }; /* Larger files are git's, or the manifest. */
+
+static int list_paths(const char *directory, struct strings *paths, struct error *error)
+{
+    AUTO_STRINGS struct strings names = {0};
+    if (file_exists(directory) && directory_list(directory, &names, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        strings_addf(paths, "%s/%s", directory, names.items[index]);
+    }
+    return 0;
+}
+
+int store_list_projects(struct strings *projects, struct error *error)
+{
+    AUTO_FREE char *directory = NULL;
+    return path_xdg(PATH_STATE, PROJECTS, &directory, error) < 0
+               ? -1
+               : list_paths(directory, projects, error);
+}
+
+int store_project_directory(const char *root, char **directory, struct error *error)
+{
+    char key[SHA256_HEX_SIZE];
+    sha256_hex(root, strlen(root), key);
+    AUTO_FREE char *name = xasprintf(PROJECTS "/%.16s", key);
+    return path_xdg(PATH_STATE, name, directory, error);
+}
+
+char *store_path(const struct store *store, const char *name)
+{
+    return path_join(store->directory, name);
+}
+
+char *store_undo_path(const struct store *store, const char *session)
+{
+    return xasprintf("%s/undo/%s.patch", store->project, session);
+}
+
+static int locate(const char *project, const char *session, struct store *store,
+                  struct error *error)
+{
+    if (session[0] == '\0' || session[0] == '.' || strchr(session, '/') != NULL) {
+        return error_set(error, "\"%s\" is not a session id", session);
+    }
+    store->project = xstrdup(project);
+    store->directory = xasprintf("%s/work/%s", store->project, session);
+    return 0;
+}
+
+static int lock_file(const char *directory, bool wait, struct error *error)
+{
+    AUTO_FREE char *path = path_join(directory, "lock");
+    return file_lock(path, wait, error);
+}
+
+/*
+ * Held while a directory appears or moves, so that none is ever seen before its own lock is taken.
+ */
+static int lock_project(const char *project, struct error *error)
+{
+    return lock_file(project, true, error);
+}
+
+/* Access times would tell the next session what this one read. What is made below inherits this. */
+static void stop_access_times(const char *directory)
+{
+    AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int flags = 0;
+    if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_NOATIME_FL) == 0) {
+        flags |= FS_NOATIME_FL;
+        ioctl(fd, FS_IOC_SETFLAGS, &flags);
+    }
+}
+
+/* A damaged spare is removed. */
+static bool take_spare(const char *spare, const char *directory)
+{
+    if (!inventory_matches(spare, SPARE_READ_LIMIT)) {
+        tree_remove(spare, &(struct error){0});
+        return false;
+    }
+    return rename(spare, directory) == 0;
+}
+
+int store_create(const char *project, const char *session, bool reuse, struct store *store,
+                 struct error *error)
+{
+    if (locate(project, session, store, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *work = path_parent(store->directory);
+    AUTO_FREE char *spare = path_join(store->project, "spare");
+    if (directory_make(work, 0700, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    if (project_lock < 0) {
+        return -1;
+    }
+    if ((!reuse || !take_spare(spare, store->directory)) && mkdir(store->directory, 0700) < 0) {
+        return error_errno(error, "cannot make the directory %s", store->directory);
+    }
+    stop_access_times(store->directory);
+    store->lock = lock_file(store->directory, false, error);
+    return store->lock < 0 ? -1 : 0;
+}
+
+int store_open(const char *project, const char *session, struct store *store, struct error *error)
+{
+    if (locate(project, session, store, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    store->lock = project_lock < 0 ? -1 : lock_file(store->directory, false, error);
+    return store->lock < 0 ? -1 : 0;
+}
+
+int store_rename(struct store *store, const char *session, struct error *error)
+{
+    AUTO_STORE struct store renamed = STORE_INIT;
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    if (project_lock < 0 || locate(store->project, session, &renamed, error) < 0) {
+        return -1;
+    }
+    if (rename(store->directory, renamed.directory) < 0) {
+        return error_errno(error, "cannot move %s", store->directory);
+    }
+    free(store->directory);
+    store->directory = STEAL(renamed.directory);
+    return 0;
+}
+
+int store_list(const char *project, struct strings *sessions, struct error *error)
+{
+    AUTO_FREE char *work = path_join(project, "work");
+    return file_exists(work) ? directory_list(work, sessions, error) : 0;
+}
+
+int store_clear(const struct store *store, const char *const *names, struct error *error)
+{
+    for (; *names != NULL; names++) {
+        AUTO_FREE char *path = store_path(store, *names);
+        if (tree_remove(path, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int store_remove(const struct store *store, struct error *error)
+{
+    /* The record goes first, so that a half-removed copy is never read as deletions. */
+    return store_clear(store, (const char *const[]){STORE_RECORD, STORE_TREE, NULL}, error) < 0
+               ? -1
+               : tree_remove(store->directory, error);
+}
+
+/*
+ * Whether the stamps in a manifest show all that a session did here. They do not where access times
+ * are kept, or on tmpfs, where a write through a shared mapping changes no time.
+ */
+static bool can_be_reused(const struct store *store)
+{
+    AUTO_CLOSE int fd = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct statfs system;
+    int flags = 0;
+    if (fstatfs(fd, &system) < 0 || system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC) {
+        return false;
+    }
+    return (system.f_flags & ST_NOATIME) != 0 ||
+           (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_NOATIME_FL) != 0);
+}
+
+static bool become_spare(const struct store *store, struct error *error)
+{
+    AUTO_FREE char *record = store_path(store, STORE_RECORD);
+    AUTO_FREE char *spare_record = store_path(store, STORE_SPARE_RECORD);
+    AUTO_FREE char *spare = path_join(store->project, "spare");
+    /* The next session makes a new lock, so that it need not wait for ours. */
+    if (rename(record, spare_record) < 0 ||
+        store_clear(store,
+                    (const char *const[]){STORE_SCRATCH, STORE_TEMPORARY, STORE_CHECKPOINTS, NULL},
+                    error) < 0) {
+        return false;
+    }
+    AUTO_CLOSE int project_lock = lock_project(store->project, error);
+    return project_lock >= 0 &&
+           store_clear(store, (const char *const[]){"lock", NULL}, error) == 0 &&
+           inventory_write(store->directory, SPARE_READ_LIMIT, error) == 0 &&
+           rename(store->directory, spare) == 0;
+}
+
+int store_recycle(const struct store *store, struct error *error)
+{
+    return can_be_reused(store) && become_spare(store, error) ? 0 : store_remove(store, error);
+}
+
+static int remove_spare(const char *project, struct error *error)
+{
+    AUTO_FREE char *spare = path_join(project, "spare");
+    AUTO_CLOSE int lock = lock_project(project, error);
+    return lock < 0 ? -1 : tree_remove(spare, error);
+}
+
+/* Each is moved aside first: a cache with part of a layer missing would still be trusted. */
+static int remove_caches(const char *project, struct error *error)
+{
+    AUTO_FREE char *cache = path_join(project, "cache");
+    AUTO_FREE char *doomed = path_join(project, "doomed");
+    AUTO_STRINGS struct strings paths = {0};
+    if (!file_exists(cache)) {
+        return 0;
+    }
+    AUTO_CLOSE int lock = lock_file(cache, true, error);
+    if (lock < 0 || list_paths(cache, &paths, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < paths.count; index++) {
+        const char *path = paths.items[index];
+        if (tree_remove(doomed, error) < 0) {
+            return -1;
+        }
+        if (!text_equal(path_base(path), "lock") && rename(path, doomed) < 0) {
+            return error_errno(error, "cannot remove %s", path);
+        }
+    }
+    return tree_remove(doomed, error);
+}
+
+int store_remove_extras(const char *project, int64_t cutoff_ms, struct error *error)
+{
+    AUTO_FREE char *undo = path_join(project, "undo");
+    AUTO_STRINGS struct strings patches = {0};
+    if (!file_exists(project)) {
+        return 0;
+    }
+    if (remove_spare(project, error) < 0 || remove_caches(project, error) < 0 ||
+        list_paths(undo, &patches, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < patches.count; index++) {
+        struct stat status;
+        if (stat(patches.items[index], &status) == 0 && status.st_mtime <= cutoff_ms / 1000 &&
+            tree_remove(patches.items[index], error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+void store_finish(struct store *store)
+{
+    free(STEAL(store->project));
+    free(STEAL(store->directory));
+    fd_close(&store->lock);
+}

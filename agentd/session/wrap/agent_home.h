@@ -1,0 +1,30 @@
+/*
+ * Gives the sandbox an agent's directory: the user's settings and instructions, and no credential.
+ */
+#pragma once
+
+#include "agentd/session/core/session.h"
+#include "agentd/session/plan/visible_paths.h"
+#include "agentd/session/wrap/agent_profile.h"
+
+struct agent_home {
+    struct session *session;
+    struct visible_paths *visible; /* With the plan. */
+    struct agent_profile_setup *setup;
+    const char *key; /* The provider's, which is kept out even where the user wrote it. */
+};
+
+/* Where the user's own directory for the agent is, outside. */
+NEVER_NULL char *agent_home_own_directory(const struct session *session,
+                                          const struct agent_profile *profile);
+
+/* Only what leads the agent to the gateway, for a command that may turn out to start it. */
+int agent_home_bare(const struct agent_home *furnishing, const struct agent_profile *profile,
+                    struct error *error);
+
+/* All of it. Gives the empty directory, outside, in which the agent will keep its conversations. */
+int agent_home_fully(const struct agent_home *furnishing, const struct agent_profile *profile,
+                     char **conversations, struct error *error);
+
+/* Shows the packages around a program from npm, which keeps its real code in one of them. */
+void agent_home_program(struct visible_paths *visible, const char *program);

@@ -1,0 +1,409 @@
+#include "agentd/session/wrap/gateway.h"
+
+#include "agentd/session/model/gateway_turn.h"
+#include "agentd/session/model/price.h"
+#include "agentd/session/model/scrub.h"
+#include "agentd/session/model/shared_budget.h"
+#include "agentd/session/net/headers.h"
+#include "agentd/session/net/http_proxy.h"
+#include "agentd/session/wrap/provider_exchange.h"
+#include "agentd/state/logins.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/crypto/random.h"
+#include "common/policy/action.h"
+#include "common/policy/citation.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    REQUEST_LIMIT = 32 << 20,
+    MOST_REFUSALS = 10000, /* Each one is a line of the log, so a flood must end somewhere. */
+    MOST_REPORTS = 20,
+};
+
+struct gateway {
+    struct session *session;
+    cJSON *logins;
+    struct model_choice choice;
+    char *placeholder;
+    struct shared_budget shared;
+    struct http_proxy *proxy;
+    _Atomic bool stopping;
+    _Atomic bool ran_out;
+    _Atomic size_t refusals;
+
+    pthread_mutex_t lock;
+    struct strings reported; /* What the user has been told already. */
+};
+
+/* An agent may hide an error or retry it, so tell the user too: once for each cause. */
+static void report(struct gateway *gateway, const char *text)
+{
+    pthread_mutex_lock(&gateway->lock);
+    bool is_new = !gateway->stopping && gateway->reported.count < MOST_REPORTS &&
+                  !strings_contain(&gateway->reported, text);
+    if (is_new) {
+        strings_add(&gateway->reported, text);
+    }
+    pthread_mutex_unlock(&gateway->lock);
+    if (is_new) {
+        client_link_note(gateway->session->clients, NOTE_PLAIN, "%s", text);
+    }
+}
+
+static void refuse(struct http_proxy_exchange *exchange, long status, const char *message)
+{
+    const struct gateway *gateway = exchange->context;
+    const struct api_route *route = api_find_route(exchange->target);
+    enum api api = headers_find(&exchange->headers, "anthropic-version") ? API_MESSAGES : API_CHAT;
+    AUTO_FREE char *clean = response_filter_scrub(message, model_choice_secret(&gateway->choice));
+    AUTO_FREE char *worded = xasprintf("chock: %s", clean);
+    AUTO_JSON cJSON *body = api_error(route != NULL ? route->api : api, status, worded);
+    http_response_finish(&exchange->answer);
+    exchange->answer.status = status;
+    headers_add(&exchange->answer.headers, "content-type", "application/json");
+    headers_add(&exchange->answer.headers, "x-should-retry", status > 500 ? "true" : "false");
+    json_write(&exchange->answer.body, body);
+}
+
+static int pass_provider(const struct gateway *gateway, const char *model, bool names_model,
+                         struct error *error)
+{
+    AUTO_FREE char *provider = action_join("provider", gateway->choice.name);
+    AUTO_FREE char *action = names_model ? action_join(provider, model) : xstrdup(provider);
+    AUTO_STRINGS struct strings also = {0};
+    strings_add(&also, gateway->choice.endpoint.action);
+    if (names_model) {
+        strings_add(&also, provider);
+    }
+    struct gate_request request = {
+        .action = action, .also = &also, .model = model, .nobody_to_ask = true};
+    AUTO_PERMIT struct permit *permit = NULL;
+    return gate_pass(gateway->session->gate, &request, &permit, error);
+}
+
+static int pass_types(const struct gateway *gateway, const struct request_check *check,
+                      struct error *error)
+{
+    for (size_t index = 0; index < check->types.count; index++) {
+        const char *type = check->types.items[index];
+        AUTO_FREE char *action = action_join("model.tool", type);
+        AUTO_FREE char *subject = xasprintf("a request to %s with %s", gateway->choice.name, type);
+        struct gate_request request = {.action = action, .model = check->model, .subject = subject};
+        AUTO_PERMIT struct permit *permit = NULL;
+        if (gate_pass(gateway->session->gate, &request, &permit, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+/* A ceiling that came after the start may have set a budget, or lowered it. */
+static void follow_budget(struct gateway *gateway)
+{
+    AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
+    shared_budget_lower(&gateway->shared, policy_settings(policy)->budget.max_cost);
+}
+
+static int reserve(struct gateway *gateway, struct gateway_turn *turn, struct error *error)
+{
+    const char *model = turn->check.model;
+    AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
+    struct model_choice_sources sources = {&gateway->session->config, policy, gateway->logins};
+    shared_budget_lower(&gateway->shared, policy_settings(policy)->budget.max_cost);
+    turn->is_priced = model_choice_find_price(&sources, gateway->choice.name, model, &turn->price);
+    turn->context_tokens = model_choice_billable_context(&gateway->choice, policy);
+    text_copy(turn->currency, sizeof(turn->currency), price_currency(policy_settings(policy)));
+    turn->draws_on_budget = gateway_has_budget(gateway) && !turn->route->is_free;
+    if (!turn->draws_on_budget) {
+        return 0;
+    }
+    if (!turn->is_priced) {
+        error_set(error, "there is a budget, and the model %s has no price", model);
+        return price_advise_unknown(policy, gateway->choice.name, model, error);
+    }
+    double left = 0;
+    turn->reserved = gateway_turn_worst_case(turn);
+    if (!shared_budget_reserve(&gateway->shared, turn->reserved, &left)) {
+        gateway->ran_out = true;
+        error_set(error, "the request could cost %.4f %s, and %.4f is left of the budget of %g",
+                  turn->reserved, turn->currency, left, gateway->shared.budget);
+        return policy_blame_setting(policy, "budget.max_cost",
+                                    policy_settings(policy)->budget.max_cost, error);
+    }
+    return 0;
+}
+
+static bool holds_placeholder(const struct gateway *gateway, const struct strings *headers)
+{
+    const char *authorization = headers_find(headers, "authorization");
+    return text_equal(headers_find(headers, "x-api-key"), gateway->placeholder) ||
+           (authorization != NULL && strncasecmp(authorization, "Bearer ", 7) == 0 &&
+            text_equal(authorization + 7, gateway->placeholder));
+}
+
+static int pass_turn(struct gateway *gateway, const struct gateway_turn *turn, struct error *error)
+{
+    if (pass_provider(gateway, turn->check.model, true, error) < 0 ||
+        pass_types(gateway, &turn->check, error) < 0) {
+        return -1;
+    }
+    return recorder_link_sync(gateway->session->link, error);
+}
+
+static void give_back(struct gateway *gateway, const struct gateway_turn *turn)
+{
+    if (turn->draws_on_budget) {
+        shared_budget_settle(&gateway->shared, turn->reserved, 0);
+    }
+}
+
+/* Returns 0 with the turn reserved, or the HTTP status of a refusal with `error` set. */
+static long decide(struct gateway *gateway, struct http_proxy_exchange *exchange,
+                   struct gateway_turn **turn, struct error *error)
+{
+    const struct api_route *route = api_find_route(exchange->target);
+    if (route == NULL || !text_equal(exchange->method, "POST")) {
+        error_set(error, "the gateway passes only POST to /v1/messages, /v1/messages/count_tokens, "
+                         "/v1/chat/completions and /v1/responses");
+        return 404;
+    }
+    if (!holds_placeholder(gateway, &exchange->headers)) {
+        error_set(error, "the gateway takes only the placeholder in $ANTHROPIC_API_KEY and "
+                         "$OPENAI_API_KEY, and cannot carry the agent's own sign-in");
+        return 401;
+    }
+    follow_budget(gateway);
+    if (gateway_turn_create(route, &gateway->choice, gateway_has_budget(gateway), &exchange->body,
+                            turn, error) < 0) {
+        return 400;
+    }
+    unsigned narrowings = gate_narrowings(gateway->session->gate);
+    if (pass_turn(gateway, *turn, error) < 0) {
+        return gate_refused(error) ? 403 : 500;
+    }
+    if (reserve(gateway, *turn, error) < 0) {
+        return 402;
+    }
+    /* It may have waited long for the budget, and a ceiling may have come meanwhile. */
+    if (narrowings != gate_narrowings(gateway->session->gate) &&
+        pass_turn(gateway, *turn, error) < 0) {
+        give_back(gateway, *turn);
+        return gate_refused(error) ? 403 : 500;
+    }
+    return 0;
+}
+
+static void record_refusal(const struct gateway *gateway,
+                           const struct http_proxy_exchange *exchange, long status,
+                           const char *reason)
+{
+    struct error the_next_decision_fails_too = {0};
+    AUTO_JSON cJSON *event = message_body("gateway.refusal");
+    AUTO_FREE char *request = xasprintf("%.16s %.200s", exchange->method, exchange->target);
+    request[strcspn(request, "?")] = '\0';
+    json_set_string(event, "request", request);
+    json_set_integer(event, "status", status);
+    json_set_string(event, "reason", reason);
+    recorder_link_append(gateway->session->link, event, &the_next_decision_fails_too);
+}
+
+static bool admit(struct http_proxy_exchange *exchange)
+{
+    struct gateway *gateway = exchange->context;
+    if (gateway->refusals >= MOST_REFUSALS) {
+        refuse(exchange, 403, "so many requests were refused that no more are taken");
+        return false;
+    }
+    struct error error = {0};
+    AUTO_GATEWAY_TURN struct gateway_turn *turn = NULL;
+    long status = decide(gateway, exchange, &turn, &error);
+    if (status == 0 && gateway->stopping) {
+        /* It waited for the budget, and its agent is gone. */
+        give_back(gateway, turn);
+        refuse(exchange, 503, "the session is ending");
+        return false;
+    }
+    if (status != 0) {
+        gateway->refusals++;
+        if (!gate_refused(&error)) {
+            record_refusal(gateway, exchange, status, error.message);
+        }
+        if (status != 404) { /* Agents try routes that they can do without. */
+            report(gateway, error.message);
+        }
+        refuse(exchange, status, error.message);
+        return false;
+    }
+    upstream_address(exchange, &gateway->choice, turn->route);
+    exchange->stream_type = turn->check.streams ? "text/event-stream" : NULL;
+    turn->sent_ms = clock_monotonic_ms();
+    exchange->state = STEAL(turn);
+    return true;
+}
+
+static int filter(struct http_proxy_exchange *exchange, const char *bytes, size_t length,
+                  struct buffer *out, struct error *error)
+{
+    struct gateway_turn *turn = exchange->state;
+    return response_filter_feed(&turn->filter, bytes, length, out, error);
+}
+
+static void report_trouble(struct gateway *gateway, const struct http_proxy_exchange *exchange,
+                           const struct gateway_turn *turn, const struct error *failure)
+{
+    const struct model_choice *choice = &gateway->choice;
+    AUTO_FREE char *text = NULL;
+    if (failure != NULL && failure->number != ECANCELED) {
+        text = xasprintf("the provider %s failed: %s", choice->name, failure->message);
+    } else if (exchange->answer.status == 401) {
+        text = xasprintf("%s does not take the key. Replace it with: chock login --provider %s",
+                         choice->name, choice->name);
+    } else if (exchange->answer.status == 404 && !turn->route->is_free) {
+        text = xasprintf("%s has no model %s, or does not serve %s", choice->name,
+                         turn->check.model, exchange->url);
+    }
+    scrub_text(&text, model_choice_secret(choice));
+    if (text != NULL) {
+        report(gateway, text);
+    }
+}
+
+static void conclude(struct http_proxy_exchange *exchange, const struct error *failure,
+                     struct buffer *out)
+{
+    struct gateway *gateway = exchange->context;
+    AUTO_GATEWAY_TURN struct gateway_turn *turn = STEAL(exchange->state);
+    enum gateway_turn_ending ending = upstream_read_answer(exchange, turn, failure, out);
+    double cost = 0;
+    AUTO_JSON cJSON *event =
+        gateway_turn_event(turn, ending, clock_monotonic_ms(), turn->currency, &cost);
+    if (event != NULL) {
+        struct error the_next_decision_fails_too = {0};
+        recorder_link_append(gateway->session->link, event, &the_next_decision_fails_too);
+    }
+    if (turn->draws_on_budget) {
+        shared_budget_settle(&gateway->shared, turn->reserved, cost);
+    } else {
+        shared_budget_charge(&gateway->shared, cost);
+    }
+    if (ending != GATEWAY_TURN_WHOLE) {
+        report_trouble(gateway, exchange, turn, failure);
+    }
+}
+
+/* config.zon's default model may be another provider's. The agent's own default beats that. */
+static void drop_foreign_model(struct gateway *gateway)
+{
+    const char *meant_for = gateway->session->config.default_provider;
+    const cJSON *login = json_get(json_get(gateway->logins, "providers"), gateway->choice.name);
+    if (meant_for != NULL && !text_equal(meant_for, gateway->choice.name) &&
+        json_string(login, "model") == NULL) {
+        free(STEAL(gateway->choice.model));
+    }
+}
+
+int gateway_create(struct session *session, const char *provider, const char *model,
+                   struct gateway **gateway, struct error *error)
+{
+    const struct policy_settings *settings = policy_settings(session->loaded.policy);
+    AUTO_FREE char *noise = random_hex(16);
+    AUTO_GATEWAY struct gateway *made = xmalloc(sizeof(*made));
+    *made = (struct gateway){
+        .session = session,
+        .placeholder = xasprintf("chock-placeholder-%s", noise),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    shared_budget_init(&made->shared, settings->budget.max_cost);
+    if (logins_read(&made->logins, error) < 0) {
+        return -1;
+    }
+    struct model_choice_sources sources = {&session->config, session->loaded.policy, made->logins};
+    if (model_choice_make(&sources, provider, model, &made->choice, error) < 0 ||
+        model_choice_check_key_hidden(&made->choice, &session->config, session->root, error) < 0) {
+        return -1;
+    }
+    if (model == NULL) {
+        drop_foreign_model(made);
+    }
+    *gateway = STEAL(made);
+    return 0;
+}
+
+const struct model_choice *gateway_choice(const struct gateway *gateway)
+{
+    return &gateway->choice;
+}
+
+const char *gateway_placeholder(const struct gateway *gateway)
+{
+    return gateway->placeholder;
+}
+
+bool gateway_has_budget(const struct gateway *gateway)
+{
+    return gateway->shared.budget > 0;
+}
+
+int gateway_check_provider(struct gateway *gateway, struct error *error)
+{
+    const struct model_choice *choice = &gateway->choice;
+    if (pass_provider(gateway, choice->model, false, error) < 0) {
+        return -1;
+    }
+    if (choice->endpoint.is_exposed && model_choice_secret(choice) != NULL) {
+        client_link_note(gateway->session->clients, NOTE_WARNING, "the key goes unencrypted to %s",
+                         choice->endpoint.base_url);
+    }
+    return 0;
+}
+
+int gateway_start(struct gateway *gateway, struct error *error)
+{
+    struct sockaddr_in place = {AF_INET, htons(GATEWAY_PORT), {htonl(INADDR_LOOPBACK)}, {0}};
+    AUTO_CLOSE int listener = sandbox_socket(gateway->session->sandbox, 0, SOCK_STREAM, error);
+    if (listener < 0) {
+        return -1;
+    }
+    if (bind(listener, (const struct sockaddr *)&place, sizeof(place)) < 0 ||
+        listen(listener, SOMAXCONN) < 0) {
+        return error_errno(error, "the gateway cannot listen on port %d", GATEWAY_PORT);
+    }
+    struct http_proxy_settings settings = {
+        .admit = admit,
+        .filter = filter,
+        .conclude = conclude,
+        .refuse = refuse,
+        .context = gateway,
+        .body_limit = REQUEST_LIMIT,
+    };
+    return http_proxy_create(&settings, fd_steal(&listener), &gateway->proxy, error);
+}
+
+void gateway_stop(struct gateway *gateway)
+{
+    gateway->stopping = true;
+    http_proxy_release(&gateway->proxy);
+}
+
+bool gateway_ran_out(const struct gateway *gateway)
+{
+    return gateway->ran_out;
+}
+
+void gateway_release(struct gateway **gateway)
+{
+    AUTO_FREE struct gateway *released = STEAL(*gateway);
+    if (released != NULL) {
+        gateway_stop(released);
+        model_choice_finish(&released->choice);
+        json_release(&released->logins);
+        strings_finish(&released->reported);
+        free(released->placeholder);
+    }
+}

@@ -1,0 +1,41 @@
+/*
+ * The model gateway: a wrapped agent's way to one provider, on the sandbox's loopback. The agent
+ * holds a placeholder. Each request is vetted, decided and budgeted, and only then given the key.
+ */
+#pragma once
+
+#include "agentd/session/core/session.h"
+#include "agentd/session/model/model_choice.h"
+
+/* The sandbox's network starts empty, so the port is free, and can be written into settings. */
+#define GATEWAY_URL "http://127.0.0.1:24625"
+enum { GATEWAY_PORT = 24625 };
+
+struct gateway;
+
+#define AUTO_GATEWAY CLEANUP(gateway_release)
+
+/* Chooses the provider and reads its key. `model` may be NULL. It borrows the session. */
+int gateway_create(struct session *session, const char *provider, const char *model,
+                   struct gateway **gateway, struct error *error);
+
+/* Its model is the one to offer the agent, and may be NULL. */
+const struct model_choice *gateway_choice(const struct gateway *gateway);
+const char *gateway_placeholder(const struct gateway *gateway);
+bool gateway_has_budget(const struct gateway *gateway);
+
+/*
+ * Takes the provider and its endpoint to the gate, so that a refusal comes before the agent runs.
+ */
+int gateway_check_provider(struct gateway *gateway, struct error *error);
+
+/* Starts to listen in the session's sandbox. */
+int gateway_start(struct gateway *gateway, struct error *error);
+
+/* Cuts the requests under way, and returns once their turns are in the log. */
+void gateway_stop(struct gateway *gateway);
+
+/* Whether it has refused a request for want of budget. */
+bool gateway_ran_out(const struct gateway *gateway);
+
+void gateway_release(struct gateway **gateway);

@@ -1,0 +1,104 @@
+#include "agentd/session/wrap/provider_exchange.h"
+
+#include "agentd/session/net/headers.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+
+enum {
+    WHOLE_TIMEOUT_MS = 60 * 60 * 1000,
+    SILENCE_TIMEOUT_MS = 10 * 60 * 1000,
+};
+
+static const char *const request_headers[] = {
+    "user-agent",
+    "anthropic-version",
+    "anthropic-beta",
+    "x-app",
+    "x-claude-code-session-id",
+    "openai-beta",
+    "originator",
+    "session-id",
+    "x-codex-beta-features",
+    "x-openai-internal-codex-responses-lite",
+    NULL,
+};
+
+static const char *const answer_headers[] = {
+    "content-type", "retry-after", "retry-after-ms", "x-should-retry", "request-id",
+    "x-request-id", NULL,
+};
+
+static void keep_only(struct strings *headers, const char *const *names, const char *key)
+{
+    struct strings kept = {0};
+    for (; *names != NULL; names++) {
+        const char *value = headers_find(headers, *names);
+        if (value != NULL) {
+            AUTO_FREE char *clean = response_filter_scrub(value, key);
+            headers_add(&kept, *names, clean);
+        }
+    }
+    strings_finish(headers);
+    *headers = kept;
+}
+
+void upstream_address(struct http_proxy_exchange *exchange, const struct model_choice *choice,
+                      const struct api_route *route)
+{
+    bool is_messages = route->api == API_MESSAGES;
+    bool is_beta = is_messages && text_ends_with(exchange->target, "?beta=true");
+    exchange->url =
+        xasprintf("%s/%s%s", choice->endpoint.base_url, route->path, is_beta ? "?beta=true" : "");
+    exchange->upstream = (struct http_request){
+        .proxy = choice->endpoint.proxy,
+        .response_limit = STREAM_LIMIT,
+        .timeout_ms = WHOLE_TIMEOUT_MS,
+        .idle_ms = SILENCE_TIMEOUT_MS,
+    };
+    keep_only(&exchange->headers, request_headers, NULL);
+    headers_add(&exchange->headers, "content-type", "application/json");
+    if (choice->key != NULL) {
+        bool is_anthropic = is_messages && choice->protocol == PROTOCOL_MESSAGES;
+        strings_addf(&exchange->headers, "%s %s",
+                     is_anthropic ? "x-api-key:" : "authorization: Bearer", choice->key);
+    }
+}
+
+enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchange,
+                                              struct gateway_turn *turn,
+                                              const struct error *failure, struct buffer *out)
+{
+    struct http_response *answer = &exchange->answer;
+    struct response_filter *filter = &turn->filter;
+    if (failure != NULL) {
+        /* Agents often leave as soon as they have the last event. */
+        AUTO_BUFFER struct buffer half_an_event = {0};
+        bool has_usage = filter->stream.draft.has_usage;
+        if (response_filter_end(filter, &half_an_event) && has_usage) {
+            return GATEWAY_TURN_WHOLE;
+        }
+        bool was_theirs = failure->number == EIO || failure->number == EPERM;
+        return was_theirs ? GATEWAY_TURN_BROKEN : GATEWAY_TURN_ABANDONED;
+    }
+    keep_only(&answer->headers, answer_headers, filter->key);
+    AUTO_BUFFER struct buffer body = answer->body;
+    answer->body = (struct buffer){0};
+    if (answer->status / 100 != 2) {
+        AUTO_FREE char *clean = response_filter_scrub(buffer_text(&body), filter->key);
+        buffer_append_text(&answer->body, clean);
+        return GATEWAY_TURN_BROKEN;
+    }
+    struct error unreadable = {0};
+    if (body.length > 0 &&
+        response_filter_feed(filter, body.data, body.length, &answer->body, &unreadable) < 0) {
+        return GATEWAY_TURN_ABANDONED;
+    }
+    bool is_streaming = exchange->stream_type != NULL && response_filter_is_stream(filter);
+    if (response_filter_end(filter, is_streaming ? out : &answer->body)) {
+        return GATEWAY_TURN_WHOLE;
+    }
+    /* An answer that we cannot read may still be of use to the agent, so it is not free. */
+    return is_streaming || filter->stream.draft.has_usage ? GATEWAY_TURN_BROKEN
+                                                          : GATEWAY_TURN_ABANDONED;
+}

@@ -1,0 +1,14 @@
+/* The provider's side of an exchange: which headers go there, and what comes back. No I/O. */
+#pragma once
+
+#include "agentd/session/model/gateway_turn.h"
+#include "agentd/session/net/http_proxy.h"
+
+/* Sets the URL and the limits, keeps only the known headers, and adds the key. */
+void upstream_address(struct http_proxy_exchange *exchange, const struct model_choice *choice,
+                      const struct api_route *route);
+
+/* Takes the rest of the answer through the turn's tap. The arguments are those of `conclude`. */
+enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchange,
+                                              struct gateway_turn *turn,
+                                              const struct error *failure, struct buffer *out);

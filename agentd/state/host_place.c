@@ -1,0 +1,111 @@
+#include "agentd/state/host_place.h"
+
+#include "agentd/state/enrolment_file.h"
+#include "agentd/state/managed.h"
+#include "agentd/state/session_logs.h"
+#include "common/base/path.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static int find_managed(const char *agent, struct host_place *place, struct error *error)
+{
+    if (agent != NULL) {
+        return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so its "
+                                "agent cannot be chosen. Unset CHOCK_AGENT");
+    }
+    *place = (struct host_place){
+        .directory = xstrdup(MANAGED_STATE),
+        .logs = logs_user_directory(MANAGED_STATE, geteuid()),
+        .has_agent = true,
+        .managed = true,
+    };
+    return 0;
+}
+
+static int find_directory(const char *agent, char **directory, struct error *error)
+{
+    if (agent == NULL) {
+        return path_xdg(PATH_STATE, "chock", directory, error);
+    }
+    AUTO_FREE char *current = agent[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+    if (current == NULL) {
+        return error_errno(error, "cannot find the current directory");
+    }
+    *directory = path_absolute(agent, current);
+    return 0;
+}
+
+int host_place_find(struct host_place *place, struct error *error)
+{
+    const char *agent = getenv("CHOCK_AGENT");
+    agent = agent != NULL && agent[0] != '\0' ? agent : NULL;
+    if (managed_is_on()) {
+        return find_managed(agent, place, error);
+    }
+    if (find_directory(agent, &place->directory, error) < 0) {
+        return -1;
+    }
+    place->logs = xstrdup(place->directory);
+    place->has_agent = agent != NULL;
+    return 0;
+}
+
+static int read_enrolled_key(const char *directory, struct public_key *key, struct error *error)
+{
+    struct enrolment_file enrolled = {0};
+    if (enrolment_file_load(directory, &enrolled, error) < 0) {
+        return -1;
+    }
+    *key = enrolled.enrolment.key;
+    enrolment_file_finish(&enrolled);
+    return 0;
+}
+
+int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error)
+{
+    if (place->has_agent) {
+        return read_enrolled_key(place->directory, key, error);
+    }
+    AUTO_FREE char *path = path_join(place->directory, HOST_KEY);
+    AUTO_SIGNER struct signer *signer = NULL;
+    if (signer_load(path, &signer, error) < 0) {
+        return -1;
+    }
+    *key = *signer_public_key(signer);
+    return 0;
+}
+
+/* Under both names, where a link makes them differ. */
+static void add_directory(struct strings *directories, const char *path)
+{
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    strings_add_unique(directories, path);
+    strings_add_unique(directories, resolved != NULL ? resolved : path);
+}
+
+void host_own_directories(const char *host_directory, struct strings *directories)
+{
+    static const struct {
+        enum path_kind kind;
+        const char *name;
+    } own[] = {
+        {PATH_STATE, "chock"},
+        {PATH_STATE, "chock-agentd"},
+        {PATH_CONFIG, "chock"},
+    };
+    add_directory(directories, host_directory);
+    for (size_t index = 0; index < ARRAY_LENGTH(own); index++) {
+        AUTO_FREE char *path = NULL;
+        struct error no_home = {0};
+        if (path_xdg(own[index].kind, own[index].name, &path, &no_home) == 0) {
+            add_directory(directories, path);
+        }
+    }
+}
+
+void host_place_finish(struct host_place *place)
+{
+    free(STEAL(place->directory));
+    free(STEAL(place->logs));
+}

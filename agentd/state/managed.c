@@ -1,0 +1,112 @@
+#include "agentd/state/managed.h"
+
+#include "agentd/state/enrolment_file.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ACCOUNT_NAME "chock"
+
+/* For a machine without that account. Distributions leave it unused, and containers map it. */
+enum { STAND_IN_ID = 65529 };
+
+bool managed_is_on(void)
+{
+    struct stat status;
+    if (lstat(MANAGED_ROOT, &status) < 0) {
+        return errno != ENOENT && errno != ENOTDIR;
+    }
+    return status.st_uid == 0;
+}
+
+int managed_read_root(struct tuf_metadata *root, struct error *error)
+{
+    AUTO_JSON cJSON *document = NULL;
+    if (json_read_file(MANAGED_ROOT, TUF_METADATA_LIMIT, &document, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *text = json_print(document);
+    return tuf_metadata_parse(TUF_ROOT, text, root, error) < 0 ? error_wrap(error, MANAGED_ROOT)
+                                                               : 0;
+}
+
+int managed_check_administrator(const char *given, struct error *error)
+{
+    if (geteuid() != 0) {
+        return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so only "
+                                "root may do this");
+    }
+    if (given != NULL && !text_equal(given, MANAGED_STATE)) {
+        return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so the "
+                                "agent's state is in " MANAGED_STATE ". Leave out --state");
+    }
+    return 0;
+}
+
+int managed_find_account(struct managed_account *account, struct error *error)
+{
+    struct stat status;
+    if (stat(MANAGED_STATE, &status) < 0) {
+        return errno == ENOENT ? error_set(error, "this machine is not enrolled. As root, give a "
+                                                  "managed invite to 'chock-agentd enroll'")
+                               : error_errno(error, "cannot look at " MANAGED_STATE);
+    }
+    if (status.st_uid == 0 || status.st_gid == 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        return error_set(error, MANAGED_STATE " must belong to a user and a group other than "
+                                              "root, and be writable by that user alone");
+    }
+    *account = (struct managed_account){status.st_uid, status.st_gid};
+    return 0;
+}
+
+int managed_make_state(struct managed_account *account, struct error *error)
+{
+    const struct passwd *named = getpwnam(ACCOUNT_NAME);
+    uid_t uid = named != NULL ? named->pw_uid : STAND_IN_ID;
+    gid_t gid = named != NULL ? named->pw_gid : STAND_IN_ID;
+    AUTO_STRINGS struct strings names = {0};
+    struct stat status;
+    if (directory_make(MANAGED_STATE, 0711, error) < 0 ||
+        directory_list(MANAGED_STATE, &names, error) < 0) {
+        return -1;
+    }
+    if (stat(MANAGED_STATE, &status) < 0 ||
+        (names.count == 0 && status.st_uid == 0 && chown(MANAGED_STATE, uid, gid) < 0) ||
+        (names.count == 0 && chmod(MANAGED_STATE, 0711) < 0)) {
+        return error_errno(error, "cannot hand " MANAGED_STATE " to uid %u", uid);
+    }
+    return managed_find_account(account, error);
+}
+
+bool managed_is_half_made(const char *directory)
+{
+    struct managed_account account;
+    return geteuid() == 0 && text_equal(directory, MANAGED_STATE) && !managed_is_on() &&
+           managed_find_account(&account, &(struct error){0}) == 0 &&
+           file_exists(MANAGED_STATE "/" ENROLMENT_FILE_FILE);
+}
+
+/*
+ * A change of uid sets the dumpable flag to fs.suid_dumpable, which may be 1. Until the flag is
+ * clear again, the saved uid of root is what keeps a tracer out.
+ */
+int managed_become(struct managed_account account, const gid_t *groups, size_t group_count,
+                   struct error *error)
+{
+    if (setgroups(group_count, groups) < 0 ||
+        setresgid(account.gid, account.gid, account.gid) < 0 ||
+        setresuid(account.uid, account.uid, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+        setresuid(account.uid, account.uid, account.uid) < 0) {
+        return error_errno(error, "cannot become uid %u", account.uid);
+    }
+    if (prctl(PR_GET_DUMPABLE) != 0 || (account.uid != 0 && setuid(0) == 0)) {
+        return error_set(error, "cannot give up root for good");
+    }
+    return 0;
+}

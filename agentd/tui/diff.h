@@ -1,7 +1,0 @@
-/* A diff as coloured lines, with signs and line numbers in the margin. */
-#pragma once
-
-#include "agentd/tui/page.h"
-
-/* Takes a patch from git, or bare lines that start with + and -. No changed line is left out. */
-void diff_add(struct page *page, const char *patch);

@@ -1,0 +1,19 @@
+#include "agentd/ui/lines/meter.h"
+
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+size_t meter_admit(struct meter *meter, size_t length)
+{
+    int64_t room = meter->limit - atomic_fetch_add(&meter->total, (int64_t)length);
+    if (meter->limit == 0 || room >= (int64_t)length) {
+        return length;
+    }
+    eventfd_write(meter->alarm, 1);
+    return room > 0 ? (size_t)room : 0;
+}
+
+bool meter_is_passed(const struct meter *meter)
+{
+    return meter->limit > 0 && meter->total > meter->limit;
+}

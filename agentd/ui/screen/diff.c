@@ -1,0 +1,97 @@
+#include "agentd/ui/screen/diff.h"
+
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FILE_START "diff --git "
+
+enum { MOST_NUMBERED = 99999 };
+
+struct reader {
+    struct page *page;
+    bool in_header;
+    bool has_files;
+    unsigned long old_number; /* Both are 0 for bare lines. */
+    unsigned long new_number;
+};
+
+static void add(struct reader *reader, enum ink ink, const char *text)
+{
+    struct line model = {.margin = " ", .margin_ink = INK_DIM, .ink = ink, .mode = WRAP_EXACT};
+    page_add(reader->page, &model, text, strlen(text));
+}
+
+/* "a/NAME b/NAME" is shown as NAME. */
+static void start_file(struct reader *reader, const char *names)
+{
+    size_t half = strlen(names) / 2;
+    bool same = half > 2 && text_starts_with(names, "a/") &&
+                text_starts_with(names + half, " b/") &&
+                strncmp(names + 2, names + half + 3, half - 2) == 0;
+    if (reader->has_files) {
+        add(reader, INK_PLAIN, "");
+    }
+    add(reader, INK_BOLD, same ? names + half + 3 : names);
+    reader->in_header = true;
+    reader->has_files = true;
+}
+
+static void start_hunk(struct reader *reader, const char *text)
+{
+    const char *plus = strchr(text, '+');
+    reader->in_header = false;
+    reader->old_number = strtoul(text + strlen("@@ -"), NULL, 10);
+    reader->new_number = plus != NULL ? strtoul(plus + 1, NULL, 10) : 0;
+    add(reader, INK_ACCENT, text);
+}
+
+/* The names are in the heading, and an index line matters only for an unusual mode. */
+static bool says_nothing_new(const char *header)
+{
+    return text_starts_with(header, "--- ") || text_starts_with(header, "+++ ") ||
+           (text_starts_with(header, "index ") &&
+            (text_ends_with(header, " 100644") || strchr(header + strlen("index "), ' ') == NULL));
+}
+
+/* The sign is in the margin, so a long line cannot wrap into what looks like another. */
+static void add_change(struct reader *reader, const char *text)
+{
+    char sign = text[0];
+    unsigned long number = sign == '-' ? reader->old_number : reader->new_number;
+    struct line model = {.hanging = "┆ ", .mode = WRAP_EXACT};
+    model.ink = sign == '+' ? INK_GOOD : sign == '-' ? INK_BAD : INK_PLAIN;
+    model.margin_ink = sign == ' ' ? INK_DIM : model.ink;
+    AUTO_FREE char *margin = number > 0 && number <= MOST_NUMBERED
+                                 ? xasprintf("%5lu %c ", number, sign)
+                                 : xasprintf(" %c ", sign);
+    text_copy(model.margin, sizeof(model.margin), margin);
+    page_add(reader->page, &model, text + 1, strlen(text + 1));
+    reader->old_number += reader->has_files && sign != '+';
+    reader->new_number += reader->has_files && sign != '-';
+}
+
+static void read_line(struct reader *reader, const char *text)
+{
+    if (text_starts_with(text, FILE_START)) {
+        start_file(reader, text + strlen(FILE_START));
+    } else if (text_starts_with(text, "@@ -")) {
+        start_hunk(reader, text);
+    } else if (!reader->in_header && text[0] != '\0' && strchr("+- ", text[0]) != NULL) {
+        add_change(reader, text);
+    } else if (!reader->in_header || !says_nothing_new(text)) {
+        add(reader, reader->in_header || text[0] == '\\' ? INK_DIM : INK_WARNING, text);
+    }
+}
+
+void diff_add(struct page *page, const char *patch)
+{
+    struct reader reader = {.page = page};
+    while (*patch != '\0') {
+        size_t length = strcspn(patch, "\n");
+        AUTO_FREE char *text = xstrndup(patch, length);
+        read_line(&reader, text);
+        patch += patch[length] == '\n' ? length + 1 : length;
+    }
+}

@@ -1,0 +1,226 @@
+#include "agentd/ui/screen/input.h"
+
+#include "agentd/ui/screen/chat.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TOO_LONG "A task holds up to 1 MiB. Put this in a file, and name the file"
+
+/* Takes the text, which may be NULL. */
+static void notify(struct tui *tui, char *text)
+{
+    free(tui->notice);
+    tui->notice = text;
+}
+
+void input_greet(struct tui *tui)
+{
+    static const char *const rows[][2] = {
+        {"Enter", "give the agent a task. It works in a sandbox, on a copy"},
+        {"Ctrl-R", "resume an earlier conversation"},
+        {"/help", "list every key and command"},
+        {NULL, NULL},
+    };
+    AUTO_FREE char *root = text_safe(tui->root);
+    AUTO_FREE char *heading = xasprintf("Chock " CHOCK_VERSION " in %s", root);
+    transcript_list(&tui->transcript, heading, rows);
+    if (error_is_set(&tui->status.problem)) {
+        transcript_say(&tui->transcript, VOICE_WARNING, tui->status.problem.message);
+        transcript_say(&tui->transcript, VOICE_NOTE,
+                       "do that in another terminal, or leave with Ctrl-D and come back");
+    }
+}
+
+static void show_help(struct tui *tui)
+{
+    static const char *const keys[][2] = {
+        {"Enter", "send. While the agent works, a follow-up waits for it to finish"},
+        {"Ctrl-J", "start a new line; also Alt-Enter"},
+        {"Esc, Ctrl-C", "interrupt the agent. Its work is kept"},
+        {"PgUp, PgDn", "scroll; also the arrows, Home and End"},
+        {"Ctrl-P, -N", "bring back what you wrote before"},
+        {"Ctrl-Z", "suspend"},
+        {NULL, NULL},
+    };
+    static const char *const commands[][2] = {
+        {"/apply", "offer this conversation's kept work again"},
+        {"/resume", "go on with an earlier conversation; also Ctrl-R"},
+        {"/new", "start a new conversation"},
+        {"/quit", "leave; also Ctrl-D"},
+        {NULL, NULL},
+    };
+    transcript_list(&tui->transcript, "Keys", keys);
+    transcript_list(&tui->transcript, "Commands", commands);
+    tui->transcript.scrolled = false;
+}
+
+static void start_anew(struct tui *tui)
+{
+    chat_forget(tui);
+    input_greet(tui);
+}
+
+static void open_picker(struct tui *tui)
+{
+    struct error error = {0};
+    if (picker_open(&tui->picker, tui->root, &error) < 0) {
+        transcript_say(&tui->transcript, VOICE_WARNING, error.message);
+    }
+}
+
+static void leave(struct tui *tui)
+{
+    tui->is_leaving = true;
+    if (chat_is_running(tui)) {
+        chat_interrupt(tui);
+    }
+}
+
+static void run_command(struct tui *tui, const char *name)
+{
+    static const struct {
+        const char *name;
+        void (*run)(struct tui *tui);
+        bool needs_rest;
+    } commands[] = {
+        {"/help", show_help, false}, {"/apply", chat_apply, true}, {"/resume", open_picker, true},
+        {"/new", start_anew, true},  {"/quit", leave, false},      {"/exit", leave, false},
+    };
+    const char *names[ARRAY_LENGTH(commands) + 1] = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(commands); index++) {
+        names[index] = commands[index].name;
+        if (!text_equal(name, names[index])) {
+            continue;
+        }
+        if (commands[index].needs_rest && chat_is_running(tui)) {
+            notify(tui, xasprintf("The agent is working. Press Esc before %s", name));
+        } else {
+            commands[index].run(tui);
+        }
+        return;
+    }
+    const char *near = text_suggest(name, names);
+    notify(tui, near != NULL ? xasprintf("There is no %s. Did you mean %s?", name, near)
+                             : xasprintf("There is no %s. See /help", name));
+}
+
+/* A task may start with a path, so only one bare word is a command. */
+static void submit(struct tui *tui)
+{
+    AUTO_FREE char *text = editor_take(&tui->editor);
+    if (text[0] == '/' && text[1 + strspn(text + 1, "abcdefghijklmnopqrstuvwxyz")] == '\0') {
+        run_command(tui, text);
+    } else if (text[0] != '\0') {
+        chat_send(tui, text);
+    }
+}
+
+static void insert(struct tui *tui, const struct key *key)
+{
+    AUTO_BUFFER struct buffer typed = {0};
+    if (key->code < PRESS_UP) {
+        text_append_utf8(&typed, key->code == PRESS_ENTER ? '\n' : (uint32_t)key->code);
+    }
+    if (key->code == PRESS_PASTE_TOO_LONG ||
+        !editor_insert(&tui->editor, key->pasted != NULL ? key->pasted : buffer_text(&typed))) {
+        notify(tui, xstrdup(TOO_LONG));
+    }
+}
+
+/* Where the terminal marks no paste, an Enter with more keys behind it is a pasted newline. */
+static void write_key(struct tui *tui, const struct key *key, bool is_last)
+{
+    int code = key->code;
+    if (code == PRESS_ENTER && is_last) {
+        submit(tui);
+    } else if (code == PRESS_ESCAPE && chat_is_running(tui) && !tui->chat.is_interrupting) {
+        chat_interrupt(tui);
+    } else if (code == PRESS_CONTROL('R')) {
+        run_command(tui, "/resume");
+    } else if (code == PRESS_CONTROL('D') && tui->editor.text.length == 0) {
+        leave(tui);
+    } else if (key_is_text(code) || code == PRESS_ENTER || code == PRESS_NEWLINE ||
+               code == PRESS_TAB || code == PRESS_PASTE || code == PRESS_PASTE_TOO_LONG) {
+        insert(tui, key);
+    } else if (!editor_press(&tui->editor, code)) {
+        transcript_press(&tui->transcript, code);
+    }
+}
+
+static void pick_key(struct tui *tui, int code)
+{
+    struct error error = {0};
+    if (code == PRESS_ENTER &&
+        chat_resume(tui, tui->picker.entries[tui->picker.chosen].id, &error) < 0) {
+        transcript_say(&tui->transcript, VOICE_ERROR, error.message);
+    }
+    if (code == PRESS_ENTER || code == PRESS_ESCAPE || code == PRESS_CONTROL('C') ||
+        code == PRESS_CONTROL('D')) {
+        picker_close(&tui->picker);
+    } else {
+        picker_press(&tui->picker, code);
+    }
+}
+
+static void answer_key(struct tui *tui, int code, bool alone)
+{
+    cJSON *answer = approval_press(&tui->approval, code, alone);
+    if (answer != NULL) {
+        approval_close(&tui->approval);
+        chat_tell(tui, answer);
+    }
+}
+
+static void cancel(struct tui *tui, bool was_warned)
+{
+    if (chat_is_running(tui)) {
+        chat_interrupt(tui);
+    } else if (tui->editor.text.length > 0) {
+        free(editor_take(&tui->editor));
+    } else if (was_warned) {
+        leave(tui);
+    } else {
+        tui->warned = true;
+        notify(tui, xstrdup("Press Ctrl-C again to leave"));
+    }
+}
+
+static void handle_key(struct tui *tui, const struct key *key, bool is_last)
+{
+    struct approval *approval = &tui->approval;
+    bool alone = tui->keyboard.count == 1;
+    bool was_warned = tui->warned;
+    tui->warned = false;
+    if (key->code == PRESS_CONTROL('Z')) {
+        screen_suspend();
+        tui->is_away = true;
+    } else if (key->code == PRESS_CONTROL('L')) {
+        tui->is_away = true;
+    } else if (tui->picker.count > 0) {
+        pick_key(tui, key->code);
+    } else if (key->code == PRESS_CONTROL('C')) {
+        cancel(tui, was_warned);
+    } else if (approval->question != NULL && !approval->awaits_focus &&
+               key->code != PRESS_CONTROL('D')) {
+        answer_key(tui, key->code, alone && !tui->is_cramped);
+    } else if (approval->awaits_focus && key->code == PRESS_TAB && alone) {
+        approval->awaits_focus = false;
+        consent_restart(&approval->consent, clock_monotonic_ms());
+    } else {
+        write_key(tui, key, is_last);
+    }
+}
+
+void input_handle(struct tui *tui)
+{
+    const struct keyboard *keyboard = &tui->keyboard;
+    if (keyboard->count > 0) {
+        notify(tui, NULL);
+    }
+    for (size_t index = 0; index < keyboard->count; index++) {
+        handle_key(tui, &keyboard->keys[index], index == keyboard->count - 1);
+    }
+}

@@ -1,0 +1,10 @@
+/* What keys and /commands do. */
+#pragma once
+
+#include "agentd/ui/screen/state.h"
+
+/* Acts on every key of the keyboard's last read. */
+void input_handle(struct tui *tui);
+
+/* Shows what an empty conversation starts with. */
+void input_greet(struct tui *tui);

@@ -1,0 +1,18 @@
+sources = files(
+  'approval.c',
+  'chat.c',
+  'consent.c',
+  'diff.c',
+  'editor.c',
+  'frame.c',
+  'input.c',
+  'keys.c',
+  'page.c',
+  'picker.c',
+  'rescue.c',
+  'screen.c',
+  'status.c',
+  'transcript.c',
+  'tui.c',
+  'wrap.c',
+)

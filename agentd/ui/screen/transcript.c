@@ -1,0 +1,269 @@
+#include "agentd/ui/screen/transcript.h"
+
+#include "agentd/session/agent/tools.h"
+#include "common/base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_LINES = 20000,
+    DROPPED_LINES = 2000,
+    RESULT_LINES = 4,
+    WIDEST = 120,
+};
+
+static const struct line voices[] = {
+    [VOICE_USER] = {.margin = " › ", .margin_ink = INK_ACCENT, .ink = INK_BOLD},
+    [VOICE_MODEL] = {.margin = " │ ", .hanging = "│ ", .margin_ink = INK_DIM},
+    [VOICE_CALL] = {.margin = " ○ ",
+                    .margin_ink = INK_DIM,
+                    .mode = WRAP_CLIP,
+                    .bold_first_word = true},
+    [VOICE_NOTE] = {.margin = " · ", .margin_ink = INK_DIM, .ink = INK_DIM},
+    [VOICE_NEWS] = {.margin = " · ", .margin_ink = INK_ACCENT},
+    [VOICE_WARNING] = {.margin = " ! ", .margin_ink = INK_WARNING, .ink = INK_WARNING},
+    [VOICE_ERROR] = {.margin = " ! ", .margin_ink = INK_BAD, .ink = INK_BAD},
+};
+
+static void drop_oldest(struct transcript *transcript)
+{
+    if (transcript->page.count <= MOST_LINES) {
+        return;
+    }
+    size_t count = transcript->page.count - MOST_LINES + DROPPED_LINES;
+    page_remove(&transcript->page, 0, count);
+    transcript->view.top -= transcript->view.top > count ? count : transcript->view.top;
+    for (size_t depth = 0; depth < TRANSCRIPT_DEPTHS; depth++) {
+        size_t *line = &transcript->undecided[depth];
+        *line = *line > count ? *line - count : 0;
+    }
+}
+
+/* A blank line sets off each task, and the model's words from everything else. */
+static void change_voice(struct transcript *transcript, enum voice voice)
+{
+    enum voice last = transcript->last_voice;
+    bool apart = voice == VOICE_USER || last == VOICE_USER || last == VOICE_NONE ||
+                 (voice == VOICE_MODEL) != (last == VOICE_MODEL);
+    drop_oldest(transcript);
+    if (apart) {
+        page_add(&transcript->page, &(struct line){0}, "", 0);
+    }
+    transcript->last_voice = voice;
+    transcript->line_open = false;
+    transcript->reply_lines = 0;
+}
+
+void transcript_say(struct transcript *transcript, enum voice voice, const char *text)
+{
+    change_voice(transcript, voice);
+    page_add_text(&transcript->page, &voices[voice], text);
+    transcript->scrolled &= voice != VOICE_USER;
+}
+
+void transcript_list(struct transcript *transcript, const char *heading,
+                     const char *const (*rows)[2])
+{
+    enum { NAME_COLUMNS = 13 };
+    transcript->last_voice = VOICE_NONE;
+    change_voice(transcript, VOICE_NONE);
+    page_add_text(&transcript->page, &(struct line){.margin = " ", .ink = INK_BOLD}, heading);
+    for (; (*rows)[0] != NULL; rows++) {
+        struct line row = {.margin_ink = INK_ACCENT};
+        AUTO_FREE char *name = xasprintf(" %-*s", NAME_COLUMNS, (*rows)[0]);
+        text_copy(row.margin, sizeof(row.margin), name);
+        page_add_text(&transcript->page, &row, (*rows)[1]);
+    }
+}
+
+static void show_text(struct transcript *transcript, const char *text)
+{
+    struct page *page = &transcript->page;
+    if (transcript->last_voice != VOICE_MODEL) {
+        text += strspn(text, "\n");
+    }
+    if (text[0] != '\0' && transcript->last_voice != VOICE_MODEL) {
+        change_voice(transcript, VOICE_MODEL);
+    }
+    while (*text != '\0') {
+        size_t length = strcspn(text, "\n");
+        drop_oldest(transcript);
+        size_t before = page->count;
+        const char *start = transcript->line_open ? page->lines[before - 1].text : "";
+        AUTO_FREE char *line = xasprintf("%s%.*s", start, (int)length, text);
+        page_remove(page, before - transcript->line_open, before);
+        page_add(page, &voices[VOICE_MODEL], line, strlen(line));
+        transcript->reply_lines += page->count - before;
+        transcript->line_open = text[length] != '\n';
+        text += transcript->line_open ? length : length + 1;
+    }
+}
+
+static void show_retry(struct transcript *transcript, const char *reason)
+{
+    struct page *page = &transcript->page;
+    size_t count = transcript->reply_lines < page->count ? transcript->reply_lines : page->count;
+    page_remove(page, page->count - count, page->count);
+    if (count > 0) {
+        transcript->last_voice = VOICE_NOTE;
+    }
+    transcript_say(transcript, VOICE_WARNING, reason);
+}
+
+static size_t depth_of(const cJSON *event)
+{
+    int64_t depth = json_integer(event, "depth", 0);
+    return depth > 0 && depth < TRANSCRIPT_DEPTHS ? (size_t)depth : 0;
+}
+
+static struct line *add_call(struct transcript *transcript, size_t depth, const char *name,
+                             const char *subject)
+{
+    AUTO_FREE char *text = xasprintf("%s %s", name, subject);
+    change_voice(transcript, VOICE_CALL);
+    page_add(&transcript->page, &voices[VOICE_CALL], text, strlen(text));
+    struct line *line = &transcript->page.lines[transcript->page.count - 1];
+    line->indent = (unsigned char)(2 * depth);
+    return line;
+}
+
+static void mark(struct line *call, bool good, const char *tag)
+{
+    text_copy(call->margin, sizeof(call->margin), good ? " ✓ " : " ✗ ");
+    call->margin_ink = good ? INK_GOOD : INK_BAD;
+    call->tag = tag;
+}
+
+static const char *verdict_of(const cJSON *decision)
+{
+    if (!json_is_true(decision, "permitted")) {
+        return text_equal(json_string(decision, "decision"), "deny") ? "denied" : "refused";
+    }
+    if (json_get(decision, "approval") != NULL) {
+        return "approved";
+    }
+    return json_get(decision, "review") != NULL ? "reviewed" : "allowed";
+}
+
+static void show_decision(struct transcript *transcript, const cJSON *event)
+{
+    const char *action = json_string_or(event, "action", "?");
+    const char *tool = json_string(event, "tool");
+    size_t *undecided = &transcript->undecided[depth_of(event)];
+    bool permitted = json_is_true(event, "permitted");
+    /* A hook, or a connection of a command in the background, may be decided in between. */
+    if (*undecided > 0 && tool != NULL && !text_equal(tool, "hook") &&
+        !text_starts_with(action, "net.connect.")) {
+        mark(&transcript->page.lines[*undecided - 1], permitted, verdict_of(event));
+        *undecided = 0;
+    } else if (!permitted || !text_equal(json_string(event, "decision"), "allow")) {
+        mark(add_call(transcript, depth_of(event), action, ""), permitted, verdict_of(event));
+    }
+}
+
+/* The end of an output says how it went. A refusal is one line, and is shown whole. */
+static void show_tail(struct transcript *transcript, size_t depth, const char *text, bool failed)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, text, strlen(text), '\n');
+    struct line model = {.margin = "   ┆ ", .hanging = "┆ ", .margin_ink = INK_DIM};
+    model.indent = (unsigned char)(2 * depth);
+    size_t end = lines.count;
+    end -= !failed && end > 0 && text_equal(lines.items[end - 1], "[exit status 0]");
+    for (size_t index = end > RESULT_LINES ? end - RESULT_LINES : 0; index < end; index++) {
+        bool says_why = failed && index == end - 1;
+        model.mode = says_why ? WRAP_WORDS : WRAP_CLIP;
+        model.ink = says_why ? INK_WARNING : INK_DIM;
+        page_add(&transcript->page, &model, lines.items[index],
+                 strnlen(lines.items[index], PAGE_LONGEST_LINE));
+    }
+}
+
+static void show_result(struct transcript *transcript, const cJSON *event)
+{
+    size_t *undecided = &transcript->undecided[depth_of(event)];
+    bool failed = json_is_true(event, "is_error");
+    if (*undecided > 0) {
+        mark(&transcript->page.lines[*undecided - 1], !failed, failed ? "not run" : NULL);
+        *undecided = 0;
+    }
+    if (failed || text_equal(json_string(event, "tool"), "run_command")) {
+        show_tail(transcript, depth_of(event), json_string_or(event, "text", ""), failed);
+        transcript->last_voice = VOICE_CALL;
+    }
+}
+
+void transcript_show(struct transcript *transcript, const cJSON *event)
+{
+    const char *type = json_string(event, "type");
+    size_t depth = depth_of(event);
+    if (text_equal(type, "text") && depth == 0) {
+        show_text(transcript, json_string_or(event, "text", ""));
+    } else if (text_equal(type, "retry")) {
+        show_retry(transcript, json_string_or(event, "reason", "?"));
+    } else if (text_equal(type, "turn")) {
+        transcript->line_open = false;
+        transcript->reply_lines = 0;
+    } else if (text_equal(type, "tool_call")) {
+        /* The question of ask_user is about to be shown in full. */
+        const char *tool = json_string_or(event, "tool", "?");
+        add_call(transcript, depth, tool,
+                 text_equal(tool, "ask_user") ? "" : json_string_or(event, "subject", ""));
+        transcript->undecided[depth] = transcript->page.count;
+    } else if (text_equal(type, "decision")) {
+        show_decision(transcript, event);
+    } else if (text_equal(type, "tool_result")) {
+        show_result(transcript, event);
+    } else if (text_equal(type, "compaction")) {
+        AUTO_FREE char *text = xasprintf(
+            "the conversation was compacted from %" PRId64 " tokens to about %" PRId64,
+            json_integer(event, "tokens_before", 0), json_integer(event, "tokens_after", 0));
+        transcript_say(transcript, VOICE_NOTE, text);
+    }
+}
+
+void transcript_replay(struct transcript *transcript, const cJSON *message)
+{
+    if (json_is_true(message, "is_error")) {
+        show_tail(transcript, 0, json_string_or(message, "text", ""), true);
+    }
+    if (!text_equal(json_string(message, "role"), "assistant")) {
+        return;
+    }
+    transcript->line_open = false;
+    show_text(transcript, json_string_or(message, "text", ""));
+    const cJSON *calls = json_get(message, "calls");
+    const cJSON *call = NULL;
+    JSON_EACH (call, calls) {
+        const char *name = json_string_or(call, "name", "?");
+        AUTO_FREE char *subject = tool_subject(tools_find(name), json_get(call, "arguments"));
+        add_call(transcript, 0, name, subject);
+    }
+}
+
+void transcript_draw(struct transcript *transcript, struct area area)
+{
+    area.width = area.width < WIDEST ? area.width : WIDEST;
+    transcript->view.end = transcript->page.count;
+    transcript->view.follows = !transcript->scrolled;
+    view_draw(&transcript->view, &transcript->page, area);
+    transcript->scrolled = transcript->view.has_more;
+}
+
+bool transcript_press(struct transcript *transcript, int code)
+{
+    transcript->view.end = transcript->page.count;
+    if (!view_press(&transcript->view, &transcript->page, code)) {
+        return false;
+    }
+    transcript->scrolled = transcript->view.has_more;
+    return true;
+}
+
+void transcript_finish(struct transcript *transcript)
+{
+    page_finish(&transcript->page);
+    *transcript = (struct transcript){0};
+}

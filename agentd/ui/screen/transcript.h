@@ -1,0 +1,50 @@
+/* The conversation as it is shown. The margin says who speaks, and no text can reach into it. */
+#pragma once
+
+#include "agentd/ui/screen/page.h"
+#include "common/base/json.h"
+
+enum voice {
+    VOICE_NONE,
+    VOICE_USER,
+    VOICE_MODEL,
+    VOICE_CALL,
+    VOICE_NOTE,
+    VOICE_NEWS, /* A note that says what became of the work, or what to do. */
+    VOICE_WARNING,
+    VOICE_ERROR,
+};
+
+enum { TRANSCRIPT_DEPTHS = 33 }; /* The first agent, and subagents as deep as they can nest. */
+
+/* `{0}` is an empty one. */
+struct transcript {
+    struct page page;
+    struct view view;
+    bool scrolled; /* The user has left the end. */
+    enum voice last_voice;
+    bool line_open;                      /* The model's last line has not ended. */
+    size_t reply_lines;                  /* Of the reply under way, which a retry takes back. */
+    size_t undecided[TRANSCRIPT_DEPTHS]; /* For each depth, 1 + the line of such a call, or 0. */
+};
+
+/* Adds any number of lines in one voice. */
+void transcript_say(struct transcript *transcript, enum voice voice, const char *text);
+
+/* Adds a heading over rows of a name and its meaning, which end with a NULL name. */
+void transcript_list(struct transcript *transcript, const char *heading,
+                     const char *const (*rows)[2]);
+
+/* Shows one of the built-in agent's events. */
+void transcript_show(struct transcript *transcript, const cJSON *event);
+
+/* Shows a message of an earlier session, in the form that conversation.h gives. */
+void transcript_replay(struct transcript *transcript, const cJSON *message);
+
+void transcript_draw(struct transcript *transcript, struct area area);
+
+/* As view_press. At the end, it follows what is added. */
+bool transcript_press(struct transcript *transcript, int code);
+
+/* Empties it, for use again. */
+void transcript_finish(struct transcript *transcript);
