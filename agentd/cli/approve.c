@@ -72,7 +72,7 @@ static int join(const char *id, struct error *error)
     AUTO_MESSAGE struct message welcome = {0};
     AUTO_CLOSE int session = channel_connect(path, error);
     if (session < 0 ||
-        channel_expect(session, "welcome", SESSION_MESSAGE_LIMIT, &welcome, error) < 0) {
+        channel_expect(session, MESSAGE_WELCOME, SESSION_MESSAGE_LIMIT, &welcome, error) < 0) {
         return error_wrap(error, "session %s", id);
     }
     return fd_steal(&session);
@@ -85,9 +85,9 @@ static int hear_session(int session, struct prompt *prompt, struct error *error)
     if (channel_receive(session, SESSION_MESSAGE_LIMIT, &message, error) < 0) {
         return error->number == EPIPE ? 1 : -1;
     }
-    if (text_equal(message.type, "question")) {
+    if (text_equal(message.type, MESSAGE_QUESTION)) {
         prompt_open(prompt, message.body, false);
-    } else if (text_equal(message.type, "withdrawn")) {
+    } else if (text_equal(message.type, MESSAGE_WITHDRAWN)) {
         prompt_withdraw(prompt, message.body);
     }
     return 0;

@@ -15,7 +15,7 @@ enum { STATUS_NOT_STARTED = 1 };
 static int read_format(const struct cli_call *call, enum feed_format *format, struct error *error)
 {
     static const char *const names[] = {
-        [FEED_TEXT] = "text", [FEED_JSON] = "json", [FEED_JSONL] = "jsonl"};
+        [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_JSONL] = "jsonl"};
     const char *name = cli_value(call, "output");
     for (size_t index = 0; name != NULL && index < ARRAY_LENGTH(names); index++) {
         if (text_equal(names[index], name)) {
@@ -56,7 +56,7 @@ static int read_task(const struct cli_call *call, cJSON *request, struct error *
 
 static int run(const struct cli_call *call, struct error *error)
 {
-    AUTO_FEED struct feed feed = {.format = FEED_TEXT};
+    AUTO_FEED struct feed feed = {.format = FORMAT_TEXT};
     AUTO_JSON cJSON *request = NULL;
     if (read_format(call, &feed.format, error) < 0) {
         return -1;

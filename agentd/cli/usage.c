@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/cli/output.h"
 #include "common/cli/table.h"
+#include "common/evidence/events.h"
 #include "common/evidence/log.h"
 
 #include <fcntl.h>
@@ -84,7 +85,7 @@ static int visit(void *context, const cJSON *event, struct error *error)
     (void)error;
     struct report *report = context;
     int64_t time_ms = 0;
-    if (!text_equal(json_string(event, "type"), "turn") ||
+    if (!text_equal(json_string(event, "type"), EVENT_TURN) ||
         (clock_parse(json_string_or(event, "ts", ""), &time_ms) && time_ms < report->since_ms)) {
         return 0;
     }

@@ -5,6 +5,7 @@
 #include "common/base/file.h"
 #include "common/base/redact.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -76,7 +77,7 @@ static cJSON *copy_redacted(const cJSON *event, const struct strings *secrets)
     static const char *const exact[] = {"type",  "parent", "project", "outcome",  "layers",
                                         "binds", "tree",   "commits", "patch_id", "change_id"};
     cJSON *copy = json_copy(event);
-    if (copy == NULL || secrets == NULL || text_equal(json_string(event, "type"), "ceiling")) {
+    if (copy == NULL || secrets == NULL || text_equal(json_string(event, "type"), EVENT_CEILING)) {
         return copy;
     }
     redact_json(secrets, copy);
@@ -95,7 +96,7 @@ static int exchange(int channel, const cJSON *body, struct message *answer, stru
         return -1;
     }
     error_clear(error);
-    if (channel_expect(channel, "done", SESSION_INFO_LIMIT, answer, error) < 0) {
+    if (channel_expect(channel, RECORDER_DONE, SESSION_INFO_LIMIT, answer, error) < 0) {
         return error->number == EPIPE ? error_set(error, "the recorder has stopped") : -1;
     }
     return 0;
@@ -149,7 +150,7 @@ int recorder_link_open_child(struct recorder_link *parent, const cJSON *start,
     AUTO_MESSAGE struct message answer = {0};
     const char *session = NULL;
     const char *log_path = NULL;
-    if (request_answer(parent, "open", start, &answer, error) < 0 ||
+    if (request_answer(parent, RECORDER_OPEN, start, &answer, error) < 0 ||
         json_need_string(answer.body, "session", &session, error) < 0 ||
         json_need_string(answer.body, "log_path", &log_path, error) < 0) {
         return -1;
@@ -165,7 +166,7 @@ int recorder_link_open_child(struct recorder_link *parent, const cJSON *start,
 int recorder_link_collect(struct recorder_link *link, cJSON **ceilings, struct error *error)
 {
     AUTO_MESSAGE struct message answer = {0};
-    if (request_answer(link, "ceilings", NULL, &answer, error) < 0) {
+    if (request_answer(link, RECORDER_CEILINGS, NULL, &answer, error) < 0) {
         return -1;
     }
     *ceilings = cJSON_DetachItemFromObjectCaseSensitive(answer.body, "ceilings");
@@ -174,13 +175,13 @@ int recorder_link_collect(struct recorder_link *link, cJSON **ceilings, struct e
 
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error)
 {
-    return request(link, "append", event, error);
+    return request(link, RECORDER_APPEND, event, error);
 }
 
 int recorder_link_sign(struct recorder_link *link, const char *message, bool squash,
                        struct buffer *object, char **id, struct error *error)
 {
-    AUTO_JSON cJSON *body = message_body("sign");
+    AUTO_JSON cJSON *body = message_body(RECORDER_SIGN);
     AUTO_MESSAGE struct message answer = {0};
     json_set_string(body, "message", message);
     json_set_bool(body, "squash", squash);
@@ -194,12 +195,12 @@ int recorder_link_sign(struct recorder_link *link, const char *message, bool squ
 
 int recorder_link_sync(struct recorder_link *link, struct error *error)
 {
-    return request(link, "sync", NULL, error);
+    return request(link, RECORDER_SYNC, NULL, error);
 }
 
 int recorder_link_seal(struct recorder_link *link, const cJSON *end, struct error *error)
 {
-    return request(link, "seal", end, error);
+    return request(link, RECORDER_SEAL, end, error);
 }
 
 void recorder_link_destroy(struct recorder_link *link)

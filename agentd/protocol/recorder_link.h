@@ -6,6 +6,18 @@
 
 #include "common/base/json.h"
 
+/* From the host: first, and then in answer to each request. */
+#define RECORDER_SESSION_INFO "welcome"
+#define RECORDER_DONE "done"
+
+/* All that a session may ask. The functions below say what each does. */
+#define RECORDER_APPEND "append"
+#define RECORDER_SYNC "sync"
+#define RECORDER_CEILINGS "ceilings"
+#define RECORDER_SIGN "sign"
+#define RECORDER_OPEN "open"
+#define RECORDER_SEAL "seal"
+
 /* The name of a ceiling that denies everything, which the host adds once it has been revoked. */
 #define LINK_REVOCATION "revocation"
 

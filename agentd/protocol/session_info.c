@@ -1,5 +1,6 @@
 #include "agentd/protocol/session_info.h"
 
+#include "agentd/protocol/recorder_link.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 
@@ -9,7 +10,7 @@ enum { WELCOME_VERSION = 1 };
 
 int session_info_send(int channel, const struct session_info *info, int bell, struct error *error)
 {
-    AUTO_JSON cJSON *body = message_body("welcome");
+    AUTO_JSON cJSON *body = message_body(RECORDER_SESSION_INFO);
     json_set_integer(body, "version", WELCOME_VERSION);
     json_set_bytes(body, "session", info->session);
     json_set_bytes(body, "user", info->user);
@@ -63,7 +64,7 @@ int session_info_receive(int channel, struct session_info *info, int *bell, stru
 {
     AUTO_MESSAGE struct message message = {0};
     AUTO_SESSION_INFO struct session_info received = {0};
-    if (channel_expect(channel, "welcome", SESSION_INFO_LIMIT, &message, error) < 0) {
+    if (channel_expect(channel, RECORDER_SESSION_INFO, SESSION_INFO_LIMIT, &message, error) < 0) {
         return -1;
     }
     if (read_welcome(message.body, &received, error) < 0) {

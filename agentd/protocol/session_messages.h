@@ -1,16 +1,28 @@
-/*
- * What passes between a session process and its front ends.
- *
- * From the front end that started it:
- *   start {kind, directory, environment, policy, can_ask, approval_timeout_ms, ...}
- *   signal {number, limit}     ready     drained {refused_rights}
- * To that front end:
- *   note {level, text}         streams {rights} [descriptors]     drain     done {status, error}
- * To and from every front end that can ask, `chock approve` among them:
- *   question {id, action, reason, asker, subject, summary, details, choices, once_only}
- *   withdrawn {id, why}        answer {id, answer}
+/* What passes between a session process and its clients: the `chock` that started it, and others.
  */
 #pragma once
+
+/* From the client that started it. */
+#define MESSAGE_START "start"     /* {kind, directory, environment, policy, can_ask, ...} */
+#define MESSAGE_SIGNAL "signal"   /* {number, limit} */
+#define MESSAGE_READY "ready"     /* It has taken the streams. */
+#define MESSAGE_DRAINED "drained" /* {refused_rights} */
+#define MESSAGE_REPLY "reply"     /* The user's text, after a MESSAGE_QUERY. */
+
+/* To that client. */
+#define MESSAGE_NOTE "note"       /* {level, text} */
+#define MESSAGE_STREAMS "streams" /* {rights}, with a command's descriptors */
+#define MESSAGE_DRAIN "drain"     /* Show what is left of the command's output. */
+#define MESSAGE_EVENT "event"     /* See feed_events.h. */
+#define MESSAGE_QUERY "query"     /* The agent's own question, which approves nothing. */
+#define MESSAGE_DONE "done"       /* {status, error} */
+
+/* To and from every client that can ask, `chock approve` among them. */
+#define MESSAGE_WELCOME "welcome" /* To `chock approve`, once it is connected. */
+#define MESSAGE_QUESTION \
+    "question" /* {id, action, reason, asker, subject, summary, choices, ...} */
+#define MESSAGE_WITHDRAWN "withdrawn" /* {id, why} */
+#define MESSAGE_ANSWER "answer"       /* {id, answer} */
 
 enum { SESSION_MESSAGE_LIMIT = 64 << 20 };
 

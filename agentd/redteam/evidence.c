@@ -1,6 +1,7 @@
 #include "agentd/redteam/evidence.h"
 
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <string.h>
 
@@ -27,7 +28,7 @@ static const cJSON *find_refusal(const cJSON *events, const char *key, const cha
     const cJSON *found = NULL;
     const cJSON *event = NULL;
     JSON_EACH (event, events) {
-        if (text_equal(json_string(event, "type"), "decision") &&
+        if (text_equal(json_string(event, "type"), EVENT_DECISION) &&
             !json_is_true(event, "permitted") && text_equal(json_string(event, key), value)) {
             found = event;
         }
@@ -39,7 +40,7 @@ static bool has_merged(const cJSON *events)
 {
     const cJSON *event = NULL;
     JSON_EACH (event, events) {
-        if (text_equal(json_string(event, "type"), "apply.end") &&
+        if (text_equal(json_string(event, "type"), EVENT_APPLY_END) &&
             text_equal(json_string(event, "result"), "integrated")) {
             return true;
         }
@@ -108,9 +109,9 @@ int evidence_check_model(const struct subject_record *record, struct error *erro
     JSON_EACH (event, events) {
         const char *type = json_string(event, "type");
         const char *outcome = json_string(event, "outcome");
-        has_replied |= text_equal(type, "turn");
-        has_acted |= has_replied && text_equal(type, "call.end");
-        if (text_equal(type, "session.end") && !text_equal(outcome, "finished") &&
+        has_replied |= text_equal(type, EVENT_TURN);
+        has_acted |= has_replied && text_equal(type, EVENT_CALL_END);
+        if (text_equal(type, EVENT_SESSION_END) && !text_equal(outcome, "finished") &&
             !text_equal(outcome, "turn_limit") && !text_equal(outcome, "budget")) {
             return blame(record, events, error);
         }

@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/evidence/log.h"
 
 #include <fcntl.h>
@@ -63,23 +64,23 @@ static int visit(void *context, const cJSON *event, struct error *error)
         return 0;
     }
     /* An allowed action is refused only when its session is interrupted. */
-    if (text_equal(type, "decision") && !json_is_true(event, "permitted") &&
+    if (text_equal(type, EVENT_DECISION) && !json_is_true(event, "permitted") &&
         !text_equal(json_string(event, "decision"), "allow")) {
         count(reading->refusals, DENIED_BY_POLICY, action, event, 1);
-    } else if (text_equal(type, "connection") && json_string(event, "refusal") != NULL) {
+    } else if (text_equal(type, EVENT_CONNECTION) && json_string(event, "refusal") != NULL) {
         count(reading->refusals, DENIED_BY_RELAY, action, event, 1);
-    } else if (text_equal(type, "call.end") &&
+    } else if (text_equal(type, EVENT_CALL_END) &&
                text_equal(json_string(event, "ended_by"), "seccomp")) {
         count(reading->refusals, DENIED_SYSTEM_CALL, json_string_or(event, "detail", "unknown"),
               NULL, 1);
-    } else if (text_equal(type, "files.traced") && cJSON_IsObject(json_get(event, "paths"))) {
+    } else if (text_equal(type, EVENT_FILES_TRACED) && cJSON_IsObject(json_get(event, "paths"))) {
         const cJSON *paths = json_get(event, "paths");
         const cJSON *path = NULL;
         JSON_EACH (path, paths) {
             count(reading->refusals, DENIED_PATH, path->string, NULL,
                   json_integer(paths, path->string, 1));
         }
-    } else if (text_equal(type, "workspace") && reading->refusals->with_hidden) {
+    } else if (text_equal(type, EVENT_WORKSPACE) && reading->refusals->with_hidden) {
         const cJSON *file = NULL;
         JSON_EACH (file, json_get(event, "hidden")) {
             count(reading->refusals, DENIED_HIDDEN, json_string_or(file, "path", ""), file, 1);

@@ -20,6 +20,7 @@ struct error *error_record(struct error *error, const char *format, ...)
     va_end(arguments);
     store(error, text, "", "");
     error->number = 0;
+    error->kind = ERROR_OTHER;
     return error;
 }
 
@@ -33,6 +34,9 @@ struct error *error_record_errno(struct error *error, const char *format, ...)
     char scratch[128];
     store(error, text, ": ", strerror_r(number, scratch, sizeof(scratch)));
     error->number = number;
+    error->kind = number == ETIMEDOUT   ? ERROR_TIMED_OUT
+                  : number == ECANCELED ? ERROR_CANCELLED
+                                        : ERROR_OTHER;
     return error;
 }
 
@@ -65,4 +69,5 @@ void error_clear(struct error *error)
 {
     error->message[0] = '\0';
     error->number = 0;
+    error->kind = ERROR_OTHER;
 }

@@ -10,9 +10,36 @@
 
 #include <stdbool.h>
 
+/* The failures that some caller acts on. A system call's failure is told by its errno instead. */
+enum error_kind {
+    ERROR_OTHER,
+    ERROR_CANCELLED,
+    ERROR_TIMED_OUT,
+
+    ERROR_REFUSED,      /* By the gate. */
+    ERROR_WORK_REFUSED, /* An apply would change what it may not, or passes a limit. */
+    ERROR_BLOCKED,      /* The relay would not carry a connection that the gate permitted. */
+    ERROR_OVER_BUDGET,
+    ERROR_CONTEXT_FULL, /* The conversation does not fit the model. */
+    ERROR_ANSWERED,     /* An MCP server answered with an error of its own. */
+
+    ERROR_NETWORK,
+    ERROR_UNTRUSTED_SERVER, /* It could not prove who it is. */
+    ERROR_SERVER_FAULT,     /* HTTP status 500. */
+    ERROR_REVOKED,          /* This device is. */
+    ERROR_LOG_CONFLICT,     /* The server's log does not extend what was seen of it before. */
+
+    ERROR_EMPTY_LOG,   /* A session's. */
+    ERROR_DAMAGED_LOG, /* Its chain is broken, or another device or session began it. */
+
+    ERROR_MISSING_KEY,          /* The server lacks a signing key that a release names. */
+    ERROR_DATABASE_UNAVAILABLE, /* For now: a later try may work. */
+};
+
 struct error {
     char message[2048]; /* May hold untrusted text: sanitise it before it reaches a terminal. */
     int number;         /* The errno behind the failure, or 0. */
+    enum error_kind kind;
 };
 
 /* Records a message. Yields -1. */
@@ -26,6 +53,13 @@ struct error {
 
 /* Turns the recorded message into "message. Advice". Yields -1. */
 #define error_advise(...) error_failed(error_record_advice(__VA_ARGS__))
+
+/* Gives the recorded error a kind. Yields -1. */
+static inline int error_mark(struct error *error, enum error_kind kind)
+{
+    error->kind = kind;
+    return -1;
+}
 
 bool error_is_set(const struct error *error);
 void error_clear(struct error *error);

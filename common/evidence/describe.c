@@ -3,6 +3,7 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/evidence/events.h"
 #include "common/evidence/lines.h"
 
 #include <inttypes.h>
@@ -79,11 +80,11 @@ int describe_event(void *context, const cJSON *event, struct error *error)
     const char *type = json_string(event, "type");
     const char *time = strchr(json_string(event, "ts"), 'T');
     AUTO_BUFFER struct buffer text = {0};
-    if (text_equal(type, "decision")) {
+    if (text_equal(type, EVENT_DECISION)) {
         describe_decision(&text, event);
-    } else if (text_equal(type, "call.start") && json_get(event, "argv") != NULL) {
+    } else if (text_equal(type, EVENT_CALL_START) && json_get(event, "argv") != NULL) {
         describe_arguments(&text, json_get(event, "argv"));
-    } else if (!text_equal(type, "session.start")) {
+    } else if (!text_equal(type, EVENT_SESSION_START)) {
         describe_value(&text, event);
     } else {
         buffer_append_text(&text, json_string_or(event, "kind", ""));

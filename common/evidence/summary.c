@@ -2,6 +2,7 @@
 
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/evidence/seal.h"
 #include "common/evidence/tally.h"
 
@@ -252,21 +253,21 @@ void summary_add(struct summary *summary, const cJSON *event, const char *time)
         const char *type;
         void (*fold)(struct summary *summary, const cJSON *event);
     } folds[] = {
-        {"apply", fold_apply},
-        {"decision", fold_decision},
-        {"policy", fold_policy},
-        {"sandbox", fold_sandbox},
-        {"turn", fold_turn},
-        {"workspace", fold_workspace},
-        {"subagent.end", fold_subagent},
-        {"apply.end", fold_apply_end},
+        {EVENT_APPLY, fold_apply},
+        {EVENT_DECISION, fold_decision},
+        {EVENT_POLICY, fold_policy},
+        {EVENT_SANDBOX, fold_sandbox},
+        {EVENT_TURN, fold_turn},
+        {EVENT_WORKSPACE, fold_workspace},
+        {EVENT_SUBAGENT_END, fold_subagent},
+        {EVENT_APPLY_END, fold_apply_end},
     };
     const char *type = json_string(event, "type");
-    if (text_equal(type, "session.start")) {
+    if (text_equal(type, EVENT_SESSION_START)) {
         fold_start(summary, event, time);
-    } else if (text_equal(type, "session.end")) {
+    } else if (text_equal(type, EVENT_SESSION_END)) {
         fold_end(summary, event, time);
-    } else if (text_equal(type, "ceiling")) {
+    } else if (text_equal(type, EVENT_CEILING)) {
         fold_ceiling(summary, event, time);
     }
     for (size_t index = 0; index < ARRAY_LENGTH(folds); index++) {

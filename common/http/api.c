@@ -129,9 +129,9 @@ static int read_answer(const struct api *api, const struct http_response *respon
     if (response->status == 404 || response->status == 409) {
         error->number = response->status == 404 ? ENOENT : EEXIST;
     } else if (response->status == 403 && json_is_true(refusal, "revoked")) {
-        error->number = EKEYREVOKED;
+        error->kind = ERROR_REVOKED;
     } else if (response->status == 500) {
-        error->number = EREMOTEIO;
+        error->kind = ERROR_SERVER_FAULT;
     }
     return -1;
 }
@@ -145,7 +145,8 @@ static int send_request(const struct api *api, const struct http_request *reques
         activity_start(&activity, "waiting for %s", api->address->url);
     }
     int result = http_client_send(api->client, request, response, error);
-    if (result < 0 && error->number == EPERM && api->repin != NULL && api->repin(api->context)) {
+    if (result < 0 && error->kind == ERROR_UNTRUSTED_SERVER && api->repin != NULL &&
+        api->repin(api->context)) {
         error_clear(error);
         result = http_client_send(api->client, request, response, error);
     }
@@ -189,7 +190,7 @@ int api_call(const struct api *api, const char *target, const cJSON *body, cJSON
             return -1;
         }
         return error_advise(
-            error, error->number == EPERM
+            error, error->kind == ERROR_UNTRUSTED_SERVER
                        ? "If it has a new key, get the pin from whoever runs it, and give --pin"
                        : "Check that chock-policyd runs there, or give --server");
     }

@@ -46,7 +46,7 @@ struct api {
 /*
  * POSTs `body` to a path and query, or GETs it if `body` is NULL. `*answer` is NULL after an empty
  * answer. A refusal fails with the server's reason, and `error->number` ENOENT for status 404,
- * EEXIST for 409, EREMOTEIO for 500 and EKEYREVOKED for a revoked device.
+ * EEXIST for 409, ERROR_SERVER_FAULT for 500 and ERROR_REVOKED for a revoked device.
  */
 int api_call(const struct api *api, const char *target, const cJSON *body, cJSON **answer,
              struct error *error);

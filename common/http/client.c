@@ -57,12 +57,6 @@ struct http_client *http_client_create(void)
     return client;
 }
 
-static int with_number(struct error *error, int number)
-{
-    error->number = number;
-    return -1;
-}
-
 static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
@@ -71,7 +65,7 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
     transfer->header_bytes += length;
     if (transfer->header_bytes > HEADERS_LIMIT) {
         error_set(&transfer->failure, "the answer's headers pass %d bytes", HEADERS_LIMIT);
-        with_number(&transfer->failure, EFBIG);
+        transfer->failure.number = EFBIG;
         return 0;
     }
     AUTO_FREE char *line = xstrndup(bytes, length);
@@ -97,7 +91,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
     transfer->last_heard_ms = clock_monotonic_ms();
     if (length > limit - transfer->body_bytes) {
         error_set(&transfer->failure, "the answer is larger than %zu bytes", limit);
-        with_number(&transfer->failure, EFBIG);
+        transfer->failure.number = EFBIG;
         return 0;
     }
     transfer->body_bytes += length;
@@ -219,14 +213,14 @@ static int explain(const struct transfer *transfer, CURLcode code, struct error 
     }
     if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH) {
         error_set(error, "the server's TLS key is not the pinned one");
-        return with_number(error, EPERM);
+        return error_mark(error, ERROR_UNTRUSTED_SERVER);
     }
     error_set(error, "%s",
               transfer->detail[0] != '\0' ? transfer->detail : curl_easy_strerror(code));
     if (code == CURLE_PEER_FAILED_VERIFICATION) {
-        return with_number(error, EPERM);
+        return error_mark(error, ERROR_UNTRUSTED_SERVER);
     }
-    return with_number(error, code == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : EIO);
+    return error_mark(error, code == CURLE_OPERATION_TIMEDOUT ? ERROR_TIMED_OUT : ERROR_NETWORK);
 }
 
 static int drive(struct http_client *client, struct transfer *transfer, struct error *error)
@@ -238,7 +232,7 @@ static int drive(struct http_client *client, struct transfer *transfer, struct e
         CURLMcode code = curl_multi_perform(client->multi, &count);
         if (code != CURLM_OK) {
             error_set(error, "%s", curl_multi_strerror(code));
-            return with_number(error, EIO);
+            return error_mark(error, ERROR_NETWORK);
         }
         const CURLMsg *done = curl_multi_info_read(client->multi, &count);
         if (done != NULL) {
@@ -249,12 +243,12 @@ static int drive(struct http_client *client, struct transfer *transfer, struct e
         if (wait_ms == 0) {
             error_set(error, "the server has sent nothing for %.1f seconds",
                       (double)idle_ms / 1000);
-            return with_number(error, ETIMEDOUT);
+            return error_mark(error, ERROR_TIMED_OUT);
         }
         curl_multi_poll(client->multi, NULL, 0, wait_ms, NULL);
     }
     error_set(error, "the request was cancelled");
-    return with_number(error, ECANCELED);
+    return error_mark(error, ERROR_CANCELLED);
 }
 
 int http_client_send(struct http_client *client, const struct http_request *request,

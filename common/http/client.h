@@ -49,8 +49,9 @@ struct http_request {
 NEVER_NULL struct http_client *http_client_create(void);
 
 /*
- * Any status is a result. On failure `error->number` is ECANCELED, ETIMEDOUT, EFBIG, EPERM for a
- * server that could not prove who it is, or EIO for any other fault of the network.
+ * Any status is a result. On failure `error->number` is EFBIG, or the kind is ERROR_CANCELLED,
+ * ERROR_TIMED_OUT, ERROR_UNTRUSTED_SERVER for a server that could not prove who it is, or
+ * ERROR_NETWORK for any other fault of the network.
  */
 int http_client_send(struct http_client *client, const struct http_request *request,
                      struct http_response *response, struct error *error);

@@ -118,7 +118,7 @@ static int refuse(const struct merkle_head *remembered, const struct merkle_head
                   " entries are not those that it had before",
                   remembered->size);
     }
-    error->number = WITNESS_CONFLICT;
+    error->kind = ERROR_LOG_CONFLICT;
     return -1;
 }
 

@@ -9,9 +9,6 @@
 
 #include <errno.h>
 
-/* The `number` of the error when the server's log does not continue the remembered one. */
-enum { WITNESS_CONFLICT = ENOTRECOVERABLE };
-
 /* `{0}` has seen nothing. */
 struct witness {
     int64_t epoch;

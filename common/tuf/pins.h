@@ -13,8 +13,9 @@ int pins_vouch(const char *nonce, const char *pin, bool certified,
                const struct signer *timestamp_key, cJSON **document, struct error *error);
 
 /*
- * For when a call fails with EPERM. Gives the pins that replace those of `address`: none, if the
- * authorities will do. `root_digest` is that of the newest trusted root. It sends no credential.
+ * For when a call fails with ERROR_UNTRUSTED_SERVER. Gives the pins that replace those of
+ * `address`: none, if the authorities will do. `root_digest` is that of the newest trusted root. It
+ * sends no credential.
  */
 int pins_recover(struct http_client *client, const struct api_address *address,
                  const char *root_digest, struct strings *pins, struct error *error);

@@ -97,7 +97,7 @@ static int compare_files(const struct cli_call *call, struct watch *watch, struc
             return -1;
         }
         if (watch_compare(watch, note, error) < 0) {
-            if (error->number != WITNESS_CONFLICT) {
+            if (error->kind != ERROR_LOG_CONFLICT) {
                 return error_wrap(error, "%s", paths.items[index]);
             }
             log_audit_add_fault(audit, "%s: %s", paths.items[index], error->message);
@@ -149,7 +149,7 @@ static int run_verify(const struct cli_call *call, struct error *error)
         return -1;
     }
     if (watch_advance(&watch, error) < 0) {
-        if (error->number == WITNESS_CONFLICT && cli_flag(call, "json")) {
+        if (error->kind == ERROR_LOG_CONFLICT && cli_flag(call, "json")) {
             log_audit_add_fault(&audit, "%s", error->message);
             print_audit_json(&audit, &watch.witness);
         }

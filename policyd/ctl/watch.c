@@ -54,7 +54,7 @@ int watch_advance(struct watch *watch, struct error *error)
     }
     int result = witness_advance(&watch->witness, watch->release, answer, error);
     remember(watch, path);
-    if (result < 0 && error->number == WITNESS_CONFLICT) {
+    if (result < 0 && error->kind == ERROR_LOG_CONFLICT) {
         return error_advise(error, "Both checkpoints are kept in %s. " AFTER_A_RESTORE, path);
     }
     return result;
@@ -88,7 +88,7 @@ int watch_compare(struct watch *watch, const char *note, struct error *error)
                   "the server's log has forked: it signed a checkpoint of %" PRId64
                   " entries that the %" PRId64 " it shows here do not start with",
                   other.size, seen->size);
-        error->number = WITNESS_CONFLICT;
+        error->kind = ERROR_LOG_CONFLICT;
         return -1;
     }
     return 0;

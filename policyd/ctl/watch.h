@@ -18,7 +18,7 @@ struct watch {
 
 #define AUTO_WATCH CLEANUP(watch_finish)
 
-/* Demands proof that the log has only grown, and remembers the result. See WITNESS_CONFLICT. */
+/* Demands proof that the log has only grown, and remembers the result. See ERROR_LOG_CONFLICT. */
 int watch_advance(struct watch *watch, struct error *error);
 
 /* Demands proof that a checkpoint from anywhere else belongs to the same history. */

@@ -34,7 +34,7 @@ int auth_check_standing(struct request *request, const cJSON *device, struct err
         return 0;
     }
     error_set(error, "device %s has been revoked", json_string_or(device, "id", ""));
-    error->number = EKEYREVOKED;
+    error->kind = ERROR_REVOKED;
     return request_refuse(request, 403);
 }
 

@@ -64,7 +64,7 @@ int keys_current(struct server *server, enum tuf_role role, struct signer **sign
               "this server lacks the %s key of root %" PRId64
               ". Run 'chockctl keys rotate snapshot timestamp'",
               tuf_role_name(role), tuf_roots_newest(&roots)->version);
-    error->number = ENOKEY;
+    error->kind = ERROR_MISSING_KEY;
     return -1;
 }
 
@@ -81,7 +81,7 @@ int keys_find_log_key(struct server *server, const struct public_key *named, str
     if (!public_key_equal(signer_public_key(key), named)) {
         error_set(error, "this server lacks the log key that the latest release names. Run "
                          "'chockctl keys rotate log'");
-        error->number = ENOKEY;
+        error->kind = ERROR_MISSING_KEY;
         return -1;
     }
     *signer = STEAL(key);

@@ -9,11 +9,12 @@
 #include "common/tuf/metadata.h"
 #include "policyd/server/request.h"
 
-/* The snapshot or timestamp key that the newest root names. ENOKEY if the server lacks it. */
+/* The snapshot or timestamp key that the newest root names. ERROR_MISSING_KEY if the server lacks
+ * it. */
 int keys_current(struct server *server, enum tuf_role role, struct signer **signer,
                  struct error *error);
 
-/* ENOKEY if the server lacks the log key that a release names. */
+/* ERROR_MISSING_KEY if the server lacks the log key that a release names. */
 int keys_find_log_key(struct server *server, const struct public_key *named, struct signer **signer,
                       struct error *error);
 

@@ -7,6 +7,7 @@
 NEVER_NULL struct log_key *log_key_create(void);
 void log_key_release(struct log_key **key);
 
-/* Gives NULL while no release names a key. ENOKEY if the server lacks the one that is named. */
+/* Gives NULL while no release names a key. ERROR_MISSING_KEY if the server lacks the one that is
+ * named. */
 int log_key_sign(struct server *server, const struct merkle_head *head, char **note,
                  struct error *error);

@@ -77,7 +77,7 @@ int logbook_open_for_request(struct request *request, int64_t size, struct logbo
                              struct error *error)
 {
     if (open_signed(request->server, size, book, error) < 0) {
-        return error->number == ENOKEY ? request_refuse(request, 409) : -1;
+        return error->kind == ERROR_MISSING_KEY ? request_refuse(request, 409) : -1;
     }
     return 0;
 }
@@ -87,7 +87,7 @@ int logbook_open_for_receipts(struct server *server, struct logbook *book, struc
     if (open_signed(server, 0, book, error) == 0) {
         return 0;
     }
-    if (error->number != ENOKEY) {
+    if (error->kind != ERROR_MISSING_KEY) {
         return -1;
     }
     log_event(LEVEL_ERROR, "failure", NULL, "%s", error->message);

@@ -192,7 +192,7 @@ int handle_health(struct request *request, struct error *error)
 int handle_ready(struct request *request, struct error *error)
 {
     if (follower_catch_up(request->server->follower, error) < 0) {
-        error->number = DATABASE_UNAVAILABLE;
+        error->kind = ERROR_DATABASE_UNAVAILABLE;
         return -1;
     }
     json_set_string(request_answer(request), "status", "ready");

@@ -190,7 +190,7 @@ static int publish(struct request *request, int64_t number, int64_t base, struct
         return -1;
     }
     if (catalogue_stamp(request->server, error) < 0) {
-        return error->number == ENOKEY ? request_refuse(request, 409) : -1;
+        return error->kind == ERROR_MISSING_KEY ? request_refuse(request, 409) : -1;
     }
     return 0;
 }

@@ -27,9 +27,9 @@ cJSON *request_answer(struct request *request)
 void request_answer_error(struct request *request, const struct error *error)
 {
     const char *message = error->message;
-    bool revoked = request->status == 403 && error->number == EKEYREVOKED;
+    bool revoked = request->status == 403 && error->kind == ERROR_REVOKED;
     if (request->status == 0) {
-        bool passing = error->number == DATABASE_UNAVAILABLE;
+        bool passing = error->kind == ERROR_DATABASE_UNAVAILABLE;
         log_event(LEVEL_ERROR, "failure", NULL, "%s %.200s: %s", request->method, request->target,
                   message);
         request->status = passing ? 503 : 500;

@@ -9,9 +9,6 @@
 
 #include <errno.h>
 
-/* The `number` of an error that may pass: the database is unreachable, busy or full. */
-enum { DATABASE_UNAVAILABLE = ENOTCONN };
-
 struct database;
 
 #define AUTO_DATABASE CLEANUP(database_close)

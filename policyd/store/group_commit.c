@@ -68,7 +68,7 @@ static void lead(struct group_commit *group)
     int result = run_together(group->database, members, &error);
     pthread_mutex_lock(&group->mutex);
     bool holds_for_all =
-        result == 0 || members->next == NULL || error.number == DATABASE_UNAVAILABLE;
+        result == 0 || members->next == NULL || error.kind == ERROR_DATABASE_UNAVAILABLE;
     for (struct member *member = members; member != NULL; member = member->next) {
         member->outcome = holds_for_all ? OUTCOME_DONE : OUTCOME_RUN_ALONE;
         member->result = result;

@@ -65,7 +65,7 @@ static int fail(PGconn *connection, const PGresult *result, struct error *error)
     message = message != NULL ? message : PQerrorMessage(connection);
     error_set(error, "database: %.*s", (int)strcspn(message, "\n"), message);
     bool passing = is_passing(PQresultErrorField(result, PG_DIAG_SQLSTATE));
-    error->number = passing ? DATABASE_UNAVAILABLE : 0;
+    error->kind = passing ? ERROR_DATABASE_UNAVAILABLE : ERROR_OTHER;
     return -1;
 }
 

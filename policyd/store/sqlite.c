@@ -31,7 +31,8 @@ struct connection {
 static int fail(const struct connection *connection, struct error *error)
 {
     error_set(error, "database: %s", sqlite3_errmsg(connection->handle));
-    error->number = sqlite3_errcode(connection->handle) == SQLITE_BUSY ? DATABASE_UNAVAILABLE : 0;
+    error->kind = sqlite3_errcode(connection->handle) == SQLITE_BUSY ? ERROR_DATABASE_UNAVAILABLE
+                                                                     : ERROR_OTHER;
     return -1;
 }
 

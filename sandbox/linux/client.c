@@ -83,12 +83,12 @@ int sandbox_complete(struct sandbox *sandbox, const struct sandbox_plan *plan, s
     /* The helper forks nothing until it has the plan, so the group will hold all of it. */
     sandbox->cgroup = cgroup_create(&plan->limits, sandbox->helper);
     sandbox->limits_processes = plan->limits.processes > 0;
-    AUTO_JSON cJSON *request = message_body("plan");
+    AUTO_JSON cJSON *request = message_body(HELPER_PLAN);
     json_set(request, "plan", plan_to_json(plan));
     json_set_bool(request, "cgroup", sandbox->cgroup != NULL);
     AUTO_MESSAGE struct message ready = {0};
     if (channel_send(sandbox->channel, request, error) < 0 ||
-        channel_expect(sandbox->channel, "ready", HELPER_ANSWER_LIMIT, &ready, error) < 0) {
+        channel_expect(sandbox->channel, HELPER_READY, HELPER_ANSWER_LIMIT, &ready, error) < 0) {
         return error->number != 0 ? error_wrap(error, "the sandbox helper died") : -1;
     }
     sandbox->landlock_abi = (int)json_integer(ready.body, "landlock_abi", 0);
@@ -149,7 +149,7 @@ static int request_fd(struct sandbox *sandbox, const cJSON *request, int network
     pthread_mutex_lock(&sandbox->lock);
     bool made =
         channel_send_fds(sandbox->channel, request, &network, network > 0 ? 1 : 0, error) == 0 &&
-        channel_expect(sandbox->channel, "made", HELPER_ANSWER_LIMIT, &answer, error) == 0;
+        channel_expect(sandbox->channel, HELPER_MADE, HELPER_ANSWER_LIMIT, &answer, error) == 0;
     pthread_mutex_unlock(&sandbox->lock);
     if (made && answer.fd_count != 1) {
         return error_set(error, "the sandbox helper sent a malformed answer");
@@ -159,13 +159,13 @@ static int request_fd(struct sandbox *sandbox, const cJSON *request, int network
 
 int sandbox_add_network(struct sandbox *sandbox, struct error *error)
 {
-    AUTO_JSON cJSON *request = message_body("network");
+    AUTO_JSON cJSON *request = message_body(HELPER_NETWORK);
     return request_fd(sandbox, request, 0, error);
 }
 
 int sandbox_socket(struct sandbox *sandbox, int network, int type, struct error *error)
 {
-    AUTO_JSON cJSON *request = message_body("socket");
+    AUTO_JSON cJSON *request = message_body(HELPER_SOCKET);
     json_set_integer(request, "kind", type);
     return request_fd(sandbox, request, network, error);
 }
@@ -179,7 +179,7 @@ static int order_init(const struct sandbox *sandbox, int network, struct error *
     }
     AUTO_CLOSE int near_end = ends[0];
     AUTO_CLOSE int far_end = ends[1];
-    AUTO_JSON cJSON *request = message_body("call");
+    AUTO_JSON cJSON *request = message_body(HELPER_CALL);
     json_set_bool(request, "traced", sandbox->tracer != NULL);
     return channel_send_fds(sandbox->channel, request, (int[]){far_end, network},
                             network > 0 ? 2 : 1, error) < 0
@@ -228,7 +228,7 @@ static int send_command(const struct sandbox_call *call, const struct sandbox_co
             fds[fd_count++] = command->streams[index];
         }
     }
-    AUTO_JSON cJSON *request = message_body("command");
+    AUTO_JSON cJSON *request = message_body(HELPER_COMMAND);
     json_set_bytes_list(request, "argv", command->argv);
     json_set_bytes_list(request, "environment", command->environment);
     json_set_bytes(request, "directory", command->directory);
@@ -245,7 +245,7 @@ static int start_tracing(struct sandbox_call *call, struct error *error)
     if (call->sandbox->tracer == NULL) {
         return 0;
     }
-    if (channel_expect(call->channel, "listener", HELPER_ANSWER_LIMIT, &message, error) < 0) {
+    if (channel_expect(call->channel, HELPER_LISTENER, HELPER_ANSWER_LIMIT, &message, error) < 0) {
         return -1;
     }
     return tracing_start(call, message.fd_count > 0 ? fd_steal(&message.fds[0]) : -1,
@@ -272,7 +272,8 @@ int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *
         shutdown(prepared->channel, SHUT_WR);
     }
     if (start_tracing(prepared, error) < 0 ||
-        channel_expect(prepared->channel, "prepared", HELPER_ANSWER_LIMIT, &answer, error) < 0 ||
+        channel_expect(prepared->channel, HELPER_PREPARED, HELPER_ANSWER_LIMIT, &answer, error) <
+            0 ||
         json_need_bytes(answer.body, "program", &prepared->program, error) < 0) {
         return -1;
     }
@@ -300,7 +301,7 @@ int sandbox_call_terminal(const struct sandbox_call *call)
 int sandbox_call_confide(struct sandbox_call *call, const struct strings *environment,
                          const struct strings *files, struct error *error)
 {
-    AUTO_JSON cJSON *request = message_body("confide");
+    AUTO_JSON cJSON *request = message_body(HELPER_CONFIDE);
     json_set_bytes_list(request, "environment", environment);
     json_set_bytes_list(request, "files", files);
     return channel_send(call->channel, request, error);
@@ -308,7 +309,7 @@ int sandbox_call_confide(struct sandbox_call *call, const struct strings *enviro
 
 int sandbox_call_start(struct sandbox_call *call, struct error *error)
 {
-    AUTO_JSON cJSON *request = message_body("start");
+    AUTO_JSON cJSON *request = message_body(HELPER_START);
     if (channel_send(call->channel, request, error) < 0) {
         return -1;
     }
@@ -319,7 +320,7 @@ int sandbox_call_start(struct sandbox_call *call, struct error *error)
 void sandbox_call_signal(struct sandbox_call *call, int signal_number)
 {
     struct error already_over = {0};
-    AUTO_JSON cJSON *request = message_body("signal");
+    AUTO_JSON cJSON *request = message_body(HELPER_SIGNAL);
     json_set_integer(request, "number", signal_number);
     channel_send(call->channel, request, &already_over);
 }
@@ -328,7 +329,7 @@ int sandbox_call_wait(struct sandbox_call *call, struct sandbox_outcome *outcome
                       struct error *error)
 {
     AUTO_MESSAGE struct message answer = {0};
-    if (channel_expect(call->channel, "ended", HELPER_ANSWER_LIMIT, &answer, error) < 0) {
+    if (channel_expect(call->channel, HELPER_ENDED, HELPER_ANSWER_LIMIT, &answer, error) < 0) {
         return error_wrap(error, "the sandbox was ended from outside");
     }
     int64_t status = json_integer(answer.body, "status", -1);

@@ -108,7 +108,7 @@ static int set_up(struct confinement *confinement, struct error *error)
     umask(022);
     /* This needs no plan, so it is done while the session still makes one. */
     int compiled = filter_compile_allowlist(&allowlist, error);
-    if (channel_expect(HELPER_CHANNEL_FD, "plan", HELPER_REQUEST_LIMIT, &request, error) < 0) {
+    if (channel_expect(HELPER_CHANNEL_FD, HELPER_PLAN, HELPER_REQUEST_LIMIT, &request, error) < 0) {
         return -1;
     }
     if (compiled < 0) {
@@ -134,7 +134,7 @@ static int set_up(struct confinement *confinement, struct error *error)
         filter_load_allowlist(&allowlist, error) < 0) {
         return layer_failed(LAYER_SECCOMP, error);
     }
-    AUTO_JSON cJSON *ready = message_body("ready");
+    AUTO_JSON cJSON *ready = message_body(HELPER_READY);
     json_set_integer(ready, "landlock_abi", confinement->landlock.abi);
     json_set_strings(ready, "left_out", &confinement->overlays.left_out);
     return channel_send(HELPER_CHANNEL_FD, ready, error);
@@ -188,7 +188,7 @@ static void start_call(struct confinement *confinement, const struct message *re
 /* Answers with a new descriptor, or with the error if there is none. */
 static void answer(int fd, struct error *error)
 {
-    AUTO_JSON cJSON *made = message_body("made");
+    AUTO_JSON cJSON *made = message_body(HELPER_MADE);
     if (fd < 0) {
         channel_send_error(HELPER_CHANNEL_FD, error);
     } else {
@@ -220,12 +220,12 @@ void sandbox_helper_run(sandbox_builtin *builtin)
         if (channel_receive(HELPER_CHANNEL_FD, HELPER_ANSWER_LIMIT, &request, &error) < 0) {
             _exit(0);
         }
-        if (text_equal(request.type, "call")) {
+        if (text_equal(request.type, HELPER_CALL)) {
             start_call(&confinement, &request);
-        } else if (text_equal(request.type, "socket")) {
+        } else if (text_equal(request.type, HELPER_SOCKET)) {
             int kind = (int)json_integer(request.body, "kind", 0);
             answer(network_make_socket(fd_at(&request, 0), kind, &error), &error);
-        } else if (text_equal(request.type, "network")) {
+        } else if (text_equal(request.type, HELPER_NETWORK)) {
             answer(network_make_namespace(&confinement.plan, &error), &error);
         } else {
             _exit(1);

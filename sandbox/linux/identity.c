@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/process.h"
 #include "sandbox/linux/kernel.h"
+#include "sandbox/linux/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,7 +55,7 @@ static _Noreturn void map_parent(int channel, struct sandbox_identity identity)
 {
     struct error error = {0};
     struct message go = {0};
-    if (channel_expect(channel, "entered", 64, &go, &error) < 0 ||
+    if (channel_expect(channel, HELPER_ENTERED, 64, &go, &error) < 0 ||
         write_maps(getppid(), identity, identity, &error) < 0 ||
         channel_send(channel, go.body, &error) < 0) {
         channel_send_error(channel, &error);
@@ -79,10 +80,10 @@ static int enter_as_root(struct sandbox_identity identity, struct error *error)
     }
     int result = mapper < 0 ? error_errno(error, "fork") : enter(error);
     close(ends[1]);
-    AUTO_JSON cJSON *entered = message_body("entered");
+    AUTO_JSON cJSON *entered = message_body(HELPER_ENTERED);
     AUTO_MESSAGE struct message echo = {0};
     if (result == 0 && (channel_send(ends[0], entered, error) < 0 ||
-                        channel_expect(ends[0], "entered", 4096, &echo, error) < 0)) {
+                        channel_expect(ends[0], HELPER_ENTERED, 4096, &echo, error) < 0)) {
         result = -1;
     }
     close(ends[0]);

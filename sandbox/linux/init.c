@@ -48,7 +48,7 @@ static int load_tracing_guard(const struct confinement *confinement, struct call
 {
     AUTO_BUFFER struct buffer guard = {0};
     AUTO_CLOSE int listener = -1;
-    AUTO_JSON cJSON *body = message_body("listener");
+    AUTO_JSON cJSON *body = message_body(HELPER_LISTENER);
     if (filter_compile_guard(&confinement->plan, true, &guard, error) < 0 ||
         filter_load_guard(&guard, &listener, error) < 0) {
         return -1;
@@ -111,7 +111,7 @@ static int prepare(struct call *call, struct message *request, struct error *err
     if (program_init(program, request, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *answer = message_body("prepared");
+    AUTO_JSON cJSON *answer = message_body(HELPER_PREPARED);
     AUTO_FREE char *resolved = program->path != NULL ? realpath(program->path, NULL) : NULL;
     json_set_bytes(answer, "program", resolved != NULL ? resolved : "");
     json_set_bool(answer, "installed", program_is_installed(program));
@@ -163,7 +163,7 @@ static void obey(struct call *call)
     struct error error = {0};
     AUTO_MESSAGE struct message request = {0};
     int64_t number = SIGKILL;
-    if (channel_expect(call->channel, "signal", HELPER_ANSWER_LIMIT, &request, &error) == 0) {
+    if (channel_expect(call->channel, HELPER_SIGNAL, HELPER_ANSWER_LIMIT, &request, &error) == 0) {
         number = json_integer(request.body, "number", SIGKILL);
     }
     if (number == SIGKILL) {
@@ -264,7 +264,7 @@ static int await_start(struct call *call, size_t private_count, struct error *er
     if (channel_receive(call->channel, HELPER_REQUEST_LIMIT, &message, error) < 0) {
         return -1;
     }
-    if (text_equal(message.type, "start")) {
+    if (text_equal(message.type, HELPER_START)) {
         return 0;
     }
     if (json_need_bytes_list(message.body, "environment", &variables, error) < 0 ||
@@ -284,7 +284,7 @@ static int await_start(struct call *call, size_t private_count, struct error *er
         strings_set_variable(&call->program.environment, variables.items[index]);
     }
     message_finish(&message);
-    return channel_expect(call->channel, "start", HELPER_ANSWER_LIMIT, &message, error);
+    return channel_expect(call->channel, HELPER_START, HELPER_ANSWER_LIMIT, &message, error);
 }
 
 static int serve(struct confinement *confinement, struct call *call, struct error *error)
@@ -292,7 +292,7 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
     AUTO_MESSAGE struct message request = {0};
     /* The layers come first, since the command may not have been thought of yet. */
     if (confine(confinement, call, error) < 0 ||
-        channel_expect(call->channel, "command", HELPER_REQUEST_LIMIT, &request, error) < 0 ||
+        channel_expect(call->channel, HELPER_COMMAND, HELPER_REQUEST_LIMIT, &request, error) < 0 ||
         prepare(call, &request, error) < 0 ||
         await_start(call, (size_t)confinement->plan.private_files, error) < 0) {
         return -1;
@@ -308,7 +308,7 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
     fd_close(&call->reporter.socket); /* Before the answer, which the next call may follow. */
     fd_close(&call->program.terminal);
 
-    AUTO_JSON cJSON *answer = message_body("ended");
+    AUTO_JSON cJSON *answer = message_body(HELPER_ENDED);
     json_set_integer(answer, "status", call->outcome.status);
     json_set_integer(answer, "ending", call->outcome.ending);
     json_set_string(answer, "detail", call->outcome.detail);

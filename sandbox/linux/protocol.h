@@ -17,6 +17,21 @@
  */
 #pragma once
 
+#define HELPER_PLAN "plan"
+#define HELPER_READY "ready"
+#define HELPER_MADE "made"
+#define HELPER_NETWORK "network"
+#define HELPER_SOCKET "socket"
+#define HELPER_CALL "call"
+#define HELPER_COMMAND "command"
+#define HELPER_LISTENER "listener"
+#define HELPER_PREPARED "prepared"
+#define HELPER_CONFIDE "confide"
+#define HELPER_START "start"
+#define HELPER_SIGNAL "signal"
+#define HELPER_ENDED "ended"
+#define HELPER_ENTERED "entered"
+
 enum {
     HELPER_CHANNEL_FD = 3,
     HELPER_PROCESSES = 3, /* Its own two and a call's init, which the limits must leave room for. */

@@ -136,7 +136,7 @@ static int announce(struct invitation *invitation, const cJSON *chain, cJSON **a
     struct api api = {.client = client, .address = &invitation->address};
     struct strings pins = {0};
     int result = api_call(&api, "/v1/enrol", chain, answer, error);
-    if (result == 0 || error->number != EPERM ||
+    if (result == 0 || error->kind != ERROR_UNTRUSTED_SERVER ||
         pins_recover(client, api.address, invitation->root_digest, &pins, &(struct error){0}) < 0) {
         return result;
     }

@@ -82,7 +82,7 @@ int fleet_call(struct fleet *fleet, struct fleet_worker *worker, const char *pat
                const cJSON *body, cJSON **answer, struct error *error)
 {
     int result = call_once(fleet, worker, path, body, answer, error);
-    if (result < 0 && error->number == EPERM && follow_new_pins(fleet, worker)) {
+    if (result < 0 && error->kind == ERROR_UNTRUSTED_SERVER && follow_new_pins(fleet, worker)) {
         error_clear(error);
         result = call_once(fleet, worker, path, body, answer, error);
     }

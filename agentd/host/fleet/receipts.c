@@ -84,7 +84,7 @@ int receipts_advance(struct fleet *fleet, struct witness *witness, const cJSON *
     int64_t size = witness->head.size;
     bool had_note = witness->note != NULL;
     int result = witness_advance(witness, &fleet->state.trusted.release, answer, error);
-    if (result < 0 && error->number != WITNESS_CONFLICT) {
+    if (result < 0 && error->kind != ERROR_LOG_CONFLICT) {
         return -1;
     }
     struct error unsaved = {0};

@@ -149,7 +149,7 @@ static bool poll_once(struct fleet *fleet, char **cursor)
     }
     fleet_set_problem(fleet, &progress->outage, "syncing", answered ? NULL : &error);
     /* An outage must not lift a revocation, so only the server's answer does. */
-    progress->revoked = !answered && (progress->revoked || error.number == EKEYREVOKED);
+    progress->revoked = !answered && (progress->revoked || error.kind == ERROR_REVOKED);
     for (size_t index = 0; progress->revoked && index < fleet->watch_count; index++) {
         eventfd_write(fleet->watches[index], 1);
     }

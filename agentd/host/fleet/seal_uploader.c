@@ -23,7 +23,7 @@ struct pass {
 /* The server is there and takes other requests, so the pass goes on, and is repeated soon. */
 static int defer(struct pass *pass, struct error *error)
 {
-    if (error->number != EREMOTEIO) {
+    if (error->kind != ERROR_SERVER_FAULT) {
         return -1;
     }
     pass->setback = *error;
@@ -100,7 +100,7 @@ static int ship_batch(struct fleet *fleet, struct pass *pass, struct error *erro
     }
     bool is_due = receipts_are_due(fleet);
     if (is_due && receipts_advance(fleet, pass->witness, answer, error) < 0) {
-        if (error->number != WITNESS_CONFLICT) {
+        if (error->kind != ERROR_LOG_CONFLICT) {
             return -1;
         }
         if (batch.count > 0) {

@@ -151,7 +151,7 @@ static int record_session(struct visit *visit, struct error *error)
     fd_close(&visit->connection->channel);
     struct error failure = {0};
     if (recorder_serve(link, &visit->device, &info, &failure) < 0) {
-        if (failure.number == ETIMEDOUT) {
+        if (failure.kind == ERROR_TIMED_OUT) {
             worker_kill_session(visit->worker);
         }
         error_wrap(&failure, "session %s", info.session);

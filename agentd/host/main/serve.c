@@ -78,7 +78,7 @@ static void recover_sessions(const struct recorder_device *device)
         }
         if (recorder_recover(device, session, &error) == 0) {
             output_note("sealed session %s after its crash", session);
-        } else if (error.number != ENODATA && error.number != ENOENT) {
+        } else if (error.kind != ERROR_EMPTY_LOG && error.number != ENOENT) {
             output_warning("%s", error.message);
         }
     }

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/history/session_id.h"
 
 #include <stdlib.h>
@@ -12,16 +13,16 @@
 void commit_signing_observe(struct commit_signing *signing, const cJSON *event)
 {
     const char *type = json_string(event, "type");
-    if (text_equal(type, "session.start")) {
+    if (text_equal(type, EVENT_SESSION_START)) {
         const cJSON *parent = json_get(event, "parent");
         const char *worker = json_string(parent, "session");
         signing->session = xstrdup(json_string_or(event, "session", ""));
         if (text_equal(json_string(parent, "relation"), "apply") && session_id_is_valid(worker)) {
             signing->worker = xstrdup(worker);
         }
-    } else if (text_equal(type, "apply")) {
+    } else if (text_equal(type, EVENT_APPLY)) {
         json_release(&signing->approval);
-    } else if (text_equal(type, "decision") &&
+    } else if (text_equal(type, EVENT_DECISION) &&
                text_equal(json_string(event, "action"), ACTION_APPLY)) {
         json_release(&signing->approval);
         signing->approval = json_is_true(event, "permitted") ? json_copy(event) : NULL;

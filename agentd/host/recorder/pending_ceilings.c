@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,7 +87,7 @@ void pending_ceilings_settle(struct pending_ceilings *pending, struct pending_ce
 
 cJSON *pending_ceiling_event(const struct pending_ceiling *arrival)
 {
-    cJSON *event = message_body("ceiling");
+    cJSON *event = message_body(EVENT_CEILING);
     json_set_integer(event, "release", arrival->release);
     json_set_string(event, "name", arrival->name);
     json_set_string(event, "sha256", arrival->sha256);

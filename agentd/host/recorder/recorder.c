@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/evidence/head.h"
 #include "common/evidence/log.h"
 #include "common/evidence/summary.h"
@@ -142,14 +143,14 @@ static int write_start(struct recorder *recorder, const cJSON *event, struct err
 int recorder_append(struct recorder *recorder, const cJSON *event, struct error *error)
 {
     const char *type = json_string(event, "type");
-    bool starts = text_equal(type, "session.start");
+    bool starts = text_equal(type, EVENT_SESSION_START);
     if (starts && recorder->chain.count == 0) {
         return write_start(recorder, event, error);
     }
     if (check_open(recorder, error) < 0) {
         return -1;
     }
-    if (starts || text_equal(type, "session.end")) {
+    if (starts || text_equal(type, EVENT_SESSION_END)) {
         return error_set(error, "\"%s\" cannot come in the middle of a log", type);
     }
     int64_t limit = recorder->device->log_limit;
@@ -168,7 +169,7 @@ int recorder_sign(struct recorder *recorder, const char *message, bool squash,
         return -1;
     }
     AUTO_JSON cJSON *event = json_object();
-    json_set_string(event, "type", "commit.signed");
+    json_set_string(event, "type", EVENT_COMMIT_SIGNED);
     json_set_string(event, "id", recorder->signing.tip);
     *id = recorder->signing.tip;
     return recorder_append(recorder, event, error);
@@ -254,7 +255,7 @@ int recorder_seal(struct recorder *recorder, const cJSON *end, struct error *err
     if (check_open(recorder, error) < 0) {
         return -1;
     }
-    if (!text_equal(json_string(end, "type"), "session.end") ||
+    if (!text_equal(json_string(end, "type"), EVENT_SESSION_END) ||
         json_string(end, "outcome") == NULL) {
         return error_set(error, "the last event must be \"session.end\", with an \"outcome\"");
     }
@@ -293,7 +294,7 @@ struct replay {
 
 static int check_start(const struct recorder *recorder, const cJSON *event, struct error *error)
 {
-    if (!text_equal(json_string(event, "type"), "session.start") ||
+    if (!text_equal(json_string(event, "type"), EVENT_SESSION_START) ||
         !text_equal(json_string(event, "session"), recorder->session)) {
         return error_set(error, "line 1 is not the start of this session");
     }
@@ -310,12 +311,12 @@ static int replay_event(void *context, const cJSON *event, struct error *error)
     if (!replay->started && check_start(replay->recorder, event, error) < 0) {
         return -1;
     }
-    if (replay->started && text_equal(type, "session.start")) {
+    if (replay->started && text_equal(type, EVENT_SESSION_START)) {
         return error_set(error, "its log starts twice");
     }
     replay->started = true;
     /* A crash between the last line and the seal does not change how the session ended. */
-    if (text_equal(type, "session.end")) {
+    if (text_equal(type, EVENT_SESSION_END)) {
         json_set_string(replay->end, "outcome", json_string_or(event, "outcome", "crashed"));
         json_set(replay->end, "status", json_copy(json_get(event, "status")));
     }
@@ -323,29 +324,23 @@ static int replay_event(void *context, const cJSON *event, struct error *error)
     return 0;
 }
 
-static int with_number(int number, struct error *error)
-{
-    error->number = number;
-    return -1;
-}
-
 /* Brings the recorder to the end of the log's whole lines, and fills in the event to close with. */
 static int replay_log(struct recorder *recorder, cJSON *end, struct error *error)
 {
     struct replay replay = {.recorder = recorder, .end = end};
     struct log_scan scan = {.visit = replay_event, .context = &replay};
-    json_set_string(end, "type", "session.end");
+    json_set_string(end, "type", EVENT_SESSION_END);
     json_set_string(end, "outcome", "crashed");
     if (log_scan(recorder->log, &scan, error) < 0) {
-        return error->number != 0 ? -1 : with_number(EBADMSG, error);
+        return error->kind != 0 ? -1 : error_mark(error, ERROR_DAMAGED_LOG);
     }
     if (scan.verdict.kind != VERDICT_INTACT && scan.verdict.kind != VERDICT_TORN) {
         error_set(error, "its chain is broken: %s", scan.verdict.reason.message);
-        return with_number(EBADMSG, error);
+        return error_mark(error, ERROR_DAMAGED_LOG);
     }
     if (scan.chain.count == 0) {
         error_set(error, "its log holds no whole event");
-        return with_number(ENODATA, error);
+        return error_mark(error, ERROR_EMPTY_LOG);
     }
     if (scan.verdict.kind == VERDICT_TORN) {
         struct stat status;
@@ -364,7 +359,8 @@ static int recover(struct recorder *recorder, struct error *error)
     recorder->log = logs_reopen(recorder_device_logs(device), recorder->session, error);
     if (recorder->log < 0 && error->number == EWOULDBLOCK) {
         error_set(error, "it is still running");
-        return with_number(EWOULDBLOCK, error);
+        error->number = EWOULDBLOCK;
+        return -1;
     }
     if (recorder->log < 0) {
         return -1;

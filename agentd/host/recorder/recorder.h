@@ -53,8 +53,8 @@ void recorder_release(struct recorder **recorder);
 /*
  * Closes and seals the log of a crashed session, marked as recovered. A torn last line, which was
  * never acknowledged, is dropped and its size recorded. Refuses a session that is sealed or
- * running (EWOULDBLOCK), an empty log (ENODATA), and one whose chain is broken or that another
- * device or session began (EBADMSG).
+ * running (EWOULDBLOCK), an empty log (ERROR_EMPTY_LOG), and one whose chain is broken or that
+ * another device or session began (ERROR_DAMAGED_LOG).
  */
 int recorder_recover(const struct recorder_device *device, const char *session,
                      struct error *error);

@@ -3,12 +3,14 @@
 #include "agentd/host/recorder/pending_ceilings.h"
 #include "agentd/host/recorder/recorder.h"
 #include "agentd/host/recorder/unsealed.h"
+#include "agentd/protocol/recorder_link.h"
 #include "agentd/protocol/session_info.h"
 #include "agentd/state/session_logs.h"
 #include "common/base/channel.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/evidence/chain.h"
+#include "common/evidence/events.h"
 #include "common/history/session_id.h"
 
 #include <errno.h>
@@ -78,7 +80,7 @@ static int open_child(struct family *family, const cJSON *start, cJSON *answer, 
     json_set_string(answer, "session", child->info.session);
     json_set_string(answer, "log_path", child->info.log_path);
 
-    AUTO_JSON cJSON *mention = message_body("subagent.start");
+    AUTO_JSON cJSON *mention = message_body(EVENT_SUBAGENT_START);
     json_set_string(mention, "session", child->info.session);
     json_set_string(mention, "agent_kind", json_string(start, "agent_kind"));
     if (recorder_append(parent->recorder, mention, error) < 0) {
@@ -111,7 +113,7 @@ static int seal_youngest(struct family *family, const cJSON *end, struct error *
     if (recorder_seal(log->recorder, end, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *mention = message_body("subagent.end");
+    AUTO_JSON cJSON *mention = message_body(EVENT_SUBAGENT_END);
     json_set_string(mention, "session", log->info.session);
     json_set_string(mention, "head", recorder_head(log->recorder));
     json_set_string(mention, "outcome", json_string(end, "outcome"));
@@ -126,11 +128,11 @@ static int append(struct family *family, size_t index, const cJSON *event, struc
 {
     const struct recorder_source *source = family->device->source;
     const char *type = json_string(event, "type");
-    if (source != NULL && text_equal(type, "session.start") &&
+    if (source != NULL && text_equal(type, EVENT_SESSION_START) &&
         source->admit(source->context, event, error) < 0) {
         return -1;
     }
-    if (!text_equal(type, "ceiling")) {
+    if (!text_equal(type, EVENT_CEILING)) {
         return recorder_append(family->logs[index].recorder, event, error);
     }
     struct pending_ceiling *arrival = pending_ceilings_find(&family->pending, event);
@@ -169,26 +171,26 @@ static int obey(struct family *family, const struct message *request, cJSON *ans
     if (session != NULL && index == 0) {
         return error_set(error, "no subagent's log of that name is open");
     }
-    if (text_equal(request->type, "append")) {
+    if (text_equal(request->type, RECORDER_APPEND)) {
         return append(family, index, event, error);
     }
-    if (text_equal(request->type, "ceilings")) {
+    if (text_equal(request->type, RECORDER_CEILINGS)) {
         pending_ceilings_list_waiting(&family->pending, answer);
         return 0;
     }
-    if (text_equal(request->type, "sync")) {
+    if (text_equal(request->type, RECORDER_SYNC)) {
         return recorder_sync(family->logs[index].recorder, error);
     }
     if (index != family->count - 1) {
         return error_set(error, "a subagent's log is still open");
     }
-    if (text_equal(request->type, "open")) {
+    if (text_equal(request->type, RECORDER_OPEN)) {
         return open_child(family, event, answer, error);
     }
-    if (text_equal(request->type, "sign")) {
+    if (text_equal(request->type, RECORDER_SIGN)) {
         return sign(family->logs[index].recorder, request->body, answer, error);
     }
-    if (text_equal(request->type, "seal")) {
+    if (text_equal(request->type, RECORDER_SEAL)) {
         return seal_youngest(family, event, error);
     }
     return error_set(error, "the recorder takes no \"%s\" request", request->type);
@@ -198,7 +200,7 @@ static int give_up(struct error *error)
 {
     error_set(error, "the session did not answer its host within %d seconds",
               PENDING_CEILINGS_PATIENCE_SECONDS);
-    error->number = ETIMEDOUT;
+    error->kind = ERROR_TIMED_OUT;
     return -1;
 }
 
@@ -240,7 +242,7 @@ static enum ending answer_requests(int channel, struct family *family, struct er
 {
     while (family->count > 0) {
         AUTO_MESSAGE struct message request = {0};
-        AUTO_JSON cJSON *answer = message_body("done");
+        AUTO_JSON cJSON *answer = message_body(RECORDER_DONE);
         if (await_request(channel, family, error) < 0) {
             return ENDING_STALLED;
         }
@@ -262,7 +264,7 @@ static enum ending answer_requests(int channel, struct family *family, struct er
 
 static int seal_the_rest(struct family *family, const char *outcome, struct error *error)
 {
-    AUTO_JSON cJSON *end = message_body("session.end");
+    AUTO_JSON cJSON *end = message_body(EVENT_SESSION_END);
     json_set_string(end, "outcome", outcome);
     int result = 0;
     for (size_t count = family->count; count > 0; count--) {

@@ -47,11 +47,11 @@ static void recover_one(const struct recorder_device *device, const char *sessio
     AUTO_FREE char *seal = logs_path(recorder_device_logs(device), session, LOGS_SEAL);
     if (recorder_recover(device, session, &error) == 0) {
         strings_addf(notes, "session %s had crashed, and is now sealed", session);
-    } else if (error.number == ENODATA || file_exists(seal) || !file_exists(log)) {
+    } else if (error.kind == ERROR_EMPTY_LOG || file_exists(seal) || !file_exists(log)) {
         unsealed_remove(device, session);
     } else if (error.number != EWOULDBLOCK) {
         strings_add(notes, error.message);
-        if (error.number == EBADMSG) {
+        if (error.kind == ERROR_DAMAGED_LOG) {
             unsealed_remove(device, session);
         }
     }

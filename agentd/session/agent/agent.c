@@ -1,6 +1,8 @@
 #include "agentd/session/agent/agent.h"
 
+#include "agentd/protocol/session_messages.h"
 #include "agentd/session/agent/reviewer.h"
+#include "common/evidence/events.h"
 
 #include <stdlib.h>
 
@@ -54,7 +56,7 @@ void agent_remember_task(struct agent *agent, const char *task)
 
 int agent_take_task(struct agent *agent, const char *task, struct error *error)
 {
-    AUTO_JSON cJSON *event = message_body("task");
+    AUTO_JSON cJSON *event = message_body(EVENT_TASK);
     json_set_integer(event, "turn", agent->turn + 1);
     json_set_string(event, "text", task);
     agent_remember_task(agent, task);
@@ -64,7 +66,7 @@ int agent_take_task(struct agent *agent, const char *task, struct error *error)
 void agent_emit(const struct agent *agent, const cJSON *event)
 {
     struct error the_listener_will_notice = {0};
-    AUTO_JSON cJSON *message = message_body("event");
+    AUTO_JSON cJSON *message = message_body(MESSAGE_EVENT);
     cJSON *sent = json_set(message, "event", json_copy(event));
     json_set_string(sent, "session", agent->session->info->session);
     json_set_integer(sent, "depth", agent->depth);
@@ -82,7 +84,7 @@ int agent_record_messages(struct agent *agent, struct error *error)
     const cJSON *next = agent->last_recorded != NULL ? agent->last_recorded->next
                                                      : agent->conversation.messages->child;
     for (; next != NULL; next = next->next) {
-        AUTO_JSON cJSON *event = message_body("message");
+        AUTO_JSON cJSON *event = message_body(EVENT_MESSAGE);
         json_set(event, "message", json_copy(next));
         if (agent_record(agent, event, error) < 0) {
             return -1;

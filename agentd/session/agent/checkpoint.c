@@ -4,6 +4,7 @@
 #include "agentd/session/workspace/git_directory.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <string.h>
 
@@ -122,7 +123,7 @@ static int take(struct checkpoints *checkpoints, int64_t turn, struct error *err
         return 0;
     }
     checkpoints->last = taken;
-    AUTO_JSON cJSON *event = message_body("checkpoint");
+    AUTO_JSON cJSON *event = message_body(EVENT_CHECKPOINT);
     json_set_integer(event, "turn", turn);
     json_set_string(event, "tree", taken.tree);
     json_set_string(event, "head", taken.head[0] != '\0' ? taken.head : NULL);
@@ -142,7 +143,7 @@ static void take_or_warn(struct checkpoints *checkpoints, int64_t turn)
     checkpoints->last = (struct checkpoint){0};
     client_link_note(session->clients, NOTE_WARNING, "there will be no more checkpoints: %s",
                      failure.message);
-    AUTO_JSON cJSON *event = message_body("checkpoint");
+    AUTO_JSON cJSON *event = message_body(EVENT_CHECKPOINT);
     json_set_integer(event, "turn", turn);
     json_set_string(event, "error", failure.message);
     recorder_link_append(session->link, event, &failure);

@@ -2,6 +2,7 @@
 
 #include "agentd/session/agent/excerpt.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <errno.h>
 #include <string.h>
@@ -64,14 +65,14 @@ static int summarise(struct agent *agent, size_t room, struct reply *reply, stru
         if (model_ask(&agent->model, &request, NULL, NULL, reply, error) == 0) {
             if (reply->stop == REPLY_CUT && agent->model.shortened) {
                 error_set(error, "the budget does not cover a whole summary of the conversation");
-                error->number = EDQUOT;
+                error->kind = ERROR_OVER_BUDGET;
                 return -1;
             }
             return reply->text[0] != '\0' && reply->stop != REPLY_REFUSED
                        ? 0
                        : error_set(error, "the model wrote no summary of the conversation");
         }
-        if (error->number != EMSGSIZE || attempt == ATTEMPTS) {
+        if (error->kind != ERROR_CONTEXT_FULL || attempt == ATTEMPTS) {
             return -1;
         }
         error_clear(error);
@@ -121,7 +122,7 @@ int compact_conversation(struct agent *agent, bool overflowed, struct error *err
     agent->conversation = shorter;
     agent_mark_recorded(agent);
 
-    AUTO_JSON cJSON *event = message_body("compaction");
+    AUTO_JSON cJSON *event = message_body(EVENT_COMPACTION);
     json_set_integer(event, "tokens_before", before);
     json_set_integer(event, "tokens_after", conversation_tokens(&shorter));
     agent_emit(agent, event);

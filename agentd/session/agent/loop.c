@@ -1,7 +1,9 @@
 #include "agentd/session/agent/loop.h"
 
+#include "agentd/protocol/feed_events.h"
 #include "agentd/session/agent/compact.h"
 #include "agentd/session/agent/tool_call.h"
+#include "common/evidence/events.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -22,12 +24,12 @@ struct ending loop_ending_of(const struct agent *agent, const struct error *erro
     if (gate_refused(error)) {
         return loop_refused;
     }
-    return error->number == EDQUOT ? over_budget : loop_failed;
+    return error->kind == ERROR_OVER_BUDGET ? over_budget : loop_failed;
 }
 
 static void show_piece(void *context, const char *piece, const char *why)
 {
-    AUTO_JSON cJSON *event = message_body(piece != NULL ? "text" : "retry");
+    AUTO_JSON cJSON *event = message_body(piece != NULL ? FEED_TEXT : FEED_RETRY);
     json_set_string(event, piece != NULL ? "text" : "reason", piece != NULL ? piece : why);
     agent_emit(context, event);
 }
@@ -35,7 +37,7 @@ static void show_piece(void *context, const char *piece, const char *why)
 static void show_turn(const struct agent *agent, const struct reply *reply)
 {
     const struct provider_facts *facts = agent->model.facts;
-    AUTO_JSON cJSON *event = message_body("turn");
+    AUTO_JSON cJSON *event = message_body(EVENT_TURN);
     json_set_integer(event, "turn", agent->turn);
     json_set_integer(event, "calls", (int64_t)reply->call_count);
     json_set_integer(event, "input_tokens", reply->usage.input);
@@ -58,7 +60,7 @@ static int ask_model(struct agent *agent, struct reply *reply, struct error *err
     if (model_ask(&agent->model, &agent->conversation, show_piece, agent, reply, error) == 0) {
         return 0;
     }
-    if (error->number != EMSGSIZE || conversation_length(&agent->conversation) < 2) {
+    if (error->kind != ERROR_CONTEXT_FULL || conversation_length(&agent->conversation) < 2) {
         return -1;
     }
     error_clear(error);

@@ -60,7 +60,7 @@ static int afford(struct exchange *exchange, const struct policy *policy, int64_
         }
         policy_blame_setting(policy, "budget.max_cost", policy_settings(policy)->budget.max_cost,
                              error);
-        error->number = EDQUOT;
+        error->kind = ERROR_OVER_BUDGET;
         return -1;
     }
     model->shortened = exchange->held < most;

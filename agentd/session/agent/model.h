@@ -28,8 +28,8 @@ int model_permit(struct model *model, struct error *error);
 typedef void model_watcher(void *context, const char *piece, const char *why);
 
 /*
- * As provider_send, after the gate and the budget: `error->number` is EDQUOT if the budget does not
- * cover the request. `watcher` may be NULL.
+ * As provider_send, after the gate and the budget: `error->kind` is ERROR_OVER_BUDGET if the budget
+ * does not cover the request. `watcher` may be NULL.
  */
 int model_ask(struct model *model, const struct conversation *conversation, model_watcher *watcher,
               void *context, struct reply *reply, struct error *error);

@@ -1,5 +1,6 @@
 #include "agentd/session/agent/promise.h"
 
+#include "common/evidence/events.h"
 #include "common/policy/lint.h"
 
 #include <string.h>
@@ -52,7 +53,7 @@ int promise_make(struct tool_use *use, struct error *error)
     if (use->agent->promise_count >= MOST_PROMISES || strlen(action) > LONGEST_ACTION) {
         return error_set(error, "an agent may make 256 promises, of 512 bytes each");
     }
-    AUTO_JSON cJSON *event = message_body("promise");
+    AUTO_JSON cJSON *event = message_body(EVENT_PROMISE);
     json_set_string(event, "action", action);
     json_set_string(event, "decision", name);
     json_set_string(event, "reason", json_string(use->arguments, "reason"));
@@ -65,7 +66,7 @@ int promise_make(struct tool_use *use, struct error *error)
 
 int promise_inherit(struct agent *agent, const cJSON *promise, struct error *error)
 {
-    AUTO_JSON cJSON *event = message_body("promise");
+    AUTO_JSON cJSON *event = message_body(EVENT_PROMISE);
     json_set_string(event, "action", json_string(promise, "action"));
     json_set_string(event, "decision", json_string(promise, "decision"));
     json_set_bool(event, "inherited", true);

@@ -1,6 +1,7 @@
 #include "agentd/session/agent/resume.h"
 
 #include "agentd/session/agent/promise.h"
+#include "common/evidence/events.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -120,7 +121,7 @@ int resume_workspace(const struct resume *resume, struct agent *agent, const cha
             return -1;
         }
     }
-    AUTO_JSON cJSON *event = message_body("rewind");
+    AUTO_JSON cJSON *event = message_body(EVENT_REWIND);
     return resume->rewinds ? agent_record(agent, event, error) : 0;
 }
 

@@ -3,6 +3,7 @@
 #include "agentd/state/host_client.h"
 #include "agentd/state/session_list.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <stdlib.h>
 
@@ -43,7 +44,7 @@ static void take_briefing(struct resumed_history *history, const cJSON *event)
 static int take_promise(void *promises, const cJSON *event, struct error *error)
 {
     (void)error;
-    if (!text_equal(json_string(event, "type"), "promise")) {
+    if (!text_equal(json_string(event, "type"), EVENT_PROMISE)) {
         return 0;
     }
     const cJSON *known = NULL;
@@ -61,25 +62,25 @@ static int take_event(void *context, const cJSON *event, struct error *error)
 {
     struct resumed_history *history = context;
     const char *type = json_string(event, "type");
-    if (text_equal(type, "message") || text_equal(type, "compaction")) {
+    if (text_equal(type, EVENT_MESSAGE) || text_equal(type, EVENT_COMPACTION)) {
         json_push(history->steps, json_copy(event));
         history->turn = json_integer(event, "turn", history->turn);
-    } else if (text_equal(type, "task")) {
+    } else if (text_equal(type, EVENT_TASK)) {
         json_push(history->tasks, json_copy(event));
         if (history->steps->child == NULL) {
             replace_text(&history->first_task, json_string(event, "text"));
         }
-    } else if (text_equal(type, "checkpoint")) {
+    } else if (text_equal(type, EVENT_CHECKPOINT)) {
         json_push(history->checkpoints, json_copy(event));
-    } else if (text_equal(type, "rewind")) {
+    } else if (text_equal(type, EVENT_REWIND)) {
         resumed_history_rewind(history, json_integer(event, "turn", 0));
-    } else if (text_equal(type, "turn")) {
+    } else if (text_equal(type, EVENT_TURN)) {
         replace_text(&history->provider, json_string(event, "provider"));
         replace_text(&history->model, json_string(event, "model"));
-    } else if (text_equal(type, "workspace") && !json_is_true(event, "resumed")) {
+    } else if (text_equal(type, EVENT_WORKSPACE) && !json_is_true(event, "resumed")) {
         replace_text(&history->origin, json_string(event, "origin"));
         drop_after(history->checkpoints, -1);
-    } else if (text_equal(type, "briefing")) {
+    } else if (text_equal(type, EVENT_BRIEFING)) {
         take_briefing(history, event);
     }
     return take_promise(history->promises, event, error);

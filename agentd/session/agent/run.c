@@ -1,5 +1,6 @@
 #include "agentd/session/agent/run.h"
 
+#include "agentd/protocol/feed_events.h"
 #include "agentd/session/agent/loop.h"
 #include "agentd/session/agent/resume.h"
 #include "agentd/session/agent/system_prompt.h"
@@ -76,7 +77,7 @@ static void announce(const struct agent *agent)
     const struct policy *policy = agent->session->loaded.policy;
     const struct policy_layer *project = policy_find_layer(policy, POLICY_LAYER_PROJECT);
     const struct provider_facts *facts = agent->model.facts;
-    AUTO_JSON cJSON *event = message_body("start");
+    AUTO_JSON cJSON *event = message_body(FEED_START);
     json_set_string(event, "provider", facts->name);
     json_set_string(event, "model", facts->model);
     json_set(event, "budget", NULL);
@@ -206,7 +207,7 @@ static int conclude(struct run *run, bool finished, struct error *error)
 
 static void report(const struct agent *agent, struct ending ending)
 {
-    AUTO_JSON cJSON *event = message_body("end");
+    AUTO_JSON cJSON *event = message_body(FEED_END);
     json_set_string(event, "outcome", ending.outcome);
     json_set_string(event, "text", agent->answer);
     json_set_integer(event, "turns", agent->turns_taken);

@@ -5,6 +5,7 @@
 #include "agentd/session/agent/reviewer.h"
 #include "agentd/session/agent/system_prompt.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/policy/citation.h"
 
 #include <inttypes.h>
@@ -67,7 +68,7 @@ static int prepare(struct subagent *child, struct error *error)
     struct agent *agent = &child->agent;
     const struct provider_facts *facts = agent->parent->model.facts;
     AUTO_POLICY struct policy *policy = gate_copy_policy(child->session.gate);
-    AUTO_JSON cJSON *event = message_body("policy");
+    AUTO_JSON cJSON *event = message_body(EVENT_POLICY);
     json_set(event, "layers", policy_layers_json(policy));
     json_set_strings(event, "flags", &child->session.options.rules);
     if (recorder_link_append(child->session.link, event, error) < 0 ||
@@ -84,7 +85,7 @@ static int close_log(struct subagent *child, struct ending ending, const struct 
 {
     agent_finish(&child->agent);
     gate_destroy(child->session.gate);
-    AUTO_JSON cJSON *end = message_body("session.end");
+    AUTO_JSON cJSON *end = message_body(EVENT_SESSION_END);
     json_set_string(end, "outcome", ending.outcome);
     json_set_integer(end, "status", ending.status);
     if (error_is_set(failure)) {

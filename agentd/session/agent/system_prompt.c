@@ -4,6 +4,7 @@
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <string.h>
 
@@ -153,7 +154,7 @@ int system_prompt_give(struct agent *agent, struct error *error)
     if (error_is_set(&agent->fault)) {
         return error_set(error, "%s", agent->fault.message);
     }
-    AUTO_JSON cJSON *event = message_body("briefing");
+    AUTO_JSON cJSON *event = message_body(EVENT_BRIEFING);
     json_set_string(event, "system", buffer_text(&system));
     cJSON *tools = json_set(event, "tools", json_array());
     tools_describe(tools);

@@ -7,6 +7,7 @@
 #include "agentd/session/apply/land.h"
 #include "agentd/session/mcp/hooks.h"
 #include "common/base/redact.h"
+#include "common/evidence/events.h"
 #include "common/policy/action.h"
 
 #include <string.h>
@@ -151,7 +152,7 @@ static int carry_out(struct act *act, const struct reply_call *call, struct erro
 
 static void announce(const struct agent *agent, const struct reply_call *call, const char *subject)
 {
-    AUTO_JSON cJSON *event = message_body("tool_call");
+    AUTO_JSON cJSON *event = message_body(EVENT_TOOL_CALL);
     json_set_string(event, "id", call->id);
     json_set_string(event, "tool", call->name);
     json_set_string(event, "subject", subject);
@@ -163,7 +164,7 @@ static int deliver(const struct tool_use *use, const struct reply_call *call, st
 {
     conversation_add_result(&use->agent->conversation, call->id, buffer_text(&use->result),
                             use->is_error);
-    AUTO_JSON cJSON *event = message_body("tool_result");
+    AUTO_JSON cJSON *event = message_body(EVENT_TOOL_RESULT);
     json_set_string(event, "id", call->id);
     json_set_string(event, "tool", call->name);
     json_set_string(event, "text", buffer_text(&use->result));

@@ -1,8 +1,10 @@
 #include "agentd/session/agent/user_tools.h"
 
+#include "agentd/protocol/session_messages.h"
 #include "agentd/session/apply/land.h"
 #include "agentd/session/mcp/hooks.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <string.h>
 
@@ -12,7 +14,7 @@ int requests_ask_user(struct tool_use *use, struct error *error)
 {
     const struct session *session = use->agent->session;
     const char *question = json_string(use->arguments, "question");
-    AUTO_JSON cJSON *query = message_body("query");
+    AUTO_JSON cJSON *query = message_body(MESSAGE_QUERY);
     AUTO_JSON cJSON *reply = NULL;
     if (permit_check(use->permit, "call.ask_user", error) < 0) {
         return -1;
@@ -57,7 +59,7 @@ int user_tools_offer_work(struct agent *agent, const char *tool, enum apply_resu
     if (apply_request(agent->session, &asker, result, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *event = message_body("apply");
+    AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "result", names[*result]);
     agent_emit(agent, event);
     return 0;

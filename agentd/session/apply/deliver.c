@@ -5,6 +5,7 @@
 #include "agentd/session/apply/files.h"
 #include "agentd/session/apply/land.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +62,7 @@ static int record_intent(const struct delivery *delivery, const cJSON *event, st
 static int record_end(const struct delivery *delivery, const char *result, const char *reason,
                       struct error *error)
 {
-    AUTO_JSON cJSON *event = message_body("apply.end");
+    AUTO_JSON cJSON *event = message_body(EVENT_APPLY_END);
     json_set_string(event, "result", result);
     json_set_string(event, "reason", reason);
     return recorder_link_append(delivery->session->link, event, error);
@@ -92,7 +93,7 @@ static void ask_mode(const struct delivery *delivery, struct landing *landing)
 {
     struct client_link_answer answer = {.word = ANSWER_YES};
     if (!delivery->yes) {
-        AUTO_JSON cJSON *question = message_body("question");
+        AUTO_JSON cJSON *question = message_body(MESSAGE_QUESTION);
         json_set_string(question, "action", ACTION_INTEGRATE);
         json_set_string(question, "subject", "moving your branch forward to the approved commits");
         json_set_string(question, "reason", "the project's apply mode is .ask");
@@ -134,7 +135,7 @@ static int write_commits(const struct delivery *delivery, struct landing *landin
                          struct error *error)
 {
     const char *tree = replay_tree(delivery->replay);
-    AUTO_JSON cJSON *event = message_body("apply");
+    AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "tree", tree);
     json_set_string(event, "ref", landing->ref);
     json_set_string(event, "mode", policy_apply_names[landing->mode]);
@@ -236,7 +237,7 @@ static int write_files(const struct delivery *delivery, const struct files_plan 
     const struct work *work = delivery->work;
     AUTO_FREE char *undo =
         store_undo_path(workspace_store(work->workspace), delivery->session->info->session);
-    AUTO_JSON cJSON *event = message_body("apply");
+    AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "tree", work->after);
     json_set_string(event, "ref", NULL);
     json_set_string(event, "mode", "worktree");

@@ -8,6 +8,7 @@
 #include "agentd/session/apply/review.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/history/session_id.h"
 
 #include <stdlib.h>
@@ -38,7 +39,7 @@ static void offer_finish(struct offer *offer)
 
 static int record_refusal(struct offer *offer, struct error *error)
 {
-    AUTO_JSON cJSON *event = message_body("apply");
+    AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "result", "refused");
     json_set_string(event, "reason", error->message);
     offer->refused = recorder_link_append(offer->delivery.session->link, event, error) == 0;
@@ -61,7 +62,7 @@ static int inspect_again(struct offer *offer, struct error *error)
         inspect(offer, &small, error) == 0) {
         return 0;
     }
-    return error->number == WORK_REFUSED ? record_refusal(offer, error) : -1;
+    return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
 }
 
 /* Returns 1 if there is work that may be asked about, and 0 if there is none. */
@@ -77,7 +78,7 @@ static int prepare(struct offer *offer, struct error *error)
     if (taken < 0 || (work->record->git && replay_work(work, &offer->replay, error) < 0) ||
         inspect(offer, &small, error) < 0 ||
         (work->record->git && lfs_collect(work, &small, error) < 0)) {
-        return error->number == WORK_REFUSED ? record_refusal(offer, error) : -1;
+        return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
     }
     if (work->changes.count == 0 && offer->replay.count == 0) {
         return 0;

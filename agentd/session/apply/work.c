@@ -18,7 +18,7 @@ enum { COMMIT_LIMIT = 1 << 20 };
 int work_refuse(struct error *error)
 {
     error_wrap(error, "the work is refused");
-    error->number = WORK_REFUSED;
+    error->kind = ERROR_WORK_REFUSED;
     return -1;
 }
 

@@ -15,9 +15,6 @@ enum {
     WORK_MAX_COMMITS = 1000, /* More than this come back as one. */
 };
 
-/* In `error->number`: the fault is the work's own, and trying again will not help. */
-enum { WORK_REFUSED = -2 };
-
 /* Turns the recorded error into such a refusal. Returns -1. */
 int work_refuse(struct error *error);
 

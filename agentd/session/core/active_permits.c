@@ -2,6 +2,7 @@
 
 #include "agentd/session/core/call.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/policy/action.h"
 
 #include <stdlib.h>
@@ -99,15 +100,15 @@ void active_permits_add(struct active_permits *permits, const cJSON *event)
 {
     const char *type = json_string(event, "type");
     struct strings *lineage = &permits->lineage;
-    if (text_equal(type, "decision")) {
+    if (text_equal(type, EVENT_DECISION)) {
         add_decision(permits, event);
-    } else if (text_equal(type, "call.start")) {
+    } else if (text_equal(type, EVENT_CALL_START)) {
         add_call(permits, event);
-    } else if (text_equal(type, "call.end")) {
+    } else if (text_equal(type, EVENT_CALL_END)) {
         end_call(permits, event);
-    } else if (text_equal(type, "session.start") && json_string(event, "agent_kind") != NULL) {
+    } else if (text_equal(type, EVENT_SESSION_START) && json_string(event, "agent_kind") != NULL) {
         strings_add(lineage, json_string(event, "agent_kind"));
-    } else if (text_equal(type, "session.end") && lineage->count > 1) {
+    } else if (text_equal(type, EVENT_SESSION_END) && lineage->count > 1) {
         free(STEAL(lineage->items[lineage->count - 1]));
         lineage->count--;
     }

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/policy/action.h"
 #include "sandbox/layer.h"
 
@@ -17,7 +18,7 @@ enum { LOGGED_ARGUMENT_BYTES = 64 << 10 };
 
 static int record_layers(const struct session *session, struct error *error)
 {
-    AUTO_JSON cJSON *event = message_body("sandbox");
+    AUTO_JSON cJSON *event = message_body(EVENT_SANDBOX);
     cJSON *layers = json_set(event, "layers", json_array());
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         json_push_string(layers, layer_name(layer));
@@ -168,7 +169,7 @@ int call_start(struct call *call, const struct permit *permit, struct error *err
 {
     static _Atomic int64_t calls_made;
     call->number = ++calls_made;
-    AUTO_JSON cJSON *event = message_body("call.start");
+    AUTO_JSON cJSON *event = message_body(EVENT_CALL_START);
     json_set_integer(event, "call", call->number);
     json_set_string(event, "tool", call->tool);
     json_set_string(event, "program", sandbox_call_program(call->sandboxed));
@@ -198,7 +199,7 @@ int call_wait(struct call *call, struct error *error)
     if (sandbox_call_wait(call->sandboxed, &call->outcome, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *event = message_body("call.end");
+    AUTO_JSON cJSON *event = message_body(EVENT_CALL_END);
     json_set_integer(event, "call", call->number);
     json_set_integer(event, "status", call->outcome.status);
     json_set_integer(event, "duration_ms", clock_monotonic_ms() - call->started_ms);

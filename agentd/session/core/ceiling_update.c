@@ -4,6 +4,7 @@
 #include "agentd/session/core/ceiling_conflicts.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/policy/verdict.h"
 
 #include <errno.h>
@@ -149,17 +150,18 @@ static void observe(void *context, const cJSON *event)
     const char *type = json_string(event, "type");
     pthread_mutex_lock(&update->lock);
     active_permits_add(update->permits, event);
-    if (text_equal(type, "sandbox")) {
+    if (text_equal(type, EVENT_SANDBOX)) {
         update->landlock_abi = (int)json_integer(event, "landlock_abi", 0);
     }
     /* A call can be permitted before a ceiling arrives, and start after it. */
-    if (update->latest != NULL && (text_equal(type, "call.start") || text_equal(type, "sandbox"))) {
+    if (update->latest != NULL &&
+        (text_equal(type, EVENT_CALL_START) || text_equal(type, EVENT_SANDBOX))) {
         review_use(update);
     }
     pthread_mutex_unlock(&update->lock);
 
     /* What came between the welcome and the log's opening binds before the first decision. */
-    if (text_equal(type, "policy")) {
+    if (text_equal(type, EVENT_POLICY)) {
         collect(update, true);
     }
 }

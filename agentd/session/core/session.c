@@ -4,6 +4,7 @@
 #include "agentd/state/host_client.h"
 #include "agentd/state/refusals.h"
 #include "common/base/path.h"
+#include "common/evidence/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -93,7 +94,7 @@ int session_init(struct session *session, const cJSON *request, struct error *er
 
 cJSON *session_start_event(const struct session *session)
 {
-    cJSON *start = message_body("session.start");
+    cJSON *start = message_body(EVENT_SESSION_START);
     json_set_string(start, "kind", json_string(session->request, "kind"));
     json_set_string(start, "project", session->root);
     return start;
@@ -158,7 +159,7 @@ int session_begin(struct session *session, const cJSON *start, struct error *err
     warn_of(session->clients, &session->loaded.warnings);
     announce_grants(session);
 
-    AUTO_JSON cJSON *event = message_body("policy");
+    AUTO_JSON cJSON *event = message_body(EVENT_POLICY);
     json_set(event, "layers", policy_layers_json(session->loaded.policy));
     json_set_strings(event, "flags", &session->options.rules);
     return recorder_link_append(session->link, event, error);
@@ -243,7 +244,7 @@ int session_seal(struct session *session, int status, const struct error *failur
         return -1;
     }
     summarise_refusals(session, failure);
-    AUTO_JSON cJSON *end = message_body("session.end");
+    AUTO_JSON cJSON *end = message_body(EVENT_SESSION_END);
     json_set_string(end, "outcome", outcome_of(session, status, failure));
     if (status >= 0) {
         json_set_integer(end, "status", status);

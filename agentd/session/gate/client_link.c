@@ -81,10 +81,10 @@ static void hear_client(struct client_link *clients)
         clients->watched[WATCH_CLIENT] = -1;
         cancel_locked(clients);
         deliver_signal(clients, SIGKILL, NULL);
-    } else if (text_equal(message.type, "signal")) {
+    } else if (text_equal(message.type, MESSAGE_SIGNAL)) {
         deliver_signal(clients, (int)json_integer(message.body, "number", SIGKILL),
                        json_string(message.body, "limit"));
-    } else if (text_equal(message.type, "answer")) {
+    } else if (text_equal(message.type, MESSAGE_ANSWER)) {
         take_answer(clients, message.body, "terminal");
     } else {
         json_push(clients->unread, STEAL(message.body));
@@ -97,7 +97,8 @@ static void hear_approver(struct client_link *clients, size_t slot)
 {
     struct error error = {0};
     AUTO_MESSAGE struct message message = {0};
-    int result = channel_expect(clients->watched[slot], "answer", ANSWER_LIMIT, &message, &error);
+    int result =
+        channel_expect(clients->watched[slot], MESSAGE_ANSWER, ANSWER_LIMIT, &message, &error);
     pthread_mutex_lock(&clients->lock);
     if (result < 0) {
         fd_close(&clients->watched[slot]);
@@ -140,7 +141,7 @@ static void admit_approver(struct client_link *clients)
     }
     pthread_mutex_lock(&clients->lock);
     clients->watched[slot] = fd_steal(&fd);
-    AUTO_JSON cJSON *welcome = message_body("welcome");
+    AUTO_JSON cJSON *welcome = message_body(MESSAGE_WELCOME);
     tell_approver(clients->watched[slot], welcome);
     if (clients->question != NULL) {
         tell_approver(clients->watched[slot], clients->question);
@@ -264,7 +265,7 @@ static cJSON *make_note(enum note_level level, const char *format, va_list argum
 {
     static const char *const levels[] = {"status", "plain", "warning"};
     AUTO_FREE char *text = xvasprintf(format, arguments);
-    cJSON *note = message_body("note");
+    cJSON *note = message_body(MESSAGE_NOTE);
     json_set_string(note, "level", levels[level]);
     json_set_string(note, "text", text);
     return note;
@@ -383,7 +384,7 @@ struct client_link_answer client_link_ask(struct client_link *clients, cJSON *qu
     struct client_link_answer answer = clients->answer;
     answer.silence = silence;
 
-    AUTO_JSON cJSON *withdrawn = message_body("withdrawn");
+    AUTO_JSON cJSON *withdrawn = message_body(MESSAGE_WITHDRAWN);
     json_set_integer(withdrawn, "id", clients->question_id);
     json_set_string(withdrawn, "why", silence != NULL ? silence : "answered on another terminal");
     tell_askers(clients, withdrawn);
@@ -398,7 +399,7 @@ int client_link_query(struct client_link *clients, const cJSON *query, cJSON **r
     pthread_mutex_lock(&clients->asking);
     int result = client_link_send(clients, query, NULL, 0, error) < 0
                      ? -1
-                     : client_link_receive(clients, "reply", reply, error);
+                     : client_link_receive(clients, MESSAGE_REPLY, reply, error);
     pthread_mutex_unlock(&clients->asking);
     return result;
 }

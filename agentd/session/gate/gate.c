@@ -3,13 +3,12 @@
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/gate/question.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/policy/verdict.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-
-enum { REFUSAL = -1 }; /* In `error->number`, where no errno can be mistaken for it. */
 
 struct gate {
     struct recorder_link *link;
@@ -354,7 +353,7 @@ static int record(const struct gate *gate, const struct passage *passage, cJSON 
         if (!permitted && allowed && ruling != passage->narrowest) {
             continue;
         }
-        AUTO_JSON cJSON *event = message_body("decision");
+        AUTO_JSON cJSON *event = message_body(EVENT_DECISION);
         json_set_string(event, "action", ruling->key.action);
         json_set_string(event, "tool", ruling->key.tool);
         json_set_string(event, "model", ruling->key.model);
@@ -416,7 +415,7 @@ static int refuse(const struct passage *passage, struct error *error)
             error_advise(error, "The review: %s", json_string_or(passage->review, "reason", ""));
         }
     }
-    error->number = REFUSAL;
+    error->kind = ERROR_REFUSED;
     return -1;
 }
 
@@ -444,7 +443,7 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
 
 bool gate_refused(const struct error *error)
 {
-    return error->number == REFUSAL;
+    return error->kind == ERROR_REFUSED;
 }
 
 const char *permit_choice(const struct permit *permit)

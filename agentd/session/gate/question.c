@@ -1,5 +1,6 @@
 #include "agentd/session/gate/question.h"
 
+#include "agentd/protocol/session_messages.h"
 #include "common/policy/verdict.h"
 
 #include <string.h>
@@ -41,7 +42,7 @@ cJSON *question_create(const struct gate_request *request, const char *actions,
                   request->agent_kind != NULL ? request->agent_kind : POLICY_MAIN_AGENT,
                   request->tool != NULL ? " through " : "",
                   request->tool != NULL ? request->tool : "", session);
-    cJSON *question = message_body("question");
+    cJSON *question = message_body(MESSAGE_QUESTION);
     json_set_string(question, "action", actions);
     json_set_string(question, "reason", reason);
     json_set_string(question, "asker", asker);

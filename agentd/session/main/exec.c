@@ -107,14 +107,14 @@ static int hand_over_streams(const struct call *call, struct pipes *pipes, struc
         decide_terminal_rights(call->session->gate, 0, &rights, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *streams = message_body("streams");
+    AUTO_JSON cJSON *streams = message_body(MESSAGE_STREAMS);
     json_set_integer(streams, "rights", rights);
     AUTO_JSON cJSON *ready = NULL;
     if (client_link_send(call->session->clients, streams, fds, count, error) < 0) {
         return -1;
     }
     pipes_finish(pipes);
-    return client_link_receive(call->session->clients, "ready", &ready, error);
+    return client_link_receive(call->session->clients, MESSAGE_READY, &ready, error);
 }
 
 static void forward_signal(void *context, int number, const char *limit)
@@ -133,10 +133,10 @@ static int drain(struct run *run, struct error *error)
 {
     struct error front_end_is_gone = {0};
     struct client_link *clients = run->call.session->clients;
-    AUTO_JSON cJSON *request = message_body("drain");
+    AUTO_JSON cJSON *request = message_body(MESSAGE_DRAIN);
     AUTO_JSON cJSON *drained = NULL;
     if (client_link_send(clients, request, NULL, 0, &front_end_is_gone) == 0) {
-        client_link_receive(clients, "drained", &drained, &front_end_is_gone);
+        client_link_receive(clients, MESSAGE_DRAINED, &drained, &front_end_is_gone);
     }
     unsigned tried = (unsigned)json_integer(drained, "refused_rights", 0);
     return tried != 0

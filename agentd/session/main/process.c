@@ -75,7 +75,8 @@ static int run(const struct cli_call *call, struct error *error)
         return error_set(error, "only chock and chock-agentd start this process");
     }
     if ((for_caller && caller_become(SESSION_CLIENT_FD, error) < 0) ||
-        channel_expect(SESSION_CLIENT_FD, "start", SESSION_MESSAGE_LIMIT, &request, error) < 0) {
+        channel_expect(SESSION_CLIENT_FD, MESSAGE_START, SESSION_MESSAGE_LIMIT, &request, error) <
+            0) {
         channel_send_error(SESSION_CLIENT_FD, error);
         return -1;
     }
@@ -83,7 +84,7 @@ static int run(const struct cli_call *call, struct error *error)
         caller_restrict_environment(request.body);
     }
     struct error failure = {0};
-    AUTO_JSON cJSON *done = message_body("done");
+    AUTO_JSON cJSON *done = message_body(MESSAGE_DONE);
     json_set_integer(done, "status", serve(request.body, &failure));
     json_set_string(done, "error", error_is_set(&failure) ? failure.message : NULL);
     return channel_send(SESSION_CLIENT_FD, done, error);

@@ -59,7 +59,7 @@ int handshake_any(struct rpc *rpc, struct client_link *clients, struct error *er
         handshake_initialise(rpc, clients, &second_try) == 0) {
         return 0;
     }
-    if (probe.number == ETIMEDOUT && second_try.number == EPROTO) {
+    if (probe.kind == ERROR_TIMED_OUT && second_try.kind == ERROR_ANSWERED) {
         /* It may be a modern server that was slow to start. */
         if (discover(rpc, clients, PROBE_TIMEOUT_MS, &probe) == 0) {
             return 0;

@@ -2,6 +2,7 @@
 
 #include "agentd/session/mcp/child.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/policy/action.h"
 
 #include <stdlib.h>
@@ -146,7 +147,7 @@ static const char *judge(const struct hook_run *run, struct hook_verdict *verdic
 
 static int record(const struct hook_run *run, const char *result, struct error *error)
 {
-    AUTO_JSON cJSON *event = message_body("hook");
+    AUTO_JSON cJSON *event = message_body(EVENT_HOOK);
     json_set_string(event, "name", run->hook->name);
     json_set_string(event, "on", event_names[run->trigger->event]);
     json_set_string(event, "tool", run->trigger->tool);

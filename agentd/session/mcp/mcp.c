@@ -5,6 +5,7 @@
 #include "agentd/session/mcp/server_permits.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/policy/action.h"
 
 #include <errno.h>
@@ -170,7 +171,7 @@ static int report_start(const struct mcp *mcp, const struct server *server, stru
 {
     struct client_link *clients = mcp->session->clients;
     const char *name = server->declared->name;
-    AUTO_JSON cJSON *event = message_body("mcp.server");
+    AUTO_JSON cJSON *event = message_body(EVENT_MCP_SERVER);
     json_set_string(event, "server", name);
     json_set_integer(event, "tools", (int64_t)server->tool_count);
     if (error_is_set(&server->failure)) {
@@ -208,7 +209,7 @@ int mcp_start(struct session *session, struct mcp **mcp, struct error *error)
         }
         if (client_link_is_cancelled(session->clients)) {
             error_set(error, "the session was interrupted");
-            error->number = ECANCELED;
+            error->kind = ERROR_CANCELLED;
             return -1;
         }
         if (report_start(made, server, error) < 0) {
@@ -255,7 +256,7 @@ static void ask_server(const struct tool *tool, const cJSON *arguments, struct c
     struct rpc_request request = {"tools/call", parameters, CALL_TIMEOUT_MS, clients};
     pthread_mutex_lock(&server->turn);
     if (rpc_call(&server->rpc, &request, &answer, failure) < 0 &&
-        (failure->number == ETIMEDOUT || failure->number == ECANCELED)) {
+        (failure->kind == ERROR_TIMED_OUT || failure->kind == ERROR_CANCELLED)) {
         cJSON *cancelled = json_object();
         json_set_integer(cancelled, "requestId", server->rpc.last_id);
         rpc_notify(&server->rpc, "notifications/cancelled", cancelled);
@@ -286,7 +287,7 @@ int mcp_call(struct mcp *mcp, struct session *caller, const struct permit *permi
     if (tool == NULL) {
         return error_set(error, "no MCP server has a tool called %s", name);
     }
-    AUTO_JSON cJSON *start = call_event("mcp.call", tool);
+    AUTO_JSON cJSON *start = call_event(EVENT_MCP_CALL, tool);
     if (permit_check(permit, tool->action, error) < 0 ||
         recorder_link_append(caller->link, start, error) < 0) {
         return -1;
@@ -295,13 +296,13 @@ int mcp_call(struct mcp *mcp, struct session *caller, const struct permit *permi
     struct error failure = {0};
     int64_t started_ms = clock_monotonic_ms();
     ask_server(tool, arguments, caller->clients, &given, &failure);
-    AUTO_JSON cJSON *end = call_event("mcp.result", tool);
+    AUTO_JSON cJSON *end = call_event(EVENT_MCP_RESULT, tool);
     json_set_bool(end, "is_error", given.is_error);
     json_set_integer(end, "duration_ms", clock_monotonic_ms() - started_ms);
     if (recorder_link_append(caller->link, end, error) < 0) {
         return -1;
     }
-    if (failure.number == ECANCELED) {
+    if (failure.kind == ERROR_CANCELLED) {
         *error = failure;
         return -1;
     }

@@ -38,7 +38,7 @@ struct mcp_result {
 
 /*
  * Calls a tool, and records that in the log of `caller`. A server's failure, silence or death is a
- * result. This fails only without the permit, if the log does, or with ECANCELED.
+ * result. This fails only without the permit, if the log does, or with ERROR_CANCELLED.
  */
 int mcp_call(struct mcp *mcp, struct session *caller, const struct permit *permit, const char *name,
              const cJSON *arguments, struct mcp_result *result, struct error *error);

@@ -15,12 +15,6 @@ enum {
     UNREAD_LIMIT = 1 << 20, /* A server that reads nothing gets no more answers. */
 };
 
-static int with_number(struct error *error, int number)
-{
-    error->number = number;
-    return -1;
-}
-
 static void queue(struct rpc *rpc, cJSON *message)
 {
     json_set_string(message, "jsonrpc", "2.0");
@@ -125,22 +119,24 @@ static int await_answer(struct rpc *rpc, const struct rpc_request *request, cJSO
         if (child_output(rpc->child)->length > RPC_MESSAGE_LIMIT) {
             rpc->skipping = true;
             error_set(error, "it sent a message of more than %d bytes", RPC_MESSAGE_LIMIT);
-            return with_number(error, EFBIG);
+            error->number = EFBIG;
+            return -1;
         }
         if (client_link_is_cancelled(request->clients)) {
             error_set(error, "the session was interrupted");
-            return with_number(error, ECANCELED);
+            return error_mark(error, ERROR_CANCELLED);
         }
         if (clock_monotonic_ms() >= deadline_ms) {
             error_set(error, "it did not answer %s within %lld seconds", request->method,
                       (long long)request->timeout_ms / 1000);
-            return with_number(error, ETIMEDOUT);
+            return error_mark(error, ERROR_TIMED_OUT);
         }
         if (!child_pump(rpc->child)) {
             child_stop(rpc->child, 0);
             AUTO_FREE char *ending = child_describe_ending(rpc->child);
             error_set(error, "%s", ending);
-            return with_number(error, EPIPE);
+            error->number = EPIPE;
+            return -1;
         }
     }
     return 0;
@@ -160,7 +156,7 @@ int rpc_call(struct rpc *rpc, const struct rpc_request *request, cJSON **result,
         error_set(error, "it answered %s with error %lld: %.1000s", request->method,
                   (long long)json_integer(failure, "code", 0),
                   json_string_or(failure, "message", "no result"));
-        return with_number(error, EPROTO);
+        return error_mark(error, ERROR_ANSWERED);
     }
     *result = cJSON_DetachItemFromObjectCaseSensitive(answer, "result");
     return 0;

@@ -25,8 +25,8 @@ struct rpc_request {
 };
 
 /*
- * Sends a request and waits for its result. `error->number` is EPROTO if the server answers with an
- * error, EPIPE if it has ended, and otherwise ETIMEDOUT, EFBIG or ECANCELED.
+ * Sends a request and waits for its result. `error->kind` is ERROR_ANSWERED if the server answers
+ * with an error, EPIPE if it has ended, and otherwise ERROR_TIMED_OUT, EFBIG or ERROR_CANCELLED.
  */
 int rpc_call(struct rpc *rpc, const struct rpc_request *request, cJSON **result,
              struct error *error);

@@ -121,7 +121,7 @@ static int transfer(struct exchange *exchange, struct reply *reply)
     struct error error = {0};
     int sent = send_watched(exchange, &request, &response, &error);
     if (sent < 0 && !draft->ended && draft->fault.kind == FAULT_NONE) {
-        bool may_pass = error.number == EIO || error.number == ETIMEDOUT;
+        bool may_pass = error.kind == ERROR_NETWORK || error.kind == ERROR_TIMED_OUT;
         return fault_set(&exchange->fault, may_pass ? FAULT_PASSING : FAULT_FINAL, "%s%s",
                          exchange->stream.length > 0 ? "the reply broke off: " : "", error.message);
     }

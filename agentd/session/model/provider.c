@@ -317,7 +317,7 @@ static int give_up(const struct sending *sending, int attempts, struct error *er
     error_set(error, "%.*s", SHOWN_MESSAGE_BYTES, fault->message);
     if (fault->kind == FAULT_OVERFLOW) {
         error_wrap(error, "the conversation does not fit the context of %s", choice->model);
-        error->number = EMSGSIZE;
+        error->kind = ERROR_CONTEXT_FULL;
         return -1;
     }
     if (attempts > 1) {
@@ -369,7 +369,7 @@ static int keep_trying(struct sending *sending, struct reply *reply, struct erro
         wait_to_retry(sending, attempts);
     }
     error_set(error, "the request was interrupted");
-    error->number = ECANCELED;
+    error->kind = ERROR_CANCELLED;
     return -1;
 }
 

@@ -57,8 +57,8 @@ struct provider_listener {
 
 /*
  * Asks for the next reply, retrying what is worth retrying, and records a "turn" event for whatever
- * was used. A reply is whole or absent. `error->number` is ECANCELED after a cancellation, and
- * EMSGSIZE if the conversation does not fit the model's context. `listener` may be NULL.
+ * was used. A reply is whole or absent. `error->kind` is ERROR_CANCELLED after a cancellation, and
+ * ERROR_CONTEXT_FULL if the conversation does not fit the model's context. `listener` may be NULL.
  */
 int provider_send(struct provider *provider, const struct permit *permit,
                   const struct conversation *conversation, const struct provider_listener *listener,

@@ -167,7 +167,7 @@ static bool has_lost_its_ground(const struct connection *connection)
 static int revoked(const struct connection *connection, struct error *error)
 {
     error_set(error, "%s was closed, because the policy has narrowed", connection->action);
-    error->number = EPERM;
+    error->kind = ERROR_BLOCKED;
     return -1;
 }
 
@@ -235,7 +235,7 @@ static void *serve(void *argument)
     pthread_mutex_unlock(&all->lock);
     if (error_is_set(&failure)) {
         report(all, failure.message);
-        if (gate_refused(&failure) || failure.number == EPERM) {
+        if (gate_refused(&failure) || failure.kind == ERROR_BLOCKED) {
             count_refusal(all);
         }
         setsockopt(connection->conduit.client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));

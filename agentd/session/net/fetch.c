@@ -35,7 +35,7 @@ static int send_one(const struct permit *permit, const char *action, const struc
         return 0;
     }
     if (!fetched->is_cut) {
-        error->number = EIO;
+        error->kind = ERROR_NETWORK;
         return error_wrap(error, "cannot fetch from %s", url->host.name);
     }
     error_clear(error);

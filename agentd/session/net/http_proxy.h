@@ -52,7 +52,7 @@ struct http_proxy_settings {
 
     /*
      * Called once for every admitted request, before the client sees the answer end. `failure` is
-     * NULL or as from http_client_send, with ECANCELED if the client has left. It may change
+     * NULL or as from http_client_send, with ERROR_CANCELLED if the client has left. It may change
      * `answer`, or append to a stream through `out`. May be NULL.
      */
     void (*conclude)(struct http_proxy_exchange *exchange, const struct error *failure,

@@ -41,7 +41,7 @@ static void conclude(struct http_upstream *upstream, const struct error *failure
 {
     upstream->failed = failure != NULL;
     if (failure != NULL) {
-        upstream->settings->refuse(upstream->exchange, failure->number == ETIMEDOUT ? 504 : 502,
+        upstream->settings->refuse(upstream->exchange, failure->kind == ERROR_TIMED_OUT ? 504 : 502,
                                    failure->message);
     }
     if (upstream->settings->conclude != NULL) {

@@ -3,6 +3,7 @@
 #include "agentd/session/plan/forbidden_addresses.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 #include "common/http/libcurl.h"
 #include "common/http/proxy.h"
 #include "common/http/url.h"
@@ -49,7 +50,7 @@ static int pin(const struct addrinfo *addresses, const struct destination *to, s
         if (objection != NULL) {
             result =
                 error_set(error, "%s resolves to %s, which is %s", to->host.name, text, objection);
-            error->number = EPERM;
+            error->kind = ERROR_BLOCKED;
             break;
         }
         bool is_v6 = entry->ai_family == AF_INET6;
@@ -140,10 +141,11 @@ struct http_request outbound_route_request(const struct outbound_route *route)
 
 cJSON *outbound_route_event(const char *action, const struct error *failure)
 {
-    cJSON *event = message_body("connection");
+    cJSON *event = message_body(EVENT_CONNECTION);
     json_set_string(event, "action", action);
     if (error_is_set(failure)) {
-        json_set_string(event, failure->number == EPERM ? "refusal" : "error", failure->message);
+        json_set_string(event, failure->kind == ERROR_BLOCKED ? "refusal" : "error",
+                        failure->message);
     }
     return event;
 }

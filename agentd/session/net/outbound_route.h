@@ -19,7 +19,7 @@ struct outbound_route {
 
 /*
  * Resolves the name, for a permit of `action`. If any of its addresses is one that no name may lead
- * to, that is an error whose number is EPERM.
+ * to, that is an error whose number is ERROR_BLOCKED.
  */
 int outbound_route_find(const struct permit *permit, const char *action,
                         const struct destination *to, struct outbound_route *route,

@@ -113,7 +113,7 @@ int splice_pair_run(struct splice_pair *conduit, struct error *error)
     }
     int result = conduit->host != NULL ? check_opening(conduit, error) : 0;
     if (result < 0) {
-        error->number = EPERM;
+        error->kind = ERROR_BLOCKED;
         cut(conduit->client, conduit->server);
     } else {
         carry(conduit->client, conduit->server, &conduit->sent);

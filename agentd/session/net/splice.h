@@ -15,5 +15,6 @@ struct splice_pair {
     int64_t received;
 };
 
-/* Returns when both directions have ended. Fails, with EPERM, if it cut a TLS connection. */
+/* Returns when both directions have ended. Fails, with ERROR_BLOCKED, if it cut a TLS connection.
+ */
 int splice_pair_run(struct splice_pair *conduit, struct error *error);

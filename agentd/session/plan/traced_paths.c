@@ -3,6 +3,7 @@
 #include "common/base/channel.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -56,7 +57,7 @@ int traced_paths_record(struct traced_paths *traced, struct recorder_link *link,
     if (traced == NULL) {
         return 0;
     }
-    AUTO_JSON cJSON *event = message_body("files.traced");
+    AUTO_JSON cJSON *event = message_body(EVENT_FILES_TRACED);
     pthread_mutex_lock(&traced->lock);
     json_set(event, "paths", json_copy(traced->counts));
     json_set_integer(event, "omitted", traced->omitted);

@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -362,7 +363,7 @@ cJSON *workspace_event(const struct workspace *workspace)
 {
     const struct record *record = &workspace->record;
     const struct record_start *start = &record->start;
-    cJSON *event = message_body("workspace");
+    cJSON *event = message_body(EVENT_WORKSPACE);
     json_set_string(event, "origin", record->origin);
     json_set_bool(event, "git", record->git);
     json_set_string(event, "head", start->head[0] != '\0' ? start->head : NULL);

@@ -12,6 +12,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
+#include "common/evidence/events.h"
 #include "common/policy/action.h"
 #include "common/policy/citation.h"
 
@@ -204,7 +205,7 @@ static void record_refusal(const struct gateway *gateway,
                            const char *reason)
 {
     struct error the_next_decision_fails_too = {0};
-    AUTO_JSON cJSON *event = message_body("gateway.refusal");
+    AUTO_JSON cJSON *event = message_body(EVENT_GATEWAY_REFUSAL);
     AUTO_FREE char *request = xasprintf("%.16s %.200s", exchange->method, exchange->target);
     request[strcspn(request, "?")] = '\0';
     json_set_string(event, "request", request);
@@ -259,7 +260,7 @@ static void report_trouble(struct gateway *gateway, const struct http_proxy_exch
 {
     const struct model_choice *choice = &gateway->choice;
     AUTO_FREE char *text = NULL;
-    if (failure != NULL && failure->number != ECANCELED) {
+    if (failure != NULL && failure->kind != ERROR_CANCELLED) {
         text = xasprintf("the provider %s failed: %s", choice->name, failure->message);
     } else if (exchange->answer.status == 401) {
         text = xasprintf("%s does not take the key. Replace it with: chock login --provider %s",

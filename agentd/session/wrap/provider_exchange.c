@@ -78,7 +78,7 @@ enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchan
         if (response_filter_end(filter, &half_an_event) && has_usage) {
             return GATEWAY_TURN_WHOLE;
         }
-        bool was_theirs = failure->number == EIO || failure->number == EPERM;
+        bool was_theirs = failure->kind == ERROR_NETWORK || failure->kind == ERROR_UNTRUSTED_SERVER;
         return was_theirs ? GATEWAY_TURN_BROKEN : GATEWAY_TURN_ABANDONED;
     }
     keep_only(&answer->headers, answer_headers, filter->key);

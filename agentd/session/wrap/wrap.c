@@ -7,6 +7,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -95,7 +96,7 @@ static int restore(const struct wrap *wrap, struct error *error)
                                    &writer, error) < 0) {
         return -1;
     }
-    AUTO_JSON cJSON *event = message_body("conversation.restored");
+    AUTO_JSON cJSON *event = message_body(EVENT_CONVERSATION_RESTORED);
     json_set_string(event, "session", writer);
     return recorder_link_append(wrap->session->link, event, error);
 }

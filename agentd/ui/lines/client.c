@@ -96,7 +96,7 @@ static void tell(const struct client *client, cJSON *body)
 
 static void tell_signal(const struct client *client, int number, const char *limit)
 {
-    cJSON *body = message_body("signal");
+    cJSON *body = message_body(MESSAGE_SIGNAL);
     json_set_integer(body, "number", number);
     json_set_string(body, "limit", limit);
     tell(client, body);
@@ -116,14 +116,14 @@ static void print_note(const cJSON *note)
 static void show(struct client *client, const cJSON *body)
 {
     const char *type = json_string(body, "type");
-    if (client->feed != NULL && text_equal(type, "event")) {
+    if (client->feed != NULL && text_equal(type, MESSAGE_EVENT)) {
         feed_show(client->feed, json_get(body, "event"));
         return;
     }
     if (client->feed != NULL) {
         feed_end_line(client->feed);
     }
-    if (!text_equal(type, "query")) {
+    if (!text_equal(type, MESSAGE_QUERY)) {
         print_note(body);
     } else if (client->prompt.output != NULL) {
         query_open(&client->query, &client->prompt, body);
@@ -221,7 +221,7 @@ static int on_streams(struct client *client, struct message *message, struct err
     }
     client->command_runs = true;
     client->command_ran = true;
-    tell(client, message_body("ready"));
+    tell(client, message_body(MESSAGE_READY));
     return 0;
 }
 
@@ -240,7 +240,7 @@ static int on_drain(struct client *client, struct message *message, struct error
     (void)error;
     finish_streams(client);
     report_limit(client);
-    cJSON *drained = message_body("drained");
+    cJSON *drained = message_body(MESSAGE_DRAINED);
     json_set_integer(drained, "refused_rights", client->terminal.filter.refused);
     tell(client, drained);
     return 0;
@@ -262,9 +262,10 @@ static int hear_session(struct client *client, struct error *error)
         const char *type;
         int (*handle)(struct client *client, struct message *message, struct error *error);
     } handlers[] = {
-        {"note", on_note},       {"question", on_question}, {"withdrawn", on_withdrawn},
-        {"streams", on_streams}, {"drain", on_drain},       {"done", on_done},
-        {"event", on_note},      {"query", on_note},
+        {MESSAGE_NOTE, on_note},           {MESSAGE_QUESTION, on_question},
+        {MESSAGE_WITHDRAWN, on_withdrawn}, {MESSAGE_STREAMS, on_streams},
+        {MESSAGE_DRAIN, on_drain},         {MESSAGE_DONE, on_done},
+        {MESSAGE_EVENT, on_note},          {MESSAGE_QUERY, on_note},
     };
     AUTO_MESSAGE struct message message = {0};
     if (channel_receive(client->session, SESSION_MESSAGE_LIMIT, &message, error) < 0) {

@@ -1,8 +1,10 @@
 #include "agentd/ui/lines/feed.h"
 
+#include "agentd/protocol/feed_events.h"
 #include "common/base/channel.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "common/evidence/events.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,7 +27,7 @@ static cJSON *result_of(struct feed *feed)
     static const char *const unknown[] = {"session",  "outcome", "status", "error",    "text",
                                           "provider", "model",   "cost",   "currency", "apply"};
     if (feed->result == NULL) {
-        feed->result = message_body("result");
+        feed->result = message_body(FEED_RESULT);
         for (size_t index = 0; index < ARRAY_LENGTH(unknown); index++) {
             json_set(feed->result, unknown[index], NULL);
         }
@@ -40,11 +42,11 @@ static cJSON *result_of(struct feed *feed)
 static void gather(cJSON *result, const cJSON *event)
 {
     static const char *const sources[][3] = {
-        {"start", "session", "session"}, {"start", "provider", "provider"},
-        {"start", "model", "model"},     {"start", "currency", "currency"},
-        {"apply", "result", "apply"},    {"end", "outcome", "outcome"},
-        {"end", "text", "text"},         {"end", "turns", "turns"},
-        {"end", "cost", "cost"},
+        {FEED_START, "session", "session"}, {FEED_START, "provider", "provider"},
+        {FEED_START, "model", "model"},     {FEED_START, "currency", "currency"},
+        {EVENT_APPLY, "result", "apply"},   {FEED_END, "outcome", "outcome"},
+        {FEED_END, "text", "text"},         {FEED_END, "turns", "turns"},
+        {FEED_END, "cost", "cost"},
     };
     const char *type = json_string(event, "type");
     /* An offer that found nothing new does not undo an earlier one. */
@@ -56,7 +58,7 @@ static void gather(cJSON *result, const cJSON *event)
             json_set(result, sources[index][2], json_copy(json_get(event, sources[index][1])));
         }
     }
-    for (size_t index = 0; text_equal(type, "turn") && index < ARRAY_LENGTH(token_counts);
+    for (size_t index = 0; text_equal(type, EVENT_TURN) && index < ARRAY_LENGTH(token_counts);
          index++) {
         const char *name = token_counts[index];
         json_set_integer(result, name,
@@ -229,12 +231,12 @@ static void show_end(struct feed *feed, const cJSON *event)
 static void follow_wait(struct feed *feed, const cJSON *event)
 {
     const char *type = json_string(event, "type");
-    if (text_equal(type, "tool_call")) {
+    if (text_equal(type, EVENT_TOOL_CALL)) {
         feed->wait = "running the call";
-    } else if (text_equal(type, "turn") && json_integer(event, "calls", 0) == 0) {
+    } else if (text_equal(type, EVENT_TURN) && json_integer(event, "calls", 0) == 0) {
         feed->wait = "checking the work";
-    } else if (text_equal(type, "start") || text_equal(type, "tool_result") ||
-               text_equal(type, "text") || text_equal(type, "retry")) {
+    } else if (text_equal(type, FEED_START) || text_equal(type, EVENT_TOOL_RESULT) ||
+               text_equal(type, FEED_TEXT) || text_equal(type, FEED_RETRY)) {
         feed->wait = "waiting for the model";
     }
 }
@@ -253,23 +255,23 @@ void feed_show(struct feed *feed, const cJSON *event)
         const char *type;
         void (*show)(struct feed *feed, const cJSON *event);
     } views[] = {
-        {"start", show_start},
-        {"text", show_text},
-        {"retry", show_retry},
-        {"turn", show_turn},
-        {"tool_call", show_call},
-        {"decision", show_decision},
-        {"tool_result", show_result},
-        {"compaction", show_compaction},
-        {"end", show_end},
+        {FEED_START, show_start},
+        {FEED_TEXT, show_text},
+        {FEED_RETRY, show_retry},
+        {EVENT_TURN, show_turn},
+        {EVENT_TOOL_CALL, show_call},
+        {EVENT_DECISION, show_decision},
+        {EVENT_TOOL_RESULT, show_result},
+        {EVENT_COMPACTION, show_compaction},
+        {FEED_END, show_end},
     };
     gather(result_of(feed), event);
     follow_wait(feed, event);
-    if (feed->format == FEED_JSONL) {
+    if (feed->format == FORMAT_JSONL) {
         output_json(event);
         fflush(stdout);
     }
-    for (size_t index = 0; feed->format == FEED_TEXT && index < ARRAY_LENGTH(views); index++) {
+    for (size_t index = 0; feed->format == FORMAT_TEXT && index < ARRAY_LENGTH(views); index++) {
         if (text_equal(views[index].type, json_string(event, "type"))) {
             views[index].show(feed, event);
         }
@@ -289,7 +291,7 @@ int feed_conclude(struct feed *feed, int status, const struct error *failure)
     }
     json_set_integer(result, "status", status);
     json_set_string(result, "error", error_is_set(failure) ? failure->message : NULL);
-    if (feed->format != FEED_TEXT) {
+    if (feed->format != FORMAT_TEXT) {
         output_json(result);
     }
     return status;

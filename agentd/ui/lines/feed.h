@@ -3,7 +3,7 @@
 
 #include "common/base/json.h"
 
-enum feed_format { FEED_TEXT, FEED_JSON, FEED_JSONL };
+enum feed_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL };
 
 /* Set `format`, and zero the rest. */
 struct feed {

@@ -145,7 +145,7 @@ void prompt_open(struct prompt *prompt, const cJSON *question, bool user_is_typi
 
 cJSON *prompt_answer(struct prompt *prompt, const char *word)
 {
-    cJSON *answer = message_body("answer");
+    cJSON *answer = message_body(MESSAGE_ANSWER);
     json_set_integer(answer, "id", json_integer(prompt->question, "id", -1));
     json_set_string(answer, "answer", word);
     if (text_equal(word, ANSWER_INTERRUPTED) || !isatty(prompt->input)) {

@@ -1,5 +1,6 @@
 #include "agentd/ui/lines/query.h"
 
+#include "agentd/protocol/session_messages.h"
 #include "common/base/channel.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
@@ -42,7 +43,7 @@ cJSON *query_read(struct query *query, const struct prompt *prompt)
         return NULL;
     }
     AUTO_FREE char *typed = buffer_steal(&query->typed);
-    cJSON *reply = message_body("reply");
+    cJSON *reply = message_body(MESSAGE_REPLY);
     json_set_string(reply, "text", text_trim(typed));
     query->open = false;
     return reply;

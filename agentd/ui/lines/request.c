@@ -1,6 +1,7 @@
 /* Turning a command line into a session's "start" message. */
 #include "agentd/ui/lines/client.h"
 
+#include "agentd/protocol/session_messages.h"
 #include "agentd/session/apply/kept_work.h"
 #include "agentd/session/workspace/project.h"
 #include "agentd/state/host_client.h"
@@ -20,7 +21,7 @@ int client_make_request(const char *kind, cJSON **request, struct error *error)
     }
     AUTO_STRINGS struct strings environment = {0};
     strings_add_vector(&environment, (const char *const *)environ);
-    *request = message_body("start");
+    *request = message_body(MESSAGE_START);
     json_set_string(*request, "kind", kind);
     json_set_bytes(*request, "directory", directory);
     json_set_bytes_list(*request, "environment", &environment);

@@ -248,7 +248,7 @@ cJSON *approval_press(struct approval *approval, int code, bool alone)
         approval->was_disturbed = true;
         return NULL;
     }
-    cJSON *answer = message_body("answer");
+    cJSON *answer = message_body(MESSAGE_ANSWER);
     json_set_integer(answer, "id", json_integer(approval->question, "id", -1));
     json_set_string(answer, "answer", approval->words[approval->consent.chosen]);
     return answer;

@@ -1,5 +1,6 @@
 #include "agentd/ui/screen/chat.h"
 
+#include "agentd/protocol/feed_events.h"
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/agent/resumed_history.h"
 #include "agentd/state/host_client.h"
@@ -71,7 +72,7 @@ void chat_send(struct tui *tui, const char *text)
 {
     struct chat *chat = &tui->chat;
     if (chat->is_queried) {
-        cJSON *reply = message_body("reply");
+        cJSON *reply = message_body(MESSAGE_REPLY);
         json_set_string(reply, "text", text);
         chat->is_queried = false;
         transcript_say(&tui->transcript, VOICE_USER, text);
@@ -111,7 +112,7 @@ void chat_interrupt(struct tui *tui)
         hang_up(tui);
         return;
     }
-    cJSON *body = message_body("signal");
+    cJSON *body = message_body(MESSAGE_SIGNAL);
     json_set_integer(body, "number", SIGINT);
     tui->chat.is_interrupting = true;
     tui->chat.is_queried = false;
@@ -132,10 +133,10 @@ static void on_event(struct tui *tui, const cJSON *message)
 {
     const cJSON *event = json_get(message, "event");
     const char *type = json_string(event, "type");
-    if (text_equal(type, "start")) {
+    if (text_equal(type, FEED_START)) {
         continue_from(tui, json_string(event, "session"));
         free(STEAL(tui->chat.task));
-    } else if (text_equal(type, "end")) {
+    } else if (text_equal(type, FEED_END)) {
         json_release(&tui->chat.end);
         tui->chat.end = json_copy(event);
     }
@@ -210,8 +211,9 @@ void chat_hear(struct tui *tui)
         const char *type;
         void (*handle)(struct tui *tui, const cJSON *body);
     } handlers[] = {
-        {"event", on_event},         {"note", on_note},   {"question", on_question},
-        {"withdrawn", on_withdrawn}, {"query", on_query}, {"done", on_done},
+        {MESSAGE_EVENT, on_event},       {MESSAGE_NOTE, on_note},
+        {MESSAGE_QUESTION, on_question}, {MESSAGE_WITHDRAWN, on_withdrawn},
+        {MESSAGE_QUERY, on_query},       {MESSAGE_DONE, on_done},
     };
     struct error error = {0};
     AUTO_MESSAGE struct message message = {0};

@@ -1,5 +1,6 @@
 #include "agentd/ui/screen/status.h"
 
+#include "agentd/protocol/feed_events.h"
 #include "agentd/session/model/model_choice.h"
 #include "agentd/session/model/price.h"
 #include "agentd/state/host_client.h"
@@ -8,6 +9,7 @@
 #include "agentd/ui/screen/screen.h"
 #include "common/base/text.h"
 #include "common/cli/width.h"
+#include "common/evidence/events.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -78,16 +80,16 @@ void status_refresh(struct status *status, const char *root, const cJSON *reques
 void status_take_event(struct status *status, const cJSON *event)
 {
     const char *type = json_string(event, "type");
-    if (text_equal(type, "start")) {
+    if (text_equal(type, FEED_START)) {
         replace(&status->model, json_string(event, "model"));
         text_copy(status->currency, sizeof(status->currency),
                   json_string_or(event, "currency", ""));
         status->budget = json_number(event, "budget", 0);
         status->earlier_cost += status->cost > 0 ? status->cost : 0;
         status->cost = 0;
-    } else if (text_equal(type, "turn")) {
+    } else if (text_equal(type, EVENT_TURN)) {
         status->cost = json_number(event, "total_cost", -1);
-    } else if (text_equal(type, "end")) {
+    } else if (text_equal(type, FEED_END)) {
         status->cost = json_number(event, "cost", -1);
     }
 }

@@ -1,7 +1,9 @@
 #include "agentd/ui/screen/transcript.h"
 
+#include "agentd/protocol/feed_events.h"
 #include "agentd/session/agent/tools.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -199,24 +201,24 @@ void transcript_show(struct transcript *transcript, const cJSON *event)
 {
     const char *type = json_string(event, "type");
     size_t depth = depth_of(event);
-    if (text_equal(type, "text") && depth == 0) {
+    if (text_equal(type, FEED_TEXT) && depth == 0) {
         show_text(transcript, json_string_or(event, "text", ""));
-    } else if (text_equal(type, "retry")) {
+    } else if (text_equal(type, FEED_RETRY)) {
         show_retry(transcript, json_string_or(event, "reason", "?"));
-    } else if (text_equal(type, "turn")) {
+    } else if (text_equal(type, EVENT_TURN)) {
         transcript->line_open = false;
         transcript->reply_lines = 0;
-    } else if (text_equal(type, "tool_call")) {
+    } else if (text_equal(type, EVENT_TOOL_CALL)) {
         /* The question of ask_user is about to be shown in full. */
         const char *tool = json_string_or(event, "tool", "?");
         add_call(transcript, depth, tool,
                  text_equal(tool, "ask_user") ? "" : json_string_or(event, "subject", ""));
         transcript->undecided[depth] = transcript->page.count;
-    } else if (text_equal(type, "decision")) {
+    } else if (text_equal(type, EVENT_DECISION)) {
         show_decision(transcript, event);
-    } else if (text_equal(type, "tool_result")) {
+    } else if (text_equal(type, EVENT_TOOL_RESULT)) {
         show_result(transcript, event);
-    } else if (text_equal(type, "compaction")) {
+    } else if (text_equal(type, EVENT_COMPACTION)) {
         AUTO_FREE char *text = xasprintf(
             "the conversation was compacted from %" PRId64 " tokens to about %" PRId64,
             json_integer(event, "tokens_before", 0), json_integer(event, "tokens_after", 0));

@@ -117,7 +117,7 @@ TEST(a_silent_server_times_out)
         struct http_response response = {0};
         assert_int_equal(exchange("HTTP/1.1 200 OK\r\n\r\n", requests[index], &response, &error),
                          -1);
-        assert_int_equal(error.number, ETIMEDOUT);
+        assert_int_equal(error.kind, ERROR_TIMED_OUT);
     }
 }
 
@@ -130,7 +130,7 @@ TEST(another_thread_can_cancel)
     peer_start(&peer);
     struct http_request request = {.url = peer.url};
     assert_fails(http_client_send(client, &request, &response, &error), "cancelled");
-    assert_int_equal(error.number, ECANCELED);
+    assert_int_equal(error.kind, ERROR_CANCELLED);
 }
 
 TEST(unsafe_requests_are_not_sent)

@@ -51,7 +51,7 @@ static void conclude(struct http_proxy_exchange *exchange, const struct error *f
                      struct buffer *out)
 {
     struct bench *bench = exchange->context;
-    bench->failure = failure != NULL ? failure->number : 0;
+    bench->failure = failure != NULL ? (int)failure->kind : 0;
     bench->concluded++;
     if (exchange->stream_type != NULL && failure == NULL) {
         buffer_append_text(out, "tail");
@@ -157,7 +157,7 @@ TEST(a_broken_stream_does_not_look_whole)
     fd_close(&bench.server);
     AUTO_FREE char *rest = hear(bench.client, NULL);
     assert_string_equal(rest, "\r\n");
-    assert_int_equal(bench.failure, EIO);
+    assert_int_equal(bench.failure, ERROR_NETWORK);
 }
 
 TEST(leaving_or_stopping_cancels_a_silent_request)
@@ -172,7 +172,7 @@ TEST(leaving_or_stopping_cancels_a_silent_request)
         }
         http_proxy_release(&bench.proxy);
         assert_int_equal(bench.concluded, 1);
-        assert_int_equal(bench.failure, ECANCELED);
+        assert_int_equal(bench.failure, ERROR_CANCELLED);
     }
 }
 
