@@ -31,7 +31,6 @@ static const struct {
     {".env", ".env[._-]*"},
     {".env", ".envrc[._-]*"},
     {".env", "*.env.local"},
-    {".env", "*.env.bak"},
     {".dev.vars", ".dev.vars.*"},
     {".tf", "*.tfstate.*"},
     {".tf", "*.tfvars.json"},
@@ -46,7 +45,11 @@ static const char data_extensions[] = " json yaml yml toml ini cfg conf properti
 
 static const char template_words[] = " example sample template tmpl tpl dist defaults schema ";
 static const char public_files[] = " go.env debug.keystore .gitkeep .gitignore readme readme.md ";
-static const char public_words[] = " pub truststore cacerts ";
+static const char public_words[] = " truststore cacerts ";
+
+/* What editors and people add to the name of a copy. */
+static const char *const backup_endings[] = {"~",    "#",       ".swp", ".swo",  ".save",
+                                             ".bak", ".backup", ".old", ".orig", " copy"};
 
 static const char build_extensions[] =
     " o obj lo d a so dll rlib rmeta class jar pyc wasm gch pch gcda gcno map "
@@ -86,13 +89,26 @@ static bool is_credential(const char *name, const char *extension)
             has_word(name, credential_words));
 }
 
-enum credential_name credential_name_of(const char *path, bool among_credentials)
+/* In lower case, and with a backup's name changed to that of its original. */
+static char *plain_path(const char *given)
 {
-    char name[NAME_MAX + 1];
-    text_copy(name, sizeof(name), path_base(path));
-    for (char *letter = name; *letter != '\0'; letter++) {
+    const char *name = path_base(given);
+    char *path = xasprintf("%.*s%.*s", (int)(name - given), given, NAME_MAX, name + (*name == '#'));
+    for (char *letter = path; *letter != '\0'; letter++) {
         *letter = (char)tolower((unsigned char)*letter);
     }
+    for (size_t index = 0; index < ARRAY_LENGTH(backup_endings); index++) {
+        if (text_ends_with(path, backup_endings[index])) {
+            path[strlen(path) - strlen(backup_endings[index])] = '\0';
+        }
+    }
+    return path;
+}
+
+enum credential_name credential_name_of(const char *path, bool among_credentials)
+{
+    AUTO_FREE char *plain = plain_path(path);
+    const char *name = path_base(plain);
     const char *dot = strrchr(name, '.');
     const char *extension = dot != NULL ? dot + 1 : "";
     enum credential_name kind = NAME_OF_ANYTHING;
@@ -103,11 +119,12 @@ enum credential_name credential_name_of(const char *path, bool among_credentials
         return NAME_OF_BUILD_OUTPUT;
     } else if (text_equal(extension, "pem") || text_equal(extension, "key")) {
         kind = NAME_OF_KEY;
-    } else if (package_settings_are_named(path)) {
+    } else if (package_settings_are_named(plain)) {
         return NAME_OF_SETTINGS;
     }
     bool is_ordinary = kind == NAME_OF_ANYTHING || has_word(name, template_words) ||
-                       has_word(name, public_words) || is_listed(public_files, name, strlen(name));
+                       has_word(name, public_words) || text_equal(extension, "pub") ||
+                       is_listed(public_files, name, strlen(name));
     return is_ordinary ? NAME_OF_ANYTHING : kind;
 }
 

@@ -70,13 +70,21 @@ bool package_settings_are_named(const char *path)
     return false;
 }
 
-/* Some registries take their token as a directory of the address. */
-static bool looks_like_token(const char *name, size_t length)
+/*
+ * Some registries take their token as a directory of the address. Anaconda, MyGet and packagecloud
+ * announce it with the directory before. Returns how much of `path` to leave out.
+ */
+static size_t token_length(const char *path)
 {
     enum { LEAST_LENGTH = 16 };
-    return length >= LEAST_LENGTH && name[length] == '/' &&
-           strspn(name, LOWER UPPER DIGITS "_-") == length && strcspn(name, LOWER) < length &&
-           strcspn(name, UPPER) < length && strcspn(name, DIGITS) < length;
+    bool is_announced = text_starts_with(path, "t/") || text_starts_with(path, "auth/") ||
+                        text_starts_with(path, "priv/");
+    const char *name = is_announced ? strchr(path, '/') + 1 : path;
+    size_t length = strspn(name, LOWER UPPER DIGITS "_-");
+    bool is_token =
+        length >= LEAST_LENGTH && name[length] == '/' && strcspn(name, DIGITS) < length &&
+        (is_announced || (strcspn(name, LOWER) < length && strcspn(name, UPPER) < length));
+    return is_token ? (size_t)(name - path) + length + 1 : 0;
 }
 
 /* `rest` follows "://". A password may hold a slash, and a package's name may open with '@'. */
@@ -89,10 +97,10 @@ static void append_address(const char *rest, struct buffer *out)
     AUTO_FREE char *address = xstrndup(host, strcspn(host, "?"));
     for (const char *name = address; *name != '\0';) {
         size_t length = strcspn(name, "/");
-        bool is_token = name != address && looks_like_token(name, length);
+        size_t token = name != address ? token_length(name) : 0;
         length += name[length] == '/';
-        buffer_append(out, name, is_token ? 0 : length);
-        name += length;
+        buffer_append(out, name, token > 0 ? 0 : length);
+        name += token > 0 ? token : length;
     }
 }
 
@@ -102,7 +110,11 @@ bool package_settings_clean_urls(const char *text, struct buffer *out)
     for (const char *scheme = NULL; (scheme = strstr(text, "://")) != NULL;) {
         const char *rest = scheme + strlen("://");
         buffer_append(out, text, (size_t)(rest - text));
-        AUTO_FREE char *address = xstrndup(rest, strcspn(rest, " \t\n\"'<>"));
+        /* An apostrophe may be part of a password. After that it closes a string. */
+        const char *at = memrchr(rest, '@', strcspn(rest, " \t\n\"<>/"));
+        const char *host = at != NULL ? at : rest;
+        AUTO_FREE char *address =
+            xstrndup(rest, (size_t)(host - rest) + strcspn(host, " \t\n\"'<>"));
         /* Go's list of proxies has commas and bars between its addresses. */
         char *next = strstr(address, "://");
         while (next != NULL && next > address && *next != ',' && *next != '|') {
@@ -220,7 +232,8 @@ enum line_kind {
     LINE_OF_REGISTRY,
     LINE_OF_SETTING,
     LINE_OF_CREDENTIAL,
-    LINE_OF_VALUE, /* Which is understood only as the rest of the setting above. */
+    LINE_OF_LOGIN_SWITCH, /* Such as always-auth: no secret, but Yarn stops if it has no token. */
+    LINE_OF_VALUE,        /* Which is understood only as the rest of the setting above. */
 };
 
 static enum line_kind classify(const char *line)
@@ -235,6 +248,9 @@ static enum line_kind classify(const char *line)
     AUTO_FREE char *name = setting_name(line, &value);
     if (name == NULL) {
         return LINE_OF_VALUE;
+    }
+    if (is_credential_name(name) && (text_equal(value, "true") || text_equal(value, "false"))) {
+        return strcasestr(name, "auth") != NULL ? LINE_OF_LOGIN_SWITCH : LINE_OF_SETTING;
     }
     /* With nothing after it, a name may be that of a scope or a host, such as auth0. */
     bool is_credential = *value == '\0' ? has_credential_ending(name) : is_credential_name(name);
@@ -263,9 +279,27 @@ static bool keeps(struct filter *filter, const char *line, enum line_kind kind,
         filter->has_credential = true;
         return false;
     }
+    if (kind == LINE_OF_LOGIN_SWITCH) {
+        return false;
+    }
     filter->has_registry |= kind == LINE_OF_REGISTRY;
     return !filter->only_registries || kind == LINE_OF_REGISTRY || above == LINE_OF_REGISTRY ||
            (kind == LINE_OF_LAYOUT && (line[0] == '[' || above == LINE_OF_LAYOUT));
+}
+
+/* Takes a comment off the end of a trimmed line. */
+static void cut_comment(struct filter *filter, char *line)
+{
+    for (char *at = line; *at != '\0'; at++) {
+        char *closing = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
+        if (closing != NULL) {
+            at = closing;
+        } else if ((at[0] == ' ' || at[0] == '\t') && (at[1] == '#' || at[1] == ';')) {
+            keeps(filter, at + 1, LINE_OF_COMMENT, LINE_OF_LAYOUT);
+            *at = '\0';
+            return;
+        }
+    }
 }
 
 static void filter_lines(struct filter *filter, const char *text, struct buffer *out)
@@ -277,7 +311,13 @@ static void filter_lines(struct filter *filter, const char *text, struct buffer 
     bool is_continued = false;
     for (size_t index = 0; index < lines.count; index++) {
         size_t indent = strspn(lines.items[index], " \t");
-        const char *line = text_trim(lines.items[index]);
+        char *line = text_trim(lines.items[index]);
+        bool goes_on = text_ends_with(line, "\\");
+        /* A password may open with a comment's sign. */
+        if (classify(line) != LINE_OF_CREDENTIAL) {
+            cut_comment(filter, line);
+            line = text_trim(line);
+        }
         enum line_kind kind = classify(line);
         bool is_below = is_continued || indent > setting_indent || line[0] == ']';
         enum line_kind above = is_below ? setting : LINE_OF_LAYOUT;
@@ -289,7 +329,7 @@ static void filter_lines(struct filter *filter, const char *text, struct buffer 
             filter->has_credential |= !text_equal(buffer_text(&blanked), line);
             buffer_append_byte(out, '\n');
         }
-        is_continued = text_ends_with(line, "\\");
+        is_continued = goes_on;
         if (kind != LINE_OF_COMMENT && kind != LINE_OF_VALUE && above != LINE_OF_CREDENTIAL &&
             line[0] != '\0') {
             setting = kind;

@@ -15,7 +15,8 @@ NAMES = """.env .env.local .env-prod prod.env .envrc .dev.vars .netrc .git-crede
     .pypirc terraform.tfstate terraform.tfstate.backup prod.tfvars server.pem server.key id_rsa
     id_ed25519 store.p12 release.jks config/master.key credentials.json secrets.yaml kubeconfig
     gcp-service-account.json client_secret_1.json auth.json .aws/config .docker/config.json
-    .ssh/deploy Secrets.TOML node_modules/.env""".split()
+    .ssh/deploy Secrets.TOML node_modules/.env pub-sub.env .env~ #.env# prod.env.old .prod.env.swp
+    secrets.yaml.bak prod.tfvars.orig .netrc.backup server.key.save""".split() + [".env copy"]
 
 KEY = ec.generate_private_key(ec.SECP256R1())
 CERTIFICATE = certificate("server", KEY, "server", KEY)
@@ -50,7 +51,8 @@ ORDINARY = {
         serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo),
     "parse.py": 'HEADER = "-----BEGIN PRIVATE KEY-----"\nFOOTER = "-----END PRIVATE KEY-----"\n',
     "src/secrets/store.c": "int main;\n", "credentials.py": "pass\n",
-    ".npmrc": "# Ours.\nsave-exact=true\n//npm.example.com/:_authToken=${NPM_TOKEN}\n",
+    ".npmrc": "# Ours.\nalways-auth=true\n//npm.example.com/:_authToken=${NPM_TOKEN}\n",
+    ".env.example.bak": "NAME=\n", ".ssh/deploy.pub": "ssh-rsa AAAA\n", "~": "", "#": "",
     "node_modules/tls/test/server.key": private(KEY), "node_modules/dotenv/tests/.env": "A=1\n",
     "venv/lib/python3/site-packages/certifi/cacert.pem": CERTIFICATE,
     "venv/lib/python3/site-packages/tornado/test/test.key": private(KEY),
@@ -106,11 +108,19 @@ SETTINGS = {
                "\r\n_password = canary\r\nsave-exact=true\r\n",
                "registry=https://npm.example.com/\n@auth0:registry=https://npm.example.com/a/\n"
                "save-exact=true\n"),
+    ".npmrc.bak": ("registry=https://me:it's-canary@npm.example.com/\n",
+                   "registry=https://npm.example.com/\n"),
+    ".yarnrc": ('prefix "a #b" # old token: canary\n', 'prefix "a #b"\n'),
+    ".condarc": ("channels:\n  - https://conda.example.com/t/me-0a1b2c3d-canary-4e5f/acme\n",
+                 "channels:\n  - https://conda.example.com/acme\n"),
+    "gradle.properties": ("kotlin.useRuntime=true\nnexusPass = #canary\n",
+                          "kotlin.useRuntime=true\n"),
     "venv/pip.conf": ("[global]\nindex-url = https://canary@pypi.example.com/simple\n"
                       "extra-index-url =\n  https://pypi.example.com/Canary0123456789ab/simple\n",
                       "[global]\nindex-url = https://pypi.example.com/simple\n"
                       "extra-index-url =\n  https://pypi.example.com/simple\n"),
     ".yarnrc.yml": ("npmScopes:\n  acme:\n    npmAuthToken: >-\n      canary\n"
+                    "    npmAlwaysAuth: true\n"
                     "    npmRegistryServer: https://npm.example.com\n",
                     "npmScopes:\n  acme:\n    npmRegistryServer: https://npm.example.com\n"),
     "bunfig.toml": ('[install]\nregistry = { url = "https://npm.example.com", token = "canary" }\n',
@@ -164,7 +174,8 @@ def test_the_home_directorys_settings_show_only_their_registries(machine):
     write_files(machine.home, {
         ".npmrc": SETTINGS[".npmrc"][0] + "init-author-email=canary\n",
         ".config/go/env": "GOPROXY=https://me:canary@a.example.com,https://b.example.com\nX=canary",
-        ".cargo/config.toml": '[registries.acme]\nindex = "sparse+https://crates.example.com/"\n'
+        ".cargo/config.toml": '[registries.acme] # Ours\n'
+                              'index = "sparse+https://crates.example.com/"\n'
                               'token = "canary"\n[env]\nLICENCE = "canary"\n'})
     assert inside(machine, "cd; cat .npmrc .config/go/env .cargo/config.toml").stdout == (
         "registry=https://npm.example.com/\n@auth0:registry=https://npm.example.com/a/\n"
