@@ -59,7 +59,7 @@ int sandbox_landlock_abi(const struct sandbox *sandbox);
 /* The plan's directories that are absent, because they could not be cut off from the host. */
 const struct strings *sandbox_left_out(const struct sandbox *sandbox);
 
-/* Whether a control group holds the plan's limits. Otherwise an rlimit and sampling do. */
+/* Whether a control group backs the plan's limits. Otherwise only an rlimit and sampling do. */
 bool sandbox_has_cgroup(const struct sandbox *sandbox);
 
 /* Ends every call, waits until all their processes are gone, and sets `*sandbox` to NULL. */

@@ -35,8 +35,7 @@ static bool write_number(const char *group, const char *name, int64_t value)
     return kernel_write_setting(path, text, &ignored) == 0;
 }
 
-/* A group that holds processes cannot limit groups below it, so ours goes beside our own. */
-static char *find_parent(void)
+char *cgroup_find_own(void)
 {
     AUTO_FREE char *lines = read_lines("/proc/self", "cgroup");
     const char *own = strstr(lines, "\n0::/");
@@ -44,9 +43,20 @@ static char *find_parent(void)
         return NULL;
     }
     own += strlen("\n0::");
-    AUTO_FREE char *name = xstrndup(own, strcspn(own, "\n"));
-    AUTO_FREE char *above = path_parent(name);
-    return path_join(HIERARCHY, above);
+    return xasprintf(HIERARCHY "%.*s", (int)strcspn(own, "\n"), own);
+}
+
+/* Such as a unit's MemoryMax or CPUQuota. Every unit has a pids.max, and an rlimit stands in. */
+static bool has_limits(const char *group)
+{
+    static const char *const names[] = {"memory.max", "memory.high", "cpu.max"};
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+        AUTO_FREE char *lines = read_lines(group, names[index]);
+        if (!text_equal(lines, "\n") && !text_starts_with(lines, "\nmax")) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Clears away the groups of helpers whose session was killed. */
@@ -65,13 +75,14 @@ static void sweep(const char *parent)
     }
 }
 
-char *cgroup_create(const struct plan_limits *limits, pid_t member)
+char *cgroup_create(const char *own, const struct plan_limits *limits, pid_t member)
 {
-    AUTO_FREE char *parent =
-        limits->memory_bytes > 0 || limits->processes > 0 ? find_parent() : NULL;
-    if (parent == NULL) {
+    if (own == NULL || (limits->memory_bytes == 0 && limits->processes == 0) || has_limits(own)) {
         return NULL;
     }
+    /* Only the root can hold processes and limit groups below it. Elsewhere we go beside our own.
+     */
+    AUTO_FREE char *parent = text_equal(own, HIERARCHY "/") ? xstrdup(HIERARCHY) : path_parent(own);
     AUTO_FREE char *controllers = read_lines(parent, "cgroup.subtree_control");
     if (strstr(controllers, "memory") == NULL || strstr(controllers, "pids") == NULL) {
         return NULL;
@@ -84,7 +95,9 @@ char *cgroup_create(const struct plan_limits *limits, pid_t member)
     if (limits->memory_bytes > 0) {
         write_number(group, "memory.swap.max", 0); /* Absent on a kernel without swap. */
     }
-    if ((limits->memory_bytes > 0 && !write_number(group, "memory.max", limits->memory_bytes)) ||
+    /* The kernel kills one process and lets its call go on, so the sample must strike first. */
+    int64_t most = limits->memory_bytes + limits->memory_bytes / 8;
+    if ((limits->memory_bytes > 0 && !write_number(group, "memory.max", most)) ||
         (limits->processes > 0 &&
          !write_number(group, "pids.max", limits->processes + HELPER_PROCESSES)) ||
         !write_number(group, "cgroup.procs", member)) {

@@ -3,11 +3,15 @@
 
 #include "sandbox/sandbox.h"
 
+/* The directory of this process's group, or NULL. */
+char *cgroup_find_own(void);
+
 /*
- * Moves a process into a new group with these limits, and returns the group's directory. NULL if
- * there is no limit to set or no delegation, in which case nothing has changed.
+ * Moves a process from `own` into a new group, which holds the process limit and backs the sampled
+ * memory limit, and returns the group's directory. NULL if there is no limit to set, no delegation,
+ * or a limit on `own` that the move would lift. Then nothing has changed.
  */
-char *cgroup_create(const struct plan_limits *limits, pid_t member);
+char *cgroup_create(const char *own, const struct plan_limits *limits, pid_t member);
 
 /* How often each limit has struck. */
 struct cgroup_events {

@@ -81,7 +81,8 @@ int sandbox_begin(struct sandbox **sandbox, struct error *error)
 int sandbox_complete(struct sandbox *sandbox, const struct sandbox_plan *plan, struct error *error)
 {
     /* The helper forks nothing until it has the plan, so the group will hold all of it. */
-    sandbox->cgroup = cgroup_create(&plan->limits, sandbox->helper);
+    AUTO_FREE char *own_group = cgroup_find_own();
+    sandbox->cgroup = cgroup_create(own_group, &plan->limits, sandbox->helper);
     sandbox->limits_processes = plan->limits.processes > 0;
     AUTO_JSON cJSON *request = message_body("plan");
     json_set(request, "plan", plan_to_json(plan));

@@ -119,7 +119,7 @@ static int set_up(struct confinement *confinement, struct error *error)
         return -1;
     }
     confinement->has_cgroup = json_is_true(request.body, "cgroup");
-    confinement->referee.memory_limit = confinement->has_cgroup ? 0 : plan->limits.memory_bytes;
+    confinement->referee.memory_limit = plan->limits.memory_bytes;
     confinement->referee.disk_limit = plan->limits.disk_bytes;
     if (kernel_write_setting("/proc/sys/user/max_user_namespaces", "0", error) < 0) {
         return layer_failed(LAYER_USER, error);

@@ -325,10 +325,8 @@ void init_run(struct confinement *confinement, int channel, int network, int rep
         .is_traced = is_traced,
         .reporter = {.socket = reports, .limits = confinement->plan.limits},
     };
-    if (confinement->has_cgroup) {
-        struct plan_limits *limits = &call.reporter.limits;
-        limits->memory_bytes = 0;
-        limits->processes = limits->processes > 0 ? INT32_MAX : 0;
+    if (confinement->has_cgroup && call.reporter.limits.processes > 0) {
+        call.reporter.limits.processes = INT32_MAX;
     }
     if (serve(confinement, &call, &error) < 0) {
         channel_send_error(channel, &error);

@@ -9,7 +9,7 @@
 #include "sandbox/linux/reporter.h"
 
 struct referee {
-    int64_t memory_limit; /* 0 if there is none, or if a control group holds it. */
+    int64_t memory_limit; /* 0 if there is none. */
     int64_t disk_limit;   /* 0 if there is none. The disk's reserve holds even then. */
     struct disk disk;
 

@@ -1,1 +1,4 @@
-unit_tests += {'syscalls_test': [files('syscalls_test.c'), sandbox]}
+unit_tests += {
+  'cgroup_test': [files('cgroup_test.c'), sandbox],
+  'syscalls_test': [files('syscalls_test.c'), sandbox],
+}
