@@ -114,7 +114,14 @@ static void lint_paths(const struct policy_layer *layer, struct strings *remarks
 {
     for (size_t index = 0; index < layer->statement_count; index++) {
         const struct policy_statement *path = &layer->statements[index];
-        const char *why = path->pattern != NULL ? path_syntax_mistake(path->pattern) : NULL;
+        if (path->pattern == NULL) {
+            continue;
+        }
+        AUTO_STRINGS struct strings choices = {0};
+        struct error problem = {0};
+        const char *why = path_syntax_expand(path->pattern, &choices, &problem) < 0
+                              ? problem.message
+                              : path_syntax_mistake(path->pattern);
         if (why != NULL) {
             strings_addf(remarks, "%s:%zu: in \"%s\" of .%s, %s", layer->name, path->line,
                          path->pattern, path->name, why);

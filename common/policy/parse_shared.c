@@ -125,6 +125,28 @@ void policy_note_statement(struct policy_layer *layer, const struct zon_value *v
     }
 }
 
+/*
+ * Braces were once plain text, so a published ceiling can hold some that do not expand, as in
+ * "{~/.ssh,.env}". It keeps loading, and still covers the name as spelt. The lint refuses such a
+ * path in every other file.
+ */
+static int expand_path(const char *written, struct strings *patterns, struct error *error)
+{
+    AUTO_STRINGS struct strings trial = {0};
+    if (path_syntax_expand(written, &trial, error) == 0) {
+        return path_syntax_expand(written, patterns, error);
+    }
+    AUTO_FREE char *plain = xstrdup(written);
+    for (char *brace = strchr(plain, '{'); brace != NULL; brace = strchr(brace, '{')) {
+        *brace = '?';
+    }
+    if (path_syntax_expand(plain, patterns, &(struct error){0}) < 0) {
+        return -1;
+    }
+    error_clear(error);
+    return 0;
+}
+
 static int parse_paths(const struct zon_value *top, const char *name, struct policy_layer *layer,
                        struct strings *patterns, struct error *error)
 {
@@ -138,7 +160,7 @@ static int parse_paths(const struct zon_value *top, const char *name, struct pol
         if (zon_read_name(item, &written, error) < 0) {
             return -1;
         }
-        if (path_syntax_expand(written, patterns, error) < 0) {
+        if (expand_path(written, patterns, error) < 0) {
             return zon_locate(error, item->place);
         }
         policy_note_statement(layer, item,

@@ -183,3 +183,18 @@ def test_a_ceiling_that_is_already_published_keeps_binding(fleet):
     assert device.exec("echo", "ran").stdout == "ran\n"
     device.exec("id", status=126)
     device.machine.run("chock", "policy", "check")
+
+
+def test_published_braces_that_do_not_expand_keep_loading(fleet):
+    paths = ["{~/.ssh,.env}", "{a,}", "{../a,b}", "{a,b}" * 9]
+    text = ".{ .deny_read = .{ %s } }" % ", ".join(map(json.dumps, [*paths, "notes"]))
+    assert "4 rules can match nothing" in fleet.publish(text, "--yes", status=1).stderr
+    fleet.publish(".{}")
+    device = fleet.device()
+    write_files(device.machine.cwd, {"notes": "canary"})
+    with fleet.server.stolen() as database:
+        add_release(database, text, load_key(fleet.config / "targets.pem"))
+    device.wait_for_release(2)
+    assert device.exec("sh", "-c", "cat notes; echo ran").stdout == "ran\n"
+    write_files(device.machine.cwd, {"chock.zon": text})
+    assert "must be relative" in device.exec("true", status=125).stderr
