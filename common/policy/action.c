@@ -57,6 +57,14 @@ char *action_exec_workspace(const char *relative_path)
     return buffer_steal(&name);
 }
 
+bool action_has_arguments(const char *path)
+{
+    const char *name = path_base(path);
+    const char *space = strrchr(name, ' ');
+    const char *dot = strchr(name, '.');
+    return strstr(path, " --") != NULL || (space != NULL && (dot == NULL || dot < space));
+}
+
 int action_of_program(const char *program, char **action, struct error *error)
 {
     AUTO_FREE char *bounded = xasprintf("/%s/", program);
@@ -67,18 +75,21 @@ int action_of_program(const char *program, char **action, struct error *error)
                          "program, use the action exec.*",
                          program);
     }
+    if (strchr(program, '/') == NULL && strpbrk(program, ",|") != NULL) {
+        return error_set(error, "'%.200s' is a list. Write one rule for each program", program);
+    }
     if (program[0] == '\0' || text_ends_with(bounded, "/./") || text_ends_with(bounded, "/../") ||
         text_ends_with(program, "/")) {
         return error_set(error, "'%.200s' is not the name of a program", program);
     }
-    if (program[0] == '/' || program[0] == '~' || strstr(bounded, "/../") != NULL) {
+    if (strchr("/~$", program[0]) != NULL || strstr(bounded, "/../") != NULL) {
         return error_set(error,
                          "'%.200s' is a path. A program outside the project goes by its name "
                          "alone, as in \"%.200s\", wherever it is",
                          program, name);
     }
     /* The first word of "rm -rf /" has no slash, though the text has. */
-    if (strcspn(program, " \t") < strcspn(program, "/")) {
+    if (strcspn(program, " \t") < strcspn(program, "/") || action_has_arguments(program)) {
         return error_set(
             error,
             "'%.200s' is more than a program's name, and rules do not see "

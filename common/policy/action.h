@@ -20,6 +20,9 @@ NEVER_NULL char *action_exec_path(const char *program);
 /* exec.workspace.DIR.FILE, from a project-relative path. "." and ".." are folded by name. */
 NEVER_NULL char *action_exec_workspace(const char *relative_path);
 
+/* Whether a path reads as a command line. "./gradlew publish" does, and "./my tool.sh" does not. */
+bool action_has_arguments(const char *path);
+
 /*
  * The action for a program as people write it: exec.path for "python3.11", and exec.workspace for
  * "./tools/gen.sh". The error for any other text says what to write.

@@ -51,14 +51,48 @@ static struct lint_fault offer_program(const char *why, const char *written)
     return fault;
 }
 
+/* Whether the labels end as deploy.sh does. A file in bin may well be called sh. */
+static bool ends_as_script(const char *name)
+{
+    static const char *const endings[] = {".sh",  ".bash", ".py", ".js",
+                                          ".mjs", ".ts",   ".rb", ".pl"};
+    for (size_t index = 0; index < ARRAY_LENGTH(endings); index++) {
+        AUTO_FREE char *in_bin = xasprintf("bin%s", endings[index]);
+        if (text_ends_with(name, endings[index]) && !text_ends_with(name, in_bin)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* `labels` is what follows exec.workspace. */
+static struct lint_fault lint_project_program(const char *labels)
+{
+    AUTO_FREE char *path = xasprintf("./%s", labels + strspn(labels, "/"));
+    if (strchr(labels, '/') != NULL) {
+        return offer_program("an action has a label for each name in the path", path);
+    }
+    const char *ending = ends_as_script(labels) ? strrchr(path, '.') : NULL;
+    for (char *dot = strchr(path + 1, '.'); dot != ending; dot = strchr(dot, '.')) {
+        *dot = '/';
+    }
+    AUTO_FREE char *decoded = percent_decode(path);
+    if (decoded != NULL && action_has_arguments(decoded)) {
+        path[strcspn(path, " ")] = '\0';
+        return offer_program("rules do not see a program's arguments", path);
+    }
+    return ending != NULL ? offer_program("a file's name is one label, in which a dot is %2E", path)
+                          : (struct lint_fault){0};
+}
+
 static struct lint_fault lint_program(const char *pattern)
 {
     size_t length = strlen(pattern) - (text_ends_with(pattern, ".*") ? 2 : 0);
     AUTO_FREE char *name = xstrndup(pattern, length);
-    if (text_starts_with(name, EXEC_WORKSPACE) && strchr(name, '/') != NULL) {
-        const char *path = name + strlen(EXEC_WORKSPACE);
-        AUTO_FREE char *relative = xasprintf("./%s", path + strspn(path, "/"));
-        return offer_program("an action has a label for each name in the path", relative);
+    /* Before a star, the labels name a directory. */
+    if (text_starts_with(name, EXEC_WORKSPACE) &&
+        (text_equal(name, pattern) || strchr(name, '/') != NULL)) {
+        return lint_project_program(name + strlen(EXEC_WORKSPACE));
     }
     if (!text_starts_with(name, EXEC_PATH)) {
         return (struct lint_fault){0};

@@ -43,6 +43,10 @@ MISTAKES = [
     ("exec.path.npm publish", '.program = "npm"'),
     ("exec.path.curl.*", '.program = "curl"'),
     ("exec.workspace.tools/gen.sh", '.program = "./tools/gen.sh"'),
+    ("exec.workspace.deploy.sh", '.program = "./deploy.sh"'),
+    ("exec.workspace.tools.gen.py", '.program = "./tools/gen.py"'),
+    ("exec.workspace.gradlew publish", '.program = "./gradlew"'),
+    ("exec.workspace.deploy%2Esh --prod", '.program = "./deploy.sh"'),
     ("exec.path.python3%2e11", "exec.path.python3%2E11"),
     ("workspace.aply", "workspace.apply"),
     ("workspce.apply", "workspace.apply"),
@@ -75,9 +79,11 @@ SOUND = [f'.action = "{action}"' for action in """
     net.connect.7.2.0.192.22 net.connect.7.2.0.192.* net.connect.10.0.168.192.22
     net.connect.2001:db8::1.443 net.connect.localhost net.fetch.com.163 net.fetch.7.2.0.192
     model.endpoint.1.0.0.127.* exec.path.g++ exec.path.python3%2E11 exec.workspace.tools.*
+    exec.workspace.bin.sh exec.workspace.tools.sh.* exec.workspace.sh exec.workspace.a.b%2Esh
     git.pull git.lfs git.stash git.remote git.pushall mcp.docs.* provider.work.* net.* call.*
 """.split()] + [
     '.host = "com.pastebin"', '.host = "pub.dev", .tool = "fetch_url"', '.tool = "hook"',
+    '.program = "./my tools/gen"', '.action = "exec.workspace.my tool%2Esh"', '.program = "["',
     '.tool = "mcp__docs__search"', '.action = "net.*", .tool = "fetch_url"',
 ]
 HARNESS = ["nix.build.*", "exec.nix.store.*", "exec.devshell.*", "exec.unparsed", "web.search",
