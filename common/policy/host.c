@@ -135,9 +135,13 @@ static int refuse_url(const char *text, struct error *error)
     if (policy_hosts_from_url(url, &meant, error) < 0) {
         return -1;
     }
-    if (!has_scheme && meant.host.is_address) {
-        return error_set(error, "'%.200s' is not one address, and a rule cannot name a range",
-                         text);
+    /* 0.0.0.0 and 127.0.0.0 have become localhost by now. */
+    if (!has_scheme && (meant.host.is_address ||
+                        (meant.host.is_loopback && !text_starts_with(text, "localhost")))) {
+        return error_set(
+            error,
+            "'%.200s' is not one address, and a rule cannot name a range. \"*\" is every host",
+            text);
     }
     meant.port = meant.port == 80 || meant.port == 443 ? 0 : meant.port;
     AUTO_FREE char *better = policy_hosts_text(&meant);

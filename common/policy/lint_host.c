@@ -116,6 +116,13 @@ static bool is_local_network(const char *address)
            text_starts_with(address, "192.168.");
 }
 
+static bool is_private_address(const char *address)
+{
+    unsigned long second = text_starts_with(address, "172.") ? strtoul(address + 4, NULL, 10) : 0;
+    return is_local_network(address) || text_starts_with(address, "10.") ||
+           (second >= 16 && second <= 31);
+}
+
 /* Many words are endings too, but hosts like wiki.corp and docs.rs far outnumber their reverses. */
 static bool is_word_and_ending(const char *labels)
 {
@@ -204,8 +211,15 @@ char *lint_host_if_doubtful(const char *pattern)
     const char *labels = spelling.labels;
     struct policy_hosts read = {.with_subdomains = spelling.has_star, .port = spelling.port};
     if (fault.why != NULL || !policy_host_from_labels(labels, strlen(labels), &read.host) ||
-        read.host.is_address || text_equal(read.host.name, labels) ||
-        is_word_and_ending(read.host.name) || suffix_rank_of(labels) == SUFFIX_NONE ||
+        text_equal(read.host.name, labels)) {
+        return NULL;
+    }
+    if (read.host.is_address) {
+        bool is_doubtful = is_private_address(labels) && !is_private_address(read.host.name);
+        read.with_subdomains = false;
+        return is_doubtful ? policy_hosts_text(&read) : NULL;
+    }
+    if (is_word_and_ending(read.host.name) || suffix_rank_of(labels) == SUFFIX_NONE ||
         suffix_rank_of(labels) != suffix_rank_of(read.host.name) ||
         suffix_quick_rank_of(read.host.name) == SUFFIX_KNOWN || suffix_is_public(read.host.name)) {
         return NULL;

@@ -122,9 +122,11 @@ def test_sound_rules_pass_in_silence(machine):
     assert remarks(machine, *SOUND) == []
 
 
-def test_a_host_that_reads_both_ways_loads_and_is_spelt_out(machine):
-    machine.project({"chock.zon": project('.action = "net.connect.pub.dev"')})
-    assert "is about dev.pub" in machine.run("chock", "policy", "check").stderr
+@pytest.mark.parametrize("labels, host", [
+    ("pub.dev", "dev.pub"), ("10.1.2.3.22", "3.2.1.10:22"), ("172.20.0.5.*", "5.0.20.172")])
+def test_a_host_that_reads_both_ways_loads_and_is_spelt_out(machine, labels, host):
+    machine.project({"chock.zon": project(f'.action = "net.connect.{labels}"')})
+    assert f"is about {host}," in machine.run("chock", "policy", "check").stderr
     machine.run("chock", "exec", "true")
 
 

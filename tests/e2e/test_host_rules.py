@@ -68,6 +68,7 @@ def test_explain_takes_hosts_urls_and_programs(machine):
     ('.host = "a.*.example.com"', '"*.example.com"'),
     ('.host = "example.com:https"', "from 1 to 65535"),
     ('.host = "10.0.0.0/8"', "cannot name a range"),
+    ('.host = "0.0.0.0/0"', '"*" is every host'),
     ('.host = "*.192.0.2.7"', "no hosts below it"),
     ('.host = "a.example.com, b.example.com"', "not a host name"),
     ('.program = "/usr/bin/curl"', 'as in "curl"'),
