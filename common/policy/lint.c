@@ -86,7 +86,13 @@ static char *lint_key(const struct policy_rule *rule)
 {
     AUTO_LINT_FAULT struct lint_fault fault =
         is_written_as_action(rule) ? lint_action(rule->action) : (struct lint_fault){0};
-    return fault.why != NULL ? describe_fault(&fault, rule->line > 0) : lint_tool(rule);
+    if (fault.why != NULL) {
+        return describe_fault(&fault, rule->line > 0);
+    }
+    if (rule->model != NULL && rule->action != NULL && text_starts_with(rule->action, "sandbox.")) {
+        return xstrdup("the sandbox is set up for no model in particular. Leave .model out");
+    }
+    return lint_tool(rule);
 }
 
 static void remark_on(const struct policy_layer *layer, const struct policy_rule *rule,
@@ -135,6 +141,13 @@ void policy_lint_layer(const struct policy_layer *layer, struct strings *remarks
         const struct policy_rule *rule = &layer->rules[index];
         AUTO_FREE char *why = lint_key(rule);
         remark_if_dead(layer, rule, why != NULL ? why : lint_local_grant(layer, rule), remarks);
+    }
+    if (policy_layer_kind_caps(layer->kind) && layer->settings.allow_read.count > 0 &&
+        layer->settings.deny_read.count == 0) {
+        strings_addf(remarks,
+                     "%s: .allow_read matches nothing: a ceiling excepts only from its own "
+                     ".deny_read, and this one has none",
+                     layer->name);
     }
     lint_paths(layer, remarks);
 }

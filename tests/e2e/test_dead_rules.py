@@ -69,7 +69,7 @@ HOPELESS = [
     '.action = "net.serve.http"', '.action = "net.serve.70000"', '.action = "call.Bash"',
     '.action = "sandbox.network"', '.action = "net.connect.com.ex ample"',
     '.tool = "Bash"', '.tool = "run_comand"', '.action = "provider.*", .tool = "run_command"',
-    '.host = "example.com", .tool = "read_file"',
+    '.host = "example.com", .tool = "read_file"', '.action = "sandbox.jit", .model = "m"',
 ]
 SOUND = [f'.action = "{action}"' for action in """
     net.connect.sh.transfer net.connect.com.pastebin net.connect.com.google.dev
@@ -179,6 +179,11 @@ def test_publish_refuses_what_used_to_narrow_nothing(fleet):
         "exec.path./usr/bin/curl")]
     message = fleet.publish(ceiling(*rules), "--yes", status=1).stderr
     assert message.count("matches nothing") == 4 and '.host = "transfer.sh"' in message
+
+
+def test_a_ceiling_cannot_except_what_it_does_not_hide(machine):
+    write_files(machine.cwd, {"groups/web.zon": '.{ .allow_read = .{".env"} }'})
+    assert "own .deny_read" in machine.run("chockctl", "check", "groups/web.zon", status=1).stderr
 
 
 def test_a_ceiling_that_is_already_published_keeps_binding(fleet):
