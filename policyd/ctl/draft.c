@@ -123,7 +123,8 @@ static int read_file(const char *path, struct draft *draft, struct error *error)
     for (size_t index = 0; index < ARRAY_LENGTH(places); index++) {
         AUTO_FREE char *parent = path_parent(places[index]);
         AUTO_FREE char *grandparent = path_parent(parent);
-        if (text_equal(path_base(parent), "groups")) {
+        if (text_equal(path_base(parent), "groups") &&
+            !text_equal(path_base(places[index]), TUF_ORG_CEILING)) {
             draft->is_guessed = false;
             return read_group(path, path_base(places[index]), draft, error);
         }

@@ -130,9 +130,9 @@ def test_a_file_that_may_not_be_org_zon_does_not_replace_it(fleet):
     expected = {"org.zon": CEILING, "groups/web.zon": deny("mcp.*")}
     fleet.publish(expected)
     doubtful = ["web.zon", "Web.new.zon", "default.zon", "chock.zon", "Groups/a.zon",
-                "group/a.zon", "groups/eu/a.zon"]
+                "group/a.zon", "groups/eu/a.zon", "groups/org.zon"]
     write_files(fleet.admin.home, dict.fromkeys(
-        [*doubtful, "groups/Bad Name.zon", "groups/org.zon", "org.zon"], ".{}"))
+        [*doubtful, "groups/Bad Name.zon", "org.zon"], ".{}"))
     for path, words in [*((path, "--as groups/NAME.zon") for path in doubtful),
                         ("groups/Bad Name.zon", "NAME.zon"), ("groups", "only groups"),
                         (".", "must be called groups")]:
