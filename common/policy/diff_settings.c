@@ -254,6 +254,19 @@ static void compare_prices(const struct notes *notes, const struct policy_settin
     }
 }
 
+void policy_diff_add_group_prices(cJSON *report, const struct policy_change *org,
+                                  struct policy_layer *group)
+{
+    if (group->settings.budget.max_cost == 0 && group->settings.prices.count == 0) {
+        return;
+    }
+    CLEANUP(policy_settings_finish) struct policy_settings before;
+    CLEANUP(policy_settings_finish) struct policy_settings after;
+    policy_settings_merge(&before, (struct policy_layer *[]){org->before, group}, 2);
+    policy_settings_merge(&after, (struct policy_layer *[]){org->after, group}, 2);
+    compare_prices(&(struct notes){report, group->name}, &before, &after);
+}
+
 static char *show_provider(const struct policy_provider *provider)
 {
     if (provider == NULL) {

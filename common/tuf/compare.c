@@ -60,6 +60,26 @@ static int compare_with_default(const struct tuf_ceiling *before, const struct t
     return 0;
 }
 
+/* For an org.zon that gains its first prices or loses its last. Unreadable ceilings are noted
+ * elsewhere. */
+static void compare_group_prices(const struct tuf_ceilings *before, struct policy_layer *org,
+                                 cJSON *report)
+{
+    AUTO_LAYER struct policy_layer *old_org = NULL;
+    if (before->count == 0 ||
+        tuf_ceiling_parse(&before->items[0], &old_org, &(struct error){0}) < 0 ||
+        (old_org->settings.prices.count == 0) == (org->settings.prices.count == 0)) {
+        return;
+    }
+    const struct policy_change change = {TUF_ORG_CEILING, old_org, org, NULL};
+    for (size_t index = 1; index < before->count; index++) {
+        AUTO_LAYER struct policy_layer *group = NULL;
+        if (tuf_ceiling_parse(&before->items[index], &group, &(struct error){0}) == 0) {
+            policy_diff_add_group_prices(report, &change, group);
+        }
+    }
+}
+
 int tuf_ceilings_compare(const struct tuf_ceilings *before, const struct tuf_ceilings *after,
                          cJSON **report, struct error *error)
 {
@@ -86,6 +106,7 @@ int tuf_ceilings_compare(const struct tuf_ceilings *before, const struct tuf_cei
             return -1;
         }
     }
+    compare_group_prices(before, org, found);
     *report = STEAL(found);
     return 0;
 }

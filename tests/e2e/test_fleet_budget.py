@@ -10,6 +10,7 @@ from test_tightening import events, start_agent, tighten, waiting_for_the_test
 
 BUDGET = ".budget = .{ .max_cost = 1 }"
 PRICES = '.prices = .{ .{ .model = "test-model", .input = 0, .output = 100 } }'
+CHEAP = '.prices = .{ .{ .model = "other", .input = 0, .output = 0 } }'
 
 
 def claim_it_is_free(device, model):
@@ -57,3 +58,15 @@ def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, pric
     assert ("budget of 1 EUR" if prices else "own prices do not count") in client.stderr.read()
     assert [(turn["cost"], turn["currency"]) for turn in events(session, "turn")] == [
         (0, "USD"), *[(0.99, "EUR")] * bool(prices)]
+
+
+@pytest.mark.parametrize("old, new, group", [
+    ("", CHEAP, BUDGET), ("", CHEAP, f"{BUDGET}, {PRICES}"),
+    (f"{BUDGET}, {PRICES}", BUDGET, CHEAP)])
+def test_diff_sees_a_model_that_org_zon_opens_to_a_group(machine, old, new, group):
+    for name, fields in ("old", old), ("new", new):
+        write_files(machine.home / name,
+                    {"org.zon": f".{{ {fields} }}", "groups/web.zon": f".{{ {group} }}"})
+    report = machine.json("chockctl", "diff", "old", "new", "--json")
+    assert [(each["ceiling"], each["subject"]) for each in report["widens"]] == [
+        ("groups/web.zon", "other")]
