@@ -43,6 +43,10 @@ MISTAKES = [
     ("exec.path.npm publish", '.program = "npm"'),
     ("exec.path.curl.*", '.program = "curl"'),
     ("exec.workspace.tools/gen.sh", '.program = "./tools/gen.sh"'),
+    ("exec.workspace.deploy.sh", '.program = "./deploy.sh"'),
+    ("exec.workspace.tools.gen.py", '.program = "./tools/gen.py"'),
+    ("exec.workspace.gradlew publish", '.program = "./gradlew"'),
+    ("exec.workspace.deploy%2Esh --prod", '.program = "./deploy.sh"'),
     ("exec.path.python3%2e11", "exec.path.python3%2E11"),
     ("workspace.aply", "workspace.apply"),
     ("workspce.apply", "workspace.apply"),
@@ -65,7 +69,7 @@ HOPELESS = [
     '.action = "net.serve.http"', '.action = "net.serve.70000"', '.action = "call.Bash"',
     '.action = "sandbox.network"', '.action = "net.connect.com.ex ample"',
     '.tool = "Bash"', '.tool = "run_comand"', '.action = "provider.*", .tool = "run_command"',
-    '.host = "example.com", .tool = "read_file"',
+    '.host = "example.com", .tool = "read_file"', '.action = "sandbox.jit", .model = "m"',
 ]
 SOUND = [f'.action = "{action}"' for action in """
     net.connect.sh.transfer net.connect.com.pastebin net.connect.com.google.dev
@@ -75,9 +79,11 @@ SOUND = [f'.action = "{action}"' for action in """
     net.connect.7.2.0.192.22 net.connect.7.2.0.192.* net.connect.10.0.168.192.22
     net.connect.2001:db8::1.443 net.connect.localhost net.fetch.com.163 net.fetch.7.2.0.192
     model.endpoint.1.0.0.127.* exec.path.g++ exec.path.python3%2E11 exec.workspace.tools.*
+    exec.workspace.bin.sh exec.workspace.tools.sh.* exec.workspace.sh exec.workspace.a.b%2Esh
     git.pull git.lfs git.stash git.remote git.pushall mcp.docs.* provider.work.* net.* call.*
 """.split()] + [
     '.host = "com.pastebin"', '.host = "pub.dev", .tool = "fetch_url"', '.tool = "hook"',
+    '.program = "./my tools/gen"', '.action = "exec.workspace.my tool%2Esh"', '.program = "["',
     '.tool = "mcp__docs__search"', '.action = "net.*", .tool = "fetch_url"',
 ]
 HARNESS = ["nix.build.*", "exec.nix.store.*", "exec.devshell.*", "exec.unparsed", "web.search",
@@ -116,9 +122,11 @@ def test_sound_rules_pass_in_silence(machine):
     assert remarks(machine, *SOUND) == []
 
 
-def test_a_host_that_reads_both_ways_loads_and_is_spelt_out(machine):
-    machine.project({"chock.zon": project('.action = "net.connect.pub.dev"')})
-    assert "is about dev.pub" in machine.run("chock", "policy", "check").stderr
+@pytest.mark.parametrize("labels, host", [
+    ("pub.dev", "dev.pub"), ("10.1.2.3.22", "3.2.1.10:22"), ("172.20.0.5.*", "5.0.20.172")])
+def test_a_host_that_reads_both_ways_loads_and_is_spelt_out(machine, labels, host):
+    machine.project({"chock.zon": project(f'.action = "net.connect.{labels}"')})
+    assert f"is about {host}," in machine.run("chock", "policy", "check").stderr
     machine.run("chock", "exec", "true")
 
 
@@ -173,6 +181,11 @@ def test_publish_refuses_what_used_to_narrow_nothing(fleet):
     assert message.count("matches nothing") == 4 and '.host = "transfer.sh"' in message
 
 
+def test_a_ceiling_cannot_except_what_it_does_not_hide(machine):
+    write_files(machine.cwd, {"groups/web.zon": '.{ .allow_read = .{".env"} }'})
+    assert "own .deny_read" in machine.run("chockctl", "check", "groups/web.zon", status=1).stderr
+
+
 def test_a_ceiling_that_is_already_published_keeps_binding(fleet):
     fleet.publish(".{}")
     device = fleet.device()
@@ -183,3 +196,18 @@ def test_a_ceiling_that_is_already_published_keeps_binding(fleet):
     assert device.exec("echo", "ran").stdout == "ran\n"
     device.exec("id", status=126)
     device.machine.run("chock", "policy", "check")
+
+
+def test_published_braces_that_do_not_expand_keep_loading(fleet):
+    paths = ["{~/.ssh,.env}", "{a,}", "{../a,b}", "{a,b}" * 9]
+    text = ".{ .deny_read = .{ %s } }" % ", ".join(map(json.dumps, [*paths, "notes"]))
+    assert "4 rules can match nothing" in fleet.publish(text, "--yes", status=1).stderr
+    fleet.publish(".{}")
+    device = fleet.device()
+    write_files(device.machine.cwd, {"notes": "canary"})
+    with fleet.server.stolen() as database:
+        add_release(database, text, load_key(fleet.config / "targets.pem"))
+    device.wait_for_release(2)
+    assert device.exec("sh", "-c", "cat notes; echo ran").stdout == "ran\n"
+    write_files(device.machine.cwd, {"chock.zon": text})
+    assert "must be relative" in device.exec("true", status=125).stderr
