@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/tlog/charter.h"
+#include "common/tlog/log_config.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -58,12 +58,12 @@ static int open_receipt(const struct log_authority *authority, const cJSON *rece
     if (checkpoint_parse(note, authority->root->org_id, &head, error) < 0) {
         return error_wrap(error, "no valid receipt");
     }
-    enum charter_signer by_root = charter_signer_of(authority->root, note);
-    enum charter_signer by_release = charter_signer_of(&authority->release, note);
-    if (by_root == CHARTER_UNKNOWN_KEY && by_release == CHARTER_UNKNOWN_KEY) {
+    enum log_config_signer by_root = log_config_signer_of(authority->root, note);
+    enum log_config_signer by_release = log_config_signer_of(&authority->release, note);
+    if (by_root == LOG_CONFIG_UNKNOWN_KEY && by_release == LOG_CONFIG_UNKNOWN_KEY) {
         return error_set(error, "the receipt is not signed by a log key of this organisation");
     }
-    *key_is_retired = by_root == CHARTER_RETIRED_KEY || by_release == CHARTER_RETIRED_KEY;
+    *key_is_retired = by_root == LOG_CONFIG_RETIRED_KEY || by_release == LOG_CONFIG_RETIRED_KEY;
     return receipt_open(receipt, &head, entry, error);
 }
 
@@ -97,8 +97,8 @@ static int do_without_receipt(const struct log_authority *authority,
                               const struct tuf_metadata *targets, struct attestation *attestation,
                               struct error *error)
 {
-    if (charter_of(targets) != NULL || charter_of(authority->root) != NULL ||
-        charter_of(&authority->release) != NULL) {
+    if (log_config_of(targets) != NULL || log_config_of(authority->root) != NULL ||
+        log_config_of(&authority->release) != NULL) {
         return error_set(
             error, "the organisation keeps a log, and the bundle has no receipt. " FETCH_AGAIN);
     }

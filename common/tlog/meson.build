@@ -1,7 +1,7 @@
 common_sources += files(
-  'charter.c',
+  'log_config.c',
   'checkpoint.c',
   'merkle.c',
   'receipt.c',
-  'witness.c',
+  'last_checkpoint.c',
 )

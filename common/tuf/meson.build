@@ -8,5 +8,5 @@ common_sources += files(
   'pins.c',
   'repository.c',
   'roots.c',
-  'ticket.c',
+  'setup_code.c',
 )

@@ -7,7 +7,7 @@
 #include "common/crypto/random.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
-#include "common/tuf/ticket.h"
+#include "common/tuf/setup_code.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 
@@ -44,7 +44,7 @@ static void setup_finish(struct setup *setup)
 
 static int read_claim(struct setup *setup, struct error *error)
 {
-    if (ticket_read_input(TICKET_CLAIM, &setup->claim, error) < 0) {
+    if (setup_code_read_input(SETUP_CODE_CLAIM, &setup->claim, error) < 0) {
         return -1;
     }
     if (api_address_parse(setup->claim, &setup->address, error) < 0 ||

@@ -1,7 +1,7 @@
 #include "common/base/encoding.h"
 #include "common/cli/output.h"
 #include "common/tuf/enrolment.h"
-#include "common/tuf/ticket.h"
+#include "common/tuf/setup_code.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 
@@ -43,20 +43,20 @@ static void warn_of_gaps(const struct invite *invite, const struct tuf_release *
     }
 }
 
-static void print_ticket(const struct profile *profile, const cJSON *document,
-                         const struct signer *invite_key)
+static void print_code(const struct profile *profile, const cJSON *document,
+                       const struct signer *invite_key)
 {
     uint8_t seed[KEY_ED25519_SIZE];
     char secret[2 * KEY_ED25519_SIZE + 1];
     signer_seed(invite_key, seed);
     hex_encode(seed, sizeof(seed), secret);
-    AUTO_JSON cJSON *ticket = json_object();
-    api_address_write(&profile->address, ticket);
-    json_set_string(ticket, "root_sha256", tuf_roots_newest(&profile->roots)->digest);
-    json_set(ticket, "invite", json_copy(document));
-    json_set_string(ticket, "secret", secret);
+    AUTO_JSON cJSON *code = json_object();
+    api_address_write(&profile->address, code);
+    json_set_string(code, "root_sha256", tuf_roots_newest(&profile->roots)->digest);
+    json_set(code, "invite", json_copy(document));
+    json_set_string(code, "secret", secret);
     AUTO_BUFFER struct buffer line = {0};
-    ticket_write(TICKET_INVITE, ticket, &line);
+    setup_code_write(SETUP_CODE_INVITE, code, &line);
     output_line("%s", line.data);
 }
 
@@ -90,7 +90,7 @@ static int run(const struct cli_call *call, struct error *error)
         return -1;
     }
     warn_of_gaps(&invite, &release);
-    print_ticket(&profile, document, invite_key);
+    print_code(&profile, document, invite_key);
     return 0;
 }
 

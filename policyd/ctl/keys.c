@@ -2,7 +2,7 @@
 #include "common/base/file.h"
 #include "common/cli/output.h"
 #include "common/cli/table.h"
-#include "common/tlog/charter.h"
+#include "common/tlog/log_config.h"
 #include "common/tuf/enrolment.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/listing.h"
@@ -76,11 +76,12 @@ static int run_list(const struct cli_call *call, struct error *error)
     }
     enrolment_role_keys(&release.targets, &keys);
     add_role(items, profile.directory, KEYRING_ENROLMENT, &keys, &(struct tuf_metadata){0});
-    keys = (struct tuf_role_keys){.count = charter_of(&release.targets) != NULL, .threshold = 1};
-    if (keys.count > 0 && charter_key(charter_of(&release.targets), &keys.keys[0], error) < 0) {
+    keys = (struct tuf_role_keys){.count = log_config_of(&release.targets) != NULL, .threshold = 1};
+    if (keys.count > 0 &&
+        log_config_key(log_config_of(&release.targets), &keys.keys[0], error) < 0) {
         return -1;
     }
-    add_role(items, profile.directory, CHARTER_FIELD, &keys, &(struct tuf_metadata){0});
+    add_role(items, profile.directory, LOG_CONFIG_FIELD, &keys, &(struct tuf_metadata){0});
     if (cli_flag(call, "json")) {
         output_json(items);
     } else {

@@ -16,7 +16,7 @@ static int check_has_log(const struct tuf_release *release, struct error *error)
     if (release->targets.version == 0) {
         return error_set(error, "nothing is published yet. Run 'chockctl publish' first");
     }
-    if (charter_of(&release->targets) == NULL) {
+    if (log_config_of(&release->targets) == NULL) {
         return error_set(error,
                          "release %" PRId64 " names no log key. Upgrade the server, then run "
                          "'chockctl renew'",
@@ -42,20 +42,20 @@ static int run_show(const struct cli_call *call, struct error *error)
     AUTO_WATCH struct watch watch = {.profile = &profile, .release = &release};
     struct public_key key;
     if (open_log(call, &profile, &release, error) < 0 || watch_advance(&watch, error) < 0 ||
-        charter_key(charter_of(&release.targets), &key, error) < 0) {
+        log_config_key(log_config_of(&release.targets), &key, error) < 0) {
         return -1;
     }
     if (!cli_flag(call, "json")) {
         AUTO_BUFFER struct buffer safe = {0};
-        text_append_safe(&safe, watch.witness.note, strlen(watch.witness.note), TEXT_MANY_LINES);
+        text_append_safe(&safe, watch.last.note, strlen(watch.last.note), TEXT_MANY_LINES);
         fputs(buffer_text(&safe), stdout);
         return 0;
     }
     AUTO_JSON cJSON *result = json_object();
     AUTO_FREE char *verifier = checkpoint_verifier(release.targets.org_id, &key);
-    json_set_integer(result, "size", watch.witness.head.size);
-    json_set_integer(result, "epoch", watch.witness.epoch);
-    json_set_string(result, "checkpoint", watch.witness.note);
+    json_set_integer(result, "size", watch.last.head.size);
+    json_set_integer(result, "epoch", watch.last.epoch);
+    json_set_string(result, "checkpoint", watch.last.note);
     json_set_string(result, "verifier", verifier);
     output_json(result);
     return 0;
@@ -107,12 +107,12 @@ static int compare_files(const struct cli_call *call, struct watch *watch, struc
     return 0;
 }
 
-static void print_audit_json(const struct log_audit *audit, const struct witness *witness)
+static void print_audit_json(const struct log_audit *audit, const struct last_checkpoint *last)
 {
     AUTO_JSON cJSON *result = json_object();
     json_set_bool(result, "verified", audit->fault_count == 0);
-    json_set_integer(result, "size", witness->head.size);
-    json_set_string(result, "checkpoint", witness->note);
+    json_set_integer(result, "size", last->head.size);
+    json_set_string(result, "checkpoint", last->note);
     cJSON *counts = json_set(result, "entries", json_object());
     for (enum entry_kind kind = ENTRY_ROOT; kind < ENTRY_KIND_COUNT; kind++) {
         json_set_integer(counts, entry_kind_name(kind), audit->counts[kind]);
@@ -121,7 +121,7 @@ static void print_audit_json(const struct log_audit *audit, const struct witness
     output_json(result);
 }
 
-static void print_audit(const struct log_audit *audit, const struct witness *witness)
+static void print_audit(const struct log_audit *audit, const struct last_checkpoint *last)
 {
     for (size_t index = 0; index < audit->faults.count; index++) {
         output_line("%s", audit->faults.items[index]);
@@ -129,11 +129,11 @@ static void print_audit(const struct log_audit *audit, const struct witness *wit
     if (audit->fault_count > 0) {
         return;
     }
-    output_line("Verified the log's %" PRId64 " entries.", witness->head.size);
+    output_line("Verified the log's %" PRId64 " entries.", last->head.size);
     for (enum entry_kind kind = ENTRY_ROOT; kind < ENTRY_KIND_COUNT; kind++) {
         output_line("  %-12s%" PRId64, entry_kind_name(kind), audit->counts[kind]);
     }
-    if (witness->epoch > 0) {
+    if (last->epoch > 0) {
         output_note("an administrator has accepted a break in this log, so it may lack entries "
                     "that it once had");
     }
@@ -151,15 +151,15 @@ static int run_verify(const struct cli_call *call, struct error *error)
     if (watch_advance(&watch, error) < 0) {
         if (error->kind == ERROR_LOG_CONFLICT && cli_flag(call, "json")) {
             log_audit_add_fault(&audit, "%s", error->message);
-            print_audit_json(&audit, &watch.witness);
+            print_audit_json(&audit, &watch.last);
         }
         return -1;
     }
     if (compare_files(call, &watch, &audit, error) < 0 ||
-        log_audit_run(&profile, &release, &watch.witness.head, &audit, error) < 0) {
+        log_audit_run(&profile, &release, &watch.last.head, &audit, error) < 0) {
         return -1;
     }
-    (cli_flag(call, "json") ? print_audit_json : print_audit)(&audit, &watch.witness);
+    (cli_flag(call, "json") ? print_audit_json : print_audit)(&audit, &watch.last);
     if (audit.fault_count > 0) {
         return error_set(error,
                          "the log does not verify (faults: %" PRId64
@@ -173,12 +173,12 @@ static int run_verify(const struct cli_call *call, struct error *error)
 static int review_log(struct proposal *proposal, struct merkle_head *head, struct error *error)
 {
     AUTO_JSON cJSON *answer = NULL;
-    AUTO_WITNESS struct witness fresh = {0};
+    AUTO_LAST_CHECKPOINT struct last_checkpoint fresh = {0};
     AUTO_LOG_AUDIT struct log_audit audit = {0};
     if (api_call(&proposal->profile.api, "/v1/log", NULL, &answer, error) < 0) {
         return -1;
     }
-    if (witness_advance(&fresh, &proposal->current, answer, error) < 0) {
+    if (last_checkpoint_advance(&fresh, &proposal->current, answer, error) < 0) {
         return error_advise(error, "Run 'chockctl keys rotate log' first");
     }
     if (log_audit_run(&proposal->profile, &proposal->current, &fresh.head, &audit, error) < 0) {
@@ -204,7 +204,7 @@ static int run_accept(const struct cli_call *call, struct error *error)
     AUTO_FREE char *what = xasprintf("every device will give up the log that it has seen, for the "
                                      "%" PRId64 " entries that the server has now",
                                      head.size);
-    charter_restart(proposal.enrolment, &head);
+    log_config_restart(proposal.enrolment, &head);
     if (review_confirm(call, what, error) < 0 ||
         proposal_carry_release(&proposal, expires_ms, error) < 0) {
         return -1;

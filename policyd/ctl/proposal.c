@@ -62,12 +62,12 @@ void proposal_name_log(struct proposal *proposal)
     AUTO_JSON cJSON *answer = NULL;
     struct public_key key;
     struct error error = {0};
-    if (json_get(proposal->enrolment, CHARTER_FIELD) != NULL) {
+    if (json_get(proposal->enrolment, LOG_CONFIG_FIELD) != NULL) {
         return;
     }
     if (api_call(&proposal->profile.api, "/v1/log", NULL, &answer, &error) == 0 &&
         tuf_key_parse(json_get(answer, "key"), &key, &error) == 0) {
-        charter_set_key(proposal->enrolment, &key);
+        log_config_set_key(proposal->enrolment, &key);
     } else if (error.number != ENOENT) {
         output_warning("the release names no log key: %s", error.message);
     }

@@ -4,7 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
-#include "common/tlog/charter.h"
+#include "common/tlog/log_config.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
 #include "policyd/ctl/proposal.h"
@@ -27,7 +27,7 @@ typedef int editor(const struct cli_call *call, struct edit *edit, struct error 
 static const char *role_name(int role)
 {
     if (role == ROLE_LOG) {
-        return CHARTER_FIELD;
+        return LOG_CONFIG_FIELD;
     }
     return role == ROLE_ENROLMENT ? KEYRING_ENROLMENT : tuf_role_name((enum tuf_role)role);
 }
@@ -267,7 +267,7 @@ static int apply_log(struct edit *edit, struct error *error)
     if (edit->proposal.enrolment == NULL) {
         return error_set(error, "the log key changes only after the first release");
     }
-    charter_set_key(edit->proposal.enrolment, &edit->roles[ROLE_LOG].keys[0]);
+    log_config_set_key(edit->proposal.enrolment, &edit->roles[ROLE_LOG].keys[0]);
     return 0;
 }
 
@@ -292,9 +292,9 @@ static int apply_root(const struct cli_call *call, struct edit *edit, bool relea
     if (releases) {
         proposal_name_log(proposal);
     }
-    const cJSON *charter = json_get(proposal->enrolment, CHARTER_FIELD);
-    if (charter != NULL) {
-        json_set(json_get(body, TUF_EXTENSION), CHARTER_FIELD, json_copy(charter));
+    const cJSON *config = json_get(proposal->enrolment, LOG_CONFIG_FIELD);
+    if (config != NULL) {
+        json_set(json_get(body, TUF_EXTENSION), LOG_CONFIG_FIELD, json_copy(config));
     }
     return tuf_publish(TUF_ROOT, body, NULL, &proposal->root, error);
 }

@@ -26,33 +26,33 @@ static void remember(const struct watch *watch, const char *path)
     AUTO_FREE char *directory = path_parent(path);
     struct error error = {0};
     if (directory_make(directory, 0700, &error) < 0 ||
-        witness_save(path, &watch->witness, &error) < 0) {
+        last_checkpoint_save(path, &watch->last, &error) < 0) {
         output_warning("the log's checkpoint is not remembered: %s", error.message);
     }
 }
 
 int watch_advance(struct watch *watch, struct error *error)
 {
-    if (charter_of(&watch->release->targets) == NULL) {
+    if (log_config_of(&watch->release->targets) == NULL) {
         return 0;
     }
     AUTO_FREE char *path = NULL;
     if (find_memory(watch, &path, error) < 0) {
         return -1;
     }
-    if (watch->witness.note == NULL) {
-        witness_finish(&watch->witness);
-        if (witness_load(path, &watch->witness, error) < 0) {
+    if (watch->last.note == NULL) {
+        last_checkpoint_finish(&watch->last);
+        if (last_checkpoint_load(path, &watch->last, error) < 0) {
             return error_advise(error, "Remove the file to forget what was seen of the log");
         }
-        witness_follow(&watch->witness, watch->release);
+        last_checkpoint_follow(&watch->last, watch->release);
     }
-    AUTO_FREE char *target = xasprintf("/v1/log?since=%" PRId64, watch->witness.head.size);
+    AUTO_FREE char *target = xasprintf("/v1/log?since=%" PRId64, watch->last.head.size);
     AUTO_JSON cJSON *answer = NULL;
     if (api_call(&watch->profile->api, target, NULL, &answer, error) < 0) {
         return -1;
     }
-    int result = witness_advance(&watch->witness, watch->release, answer, error);
+    int result = last_checkpoint_advance(&watch->last, watch->release, answer, error);
     remember(watch, path);
     if (result < 0 && error->kind == ERROR_LOG_CONFLICT) {
         return error_advise(error, "Both checkpoints are kept in %s. " AFTER_A_RESTORE, path);
@@ -63,13 +63,14 @@ int watch_advance(struct watch *watch, struct error *error)
 int watch_compare(struct watch *watch, const char *note, struct error *error)
 {
     const struct tuf_metadata *targets = &watch->release->targets;
-    const struct merkle_head *seen = &watch->witness.head;
+    const struct merkle_head *seen = &watch->last.head;
     struct merkle_head other;
-    if (charter_of(targets) == NULL || charter_signer_of(targets, note) == CHARTER_UNKNOWN_KEY) {
+    if (log_config_of(targets) == NULL ||
+        log_config_signer_of(targets, note) == LOG_CONFIG_UNKNOWN_KEY) {
         return error_set(error, "the checkpoint is not signed by a log key of this organisation");
     }
     if (checkpoint_parse(note, targets->org_id, &other, error) < 0 ||
-        ((watch->witness.note == NULL || other.size > seen->size) &&
+        ((watch->last.note == NULL || other.size > seen->size) &&
          watch_advance(watch, error) < 0)) {
         return -1;
     }
@@ -103,7 +104,7 @@ int watch_receipt_of(struct watch *watch, const cJSON *bundle, struct error *err
     if (watch_advance(watch, error) < 0) {
         return -1;
     }
-    return charter_of(&watch->release->targets) != NULL
+    return log_config_of(&watch->release->targets) != NULL
                ? error_set(error, "the release names a log, and the server gave no receipt")
                : 0;
 }
@@ -130,7 +131,7 @@ static int check_receipt(struct watch *watch, const cJSON *receipt, struct log_e
         return error_set(error, "the server gave no receipt");
     }
     if (watch_compare(watch, note, error) < 0 ||
-        charter_open(&watch->release->targets, note, &head, error) < 0) {
+        log_config_open(&watch->release->targets, note, &head, error) < 0) {
         return -1;
     }
     return receipt_open(receipt, &head, entry, error);
@@ -141,7 +142,7 @@ void watch_act(struct watch *watch, const cJSON *answer, enum entry_kind kind, c
 {
     AUTO_ENTRY struct log_entry entry = {0};
     struct error error = {0};
-    if (charter_of(&watch->release->targets) == NULL) {
+    if (log_config_of(&watch->release->targets) == NULL) {
         return;
     }
     if (check_receipt(watch, json_get(answer, "receipt"), &entry, &error) < 0) {
@@ -154,5 +155,5 @@ void watch_act(struct watch *watch, const cJSON *answer, enum entry_kind kind, c
 
 void watch_finish(struct watch *watch)
 {
-    witness_finish(&watch->witness);
+    last_checkpoint_finish(&watch->last);
 }

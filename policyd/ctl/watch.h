@@ -5,15 +5,15 @@
  */
 #pragma once
 
+#include "common/tlog/last_checkpoint.h"
 #include "common/tlog/receipt.h"
-#include "common/tlog/witness.h"
 #include "policyd/ctl/profile.h"
 
 /* Its first two fields are borrowed, and set by the caller. */
 struct watch {
     struct profile *profile;
     const struct tuf_release *release;
-    struct witness witness;
+    struct last_checkpoint last;
 };
 
 #define AUTO_WATCH CLEANUP(watch_finish)

@@ -5,7 +5,7 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
-#include "common/tuf/ticket.h"
+#include "common/tuf/setup_code.h"
 #include "policyd/server/auth.h"
 #include "policyd/server/catalogue.h"
 #include "policyd/server/log.h"
@@ -27,8 +27,8 @@ static char *choose_secret(const char *path)
     AUTO_BUFFER struct buffer text = {0};
     AUTO_JSON cJSON *claim = NULL;
     struct error ignored = {0};
-    if (file_read(path, TICKET_LIMIT, &text, &ignored) == 0 &&
-        ticket_parse(TICKET_CLAIM, &text, &claim, &ignored) == 0 &&
+    if (file_read(path, SETUP_CODE_LIMIT, &text, &ignored) == 0 &&
+        setup_code_parse(SETUP_CODE_CLAIM, &text, &claim, &ignored) == 0 &&
         hex_is_valid(json_string_or(claim, "secret", ""), 2 * SECRET_BYTES)) {
         return xstrdup(json_string(claim, "secret"));
     }
@@ -52,7 +52,7 @@ int claim_offer(struct server *server, const struct api_address *address, struct
     json_set(claim, "snapshot_key", tuf_key_json(signer_public_key(server->snapshot_key)));
     json_set(claim, "timestamp_key", tuf_key_json(signer_public_key(server->timestamp_key)));
     AUTO_BUFFER struct buffer line = {0};
-    ticket_write(TICKET_CLAIM, claim, &line);
+    setup_code_write(SETUP_CODE_CLAIM, claim, &line);
     buffer_append_byte(&line, '\n');
     char digest[SHA256_HEX_SIZE];
     sha256_hex(secret, strlen(secret), digest);

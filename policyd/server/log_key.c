@@ -1,6 +1,6 @@
 #include "policyd/server/log_key.h"
 
-#include "common/tlog/charter.h"
+#include "common/tlog/log_config.h"
 #include "policyd/server/keys.h"
 #include "policyd/store/releases.h"
 
@@ -41,8 +41,9 @@ static int load(struct server *server, struct log_key *key, struct error *error)
     if (store_latest_targets(server->database, &targets, error) < 0) {
         return -1;
     }
-    if (charter_of(&targets) != NULL && (charter_key(charter_of(&targets), &named, error) < 0 ||
-                                         keys_find_log_key(server, &named, &signer, error) < 0)) {
+    if (log_config_of(&targets) != NULL &&
+        (log_config_key(log_config_of(&targets), &named, error) < 0 ||
+         keys_find_log_key(server, &named, &signer, error) < 0)) {
         return -1;
     }
     signer_release(&key->signer);

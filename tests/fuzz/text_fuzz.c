@@ -1,10 +1,10 @@
-/* Hosts, URLs, times, sizes, encodings and tickets. What is read once reads the same again. */
+/* Hosts, URLs, times, sizes, encodings and setup codes. What is read once reads the same again. */
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/evidence/piece.h"
 #include "common/http/url.h"
-#include "common/tuf/ticket.h"
+#include "common/tuf/setup_code.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -75,5 +75,5 @@ void fuzz_one(const char *bytes, size_t length)
     AUTO_BUFFER struct buffer saved = {0};
     AUTO_JSON cJSON *content = NULL;
     buffer_append(&saved, bytes, length);
-    ticket_parse(TICKET_INVITE, &saved, &content, IGNORED);
+    setup_code_parse(SETUP_CODE_INVITE, &saved, &content, IGNORED);
 }

@@ -18,7 +18,7 @@
 #include "common/cli/output.h"
 #include "common/tuf/pins.h"
 #include "common/tuf/roots.h"
-#include "common/tuf/ticket.h"
+#include "common/tuf/setup_code.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,7 +28,7 @@
 
 /* The line that `chockctl invite` printed. */
 struct invitation {
-    cJSON *ticket;
+    cJSON *code;
     struct api_address address;
     const cJSON *document;
     struct invite invite;
@@ -48,24 +48,23 @@ static void invitation_finish(struct invitation *invitation)
     signer_release(&invitation->signer);
     invite_finish(&invitation->invite);
     api_address_finish(&invitation->address);
-    json_release(&invitation->ticket);
+    json_release(&invitation->code);
 }
 
 static int read_invitation(struct invitation *invitation, struct error *error)
 {
-    if (ticket_read_input(TICKET_INVITE, &invitation->ticket, error) < 0) {
+    if (setup_code_read_input(SETUP_CODE_INVITE, &invitation->code, error) < 0) {
         return -1;
     }
-    const cJSON *ticket = invitation->ticket;
-    invitation->document = json_get(ticket, "invite");
-    if (api_address_parse(ticket, &invitation->address, error) < 0 ||
-        json_need_string(ticket, "root_sha256", &invitation->root_digest, error) < 0 ||
+    const cJSON *code = invitation->code;
+    invitation->document = json_get(code, "invite");
+    if (api_address_parse(code, &invitation->address, error) < 0 ||
+        json_need_string(code, "root_sha256", &invitation->root_digest, error) < 0 ||
         invite_parse(invitation->document, &invitation->invite, error) < 0) {
         return error_wrap(error, "the invite is malformed");
     }
     AUTO_BUFFER struct buffer seed = {0};
-    if (!hex_decode(json_string_or(ticket, "secret", ""), &seed) ||
-        seed.length != KEY_ED25519_SIZE) {
+    if (!hex_decode(json_string_or(code, "secret", ""), &seed) || seed.length != KEY_ED25519_SIZE) {
         return error_set(error, "the invite has no secret");
     }
     invitation->signer = signer_from_seed((const uint8_t *)seed.data);

@@ -10,28 +10,28 @@
 
 enum { RECEIPT_VERSION = 1 };
 
-void receipts_load(struct fleet *fleet, struct witness *witness)
+void receipts_load(struct fleet *fleet, struct last_checkpoint *last)
 {
     AUTO_FREE char *path = path_join(fleet->directory, RECEIPTS_MEMORY_FILE);
     struct error error = {0};
-    if (witness_load(path, witness, &error) < 0) {
+    if (last_checkpoint_load(path, last, &error) < 0) {
         fleet_report(fleet, "forgetting the log's last checkpoint: %s", error.message);
     }
 }
 
 /* Sessions start under the fleet's mutex, so they must not wait for this disk. */
-static int save(struct fleet *fleet, const struct witness *witness, struct error *error)
+static int save(struct fleet *fleet, const struct last_checkpoint *last, struct error *error)
 {
     AUTO_FREE char *path = path_join(fleet->directory, RECEIPTS_MEMORY_FILE);
     pthread_mutex_unlock(&fleet->mutex);
-    int result = witness_save(path, witness, error);
+    int result = last_checkpoint_save(path, last, error);
     pthread_mutex_lock(&fleet->mutex);
     return result;
 }
 
 bool receipts_are_due(const struct fleet *fleet)
 {
-    return charter_of(&fleet->state.trusted.release.targets) != NULL;
+    return log_config_of(&fleet->state.trusted.release.targets) != NULL;
 }
 
 /* A seal without a receipt is either waiting already, or was never meant to leave. */
@@ -56,9 +56,10 @@ static int queue_again(const char *directory, const char *place, struct error *e
     return 0;
 }
 
-int receipts_follow_break(struct fleet *fleet, struct witness *witness, struct error *error)
+int receipts_follow_break(struct fleet *fleet, struct last_checkpoint *last, struct error *error)
 {
-    if (!receipts_are_due(fleet) || !witness_is_behind(witness, &fleet->state.trusted.release)) {
+    if (!receipts_are_due(fleet) ||
+        !last_checkpoint_is_behind(last, &fleet->state.trusted.release)) {
         return 0;
     }
     AUTO_STRINGS struct strings places = {0};
@@ -72,24 +73,23 @@ int receipts_follow_break(struct fleet *fleet, struct witness *witness, struct e
     if (result < 0) {
         return -1;
     }
-    witness_follow(witness, &fleet->state.trusted.release);
+    last_checkpoint_follow(last, &fleet->state.trusted.release);
     fleet_report(fleet, "an administrator has accepted a break in the server's log");
-    return save(fleet, witness, error);
+    return save(fleet, last, error);
 }
 
-int receipts_advance(struct fleet *fleet, struct witness *witness, const cJSON *answer,
+int receipts_advance(struct fleet *fleet, struct last_checkpoint *last, const cJSON *answer,
                      struct error *error)
 {
     struct error *slot = &fleet->state.progress.log;
-    int64_t size = witness->head.size;
-    bool had_note = witness->note != NULL;
-    int result = witness_advance(witness, &fleet->state.trusted.release, answer, error);
+    int64_t size = last->head.size;
+    bool had_note = last->note != NULL;
+    int result = last_checkpoint_advance(last, &fleet->state.trusted.release, answer, error);
     if (result < 0 && error->kind != ERROR_LOG_CONFLICT) {
         return -1;
     }
     struct error unsaved = {0};
-    if ((result < 0 || !had_note || witness->head.size != size) &&
-        save(fleet, witness, &unsaved) < 0) {
+    if ((result < 0 || !had_note || last->head.size != size) && save(fleet, last, &unsaved) < 0) {
         fleet_report(fleet, "%s", unsaved.message);
     }
     if (!text_equal(slot->message, result < 0 ? error->message : "")) {
@@ -99,14 +99,14 @@ int receipts_advance(struct fleet *fleet, struct witness *witness, const cJSON *
     return result;
 }
 
-int receipts_check(const struct witness *witness, const cJSON *receipt, const struct seal *seal,
-                   struct error *error)
+int receipts_check(const struct last_checkpoint *last, const cJSON *receipt,
+                   const struct seal *seal, struct error *error)
 {
     AUTO_ENTRY struct log_entry entry = {0};
-    if (!text_equal(json_string(receipt, "checkpoint"), witness->note)) {
+    if (!text_equal(json_string(receipt, "checkpoint"), last->note)) {
         return error_set(error, "there is no receipt under the server's checkpoint");
     }
-    if (receipt_open(receipt, &witness->head, &entry, error) < 0) {
+    if (receipt_open(receipt, &last->head, &entry, error) < 0) {
         return -1;
     }
     return entry_matches(&entry, ENTRY_SEAL, "sha256", seal->digest)

@@ -8,26 +8,26 @@
 
 #include "agentd/host/fleet/fleet_internals.h"
 #include "common/evidence/seal.h"
-#include "common/tlog/witness.h"
+#include "common/tlog/last_checkpoint.h"
 
 #define RECEIPTS_MEMORY_FILE "log.json"
 
 /* A damaged file is reported, and starts the memory afresh. */
-void receipts_load(struct fleet *fleet, struct witness *witness);
+void receipts_load(struct fleet *fleet, struct last_checkpoint *last);
 
 /* Whether the release in force names a log, so that a seal is owed a receipt. */
 bool receipts_are_due(const struct fleet *fleet);
 
 /* If the release accepts a break in the log, queues again every seal that had a receipt. */
-int receipts_follow_break(struct fleet *fleet, struct witness *witness, struct error *error);
+int receipts_follow_break(struct fleet *fleet, struct last_checkpoint *last, struct error *error);
 
 /* Takes the checkpoint of an answer to POST /v1/seals, and sets or clears `progress.log`. */
-int receipts_advance(struct fleet *fleet, struct witness *witness, const cJSON *answer,
+int receipts_advance(struct fleet *fleet, struct last_checkpoint *last, const cJSON *answer,
                      struct error *error);
 
 /* Checks that a receipt leads from the seal to the remembered checkpoint. */
-int receipts_check(const struct witness *witness, const cJSON *receipt, const struct seal *seal,
-                   struct error *error);
+int receipts_check(const struct last_checkpoint *last, const cJSON *receipt,
+                   const struct seal *seal, struct error *error);
 
 /*
  * Stores a checked receipt, or none, and fetches the bundle. It fails only if a retry might help.

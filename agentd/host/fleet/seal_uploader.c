@@ -13,7 +13,7 @@
 
 /* One pass over the spool. A seal that cannot be shipped stays there and holds no other up. */
 struct pass {
-    struct witness *witness;
+    struct last_checkpoint *last;
     struct strings waiting;
     size_t next;
     struct error rejection; /* About the last such seal. */
@@ -50,7 +50,7 @@ static cJSON *make_batch(struct pass *pass, struct batch *batch)
     cJSON *request = json_object();
     cJSON *seals = json_set(request, "seals", json_array());
     size_t size = 0;
-    json_set_integer(request, "since", pass->witness->head.size);
+    json_set_integer(request, "since", pass->last->head.size);
     while (pass->next < pass->waiting.count && batch->count < API_MAX_SEALS &&
            size + SEAL_LIMIT <= API_SEALS_LIMIT / 2) {
         const char *path = pass->waiting.items[pass->next++];
@@ -77,7 +77,7 @@ static int settle(struct fleet *fleet, struct pass *pass, const char *path, cons
     if (!json_is_true(result, "stored")) {
         error_set(&pass->rejection, "the server rejected %s: %.500s", path,
                   json_string_or(result, "error", "it gave no reason"));
-    } else if (is_due && receipts_check(pass->witness, receipt, seal, &pass->rejection) < 0) {
+    } else if (is_due && receipts_check(pass->last, receipt, seal, &pass->rejection) < 0) {
         error_wrap(&pass->rejection, "the server has not logged %s", path);
     } else if (receipts_keep(fleet, receipt, seal, error) < 0) {
         return defer(pass, error);
@@ -99,7 +99,7 @@ static int ship_batch(struct fleet *fleet, struct pass *pass, struct error *erro
         return -1;
     }
     bool is_due = receipts_are_due(fleet);
-    if (is_due && receipts_advance(fleet, pass->witness, answer, error) < 0) {
+    if (is_due && receipts_advance(fleet, pass->last, answer, error) < 0) {
         if (error->kind != ERROR_LOG_CONFLICT) {
             return -1;
         }
@@ -161,15 +161,15 @@ static int ship_all_heads(struct fleet *fleet, struct error *error)
 }
 
 /* Whether to ask for the checkpoint even if no seal is waiting. */
-static bool wants_checkpoint(const struct fleet *fleet, const struct witness *witness)
+static bool wants_checkpoint(const struct fleet *fleet, const struct last_checkpoint *last)
 {
     bool connected = !fleet->first_sync_pending && !error_is_set(&fleet->state.progress.outage);
-    return connected && receipts_are_due(fleet) && (fleet->log_in_doubt || witness->note == NULL);
+    return connected && receipts_are_due(fleet) && (fleet->log_in_doubt || last->note == NULL);
 }
 
 static int ship_all_seals(struct fleet *fleet, struct pass *pass, struct error *error)
 {
-    bool asks = wants_checkpoint(fleet, pass->witness);
+    bool asks = wants_checkpoint(fleet, pass->last);
     int result = 0;
     fleet->log_in_doubt &= !asks;
     for (bool first = true;
@@ -182,11 +182,11 @@ static int ship_all_seals(struct fleet *fleet, struct pass *pass, struct error *
 }
 
 /* Fails if another try soon might do better. A rejected seal waits for the next occasion. */
-static int ship_all(struct fleet *fleet, struct witness *witness)
+static int ship_all(struct fleet *fleet, struct last_checkpoint *last)
 {
-    struct pass pass = {.witness = witness};
+    struct pass pass = {.last = last};
     struct error error = {0};
-    int result = receipts_follow_break(fleet, witness, &error);
+    int result = receipts_follow_break(fleet, last, &error);
     if (result == 0) {
         result = spool_list(fleet->directory, &pass.waiting, &error);
     }
@@ -215,13 +215,13 @@ static int ship_all(struct fleet *fleet, struct witness *witness)
 void *seal_uploader_thread(void *context)
 {
     struct fleet *fleet = context;
-    AUTO_WITNESS struct witness witness = {0};
+    AUTO_LAST_CHECKPOINT struct last_checkpoint last = {0};
     unsigned failures = 0;
     pthread_mutex_lock(&fleet->mutex);
-    receipts_load(fleet, &witness);
+    receipts_load(fleet, &last);
     while (!fleet->stopping) {
         fleet->shipping_wanted = false;
-        failures = ship_all(fleet, &witness) < 0 ? failures + 1 : 0;
+        failures = ship_all(fleet, &last) < 0 ? failures + 1 : 0;
         int64_t retry_ms = failures != 0 ? fleet_retry_time(failures) : 0;
         while (!fleet->stopping && !fleet->shipping_wanted && fleet_wait(fleet, retry_ms)) {
         }

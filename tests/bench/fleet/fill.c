@@ -11,7 +11,7 @@
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
-#include "common/tuf/ticket.h"
+#include "common/tuf/setup_code.h"
 #include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/facts.h"
@@ -77,11 +77,10 @@ static void add_seals(struct database *database, struct device *devices, size_t 
 static void enrol(struct database *database, const struct device *devices, size_t count)
 {
     struct error error = {0};
-    AUTO_JSON cJSON *ticket = NULL;
+    AUTO_JSON cJSON *code = NULL;
     AUTO_BUFFER struct buffer seed = {0};
-    must(ticket_read_input(TICKET_INVITE, &ticket, &error), &error);
-    if (!hex_decode(json_string_or(ticket, "secret", ""), &seed) ||
-        seed.length != KEY_ED25519_SIZE) {
+    must(setup_code_read_input(SETUP_CODE_INVITE, &code, &error), &error);
+    if (!hex_decode(json_string_or(code, "secret", ""), &seed) || seed.length != KEY_ED25519_SIZE) {
         errx(1, "the invite has no secret");
     }
     AUTO_SIGNER struct signer *invite_key = signer_from_seed((const uint8_t *)seed.data);
@@ -89,7 +88,7 @@ static void enrol(struct database *database, const struct device *devices, size_
         AUTO_FREE char *host = xasprintf("laptop-%zu", device->number);
         AUTO_JSON cJSON *chain = NULL;
         AUTO_ENROLMENT struct enrolment enrolment = {0};
-        must(enrolment_sign(json_get(ticket, "invite"), invite_key, device->signer, host,
+        must(enrolment_sign(json_get(code, "invite"), invite_key, device->signer, host,
                             clock_now_ms(), &chain, &error),
              &error);
         must(enrolment_parse(chain, &enrolment, &error), &error);

@@ -1,4 +1,4 @@
-#include "common/tuf/ticket.h"
+#include "common/tuf/setup_code.h"
 
 #include "common/base/encoding.h"
 #include "common/base/file.h"
@@ -11,7 +11,7 @@
 
 enum { CHECKSUM_DIGITS = 8 };
 
-void ticket_write(const char *kind, const cJSON *content, struct buffer *out)
+void setup_code_write(const char *kind, const cJSON *content, struct buffer *out)
 {
     AUTO_BUFFER struct buffer json = {0};
     json_write(&json, content);
@@ -35,7 +35,7 @@ static void drop_white_space(struct buffer *text)
 
 static int check_prefix(const char *kind, const char *text, struct error *error)
 {
-    const char *other = text_equal(kind, TICKET_CLAIM) ? TICKET_INVITE : TICKET_CLAIM;
+    const char *other = text_equal(kind, SETUP_CODE_CLAIM) ? SETUP_CODE_INVITE : SETUP_CODE_CLAIM;
     AUTO_FREE char *prefix = xasprintf("chock-%s-", kind);
     AUTO_FREE char *other_prefix = xasprintf("chock-%s-", other);
     if (text_starts_with(text, other_prefix)) {
@@ -44,7 +44,7 @@ static int check_prefix(const char *kind, const char *text, struct error *error)
     if (!text_starts_with(text, prefix)) {
         error_set(error, "expected the %s: one line that starts with %s1", kind, prefix);
         return error_advise(error, "Give %s on standard input",
-                            text_equal(kind, TICKET_CLAIM)
+                            text_equal(kind, SETUP_CODE_CLAIM)
                                 ? "the file 'claim' from the server's state directory"
                                 : "what 'chockctl invite' prints");
     }
@@ -72,7 +72,7 @@ static bool decode(char *text, struct buffer *json)
     return text_equal(digest, dot + 1);
 }
 
-int ticket_parse(const char *kind, struct buffer *text, cJSON **content, struct error *error)
+int setup_code_parse(const char *kind, struct buffer *text, cJSON **content, struct error *error)
 {
     if (text_normalise_saved(text, error) < 0) {
         return error_wrap(error, "the %s", kind);
@@ -92,16 +92,16 @@ int ticket_parse(const char *kind, struct buffer *text, cJSON **content, struct 
     return 0;
 }
 
-int ticket_read_input(const char *kind, cJSON **content, struct error *error)
+int setup_code_read_input(const char *kind, cJSON **content, struct error *error)
 {
-    AUTO_BUFFER struct buffer text = {.limit = TICKET_LIMIT};
+    AUTO_BUFFER struct buffer text = {.limit = SETUP_CODE_LIMIT};
     if (isatty(STDIN_FILENO)) {
         char byte = 0;
         while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n') {
             buffer_append_byte(&text, byte);
         }
-    } else if (fd_read_all(STDIN_FILENO, TICKET_LIMIT, &text, error) < 0) {
+    } else if (fd_read_all(STDIN_FILENO, SETUP_CODE_LIMIT, &text, error) < 0) {
         return error_wrap(error, "cannot read the %s from standard input", kind);
     }
-    return ticket_parse(kind, &text, content, error);
+    return setup_code_parse(kind, &text, content, error);
 }
