@@ -18,6 +18,7 @@ enum {
     LEAST_KEY_BYTES = 32,
     MOST_KEY_BYTES = 64 << 10, /* Of a file whose name says nothing. */
     MOST_PEM_BYTES = 4 << 20,
+    MOST_RECORD_BYTES = 16 << 20,
     LEAST_WORTH_REMEMBERING = 200, /* Files: fewer are read sooner than a list is saved. */
 };
 
@@ -131,6 +132,21 @@ static bool settings_hold_credentials(struct search *search, const struct survey
     return true;
 }
 
+/* pnpm copies the address of each registry from the user's settings, password included. */
+static bool pnpm_record_holds_credentials(struct search *search, struct survey_entry *entry)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_BUFFER struct buffer cleaned = {0};
+    if (!read_entry(search, entry, MOST_RECORD_BYTES, &text)) {
+        return true;
+    }
+    if (!package_settings_clean_urls(buffer_text(&text), &cleaned)) {
+        return false;
+    }
+    entry->stand_in = buffer_steal(&cleaned);
+    return true;
+}
+
 /* The entry that a link leads to, or NULL if that is nowhere in the project. */
 static const struct survey_entry *link_target(const struct survey *survey,
                                               const struct survey_entry *link)
@@ -145,6 +161,10 @@ static const struct survey_entry *link_target(const struct survey *survey,
 /* A link to a tracked file holds no secret, and neither does one to a directory. */
 static bool holds_credentials(struct search *search, struct survey_entry *entry, enum zone zone)
 {
+    if (zone == ZONE_OF_PACKAGES && S_ISREG(entry->status.st_mode) &&
+        text_equal(path_base(entry->path), ".modules.yaml")) {
+        return pnpm_record_holds_credentials(search, entry);
+    }
     enum credential_name name = credential_name_of(entry->path, zone == ZONE_OF_CREDENTIALS);
     if (name == NAME_OF_BUILD_OUTPUT || name == NAME_OF_ANYTHING) {
         return name == NAME_OF_ANYTHING && holds_private_key(search, entry);

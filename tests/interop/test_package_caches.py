@@ -60,3 +60,17 @@ def test_a_session_gets_the_packages_and_not_the_password(machine, name):
     assert machine.run("sh", "-c", search).stdout != ""
     assert machine.run("chock", "exec", "--", "sh", "-c", search).stdout == ""
     machine.run("chock", "exec", "--", "sh", "-c", use)
+
+
+@pytest.mark.parametrize("name", ["npm", "pnpm", "yarn"])
+def test_installed_packages_do_not_show_the_password(machine, name):
+    machine.env["PATH"] += f":{TOOLS}/node_modules/.bin"
+    write_files(machine.home, {".config/chock/config.zon": f'.{{ .read_paths = .{{"{TOOLS}"}} }}'})
+    machine.project({".gitignore": "node_modules/\n"})
+    with registries.serve(machine.root / "served") as host:
+        machine.run("sh", "-ec", f"{NODE} {name} add lib",
+                    env={"URL": f"http://me:{PASSWORD}@{host}"})
+    search = f"grep -rl {PASSWORD} .; true"
+    assert machine.run("chock", "exec", "--", "sh", "-c", search).stdout == ""
+    store = "--store-dir ~/.local/share/pnpm/store" if name == "pnpm" else ""
+    machine.run("chock", "exec", "--", "sh", "-c", f"{name} install --offline {store} && {AGAIN}")
