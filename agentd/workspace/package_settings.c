@@ -371,15 +371,31 @@ bool package_settings_filter(const char *path, const char *text, struct buffer *
     return filter.has_credential;
 }
 
+/* Maven stops at settings that are not XML, even if they are empty. */
+static char *maven_mirrors(const char *text)
+{
+    AUTO_BUFFER struct buffer kept = {0};
+    filter_elements(text, &kept);
+    const char *start = strstr(buffer_text(&kept), "<mirrors>");
+    const char *end = start != NULL ? strstr(start, "</mirrors>") : NULL;
+    return end != NULL
+               ? xasprintf("<settings>%.*s</mirrors></settings>\n", (int)(end - start), start)
+               : xstrdup("<settings/>\n");
+}
+
 char *package_settings_read_registries(const char *path)
 {
     struct filter filter = {.only_registries = true};
     struct error unreadable = {0};
     AUTO_BUFFER struct buffer text = {0};
     AUTO_BUFFER struct buffer kept = {0};
-    if (file_read(path, PACKAGE_SETTINGS_MOST_BYTES, &text, &unreadable) == 0 &&
-        text_normalise_saved(&text, &unreadable) == 0) {
-        filter_lines(&filter, buffer_text(&text), &kept);
+    if (file_read(path, PACKAGE_SETTINGS_MOST_BYTES, &text, &unreadable) < 0 ||
+        text_normalise_saved(&text, &unreadable) < 0) {
+        buffer_truncate(&text, 0);
     }
+    if (text_ends_with(path, "/settings.xml")) {
+        return maven_mirrors(buffer_text(&text));
+    }
+    filter_lines(&filter, buffer_text(&text), &kept);
     return xstrdup(filter.has_registry ? buffer_text(&kept) : "");
 }

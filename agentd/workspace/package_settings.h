@@ -16,7 +16,7 @@ bool package_settings_are_named(const char *path);
  */
 bool package_settings_filter(const char *path, const char *text, struct buffer *out);
 
-/* Reads a file, and gives only its lines that say where a registry is. "" if it has none. */
+/* Reads a file, and gives only what says where a registry is. With none, "" or an empty element. */
 NEVER_NULL char *package_settings_read_registries(const char *path);
 
 /*

@@ -83,7 +83,7 @@ def test_masks_outlast_the_host_s_changes_and_other_changes_show(machine):
         until installed && test $(upgraded) = new; do sleep 0.1; done | uniq
         {attempts}; cat ~/.m2/data""", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                             stderr=subprocess.DEVNULL)
-    assert session.stdout.readline() == "old\n"
+    assert [session.stdout.readline() for _ in range(3)] == ["<settings/>\n", "\n", "old\n"]
     for path in (tools / "deployer", tools / "later", tools / "linked-2", maven / "settings.xml",
                  maven / "settings-security.xml"):
         replace(path, "echo canary")
@@ -91,4 +91,4 @@ def test_masks_outlast_the_host_s_changes_and_other_changes_show(machine):
     (tools / "linked").symlink_to("linked-2")
     replace(tools / "upgraded", "echo new")
     replace(tools / "installed", "echo installed")
-    assert session.communicate("\n", timeout=30)[0] == "installed\ndata\n"
+    assert session.communicate("\n", timeout=30)[0] == "installed\n<settings/>\n\ndata\n"

@@ -132,7 +132,16 @@ def test_a_token_stays_hidden_where_a_variable_moves_it(machine, variable, token
     write_files(moved, {token: "canary", shown / "data": "data"})
     machine.env[variable] = str(moved)
     machine.env["PATH"] += f":{shown}"
-    assert shell(machine, f"cat {shown}/*; true").stdout == "data"
+    assert shell(machine, f"cat {shown}/*; true").stdout.strip() == "data"
+
+
+def test_mavens_own_settings_stay_xml_and_keep_their_mirrors(machine):
+    path = ".sdkman/candidates/maven/3.9/conf/settings.xml"
+    mirrors = "<mirrors><mirror><url>https://{}maven.example.com/</url></mirror></mirrors>"
+    write_files(machine.home, {path: f"""<?xml version="1.0"?><!-- <mirrors>canary</mirrors> -->
+        <settings><servers>canary</servers>{mirrors.format("me:canary@")}</settings>"""})
+    shown = shell(machine, f"cat ~/{path}").stdout
+    assert shown.strip() == f"<settings>{mirrors.format('')}</settings>"
 
 
 def test_mise_behind_a_linked_directory_with_indented_tables(machine):
