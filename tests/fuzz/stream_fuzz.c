@@ -35,11 +35,11 @@ static cJSON *read_reply(enum protocol protocol, const char *bytes, size_t lengt
     return meaning;
 }
 
-static void pass_on(enum api api, const char *bytes, size_t length, size_t step)
+static void pass_on(enum protocol protocol, const char *bytes, size_t length, size_t step)
 {
     AUTO_RESPONSE_FILTER struct response_filter filter = {0};
     AUTO_BUFFER struct buffer out = {0};
-    response_filter_init(&filter, api, "sk-secret-key", true);
+    response_filter_init(&filter, protocol, "sk-secret-key", true);
     for (size_t offset = 0; offset < length; offset += step) {
         if (response_filter_feed(&filter, bytes + offset, piece_at(offset, length, step), &out,
                                  IGNORED) < 0) {
@@ -60,7 +60,7 @@ void fuzz_one(const char *bytes, size_t length)
         AUTO_JSON cJSON *pieces = read_reply(protocol, bytes, length, step);
         REQUIRE(whole == NULL ? pieces == NULL : pieces != NULL && fuzz_same_json(whole, pieces));
     }
-    for (enum api api = API_MESSAGES; api <= API_RESPONSES; api++) {
-        pass_on(api, bytes, length, step);
+    for (enum protocol protocol = PROTOCOL_MESSAGES; protocol <= PROTOCOL_RESPONSES; protocol++) {
+        pass_on(protocol, bytes, length, step);
     }
 }

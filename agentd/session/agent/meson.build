@@ -1,7 +1,6 @@
 sources = files(
   'agent.c',
   'agent_sandbox.c',
-  'budget.c',
   'builtin.c',
   'checkpoint.c',
   'command_tools.c',

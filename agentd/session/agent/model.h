@@ -1,7 +1,7 @@
 /* A provider as an agent uses it: decided at the gate, and paid for out of a budget. */
 #pragma once
 
-#include "agentd/session/agent/budget.h"
+#include "agentd/session/model/budget.h"
 #include "agentd/session/model/provider.h"
 
 struct model {

@@ -10,18 +10,6 @@ struct piece {
     const char *arguments;
 };
 
-static void read_usage(struct reply_draft *draft, const cJSON *usage)
-{
-    int64_t prompt = draft->usage.input + draft->usage.cache_read;
-    int64_t cached = draft->usage.cache_read;
-    reply_draft_read_count(draft, usage, "prompt_tokens", &prompt);
-    reply_draft_read_count(draft, json_get(usage, "prompt_tokens_details"), "cached_tokens",
-                           &cached);
-    reply_draft_read_count(draft, usage, "completion_tokens", &draft->usage.output);
-    draft->usage.cache_read = cached < prompt ? cached : prompt;
-    draft->usage.input = prompt - draft->usage.cache_read;
-}
-
 static const char *field_of(const struct reply_draft_part *part, const char *key)
 {
     return json_string_or(part->fields, key, "");
@@ -137,7 +125,8 @@ int chat_read_event(struct reply_draft *draft, const cJSON *event)
     if (draft->extras == NULL) {
         draft->extras = json_object();
     }
-    read_usage(draft, json_get(event, "usage"));
+    reply_draft_read_usage(draft, json_get(event, "usage"), "prompt_tokens",
+                           "prompt_tokens_details", "completion_tokens");
     if (fault_from_event(&draft->fault, choice) ||
         read_delta(draft, delta != NULL ? delta : json_get(choice, "message")) < 0) {
         return -1;

@@ -1,6 +1,5 @@
 #include "agentd/session/model/exchange.h"
 
-#include "agentd/session/model/scrub.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 
@@ -16,7 +15,7 @@ enum {
     SILENCE_TIMEOUT_MS = 10 * 60 * 1000, /* A local model can read a long prompt for minutes. */
     LINGER_MS = 500, /* How long a server may keep its answer open after the last event. */
     WATCH_MS = 50,
-    SHORTEST_SCRUBBED = 4, /* Taking out a placeholder such as "x" would garble an error. */
+    SHORTEST_REDACTED = 4, /* Taking out a placeholder such as "x" would garble an error. */
 };
 
 struct watch {
@@ -62,10 +61,10 @@ static int send_watched(struct exchange *exchange, const struct http_request *re
 static void show_text(void *context, const char *piece)
 {
     struct exchange *exchange = context;
-    AUTO_FREE char *text =
-        scrub_piece(&exchange->held_text, piece, model_choice_secret(exchange->choice));
-    if (text[0] != '\0') {
-        exchange->on_text(exchange->context, text);
+    AUTO_BUFFER struct buffer text = {0};
+    redactor_add(&exchange->redactor, piece, strlen(piece), &text);
+    if (text.length > 0) {
+        exchange->on_text(exchange->context, text.data);
     }
 }
 
@@ -139,18 +138,21 @@ int exchange_run(struct exchange *exchange, struct reply *reply)
 {
     const struct reply_draft *draft = &exchange->stream.draft;
     stream_init(&exchange->stream, exchange->choice->protocol, show_text, exchange);
+    exchange->redactor.key = model_choice_secret(exchange->choice);
     int result = transfer(exchange, reply);
     exchange->was_served = result == 0 || draft->has_usage || draft->output_bytes > 0;
     if (result < 0) {
         const char *key = exchange->choice->key;
-        bool is_trivial = key == NULL || strlen(key) < SHORTEST_SCRUBBED;
-        scrub_text(&exchange->fault.message, is_trivial ? NULL : key);
+        bool is_trivial = key == NULL || strlen(key) < SHORTEST_REDACTED;
+        redact_key(&exchange->fault.message, is_trivial ? NULL : key);
         return -1;
     }
-    if (exchange->held_text.length > 0) {
-        exchange->on_text(exchange->context, exchange->held_text.data);
+    AUTO_BUFFER struct buffer rest = {0};
+    redactor_flush(&exchange->redactor, &rest);
+    if (rest.length > 0) {
+        exchange->on_text(exchange->context, rest.data);
     }
-    scrub_reply(reply, model_choice_secret(exchange->choice));
+    reply_redact_key(reply, exchange->redactor.key);
     return 0;
 }
 
@@ -158,5 +160,5 @@ void exchange_finish(struct exchange *exchange)
 {
     stream_finish(&exchange->stream);
     fault_finish(&exchange->fault);
-    buffer_finish(&exchange->held_text);
+    buffer_finish(&exchange->redactor.held);
 }

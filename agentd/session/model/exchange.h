@@ -3,6 +3,7 @@
 
 #include "agentd/session/model/model_choice.h"
 #include "agentd/session/model/stream.h"
+#include "common/base/redact.h"
 
 struct exchange {
     struct http_client *client;
@@ -17,7 +18,7 @@ struct exchange {
     struct fault fault;
     bool was_served; /* A model worked on it, so it may have cost something. */
 
-    struct buffer held_text;
+    struct redactor redactor;
     _Atomic int64_t ended_ms;
 };
 

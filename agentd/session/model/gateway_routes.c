@@ -7,10 +7,10 @@
 #define PREFIX "/v1/"
 
 static const struct api_route routes[] = {
-    {"messages", API_MESSAGES, false},
-    {"messages/count_tokens", API_MESSAGES, true},
-    {"chat/completions", API_CHAT, false},
-    {"responses", API_RESPONSES, false},
+    {"messages", PROTOCOL_MESSAGES, false},
+    {"messages/count_tokens", PROTOCOL_MESSAGES, true},
+    {"chat/completions", PROTOCOL_CHAT, false},
+    {"responses", PROTOCOL_RESPONSES, false},
 };
 
 const struct api_route *api_find_route(const char *target)
@@ -23,11 +23,6 @@ const struct api_route *api_find_route(const char *target)
         }
     }
     return NULL;
-}
-
-enum protocol api_protocol(enum api api)
-{
-    return api == API_MESSAGES ? PROTOCOL_MESSAGES : PROTOCOL_CHAT;
 }
 
 static const char *error_type(long status)
@@ -48,16 +43,16 @@ static const char *error_type(long status)
     }
 }
 
-cJSON *api_error(enum api api, long status, const char *message)
+cJSON *api_error(enum protocol protocol, long status, const char *message)
 {
     cJSON *body = json_object();
-    if (api == API_MESSAGES) {
+    if (protocol == PROTOCOL_MESSAGES) {
         json_set_string(body, "type", "error");
     }
     cJSON *error = json_set(body, "error", json_object());
     json_set_string(error, "type", error_type(status));
     json_set_string(error, "message", message);
-    if (api != API_MESSAGES) {
+    if (protocol != PROTOCOL_MESSAGES) {
         json_set(error, "param", NULL);
         json_set_string(error, "code", status == 402 ? "insufficient_quota" : NULL);
     }

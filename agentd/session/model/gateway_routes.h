@@ -3,23 +3,14 @@
 
 #include "agentd/session/model/reply.h"
 
-enum api {
-    API_MESSAGES,
-    API_CHAT,
-    API_RESPONSES,
-};
-
 struct api_route {
     const char *path; /* Below /v1/, and below the provider's base URL. */
-    enum api api;
+    enum protocol protocol;
     bool is_free; /* No model runs. */
 };
 
 /* The route of a request's target, whatever its query, or NULL. */
 const struct api_route *api_find_route(const char *target);
 
-/* The protocol whose prices apply. */
-enum protocol api_protocol(enum api api);
-
 /* An error's body, as the protocol's clients expect it for this HTTP status. */
-NEVER_NULL cJSON *api_error(enum api api, long status, const char *message);
+NEVER_NULL cJSON *api_error(enum protocol protocol, long status, const char *message);

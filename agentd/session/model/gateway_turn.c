@@ -6,15 +6,15 @@
 #include <stdlib.h>
 
 enum {
-    USUAL_TOKEN_BYTES = 4,
     PREAMBLE_TOKENS = 1024, /* What a provider adds to a prompt, to explain its tools. */
     UNSEEN_TOKENS_PER_S = 100,
 };
 
 static void set_output_limit(struct gateway_turn *turn)
 {
-    const char *key = turn->route->api == API_RESPONSES ? "max_output_tokens" : "max_tokens";
-    if (turn->route->api == API_CHAT && turn->choice->completion_tokens) {
+    const char *key =
+        turn->route->protocol == PROTOCOL_RESPONSES ? "max_output_tokens" : "max_tokens";
+    if (turn->route->protocol == PROTOCOL_CHAT && turn->choice->completion_tokens) {
         key = "max_completion_tokens";
     }
     turn->check.output_limit = turn->choice->max_output_tokens;
@@ -25,7 +25,7 @@ static void set_output_limit(struct gateway_turn *turn)
 static bool ask_for_usage(const struct gateway_turn *turn)
 {
     cJSON *options = json_get(turn->body, "stream_options");
-    if (turn->route->api != API_CHAT || !turn->check.streams ||
+    if (turn->route->protocol != PROTOCOL_CHAT || !turn->check.streams ||
         json_is_true(options, "include_usage")) {
         return false;
     }
@@ -37,27 +37,30 @@ static bool ask_for_usage(const struct gateway_turn *turn)
 }
 
 int gateway_turn_create(const struct api_route *route, const struct model_choice *choice,
-                        bool needs_limit, struct buffer *body, struct gateway_turn **turn,
-                        struct error *error)
+                        const struct buffer *body, struct gateway_turn **turn, struct error *error)
 {
     AUTO_GATEWAY_TURN struct gateway_turn *made = xmalloc(sizeof(*made));
     made->route = route;
     made->choice = choice;
     made->context_tokens = choice->context_tokens;
     if (repair_parse(buffer_text(body), body->length, &made->body, error) < 0 ||
-        request_check_request(route->api, made->body, &made->check, error) < 0) {
+        request_check_request(route->protocol, made->body, &made->check, error) < 0) {
         return error_wrap(error, "the request is malformed");
     }
-    if (needs_limit && !route->is_free && made->check.output_limit == 0) {
-        set_output_limit(made);
-    }
-    response_filter_init(&made->filter, route->api, model_choice_secret(choice),
+    response_filter_init(&made->filter, route->protocol, model_choice_secret(choice),
                          ask_for_usage(made));
-    buffer_truncate(body, 0);
-    json_write(body, made->body);
-    made->text_bytes = (int64_t)(body->length - made->check.media_bytes);
     *turn = STEAL(made);
     return 0;
+}
+
+void gateway_turn_write_body(struct gateway_turn *turn, bool needs_limit, struct buffer *body)
+{
+    if (needs_limit && turn->check.output_limit == 0) {
+        set_output_limit(turn);
+    }
+    buffer_truncate(body, 0);
+    json_write(body, turn->body);
+    turn->text_bytes = (int64_t)(body->length - turn->check.media_bytes);
 }
 
 static const struct policy_price *price_of(const struct gateway_turn *turn)
@@ -68,7 +71,7 @@ static const struct policy_price *price_of(const struct gateway_turn *turn)
 /* Writing to the one-hour cache costs twice the input price, where the usual one costs 1.25. */
 static double long_cache_surcharge(const struct gateway_turn *turn, int64_t written)
 {
-    if (!turn->check.has_long_cache || turn->route->api != API_MESSAGES) {
+    if (!turn->check.has_long_cache || turn->route->protocol != PROTOCOL_MESSAGES) {
         return 0;
     }
     return 0.75 * price_cost(price_of(turn), PROTOCOL_MESSAGES, &(struct usage){.input = written});
@@ -86,7 +89,7 @@ double gateway_turn_worst_case(const struct gateway_turn *turn)
     const struct request_check *check = &turn->check;
     /* No token is shorter than a byte. */
     int64_t input = with_unseen_input(turn, turn->text_bytes + PREAMBLE_TOKENS);
-    return price_worst_case(price_of(turn), api_protocol(turn->route->api), input,
+    return price_worst_case(price_of(turn), turn->route->protocol, input,
                             check->output_limit * check->choices) +
            long_cache_surcharge(turn, input);
 }
@@ -103,7 +106,7 @@ static int64_t unseen_output(const struct gateway_turn *turn, int64_t now_ms)
 }
 
 cJSON *gateway_turn_event(const struct gateway_turn *turn, enum gateway_turn_ending ending,
-                          int64_t now_ms, const char *currency, double *cost)
+                          int64_t now_ms, double *cost)
 {
     const struct reply_draft *draft = &turn->filter.stream.draft;
     *cost = 0;
@@ -114,11 +117,6 @@ cJSON *gateway_turn_event(const struct gateway_turn *turn, enum gateway_turn_end
     struct usage usage = {0};
     bool estimated =
         stream_usage(&turn->filter.stream, turn->text_bytes / USUAL_TOKEN_BYTES, &usage);
-    if (usage_total(&usage) == 0) { /* Some servers report zeros, and no prompt is that short. */
-        usage.input = turn->text_bytes / USUAL_TOKEN_BYTES;
-        usage.output = (int64_t)draft->output_bytes / USUAL_TOKEN_BYTES;
-        estimated = true;
-    }
     if (ending == GATEWAY_TURN_ABANDONED && !draft->has_usage) {
         usage.input = with_unseen_input(turn, usage.input);
     }
@@ -126,9 +124,10 @@ cJSON *gateway_turn_event(const struct gateway_turn *turn, enum gateway_turn_end
         usage.output = unseen_output(turn, now_ms);
         estimated = true;
     }
-    *cost = price_cost(price_of(turn), api_protocol(turn->route->api), &usage) +
+    *cost = price_cost(price_of(turn), turn->route->protocol, &usage) +
             long_cache_surcharge(turn, usage.cache_write);
-    cJSON *event = price_turn_event(turn->choice->name, turn->check.model, &usage, *cost, currency);
+    cJSON *event =
+        price_turn_event(turn->choice->name, turn->check.model, &usage, *cost, turn->currency);
     json_set_string(event, "route", turn->route->path);
     json_set(event, "calls", response_filter_calls(&turn->filter));
     if (estimated) {

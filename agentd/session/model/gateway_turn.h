@@ -18,20 +18,21 @@ struct gateway_turn {
     struct policy_price price;
     char currency[4];
     int64_t context_tokens; /* What it is taken to hold, if it has documents or hosted tools. */
-    bool draws_on_budget;
-    double reserved;
+    double held;            /* Of the budget. */
     int64_t sent_ms;
 };
 
 #define AUTO_GATEWAY_TURN CLEANUP(gateway_turn_release)
 
-/*
- * Parses and vets `body`, and replaces it with a print of what was vetted, so that the provider
- * cannot read it another way. `needs_limit` gives an output limit to a request that has none.
- */
+/* Parses and checks the body of the agent's request. */
 int gateway_turn_create(const struct api_route *route, const struct model_choice *choice,
-                        bool needs_limit, struct buffer *body, struct gateway_turn **turn,
-                        struct error *error);
+                        const struct buffer *body, struct gateway_turn **turn, struct error *error);
+
+/*
+ * Replaces `body` with a print of what was checked, so that the provider cannot read it another
+ * way. `needs_limit` gives an output limit to a request that has none.
+ */
+void gateway_turn_write_body(struct gateway_turn *turn, bool needs_limit, struct buffer *body);
 
 /* The most that it can cost; infinite without a price. */
 double gateway_turn_worst_case(const struct gateway_turn *turn);
@@ -42,9 +43,8 @@ enum gateway_turn_ending {
     GATEWAY_TURN_ABANDONED, /* By the agent or by us, while the provider was at work. */
 };
 
-/* The "turn" event, after response_filter_end, or NULL if nothing was used. Sets `*cost` either
- * way. */
+/* The "turn" event, after response_filter_end, or NULL if nothing was used. Sets `*cost`. */
 cJSON *gateway_turn_event(const struct gateway_turn *turn, enum gateway_turn_ending ending,
-                          int64_t now_ms, const char *currency, double *cost);
+                          int64_t now_ms, double *cost);
 
 void gateway_turn_release(struct gateway_turn **turn);

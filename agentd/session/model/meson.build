@@ -1,4 +1,5 @@
 sources = files(
+  'budget.c',
   'chat.c',
   'conversation.c',
   'endpoint.c',
@@ -17,8 +18,6 @@ sources = files(
   'request_check.c',
   'response_filter.c',
   'responses.c',
-  'scrub.c',
-  'shared_budget.c',
   'sse.c',
   'stream.c',
 )

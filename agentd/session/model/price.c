@@ -11,6 +11,7 @@ static const struct {
 } cache_rates[] = {
     [PROTOCOL_MESSAGES] = {.read = 0.1, .write = 1.25},
     [PROTOCOL_CHAT] = {.read = 1, .write = 1},
+    [PROTOCOL_RESPONSES] = {.read = 1, .write = 1},
 };
 
 double price_cost(const struct policy_price *price, enum protocol protocol,

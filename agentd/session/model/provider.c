@@ -182,7 +182,6 @@ static int record_turn(const struct sending *sending, const struct exchange *exc
     bool estimated =
         stream_usage(&exchange->stream, conversation_tokens(sending->conversation), &usage);
     double cost = price_cost(known_price(provider), provider->choice.protocol, &usage);
-    usage_add(&facts->usage, &usage);
     facts->spent += facts->priced ? cost : 0;
     AUTO_JSON cJSON *event =
         price_turn_event(facts->name, facts->model, &usage, cost, facts->currency);

@@ -26,7 +26,6 @@ struct provider_facts {
     int64_t least_output_tokens; /* A lower limit would not be worth a request. */
     bool priced;                 /* Otherwise every cost is unknown, and `spent` means nothing. */
     const char *currency;
-    struct usage usage; /* Of every request so far, the broken ones too. */
     double spent;
 };
 

@@ -1,5 +1,7 @@
 #include "agentd/session/model/reply.h"
 
+#include "common/base/redact.h"
+
 #include <stdlib.h>
 
 int64_t usage_total(const struct usage *usage)
@@ -7,12 +9,15 @@ int64_t usage_total(const struct usage *usage)
     return usage->input + usage->output + usage->cache_read + usage->cache_write;
 }
 
-void usage_add(struct usage *total, const struct usage *more)
+void reply_redact_key(struct reply *reply, const char *key)
 {
-    total->input += more->input;
-    total->output += more->output;
-    total->cache_read += more->cache_read;
-    total->cache_write += more->cache_write;
+    redact_key(&reply->text, key);
+    redact_key_in_json(reply->native, key);
+    for (size_t index = 0; index < reply->call_count; index++) {
+        redact_key(&reply->calls[index].id, key);
+        redact_key(&reply->calls[index].name, key);
+        redact_key_in_json(reply->calls[index].arguments, key);
+    }
 }
 
 void reply_finish(struct reply *reply)

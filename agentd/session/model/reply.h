@@ -4,8 +4,9 @@
 #include "common/base/json.h"
 
 enum protocol {
-    PROTOCOL_MESSAGES, /* Anthropic's. */
-    PROTOCOL_CHAT,     /* OpenAI's chat completions. */
+    PROTOCOL_MESSAGES,  /* Anthropic's. */
+    PROTOCOL_CHAT,      /* OpenAI's chat completions. */
+    PROTOCOL_RESPONSES, /* OpenAI's Responses, which only wrapped agents speak. */
 };
 
 /* The four counts do not overlap: `input` leaves out what the cache read or wrote. */
@@ -44,6 +45,8 @@ struct reply {
 
 /* All four counts together: how full the context was at the end of the reply. */
 int64_t usage_total(const struct usage *usage);
-void usage_add(struct usage *total, const struct usage *more);
+
+/* Takes the key, which may be NULL, out of every string. */
+void reply_redact_key(struct reply *reply, const char *key);
 
 void reply_finish(struct reply *reply);

@@ -109,6 +109,18 @@ static const char *read_arguments(const struct reply_draft *draft,
     return NULL;
 }
 
+void reply_draft_read_usage(struct reply_draft *draft, const cJSON *usage, const char *input_key,
+                            const char *details_key, const char *output_key)
+{
+    int64_t input = draft->usage.input + draft->usage.cache_read;
+    int64_t cached = draft->usage.cache_read;
+    reply_draft_read_count(draft, usage, input_key, &input);
+    reply_draft_read_count(draft, json_get(usage, details_key), "cached_tokens", &cached);
+    reply_draft_read_count(draft, usage, output_key, &draft->usage.output);
+    draft->usage.cache_read = cached < input ? cached : input;
+    draft->usage.input = input - draft->usage.cache_read;
+}
+
 const struct reply_call *reply_draft_make_call(const struct reply_draft *draft,
                                                const struct reply_draft_part *part,
                                                struct reply *reply)

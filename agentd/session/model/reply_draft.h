@@ -1,4 +1,4 @@
-/* A reply while its events arrive: what the readers of the two protocols have in common. */
+/* A reply while its events arrive: what the readers of the protocols have in common. */
 #pragma once
 
 #include "agentd/session/model/fault.h"
@@ -51,6 +51,10 @@ struct reply_draft_part *reply_draft_find_part(const struct reply_draft *draft, 
 /* Overwrites `*count` if the object has a plausible count under this key. */
 void reply_draft_read_count(struct reply_draft *draft, const cJSON *object, const char *key,
                             int64_t *count);
+
+/* Reads a usage object of OpenAI's, in which the count of input includes what was cached. */
+void reply_draft_read_usage(struct reply_draft *draft, const cJSON *usage, const char *input_key,
+                            const char *details_key, const char *output_key);
 
 /* Adds a part, whose fields hold "id" and "name", to the reply as a call, and returns that. */
 const struct reply_call *reply_draft_make_call(const struct reply_draft *draft,

@@ -12,14 +12,17 @@
     "prompt_cache_retention top_logprobs reasoning "
 
 static const char *const harmless_fields[] = {
-    [API_MESSAGES] = SAMPLING "messages system max_tokens stop_sequences thinking output_config "
-                              "output_format cache_control context_management",
-    [API_CHAT] = SAMPLING OPENAI "messages max_tokens max_completion_tokens n stop seed "
-                                 "frequency_penalty presence_penalty repetition_penalty min_p "
-                                 "logit_bias logprobs response_format reasoning_effort verbosity "
-                                 "thinking functions function_call",
-    [API_RESPONSES] = SAMPLING OPENAI "input instructions max_output_tokens max_tool_calls include "
-                                      "text truncation client_metadata",
+    [PROTOCOL_MESSAGES] =
+        SAMPLING "messages system max_tokens stop_sequences thinking output_config "
+                 "output_format cache_control context_management",
+    [PROTOCOL_CHAT] =
+        SAMPLING OPENAI "messages max_tokens max_completion_tokens n stop seed "
+                        "frequency_penalty presence_penalty repetition_penalty min_p "
+                        "logit_bias logprobs response_format reasoning_effort verbosity "
+                        "thinking functions function_call",
+    [PROTOCOL_RESPONSES] =
+        SAMPLING OPENAI "input instructions max_output_tokens max_tool_calls include "
+                        "text truncation client_metadata",
 };
 
 /* Tools that the client runs, content that the request itself holds, and plain options. */
@@ -173,10 +176,10 @@ static int vet_value(struct request_check *check, const cJSON *value, struct err
     return 0;
 }
 
-static int vet_top_field(struct request_check *check, enum api api, const cJSON *body,
+static int vet_top_field(struct request_check *check, enum protocol protocol, const cJSON *body,
                          const cJSON *field, struct error *error)
 {
-    if (is_listed(harmless_fields[api], field->string)) {
+    if (is_listed(harmless_fields[protocol], field->string)) {
         return vet_field(check, body, field, error);
     }
     bool is_off = is_absent(field) || (cJSON_IsArray(field) && field->child == NULL) ||
@@ -202,11 +205,11 @@ static int read_count(const cJSON *body, const char *key, int64_t most, int64_t 
     return 0;
 }
 
-static int read_limits(enum api api, const cJSON *body, struct request_check *check,
+static int read_limits(enum protocol protocol, const cJSON *body, struct request_check *check,
                        struct error *error)
 {
     enum { MOST_CHOICES = 128 };
-    const char *limit = api == API_RESPONSES ? "max_output_tokens" : "max_tokens";
+    const char *limit = protocol == PROTOCOL_RESPONSES ? "max_output_tokens" : "max_tokens";
     const cJSON *stream = json_get(body, "stream");
     if (!is_absent(stream) && !cJSON_IsBool(stream)) {
         return error_set(error, "\"stream\" must be true or false");
@@ -236,7 +239,7 @@ static int vet_options(const cJSON *body, struct request_check *check, struct er
     return 0;
 }
 
-int request_check_request(enum api api, const cJSON *body, struct request_check *check,
+int request_check_request(enum protocol protocol, const cJSON *body, struct request_check *check,
                           struct error *error)
 {
     AUTO_REQUEST_CHECK struct request_check found = {0};
@@ -244,7 +247,7 @@ int request_check_request(enum api api, const cJSON *body, struct request_check 
         return error_set(error, "it is not a JSON object");
     }
     if (json_need_string(body, "model", &found.model, error) < 0 ||
-        read_limits(api, body, &found, error) < 0 || vet_options(body, &found, error) < 0) {
+        read_limits(protocol, body, &found, error) < 0 || vet_options(body, &found, error) < 0) {
         return -1;
     }
     if (found.model[0] == '\0' || strlen(found.model) > REQUEST_CHECK_LONGEST_NAME) {
@@ -252,7 +255,7 @@ int request_check_request(enum api api, const cJSON *body, struct request_check 
     }
     const cJSON *field = NULL;
     JSON_EACH (field, body) {
-        if (vet_top_field(&found, api, body, field, error) < 0) {
+        if (vet_top_field(&found, protocol, body, field, error) < 0) {
             return -1;
         }
     }

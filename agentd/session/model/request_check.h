@@ -23,7 +23,7 @@ struct request_check {
 
 #define AUTO_REQUEST_CHECK CLEANUP(request_check_finish)
 
-int request_check_request(enum api api, const cJSON *body, struct request_check *check,
+int request_check_request(enum protocol protocol, const cJSON *body, struct request_check *check,
                           struct error *error);
 
 void request_check_finish(struct request_check *check);

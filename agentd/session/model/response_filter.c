@@ -1,11 +1,8 @@
 #include "agentd/session/model/response_filter.h"
 
 #include "agentd/session/model/json_repair.h"
-#include "agentd/session/model/responses.h"
-#include "agentd/session/model/scrub.h"
 #include "common/base/text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,18 +20,18 @@ struct response_filter_event {
 };
 
 /* Gives `text`, or `parsed` printed anew if that hides the key behind escapes. */
-static char *scrub_parsed(const char *text, cJSON *parsed, const char *key)
+static char *redact_parsed(const char *text, cJSON *parsed, const char *key)
 {
     AUTO_FREE char *clean = xstrdup(text);
     if (key != NULL && parsed != NULL && strchr(text, '\\') != NULL) {
         AUTO_FREE char *before = json_print(parsed);
-        scrub_reply(&(struct reply){.native = parsed}, key);
+        redact_key_in_json(parsed, key);
         AUTO_FREE char *after = json_print(parsed);
         if (!text_equal(before, after)) {
             return STEAL(after);
         }
     }
-    scrub_text(&clean, key);
+    redact_key(&clean, key);
     return STEAL(clean);
 }
 
@@ -46,10 +43,10 @@ static cJSON *parse_if_json(const char *text)
     return parsed;
 }
 
-char *response_filter_scrub(const char *text, const char *key)
+char *response_filter_redact(const char *text, const char *key)
 {
     AUTO_JSON cJSON *parsed = parse_if_json(text);
-    return scrub_parsed(text, parsed, key);
+    return redact_parsed(text, parsed, key);
 }
 
 static cJSON *first_of(const cJSON *array)
@@ -80,8 +77,8 @@ static void write_event(const struct response_filter *filter,
                         const struct response_filter_event *event)
 {
     AUTO_FREE char *name = xstrdup(event->name);
-    AUTO_FREE char *data = scrub_parsed(event->data, event->parsed, filter->key);
-    scrub_text(&name, filter->key);
+    AUTO_FREE char *data = redact_parsed(event->data, event->parsed, filter->key);
+    redact_key(&name, filter->key);
     if (name[0] != '\0') {
         buffer_printf(filter->out, "event: %.*s\n", (int)strcspn(name, "\n"), name);
     }
@@ -102,13 +99,12 @@ static void drop_held(struct response_filter *filter)
     filter->held_count = 0;
     buffer_finish(&filter->text);
     buffer_finish(&filter->clean_text);
-    buffer_finish(&filter->tail);
 }
 
 /* If the held fragments spell the key, the first of them takes all their text, without it. */
 static void release_held(struct response_filter *filter)
 {
-    buffer_append_text(&filter->clean_text, buffer_text(&filter->tail));
+    redactor_flush(&filter->redactor, &filter->clean_text);
     const char *text = buffer_text(&filter->clean_text);
     bool spell_key = !text_equal(text, buffer_text(&filter->text));
     for (size_t index = 0; index < filter->held_count; index++) {
@@ -125,15 +121,13 @@ static void release_held(struct response_filter *filter)
     drop_held(filter);
 }
 
-static int on_event(void *context, const char *name, const char *data, size_t length,
-                    struct error *error)
+static int relay(void *context, const char *name, const char *data, cJSON **given,
+                 struct error *error)
 {
     struct response_filter *filter = context;
-    AUTO_JSON cJSON *parsed = parse_if_json(data);
+    /* What is passed on ends at a NUL byte, and may be JSON where the whole is not. */
+    AUTO_JSON cJSON *parsed = *given != NULL ? STEAL(*given) : parse_if_json(data);
     cJSON *fragment = find_fragment(parsed);
-    if (filter->api == API_RESPONSES) {
-        responses_read_event(&filter->stream.draft, parsed);
-    }
     if (filter->hides_usage && cJSON_IsObject(json_get(parsed, "usage")) &&
         first_of(json_get(parsed, "choices")) == NULL) {
         return 0;
@@ -141,36 +135,25 @@ static int on_event(void *context, const char *name, const char *data, size_t le
     if (filter->held_count == MOST_HELD) {
         return error_set(error, "the answer keeps repeating the start of the key");
     }
-    struct response_filter_event event = {xstrdup(name), xstrndup(data, length), STEAL(parsed),
-                                          fragment};
+    struct response_filter_event event = {xstrdup(name), xstrdup(data), STEAL(parsed), fragment};
     *ARRAY_PUSH(filter->held, filter->held_count) = event;
     if (fragment != NULL) {
-        AUTO_FREE char *clean = scrub_piece(&filter->tail, fragment->valuestring, filter->key);
-        buffer_append_text(&filter->text, fragment->valuestring);
-        buffer_append_text(&filter->clean_text, clean);
+        const char *piece = fragment->valuestring;
+        buffer_append_text(&filter->text, piece);
+        redactor_add(&filter->redactor, piece, strlen(piece), &filter->clean_text);
     }
-    if (filter->tail.length == 0 || (fragment == NULL && !text_equal(name, "ping"))) {
+    if (filter->redactor.held.length == 0 || (fragment == NULL && !text_equal(name, "ping"))) {
         release_held(filter);
     }
     return 0;
 }
 
-void response_filter_init(struct response_filter *filter, enum api api, const char *key,
+void response_filter_init(struct response_filter *filter, enum protocol protocol, const char *key,
                           bool hides_usage)
 {
-    *filter = (struct response_filter){
-        .api = api,
-        .key = key,
-        .hides_usage = hides_usage,
-        .sse = {.event = on_event, .context = filter},
-        .whole = {.limit = SSE_EVENT_LIMIT},
-    };
-    stream_init(&filter->stream, api_protocol(api), NULL, NULL);
-}
-
-bool response_filter_is_stream(const struct response_filter *filter)
-{
-    return filter->first != '\0' && strchr("{[<", filter->first) == NULL;
+    *filter = (struct response_filter){.key = key, .hides_usage = hides_usage, .redactor.key = key};
+    stream_init(&filter->stream, protocol, NULL, filter);
+    filter->stream.relay = relay;
 }
 
 int response_filter_feed(struct response_filter *filter, const char *bytes, size_t length,
@@ -180,47 +163,28 @@ int response_filter_feed(struct response_filter *filter, const char *bytes, size
     if (filter->stream.draft.fault.kind != FAULT_NONE) {
         return error_set(error, "the answer goes on after a fault");
     }
-    for (size_t index = 0; index < length && filter->first == '\0'; index++) {
-        filter->first = isspace((unsigned char)bytes[index]) ? '\0' : bytes[index];
-    }
-    if (filter->api != API_RESPONSES) {
-        stream_feed(&filter->stream, bytes, length);
-    }
     filter->out = out;
-    if (response_filter_is_stream(filter)) {
-        return sse_feed(&filter->sse, bytes, length, error);
-    }
-    if (!buffer_append(&filter->whole, bytes, length)) {
-        return error_set(error, "the answer is larger than %d bytes", SSE_EVENT_LIMIT);
-    }
-    return 0;
+    stream_feed(&filter->stream, bytes, length);
+    return filter->stream.is_cut ? error_set(error, "%s", filter->stream.draft.fault.message) : 0;
 }
 
 bool response_filter_end(struct response_filter *filter, struct buffer *out)
 {
-    struct error already_broken = {0};
-    filter->out = out;
-    if (response_filter_is_stream(filter)) {
-        sse_end(&filter->sse, &already_broken);
-        release_held(filter);
-    } else {
-        AUTO_JSON cJSON *parsed = parse_if_json(buffer_text(&filter->whole));
-        if (filter->api == API_RESPONSES) {
-            responses_read_whole(&filter->stream.draft, parsed);
-        }
-        AUTO_FREE char *clean = scrub_parsed(buffer_text(&filter->whole), parsed, filter->key);
-        buffer_append_text(out, clean);
-    }
     AUTO_REPLY struct reply reply = {0};
-    return filter->api == API_RESPONSES ? filter->stream.draft.ended
-                                        : stream_end(&filter->stream, &reply) == 0;
+    filter->out = out;
+    bool is_whole = stream_end(&filter->stream, &reply) == 0;
+    release_held(filter);
+    AUTO_FREE char *document =
+        response_filter_redact(buffer_text(&filter->stream.whole), filter->key);
+    buffer_append_text(out, document);
+    return is_whole;
 }
 
 /* Returns the length before the cut. */
 static size_t set_cut(cJSON *call, const char *field, const char *text, size_t most,
                       const char *key)
 {
-    AUTO_FREE char *clean = response_filter_scrub(text, key);
+    AUTO_FREE char *clean = response_filter_redact(text, key);
     size_t length = strlen(clean);
     clean[length < most ? length : most] = '\0';
     json_set_string(call, field, clean);
@@ -256,6 +220,5 @@ void response_filter_finish(struct response_filter *filter)
 {
     drop_held(filter);
     stream_finish(&filter->stream);
-    sse_finish(&filter->sse);
-    buffer_finish(&filter->whole);
+    buffer_finish(&filter->redactor.held);
 }

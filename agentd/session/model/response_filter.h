@@ -4,27 +4,22 @@
  */
 #pragma once
 
-#include "agentd/session/model/gateway_routes.h"
 #include "agentd/session/model/stream.h"
+#include "common/base/redact.h"
 
-/* Callers may read `stream`. A tap must not be moved. */
+/* Callers may read `stream`. A filter must not be moved. */
 struct response_filter {
-    enum api api;
     const char *key;
     bool hides_usage;
     struct stream stream;
-
-    struct sse sse;
     struct buffer *out;
-    char first;          /* The first byte that is not white space, which tells JSON from events. */
-    struct buffer whole; /* An answer that is not a stream. */
 
     /* Events wait here while their text ends in what could be the start of the key. */
     struct response_filter_event *held;
     size_t held_count;
     struct buffer text;
     struct buffer clean_text;
-    struct buffer tail;
+    struct redactor redactor;
 };
 
 #define AUTO_RESPONSE_FILTER CLEANUP(response_filter_finish)
@@ -32,7 +27,7 @@ struct response_filter {
 /*
  * Borrows `key`, which may be NULL. `hides_usage` drops chat's last chunk, which nobody asked for.
  */
-void response_filter_init(struct response_filter *filter, enum api api, const char *key,
+void response_filter_init(struct response_filter *filter, enum protocol protocol, const char *key,
                           bool hides_usage);
 
 /* Appends what the agent may have now. Fails once the answer can no longer be metered. */
@@ -44,12 +39,10 @@ int response_filter_feed(struct response_filter *filter, const char *bytes, size
  */
 bool response_filter_end(struct response_filter *filter, struct buffer *out);
 
-bool response_filter_is_stream(const struct response_filter *filter);
-
 /* The tool calls so far, bounded, for the log: [{id, name, arguments, arguments_cut?}]. */
 NEVER_NULL cJSON *response_filter_calls(const struct response_filter *filter);
 
 /* A copy of any text from the provider, JSON or not, without the key. */
-NEVER_NULL char *response_filter_scrub(const char *text, const char *key);
+NEVER_NULL char *response_filter_redact(const char *text, const char *key);
 
 void response_filter_finish(struct response_filter *filter);

@@ -25,18 +25,6 @@ static void read_item(struct reply_draft *draft, const cJSON *item)
     }
 }
 
-static void read_usage(struct reply_draft *draft, const cJSON *usage)
-{
-    int64_t input = 0;
-    int64_t cached = 0;
-    reply_draft_read_count(draft, usage, "input_tokens", &input);
-    reply_draft_read_count(draft, json_get(usage, "input_tokens_details"), "cached_tokens",
-                           &cached);
-    reply_draft_read_count(draft, usage, "output_tokens", &draft->usage.output);
-    draft->usage.cache_read = cached < input ? cached : input;
-    draft->usage.input = input - draft->usage.cache_read;
-}
-
 void responses_read_whole(struct reply_draft *draft, const cJSON *response)
 {
     const cJSON *output = json_get(response, "output");
@@ -50,7 +38,8 @@ void responses_read_whole(struct reply_draft *draft, const cJSON *response)
         AUTO_FREE char *printed = json_print(output);
         draft->output_bytes = strlen(printed);
     }
-    read_usage(draft, json_get(response, "usage"));
+    reply_draft_read_usage(draft, json_get(response, "usage"), "input_tokens",
+                           "input_tokens_details", "output_tokens");
     const char *status = json_string(response, "status");
     draft->has_stop = text_equal(status, "completed") || text_equal(status, "incomplete");
     draft->ended = draft->has_stop;

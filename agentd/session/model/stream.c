@@ -3,37 +3,20 @@
 #include "agentd/session/model/chat.h"
 #include "agentd/session/model/json_repair.h"
 #include "agentd/session/model/messages.h"
+#include "agentd/session/model/responses.h"
 #include "common/base/text.h"
 
 #include <ctype.h>
+#include <string.h>
 
-enum { USUAL_TOKEN_BYTES = 4 };
-
-static bool is_json(const struct stream *stream)
+static bool is_document(const struct stream *stream)
 {
-    return stream->first == '{' || stream->first == '[';
+    return stream->first != '\0' && strchr("{[<", stream->first) != NULL;
 }
 
-static int read_json(struct stream *stream, const char *name, const char *text, size_t length)
+bool stream_has_events(const struct stream *stream)
 {
-    struct reply_draft *draft = &stream->draft;
-    AUTO_JSON cJSON *event = NULL;
-    struct error error = {0};
-    bool parsed = repair_parse(text, length, &event, &error) == 0;
-    if (parsed && fault_from_event(&draft->fault, event)) {
-        return -1;
-    }
-    if (text_equal(name, "error")) {
-        AUTO_FREE char *printed = parsed ? json_print(event) : NULL;
-        return fault_set(&draft->fault, FAULT_PASSING, "%s", parsed ? printed : text);
-    }
-    if (!parsed) {
-        return fault_set(&draft->fault, FAULT_PASSING, "the reply is broken: an event is not JSON");
-    }
-    if (stream->protocol == PROTOCOL_CHAT) {
-        return chat_read_event(draft, event);
-    }
-    return is_json(stream) ? messages_read_whole(draft, event) : messages_read_event(draft, event);
+    return stream->first != '\0' && !is_document(stream);
 }
 
 /* Others, such as pings and a trailer of metrics, need not even be JSON. */
@@ -43,19 +26,44 @@ static bool is_known_event(const char *name)
            text_starts_with(name, "content_block") || text_starts_with(name, "chat.");
 }
 
+/* Reads one event, or a whole document, into the draft. `event` is NULL if `text` is not JSON. */
+static void read_event(struct stream *stream, const char *name, const char *text,
+                       const cJSON *event)
+{
+    struct reply_draft *draft = &stream->draft;
+    if (stream->protocol == PROTOCOL_RESPONSES) {
+        (is_document(stream) ? responses_read_whole : responses_read_event)(draft, event);
+        return;
+    }
+    if (draft->ended || draft->fault.kind != FAULT_NONE || !is_known_event(name) ||
+        (event != NULL && fault_from_event(&draft->fault, event))) {
+        return;
+    }
+    if (stream->protocol == PROTOCOL_CHAT && !is_document(stream) &&
+        text_starts_with(text, "[DONE]")) {
+        draft->ended = true;
+    } else if (text_equal(name, "error")) {
+        AUTO_FREE char *printed = event != NULL ? json_print(event) : xstrdup(text);
+        fault_set(&draft->fault, FAULT_PASSING, "%s", printed);
+    } else if (event == NULL) {
+        fault_set(&draft->fault, FAULT_PASSING, "the reply is broken: an event is not JSON");
+    } else if (stream->protocol == PROTOCOL_CHAT) {
+        chat_read_event(draft, event);
+    } else {
+        (is_document(stream) ? messages_read_whole : messages_read_event)(draft, event);
+    }
+}
+
 static int on_event(void *context, const char *name, const char *data, size_t length,
                     struct error *error)
 {
-    (void)error;
     struct stream *stream = context;
-    if (stream->draft.ended || !is_known_event(name)) {
-        return 0;
-    }
-    if (stream->protocol == PROTOCOL_CHAT && text_starts_with(data, "[DONE]")) {
-        stream->draft.ended = true;
-        return 0;
-    }
-    return read_json(stream, name, data, length);
+    AUTO_JSON cJSON *event = NULL;
+    repair_parse(data, length, &event, &(struct error){0});
+    read_event(stream, name, data, event);
+    return stream->relay != NULL && !is_document(stream)
+               ? stream->relay(stream->draft.context, name, data, &event, error)
+               : 0;
 }
 
 void stream_init(struct stream *stream, enum protocol protocol,
@@ -79,29 +87,43 @@ int stream_feed(struct stream *stream, const char *bytes, size_t length)
         stream->first = isspace((unsigned char)bytes[index]) ? '\0' : bytes[index];
     }
     stream->length += length;
-    if (stream->length > STREAM_LIMIT ||
-        (is_json(stream) && !buffer_append(&stream->whole, bytes, length))) {
-        return fault_set(fault, FAULT_FINAL, "the reply is too large");
-    }
     struct error error = {0};
-    if (!is_json(stream) && sse_feed(&stream->sse, bytes, length, &error) < 0) {
-        return error_is_set(&error) ? fault_set(fault, FAULT_FINAL, "%s", error.message) : -1;
+    if (stream->length > STREAM_LIMIT ||
+        (is_document(stream) && !buffer_append(&stream->whole, bytes, length))) {
+        error_set(&error, "the reply is too large");
+    } else if (!is_document(stream)) {
+        sse_feed(&stream->sse, bytes, length, &error);
     }
-    return 0;
+    stream->is_cut = error_is_set(&error);
+    if (stream->is_cut && fault->kind == FAULT_NONE) {
+        fault_set(fault, FAULT_FINAL, "%s", error.message);
+    }
+    return fault->kind != FAULT_NONE ? -1 : 0;
+}
+
+static bool is_complete(const struct stream *stream)
+{
+    if (stream->protocol == PROTOCOL_RESPONSES) {
+        return stream->draft.ended;
+    }
+    return (stream->protocol == PROTOCOL_CHAT ? chat_is_complete
+                                              : messages_is_complete)(&stream->draft);
 }
 
 int stream_end(struct stream *stream, struct reply *reply)
 {
     struct reply_draft *draft = &stream->draft;
-    bool is_chat = stream->protocol == PROTOCOL_CHAT;
     struct error unused = {0};
-    if (draft->fault.kind != FAULT_NONE ||
-        (is_json(stream) ? read_json(stream, "", stream->whole.data, stream->whole.length)
-                         : sse_end(&stream->sse, &unused)) < 0) {
+    if (!stream->is_cut && !is_document(stream)) {
+        sse_end(&stream->sse, &unused);
+    } else if (!stream->is_cut && stream->first != '<') {
+        on_event(stream, "", stream->whole.data, stream->whole.length, &unused);
+    }
+    if (draft->fault.kind != FAULT_NONE) {
         return -1;
     }
-    if (!(is_chat ? chat_is_complete(draft) : messages_is_complete(draft))) {
-        if (stream->first == '<' || is_json(stream)) {
+    if (!is_complete(stream)) {
+        if (is_document(stream)) {
             return fault_set(&draft->fault, FAULT_FINAL,
                              "the answer is not a model's reply. Check the provider's base URL");
         }
@@ -112,9 +134,9 @@ int stream_end(struct stream *stream, struct reply *reply)
         .stop = draft->stop,
         .usage = draft->usage,
     };
-    if (is_chat) {
+    if (stream->protocol == PROTOCOL_CHAT) {
         chat_make_reply(draft, reply);
-    } else {
+    } else if (stream->protocol == PROTOCOL_MESSAGES) {
         messages_make_reply(draft, reply);
     }
     return 0;

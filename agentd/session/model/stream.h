@@ -1,22 +1,31 @@
 /*
  * Turns the body of a successful answer, streamed or not, into a reply. It takes bytes in any
  * pieces, is bounded, and does no I/O. Calls come out only once the whole reply has arrived.
+ * Responses is read for the gateway alone, so its calls stay in the draft.
  */
 #pragma once
 
 #include "agentd/session/model/reply_draft.h"
 #include "agentd/session/model/sse.h"
 
-enum { STREAM_LIMIT = 128 << 20 };
+enum { STREAM_LIMIT = 128 << 20, USUAL_TOKEN_BYTES = 4 };
 
-/* Of `draft`, callers may read `fault`, `ended` and `has_usage`. A stream must not be moved. */
+/* Callers may read every field. A stream must not be moved. */
 struct stream {
     enum protocol protocol;
     struct reply_draft draft;
     struct sse sse;
     size_t length;
-    char first; /* The first byte that is not white space, which tells JSON from events. */
-    struct buffer whole;
+    char first; /* The first byte that is not white space, which tells events from a document. */
+    struct buffer whole; /* An answer that is one document. */
+    bool is_cut;         /* A limit, or a failure of `relay`, stopped it within a piece. */
+
+    /*
+     * May be set after stream_init. It gets `draft.context` and each event, once that has been
+     * read, and may take `*parsed`, which is NULL for data that is not JSON.
+     */
+    int (*relay)(void *context, const char *name, const char *data, cJSON **parsed,
+                 struct error *error);
 };
 
 #define AUTO_STREAM CLEANUP(stream_finish)
@@ -24,6 +33,9 @@ struct stream {
 /* `on_text`, which may be NULL, gets each piece of the reply's text. */
 void stream_init(struct stream *stream, enum protocol protocol,
                  void (*on_text)(void *context, const char *text), void *context);
+
+/* Whether the answer comes as server-sent events, and not as one document. */
+bool stream_has_events(const struct stream *stream);
 
 /* These two return -1 with the fault set. After one failure, all fail. */
 int stream_feed(struct stream *stream, const char *bytes, size_t length);

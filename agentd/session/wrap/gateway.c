@@ -1,15 +1,15 @@
 #include "agentd/session/wrap/gateway.h"
 
+#include "agentd/session/model/budget.h"
 #include "agentd/session/model/gateway_turn.h"
 #include "agentd/session/model/price.h"
-#include "agentd/session/model/scrub.h"
-#include "agentd/session/model/shared_budget.h"
 #include "agentd/session/net/headers.h"
 #include "agentd/session/net/http_proxy.h"
 #include "agentd/session/wrap/provider_exchange.h"
 #include "agentd/state/logins.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/redact.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
 #include "common/evidence/events.h"
@@ -18,6 +18,7 @@
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,7 +33,7 @@ struct gateway {
     cJSON *logins;
     struct model_choice choice;
     char *placeholder;
-    struct shared_budget shared;
+    struct budget budget;
     struct http_proxy *proxy;
     _Atomic bool stopping;
     _Atomic bool ran_out;
@@ -61,10 +62,11 @@ static void refuse(struct http_proxy_exchange *exchange, long status, const char
 {
     const struct gateway *gateway = exchange->context;
     const struct api_route *route = api_find_route(exchange->target);
-    enum api api = headers_find(&exchange->headers, "anthropic-version") ? API_MESSAGES : API_CHAT;
-    AUTO_FREE char *clean = response_filter_scrub(message, model_choice_secret(&gateway->choice));
+    enum protocol protocol =
+        headers_find(&exchange->headers, "anthropic-version") ? PROTOCOL_MESSAGES : PROTOCOL_CHAT;
+    AUTO_FREE char *clean = response_filter_redact(message, model_choice_secret(&gateway->choice));
     AUTO_FREE char *worded = xasprintf("chock: %s", clean);
-    AUTO_JSON cJSON *body = api_error(route != NULL ? route->api : api, status, worded);
+    AUTO_JSON cJSON *body = api_error(route != NULL ? route->protocol : protocol, status, worded);
     http_response_finish(&exchange->answer);
     exchange->answer.status = status;
     headers_add(&exchange->answer.headers, "content-type", "application/json");
@@ -104,36 +106,33 @@ static int pass_types(const struct gateway *gateway, const struct request_check 
     return 0;
 }
 
-/* A ceiling that came after the start may have set a budget, or lowered it. */
-static void follow_budget(struct gateway *gateway)
-{
-    AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
-    shared_budget_lower(&gateway->shared, policy_settings(policy)->budget.max_cost);
-}
-
-static int reserve(struct gateway *gateway, struct gateway_turn *turn, struct error *error)
+/* Prices the turn under the policy of the moment, and holds the most that it can cost. */
+static int afford(struct gateway *gateway, struct gateway_turn *turn, struct buffer *body,
+                  struct error *error)
 {
     const char *model = turn->check.model;
+    struct budget *budget = &gateway->budget;
     AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
     struct model_choice_sources sources = {&gateway->session->config, policy, gateway->logins};
-    shared_budget_lower(&gateway->shared, policy_settings(policy)->budget.max_cost);
+    budget_lower(budget, policy_settings(policy)->budget.max_cost);
     turn->is_priced = model_choice_find_price(&sources, gateway->choice.name, model, &turn->price);
     turn->context_tokens = model_choice_billable_context(&gateway->choice, policy);
     text_copy(turn->currency, sizeof(turn->currency), price_currency(policy_settings(policy)));
-    turn->draws_on_budget = gateway_has_budget(gateway) && !turn->route->is_free;
-    if (!turn->draws_on_budget) {
+    bool draws_on_budget = budget->limit > 0 && !turn->route->is_free;
+    gateway_turn_write_body(turn, draws_on_budget, body);
+    if (!draws_on_budget) {
         return 0;
     }
     if (!turn->is_priced) {
         error_set(error, "there is a budget, and the model %s has no price", model);
         return price_advise_unknown(policy, gateway->choice.name, model, error);
     }
-    double left = 0;
-    turn->reserved = gateway_turn_worst_case(turn);
-    if (!shared_budget_reserve(&gateway->shared, turn->reserved, &left)) {
+    double most = gateway_turn_worst_case(turn);
+    if (budget_hold(budget, most, most, &turn->held) != NULL) {
+        double left = budget->limit - budget->spent;
         gateway->ran_out = true;
         error_set(error, "the request could cost %.4f %s, and %.4f is left of the budget of %g",
-                  turn->reserved, turn->currency, left, gateway->shared.budget);
+                  most, turn->currency, left > 0 ? left : 0, (double)budget->limit);
         return policy_blame_setting(policy, "budget.max_cost",
                                     policy_settings(policy)->budget.max_cost, error);
     }
@@ -157,14 +156,7 @@ static int pass_turn(struct gateway *gateway, const struct gateway_turn *turn, s
     return recorder_link_sync(gateway->session->link, error);
 }
 
-static void give_back(struct gateway *gateway, const struct gateway_turn *turn)
-{
-    if (turn->draws_on_budget) {
-        shared_budget_settle(&gateway->shared, turn->reserved, 0);
-    }
-}
-
-/* Returns 0 with the turn reserved, or the HTTP status of a refusal with `error` set. */
+/* Returns 0 with the turn's cost held, or the HTTP status of a refusal with `error` set. */
 static long decide(struct gateway *gateway, struct http_proxy_exchange *exchange,
                    struct gateway_turn **turn, struct error *error)
 {
@@ -179,25 +171,24 @@ static long decide(struct gateway *gateway, struct http_proxy_exchange *exchange
                          "$OPENAI_API_KEY, and cannot carry the agent's own sign-in");
         return 401;
     }
-    follow_budget(gateway);
-    if (gateway_turn_create(route, &gateway->choice, gateway_has_budget(gateway), &exchange->body,
-                            turn, error) < 0) {
+    if (gateway_turn_create(route, &gateway->choice, &exchange->body, turn, error) < 0) {
         return 400;
     }
-    unsigned narrowings = gate_narrowings(gateway->session->gate);
-    if (pass_turn(gateway, *turn, error) < 0) {
-        return gate_refused(error) ? 403 : 500;
+    for (;;) {
+        unsigned narrowings = gate_narrowings(gateway->session->gate);
+        if (pass_turn(gateway, *turn, error) < 0) {
+            return gate_refused(error) ? 403 : 500;
+        }
+        if (afford(gateway, *turn, &exchange->body, error) < 0) {
+            return 402;
+        }
+        if (narrowings == gate_narrowings(gateway->session->gate)) {
+            return 0;
+        }
+        /* A ceiling came during the wait for the budget, perhaps with other rules or prices. */
+        budget_settle(&gateway->budget, (*turn)->held, 0);
+        (*turn)->held = 0;
     }
-    if (reserve(gateway, *turn, error) < 0) {
-        return 402;
-    }
-    /* It may have waited long for the budget, and a ceiling may have come meanwhile. */
-    if (narrowings != gate_narrowings(gateway->session->gate) &&
-        pass_turn(gateway, *turn, error) < 0) {
-        give_back(gateway, *turn);
-        return gate_refused(error) ? 403 : 500;
-    }
-    return 0;
 }
 
 static void record_refusal(const struct gateway *gateway,
@@ -226,7 +217,7 @@ static bool admit(struct http_proxy_exchange *exchange)
     long status = decide(gateway, exchange, &turn, &error);
     if (status == 0 && gateway->stopping) {
         /* It waited for the budget, and its agent is gone. */
-        give_back(gateway, turn);
+        budget_settle(&gateway->budget, turn->held, 0);
         refuse(exchange, 503, "the session is ending");
         return false;
     }
@@ -269,7 +260,7 @@ static void report_trouble(struct gateway *gateway, const struct http_proxy_exch
         text = xasprintf("%s has no model %s, or does not serve %s", choice->name,
                          turn->check.model, exchange->url);
     }
-    scrub_text(&text, model_choice_secret(choice));
+    redact_key(&text, model_choice_secret(choice));
     if (text != NULL) {
         report(gateway, text);
     }
@@ -282,17 +273,12 @@ static void conclude(struct http_proxy_exchange *exchange, const struct error *f
     AUTO_GATEWAY_TURN struct gateway_turn *turn = STEAL(exchange->state);
     enum gateway_turn_ending ending = upstream_read_answer(exchange, turn, failure, out);
     double cost = 0;
-    AUTO_JSON cJSON *event =
-        gateway_turn_event(turn, ending, clock_monotonic_ms(), turn->currency, &cost);
+    AUTO_JSON cJSON *event = gateway_turn_event(turn, ending, clock_monotonic_ms(), &cost);
     if (event != NULL) {
         struct error the_next_decision_fails_too = {0};
         recorder_link_append(gateway->session->link, event, &the_next_decision_fails_too);
     }
-    if (turn->draws_on_budget) {
-        shared_budget_settle(&gateway->shared, turn->reserved, cost);
-    } else {
-        shared_budget_charge(&gateway->shared, cost);
-    }
+    budget_settle(&gateway->budget, turn->held, cost);
     if (ending != GATEWAY_TURN_WHOLE) {
         report_trouble(gateway, exchange, turn, failure);
     }
@@ -318,9 +304,9 @@ int gateway_create(struct session *session, const char *provider, const char *mo
     *made = (struct gateway){
         .session = session,
         .placeholder = xasprintf("chock-placeholder-%s", noise),
+        .budget = {.limit = settings->budget.max_cost, .waits = true},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    shared_budget_init(&made->shared, settings->budget.max_cost);
     if (logins_read(&made->logins, error) < 0) {
         return -1;
     }
@@ -348,7 +334,7 @@ const char *gateway_placeholder(const struct gateway *gateway)
 
 bool gateway_has_budget(const struct gateway *gateway)
 {
-    return gateway->shared.budget > 0;
+    return gateway->budget.limit > 0;
 }
 
 int gateway_check_provider(struct gateway *gateway, struct error *error)

@@ -1,6 +1,6 @@
 /*
  * The model gateway: a wrapped agent's way to one provider, on the sandbox's loopback. The agent
- * holds a placeholder. Each request is vetted, decided and budgeted, and only then given the key.
+ * holds a placeholder. Each request is checked, decided and budgeted, and only then given the key.
  */
 #pragma once
 

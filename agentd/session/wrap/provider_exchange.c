@@ -35,7 +35,7 @@ static void keep_only(struct strings *headers, const char *const *names, const c
     for (; *names != NULL; names++) {
         const char *value = headers_find(headers, *names);
         if (value != NULL) {
-            AUTO_FREE char *clean = response_filter_scrub(value, key);
+            AUTO_FREE char *clean = response_filter_redact(value, key);
             headers_add(&kept, *names, clean);
         }
     }
@@ -46,7 +46,7 @@ static void keep_only(struct strings *headers, const char *const *names, const c
 void upstream_address(struct http_proxy_exchange *exchange, const struct model_choice *choice,
                       const struct api_route *route)
 {
-    bool is_messages = route->api == API_MESSAGES;
+    bool is_messages = route->protocol == PROTOCOL_MESSAGES;
     bool is_beta = is_messages && text_ends_with(exchange->target, "?beta=true");
     exchange->url =
         xasprintf("%s/%s%s", choice->endpoint.base_url, route->path, is_beta ? "?beta=true" : "");
@@ -85,7 +85,7 @@ enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchan
     AUTO_BUFFER struct buffer body = answer->body;
     answer->body = (struct buffer){0};
     if (answer->status / 100 != 2) {
-        AUTO_FREE char *clean = response_filter_scrub(buffer_text(&body), filter->key);
+        AUTO_FREE char *clean = response_filter_redact(buffer_text(&body), filter->key);
         buffer_append_text(&answer->body, clean);
         return GATEWAY_TURN_BROKEN;
     }
@@ -94,7 +94,7 @@ enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchan
         response_filter_feed(filter, body.data, body.length, &answer->body, &unreadable) < 0) {
         return GATEWAY_TURN_ABANDONED;
     }
-    bool is_streaming = exchange->stream_type != NULL && response_filter_is_stream(filter);
+    bool is_streaming = exchange->stream_type != NULL && stream_has_events(&filter->stream);
     if (response_filter_end(filter, is_streaming ? out : &answer->body)) {
         return GATEWAY_TURN_WHOLE;
     }

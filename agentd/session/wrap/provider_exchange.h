@@ -8,7 +8,7 @@
 void upstream_address(struct http_proxy_exchange *exchange, const struct model_choice *choice,
                       const struct api_route *route);
 
-/* Takes the rest of the answer through the turn's tap. The arguments are those of `conclude`. */
+/* Takes the rest of the answer through the turn's filter. The arguments are those of `conclude`. */
 enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchange,
                                               struct gateway_turn *turn,
                                               const struct error *failure, struct buffer *out);

@@ -101,16 +101,16 @@ static int restore(const struct wrap *wrap, struct error *error)
     return recorder_link_append(wrap->session->link, event, error);
 }
 
-static int furnish(struct wrap *wrap, struct visible_paths *visible,
-                   struct agent_profile_setup *setup, struct error *error)
+static int make_homes(struct wrap *wrap, struct visible_paths *visible,
+                      struct agent_profile_setup *setup, struct error *error)
 {
-    struct agent_home furnishing = {wrap->session, visible, setup,
-                                    model_choice_secret(gateway_choice(wrap->gateway))};
+    struct agent_home home = {wrap->session, visible, setup,
+                              model_choice_secret(gateway_choice(wrap->gateway))};
     agent_home_program(visible, wrap->program);
     for (const struct agent_profile *const *profile = profiles; *profile != NULL; profile++) {
         if ((*profile == wrap->profile
-                 ? agent_home_fully(&furnishing, *profile, &wrap->conversations, error)
-                 : agent_home_bare(&furnishing, *profile, error)) < 0) {
+                 ? agent_home_fully(&home, *profile, &wrap->conversations, error)
+                 : agent_home_bare(&home, *profile, error)) < 0) {
             return -1;
         }
     }
@@ -161,7 +161,7 @@ static int extend_plan(void *context, struct sandbox_plan *plan, struct error *e
         .is_anthropic = choice->protocol == PROTOCOL_MESSAGES,
         .may_search = gate_foresee(session->gate, &search).decision == POLICY_ALLOW,
     };
-    int result = furnish(wrap, &visible, &setup, error);
+    int result = make_homes(wrap, &visible, &setup, error);
     set_environment(&session->environment, &setup);
     strings_finish(&setup.environment);
     strings_finish(&setup.left_out);

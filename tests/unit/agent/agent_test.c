@@ -1,7 +1,7 @@
-#include "agentd/session/agent/budget.h"
 #include "agentd/session/agent/excerpt.h"
 #include "agentd/session/agent/pattern.h"
 #include "agentd/session/agent/reviewer.h"
+#include "agentd/session/model/budget.h"
 #include "common/base/text.h"
 #include "tests/unit/unit.h"
 

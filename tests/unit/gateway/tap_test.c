@@ -5,9 +5,9 @@
 
 /* What stands before and after a fragment of text in each protocol's event. */
 static const char *const frames[][2] = {
-    [API_MESSAGES] = {"{\"delta\":{\"text\":\"", "\"}}"},
-    [API_CHAT] = {"{\"choices\":[{\"delta\":{\"content\":\"", "\"}}]}"},
-    [API_RESPONSES] = {"{\"delta\":\"", "\"}"},
+    [PROTOCOL_MESSAGES] = {"{\"delta\":{\"text\":\"", "\"}}"},
+    [PROTOCOL_CHAT] = {"{\"choices\":[{\"delta\":{\"content\":\"", "\"}}]}"},
+    [PROTOCOL_RESPONSES] = {"{\"delta\":\"", "\"}"},
 };
 
 static size_t some_of(size_t left, uint64_t *seed, uint32_t most)
@@ -17,26 +17,26 @@ static size_t some_of(size_t left, uint64_t *seed, uint32_t most)
 }
 
 /* Sends the text in random fragments and random pieces, and joins the fragments that come out. */
-static char *pass_through(enum api api, const char *text, uint64_t *seed)
+static char *pass_through(enum protocol protocol, const char *text, uint64_t *seed)
 {
     AUTO_BUFFER struct buffer in = {0};
     for (size_t length = 0; *text != '\0'; text += length) {
         length = some_of(strlen(text), seed, 20);
-        buffer_printf(&in, "data: %s%.*s%s\r\n\r\n", frames[api][0], (int)length, text,
-                      frames[api][1]);
+        buffer_printf(&in, "data: %s%.*s%s\r\n\r\n", frames[protocol][0], (int)length, text,
+                      frames[protocol][1]);
     }
     struct error error = {0};
     AUTO_BUFFER struct buffer out = {0};
     AUTO_RESPONSE_FILTER struct response_filter filter;
-    response_filter_init(&filter, api, KEY, false);
+    response_filter_init(&filter, protocol, KEY, false);
     for (size_t start = 0, length = 0; start < in.length; start += length) {
         length = some_of(in.length - start, seed, 90);
         assert_ok(response_filter_feed(&filter, in.data + start, length, &out, &error));
     }
     response_filter_end(&filter, &out);
     struct buffer joined = {0};
-    for (const char *rest = out.data; (rest = strstr(rest, frames[api][0])) != NULL;) {
-        rest += strlen(frames[api][0]);
+    for (const char *rest = out.data; (rest = strstr(rest, frames[protocol][0])) != NULL;) {
+        rest += strlen(frames[protocol][0]);
         buffer_append(&joined, rest, strcspn(rest, "\""));
     }
     return buffer_steal(&joined);
@@ -46,8 +46,8 @@ TEST(the_key_goes_and_all_else_stays_however_it_is_split)
 {
     uint64_t seed = 1;
     for (int round = 0; round < 600; round++) {
-        AUTO_FREE char *text =
-            pass_through((enum api)(round % 3), "yes s" KEY KEY " sk-0123 and " KEY " asks", &seed);
+        AUTO_FREE char *text = pass_through((enum protocol)(round % 3),
+                                            "yes s" KEY KEY " sk-0123 and " KEY " asks", &seed);
         assert_string_equal(text, "yes s[key][key] sk-0123 and [key] asks");
     }
 }

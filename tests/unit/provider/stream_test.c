@@ -1,5 +1,5 @@
-#include "agentd/session/model/scrub.h"
 #include "agentd/session/model/stream.h"
+#include "common/base/redact.h"
 #include "common/base/text.h"
 #include "tests/unit/provider/quoted.h"
 #include "tests/unit/provider/recordings.h"
@@ -167,15 +167,14 @@ TEST(a_key_is_taken_out_of_text_in_pieces_of_any_size)
 {
     static const char text[] = "sk-sk-secret, sk-secre, sk-secretsk-secret sk";
     for (size_t step = 1; step < sizeof(text); step++) {
-        AUTO_BUFFER struct buffer held = {0};
+        struct redactor redactor = {.key = "sk-secret"};
         AUTO_BUFFER struct buffer shown = {0};
         for (size_t offset = 0; offset < strlen(text); offset += step) {
-            AUTO_FREE char *piece = xstrndup(text + offset, step);
-            AUTO_FREE char *safe = scrub_piece(&held, piece, "sk-secret");
-            buffer_append_text(&shown, safe);
+            redactor_add(&redactor, text + offset, strnlen(text + offset, step), &shown);
         }
         assert_string_equal(buffer_text(&shown), "sk-[key], sk-secre, [key][key] ");
-        assert_string_equal(buffer_text(&held), "sk");
+        redactor_flush(&redactor, &shown);
+        assert_string_equal(buffer_text(&shown), "sk-[key], sk-secre, [key][key] sk");
     }
 }
 

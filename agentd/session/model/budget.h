@@ -1,14 +1,21 @@
-/* What an agent may spend. Whatever a subagent spends, its ancestors have spent too. */
+/*
+ * What an agent may spend, built in or wrapped. The most that a request can cost is held before the
+ * request is sent, and settled afterwards. Whatever a subagent spends, its ancestors have spent
+ * too.
+ */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* Set the first two before it is shared. Safe from several threads after that. */
+/* Set the first three before it is shared. Safe from several threads after that. */
 struct budget {
     struct budget *parent;
     _Atomic double limit; /* 0 for none. */
+    bool waits;           /* A request waits its turn, while only other holds stand in its way. */
     _Atomic double spent;
     double held; /* For requests that are under way, such as a review beside a turn. */
+    size_t holds;
 };
 
 /* Starts a subagent's budget, with half of what its parent has left. */
@@ -23,7 +30,7 @@ void budget_lower(struct budget *budget, double limit);
  */
 const struct budget *budget_hold(struct budget *budget, double least, double most, double *held);
 
-/* Gives back what was held, and spends `cost`. */
+/* Gives back what was held, which may be 0, and spends `cost`. */
 void budget_settle(struct budget *budget, double held, double cost);
 
 /* What the whole session has spent. */

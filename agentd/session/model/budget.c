@@ -1,4 +1,4 @@
-#include "agentd/session/agent/budget.h"
+#include "agentd/session/model/budget.h"
 
 #include <float.h>
 #include <pthread.h>
@@ -6,6 +6,7 @@
 
 /* Over every change, since each runs through a whole line of budgets. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
 
 void budget_init_slice(struct budget *budget, struct budget *parent)
 {
@@ -32,6 +33,10 @@ const struct budget *budget_hold(struct budget *budget, double least, double mos
 {
     const struct budget *short_of_it = NULL;
     pthread_mutex_lock(&lock);
+    while (budget->waits && budget->holds > 0 && least <= budget->limit - budget->spent &&
+           least > budget->limit - budget->spent - budget->held) {
+        pthread_cond_wait(&settled, &lock);
+    }
     for (const struct budget *each = budget; each != NULL; each = each->parent) {
         double left = each->limit > 0 ? each->limit - each->spent - each->held : most;
         most = left < most ? left : most;
@@ -39,6 +44,7 @@ const struct budget *budget_hold(struct budget *budget, double least, double mos
     }
     for (; short_of_it == NULL && budget != NULL; budget = budget->parent) {
         budget->held += most;
+        budget->holds += most > 0;
         *held = most;
     }
     pthread_mutex_unlock(&lock);
@@ -49,9 +55,11 @@ void budget_settle(struct budget *budget, double held, double cost)
 {
     pthread_mutex_lock(&lock);
     for (; budget != NULL; budget = budget->parent) {
-        budget->held -= held;
+        budget->holds -= held > 0;
+        budget->held = budget->holds > 0 ? budget->held - held : 0; /* No rounding error stays. */
         budget->spent = budget->spent + cost;
     }
+    pthread_cond_broadcast(&settled);
     pthread_mutex_unlock(&lock);
 }
 
