@@ -51,7 +51,7 @@ static const struct {
     [STEP_CLAIMS] = {"claims", "Device, owner, organisation and custody agree with the invite"},
     [STEP_CEILINGS] = {"ceilings", "The session ran under the ceilings of that release"},
     [STEP_KEY_LEVEL] = {"key_level", "The seal's key is of the kind that the ceilings demand"},
-    [STEP_RECEIPT] = {"receipt", "The server's log holds the seal, if the organisation keeps one"},
+    [STEP_RECEIPT] = {"receipt", "The server's log holds the seal"},
     [STEP_REVOCATION] = {"revocation", "No revocation in the bundle comes before the seal"},
     [STEP_HEADS] = {"heads", "The device's key signed each head of the running session"},
     [STEP_ANCESTORS] = {"ancestors", "Each session that it continues passes the same checks"},

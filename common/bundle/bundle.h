@@ -25,13 +25,12 @@ struct attestation {
     enum key_level level;
     struct strings ancestors; /* The sessions that it continues, nearest first. */
     struct strings warnings;  /* What the bundle leaves open. */
-    struct strings notes;     /* What has happened to its keys since, or that it has no receipt. */
+    struct strings notes;     /* What has happened to its keys since. */
 
     struct chain *heads; /* What the device signed while the session ran, shortest first. */
     size_t head_count;
 
-    bool logged; /* Whether it has a receipt. The rest is 0 without one. */
-    int64_t log_index;
+    int64_t log_index;  /* Of the seal's entry in the server's log. */
     int64_t logged_ms;  /* By the server's clock. */
     int64_t revoked_ms; /* When the device was revoked, after the seal was logged; or 0. */
 };

@@ -93,26 +93,6 @@ static int check_entry(const struct log_entry *entry, const struct seal *seal,
     return 0;
 }
 
-static int do_without_receipt(const struct log_authority *authority,
-                              const struct tuf_metadata *targets, struct attestation *attestation,
-                              struct error *error)
-{
-    if (log_config_of(targets) != NULL || log_config_of(authority->root) != NULL ||
-        log_config_of(&authority->release) != NULL) {
-        return error_set(
-            error, "the organisation keeps a log, and the bundle has no receipt. " FETCH_AGAIN);
-    }
-    strings_add(&attestation->notes,
-                "there is no receipt, and no release or root here names a log");
-    if (is_disowned(authority, targets)) {
-        strings_addf(&attestation->warnings,
-                     "release %" PRId64 " is signed by a targets key that was since removed, and "
-                     "no receipt shows that the seal is not that key's forgery",
-                     targets->version);
-    }
-    return 0;
-}
-
 static void note_rotations(const struct log_authority *authority, bool disowned,
                            const struct seal *seal, const struct enrolment *enrolment,
                            struct strings *notes)
@@ -136,7 +116,7 @@ int logged_check_seal(const struct log_authority *authority, const cJSON *holder
 {
     const cJSON *receipt = json_get(holder, "receipt");
     if (receipt == NULL || cJSON_IsNull(receipt)) {
-        return do_without_receipt(authority, &release->targets, attestation, error);
+        return error_set(error, "the bundle has no receipt. " FETCH_AGAIN);
     }
     AUTO_ENTRY struct log_entry entry = {0};
     bool disowned = is_disowned(authority, &release->targets);
@@ -155,7 +135,6 @@ int logged_check_seal(const struct log_authority *authority, const cJSON *holder
                      seal->session);
     }
     note_rotations(authority, disowned, seal, enrolment, &attestation->notes);
-    attestation->logged = true;
     attestation->log_index = entry.index;
     attestation->logged_ms = entry.time_ms;
     return 0;
@@ -178,7 +157,7 @@ int logged_check_revocation(const struct log_authority *authority, const cJSON *
     }
     char time[CLOCK_TEXT_SIZE];
     clock_format(entry.time_ms, time);
-    if (!attestation->logged || attestation->log_index >= entry.index) {
+    if (attestation->log_index >= entry.index) {
         return error_set(error, "the device was revoked at %s, before the seal was logged", time);
     }
     attestation->revoked_ms = entry.time_ms;

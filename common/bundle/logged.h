@@ -24,7 +24,7 @@ void log_authority_finish(struct log_authority *authority);
 
 /*
  * Checks the receipt that `holder`, the bundle or one of its ancestors, has for a verified seal,
- * and fails if it lacks one that is due. It sets what `attestation` says of the log.
+ * and fails if it has none. It sets what `attestation` says of the log.
  */
 int logged_check_seal(const struct log_authority *authority, const cJSON *holder,
                       const struct seal *seal, const struct tuf_release *release,

@@ -129,7 +129,7 @@ int last_checkpoint_advance(struct last_checkpoint *last, const struct tuf_relea
     struct merkle_head offered;
     struct merkle_proof proof;
     if (note == NULL) {
-        return error_set(error, "the release names a log, and the server sent no checkpoint");
+        return error_set(error, "the server sent no checkpoint");
     }
     if (log_config_open(&release->targets, note, &offered, error) < 0 ||
         merkle_need_proof(answer, "consistency", &proof, error) < 0) {

@@ -83,39 +83,6 @@ static bool add_entries(cJSON *entries, const struct evidence *evidence)
     return cJSON_GetArraySize(commits) > 0;
 }
 
-/* A patch id only points to a candidate. Sets `doubted` to a seal that cannot be compared. */
-static int match_by_patch_id(const struct audit *audit, struct finding *finding,
-                             const struct evidence **doubted, struct error *error)
-{
-    size_t count = 0;
-    const struct mention *mentions =
-        dossier_find(audit->dossier, MENTION_PATCH_ID, finding->commit->patch_id, &count);
-    for (size_t index = 0; index < count && finding->source_count == 0; index++) {
-        const struct mention *mention = &mentions[index];
-        const char *original = json_string(mention->entry, "id");
-        if (json_string(mention->entry, "change_id") != NULL ||
-            !bears_out(finding->commit, mention->evidence)) {
-            continue;
-        }
-        AUTO_JSON cJSON *entries = json_array();
-        if (original != NULL) {
-            json_push(entries, json_copy(mention->entry));
-        } else {
-            add_entries(entries, mention->evidence);
-        }
-        enum likeness likeness = LIKENESS_UNKNOWN;
-        if (originals_compare(audit->reader, entries, finding->commit, &likeness, error) < 0) {
-            return -1;
-        }
-        if (likeness == LIKENESS_SAME) {
-            add_source(finding, STANDING_SAME_PATCH, (struct source){mention->evidence, original});
-        } else if (likeness == LIKENESS_UNKNOWN) {
-            *doubted = mention->evidence;
-        }
-    }
-    return 0;
-}
-
 /* Gives verified evidence of which the claim is true, or else NULL and says why in the finding. */
 static const struct evidence *find_claimed(const struct audit *audit, const struct claim *claim,
                                            struct finding *finding)
@@ -177,8 +144,7 @@ static bool gather_claimed(const struct audit *audit, struct finding *finding)
 }
 
 /* No seal names the change that the commit makes. It may still be all its sessions' work in one. */
-static int match_claimed(const struct audit *audit, struct finding *finding,
-                         const struct evidence *doubted, struct error *error)
+static int match_claimed(const struct audit *audit, struct finding *finding, struct error *error)
 {
     AUTO_JSON cJSON *entries = json_array();
     const char *idle = NULL; /* A session that adds nothing would pass with any others. */
@@ -203,11 +169,6 @@ static int match_claimed(const struct audit *audit, struct finding *finding,
     } else if (finding->source_count > 1) {
         finding_set(finding, STANDING_MISMATCH, "it claims %zu sessions, and is not their change",
                     finding->source_count);
-    } else if (doubted != NULL) {
-        finding_set(finding, STANDING_UNAVAILABLE,
-                    "the seal of session %s is too old to name changes exactly. Fetch "
-                    "refs/chock/%s to compare with",
-                    seal->session, evidence_worker(doubted));
     } else if (json_integer(json_get(seal->predicate, "omitted"), "commits", 0) > 0) {
         finding_set(finding, STANDING_UNAVAILABLE,
                     "session %s made more commits than its seal has room for. Squash them",
@@ -219,18 +180,17 @@ static int match_claimed(const struct audit *audit, struct finding *finding,
     return 0;
 }
 
-static void leave_unattested(const struct audit *audit, struct finding *finding,
-                             const struct evidence *doubted)
+static void leave_unattested(const struct audit *audit, struct finding *finding)
 {
     size_t count = 0;
     const struct mention *near =
         dossier_find(audit->dossier, MENTION_PATCH_ID, finding->commit->patch_id, &count);
     finding->standing = STANDING_UNATTESTED;
     if (count > 0) {
-        strings_addf(&finding->notes, "it has the patch id of work from session %s, %s",
-                     evidence_worker(doubted != NULL ? doubted : near->evidence),
-                     doubted != NULL ? "whose seal is too old to name changes exactly"
-                                     : "but differs from it in white space or position");
+        strings_addf(&finding->notes,
+                     "it has the patch id of work from session %s, but differs from it in white "
+                     "space or position",
+                     evidence_worker(near->evidence));
     }
 }
 
@@ -247,18 +207,11 @@ int match_commit(const struct audit *audit, struct finding *finding, struct erro
                    (struct source){match->evidence, json_string(match->entry, "id")});
         return 0;
     }
-    const struct evidence *doubted = NULL;
-    if (match_by_patch_id(audit, finding, &doubted, error) < 0) {
-        return -1;
-    }
-    if (finding->source_count > 0) {
-        return 0;
-    }
     if (commit->claim_count == 0) {
-        leave_unattested(audit, finding, doubted);
+        leave_unattested(audit, finding);
         return 0;
     }
-    if (gather_claimed(audit, finding) && match_claimed(audit, finding, doubted, error) < 0) {
+    if (gather_claimed(audit, finding) && match_claimed(audit, finding, error) < 0) {
         return -1;
     }
     finding->source_count = finding->standing == STANDING_SAME_PATCH ? finding->source_count : 0;

@@ -1,6 +1,6 @@
 /*
  * Comparing a commit with sealed commits that the repository still has. That settles what a seal
- * alone cannot: a squash of several applies, and a seal from before there were change ids.
+ * alone cannot: a squash of several applies.
  */
 #pragma once
 

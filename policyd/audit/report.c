@@ -51,9 +51,7 @@ static cJSON *describe_source(const struct source *source)
     json_set_string(session, "key_level", key_level_name(attestation->level));
     json_set_integer(session, "release", seal->release);
     json_set(session, "ceilings", json_copy(json_get(seal->predicate, "ceilings")));
-    char logged[CLOCK_TEXT_SIZE];
-    clock_format(attestation->logged_ms, logged);
-    json_set_string(session, "logged", attestation->logged ? logged : NULL);
+    tuf_set_time(session, "logged", attestation->logged_ms);
     return session;
 }
 

@@ -3,8 +3,6 @@
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 
-#include <errno.h>
-
 enum { LINK_DIGITS = 64 };
 
 /* A browser knows nothing of the pin, but shows it in this form beside its warning. */
@@ -32,7 +30,7 @@ static int run(const struct cli_call *call, struct error *error)
         return -1;
     }
     if (api_call(&profile.api, "/v1/console/links", nothing, &answer, error) < 0) {
-        return error->number == ENOENT ? error_advise(error, "Upgrade chock-policyd") : -1;
+        return -1;
     }
     const char *link = json_string_or(answer, "link", "");
     if (!hex_is_valid(link, LINK_DIGITS)) {

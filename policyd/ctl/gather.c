@@ -36,7 +36,7 @@ static int look_up(const struct profile *profile, const struct strings *referenc
     cJSON *found = NULL;
     if (api_call(&profile->api, "/v1/lookup", body, &answer, error) < 0 ||
         json_need_array(answer, "seals", &found, error) < 0) {
-        return error->number == ENOENT ? error_advise(error, "Upgrade chock-policyd") : -1;
+        return -1;
     }
     const cJSON *seal = NULL;
     JSON_EACH (seal, found) {
@@ -82,7 +82,8 @@ int gather_from_server(struct profile *profile, const struct strings *references
     AUTO_TUF_RELEASE struct tuf_release release = {0};
     AUTO_WATCH struct watch watch = {.profile = profile, .release = &release};
     activity_start(&activity, "fetching evidence");
-    if (profile_fetch_latest(profile, &release, error) < 0 || watch_advance(&watch, error) < 0) {
+    if (profile_fetch_latest(profile, &release, error) < 0 ||
+        (release.targets.version != 0 && watch_advance(&watch, error) < 0)) {
         return -1;
     }
     for (size_t start = 0; start < references->count; start += API_MAX_PAGE) {

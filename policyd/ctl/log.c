@@ -11,28 +11,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static int check_has_log(const struct tuf_release *release, struct error *error)
-{
-    if (release->targets.version == 0) {
-        return error_set(error, "nothing is published yet. Run 'chockctl publish' first");
-    }
-    if (log_config_of(&release->targets) == NULL) {
-        return error_set(error,
-                         "release %" PRId64 " names no log key. Upgrade the server, then run "
-                         "'chockctl renew'",
-                         release->targets.version);
-    }
-    return 0;
-}
-
 static int open_log(const struct cli_call *call, struct profile *profile,
                     struct tuf_release *release, struct error *error)
 {
-    if (profile_open(call, profile, error) < 0 ||
-        profile_fetch_latest(profile, release, error) < 0) {
-        return -1;
-    }
-    return check_has_log(release, error);
+    return profile_open(call, profile, error) < 0 ? -1
+                                                  : profile_fetch_latest(profile, release, error);
 }
 
 static int run_show(const struct cli_call *call, struct error *error)
@@ -198,7 +181,7 @@ static int run_accept(const struct cli_call *call, struct error *error)
     int64_t expires_ms = 0;
     if (profile_expiry(call, PROPOSAL_LIFETIME, &expires_ms, error) < 0 ||
         proposal_start(call, &proposal, error) < 0 || proposal_check_base(&proposal, error) < 0 ||
-        check_has_log(&proposal.current, error) < 0 || review_log(&proposal, &head, error) < 0) {
+        watch_check_key(&proposal.current, error) < 0 || review_log(&proposal, &head, error) < 0) {
         return -1;
     }
     AUTO_FREE char *what = xasprintf("every device will give up the log that it has seen, for the "

@@ -57,30 +57,29 @@ static int start_enrolment(struct proposal *proposal, struct error *error)
     return 0;
 }
 
-void proposal_name_log(struct proposal *proposal)
+int proposal_name_log(struct proposal *proposal, struct error *error)
 {
     AUTO_JSON cJSON *answer = NULL;
     struct public_key key;
-    struct error error = {0};
     if (json_get(proposal->enrolment, LOG_CONFIG_FIELD) != NULL) {
-        return;
+        return 0;
     }
-    if (api_call(&proposal->profile.api, "/v1/log", NULL, &answer, &error) == 0 &&
-        tuf_key_parse(json_get(answer, "key"), &key, &error) == 0) {
-        log_config_set_key(proposal->enrolment, &key);
-    } else if (error.number != ENOENT) {
-        output_warning("the release names no log key: %s", error.message);
+    if (api_call(&proposal->profile.api, "/v1/log", NULL, &answer, error) < 0 ||
+        tuf_key_parse(json_get(answer, "key"), &key, error) < 0) {
+        return error_wrap(error, "cannot get the server's log key");
     }
+    log_config_set_key(proposal->enrolment, &key);
+    return 0;
 }
 
 static int make_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,
                         int64_t decided, int64_t expires_ms, struct error *error)
 {
     if (tuf_ceilings_check_size(ceilings, error) < 0 ||
-        (proposal->enrolment == NULL && start_enrolment(proposal, error) < 0)) {
+        (proposal->enrolment == NULL && start_enrolment(proposal, error) < 0) ||
+        proposal_name_log(proposal, error) < 0) {
         return -1;
     }
-    proposal_name_log(proposal);
     tuf_ceilings_copy(&proposal->next.ceilings, ceilings, 0);
     cJSON *body = tuf_build_targets(final_root(proposal), ceilings, NULL,
                                     proposal_next_number(proposal), expires_ms);
@@ -216,16 +215,6 @@ static int read_current(struct proposal *proposal, const cJSON *file, struct err
     return number != 0 ? tuf_release_read(root, number, NULL, files, &proposal->current, error) : 0;
 }
 
-/* An earlier version of chockctl copies the list as it finds it, or has none. */
-static bool has_true_lineage(const struct tuf_metadata *root, const struct tuf_metadata *trusted)
-{
-    const cJSON *earlier = json_get(tuf_metadata_extension(root), TUF_EARLIER_ROOTS);
-    AUTO_JSON cJSON *lineage = tuf_root_lineage(trusted);
-    return earlier == NULL || cJSON_Compare(earlier, lineage, true) ||
-           cJSON_Compare(earlier, json_get(tuf_metadata_extension(trusted), TUF_EARLIER_ROOTS),
-                         true);
-}
-
 static int read_changes(struct proposal *proposal, const cJSON *file, struct error *error)
 {
     const struct tuf_metadata *trusted = tuf_roots_newest(&proposal->profile.roots);
@@ -238,7 +227,9 @@ static int read_changes(struct proposal *proposal, const cJSON *file, struct err
                          tuf_root_check_successor(trusted, &proposal->root, error) < 0)) {
         return -1;
     }
-    if (!has_true_lineage(&proposal->root, trusted)) {
+    AUTO_JSON cJSON *lineage = tuf_root_lineage(trusted);
+    const cJSON *earlier = json_get(tuf_metadata_extension(&proposal->root), TUF_EARLIER_ROOTS);
+    if (root != NULL && !cJSON_Compare(earlier, lineage, true)) {
         return error_set(error, "its root names earlier roots that the trusted one does not");
     }
     struct tuf_release *next = &proposal->next;

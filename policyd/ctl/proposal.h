@@ -39,8 +39,8 @@ bool proposal_server_is_behind(const struct proposal *proposal);
 
 int64_t proposal_next_number(const struct proposal *proposal);
 
-/* Names the server's log key for the next release, if none is named and the server has a log. */
-void proposal_name_log(struct proposal *proposal);
+/* Names the server's log key for the next release, if none is named. */
+int proposal_name_log(struct proposal *proposal, struct error *error);
 
 /* Makes the next release, unsigned, of a copy of these ceilings. */
 int proposal_set_release(struct proposal *proposal, const struct tuf_ceilings *ceilings,

@@ -277,7 +277,8 @@ static int apply_root(const struct cli_call *call, struct edit *edit, bool relea
 {
     struct proposal *proposal = &edit->proposal;
     int64_t expires_ms = 0;
-    if (profile_expiry(call, PROFILE_ROOT_LIFETIME, &expires_ms, error) < 0) {
+    if (profile_expiry(call, PROFILE_ROOT_LIFETIME, &expires_ms, error) < 0 ||
+        (releases && proposal_name_log(proposal, error) < 0)) {
         return -1;
     }
     cJSON *body = tuf_build_next_root(tuf_roots_newest(&proposal->profile.roots), expires_ms);
@@ -289,9 +290,6 @@ static int apply_root(const struct cli_call *call, struct edit *edit, bool relea
     json_set_integer(json_get(body, TUF_EXTENSION), "lowest_release",
                      releases ? proposal_next_number(proposal) : proposal->current.targets.version);
     /* A verifier then needs no word of a removed targets key to know the log's. */
-    if (releases) {
-        proposal_name_log(proposal);
-    }
     const cJSON *config = json_get(proposal->enrolment, LOG_CONFIG_FIELD);
     if (config != NULL) {
         json_set(json_get(body, TUF_EXTENSION), LOG_CONFIG_FIELD, json_copy(config));

@@ -28,12 +28,9 @@ static void print_json(const struct attestation *attestation, bool has_log)
     json_set_strings(result, "ancestors", &attestation->ancestors);
     json_set_strings(result, "warnings", &attestation->warnings);
     json_set_strings(result, "notes", &attestation->notes);
-    json_set(result, "receipt", NULL);
-    if (attestation->logged) {
-        cJSON *receipt = json_set(result, "receipt", json_object());
-        json_set_integer(receipt, "index", attestation->log_index);
-        tuf_set_time(receipt, "time", attestation->logged_ms);
-    }
+    cJSON *receipt = json_set(result, "receipt", json_object());
+    json_set_integer(receipt, "index", attestation->log_index);
+    tuf_set_time(receipt, "time", attestation->logged_ms);
     json_set(result, "revoked", NULL);
     if (attestation->revoked_ms != 0) {
         tuf_set_time(result, "revoked", attestation->revoked_ms);
@@ -96,12 +93,10 @@ static void print_summary(const struct attestation *attestation)
 
 static void print_standing(const struct attestation *attestation, const char *log)
 {
-    if (attestation->logged) {
-        char time[CLOCK_TEXT_SIZE];
-        clock_format(attestation->logged_ms, time);
-        output_line("  Receipt   entry %" PRId64 " of the server's log, at %s",
-                    attestation->log_index, time);
-    }
+    char time[CLOCK_TEXT_SIZE];
+    clock_format(attestation->logged_ms, time);
+    output_line("  Receipt   entry %" PRId64 " of the server's log, at %s", attestation->log_index,
+                time);
     if (log != NULL) {
         output_line("  Log       %s is intact, and ends at the sealed head", log);
     }

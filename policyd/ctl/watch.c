@@ -31,13 +31,22 @@ static void remember(const struct watch *watch, const char *path)
     }
 }
 
+int watch_check_key(const struct tuf_release *release, struct error *error)
+{
+    if (release->targets.version == 0) {
+        return error_set(error, "nothing is published yet. Run 'chockctl publish' first");
+    }
+    if (log_config_of(&release->targets) == NULL) {
+        return error_set(error, "release %" PRId64 " names no log key. Run 'chockctl renew'",
+                         release->targets.version);
+    }
+    return 0;
+}
+
 int watch_advance(struct watch *watch, struct error *error)
 {
-    if (log_config_of(&watch->release->targets) == NULL) {
-        return 0;
-    }
     AUTO_FREE char *path = NULL;
-    if (find_memory(watch, &path, error) < 0) {
+    if (watch_check_key(watch->release, error) < 0 || find_memory(watch, &path, error) < 0) {
         return -1;
     }
     if (watch->last.note == NULL) {
@@ -65,8 +74,7 @@ int watch_compare(struct watch *watch, const char *note, struct error *error)
     const struct tuf_metadata *targets = &watch->release->targets;
     const struct merkle_head *seen = &watch->last.head;
     struct merkle_head other;
-    if (log_config_of(targets) == NULL ||
-        log_config_signer_of(targets, note) == LOG_CONFIG_UNKNOWN_KEY) {
+    if (log_config_signer_of(targets, note) == LOG_CONFIG_UNKNOWN_KEY) {
         return error_set(error, "the checkpoint is not signed by a log key of this organisation");
     }
     if (checkpoint_parse(note, targets->org_id, &other, error) < 0 ||
@@ -101,12 +109,7 @@ int watch_receipt_of(struct watch *watch, const cJSON *bundle, struct error *err
     if (note != NULL) {
         return watch_compare(watch, note, error);
     }
-    if (watch_advance(watch, error) < 0) {
-        return -1;
-    }
-    return log_config_of(&watch->release->targets) != NULL
-               ? error_set(error, "the release names a log, and the server gave no receipt")
-               : 0;
+    return watch_advance(watch, error) < 0 ? -1 : error_set(error, "the server gave no receipt");
 }
 
 int watch_bundle(struct profile *profile, const cJSON *bundle, struct error *error)
@@ -142,9 +145,6 @@ void watch_act(struct watch *watch, const cJSON *answer, enum entry_kind kind, c
 {
     AUTO_ENTRY struct log_entry entry = {0};
     struct error error = {0};
-    if (log_config_of(&watch->release->targets) == NULL) {
-        return;
-    }
     if (check_receipt(watch, json_get(answer, "receipt"), &entry, &error) < 0) {
         output_warning("%s", error.message);
     } else if (!entry_matches(&entry, kind, field, value)) {

@@ -1,7 +1,6 @@
 /*
  * Holds the server to the last checkpoint that was seen from here. That is log-ORG_ID.json in the
- * administrator's directory, or under --root in ~/.local/state/chockctl. While the release names no
- * log key there is nothing to hold.
+ * administrator's directory, or under --root in ~/.local/state/chockctl.
  */
 #pragma once
 
@@ -18,13 +17,16 @@ struct watch {
 
 #define AUTO_WATCH CLEANUP(watch_finish)
 
+/* Fails, with advice, unless the release names the key that signs checkpoints. */
+int watch_check_key(const struct tuf_release *release, struct error *error);
+
 /* Demands proof that the log has only grown, and remembers the result. See ERROR_LOG_CONFLICT. */
 int watch_advance(struct watch *watch, struct error *error);
 
 /* Demands proof that a checkpoint from anywhere else belongs to the same history. */
 int watch_compare(struct watch *watch, const char *note, struct error *error);
 
-/* Both, for a bundle that the server has just sent. Once there is a log, it needs a receipt. */
+/* Both, for a bundle that the server has just sent. The bundle must have a receipt. */
 int watch_receipt_of(struct watch *watch, const cJSON *bundle, struct error *error);
 
 /* The same, and it fetches the release itself. */

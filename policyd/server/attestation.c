@@ -5,7 +5,6 @@
 #include "policyd/server/auth.h"
 #include "policyd/server/logbook.h"
 #include "policyd/server/routes.h"
-#include "policyd/server/sequencer.h"
 #include "policyd/store/devices.h"
 #include "policyd/store/entries.h"
 #include "policyd/store/heads.h"
@@ -124,11 +123,6 @@ static int add_receipt(struct assembly *assembly, enum entry_kind kind, int64_t 
     if (store_entry_of(assembly->database, kind, reference, &entry, error) < 0) {
         return -1;
     }
-    /* A replica of an earlier version stores it without logging it. */
-    if (entry == NULL && (sequencer_import(assembly->database, error) < 0 ||
-                          store_entry_of(assembly->database, kind, reference, &entry, error) < 0)) {
-        return -1;
-    }
     int64_t index = json_integer(entry, "position", -1);
     if (logbook_open_for_request(assembly->request, index + 1, &book, error) < 0) {
         return -1;
@@ -205,9 +199,6 @@ static int add_device(struct assembly *assembly, const cJSON *found, struct erro
 static int add_latest(struct assembly *assembly, struct error *error)
 {
     AUTO_JSON cJSON *release = NULL;
-    if (!cJSON_IsObject(json_get(assembly->bundle, "receipt"))) {
-        return 0;
-    }
     if (store_latest_release(assembly->database, &release, error) < 0) {
         return -1;
     }

@@ -2,7 +2,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
-#include "policyd/server/log.h"
 #include "policyd/server/logbook.h"
 #include "policyd/store/entries.h"
 #include "policyd/store/histories.h"
@@ -109,44 +108,16 @@ static int append_rows(struct database *database, enum entry_kind kind, const cJ
     return kind == ENTRY_SEAL ? histories_check_seals(database, first, last, error) : 0;
 }
 
-/* Stops at a kind that has more waiting, so that a seal never comes before its enrolment. */
-static int append_some(struct database *database, enum entry_kind last, bool *more,
-                       struct error *error)
-{
-    *more = false;
-    for (enum entry_kind kind = ENTRY_ROOT; kind <= last && !*more; kind++) {
-        AUTO_JSON cJSON *rows = NULL;
-        if (store_unlogged(database, kind, ROWS_AT_ONCE, &rows, error) < 0 ||
-            (rows->child != NULL && append_rows(database, kind, rows, error) < 0)) {
-            return -1;
-        }
-        *more = cJSON_GetArraySize(rows) == ROWS_AT_ONCE;
-    }
-    return 0;
-}
-
 int sequencer_catch_up(struct database *database, enum entry_kind last, struct error *error)
 {
-    for (bool more = true; more;) {
-        if (append_some(database, last, &more, error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
-}
-
-int sequencer_import(struct database *database, struct error *error)
-{
-    bool announced = false;
-    for (bool more = true; more;) {
-        if (database_begin(database, error) < 0 ||
-            database_end(database, append_some(database, ENTRY_REVOCATION, &more, error), error) <
-                0) {
-            return error_wrap(error, "cannot bring the log up to date");
-        }
-        if (more && !announced) {
-            log_event(LEVEL_INFO, "importing", NULL, "taking earlier records into the log");
-            announced = true;
+    for (enum entry_kind kind = ENTRY_ROOT; kind <= last; kind++) {
+        for (int count = ROWS_AT_ONCE; count == ROWS_AT_ONCE;) {
+            AUTO_JSON cJSON *rows = NULL;
+            if (store_unlogged(database, kind, ROWS_AT_ONCE, &rows, error) < 0 ||
+                (rows->child != NULL && append_rows(database, kind, rows, error) < 0)) {
+                return -1;
+            }
+            count = cJSON_GetArraySize(rows);
         }
     }
     return 0;

@@ -1,7 +1,6 @@
 /*
  * Appends to the log an entry for whatever the store holds that has none. A handler calls it in the
- * transaction of its act, so the two are durable together. The same code takes in a database from
- * before the log, and what a replica of that age still writes.
+ * transaction of its act, so the two are durable together.
  */
 #pragma once
 
@@ -10,6 +9,3 @@
 
 /* Logs everything of the kinds up to `last`. Call it in a transaction. */
 int sequencer_catch_up(struct database *database, enum entry_kind last, struct error *error);
-
-/* Logs everything, in short transactions of its own. If it is stopped, the next call goes on. */
-int sequencer_import(struct database *database, struct error *error);

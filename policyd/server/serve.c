@@ -12,10 +12,8 @@
 #include "policyd/server/log_key.h"
 #include "policyd/server/monitoring.h"
 #include "policyd/server/retention.h"
-#include "policyd/server/sequencer.h"
 #include "policyd/server/state.h"
 #include "policyd/server/throttle.h"
-#include "policyd/store/facts.h"
 #include "policyd/store/group_commit.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/schema.h"
@@ -69,8 +67,6 @@ static int open_server(struct server *server, const char *database_url, struct e
     if (state_database_url(server->directory, database_url, &url, error) < 0 ||
         database_open(url, &server->database, error) < 0 ||
         schema_migrate(server->database, error) < 0 ||
-        store_complete_facts(server->database, error) < 0 ||
-        sequencer_import(server->database, error) < 0 ||
         store_list_roots(server->database, &roots, error) < 0) {
         return -1;
     }

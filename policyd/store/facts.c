@@ -9,7 +9,6 @@ enum {
     TEXT_LIMIT = 520,
     MAX_DENIALS = 1024,
     MAX_AMOUNT = 1000000,
-    SEALS_AT_ONCE = 256,
 };
 
 /* NULL stays NULL. */
@@ -84,77 +83,4 @@ int store_add_facts(struct database *database, int64_t number, const struct seal
                    SQL_INTEGER((int64_t)seal->commits.count), SQL_INTEGER(micros),
                    SQL_TEXT(currency)),
         error);
-}
-
-/* A damaged envelope is still listed, by what its row says. */
-static int derive(struct database *database, const cJSON *row, struct error *error)
-{
-    const char *envelope = json_string_or(row, "envelope", "");
-    AUTO_SEAL struct seal seal = {0};
-    seal_peek(envelope, strlen(envelope), &seal, &(struct error){0});
-    seal.device = json_string(row, "device");
-    seal.user = json_string(row, "user_name");
-    seal.project = json_string(row, "project");
-    seal.outcome = json_string(row, "outcome");
-    seal.started_ms = json_integer(row, "started_ms", 0);
-    return store_add_facts(database, json_integer(row, "number", 0), &seal, error);
-}
-
-/* Moves `*after` past the seals that it did. */
-static int derive_some(struct database *database, int64_t *after, struct error *error)
-{
-    AUTO_JSON cJSON *rows = NULL;
-    if (database_rows(database,
-                      "SELECT number, device, user_name, project, outcome, started_ms, envelope"
-                      " FROM seals WHERE number > $1 AND NOT EXISTS (SELECT 1 FROM seal_facts"
-                      " WHERE seal_facts.number > $1 AND seal_facts.number = seals.number)"
-                      " ORDER BY number LIMIT $2",
-                      SQL_VALUES(SQL_INTEGER(*after), SQL_INTEGER(SEALS_AT_ONCE)), &rows,
-                      error) < 0) {
-        return -1;
-    }
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
-        if (derive(database, row, error) < 0) {
-            return -1;
-        }
-        *after = json_integer(row, "number", 0);
-    }
-    return 0;
-}
-
-/* Facts without a seal would be taken for those of the next to arrive. */
-static int drop_surplus(struct database *database, struct error *error)
-{
-    if (database_begin(database, error) < 0) {
-        return -1;
-    }
-    int result = database_run_script(
-        database,
-        "DELETE FROM seal_facts WHERE number > (SELECT COALESCE(MAX(number), 0) FROM seals);"
-        "DELETE FROM seal_denials WHERE seal > (SELECT COALESCE(MAX(number), 0) FROM seals)",
-        error);
-    return database_end(database, result, error);
-}
-
-int store_complete_facts(struct database *database, struct error *error)
-{
-    AUTO_JSON cJSON *row = NULL;
-    if (database_row(database,
-                     "SELECT (SELECT COALESCE(MAX(number), 0) FROM seals)"
-                     " - (SELECT COUNT(*) FROM seal_facts) AS missing",
-                     NULL, &row, error) < 0) {
-        return -1;
-    }
-    if (json_integer(row, "missing", 0) == 0) {
-        return 0;
-    }
-    int result = drop_surplus(database, error);
-    for (int64_t before = -1, after = 0; result == 0 && after != before;) {
-        before = after;
-        result = database_begin(database, error) < 0
-                     ? -1
-                     : database_end(database, derive_some(database, &after, error), error);
-    }
-    return result < 0 ? error_wrap(error, "cannot index the stored seals") : 0;
 }

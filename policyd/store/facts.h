@@ -12,6 +12,3 @@ enum { FACTS_DAY_MS = 24 * 60 * 60 * 1000 };
 /* Call it once for each new seal, in the transaction that gives the seal its number. */
 int store_add_facts(struct database *database, int64_t number, const struct seal *seal,
                     struct error *error);
-
-/* Derives the facts that are missing, as they are for seals that an earlier version stored. */
-int store_complete_facts(struct database *database, struct error *error);

@@ -8,7 +8,7 @@
 
 enum { INSTANCE_DIGITS = 32 };
 
-/* Each subquery is one look into an index. Seals from before the log have no `events`. */
+/* Each subquery is one look into an index. */
 static const char seal_findings[] =
     "SELECT number, device, session, sequence,"
     " (SELECT number FROM seals WHERE session = own.session AND number <> own.number LIMIT 1)"

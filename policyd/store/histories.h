@@ -22,7 +22,7 @@ int histories_note_missed_head(struct database *database, const struct seal *sea
 struct agent_instance {
     const char *device;
     const char *peer;
-    const char *id; /* Random for each start. An earlier version sends none. */
+    const char *id; /* Random for each start. */
     int64_t started_ms;
     int64_t now_ms;
 };

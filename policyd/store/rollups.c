@@ -1,6 +1,5 @@
 #include "policyd/store/rollups.h"
 
-#include "policyd/store/facts.h"
 #include "policyd/store/settings.h"
 
 #include <inttypes.h>
@@ -68,19 +67,6 @@ int store_rollup_backlog(struct database *database, int64_t *backlog, struct err
     return 0;
 }
 
-/* During an upgrade, a replica of the earlier version stores seals without their facts. */
-static int ensure_facts(struct database *database, const struct batch *batch, struct error *error)
-{
-    AUTO_JSON cJSON *row = NULL;
-    if (database_row(
-            database, "SELECT COUNT(*) AS found FROM seal_facts WHERE number > $1 AND number <= $2",
-            SQL_VALUES(SQL_INTEGER(batch->after), SQL_INTEGER(batch->through)), &row, error) < 0) {
-        return -1;
-    }
-    bool complete = json_integer(row, "found", 0) == batch->through - batch->after;
-    return complete ? 0 : store_complete_facts(database, error);
-}
-
 static int fold(struct database *database, const struct batch *batch, struct error *error)
 {
     struct batch now;
@@ -117,7 +103,7 @@ int store_roll_up(struct database *database, struct error *error)
     if (batch.backlog == 0) {
         return 0;
     }
-    if (ensure_facts(database, &batch, error) < 0 || database_begin(database, error) < 0) {
+    if (database_begin(database, error) < 0) {
         return -1;
     }
     return database_end(database, fold(database, &batch, error), error);

@@ -114,6 +114,8 @@ static const char *const migrations[] = {
      " PRIMARY KEY (patch_id, seal));"),
 };
 
+enum { FIRST_RELEASED = 5 }; /* The schema of 0.2.0. */
+
 static const int64_t newest = ARRAY_LENGTH(migrations);
 
 bool schema_is_name(const char *name)
@@ -145,6 +147,9 @@ static int read_version(struct database *database, int64_t *version, struct erro
                          "the database has schema version %" PRId64 " and this server knows only "
                          "%" PRId64 ": upgrade chock-policyd",
                          *version, newest);
+    }
+    if (*version != 0 && *version < FIRST_RELEASED) {
+        return error_set(error, "the database is from before 0.2.0: serve from it once with 0.2.0");
     }
     return 0;
 }

@@ -2,14 +2,13 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support.agent import Agent, shell
 from support.audit import BLOCK, LINES, OWNER, Project
 from support.card import Card
-from support.fleet import b64, sha256, statement_of
+from support.fleet import b64, statement_of
 from support.machine import wait_for, write_files
 from support.project import applied, last_id
 
@@ -306,31 +305,3 @@ def test_a_stolen_server_cannot_attest_a_commit(project):
         database.execute("UPDATE seals SET envelope = ?", [json.dumps(envelope)])
     [found] = project.audit(status=1)
     assert f"session {session}, whose bundle does not verify" in found["reason"]
-
-
-def test_unsigned_commits_under_a_seal_of_the_first_release(project):
-    """That release neither signed commits nor gave them change ids."""
-    session = "z" * 14
-    project.approved("echo template > template")
-    statement = statement_of(json.loads(Path(project.machine.sessions()[-1]["seal"]).read_text()))
-    old = project.commit({"old": "a b\n"}, f"Old\n\nChock-Session: {session}")
-    patch_id = project.git("patch-id", "--stable", input=project.git("show") + "\n").split()[0]
-    digest = sha256(project.git("cat-file", "commit", old) + "\n")
-    statement["subject"][0]["name"] = session
-    statement["subject"][1] = {"name": old, "digest": {"sha256": digest, "gitCommit": old}}
-    statement["predicate"].update(
-        session=session, parent=None, sequence=3, applies=[{"patch_id": patch_id}],
-        commits=[{"id": old, "sha256": digest, "patch_id": patch_id}])
-    assert project.device.ship(statement)[0]["stored"]
-    assert project.statuses() == ["attested", "attested"]
-
-    project.move_base(UPSTREAM)
-    project.git("rebase", "-q", "base")
-    rebased = project.head()
-    assert project.statuses() == ["same_patch", "same_patch"]
-    write_files(project.machine.cwd, {"old": "ab\n"})
-    project.git("commit", "-qa", "--amend", "--no-edit")
-    assert project.statuses(status=1)[1] == "mismatch"
-
-    (project.machine.cwd / ".git/objects" / old[:2] / old[2:]).unlink()
-    assert project.statuses(range=f"base..{rebased}", status=2)[1] == "unavailable"

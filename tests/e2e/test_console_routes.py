@@ -60,13 +60,6 @@ def test_the_overview_agrees_with_the_seals_however_they_arrive(fleet):
     ranking = sorted((-sum(first <= row["started"][:10] <= last for row in fleet.admin.json(
         "chockctl", "sessions", "--json", "--denied", action)), action) for action in actions)
     assert [(-each["sessions"], each["action"]) for each in overview["refused"]] == ranking[:10]
-
-    # As if the seals had been stored by a version that kept no totals.
-    for table in "seal_facts", "seal_denials", "daily_sessions", "daily_denials":
-        alter(fleet.server, f"DELETE FROM {table}")
-    alter(fleet.server, "DELETE FROM settings WHERE name = 'rolled_up'")
-    again = ask(fleet, "overview", days=90)
-    assert [day for day in again["days"] if first <= day["day"] <= last] == overview["days"]
     assert "from 1 to 90" in ask(fleet, "overview", 400, days=91)["error"]
 
 

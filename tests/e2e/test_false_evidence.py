@@ -1,10 +1,11 @@
 """Claims and bundles that are true in part, and must not pass for whole."""
 
-import pytest
+import json
 
 from support.audit import Project
+from support.fleet import CEILING, load_key, sign_document
+from support.logbook import get
 from support.project import last_id
-from test_log_upgrade import SESSION, OldFleet
 
 
 def test_a_squash_cannot_claim_a_session_that_gave_nothing_to_it(fleet):
@@ -21,22 +22,39 @@ def test_a_squash_cannot_claim_a_session_that_gave_nothing_to_it(fleet):
         assert found["status"] == "mismatch" and "no commit" in found["reason"]
 
 
-@pytest.fixture
-def unlogged(new_machine):
-    """An upgraded organisation, whose server leaves the receipt out of an old session's bundle."""
-    fleet = OldFleet(new_machine)
-    fleet.ctl("renew")
-    fleet.ctl("attestation", SESSION)
+def test_a_server_cannot_leave_a_receipt_out(fleet):
+    project = Project(fleet)
+    session = project.agent("echo work > work")
+    project.device.stop()
     with fleet.server.stolen() as database:
-        database.execute("UPDATE log_entries SET reference = 99 WHERE kind = 'seal' AND reference ="
-                         " (SELECT number FROM seals WHERE session = ?)", [SESSION])
-    return fleet
+        database.execute("UPDATE log_entries SET reference = 99 WHERE kind = 'seal'")
+    for words in ("attestation", session), ("sessions", "show", session):
+        assert "no receipt" in fleet.ctl(*words, status=1).stderr
+    assert "no receipt" in project.run(status=2).stderr
 
 
-def test_a_server_that_keeps_a_log_cannot_pass_a_seal_off_as_from_before_it(unlogged):
-    machine = unlogged.new_machine()
-    machine.project()
-    machine.git("commit", "-q", "--allow-empty", "-m", f"Work\n\nChock-Session: {SESSION}")
-    for words, status in ((("attestation", SESSION), 1), (("sessions", "show", SESSION), 1),
-                          (("audit", "HEAD~..HEAD"), 2)):
-        assert "no receipt" in unlogged.ctl(*words, status=status, cwd=machine.cwd).stderr
+def test_no_bundle_verifies_without_a_receipt_even_if_no_release_names_a_log_key(fleet):
+    """chockctl 0.2.0 published such a release if it could not fetch the key."""
+    fleet.publish(CEILING, "--out", "proposal.json")
+    path = fleet.admin.home / "proposal.json"
+    proposal = json.loads(path.read_text())
+    body = json.loads(proposal["targets"])["signed"]
+    del body["chock"]["log"]
+    targets = sign_document(body, load_key(fleet.config / "targets.pem"))
+    path.write_text(json.dumps({**proposal, "targets": json.dumps(targets)}))
+    assert "chockctl renew" in fleet.ctl("submit", path).stderr
+    project = Project(fleet, fleet.device())
+    session = project.agent("echo work > work")
+
+    bundle = get(fleet, f"/v1/attestation?session={session}")["bundle"]
+    assert "has no receipt" in fleet.verify(bundle, status=1).stderr
+    project.git("notes", "--ref", "chock", "add", "-F-", input=json.dumps(bundle))
+    [found] = project.audit("--root", fleet.root, status=1)
+    assert found["status"] == "mismatch" and "has no receipt" in found["reason"]
+    shown = get(fleet, f"/v1/console/session?session={session}")
+    assert not shown["verified"] and "has no receipt" in shown["failure"]
+    assert "chockctl renew" in project.run(status=2).stderr
+
+    fleet.ctl("renew")
+    fleet.verify(fleet.bundle(session))
+    assert project.statuses() == ["attested"]

@@ -153,17 +153,6 @@ def test_exports_hold_every_session_and_no_formula(fleet, seal):
     assert fleet.ctl("sessions", "--csv", "--user", "absent").stdout.startswith("id,started,")
 
 
-def test_seals_from_before_the_index_are_indexed_at_the_start(fleet, seal):
-    session = seal(decisions=[{"action": "git.push", "permitted": False, "count": 1}])
-    seal()
-    before = fleet.list("sessions")
-    with fleet.server.stolen() as database:
-        database.execute("DELETE FROM seal_facts WHERE number < 3")
-        database.execute("DELETE FROM seal_denials")
-    assert fleet.list("sessions") == before
-    assert pages(fleet, {"denied": "git.push"}, 10) == [session]
-
-
 def test_devices_are_found_by_text_release_trouble_and_revocation(fleet):
     ada, bo, cy = (fleet.enrol("--owner", owner) for owner in ("Ada_1", "Adax1", "cy"))
     poll = {"release": 3, "root": 1, "wait": 0}

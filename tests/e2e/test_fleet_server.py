@@ -214,14 +214,17 @@ def test_a_given_certificate_is_checked_against_authorities(machine):
     machine.run(*init, input=claim, env={"SSL_CERT_FILE": "cert.pem"})
 
 
-def test_a_database_from_a_later_version_is_left_alone(machine):
+@pytest.mark.parametrize("change, advice", [
+    ("INSERT INTO migrations VALUES (99)", "upgrade chock-policyd"),
+    ("DELETE FROM migrations WHERE version > 4", "from before 0.2.0")])
+def test_a_database_of_an_unknown_version_is_left_alone(machine, change, advice):
     server = Server(machine)
     server.claim()
     server.stop()
     with contextlib.closing(sqlite3.connect(server.state / "policyd.db")) as database, database:
-        database.execute("INSERT INTO migrations VALUES (99)")
+        database.execute(change)
     before = (server.state / "policyd.db").read_bytes()
-    assert "upgrade chock-policyd" in machine.run(
+    assert advice in machine.run(
         "chock-policyd", "serve", "--state", server.state, "--listen", "127.0.0.1:0",
         status=1).stderr
     assert (server.state / "policyd.db").read_bytes() == before

@@ -105,9 +105,10 @@ def test_a_removed_targets_key_cannot_forge_an_old_release(fleet, device):
                                      release_sha256=sha256(own_log["files"][FIRST]))
     newest = pin_newest_root(fleet)
     assert "not the one that the log has" in fleet.verify(forge(None), status=1).stderr
+    assert "has no receipt" in fleet.verify(without_root_2(unlogged), status=1).stderr
+    # A sound forgery: it passes for a reviewer who has never seen the new root.
+    fleet.verify(without_root_2(own_log))
     for forgery, words in [(unlogged, "has no receipt"), (own_log, "not signed by a log key")]:
-        # They are sound forgeries: they pass for a reviewer who has never seen the new root.
-        fleet.verify(without_root_2(forgery))
         for bundle in forgery, without_root_2(forgery):
             assert words in fleet.verify(bundle, root=newest, status=1).stderr
 
