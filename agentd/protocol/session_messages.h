@@ -3,7 +3,7 @@
 #pragma once
 
 /* From the client that started it. */
-#define MESSAGE_START "start"     /* {kind, directory, environment, policy, can_ask, ...} */
+#define MESSAGE_START "start"     /* See start_request.h. */
 #define MESSAGE_SIGNAL "signal"   /* {number, limit} */
 #define MESSAGE_READY "ready"     /* It has taken the streams. */
 #define MESSAGE_DRAINED "drained" /* {refused_rights} */

@@ -30,9 +30,8 @@ static int plan_rewind(struct resume *resume, int64_t turn, struct error *error)
 int resume_plan(const struct session *session, struct resume *resume, struct error *error)
 {
     struct resumed_history *history = &resume->history;
-    int64_t turn = json_integer(session->request, "from_turn", -1);
-    if (resumed_history_load(session->root, json_string(session->request, "resume"), history,
-                             error) < 0 ||
+    int64_t turn = session->start.from_turn;
+    if (resumed_history_load(session->root, session->start.resume, history, error) < 0 ||
         (history->origin != NULL &&
          workspace_find_holder(session->root, history->origin, &resume->holder, error) < 0)) {
         return -1;

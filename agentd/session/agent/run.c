@@ -37,8 +37,8 @@ static void run_finish(struct run *run)
 static int open_agent(struct run *run, struct error *error)
 {
     const struct session *session = run->sandbox.session;
-    const char *provider = json_string(session->request, "provider");
-    const char *model = json_string(session->request, "model");
+    const char *provider = session->start.provider;
+    const char *model = session->start.model;
     if (run->resumes && resume_plan(session, &run->resume, error) < 0) {
         return -1;
     }
@@ -168,7 +168,7 @@ static void tell_kept(const struct session *session)
         changes.files.count == 0 && !changes.refs) {
         return;
     }
-    if (json_is_true(session->request, "full_screen")) {
+    if (session->start.full_screen) {
         client_link_note(session->clients, NOTE_PLAIN,
                          "the work is kept. Go on with a follow-up, or land it with /apply");
     } else {
@@ -226,13 +226,15 @@ int agent_run(struct session *session, struct error *error)
         .agent = {.session = session,
                   .sandbox = &run.sandbox,
                   .kind = POLICY_MAIN_AGENT,
+                  .max_turns = session->start.max_turns,
                   .budget.limit = policy_settings(session->loaded.policy)->budget.max_cost},
-        .resumes = json_string(session->request, "resume") != NULL,
+        .resumes = session->start.resume != NULL,
     };
-    const char *task = NULL;
-    if (json_need_string(session->request, "task", &task, error) < 0 ||
-        json_need_integer(session->request, "max_turns", &run.agent.max_turns, error) < 0 ||
-        open_agent(&run, error) < 0) {
+    const char *task = session->start.task;
+    if (task == NULL || run.agent.max_turns < 1) {
+        return error_set(error, "the request names no task, or no limit on turns");
+    }
+    if (open_agent(&run, error) < 0) {
         return -1;
     }
     run.task = xstrdup(task[0] == '\0' && run.resumes ? resume_task(&run.resume) : task);

@@ -23,8 +23,7 @@ int requests_ask_user(struct tool_use *use, struct error *error)
         return error_set(error, "the question is longer than 8 KiB");
     }
     json_set_string(query, "text", question);
-    if (json_is_true(session->request, "can_ask") &&
-        client_link_query(session->clients, query, &reply, error) < 0) {
+    if (session->start.can_ask && client_link_query(session->clients, query, &reply, error) < 0) {
         return -1;
     }
     const char *answer = json_string_or(reply, "text", "");

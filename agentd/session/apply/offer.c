@@ -162,17 +162,17 @@ static int make_offer(struct offer *offer, struct error *error)
 }
 
 /* As apply_request. `request` is that of `chock apply`, or NULL. */
-static int run_offer(struct session *session, const cJSON *request, const struct policy_key *asker,
-                     enum apply_result *result, struct error *error)
+static int run_offer(struct session *session, const struct start_request *request,
+                     const struct policy_key *asker, enum apply_result *result, struct error *error)
 {
     CLEANUP(offer_finish)
     struct offer offer = {.on_request = request != NULL,
-                          .worktree = json_is_true(request, "worktree")};
+                          .worktree = request != NULL && request->worktree};
     offer.delivery = (struct delivery){
         .session = session,
         .work = &offer.work,
         .replay = &offer.replay,
-        .yes = json_is_true(request, "yes"),
+        .yes = request != NULL && request->yes,
         .asker = *asker,
     };
     int finished = make_offer(&offer, error);
@@ -246,8 +246,8 @@ int apply_offer(struct session *session, struct error *error)
 
 int apply_run(struct session *session, struct error *error)
 {
-    const char *id = json_string(json_get(session->request, "parent"), "session");
-    const char *head = json_string_or(json_get(session->request, "parent"), "head", "");
+    const char *id = session->start.kept_session;
+    const char *head = session->start.kept_head;
     if (!session_id_is_valid(id) || !hex_is_valid(head, 64)) {
         return error_set(error, "the request names no sealed session to apply");
     }
@@ -261,7 +261,7 @@ int apply_run(struct session *session, struct error *error)
         return -1;
     }
     enum apply_result result = APPLY_NOTHING;
-    if (run_offer(session, session->request, &(struct policy_key){0}, &result, error) < 0) {
+    if (run_offer(session, &session->start, &(struct policy_key){0}, &result, error) < 0) {
         return -1;
     }
     if (result == APPLY_REFUSED && !client_link_is_cancelled(session->clients)) {

@@ -214,13 +214,15 @@ int call_wait(struct call *call, struct error *error)
 
 static char *blame_limit(const struct call *call, const char *ending, enum limit limit)
 {
-    AUTO_FREE char *citation = limits_cite(call->session, limit);
+    AUTO_FREE char *citation =
+        limits_cite(&call->session->confinement.limits, call->session->loaded.policy, limit);
     return xasprintf("%s. %.*s", ending, (int)strlen(citation) - 1, citation);
 }
 
 static char *blame_size(const struct call *call, const char *resource, enum limit limit)
 {
-    uint64_t bytes = limits_resolve(call->session, call->session->loaded.policy, limit);
+    uint64_t bytes =
+        limits_resolve(&call->session->confinement.limits, call->session->loaded.policy, limit);
     AUTO_FREE char *ending = xasprintf("the %s limit ended the command, at %llu MiB", resource,
                                        (unsigned long long)(bytes >> 20));
     return blame_limit(call, ending, limit);

@@ -55,7 +55,8 @@ char *ceiling_conflicts_describe(const struct session *session, const struct pol
         return xasprintf("denies %s, which this sandbox does not mask", program);
     }
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-        if (limits_resolve(session, policy, limit) < limits_resolve(session, first, limit)) {
+        if (limits_resolve(&session->confinement.limits, policy, limit) <
+            limits_resolve(&session->confinement.limits, first, limit)) {
             return xasprintf("lowers .%s", limits_name(limit));
         }
     }

@@ -8,6 +8,7 @@
 #include "agentd/session/plan/program_masks.h"
 #include "agentd/session/plan/toolchains.h"
 #include "agentd/session/plan/traced_paths.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/policy/citation.h"
 #include "sandbox/layer.h"
@@ -76,7 +77,12 @@ int session_open_sandbox(struct session *session, struct error *error)
         settle_list(session, "pass_env", &pass_env, error) < 0) {
         return -1;
     }
-    plan.limits = limits_for_plan(session);
+    if (session->runtime.first_sandbox_ms == 0) {
+        session->runtime.first_sandbox_ms = clock_now_ms();
+    }
+    plan.limits = limits_for_plan(&session->confinement.limits, session->loaded.policy,
+                                  session->start.scratch_bytes);
+    plan.limits.disk_since_ms = session->runtime.first_sandbox_ms;
     plan.min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
     plan.private_files = secrets_count(session->secrets, POLICY_BIND_FILE);
     named_addresses(session->loaded.policy, &plan.addresses);
@@ -120,7 +126,7 @@ int session_open_sandbox(struct session *session, struct error *error)
                            : -1;
     }
     warn_of_left_out(session);
-    if (json_is_true(session->request, "trace_files")) {
+    if (session->start.trace_files) {
         session->traced =
             session->traced != NULL ? session->traced : traced_paths_create(session->root);
         sandbox_trace_files(session->sandbox, traced_paths_add, session->traced);

@@ -58,16 +58,14 @@ static void explain(struct client_link *clients, const struct managed_copy *copy
 
 int managed_files_add(struct session *session, struct visible_paths *visible, struct error *error)
 {
-    const char *command =
-        cJSON_GetStringValue(cJSON_GetArrayItem(json_get(session->request, "argv"), 0));
+    const char *command = strings_vector(&session->start.argv)[0];
     for (const struct managed_agent *agent = managed_agents; agent->program != NULL; agent++) {
         CLEANUP(managed_copy_finish)
         struct managed_copy copy = {
             .agent = agent,
             .visible = visible,
             .runtime = &session->runtime,
-            .filter.has_gateway =
-                command != NULL && json_string(session->request, "provider") != NULL,
+            .filter.has_gateway = command != NULL && session->start.provider != NULL,
         };
         if (managed_copy_add(&copy, error) < 0) {
             error_wrap(error, "the managed settings of %s cannot bind inside the sandbox",

@@ -9,13 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An agent starts us with its own environment, and HOME, PATH and the rest must be the user's. */
-static int adopt_environment(const cJSON *request, struct error *error)
+/* The host starts us with its own environment, and HOME, PATH and the rest must be the user's. */
+static int adopt_environment(const struct strings *environment, struct error *error)
 {
     AUTO_STRINGS struct strings variables = {0};
-    if (json_need_bytes_list(request, "environment", &variables, error) < 0) {
-        return -1;
-    }
+    strings_add_vector(&variables, strings_vector(environment));
     clearenv();
     for (size_t index = 0; index < variables.count; index++) {
         char *equals = strchr(variables.items[index], '=');
@@ -32,8 +30,8 @@ static int adopt_environment(const cJSON *request, struct error *error)
 static int find_places(struct session *session, struct error *error)
 {
     AUTO_FREE char *home = NULL;
-    if (json_need_bytes(session->request, "directory", &session->directory, error) < 0 ||
-        project_find_root(session->directory, &session->root, error) < 0 ||
+    session->directory = session->start.directory;
+    if (project_find_root(session->directory, &session->root, error) < 0 ||
         path_home(&home, error) < 0) {
         return -1;
     }
@@ -51,14 +49,14 @@ static int load_policy(struct session *session, struct error *error)
         const struct link_ceiling *ceiling = &session->info->ceilings[index];
         policy_texts_add(&organisation, ceiling->name, ceiling->text, strlen(ceiling->text));
     }
-    const cJSON *options = json_get(session->request, "policy");
+    const cJSON *options = session->start.policy;
     if (options != NULL && policy_options_from_json(options, &session->options, error) < 0) {
         return -1;
     }
     return policy_load(session->root, &session->options, &organisation, &session->loaded, error);
 }
 
-static int open_front(struct session *session, struct error *error)
+static int open_client_link(struct session *session, struct error *error)
 {
     if (runtime_init(&session->runtime, session->info->session, error) < 0) {
         return -1;
@@ -68,8 +66,8 @@ static int open_front(struct session *session, struct error *error)
         .client = SESSION_CLIENT_FD,
         .recorder = SESSION_RECORDER_FD,
         .socket_path = socket_path,
-        .client_can_ask = json_is_true(session->request, "can_ask"),
-        .approval_timeout_ms = json_integer(session->request, "approval_timeout_ms", 0),
+        .client_can_ask = session->start.can_ask,
+        .approval_timeout_ms = session->start.approval_timeout_ms,
     };
     return client_link_create(&settings, &session->clients, error);
 }
@@ -81,13 +79,22 @@ int session_init(struct session *session, const cJSON *request, struct error *er
         return -1;
     }
     session->info = recorder_link_welcome(session->link);
-    if (adopt_environment(request, error) < 0 || find_places(session, error) < 0 ||
-        load_policy(session, error) < 0 || config_load(&session->config, error) < 0 ||
+    if (start_request_read(request, &session->start, error) < 0 ||
+        adopt_environment(&session->start.environment, error) < 0 ||
+        find_places(session, error) < 0 || load_policy(session, error) < 0 ||
+        config_load(&session->config, error) < 0 ||
         secrets_load(session->loaded.policy, session->root, &session->secrets, error) < 0 ||
-        open_front(session, error) < 0) {
+        open_client_link(session, error) < 0) {
         return -1;
     }
     recorder_link_redact(session->link, secrets_values(session->secrets));
+    session->confinement = (struct confinement){
+        .root = session->root,
+        .directory = session->directory,
+        .secrets = session->secrets,
+        .limits = limits_basis(&session->config.limits, &session->runtime),
+        .built_under = session->loaded.policy,
+    };
     session->gate = gate_create(session->loaded.policy, session->link, session->clients);
     return 0;
 }
@@ -95,7 +102,7 @@ int session_init(struct session *session, const cJSON *request, struct error *er
 cJSON *session_start_event(const struct session *session)
 {
     cJSON *start = message_body(EVENT_SESSION_START);
-    json_set_string(start, "kind", json_string(session->request, "kind"));
+    json_set_string(start, "kind", session->start.kind);
     json_set_string(start, "project", session->root);
     return start;
 }
@@ -174,8 +181,8 @@ struct workspace_request session_workspace_request(const struct session *session
         .settings = policy_settings(session->loaded.policy),
         .policy_text = session->loaded.project_text,
         .policy_length = session->loaded.project_length,
-        .clean = json_is_true(session->request, "clean"),
-        .read_only = json_is_true(session->request, "read_only"),
+        .clean = session->start.clean,
+        .read_only = session->start.read_only,
     };
 }
 
@@ -275,7 +282,7 @@ void session_finish(struct session *session)
     strings_finish(&session->environment);
     free(session->home);
     free(session->root);
-    free(session->directory);
+    start_request_finish(&session->start);
     if (session->link != NULL) {
         recorder_link_destroy(session->link);
     }

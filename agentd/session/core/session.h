@@ -1,29 +1,43 @@
 /* One session: its log, policy, gate, copy and sandbox. It has no user interface of its own. */
 #pragma once
 
-#include "agentd/session/gate/gate.h"
+#include "agentd/protocol/start_request.h"
+#include "agentd/session/core/confinement.h"
+#include "agentd/session/gate/oversight.h"
 #include "agentd/session/plan/runtime_directory.h"
-#include "agentd/session/plan/secrets.h"
-#include "agentd/session/plan/session_authority.h"
 #include "agentd/session/workspace/workspace.h"
 #include "agentd/state/config.h"
 #include "agentd/state/policy_files.h"
-#include "sandbox/sandbox.h"
 
+/* For the code that sets a session up and ends it. The rest takes only the parts that it uses. */
 struct session {
     /* From session_init. */
-    const cJSON *request; /* The front end's "start" message. */
-    struct recorder_link *link;
+    const cJSON *request;
+    struct start_request start;
+    union {
+        struct oversight oversight; /* The first agent's. */
+        struct {
+            struct gate *gate;
+            struct recorder_link *link;
+            struct client_link *clients;
+        };
+    };
+    union {
+        struct confinement confinement;
+        struct {
+            struct sandbox *sandbox;
+            struct strings environment;
+            struct authority *authority;
+        };
+    };
     const struct session_info *info;
-    char *directory; /* Where the user stands, with links resolved. */
     char *root;
+    char *directory;
     char *home;
     struct policy_options options;
-    struct loaded_policy loaded;
+    struct loaded_policy loaded; /* Owns `confinement.built_under`. */
     struct config config;
     struct runtime runtime;
-    struct client_link *clients;
-    struct gate *gate;
     struct secrets *secrets;
 
     bool has_log;        /* From session_begin. */
@@ -35,15 +49,11 @@ struct session {
     int (*extend_plan)(void *context, struct sandbox_plan *plan, struct error *error);
     void *extend_context;
 
-    /* From session_open_sandbox. */
-    struct sandbox *sandbox;
-    struct strings environment;
-    struct authority *authority; /* If a secret is bound to a header. */
-    struct traced_paths *traced; /* With "trace_files" in the request. */
+    struct traced_paths *traced; /* With --trace-files. */
     _Atomic bool layers_recorded;
 };
 
-/* Takes on the front end's environment and loads the policy. Nothing is recorded yet. */
+/* Reads the "start" message, takes on its environment and loads the policy. Records nothing. */
 int session_init(struct session *session, const cJSON *request, struct error *error);
 
 /* A "session.start" event with the kind and project, for the kind to add to. */
@@ -52,7 +62,7 @@ NEVER_NULL cJSON *session_start_event(const struct session *session);
 /* Opens the log with that event and the policy, and tells the user what the project grants. */
 int session_begin(struct session *session, const cJSON *start, struct error *error);
 
-/* What the policy, and "clean" and "read_only" in the request, ask of a copy. */
+/* What the policy, and --clean and --read-only, ask of a copy. */
 struct workspace_request session_workspace_request(const struct session *session);
 
 /* Makes such a copy. */

@@ -35,6 +35,7 @@ struct gate {
 
 struct permit {
     char *action;
+    char *subject;
     char *choice;
 };
 
@@ -433,9 +434,11 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
     if (!is_permitted(&passage)) {
         return refuse(&passage, error);
     }
+    const char *subject = request->object != NULL ? request->object : request->subject;
     *permit = xmalloc(sizeof(**permit));
     **permit = (struct permit){
         .action = xstrdup(request->action),
+        .subject = xstrdup(subject != NULL ? subject : ""),
         .choice = passage.choice != NULL ? xstrdup(passage.choice) : NULL,
     };
     return 0;
@@ -446,9 +449,32 @@ bool gate_refused(const struct error *error)
     return error->kind == ERROR_REFUSED;
 }
 
+int gate_try(struct gate *gate, const struct gate_request *request, struct permit **permit,
+             struct error *error)
+{
+    struct error failure = {0};
+    if (gate_pass(gate, request, permit, &failure) < 0 && !gate_refused(&failure)) {
+        *error = failure;
+        return -1;
+    }
+    return 0;
+}
+
 const char *permit_choice(const struct permit *permit)
 {
     return permit->choice;
+}
+
+int permit_require(const struct permit *permit, const char *action, const char *subject,
+                   struct error *error)
+{
+    if (permit == NULL || !text_equal(permit->action, action)) {
+        return error_set(error, "there is no permit for %s", action);
+    }
+    if (!text_equal(permit->subject, subject != NULL ? subject : "")) {
+        return error_set(error, "the permit for %s was given for something else", action);
+    }
+    return 0;
 }
 
 int permit_check(const struct permit *permit, const char *action, struct error *error)
@@ -464,6 +490,7 @@ void permit_release(struct permit **permit)
     AUTO_FREE struct permit *released = STEAL(*permit);
     if (released != NULL) {
         free(released->action);
+        free(released->subject);
         free(released->choice);
     }
 }

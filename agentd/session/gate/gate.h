@@ -75,6 +75,7 @@ struct gate_request {
     const char *details;               /* Shown on request, and coloured as a diff. */
     const struct gate_choice *choices; /* Ends with a NULL name. */
 
+    const char *object; /* What the permit is good for, where `subject` only describes it. */
     const cJSON *binds; /* What exactly is approved, for the log; may be NULL. */
 
     bool once_only;        /* The answer cannot stand for the rest of the session. */
@@ -91,10 +92,20 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
               struct error *error);
 bool gate_refused(const struct error *error);
 
+/* For what a session can go without: a refusal is no error, and leaves `*permit` NULL. */
+int gate_try(struct gate *gate, const struct gate_request *request, struct permit **permit,
+             struct error *error);
+
 /* The name of the choice that the approver picked, or NULL for a plain yes. */
 const char *permit_choice(const struct permit *permit);
 
-/* Fails unless the permit is for this action. An effect calls it first. */
+/*
+ * Fails unless the permit is for this action and subject: the request's `object` if it had one, or
+ * else its `subject`, or else NULL. An effect calls it first, with names made from its own
+ * arguments.
+ */
+int permit_require(const struct permit *permit, const char *action, const char *subject,
+                   struct error *error);
 int permit_check(const struct permit *permit, const char *action, struct error *error);
 
 void permit_release(struct permit **permit);

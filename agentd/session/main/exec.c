@@ -46,7 +46,7 @@ static void pipes_finish(struct pipes *pipes)
 static int connect_streams(const char *kinds, struct pipes *pipes, struct sandbox_command *command,
                            struct error *error)
 {
-    if (strlen(kinds) != 3) {
+    if (kinds == NULL || strlen(kinds) != 3) {
         return error_set(error, "the request names no streams");
     }
     for (size_t index = 0; index < 3; index++) {
@@ -199,14 +199,14 @@ static int run_command(struct session *session, const struct strings *argv, stru
         .argv = argv,
         .environment = &session->environment,
         .directory = session->directory,
-        .timeout_ms = json_integer(session->request, "timeout_ms", 0),
+        .timeout_ms = session->start.timeout_ms,
     };
     struct run run = {
         .call = {.session = session, .command = &command, .tool = POLICY_COMMAND_TOOL},
         .wrap = wrap,
     };
     AUTO_PERMIT struct permit *permit = NULL;
-    const char *kinds = json_string_or(session->request, "streams", "");
+    const char *kinds = session->start.streams;
     int status = -1;
     if (connect_streams(kinds, &pipes, &command, error) < 0 || call_prepare(&run.call, error) < 0) {
         status = -1;
@@ -232,9 +232,7 @@ int exec_run(struct session *session, struct error *error)
 {
     AUTO_STRINGS struct strings argv = {0};
     AUTO_JSON cJSON *start = session_start_event(session);
-    if (json_need_bytes_list(session->request, "argv", &argv, error) < 0) {
-        return -1;
-    }
+    strings_add_vector(&argv, strings_vector(&session->start.argv));
     if (argv.count == 0 || argv.items[0][0] == '\0') {
         return error_set(error, "the command is empty");
     }

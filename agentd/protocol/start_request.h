@@ -1,0 +1,51 @@
+/* The "start" message, in which a client tells a new session process what the user asked for. */
+#pragma once
+
+#include "common/base/json.h"
+
+/* It owns all that it points to. What the user left out is NULL, 0 or false. */
+struct start_request {
+    char *kind; /* "exec", "run" or "apply". */
+    char *directory;
+    struct strings environment;
+    cJSON *policy; /* --policy-rule and --ceiling, from policy_options_to_json. */
+    int64_t approval_timeout_ms;
+    bool can_ask;
+    bool full_screen;
+
+    /* For exec and run. */
+    char *provider;
+    char *model;
+    bool clean;
+    bool read_only;
+    bool trace_files;
+
+    /* For exec. */
+    struct strings argv;
+    char *streams; /* An enum stream_kind for each of the three. */
+    int64_t timeout_ms;
+    int64_t output_bytes;
+    int64_t scratch_bytes;
+    bool continues;
+
+    /* For run. */
+    char *task;
+    int64_t max_turns;
+    char *resume;      /* A session, as the user named it. */
+    int64_t from_turn; /* -1 to go on from the end. */
+
+    /* For apply. */
+    char *kept_session;
+    char *kept_head; /* The hash of that session's last event. */
+    bool yes;
+    bool worktree;
+};
+
+#define AUTO_START_REQUEST CLEANUP(start_request_finish)
+
+NEVER_NULL cJSON *start_request_write(const struct start_request *request);
+
+/* Fills in a zeroed request. It has a kind and a directory, or this fails. */
+int start_request_read(const cJSON *message, struct start_request *request, struct error *error);
+
+void start_request_finish(struct start_request *request);
