@@ -10,11 +10,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct recorder_link {
     struct session_info info;   /* A child's owns only `session` and `log_path`. */
     struct recorder_link *root; /* Its connection, below, serves all its descendants. */
+    _Atomic bool has_sandbox;
     int channel;
     int bell;
     const struct strings *secrets;
@@ -37,7 +39,7 @@ int recorder_link_create(int channel, struct recorder_link **link, struct error 
         return -1;
     }
     if (info.session == NULL || info.user == NULL || info.log_path == NULL) {
-        return error_set(error, "the host's welcome names no session");
+        return error_set(error, "the host names no session");
     }
     *link = xmalloc(sizeof(**link));
     (*link)->root = *link;
@@ -176,6 +178,11 @@ int recorder_link_collect(struct recorder_link *link, cJSON **ceilings, struct e
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error)
 {
     return request(link, RECORDER_APPEND, event, error);
+}
+
+bool recorder_link_first_sandbox(struct recorder_link *link)
+{
+    return !atomic_exchange(&link->has_sandbox, true);
 }
 
 int recorder_link_sign(struct recorder_link *link, const char *message, bool squash,

@@ -42,13 +42,13 @@ struct session_info {
 
 #define AUTO_SESSION_INFO CLEANUP(session_info_finish)
 
-/* For a welcome that the caller owns, not a link's. */
+/* For one that the caller owns, not a link's. */
 void session_info_finish(struct session_info *info);
 
 struct recorder_link;
 
 /*
- * Takes over `channel` and waits for the welcome. Fails with the host's reason if it starts no
+ * Takes over `channel` and waits for the session_info. Fails with the host's reason if it starts no
  * session. No log exists until the first event, which must be "session.start".
  */
 int recorder_link_create(int channel, struct recorder_link **link, struct error *error);
@@ -82,7 +82,10 @@ int recorder_link_open_child(struct recorder_link *parent, const cJSON *start,
 /* Returns once the event, an object with a "type", is in the log. After one failure all fail. */
 int recorder_link_append(struct recorder_link *link, const cJSON *event, struct error *error);
 
-/* Has the next approved commit written and signed, with this message. See signing.h. */
+/* True only the first time for each log, so that each gets one "sandbox" event. */
+bool recorder_link_first_sandbox(struct recorder_link *link);
+
+/* Has the next approved commit written and signed, with this message. See commit_signing.h. */
 int recorder_link_sign(struct recorder_link *link, const char *message, bool squash,
                        struct buffer *object, char **id, struct error *error);
 

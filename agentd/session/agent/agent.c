@@ -31,14 +31,21 @@ int agent_init(struct agent *agent, const char *provider, const char *model, str
     int64_t limit = agent->model.facts->context_tokens / 2;
     limit = limit < MOST_OUTPUT ? limit : MOST_OUTPUT;
     agent->output_limit = (size_t)(limit > LEAST_OUTPUT ? limit : LEAST_OUTPUT);
-    gate_set_agent(agent->session->gate, &(struct gate_agent){review, show_decision, agent});
+    gate_set_agent(agent->oversight.gate, &(struct gate_agent){review, show_decision, agent});
     return 0;
 }
 
 int agent_connect(struct agent *agent, struct error *error)
 {
-    return agent_network_open(&agent->network, agent->session, agent->parent == NULL,
-                              agent->model.facts->model, agent->kind, error);
+    struct relay_settings settings = {
+        .oversight = agent->oversight,
+        .confinement = agent->confinement,
+        .tool = POLICY_COMMAND_TOOL,
+        .model = agent->model.facts->model,
+        .agent_kind = agent->kind,
+        .publishes_ports = agent->parent == NULL,
+    };
+    return agent_network_open(&agent->network, settings, error);
 }
 
 void agent_disconnect(struct agent *agent)
@@ -60,7 +67,7 @@ int agent_take_task(struct agent *agent, const char *task, struct error *error)
     json_set_integer(event, "turn", agent->turn + 1);
     json_set_string(event, "text", task);
     agent_remember_task(agent, task);
-    return recorder_link_append(agent->session->link, event, error);
+    return recorder_link_append(agent->oversight.link, event, error);
 }
 
 void agent_emit(const struct agent *agent, const cJSON *event)
@@ -68,15 +75,15 @@ void agent_emit(const struct agent *agent, const cJSON *event)
     struct error the_listener_will_notice = {0};
     AUTO_JSON cJSON *message = message_body(MESSAGE_EVENT);
     cJSON *sent = json_set(message, "event", json_copy(event));
-    json_set_string(sent, "session", agent->session->info->session);
+    json_set_string(sent, "session", recorder_link_welcome(agent->oversight.link)->session);
     json_set_integer(sent, "depth", agent->depth);
-    client_link_send(agent->session->clients, message, NULL, 0, &the_listener_will_notice);
+    client_link_send(agent->oversight.clients, message, NULL, 0, &the_listener_will_notice);
 }
 
 int agent_record(const struct agent *agent, cJSON *event, struct error *error)
 {
     json_set_integer(event, "turn", agent->turn);
-    return recorder_link_append(agent->session->link, event, error);
+    return recorder_link_append(agent->oversight.link, event, error);
 }
 
 int agent_record_messages(struct agent *agent, struct error *error)
@@ -106,7 +113,8 @@ void agent_mark_recorded(struct agent *agent)
 struct job_request agent_job_request(const struct agent *agent, const char *tool)
 {
     return (struct job_request){
-        .session = agent->session,
+        .oversight = agent->oversight,
+        .confinement = agent->confinement,
         .tool = tool,
         .model = agent->model.facts->model,
         .agent_kind = agent->kind,
@@ -118,7 +126,7 @@ struct job_request agent_job_request(const struct agent *agent, const char *tool
 void agent_finish(struct agent *agent)
 {
     agent_disconnect(agent);
-    gate_set_agent(agent->session->gate, NULL);
+    gate_set_agent(agent->oversight.gate, NULL);
     model_finish(&agent->model);
     model_finish(&agent->reviewer);
     buffer_finish(&agent->tasks);

@@ -7,8 +7,10 @@
 #include "agentd/session/agent/network.h"
 
 struct agent {
-    /* Given. A subagent's `session` shares its parent's sandbox, with its own log and gate. */
+    /* Given. A subagent has its own log and gate, and shares the sandbox. */
     struct session *session;
+    struct oversight oversight;
+    const struct confinement *confinement;
     struct agent_sandbox *sandbox;
     struct agent *parent;
     const char *kind;
@@ -38,10 +40,10 @@ struct agent {
 /* Opens the model, and records nothing. Either name may be NULL for the user's default. */
 int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error);
 
-/* Needs the stage. Gives the agent its network. */
+/* Needs the sandbox. Gives the agent its network. */
 int agent_connect(struct agent *agent, struct error *error);
 
-/* Ends its background commands and its network. Call it before the stage closes. */
+/* Ends its background commands and its network. Call it before the sandbox closes. */
 void agent_disconnect(struct agent *agent);
 
 /* Adds to `tasks`. Call it while the agent has no network, since a review reads them. */
@@ -50,7 +52,7 @@ void agent_remember_task(struct agent *agent, const char *task);
 /* Remembers a new task, and records it. */
 int agent_take_task(struct agent *agent, const char *task, struct error *error);
 
-/* Sends an event to the front end, adding which agent it is about. docs/agent.md lists them. */
+/* Sends an event to the client, adding which agent it is about. docs/agent.md lists them. */
 void agent_emit(const struct agent *agent, const cJSON *event);
 
 /* Records an event, adding the turn that it belongs to. */

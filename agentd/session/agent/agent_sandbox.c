@@ -4,15 +4,16 @@
 
 int agent_sandbox_open(struct agent_sandbox *sandbox, struct error *error)
 {
-    strings_finish(&sandbox->session->environment);
+    strings_finish(&sandbox->session->confinement.environment);
     if (session_open_sandbox(sandbox->session, error) < 0) {
         return -1;
     }
-    return mcp_start(sandbox->session, &sandbox->mcp, error);
+    return mcp_start(&sandbox->session->oversight, &sandbox->session->confinement, &sandbox->mcp,
+                     error);
 }
 
 void agent_sandbox_close(struct agent_sandbox *sandbox)
 {
     mcp_stop(&sandbox->mcp);
-    sandbox_release(&sandbox->session->sandbox);
+    sandbox_release(&sandbox->session->confinement.sandbox);
 }

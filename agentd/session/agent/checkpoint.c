@@ -127,7 +127,7 @@ static int take(struct checkpoints *checkpoints, int64_t turn, struct error *err
     json_set_integer(event, "turn", turn);
     json_set_string(event, "tree", taken.tree);
     json_set_string(event, "head", taken.head[0] != '\0' ? taken.head : NULL);
-    return recorder_link_append(checkpoints->session->link, event, error);
+    return recorder_link_append(checkpoints->session->oversight.link, event, error);
 }
 
 /* The work itself does not depend on them, so the session goes on without. */
@@ -141,12 +141,12 @@ static void take_or_warn(struct checkpoints *checkpoints, int64_t turn)
     }
     checkpoints->failed = true;
     checkpoints->last = (struct checkpoint){0};
-    client_link_note(session->clients, NOTE_WARNING, "there will be no more checkpoints: %s",
-                     failure.message);
+    client_link_note(session->oversight.clients, NOTE_WARNING,
+                     "there will be no more checkpoints: %s", failure.message);
     AUTO_JSON cJSON *event = message_body(EVENT_CHECKPOINT);
     json_set_integer(event, "turn", turn);
     json_set_string(event, "error", failure.message);
-    recorder_link_append(session->link, event, &failure);
+    recorder_link_append(session->oversight.link, event, &failure);
 }
 
 void checkpoints_expect_change(struct checkpoints *checkpoints)

@@ -49,7 +49,7 @@ static void report_ending(struct tool_use *use, struct job *job)
 
 static char *builtin_input(const struct tool_use *use)
 {
-    AUTO_FREE char *search = search_path_guarded(use->agent->session, PROJECT_LEFT_OUT);
+    AUTO_FREE char *search = search_path_guarded(use->agent->confinement, PROJECT_LEFT_OUT);
     AUTO_JSON cJSON *input = json_object();
     json_set(input, "arguments", json_copy(use->arguments));
     json_set_integer(input, "limit", (int64_t)use->agent->output_limit);
@@ -65,7 +65,7 @@ static int run_builtin(struct tool_use *use, const char *builtin, struct error *
     strings_addf(&argv, "%.*s", LONGEST_LOGGED_SUBJECT, use->subject);
     struct job_request request = agent_job_request(use->agent, use->name);
     request.argv = &argv;
-    request.builtin = true;
+    request.builtin_subject = use->subject;
     request.input = input;
     request.timeout_ms = FILE_TOOL_TIMEOUT_MS;
     request.output_limit += ROOM_FOR_NOTES;
@@ -79,14 +79,15 @@ static int run_builtin(struct tool_use *use, const char *builtin, struct error *
 }
 
 /* NULL unless that list, "deny_read" or "deny_write", covers the path. */
-static char *cite_denial(const struct session *session, const char *list, const char *path)
+static char *cite_denial(const struct agent *agent, const char *list, const char *path)
 {
-    AUTO_FREE char *absolute = path_absolute(path, session->directory);
-    if (!path_is_within(absolute, session->root) || text_equal(absolute, session->root)) {
+    AUTO_FREE char *absolute = path_absolute(path, agent->confinement->directory);
+    if (!path_is_within(absolute, agent->confinement->root) ||
+        text_equal(absolute, agent->confinement->root)) {
         return NULL;
     }
-    const char *relative = path_below(absolute, session->root);
-    AUTO_POLICY struct policy *policy = gate_copy_policy(session->gate);
+    const char *relative = path_below(absolute, agent->confinement->root);
+    AUTO_POLICY struct policy *policy = gate_copy_policy(agent->oversight.gate);
     const struct policy_settings *settings = policy_settings(policy);
     AUTO_PATH_PATTERNS struct path_patterns *unwritable =
         path_patterns_create(&settings->deny_write);
@@ -99,17 +100,16 @@ static char *cite_denial(const struct session *session, const char *list, const 
 /* The sandbox and the apply enforce both lists. This tells the model why, and of a write early. */
 int commands_file_tool(struct tool_use *use, struct error *error)
 {
-    const struct session *session = use->agent->session;
     const char *path = json_string_or(use->arguments, "path", ".");
     AUTO_FREE char *protector =
-        tools_find(use->name)->changes_files ? cite_denial(session, "deny_write", path) : NULL;
+        tools_find(use->name)->changes_files ? cite_denial(use->agent, "deny_write", path) : NULL;
     if (protector != NULL) {
         return error_set(error, "deny_write protects %s. %s", path, protector);
     }
     if (run_builtin(use, use->name, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *hider = use->is_error ? cite_denial(session, "deny_read", path) : NULL;
+    AUTO_FREE char *hider = use->is_error ? cite_denial(use->agent, "deny_read", path) : NULL;
     if (hider != NULL) {
         start_line(&use->result);
         buffer_printf(&use->result, "deny_read hides that path. %s", hider);
@@ -129,7 +129,7 @@ int command_tools_read_text(struct agent *agent, const char *path, struct buffer
         .agent_kind = agent->kind,
         .subject = path,
     };
-    if (gate_pass(agent->session->gate, &request, &permit, error) < 0) {
+    if (gate_pass(agent->oversight.gate, &request, &permit, error) < 0) {
         return -1;
     }
     json_set_string(arguments, "path", path);
@@ -161,7 +161,7 @@ static int drop_stale_questions(struct agent *agent, struct error *error)
             return 0;
         }
     }
-    if (!client_link_has_question(agent->session->clients)) {
+    if (!client_link_has_question(agent->oversight.clients)) {
         return 0;
     }
     agent_disconnect(agent);
@@ -230,6 +230,10 @@ static int attend_background(struct tool_use *use, bool stop, struct error *erro
     struct agent *agent = use->agent;
     size_t id = (size_t)json_integer(use->arguments, "id", 0);
     int64_t wait_ms = json_integer(use->arguments, "wait_ms", 0);
+    if (permit_require(use->permit, stop ? "call.stop_command" : "call.read_output", use->subject,
+                       error) < 0) {
+        return -1;
+    }
     if (id == 0 || id > agent->background_count || agent->background[id - 1] == NULL) {
         return error_set(error, "no background command has id %zu now", id);
     }

@@ -19,13 +19,15 @@ int fetching_get(struct tool_use *use, struct error *error)
     struct gate_request key = {
         .tool = use->name, .model = agent->model.facts->model, .agent_kind = agent->kind};
     AUTO_FETCHED struct fetched fetched = {0};
-    if (fetch_url(agent->session, key, json_string(use->arguments, "url"), &fetched, error) < 0) {
+    if (fetch_url(&agent->oversight, key, json_string(use->arguments, "url"), &fetched, error) <
+        0) {
         return -1;
     }
     use->is_error = fetched.status / 100 != 2;
     buffer_printf(&use->result, "[status %ld from %s%s]\n", fetched.status, fetched.url,
                   fetched.is_cut ? "; only its first 2 MiB were read" : "");
-    redact_bytes(secrets_values(agent->session->secrets), fetched.body.data, fetched.body.length);
+    redact_bytes(secrets_values(agent->confinement->secrets), fetched.body.data,
+                 fetched.body.length);
     AUTO_EXCERPT struct excerpt excerpt = {.limit = agent->output_limit};
     excerpt_add(&excerpt, buffer_text(&fetched.body), fetched.body.length);
     excerpt_take(&excerpt, &use->result);

@@ -53,14 +53,14 @@ static int open_input(const char *text, struct error *error)
 /* The agent may have removed the directory that the user stands in. The root cannot be removed. */
 static int prepare_somewhere(struct job *job, struct error *error)
 {
-    const struct session *session = job->call.session;
-    job->command.directory = session->directory;
-    if (!text_equal(session->directory, session->root) &&
+    const struct confinement *confinement = job->call.confinement;
+    job->command.directory = confinement->directory;
+    if (!text_equal(confinement->directory, confinement->root) &&
         call_prepare(&job->call, &(struct error){0}) == 0) {
         return 0;
     }
     call_finish(&job->call);
-    job->command.directory = session->root;
+    job->command.directory = confinement->root;
     return call_prepare(&job->call, error);
 }
 
@@ -75,12 +75,14 @@ int job_prepare(const struct job_request *request, struct job **job, struct erro
     AUTO_JOB struct job *made = xmalloc(sizeof(*made));
     *made = (struct job){
         .command = {.argv = &made->argv,
-                    .environment = &request->session->environment,
-                    .builtin = request->builtin,
+                    .environment = &request->confinement->environment,
+                    .builtin = request->builtin_subject != NULL,
                     .network = request->network,
                     .streams = {input, far_end, far_end},
                     .timeout_ms = request->timeout_ms},
-        .call = {.session = request->session,
+        .call = {.oversight = request->oversight,
+                 .confinement = request->confinement,
+                 .subject = request->builtin_subject,
                  .command = &made->command,
                  .tool = request->tool,
                  .model = request->model,
@@ -89,7 +91,7 @@ int job_prepare(const struct job_request *request, struct job **job, struct erro
         .over = eventfd(0, EFD_CLOEXEC),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .redactor.secrets = secrets_values(request->session->secrets),
+        .redactor.secrets = secrets_values(request->confinement->secrets),
         .excerpt.limit = request->output_limit,
     };
     if (made->over < 0) {
@@ -202,7 +204,7 @@ int job_wait(struct job *job, int64_t wait_ms, struct error *error)
 {
     int64_t end = clock_monotonic_ms() + wait_ms;
     while (!ends_within(job, wait_ms != 0 ? CANCEL_CHECK_MS : 0)) {
-        if (client_link_is_cancelled(job->call.session->clients)) {
+        if (client_link_is_cancelled(job->call.oversight.clients)) {
             sandbox_call_signal(job->call.sandboxed, SIGKILL);
         }
         if (wait_ms != JOB_UNTIL_ENDED && clock_timeout_until(end) == 0) {

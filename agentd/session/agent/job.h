@@ -8,15 +8,16 @@ struct job;
 #define AUTO_JOB CLEANUP(job_release)
 
 struct job_request {
-    struct session *session;
+    struct oversight oversight;
+    const struct confinement *confinement;
     const struct strings *argv;
     const char *tool; /* These three are borrowed for as long as the job lasts. */
     const char *model;
     const char *agent_kind;
     int network;
-    bool builtin;
-    const char *input;  /* For standard input; may be NULL. */
-    int64_t timeout_ms; /* 0: none. */
+    const char *builtin_subject; /* Makes it a built-in command. See struct call. */
+    const char *input;           /* For standard input; may be NULL. */
+    int64_t timeout_ms;          /* 0: none. */
     size_t output_limit;
 };
 

@@ -1,22 +1,19 @@
 #include "agentd/session/agent/network.h"
 
-int agent_network_open(struct agent_network *network, struct session *session, bool is_first,
-                       const char *model, const char *agent_kind, struct error *error)
+#include "common/base/file.h"
+
+int agent_network_open(struct agent_network *network, struct relay_settings settings,
+                       struct error *error)
 {
-    bool cut_off = policy_settings(session->loaded.policy)->net_background == POLICY_NET_NONE;
-    network->relayed = is_first ? 0 : sandbox_add_network(session->sandbox, error);
+    struct sandbox *sandbox = settings.confinement->sandbox;
+    bool cut_off =
+        policy_settings(settings.confinement->built_under)->net_background == POLICY_NET_NONE;
+    network->relayed = settings.publishes_ports ? 0 : sandbox_add_network(sandbox, error);
     if (network->relayed < 0) {
         return -1;
     }
-    network->background = cut_off ? sandbox_add_network(session->sandbox, error) : network->relayed;
-    struct relay_settings settings = {
-        .session = session,
-        .network = network->relayed,
-        .tool = POLICY_COMMAND_TOOL,
-        .model = model,
-        .agent_kind = agent_kind,
-        .publishes_ports = is_first,
-    };
+    network->background = cut_off ? sandbox_add_network(sandbox, error) : network->relayed;
+    settings.network = network->relayed;
     return network->background < 0 ? -1 : relay_create(&settings, &network->relay, error);
 }
 

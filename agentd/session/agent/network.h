@@ -10,9 +10,9 @@ struct agent_network {
     struct relay *relay;
 };
 
-/* Needs the sandbox. `session` is the agent's own. It borrows the two names. */
-int agent_network_open(struct agent_network *network, struct session *session, bool is_first,
-                       const char *model, const char *agent_kind, struct error *error);
+/* Needs the sandbox. `settings` lacks only its network. Only the first agent publishes ports. */
+int agent_network_open(struct agent_network *network, struct relay_settings settings,
+                       struct error *error);
 
 /* Refuses any open question about a connection. It may be closed already. */
 void agent_network_close(struct agent_network *network);

@@ -35,7 +35,7 @@ static int bind_promise(struct agent *agent, const cJSON *event, struct error *e
         return -1;
     }
     agent->promise_count++;
-    return gate_narrow(agent->session->gate, layer, event, error);
+    return gate_narrow(agent->oversight.gate, layer, event, error);
 }
 
 int promise_make(struct tool_use *use, struct error *error)
@@ -43,7 +43,7 @@ int promise_make(struct tool_use *use, struct error *error)
     const char *action = json_string(use->arguments, "action");
     const char *name = json_string(use->arguments, "decision");
     enum policy_decision decision = POLICY_DENY;
-    if (permit_check(use->permit, "call.restrict_self", error) < 0 ||
+    if (permit_require(use->permit, "call.restrict_self", use->subject, error) < 0 ||
         policy_decision_parse(name, &decision, error) < 0) {
         return -1;
     }

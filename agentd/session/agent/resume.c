@@ -116,7 +116,7 @@ int resume_workspace(const struct resume *resume, struct agent *agent, const cha
     } else {
         *notice = "[The session was resumed on a new copy of the project as it is now. Read a "
                   "file again before you change it.]";
-        if (session_open_workspace(agent->session, error) < 0) {
+        if (session_open_workspace(agent->sandbox->session, error) < 0) {
             return -1;
         }
     }

@@ -74,7 +74,7 @@ static cJSON *start_event(const struct run *run)
 
 static void announce(const struct agent *agent)
 {
-    const struct policy *policy = agent->session->loaded.policy;
+    const struct policy *policy = agent->confinement->built_under;
     const struct policy_layer *project = policy_find_layer(policy, POLICY_LAYER_PROJECT);
     const struct provider_facts *facts = agent->model.facts;
     AUTO_JSON cJSON *event = message_body(FEED_START);
@@ -87,7 +87,7 @@ static void announce(const struct agent *agent)
     json_set_string(event, "currency", facts->currency);
     agent_emit(agent, event);
     if (project != NULL && project->settings.budget.max_cost > agent->budget.limit) {
-        client_link_note(agent->session->clients, NOTE_PLAIN,
+        client_link_note(agent->oversight.clients, NOTE_PLAIN,
                          "a ceiling holds the budget to %g %s, from %g", agent->budget.limit,
                          facts->currency, project->settings.budget.max_cost);
     }
@@ -98,13 +98,13 @@ static int run_hooks(struct run *run, enum policy_hook_event event, struct error
 {
     AUTO_HOOK_VERDICT struct hook_verdict verdict = {0};
     struct hook_trigger trigger = {.event = event, .model = run->agent.model.facts->model};
-    if (hooks_run(run->sandbox.session, &trigger, &verdict, error) < 0) {
+    if (hooks_run(&run->agent.oversight, run->agent.confinement, &trigger, &verdict, error) < 0) {
         return -1;
     }
     if (verdict.note != NULL && event == POLICY_HOOK_SESSION_START) {
         buffer_printf(&run->opening, "\n\n%s", verdict.note);
     } else if (verdict.note != NULL) {
-        client_link_note(run->sandbox.session->clients, NOTE_PLAIN, "%s", verdict.note);
+        client_link_note(run->sandbox.session->oversight.clients, NOTE_PLAIN, "%s", verdict.note);
     }
     if (verdict.refusal != NULL) {
         error_set(error, "%s", verdict.refusal);
@@ -122,7 +122,7 @@ static int set_up(struct run *run, struct error *error)
         return -1;
     }
     int opened = run->resumes ? resume_workspace(&run->resume, agent, &notice, error)
-                              : session_open_workspace(agent->session, error);
+                              : session_open_workspace(run->sandbox.session, error);
     resume_finish(&run->resume);
     if (opened < 0 || agent_sandbox_open(&run->sandbox, error) < 0 ||
         agent_connect(agent, error) < 0) {
@@ -146,7 +146,7 @@ static struct ending work(struct run *run, struct error *error)
         struct ending ending = loop_run(&run->agent, buffer_text(&run->opening), error);
         agent_disconnect(&run->agent);
         if (ending.status != 0) {
-            if (!client_link_is_cancelled(run->sandbox.session->clients) &&
+            if (!client_link_is_cancelled(run->sandbox.session->oversight.clients) &&
                 !error_is_set(&run->agent.fault)) {
                 run_hooks(run, POLICY_HOOK_SESSION_END, &(struct error){0});
             }
@@ -169,11 +169,11 @@ static void tell_kept(const struct session *session)
         return;
     }
     if (session->start.full_screen) {
-        client_link_note(session->clients, NOTE_PLAIN,
+        client_link_note(session->oversight.clients, NOTE_PLAIN,
                          "the work is kept. Go on with a follow-up, or land it with /apply");
     } else {
         client_link_note(
-            session->clients, NOTE_PLAIN,
+            session->oversight.clients, NOTE_PLAIN,
             "the work is kept. Go on with 'chock run --session %s', read it with 'chock "
             "diff %s', or land it with 'chock apply %s'",
             id, id, id);
@@ -196,7 +196,7 @@ static int conclude(struct run *run, bool finished, struct error *error)
     int offered = user_tools_offer_work(&run->agent, NULL, &result, error);
     if (offered == 0 && result == APPLY_REFUSED) {
         AUTO_FREE char *reason = text_safe(error->message);
-        client_link_note(session->clients, NOTE_PLAIN, "not applied: %s", reason);
+        client_link_note(session->oversight.clients, NOTE_PLAIN, "not applied: %s", reason);
         error_clear(error);
     }
     if (offered < 0 || result == APPLY_REFUSED) {
@@ -220,14 +220,17 @@ static void report(const struct agent *agent, struct ending ending)
 
 int agent_run(struct session *session, struct error *error)
 {
+    AUTO_POLICY struct policy *policy = gate_copy_policy(session->oversight.gate);
     CLEANUP(run_finish)
     struct run run = {
         .sandbox = {.session = session, .checkpoints.session = session},
         .agent = {.session = session,
+                  .oversight = session->oversight,
+                  .confinement = &session->confinement,
                   .sandbox = &run.sandbox,
                   .kind = POLICY_MAIN_AGENT,
                   .max_turns = session->start.max_turns,
-                  .budget.limit = policy_settings(session->loaded.policy)->budget.max_cost},
+                  .budget.limit = policy_settings(policy)->budget.max_cost},
         .resumes = session->start.resume != NULL,
     };
     const char *task = session->start.task;
@@ -243,7 +246,8 @@ int agent_run(struct session *session, struct error *error)
         return -1;
     }
     struct ending ending = work(&run, error);
-    if (conclude(&run, ending.status == 0, error) < 0 || client_link_is_stopped(session->clients)) {
+    if (conclude(&run, ending.status == 0, error) < 0 ||
+        client_link_is_stopped(session->oversight.clients)) {
         ending = loop_ending_of(&run.agent, error);
     }
     session->outcome = ending.outcome;

@@ -23,7 +23,7 @@ struct subagent {
 
 static int check_allowed(const struct agent *parent, const char *kind, struct error *error)
 {
-    AUTO_POLICY struct policy *policy = gate_copy_policy(parent->session->gate);
+    AUTO_POLICY struct policy *policy = gate_copy_policy(parent->oversight.gate);
     const struct policy_settings *settings = policy_settings(policy);
     size_t plain = strspn(kind, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
     if (policy_project_agent(policy_project(policy), kind) == NULL &&
@@ -50,16 +50,17 @@ static int check_allowed(const struct agent *parent, const char *kind, struct er
 
 static int open_log(struct subagent *child, struct error *error)
 {
-    struct session *session = &child->session;
-    AUTO_JSON cJSON *start = session_start_event(session);
+    const struct agent *parent = child->agent.parent;
+    struct oversight *own = &child->agent.oversight;
+    AUTO_JSON cJSON *start = session_start_event(parent->sandbox->session);
     json_set_string(start, "kind", "subagent");
     json_set_string(start, "agent_kind", child->agent.kind);
-    if (recorder_link_open_child(session->link, start, &session->link, error) < 0) {
+    if (recorder_link_open_child(parent->oversight.link, start, &own->link, error) < 0) {
         return -1;
     }
-    session->info = recorder_link_welcome(session->link);
-    session->gate = gate_create_child(session->gate, child->agent.parent->kind, session->link);
-    session->layers_recorded = false;
+    own->gate = gate_create_child(parent->oversight.gate, parent->kind, own->link);
+    own->clients = parent->oversight.clients;
+    child->session.oversight = *own;
     return 0;
 }
 
@@ -67,11 +68,7 @@ static int prepare(struct subagent *child, struct error *error)
 {
     struct agent *agent = &child->agent;
     const struct provider_facts *facts = agent->parent->model.facts;
-    AUTO_POLICY struct policy *policy = gate_copy_policy(child->session.gate);
-    AUTO_JSON cJSON *event = message_body(EVENT_POLICY);
-    json_set(event, "layers", policy_layers_json(policy));
-    json_set_strings(event, "flags", &child->session.options.rules);
-    if (recorder_link_append(child->session.link, event, error) < 0 ||
+    if (session_record_policy(agent->sandbox->session, &agent->oversight, error) < 0 ||
         agent_take_task(agent, child->task, error) < 0 ||
         agent_init(agent, facts->name, facts->model, error) < 0 ||
         agent_connect(agent, error) < 0) {
@@ -84,15 +81,15 @@ static int close_log(struct subagent *child, struct ending ending, const struct 
                      struct error *error)
 {
     agent_finish(&child->agent);
-    gate_destroy(child->session.gate);
+    gate_destroy(child->agent.oversight.gate);
     AUTO_JSON cJSON *end = message_body(EVENT_SESSION_END);
     json_set_string(end, "outcome", ending.outcome);
     json_set_integer(end, "status", ending.status);
     if (error_is_set(failure)) {
         json_set_string(end, "error", failure->message);
     }
-    int result = recorder_link_seal(child->session.link, end, error);
-    recorder_link_destroy(child->session.link);
+    int result = recorder_link_seal(child->agent.oversight.link, end, error);
+    recorder_link_destroy(child->agent.oversight.link);
     return result;
 }
 
@@ -104,6 +101,7 @@ int subagent_spawn(struct tool_use *use, struct error *error)
         .session = *parent->session,
         .task = json_string(use->arguments, "task"),
         .agent = {.session = &child.session,
+                  .confinement = parent->confinement,
                   .sandbox = parent->sandbox,
                   .parent = parent,
                   .kind = kind[0] != '\0' ? kind : DEFAULT_KIND,
@@ -113,7 +111,7 @@ int subagent_spawn(struct tool_use *use, struct error *error)
     if (child.task[0] == '\0') {
         return error_set(error, "the task is empty");
     }
-    if (permit_check(use->permit, "call.spawn_agent", error) < 0 ||
+    if (permit_require(use->permit, "call.spawn_agent", use->subject, error) < 0 ||
         check_allowed(parent, child.agent.kind, error) < 0 || open_log(&child, error) < 0) {
         return -1;
     }

@@ -27,9 +27,9 @@ static const char method[] =
 
 static void describe_place(const struct agent *agent, struct buffer *out)
 {
-    const struct record *record = workspace_record(agent->session->workspace);
-    buffer_printf(out, "\nProject: %s\nWorking directory: %s\n", agent->session->root,
-                  agent->session->directory);
+    const struct record *record = workspace_record(agent->sandbox->session->workspace);
+    buffer_printf(out, "\nProject: %s\nWorking directory: %s\n", agent->confinement->root,
+                  agent->confinement->directory);
     if (agent->parent != NULL) {
         buffer_printf(out,
                       "You are a subagent of the kind %s. Another agent gave you this task, shares "
@@ -99,7 +99,7 @@ static void describe_rules(const struct agent *agent, const struct policy *polic
 
 static void describe_policy(const struct agent *agent, struct buffer *out)
 {
-    AUTO_POLICY struct policy *policy = gate_copy_policy(agent->session->gate);
+    AUTO_POLICY struct policy *policy = gate_copy_policy(agent->oversight.gate);
     const struct policy_settings *settings = policy_settings(policy);
     const struct policy_project *project = policy_project(policy);
     buffer_append_text(
@@ -121,7 +121,7 @@ static void describe_policy(const struct agent *agent, struct buffer *out)
 /* The host only looks whether the file is there. It is read in the sandbox, like any other. */
 static void add_instructions(struct agent *agent, const char *directory, struct buffer *out)
 {
-    const struct session *session = agent->session;
+    const struct session *session = agent->sandbox->session;
     if (!text_equal(directory, session->root) && path_is_within(directory, session->root)) {
         AUTO_FREE char *parent = path_parent(directory);
         add_instructions(agent, parent, out);
@@ -137,8 +137,8 @@ static void add_instructions(struct agent *agent, const char *directory, struct 
         return;
     }
     if (command_tools_read_text(agent, path, &text, &failure) < 0) {
-        client_link_note(session->clients, NOTE_WARNING, INSTRUCTIONS_FILE " is left out: %s",
-                         failure.message);
+        client_link_note(agent->oversight.clients, NOTE_WARNING,
+                         INSTRUCTIONS_FILE " is left out: %s", failure.message);
         return;
     }
     buffer_printf(out, "\n# The project's instructions, from %s\n\n%s\n", path, buffer_text(&text));
@@ -150,7 +150,7 @@ int system_prompt_give(struct agent *agent, struct error *error)
     buffer_append_text(&system, method);
     describe_place(agent, &system);
     describe_policy(agent, &system);
-    add_instructions(agent, agent->session->directory, &system);
+    add_instructions(agent, agent->confinement->directory, &system);
     if (error_is_set(&agent->fault)) {
         return error_set(error, "%s", agent->fault.message);
     }
@@ -161,5 +161,5 @@ int system_prompt_give(struct agent *agent, struct error *error)
     mcp_add_tools(agent->sandbox->mcp, tools);
     conversation_set_preamble(&agent->conversation, buffer_text(&system), tools);
     agent_mark_recorded(agent);
-    return recorder_link_append(agent->session->link, event, error);
+    return recorder_link_append(agent->oversight.link, event, error);
 }

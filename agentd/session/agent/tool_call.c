@@ -33,7 +33,7 @@ static char *name_action(const struct agent *agent, const struct tool *tool,
     const char *program =
         cJSON_GetStringValue(cJSON_GetArrayItem(json_get(call->arguments, "argv"), 0));
     if (tool->run == commands_run && program != NULL) {
-        return call_name_program(agent->session->root, agent->session->directory, program);
+        return call_name_program(agent->confinement->root, agent->confinement->directory, program);
     }
     char *fetch = tool->run == fetching_get ? fetch_tool_action(call->arguments) : NULL;
     return fetch != NULL ? fetch : action_join("call", call->name);
@@ -80,11 +80,11 @@ static int request_permit(const struct act *act, struct permit **permit, struct 
         .details = change.data,
     };
     if (act->tool == NULL &&
-        mcp_check_caller(use->agent->sandbox->mcp, use->name, use->agent->session->gate,
+        mcp_check_caller(use->agent->sandbox->mcp, use->name, use->agent->oversight.gate,
                          use->agent->kind, error) < 0) {
         return -1;
     }
-    return gate_pass(use->agent->session->gate, &request, permit, error);
+    return gate_pass(use->agent->oversight.gate, &request, permit, error);
 }
 
 static int run_hooks(struct act *act, enum policy_hook_event event, struct error *error)
@@ -101,7 +101,7 @@ static int run_hooks(struct act *act, enum policy_hook_event event, struct error
         .model = agent->model.facts->model,
         .agent_kind = agent->kind,
     };
-    if (hooks_run(agent->session, &trigger, &verdict, error) < 0) {
+    if (hooks_run(&agent->oversight, agent->confinement, &trigger, &verdict, error) < 0) {
         return -1;
     }
     if (verdict.note != NULL) {
@@ -113,7 +113,7 @@ static int run_hooks(struct act *act, enum policy_hook_event event, struct error
 static int call_server(struct tool_use *use, struct error *error)
 {
     AUTO_MCP_RESULT struct mcp_result result = {0};
-    if (mcp_call(use->agent->sandbox->mcp, use->agent->session, use->permit, use->name,
+    if (mcp_call(use->agent->sandbox->mcp, &use->agent->oversight, use->permit, use->name,
                  use->arguments, &result, error) < 0) {
         return -1;
     }
@@ -132,7 +132,7 @@ static int carry_out(struct act *act, const struct reply_call *call, struct erro
     if (act->action == NULL) {
         return error_set(error, "there is no tool named \"%.100s\"", call->name);
     }
-    if (client_link_is_cancelled(use->agent->session->clients)) {
+    if (client_link_is_cancelled(use->agent->oversight.clients)) {
         return error_set(error, "not run: the session was interrupted");
     }
     bool decides_itself = act->tool != NULL && act->tool->decides_itself;
@@ -194,7 +194,7 @@ int tool_call_on_call(struct agent *agent, const struct reply_call *call, struct
         act.use.is_error = true;
     }
     buffer_append_text(result, buffer_text(&act.notes));
-    redact_bytes(secrets_values(agent->session->secrets), result->data, result->length);
+    redact_bytes(secrets_values(agent->confinement->secrets), result->data, result->length);
     int delivered = deliver(&act.use, call, error);
     buffer_finish(result);
     buffer_finish(&act.notes);

@@ -12,18 +12,18 @@ enum { LONGEST_QUESTION = 8 << 10 };
 
 int requests_ask_user(struct tool_use *use, struct error *error)
 {
-    const struct session *session = use->agent->session;
     const char *question = json_string(use->arguments, "question");
     AUTO_JSON cJSON *query = message_body(MESSAGE_QUERY);
     AUTO_JSON cJSON *reply = NULL;
-    if (permit_check(use->permit, "call.ask_user", error) < 0) {
+    if (permit_require(use->permit, "call.ask_user", use->subject, error) < 0) {
         return -1;
     }
     if (strlen(question) > LONGEST_QUESTION) {
         return error_set(error, "the question is longer than 8 KiB");
     }
     json_set_string(query, "text", question);
-    if (session->start.can_ask && client_link_query(session->clients, query, &reply, error) < 0) {
+    if (use->agent->sandbox->session->start.can_ask &&
+        client_link_query(use->agent->oversight.clients, query, &reply, error) < 0) {
         return -1;
     }
     const char *answer = json_string_or(reply, "text", "");
@@ -55,7 +55,7 @@ int user_tools_offer_work(struct agent *agent, const char *tool, enum apply_resu
     };
     struct policy_key asker = {.tool = tool, .model = agent->model.facts->model};
     agent->sandbox->offered = agent->sandbox->checkpoints.last;
-    if (apply_request(agent->session, &asker, result, error) < 0) {
+    if (apply_request(agent->sandbox->session, &asker, result, error) < 0) {
         return -1;
     }
     AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
@@ -67,7 +67,7 @@ int user_tools_offer_work(struct agent *agent, const char *tool, enum apply_resu
 /* Later work must be measured from what has landed, so it starts from the real project again. */
 static int reopen(struct agent *agent, struct error *error)
 {
-    struct session *session = agent->session;
+    struct session *session = agent->sandbox->session;
     if (workspace_is_discarded(session->workspace)) {
         checkpoints_finish(&agent->sandbox->checkpoints);
         agent->sandbox->offered = (struct checkpoint){0};
@@ -90,7 +90,7 @@ static int pass_end_hooks(struct tool_use *use, struct error *error)
         .only_refusing = true,
     };
     agent_disconnect(agent); /* So that no command changes what the hooks have seen. */
-    if (hooks_run(agent->session, &trigger, &verdict, &agent->fault) < 0 ||
+    if (hooks_run(&agent->oversight, agent->confinement, &trigger, &verdict, &agent->fault) < 0 ||
         (verdict.refusal != NULL && agent_connect(agent, &agent->fault) < 0)) {
         return error_set(error, "%s", agent->fault.message);
     }

@@ -55,7 +55,7 @@ static char *shell_quote(const char *text)
 /* "apply" says what is about to be done, and must be durable first. "apply.end" says what was. */
 static int record_intent(const struct delivery *delivery, const cJSON *event, struct error *error)
 {
-    struct recorder_link *link = delivery->session->link;
+    struct recorder_link *link = delivery->oversight.link;
     return recorder_link_append(link, event, error) < 0 ? -1 : recorder_link_sync(link, error);
 }
 
@@ -65,7 +65,7 @@ static int record_end(const struct delivery *delivery, const char *result, const
     AUTO_JSON cJSON *event = message_body(EVENT_APPLY_END);
     json_set_string(event, "result", result);
     json_set_string(event, "reason", reason);
-    return recorder_link_append(delivery->session->link, event, error);
+    return recorder_link_append(delivery->oversight.link, event, error);
 }
 
 static int record_failure(const struct delivery *delivery, const struct error *failure)
@@ -82,10 +82,11 @@ static int pass_integrate(const struct delivery *delivery, const char *subject,
         .tool = delivery->asker.tool,
         .model = delivery->asker.model,
         .subject = subject,
+        .object = delivery->work->after,
         .once_only = true,
         .answered_by_flag = delivery->yes,
     };
-    return gate_pass(delivery->session->gate, &request, permit, error);
+    return gate_pass(delivery->oversight.gate, &request, permit, error);
 }
 
 /* The gate has permitted it already: this only asks how, and no leaves the work at the ref. */
@@ -100,7 +101,7 @@ static void ask_mode(const struct delivery *delivery, struct landing *landing)
         json_set_bool(question, "once_only", true);
         json_set_string(json_set(question, "choices", json_object()), "one",
                         "squash them into one commit");
-        answer = client_link_ask(delivery->session->clients, question);
+        answer = client_link_ask(delivery->oversight.clients, question);
     }
     if (text_equal(answer.word, "one") || text_equal(answer.word, ANSWER_YES)) {
         landing->mode = text_equal(answer.word, "one") ? POLICY_APPLY_SQUASH : POLICY_APPLY_MERGE;
@@ -112,7 +113,8 @@ static void ask_mode(const struct delivery *delivery, struct landing *landing)
 
 static int decide(const struct delivery *delivery, struct landing *landing, struct error *error)
 {
-    landing->mode = policy_settings(delivery->session->loaded.policy)->apply_mode;
+    AUTO_POLICY struct policy *policy = gate_copy_policy(delivery->oversight.gate);
+    landing->mode = policy_settings(policy)->apply_mode;
     landing->ref = xasprintf("refs/chock/%s", delivery->work->record->session);
     if (delivery->obstacle != NULL) {
         landing->reason = xstrdup(delivery->obstacle);
@@ -120,7 +122,7 @@ static int decide(const struct delivery *delivery, struct landing *landing, stru
     }
     if (pass_integrate(delivery, "moving your branch forward to the approved commits",
                        &landing->integrate, error) < 0) {
-        if (!gate_refused(error) || client_link_is_cancelled(delivery->session->clients)) {
+        if (!gate_refused(error) || client_link_is_cancelled(delivery->oversight.clients)) {
             return -1;
         }
         landing->reason = text_safe(error->message);
@@ -141,7 +143,7 @@ static int write_commits(const struct delivery *delivery, struct landing *landin
     json_set_string(event, "mode", policy_apply_names[landing->mode]);
     json_set_string(event, "result", landing->integrate != NULL ? "integrated" : "ref");
     if (commits_name_change(delivery->work, delivery->replay->base_tree, tree, event, error) < 0 ||
-        commits_write(delivery->work, delivery->replay, delivery->session->link,
+        commits_write(delivery->work, delivery->replay, delivery->oversight.link,
                       landing->mode == POLICY_APPLY_SQUASH, landing->tip,
                       json_set(event, "commits", json_array()), error) < 0) {
         return -1;
@@ -152,7 +154,7 @@ static int write_commits(const struct delivery *delivery, struct landing *landin
 static void tell_integrated(const struct delivery *delivery, const struct landing *landing)
 {
     const struct record *record = delivery->work->record;
-    struct client_link *clients = delivery->session->clients;
+    struct client_link *clients = delivery->oversight.clients;
     AUTO_FREE char *branch = shell_quote(record->branch);
     client_link_note(clients, NOTE_PLAIN, "applied: %s is now at %.12s, as is %s",
                      record->branch + sizeof("refs/heads"), landing->tip, landing->ref);
@@ -179,7 +181,7 @@ static void tell_integrated(const struct delivery *delivery, const struct landin
 static void tell_left_at_ref(const struct delivery *delivery, const struct landing *landing)
 {
     const struct record *record = delivery->work->record;
-    struct client_link *clients = delivery->session->clients;
+    struct client_link *clients = delivery->oversight.clients;
     const char *ref = landing->ref;
     client_link_note(clients, NOTE_PLAIN, "the work is at %s, and not in your branch: %s", ref,
                      landing->reason);
@@ -231,12 +233,12 @@ int deliver_commits(const struct delivery *delivery, struct error *error)
     return integrated && delivery->replay->taken_back.count == 0;
 }
 
-static int write_files(const struct delivery *delivery, const struct files_plan *plan,
-                       struct error *error)
+static int write_files(const struct delivery *delivery, const struct permit *integrate,
+                       const struct files_plan *plan, struct error *error)
 {
     const struct work *work = delivery->work;
-    AUTO_FREE char *undo =
-        store_undo_path(workspace_store(work->workspace), delivery->session->info->session);
+    AUTO_FREE char *undo = store_undo_path(
+        workspace_store(work->workspace), recorder_link_welcome(delivery->oversight.link)->session);
     AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "tree", work->after);
     json_set_string(event, "ref", NULL);
@@ -247,12 +249,12 @@ static int write_files(const struct delivery *delivery, const struct files_plan 
         record_intent(delivery, event, error) < 0) {
         return -1;
     }
-    if (files_write(delivery->permit, work, plan, undo, error) < 0) {
+    if (files_write(delivery->permit, integrate, work, plan, undo, error) < 0) {
         return record_failure(delivery, error);
     }
     AUTO_FREE char *root = shell_quote(work->record->root);
     AUTO_FREE char *patch = shell_quote(undo);
-    struct client_link *clients = delivery->session->clients;
+    struct client_link *clients = delivery->oversight.clients;
     client_link_note(clients, NOTE_PLAIN, "applied to your working files");
     client_link_note(clients, NOTE_PLAIN, "to undo it: git -C %s apply -R --whitespace=nowarn %s",
                      root, patch);
@@ -262,7 +264,7 @@ static int write_files(const struct delivery *delivery, const struct files_plan 
 int deliver_files(const struct delivery *delivery, struct error *error)
 {
     const struct work *work = delivery->work;
-    struct client_link *clients = delivery->session->clients;
+    struct client_link *clients = delivery->oversight.clients;
     AUTO_PERMIT struct permit *integrate = NULL;
     AUTO_FILES_PLAN struct files_plan plan = {0};
     /* A policy that keeps work at the ref keeps it out of the working files too. */
@@ -282,7 +284,7 @@ int deliver_files(const struct delivery *delivery, struct error *error)
     }
     if (!has_effect && plan.submodules.count == 0) {
         client_link_note(clients, NOTE_PLAIN, "your working files already hold this work");
-    } else if (has_effect && write_files(delivery, &plan, error) < 0) {
+    } else if (has_effect && write_files(delivery, integrate, &plan, error) < 0) {
         return -1;
     }
     if (plan.conflicts.count > 0) {

@@ -5,10 +5,10 @@
 #pragma once
 
 #include "agentd/session/apply/replay.h"
-#include "agentd/session/core/session.h"
+#include "agentd/session/gate/oversight.h"
 
 struct delivery {
-    struct session *session;
+    struct oversight oversight;
     const struct work *work;
     const struct replay *replay;
     const struct permit *permit; /* For workspace.apply. */

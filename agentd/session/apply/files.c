@@ -154,12 +154,15 @@ static int restore_permissions(const char *root, const struct changes *changes, 
     return result;
 }
 
-int files_write(const struct permit *permit, const struct work *work, const struct files_plan *plan,
-                const char *undo, struct error *error)
+int files_write(const struct permit *permit, const struct permit *integrate,
+                const struct work *work, const struct files_plan *plan, const char *undo,
+                struct error *error)
 {
     const char *root = work->record->root;
     AUTO_CHANGES struct changes changes = {0};
-    if (permit_check(permit, ACTION_APPLY, error) < 0 ||
+    if (permit_require(permit, ACTION_APPLY, work->after, error) < 0 ||
+        (work->record->git &&
+         permit_require(integrate, ACTION_INTEGRATE, work->after, error) < 0) ||
         changes_between(&work->git, plan->present, plan->target, &changes, error) < 0) {
         return -1;
     }

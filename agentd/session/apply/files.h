@@ -24,7 +24,8 @@ int files_plan(const struct work *work, struct files_plan *plan, struct error *e
  * Saves at `undo` a patch that `git apply -R` takes back, then writes the files. It writes none if
  * any has changed since the plan was made, or something else is in the way.
  */
-int files_write(const struct permit *permit, const struct work *work, const struct files_plan *plan,
-                const char *undo, struct error *error);
+int files_write(const struct permit *permit, const struct permit *integrate,
+                const struct work *work, const struct files_plan *plan, const char *undo,
+                struct error *error);
 
 void files_plan_finish(struct files_plan *plan);

@@ -170,7 +170,7 @@ int land_large_files(const struct permit *permit, const struct work *work, struc
     AUTO_GIT struct git real = {0};
     AUTO_FREE char *common = NULL;
     git_init_real(&real, work->record->root);
-    if (permit_check(permit, ACTION_APPLY, error) < 0 ||
+    if (permit_require(permit, ACTION_APPLY, work->after, error) < 0 ||
         find_git_directory(&real, "--git-common-dir", &common, error) < 0) {
         return -1;
     }
@@ -185,8 +185,8 @@ int land_ref(const struct permit *permit, const struct work *work, const char *t
 
     git_init_real(&real, work->record->root);
     git_set_setting(&real, "core.fsync", "committed,reference");
-    if (permit_check(permit, ACTION_APPLY, error) < 0 || write_pack(work, tip, pack, error) < 0 ||
-        land_large_files(permit, work, error) < 0 ||
+    if (permit_require(permit, ACTION_APPLY, work->after, error) < 0 ||
+        write_pack(work, tip, pack, error) < 0 || land_large_files(permit, work, error) < 0 ||
         git_run_from_file(&real, GIT_ARGUMENTS("index-pack", "--stdin", "--fsck-objects"), pack,
                           error) < 0 ||
         git_run(&real, GIT_ARGUMENTS("update-ref", "--no-deref", ref, tip), NULL, NULL, error) <
@@ -219,7 +219,8 @@ int land_integrate(const struct permit *permit, const struct work *work, const c
     AUTO_GIT struct git real = {0};
     AUTO_FREE char *obstacle = NULL;
     git_init_real(&real, work->record->root);
-    if (permit_check(permit, ACTION_INTEGRATE, error) < 0 || disable_filters(&real, error) < 0 ||
+    if (permit_require(permit, ACTION_INTEGRATE, work->after, error) < 0 ||
+        disable_filters(&real, error) < 0 ||
         find_moved(&real, work->record, &obstacle, error) < 0) {
         return -1;
     }

@@ -22,6 +22,7 @@ static const struct gate_choice worktree_choice[] = {
 
 struct offer {
     struct delivery delivery;
+    struct workspace *workspace;
     struct work work;
     struct replay replay;
     bool on_request; /* The user ran `chock apply`. */
@@ -42,13 +43,13 @@ static int record_refusal(struct offer *offer, struct error *error)
     AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "result", "refused");
     json_set_string(event, "reason", error->message);
-    offer->refused = recorder_link_append(offer->delivery.session->link, event, error) == 0;
+    offer->refused = recorder_link_append(offer->delivery.oversight.link, event, error) == 0;
     return -1;
 }
 
 static int inspect(struct offer *offer, struct strings *small, struct error *error)
 {
-    struct gate *gate = offer->delivery.session->gate;
+    struct gate *gate = offer->delivery.oversight.gate;
     offer->narrowings = gate_narrowings(gate);
     AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
     return inspect_work(&offer->work, &offer->replay, policy, small, error);
@@ -58,7 +59,7 @@ static int inspect(struct offer *offer, struct strings *small, struct error *err
 static int inspect_again(struct offer *offer, struct error *error)
 {
     AUTO_STRINGS struct strings small = {0};
-    if (offer->narrowings == gate_narrowings(offer->delivery.session->gate) ||
+    if (offer->narrowings == gate_narrowings(offer->delivery.oversight.gate) ||
         inspect(offer, &small, error) == 0) {
         return 0;
     }
@@ -68,10 +69,9 @@ static int inspect_again(struct offer *offer, struct error *error)
 /* Returns 1 if there is work that may be asked about, and 0 if there is none. */
 static int prepare(struct offer *offer, struct error *error)
 {
-    const struct session *session = offer->delivery.session;
     struct work *work = &offer->work;
     AUTO_STRINGS struct strings small = {0};
-    int taken = work_take(session->workspace, work, error);
+    int taken = work_take(offer->workspace, work, error);
     if (taken == 0) {
         return 0;
     }
@@ -123,17 +123,18 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
         .summary = buffer_text(&summary),
         .details = buffer_text(&diff),
         .choices = offer->delivery.obstacle != NULL && !offer->worktree ? worktree_choice : NULL,
+        .object = offer->work.after,
         .binds = binds,
         .once_only = true,
         .answered_by_flag = offer->delivery.yes,
     };
-    return gate_pass(offer->delivery.session->gate, &request, permit, error);
+    return gate_pass(offer->delivery.oversight.gate, &request, permit, error);
 }
 
 /* Returns 1 if the copy holds nothing more that is worth keeping. */
 static int make_offer(struct offer *offer, struct error *error)
 {
-    struct client_link *clients = offer->delivery.session->clients;
+    struct client_link *clients = offer->delivery.oversight.clients;
     const struct work *work = &offer->work;
     int found = prepare(offer, error);
     if (found == 0 && offer->on_request) {
@@ -166,10 +167,11 @@ static int run_offer(struct session *session, const struct start_request *reques
                      const struct policy_key *asker, enum apply_result *result, struct error *error)
 {
     CLEANUP(offer_finish)
-    struct offer offer = {.on_request = request != NULL,
+    struct offer offer = {.workspace = session->workspace,
+                          .on_request = request != NULL,
                           .worktree = request != NULL && request->worktree};
     offer.delivery = (struct delivery){
-        .session = session,
+        .oversight = session->oversight,
         .work = &offer.work,
         .replay = &offer.replay,
         .yes = request != NULL && request->yes,
@@ -184,15 +186,16 @@ static int run_offer(struct session *session, const struct start_request *reques
     const struct strings *left = &offer.work.left_behind;
     for (size_t index = 0; index < left->count && index < MOST_WARNINGS; index++) {
         AUTO_FREE char *what = text_safe(left->items[index]);
-        client_link_note(session->clients, NOTE_WARNING, "this cannot come back: %s", what);
+        client_link_note(session->oversight.clients, NOTE_WARNING, "this cannot come back: %s",
+                         what);
     }
     if (left->count > MOST_WARNINGS) {
-        client_link_note(session->clients, NOTE_WARNING, "nor can %zu more",
+        client_link_note(session->oversight.clients, NOTE_WARNING, "nor can %zu more",
                          left->count - MOST_WARNINGS);
     }
     if (left->count > 0) {
         AUTO_FREE char *tree = store_path(workspace_store(session->workspace), STORE_TREE);
-        client_link_note(session->clients, NOTE_PLAIN,
+        client_link_note(session->oversight.clients, NOTE_PLAIN,
                          "the copy is kept in %s. Read files there, but run "
                          "nothing, not even git",
                          tree);
@@ -235,11 +238,11 @@ int apply_offer(struct session *session, struct error *error)
     bool for_good = status == 0 && result == APPLY_REFUSED && !gate_refused(error);
     if (status == 0 && result == APPLY_REFUSED) {
         AUTO_FREE char *reason = text_safe(error->message);
-        client_link_note(session->clients, NOTE_PLAIN, "not applied: %s", reason);
+        client_link_note(session->oversight.clients, NOTE_PLAIN, "not applied: %s", reason);
         error_clear(error);
     }
     if (status < 0 || result == APPLY_REFUSED) {
-        tell_kept(session->clients, record->session, for_good);
+        tell_kept(session->oversight.clients, record->session, for_good);
     }
     return status;
 }
@@ -264,7 +267,7 @@ int apply_run(struct session *session, struct error *error)
     if (run_offer(session, &session->start, &(struct policy_key){0}, &result, error) < 0) {
         return -1;
     }
-    if (result == APPLY_REFUSED && !client_link_is_cancelled(session->clients)) {
+    if (result == APPLY_REFUSED && !client_link_is_cancelled(session->oversight.clients)) {
         session->outcome = "refused";
     }
     return result == APPLY_REFUSED ? APPLY_STATUS_REFUSED : 0;

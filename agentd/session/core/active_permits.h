@@ -1,6 +1,6 @@
 /*
  * What a session is still using of all that it was permitted: its sandbox's features, its models
- * and its running calls with their secrets. Like the seal, it is a fold of the session's events. It
+ * and its running calls with their secrets. Like the seal, it is computed from the events alone. It
  * does no I/O and no locking.
  */
 #pragma once

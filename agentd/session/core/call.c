@@ -1,6 +1,5 @@
 #include "agentd/session/core/call.h"
 
-#include "agentd/session/core/limits.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -9,23 +8,23 @@
 #include "sandbox/layer.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* How much of a command line goes into the log. */
 enum { LOGGED_ARGUMENT_BYTES = 64 << 10 };
 
-static int record_layers(const struct session *session, struct error *error)
+static int record_layers(const struct call *call, struct error *error)
 {
     AUTO_JSON cJSON *event = message_body(EVENT_SANDBOX);
     cJSON *layers = json_set(event, "layers", json_array());
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         json_push_string(layers, layer_name(layer));
     }
-    json_set_integer(event, "landlock_abi", sandbox_landlock_abi(session->sandbox));
-    json_set_string(event, "limits", sandbox_has_cgroup(session->sandbox) ? "cgroup" : "rlimit");
-    return recorder_link_append(session->link, event, error);
+    json_set_integer(event, "landlock_abi", sandbox_landlock_abi(call->confinement->sandbox));
+    json_set_string(event, "limits",
+                    sandbox_has_cgroup(call->confinement->sandbox) ? "cgroup" : "rlimit");
+    return recorder_link_append(call->oversight.link, event, error);
 }
 
 char *call_name_program(const char *root, const char *directory, const char *program)
@@ -39,19 +38,19 @@ char *call_name_program(const char *root, const char *directory, const char *pro
 
 static char *action_for(const struct call *call, const char *program)
 {
-    return call_name_program(call->session->root, call->command->directory, program);
+    return call_name_program(call->confinement->root, call->command->directory, program);
 }
 
 int call_prepare(struct call *call, struct error *error)
 {
-    struct session *session = call->session;
-    if (sandbox_call_prepare(session->sandbox, call->command, &call->sandboxed, error) < 0) {
+    if (sandbox_call_prepare(call->confinement->sandbox, call->command, &call->sandboxed, error) <
+        0) {
         return -1;
     }
     call->action = call->command->builtin ? action_join("call", call->tool)
                                           : action_for(call, call->command->argv->items[0]);
     /* Only a prepared call shows that every layer could really be applied. */
-    return atomic_exchange(&session->layers_recorded, true) ? 0 : record_layers(session, error);
+    return recorder_link_first_sandbox(call->oversight.link) ? record_layers(call, error) : 0;
 }
 
 char *call_quote_command(const struct strings *argv)
@@ -99,11 +98,11 @@ static int confide(const struct call *call, const struct gate_request *request, 
     if (call->server != NULL) {
         strings_add(&actions, call->server);
     }
-    const struct session *session = call->session;
-    struct secrets_request wanted = {&actions, session->gate, *request, session->clients};
+    struct secrets_request wanted = {&actions, call->oversight.gate, *request,
+                                     call->oversight.clients};
     wanted.key.also = NULL;
     AUTO_SECRETS_GIVEN struct secrets_given given = {0};
-    if (secrets_give(session->secrets, &wanted, false, &given, error) < 0) {
+    if (secrets_give(call->confinement->secrets, &wanted, false, &given, error) < 0) {
         return -1;
     }
     return given.environment.count == 0
@@ -116,7 +115,7 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
     const struct strings *argv = call->command->argv;
     const char *program = sandbox_call_program(call->sandboxed);
     struct policy_key typed = {call->action, call->tool, call->model, call->agent_kind};
-    if (program == NULL && gate_foresee(call->session->gate, &typed).decision != POLICY_DENY) {
+    if (program == NULL && gate_foresee(call->oversight.gate, &typed).decision != POLICY_DENY) {
         error_set(error, "%s: there is no such program in the sandbox", argv->items[0]);
         error_advise(error,
                      "Check that it is on PATH, or add its directory to .read_paths in config.zon");
@@ -142,7 +141,7 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
         .subject = subject,
     };
     AUTO_PERMIT struct permit *given = NULL;
-    if (gate_pass(call->session->gate, &request, &given, error) < 0 ||
+    if (gate_pass(call->oversight.gate, &request, &given, error) < 0 ||
         confide(call, &request, error) < 0) {
         return -1;
     }
@@ -174,8 +173,10 @@ int call_start(struct call *call, const struct permit *permit, struct error *err
     json_set_string(event, "tool", call->tool);
     json_set_string(event, "program", sandbox_call_program(call->sandboxed));
     call_log_arguments(event, call->command->argv);
-    if (permit_check(permit, call->action, error) < 0 ||
-        recorder_link_append(call->session->link, event, error) < 0) {
+    AUTO_FREE char *line = call_quote_command(call->command->argv);
+    if (permit_require(permit, call->action, call->command->builtin ? call->subject : line, error) <
+            0 ||
+        recorder_link_append(call->oversight.link, event, error) < 0) {
         return -1;
     }
     call->started_ms = clock_monotonic_ms();
@@ -209,20 +210,20 @@ int call_wait(struct call *call, struct error *error)
     if (call->outcome.detail[0] != '\0') {
         json_set_string(event, "detail", call->outcome.detail);
     }
-    return recorder_link_append(call->session->link, event, error);
+    return recorder_link_append(call->oversight.link, event, error);
 }
 
 static char *blame_limit(const struct call *call, const char *ending, enum limit limit)
 {
     AUTO_FREE char *citation =
-        limits_cite(&call->session->confinement.limits, call->session->loaded.policy, limit);
+        limits_cite(&call->confinement->limits, call->confinement->built_under, limit);
     return xasprintf("%s. %.*s", ending, (int)strlen(citation) - 1, citation);
 }
 
 static char *blame_size(const struct call *call, const char *resource, enum limit limit)
 {
     uint64_t bytes =
-        limits_resolve(&call->session->confinement.limits, call->session->loaded.policy, limit);
+        limits_resolve(&call->confinement->limits, call->confinement->built_under, limit);
     AUTO_FREE char *ending = xasprintf("the %s limit ended the command, at %llu MiB", resource,
                                        (unsigned long long)(bytes >> 20));
     return blame_limit(call, ending, limit);

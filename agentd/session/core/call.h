@@ -1,7 +1,8 @@
 /* One command of a session: prepared in the sandbox, decided at the gate, and recorded. */
 #pragma once
 
-#include "agentd/session/core/session.h"
+#include "agentd/session/core/confinement.h"
+#include "agentd/session/gate/oversight.h"
 
 /* As a shell has them. */
 enum {
@@ -10,12 +11,14 @@ enum {
 };
 
 struct call {
-    struct session *session;
+    struct oversight oversight;
+    const struct confinement *confinement;
     const struct sandbox_command *command;
     const char *tool;
     const char *model; /* These two may be NULL. */
     const char *agent_kind;
-    const char *server; /* mcp.SERVER, if the call is that server; read until it starts. */
+    const char *subject; /* Of a built-in command: the path, say. Read until it starts. */
+    const char *server;  /* mcp.SERVER, if the call is that server; read until it starts. */
 
     /* Set by the steps below. */
     struct sandbox_call *sandboxed;
@@ -36,6 +39,7 @@ int call_prepare(struct call *call, struct error *error);
  */
 int call_request_permit(struct call *call, struct permit **permit, struct error *error);
 
+/* The permit must be for this very command line, or for a built-in command's `subject`. */
 int call_start(struct call *call, const struct permit *permit, struct error *error);
 
 /* Waits until every process of the call is gone, and records its outcome. */

@@ -1,6 +1,5 @@
 #include "agentd/session/core/ceiling_conflicts.h"
 
-#include "agentd/session/core/limits.h"
 #include "common/base/text.h"
 
 const struct policy_rule *ceiling_conflicts_find_halt(const struct policy_layer *layer)
@@ -26,7 +25,8 @@ static bool denies_command(const struct policy *policy, const char *action)
 }
 
 /* A sandbox masks the programs that are denied by name, since its commands start others unseen. */
-static const char *find_unmasked_program(const struct policy *first, const struct policy *policy)
+static const char *find_unmasked_program(const struct policy *built_under,
+                                         const struct policy *policy)
 {
     for (size_t position = 0; position < policy_layer_count(policy); position++) {
         const struct policy_layer *layer = policy_layer_at(policy, position);
@@ -34,7 +34,7 @@ static const char *find_unmasked_program(const struct policy *first, const struc
             const char *action = layer->rules[index].action;
             if (action != NULL && text_starts_with(action, "exec.path.") &&
                 !text_ends_with(action, "*") && denies_command(policy, action) &&
-                !denies_command(first, action)) {
+                !denies_command(built_under, action)) {
                 return action;
             }
         }
@@ -42,21 +42,21 @@ static const char *find_unmasked_program(const struct policy *first, const struc
     return NULL;
 }
 
-char *ceiling_conflicts_describe(const struct session *session, const struct policy *policy)
+char *ceiling_conflicts_describe(const struct confinement *confinement, const struct policy *policy)
 {
-    const struct policy *first = session->loaded.policy;
-    const char *hidden =
-        hidden_paths_find_new(&policy_settings(first)->hidden, &policy_settings(policy)->hidden);
+    const struct policy *built_under = confinement->built_under;
+    const char *hidden = hidden_paths_find_new(&policy_settings(built_under)->hidden,
+                                               &policy_settings(policy)->hidden);
     if (hidden != NULL) {
         return xasprintf("adds %s to .deny_read, or takes an exception to it away", hidden);
     }
-    const char *program = find_unmasked_program(first, policy);
+    const char *program = find_unmasked_program(built_under, policy);
     if (program != NULL) {
         return xasprintf("denies %s, which this sandbox does not mask", program);
     }
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-        if (limits_resolve(&session->confinement.limits, policy, limit) <
-            limits_resolve(&session->confinement.limits, first, limit)) {
+        if (limits_resolve(&confinement->limits, policy, limit) <
+            limits_resolve(&confinement->limits, built_under, limit)) {
             return xasprintf("lowers .%s", limits_name(limit));
         }
     }

@@ -23,18 +23,17 @@ struct ceiling_update {
     int stop;
     int bell; /* The link's. */
 
-    pthread_mutex_t collecting; /* Taken before the gate's lock. Also over `has_log`. */
+    pthread_mutex_t collecting; /* Taken before the gate's lock. Also over the next two. */
     bool has_log;
+    char *latest; /* Names the latest ceiling; NULL until one arrives. */
 
-    pthread_mutex_t lock;  /* Over everything below. Taken after the gate's lock. */
-    struct policy *policy; /* The session's first, and the later ceilings. It has no promises. */
+    pthread_mutex_t lock; /* Over everything below. Taken after the gate's lock. */
     struct active_permits *permits;
     int landlock_abi; /* The sandbox's; 0 until there is one. */
-    char *latest;     /* Names the latest ceiling; NULL until one arrives. */
     struct error reason;
 };
 
-/* These three are called with the lock. The first reason stands. */
+/* These three are called with both locks. The first reason stands. */
 static void stop_session(struct ceiling_update *update, const char *phrase)
 {
     if (!error_is_set(&update->reason)) {
@@ -42,15 +41,15 @@ static void stop_session(struct ceiling_update *update, const char *phrase)
                      "the session was stopped, with any work kept: %s %s. Only the organisation "
                      "can change this.",
                      update->latest, phrase);
-        client_link_stop(update->session->clients);
+        client_link_stop(update->session->oversight.clients);
         eventfd_write(update->bell, 1);
     }
 }
 
-static void review_use(struct ceiling_update *update)
+static void review_use(struct ceiling_update *update, const struct policy *policy)
 {
     struct policy_verdict verdict = {0};
-    const char *lost = active_permits_find_lost(update->permits, update->policy, &verdict);
+    const char *lost = active_permits_find_lost(update->permits, policy, &verdict);
     if (lost != NULL) {
         AUTO_FREE char *place = verdict.rule != NULL
                                     ? policy_rule_place(verdict.source, verdict.rule)
@@ -59,18 +58,19 @@ static void review_use(struct ceiling_update *update)
         stop_session(update, phrase);
     }
     if (update->landlock_abi > 0 &&
-        update->landlock_abi < policy_settings(update->policy)->min_landlock_abi) {
+        update->landlock_abi < policy_settings(policy)->min_landlock_abi) {
         stop_session(update, "raises .min_landlock_abi above this kernel's");
     }
 }
 
-static void review_layer(struct ceiling_update *update, const struct policy_layer *layer)
+static void review_layer(struct ceiling_update *update, const struct policy *policy,
+                         const struct policy_layer *layer)
 {
     const struct policy_rule *halt = ceiling_conflicts_find_halt(layer);
     AUTO_FREE char *phrase = NULL;
     if (halt == NULL) {
-        review_use(update);
-        phrase = ceiling_conflicts_describe(update->session, update->policy);
+        review_use(update, policy);
+        phrase = ceiling_conflicts_describe(&update->session->confinement, policy);
     } else if (halt->reason != NULL) {
         phrase = xasprintf("denies everything (%s) at line %zu", halt->reason, halt->line);
     } else {
@@ -106,13 +106,14 @@ static void take(struct ceiling_update *update, cJSON *offer)
     struct error failure = {0};
     bool applied = read_layer(offer, &layer, &failure) == 0;
     cJSON_DeleteItemFromObjectCaseSensitive(offer, "text");
-    applied = applied && gate_narrow(session->gate, layer, offer, &failure) == 0;
+    applied = applied && gate_narrow(session->oversight.gate, layer, offer, &failure) == 0;
 
+    AUTO_POLICY struct policy *policy = gate_copy_unpromised_policy(session->oversight.gate);
     pthread_mutex_lock(&update->lock);
     free(update->latest);
     update->latest = xstrdup(title);
-    if (applied && policy_add(update->policy, layer, &failure) == 0) {
-        review_layer(update, layer);
+    if (applied) {
+        review_layer(update, policy, layer);
     } else {
         AUTO_FREE char *phrase = xasprintf("cannot be applied (%s)", failure.message);
         stop_session(update, phrase);
@@ -121,9 +122,10 @@ static void take(struct ceiling_update *update, cJSON *offer)
     pthread_mutex_unlock(&update->lock);
 
     if (!applied) {
-        recorder_link_append(session->link, offer, &failure);
+        recorder_link_append(session->oversight.link, offer, &failure);
     } else if (goes_on) {
-        client_link_note_if_ready(session->clients, "this session is now also under %s", title);
+        client_link_note_if_ready(session->oversight.clients, "this session is now also under %s",
+                                  title);
     }
 }
 
@@ -134,12 +136,26 @@ static void collect(struct ceiling_update *update, bool log_is_new)
     update->has_log |= log_is_new;
     eventfd_read(update->bell, &(eventfd_t){0});
     if (update->has_log &&
-        recorder_link_collect(update->session->link, &offers, &(struct error){0}) < 0) {
-        client_link_terminate(update->session->clients);
+        recorder_link_collect(update->session->oversight.link, &offers, &(struct error){0}) < 0) {
+        client_link_terminate(update->session->oversight.clients);
     }
     cJSON *offer = NULL;
     JSON_EACH (offer, offers) {
         take(update, offer);
+    }
+    pthread_mutex_unlock(&update->collecting);
+}
+
+/* A call can be permitted before a ceiling arrives, and start after it. */
+static void review_late_start(struct ceiling_update *update)
+{
+    pthread_mutex_lock(&update->collecting);
+    if (update->latest != NULL) {
+        AUTO_POLICY struct policy *policy =
+            gate_copy_unpromised_policy(update->session->oversight.gate);
+        pthread_mutex_lock(&update->lock);
+        review_use(update, policy);
+        pthread_mutex_unlock(&update->lock);
     }
     pthread_mutex_unlock(&update->collecting);
 }
@@ -153,14 +169,13 @@ static void observe(void *context, const cJSON *event)
     if (text_equal(type, EVENT_SANDBOX)) {
         update->landlock_abi = (int)json_integer(event, "landlock_abi", 0);
     }
-    /* A call can be permitted before a ceiling arrives, and start after it. */
-    if (update->latest != NULL &&
-        (text_equal(type, EVENT_CALL_START) || text_equal(type, EVENT_SANDBOX))) {
-        review_use(update);
-    }
     pthread_mutex_unlock(&update->lock);
 
-    /* What came between the welcome and the log's opening binds before the first decision. */
+    if (text_equal(type, EVENT_CALL_START) || text_equal(type, EVENT_SANDBOX)) {
+        review_late_start(update);
+    }
+    /* What came between the session's first message and the log's opening binds before the first
+     * decision. */
     if (text_equal(type, EVENT_POLICY)) {
         collect(update, true);
     }
@@ -174,14 +189,14 @@ static bool is_stopped(struct ceiling_update *update)
     return stopped;
 }
 
-/* A suspended front end must not keep a stopped agent from ending its background commands. */
+/* A suspended client must not keep a stopped agent from ending its background commands. */
 static void *await_ceilings(void *argument)
 {
     struct ceiling_update *update = argument;
     struct pollfd events[] = {{update->stop, POLLIN, 0}, {update->bell, POLLIN, 0}};
     while (events[0].revents == 0) {
         if (poll(events, ARRAY_LENGTH(events), is_stopped(update) ? STALL_CHECK_MS : -1) == 0) {
-            client_link_drop_if_stalled(update->session->clients);
+            client_link_drop_if_stalled(update->session->oversight.clients);
         } else if (events[1].revents != 0) {
             collect(update, false);
         }
@@ -191,9 +206,8 @@ static void *await_ceilings(void *argument)
 
 static void release(struct ceiling_update *update)
 {
-    recorder_link_observe(update->session->link, NULL, NULL);
+    recorder_link_observe(update->session->oversight.link, NULL, NULL);
     active_permits_destroy(update->permits);
-    policy_release(&update->policy);
     fd_close(&update->stop);
     free(update->latest);
     free(update);
@@ -202,20 +216,19 @@ static void release(struct ceiling_update *update)
 int ceiling_update_start(struct session *session, struct ceiling_update **update,
                          struct error *error)
 {
-    if (recorder_link_bell(session->link) < 0) {
+    if (recorder_link_bell(session->oversight.link) < 0) {
         *update = NULL;
         return 0;
     }
     struct ceiling_update *made = xmalloc(sizeof(*made));
     *made = (struct ceiling_update){
         .session = session,
-        .bell = recorder_link_bell(session->link),
+        .bell = recorder_link_bell(session->oversight.link),
         .collecting = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .policy = policy_copy(session->loaded.policy),
-        .permits = active_permits_create(session->root, session->directory),
+        .permits = active_permits_create(session->root, session->start.directory),
     };
-    recorder_link_observe(session->link, observe, made);
+    recorder_link_observe(session->oversight.link, observe, made);
     made->stop = eventfd(0, EFD_CLOEXEC);
     if (made->stop < 0 ||
         (errno = pthread_create(&made->thread, NULL, await_ceilings, made)) != 0) {

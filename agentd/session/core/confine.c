@@ -17,20 +17,15 @@
 static int settle(const struct session *session, const char *action, bool *allowed,
                   struct error *error)
 {
-    struct policy_key key = {.action = action};
-    *allowed = false;
-    /* Nobody asked for a feature that no rule mentions, so there is no refusal to record. */
-    if (policy_decide(session->loaded.policy, &key).rule == NULL) {
-        return 0;
-    }
+    struct gate *gate = session->oversight.gate;
     struct gate_request request = {.action = action, .nobody_to_ask = true};
-    struct error failure = {0};
     AUTO_PERMIT struct permit *permit = NULL;
-    *allowed = gate_pass(session->gate, &request, &permit, &failure) == 0;
-    if (!*allowed && !gate_refused(&failure)) {
-        *error = failure;
+    /* Nobody asked for a feature that no rule mentions, so there is no refusal to record. */
+    if (gate_foresee(gate, &(struct policy_key){.action = action}).rule != NULL &&
+        gate_try(gate, &request, &permit, error) < 0) {
         return -1;
     }
+    *allowed = permit != NULL;
     return 0;
 }
 
@@ -45,7 +40,7 @@ static int settle_list(const struct session *session, const char *name, const st
         return -1;
     }
     if (!allowed) {
-        client_link_note(session->clients, NOTE_WARNING,
+        client_link_note(session->oversight.clients, NOTE_WARNING,
                          ".%s in config.zon is ignored; see 'chock policy explain %s'", name,
                          action);
         *list = &nothing;
@@ -55,10 +50,10 @@ static int settle_list(const struct session *session, const char *name, const st
 
 static void warn_of_left_out(const struct session *session)
 {
-    const struct strings *left_out = sandbox_left_out(session->sandbox);
+    const struct strings *left_out = sandbox_left_out(session->confinement.sandbox);
     for (size_t index = 0; index < left_out->count; index++) {
         client_link_note(
-            session->clients, NOTE_WARNING,
+            session->oversight.clients, NOTE_WARNING,
             "the sandbox does not show %s: it cannot be overlaid, and has too many entries "
             "to show one by one. Move it to a local disk, with no mounts inside it",
             left_out->items[index]);
@@ -67,10 +62,12 @@ static void warn_of_left_out(const struct session *session)
 
 int session_open_sandbox(struct session *session, struct error *error)
 {
+    struct confinement *confinement = &session->confinement;
+    const struct policy *policy = confinement->built_under;
     AUTO_PLAN struct sandbox_plan plan = {0};
     const struct strings *read_paths = &session->config.read_paths;
     const struct strings *pass_env = &session->config.pass_env;
-    if ((session->sandbox == NULL && sandbox_begin(&session->sandbox, error) < 0) ||
+    if ((confinement->sandbox == NULL && sandbox_begin(&confinement->sandbox, error) < 0) ||
         settle(session, "sandbox.jit", &plan.allow_jit, error) < 0 ||
         settle(session, "sandbox.ptrace", &plan.allow_ptrace, error) < 0 ||
         settle_list(session, "read_paths", &read_paths, error) < 0 ||
@@ -80,12 +77,11 @@ int session_open_sandbox(struct session *session, struct error *error)
     if (session->runtime.first_sandbox_ms == 0) {
         session->runtime.first_sandbox_ms = clock_now_ms();
     }
-    plan.limits = limits_for_plan(&session->confinement.limits, session->loaded.policy,
-                                  session->start.scratch_bytes);
+    plan.limits = limits_for_plan(&confinement->limits, policy, session->start.scratch_bytes);
     plan.limits.disk_since_ms = session->runtime.first_sandbox_ms;
-    plan.min_landlock_abi = policy_settings(session->loaded.policy)->min_landlock_abi;
-    plan.private_files = secrets_count(session->secrets, POLICY_BIND_FILE);
-    named_addresses(session->loaded.policy, &plan.addresses);
+    plan.min_landlock_abi = policy_settings(policy)->min_landlock_abi;
+    plan.private_files = secrets_count(confinement->secrets, POLICY_BIND_FILE);
+    named_addresses(policy, &plan.addresses);
 
     const char *home = text_equal(session->home, "/") ? "/home/" SANDBOX_USER_NAME : session->home;
     plan_add_system(&plan, home);
@@ -100,16 +96,17 @@ int session_open_sandbox(struct session *session, struct error *error)
     }
     workspace_add_to_plan(session->workspace, &plan);
 
-    environment_build(&visible, pass_env, &session->environment);
-    strings_addf(&session->environment, "PWD=%s", session->directory);
-    strings_addf(&session->environment, "CHOCK_SESSION=%s", session->info->session);
-    if (secrets_count(session->secrets, POLICY_BIND_HEADER) > 0 && session->authority == NULL &&
-        authority_create(session->info->session, &session->authority, error) < 0) {
+    environment_build(&visible, pass_env, &confinement->environment);
+    strings_addf(&confinement->environment, "PWD=%s", session->start.directory);
+    strings_addf(&confinement->environment, "CHOCK_SESSION=%s", session->info->session);
+    if (secrets_count(confinement->secrets, POLICY_BIND_HEADER) > 0 &&
+        confinement->authority == NULL &&
+        authority_create(session->info->session, &confinement->authority, error) < 0) {
         return -1;
     }
     if (extra_authorities_add_to_plan(session->runtime.path,
-                                      authority_certificate(session->authority), &plan,
-                                      &session->environment, error) < 0) {
+                                      authority_certificate(confinement->authority), &plan,
+                                      &confinement->environment, error) < 0) {
         return -1;
     }
     if (session->extend_plan != NULL &&
@@ -118,18 +115,18 @@ int session_open_sandbox(struct session *session, struct error *error)
     }
     /* These look through all that the plan shows, so nothing is added after them. */
     visible_paths_mask_secrets(&visible);
-    masks_add_denied_programs(&plan, session->loaded.policy);
-    if (sandbox_complete(session->sandbox, &plan, error) < 0) {
+    masks_add_denied_programs(&plan, policy);
+    if (sandbox_complete(confinement->sandbox, &plan, error) < 0) {
         bool is_demanded = plan.min_landlock_abi > 0 && layer_blamed(error) == LAYER_LANDLOCK;
-        return is_demanded ? policy_blame_setting(session->loaded.policy, "min_landlock_abi",
-                                                  plan.min_landlock_abi, error)
-                           : -1;
+        return is_demanded
+                   ? policy_blame_setting(policy, "min_landlock_abi", plan.min_landlock_abi, error)
+                   : -1;
     }
     warn_of_left_out(session);
     if (session->start.trace_files) {
         session->traced =
             session->traced != NULL ? session->traced : traced_paths_create(session->root);
-        sandbox_trace_files(session->sandbox, traced_paths_add, session->traced);
+        sandbox_trace_files(confinement->sandbox, traced_paths_add, session->traced);
     }
     return 0;
 }

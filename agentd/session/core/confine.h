@@ -4,7 +4,7 @@
 #include "agentd/session/core/session.h"
 
 /*
- * Needs the workspace. Reads "scratch_bytes" from the request, calls the session's `extend_plan`
- * if it has one, and sets `sandbox` and `environment`. `sandbox` may have had its sandbox_begin.
+ * Needs the workspace. Calls the session's `extend_plan` if it has one, and completes its
+ * `confinement`, whose sandbox may have had its sandbox_begin.
  */
 int session_open_sandbox(struct session *session, struct error *error);

@@ -79,7 +79,7 @@ int managed_files_add(struct session *session, struct visible_paths *visible, st
         }
         if (copy.policy_count > 0 && command != NULL &&
             text_equal(path_base(command), agent->program)) {
-            explain(session->clients, &copy);
+            explain(session->oversight.clients, &copy);
         }
     }
     return 0;

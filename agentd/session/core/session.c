@@ -30,8 +30,7 @@ static int adopt_environment(const struct strings *environment, struct error *er
 static int find_places(struct session *session, struct error *error)
 {
     AUTO_FREE char *home = NULL;
-    session->directory = session->start.directory;
-    if (project_find_root(session->directory, &session->root, error) < 0 ||
+    if (project_find_root(session->start.directory, &session->root, error) < 0 ||
         path_home(&home, error) < 0) {
         return -1;
     }
@@ -69,33 +68,32 @@ static int open_client_link(struct session *session, struct error *error)
         .client_can_ask = session->start.can_ask,
         .approval_timeout_ms = session->start.approval_timeout_ms,
     };
-    return client_link_create(&settings, &session->clients, error);
+    return client_link_create(&settings, &session->oversight.clients, error);
 }
 
 int session_init(struct session *session, const cJSON *request, struct error *error)
 {
+    struct confinement *confinement = &session->confinement;
     session->request = request;
-    if (recorder_link_create(SESSION_RECORDER_FD, &session->link, error) < 0) {
+    if (recorder_link_create(SESSION_RECORDER_FD, &session->oversight.link, error) < 0) {
         return -1;
     }
-    session->info = recorder_link_welcome(session->link);
+    session->info = recorder_link_welcome(session->oversight.link);
     if (start_request_read(request, &session->start, error) < 0 ||
         adopt_environment(&session->start.environment, error) < 0 ||
         find_places(session, error) < 0 || load_policy(session, error) < 0 ||
         config_load(&session->config, error) < 0 ||
-        secrets_load(session->loaded.policy, session->root, &session->secrets, error) < 0 ||
+        secrets_load(session->loaded.policy, session->root, &confinement->secrets, error) < 0 ||
         open_client_link(session, error) < 0) {
         return -1;
     }
-    recorder_link_redact(session->link, secrets_values(session->secrets));
-    session->confinement = (struct confinement){
-        .root = session->root,
-        .directory = session->directory,
-        .secrets = session->secrets,
-        .limits = limits_basis(&session->config.limits, &session->runtime),
-        .built_under = session->loaded.policy,
-    };
-    session->gate = gate_create(session->loaded.policy, session->link, session->clients);
+    recorder_link_redact(session->oversight.link, secrets_values(confinement->secrets));
+    confinement->root = session->root;
+    confinement->directory = session->start.directory;
+    confinement->limits = limits_basis(&session->config.limits, &session->runtime);
+    confinement->built_under = session->loaded.policy;
+    session->oversight.gate =
+        gate_create(session->loaded.policy, session->oversight.link, session->oversight.clients);
     return 0;
 }
 
@@ -152,24 +150,31 @@ static void announce_grants(const struct session *session)
     }
     if (count > 0) {
         AUTO_FREE char *list = strings_join(&grants, ", ");
-        client_link_note(session->clients, NOTE_PLAIN, PROJECT_POLICY_FILE " grants %s", list);
+        client_link_note(session->oversight.clients, NOTE_PLAIN, PROJECT_POLICY_FILE " grants %s",
+                         list);
     }
 }
 
 int session_begin(struct session *session, const cJSON *start, struct error *error)
 {
-    if (recorder_link_append(session->link, start, error) < 0) {
+    if (recorder_link_append(session->oversight.link, start, error) < 0) {
         return -1;
     }
     session->has_log = true;
-    warn_of(session->clients, &session->info->warnings);
-    warn_of(session->clients, &session->loaded.warnings);
+    warn_of(session->oversight.clients, &session->info->warnings);
+    warn_of(session->oversight.clients, &session->loaded.warnings);
     announce_grants(session);
+    return session_record_policy(session, &session->oversight, error);
+}
 
+int session_record_policy(const struct session *session, const struct oversight *oversight,
+                          struct error *error)
+{
+    AUTO_POLICY struct policy *policy = gate_copy_policy(oversight->gate);
     AUTO_JSON cJSON *event = message_body(EVENT_POLICY);
-    json_set(event, "layers", policy_layers_json(session->loaded.policy));
+    json_set(event, "layers", policy_layers_json(policy));
     json_set_strings(event, "flags", &session->options.rules);
-    return recorder_link_append(session->link, event, error);
+    return recorder_link_append(oversight->link, event, error);
 }
 
 struct workspace_request session_workspace_request(const struct session *session)
@@ -178,7 +183,7 @@ struct workspace_request session_workspace_request(const struct session *session
         .session = session->info->session,
         .root = session->root,
         .own_directories = &session->info->own_directories,
-        .settings = policy_settings(session->loaded.policy),
+        .settings = policy_settings(session->confinement.built_under),
         .policy_text = session->loaded.project_text,
         .policy_length = session->loaded.project_length,
         .clean = session->start.clean,
@@ -200,17 +205,17 @@ int session_record_workspace(struct session *session, bool is_resumed, struct er
     const struct record *record = workspace_record(session->workspace);
     AUTO_FREE char *hidden = workspace_describe_hidden(session->workspace);
     if (hidden != NULL) {
-        client_link_note(session->clients, NOTE_PLAIN, "%s", hidden);
+        client_link_note(session->oversight.clients, NOTE_PLAIN, "%s", hidden);
     }
     if (record->git && !record->start.history) {
-        client_link_note(session->clients, NOTE_STATUS,
+        client_link_note(session->oversight.clients, NOTE_STATUS,
                          "the copy has no history, because git holds a file that is hidden");
     }
     AUTO_JSON cJSON *event = workspace_event(session->workspace);
     if (is_resumed) {
         json_set_bool(event, "resumed", true);
     }
-    return recorder_link_append(session->link, event, error);
+    return recorder_link_append(session->oversight.link, event, error);
 }
 
 static const char *outcome_of(struct session *session, int status, const struct error *failure)
@@ -218,7 +223,7 @@ static const char *outcome_of(struct session *session, int status, const struct 
     if (session->outcome != NULL) {
         return session->outcome;
     }
-    if (client_link_is_cancelled(session->clients)) {
+    if (client_link_is_cancelled(session->oversight.clients)) {
         return "interrupted";
     }
     if (gate_refused(failure)) {
@@ -235,7 +240,7 @@ static void summarise_refusals(const struct session *session, const struct error
     /* A lone refusal that ended the session is about to be shown in full. */
     if (refusals.count > (gate_refused(failure) ? 1U : 0U)) {
         AUTO_FREE char *summary = refusals_summary(&refusals);
-        client_link_note(session->clients, NOTE_PLAIN,
+        client_link_note(session->oversight.clients, NOTE_PLAIN,
                          "refused in this session: %s. See 'chock denials'.", summary);
     }
 }
@@ -243,11 +248,11 @@ static void summarise_refusals(const struct session *session, const struct error
 int session_seal(struct session *session, int status, const struct error *failure,
                  struct error *error)
 {
-    sandbox_release(&session->sandbox);
+    sandbox_release(&session->confinement.sandbox);
     if (!session->has_log) {
         return 0;
     }
-    if (traced_paths_record(session->traced, session->link, error) < 0) {
+    if (traced_paths_record(session->traced, session->oversight.link, error) < 0) {
         return -1;
     }
     summarise_refusals(session, failure);
@@ -259,31 +264,30 @@ int session_seal(struct session *session, int status, const struct error *failur
     if (error_is_set(failure)) {
         json_set_string(end, "error", failure->message);
     }
-    if (recorder_link_seal(session->link, end, error) < 0) {
+    if (recorder_link_seal(session->oversight.link, end, error) < 0) {
         return -1;
     }
-    client_link_note(session->clients, NOTE_STATUS, "session %s is sealed", session->info->session);
+    client_link_note(session->oversight.clients, NOTE_STATUS, "session %s is sealed",
+                     session->info->session);
     return 0;
 }
 
 void session_finish(struct session *session)
 {
-    sandbox_release(&session->sandbox);
+    sandbox_release(&session->confinement.sandbox);
     workspace_release(&session->workspace);
-    gate_destroy(session->gate);
-    client_link_destroy(session->clients);
-    authority_destroy(session->authority);
-    secrets_destroy(session->secrets);
+    gate_destroy(session->oversight.gate);
+    client_link_destroy(session->oversight.clients);
+    authority_destroy(session->confinement.authority);
+    secrets_destroy(session->confinement.secrets);
     traced_paths_destroy(session->traced);
     runtime_finish(&session->runtime);
     config_finish(&session->config);
     loaded_policy_finish(&session->loaded);
     policy_options_finish(&session->options);
-    strings_finish(&session->environment);
+    strings_finish(&session->confinement.environment);
     free(session->home);
     free(session->root);
     start_request_finish(&session->start);
-    if (session->link != NULL) {
-        recorder_link_destroy(session->link);
-    }
+    recorder_link_destroy(session->oversight.link);
 }

@@ -32,13 +32,11 @@ struct session {
     };
     const struct session_info *info;
     char *root;
-    char *directory;
     char *home;
     struct policy_options options;
     struct loaded_policy loaded; /* Owns `confinement.built_under`. */
     struct config config;
     struct runtime runtime;
-    struct secrets *secrets;
 
     bool has_log;        /* From session_begin. */
     const char *outcome; /* For the seal. If it stays NULL, it follows from how the kind ended. */
@@ -50,7 +48,6 @@ struct session {
     void *extend_context;
 
     struct traced_paths *traced; /* With --trace-files. */
-    _Atomic bool layers_recorded;
 };
 
 /* Reads the "start" message, takes on its environment and loads the policy. Records nothing. */
@@ -61,6 +58,10 @@ NEVER_NULL cJSON *session_start_event(const struct session *session);
 
 /* Opens the log with that event and the policy, and tells the user what the project grants. */
 int session_begin(struct session *session, const cJSON *start, struct error *error);
+
+/* Records the policy of an agent's gate in that agent's log. */
+int session_record_policy(const struct session *session, const struct oversight *oversight,
+                          struct error *error);
 
 /* What the policy, and --clean and --read-only, ask of a copy. */
 struct workspace_request session_workspace_request(const struct session *session);

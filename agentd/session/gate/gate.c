@@ -175,6 +175,21 @@ struct policy *gate_copy_policy(struct gate *gate)
     return copy;
 }
 
+struct policy *gate_copy_unpromised_policy(struct gate *gate)
+{
+    AUTO_POLICY struct policy *live = gate_copy_policy(gate);
+    struct policy *copy = policy_create();
+    for (size_t index = 0; index < policy_layer_count(live); index++) {
+        struct policy_layer *layer = (struct policy_layer *)policy_layer_at(live, index);
+        /* The other two come by themselves. What fitted `live` cannot fail to fit here. */
+        if (layer->kind != POLICY_LAYER_PROMISE && layer->kind != POLICY_LAYER_SHIPPED &&
+            layer->kind != POLICY_LAYER_DEFAULTS) {
+            policy_add(copy, layer, &(struct error){0});
+        }
+    }
+    return copy;
+}
+
 void gate_set_agent(struct gate *gate, const struct gate_agent *agent)
 {
     gate->agent = agent != NULL ? *agent : (struct gate_agent){0};

@@ -1,6 +1,7 @@
 /*
- * The gate: the one way to a permit. It folds the policy, asks if it must, and has the decision
- * recorded before it returns. Every function with an effect takes a permit. Safe from any thread.
+ * The gate: the one way to a permit. It consults the policy, asks if it must, and has the decision
+ * recorded before it returns. Every function with an effect takes a permit. The gate holds the
+ * one live policy of its agent. Safe from any thread.
  */
 #pragma once
 
@@ -41,6 +42,9 @@ struct policy_verdict gate_foresee(struct gate *gate, const struct policy_key *k
 
 /* A copy of the policy as it is now, for the caller to destroy. */
 NEVER_NULL struct policy *gate_copy_policy(struct gate *gate);
+
+/* The same without the agent's promises: what the project and its ceilings allow now. */
+NEVER_NULL struct policy *gate_copy_unpromised_policy(struct gate *gate);
 
 /* The agent that works behind a gate. Its functions are called on the thread of gate_pass. */
 struct gate_agent {

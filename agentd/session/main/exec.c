@@ -79,10 +79,8 @@ static int decide_terminal_rights(struct gate *gate, unsigned tried, unsigned *r
             .action = request.action, .tool = request.tool, .agent_kind = POLICY_MAIN_AGENT};
         bool is_due = tried != 0 ? (tried & terminal_actions[index].right) != 0
                                  : gate_foresee(gate, &key).decision == POLICY_ALLOW;
-        struct error failure = {0};
         AUTO_PERMIT struct permit *permit = NULL;
-        if (is_due && gate_pass(gate, &request, &permit, &failure) < 0 && !gate_refused(&failure)) {
-            *error = failure;
+        if (is_due && gate_try(gate, &request, &permit, error) < 0) {
             return -1;
         }
         *rights |= permit != NULL ? terminal_actions[index].right : 0;
@@ -104,17 +102,17 @@ static int hand_over_streams(const struct call *call, struct pipes *pipes, struc
     }
     unsigned rights = 0;
     if (sandbox_call_terminal(call->sandboxed) >= 0 &&
-        decide_terminal_rights(call->session->gate, 0, &rights, error) < 0) {
+        decide_terminal_rights(call->oversight.gate, 0, &rights, error) < 0) {
         return -1;
     }
     AUTO_JSON cJSON *streams = message_body(MESSAGE_STREAMS);
     json_set_integer(streams, "rights", rights);
     AUTO_JSON cJSON *ready = NULL;
-    if (client_link_send(call->session->clients, streams, fds, count, error) < 0) {
+    if (client_link_send(call->oversight.clients, streams, fds, count, error) < 0) {
         return -1;
     }
     pipes_finish(pipes);
-    return client_link_receive(call->session->clients, MESSAGE_READY, &ready, error);
+    return client_link_receive(call->oversight.clients, MESSAGE_READY, &ready, error);
 }
 
 static void forward_signal(void *context, int number, const char *limit)
@@ -128,28 +126,29 @@ static void forward_signal(void *context, int number, const char *limit)
     sandbox_call_signal(run->call.sandboxed, number);
 }
 
-/* Waits until the front end has passed on all the output, so that what we say next comes after. */
+/* Waits until the client has passed on all the output, so that what we say next comes after. */
 static int drain(struct run *run, struct error *error)
 {
-    struct error front_end_is_gone = {0};
-    struct client_link *clients = run->call.session->clients;
+    struct error client_is_gone = {0};
+    struct client_link *clients = run->call.oversight.clients;
     AUTO_JSON cJSON *request = message_body(MESSAGE_DRAIN);
     AUTO_JSON cJSON *drained = NULL;
-    if (client_link_send(clients, request, NULL, 0, &front_end_is_gone) == 0) {
-        client_link_receive(clients, MESSAGE_DRAINED, &drained, &front_end_is_gone);
+    if (client_link_send(clients, request, NULL, 0, &client_is_gone) == 0) {
+        client_link_receive(clients, MESSAGE_DRAINED, &drained, &client_is_gone);
     }
     unsigned tried = (unsigned)json_integer(drained, "refused_rights", 0);
     return tried != 0
-               ? decide_terminal_rights(run->call.session->gate, tried, &(unsigned){0}, error)
+               ? decide_terminal_rights(run->call.oversight.gate, tried, &(unsigned){0}, error)
                : 0;
 }
 
 static int attend(struct run *run, const struct permit *permit, struct error *error)
 {
     struct call *call = &run->call;
-    struct client_link *clients = call->session->clients;
+    struct client_link *clients = call->oversight.clients;
     struct relay_settings network = {
-        .session = call->session,
+        .oversight = call->oversight,
+        .confinement = call->confinement,
         .tool = call->tool,
         .publishes_ports = true,
     };
@@ -183,10 +182,10 @@ static int attend(struct run *run, const struct permit *permit, struct error *er
 static void explain_masks(const struct session *session, int status)
 {
     AUTO_FREE char *refusals = status == STATUS_REFUSED || status == STATUS_NOT_FOUND
-                                   ? masks_describe(session->loaded.policy)
+                                   ? masks_describe(session->confinement.built_under)
                                    : NULL;
     if (refusals != NULL) {
-        client_link_note(session->clients, NOTE_STATUS,
+        client_link_note(session->oversight.clients, NOTE_STATUS,
                          "if a program would not run, this may be why:%s", refusals);
     }
 }
@@ -197,12 +196,15 @@ static int run_command(struct session *session, const struct strings *argv, stru
     CLEANUP(pipes_finish) struct pipes pipes = {{-1, -1, -1}, {-1, -1, -1}};
     struct sandbox_command command = {
         .argv = argv,
-        .environment = &session->environment,
-        .directory = session->directory,
+        .environment = &session->confinement.environment,
+        .directory = session->start.directory,
         .timeout_ms = session->start.timeout_ms,
     };
     struct run run = {
-        .call = {.session = session, .command = &command, .tool = POLICY_COMMAND_TOOL},
+        .call = {.oversight = session->oversight,
+                 .confinement = &session->confinement,
+                 .command = &command,
+                 .tool = POLICY_COMMAND_TOOL},
         .wrap = wrap,
     };
     AUTO_PERMIT struct permit *permit = NULL;
@@ -218,7 +220,7 @@ static int run_command(struct session *session, const struct strings *argv, stru
                attend(&run, permit, error) == 0) {
         AUTO_FREE char *ending = call_describe_ending(&run.call);
         if (ending != NULL) {
-            client_link_note(session->clients, NOTE_PLAIN, "%s", ending);
+            client_link_note(session->oversight.clients, NOTE_PLAIN, "%s", ending);
         }
         status = run.call.passed_output_limit ? 128 + SIGKILL : run.call.outcome.status;
         explain_masks(session, status);
@@ -244,8 +246,8 @@ int exec_run(struct session *session, struct error *error)
     if (session_begin(session, start, error) < 0 || wrap_check(wrap, error) < 0) {
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
-    if (sandbox_begin(&session->sandbox, error) < 0 || session_open_workspace(session, error) < 0 ||
-        session_open_sandbox(session, error) < 0) {
+    if (sandbox_begin(&session->confinement.sandbox, error) < 0 ||
+        session_open_workspace(session, error) < 0 || session_open_sandbox(session, error) < 0) {
         return -1;
     }
     int status = run_command(session, &argv, wrap, error);

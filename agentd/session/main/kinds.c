@@ -23,6 +23,6 @@ const struct session_kind *session_kind_find(const char *name)
 
 int session_conclude(struct session *session, struct error *error)
 {
-    sandbox_release(&session->sandbox);
+    sandbox_release(&session->confinement.sandbox);
     return apply_offer(session, error);
 }

@@ -53,7 +53,7 @@ static int open_pipes(struct child *child, bool merge_errors, struct error *erro
             return error_errno(error, "cannot set up a pipe");
         }
     }
-    const struct strings *secrets = secrets_values(child->call.session->secrets);
+    const struct strings *secrets = secrets_values(child->call.confinement->secrets);
     child->redactors[merge_errors ? OUTPUT : ERRORS].secrets = secrets;
     child->command.streams[INPUT] = child->theirs[INPUT];
     child->command.streams[OUTPUT] = child->theirs[OUTPUT];
@@ -78,20 +78,21 @@ static struct child *create(const struct child_settings *settings)
         child->ours[index] = -1;
         child->theirs[index] = -1;
     }
-    strings_add_vector(&child->environment, strings_vector(&settings->session->environment));
+    strings_add_vector(&child->environment, strings_vector(&settings->confinement->environment));
     if (settings->is_trusted) {
-        AUTO_FREE char *search = search_path_guarded(settings->session, PROJECT_LAST);
+        AUTO_FREE char *search = search_path_guarded(settings->confinement, PROJECT_LAST);
         AUTO_FREE char *assignment = xasprintf("PATH=%s", search);
         strings_set_variable(&child->environment, assignment);
     }
     child->command = (struct sandbox_command){
         .argv = settings->argv,
         .environment = &child->environment,
-        .directory = settings->session->root,
+        .directory = settings->confinement->root,
         .timeout_ms = settings->timeout_ms,
     };
     child->call = (struct call){
-        .session = settings->session,
+        .oversight = settings->oversight,
+        .confinement = settings->confinement,
         .command = &child->command,
         .tool = settings->tool,
         .model = settings->model,
@@ -107,29 +108,30 @@ static int open_relay(struct child *child, struct error *error)
     const struct call *call = &child->call;
     AUTO_FREE char *action = call->server != NULL ? xasprintf("%s.network", call->server) : NULL;
     struct policy_key key = {.action = action, .tool = call->tool};
-    if (action == NULL || gate_foresee(call->session->gate, &key).rule == NULL) {
+    if (action == NULL || gate_foresee(call->oversight.gate, &key).rule == NULL) {
         return 0;
     }
     struct gate_request request = {.action = action, .tool = call->tool};
-    struct error failure = {0};
     AUTO_PERMIT struct permit *permit = NULL;
-    if (gate_pass(call->session->gate, &request, &permit, &failure) < 0) {
-        return gate_refused(&failure) ? 0 : error_set(error, "%s", failure.message);
+    if (gate_try(call->oversight.gate, &request, &permit, error) < 0) {
+        return -1;
     }
     struct relay_settings settings = {
-        .session = call->session,
+        .oversight = call->oversight,
+        .confinement = call->confinement,
         .network = child->network,
         .tool = call->tool,
         .granted_by = action,
+        .permit = permit,
     };
-    return relay_create(&settings, &child->relay, error);
+    return permit == NULL ? 0 : relay_create(&settings, &child->relay, error);
 }
 
 int child_start(const struct child_settings *settings, struct child **child, struct error *error)
 {
     AUTO_CHILD struct child *made = create(settings);
     AUTO_PERMIT struct permit *permit = NULL;
-    made->network = sandbox_add_network(settings->session->sandbox, error);
+    made->network = sandbox_add_network(settings->confinement->sandbox, error);
     made->command.network = made->network;
     if (made->network < 0 || open_pipes(made, settings->merge_errors, error) < 0 ||
         call_prepare(&made->call, error) < 0 ||

@@ -7,7 +7,8 @@
 #include "agentd/session/core/call.h"
 
 struct child_settings {
-    struct session *session;
+    struct oversight oversight;
+    const struct confinement *confinement;
     const struct strings *argv; /* Must outlast the child. */
     const char *tool;
     const char *model; /* These two may be NULL. */

@@ -21,7 +21,8 @@ static const char *const event_names[] = {
 };
 
 struct hook_run {
-    struct session *session;
+    const struct oversight *oversight;
+    const struct confinement *confinement;
     const struct hook_trigger *trigger;
     const struct policy_hook *hook;
     bool started;
@@ -41,7 +42,7 @@ static const char *input_value(const struct hook_run *run, const char *name)
         return event_names[run->trigger->event];
     }
     if (text_equal(name, "session")) {
-        return run->session->info->session;
+        return recorder_link_welcome(run->oversight->link)->session;
     }
     const char *value = text_equal(name, "tool") ? run->trigger->tool : run->trigger->action;
     return value != NULL ? value : "";
@@ -52,7 +53,7 @@ static void collect(struct hook_run *run, struct child *child)
 {
     struct buffer *output = child_output(child);
     bool is_cut = false;
-    while (!client_link_is_cancelled(run->session->clients) && child_pump(child)) {
+    while (!client_link_is_cancelled(run->oversight->clients) && child_pump(child)) {
         is_cut |= output->length > OUTPUT_LIMIT;
         buffer_truncate(output, OUTPUT_LIMIT);
     }
@@ -77,7 +78,8 @@ static void execute(struct hook_run *run)
         strings_add(&argv, input_value(run, hook->inputs.items[index]));
     }
     struct child_settings settings = {
-        .session = run->session,
+        .oversight = *run->oversight,
+        .confinement = run->confinement,
         .argv = &argv,
         .tool = HOOK_TOOL,
         .model = trigger->model,
@@ -135,8 +137,8 @@ static const char *judge(const struct hook_run *run, struct hook_verdict *verdic
         }
         return "refused";
     }
-    if (!run->started && !client_link_is_cancelled(run->session->clients)) {
-        client_link_note(run->session->clients, NOTE_WARNING, "the hook %s: %s", hook->name,
+    if (!run->started && !client_link_is_cancelled(run->oversight->clients)) {
+        client_link_note(run->oversight->clients, NOTE_WARNING, "the hook %s: %s", hook->name,
                          run->failure);
     }
     if (hook->output == POLICY_HOOK_NOTE && (run->failure != NULL || run->output.length > 0)) {
@@ -158,7 +160,7 @@ static int record(const struct hook_run *run, const char *result, struct error *
     if (run->hook->output != POLICY_HOOK_IGNORE) {
         json_set_string(event, "output", buffer_text(&run->output));
     }
-    return recorder_link_append(run->session->link, event, error);
+    return recorder_link_append(run->oversight->link, event, error);
 }
 
 /* A hook may name the action instead, which is how one pattern covers an MCP server's tools. */
@@ -173,10 +175,10 @@ static bool applies(const struct policy_hook *hook, const struct hook_trigger *t
            (trigger->git_action != NULL && action_matches(hook->tool, trigger->git_action));
 }
 
-int hooks_run(struct session *session, const struct hook_trigger *trigger,
-              struct hook_verdict *verdict, struct error *error)
+int hooks_run(const struct oversight *oversight, const struct confinement *confinement,
+              const struct hook_trigger *trigger, struct hook_verdict *verdict, struct error *error)
 {
-    const struct policy_project *project = policy_project(session->loaded.policy);
+    const struct policy_project *project = policy_project(confinement->built_under);
     AUTO_HOOK_VERDICT struct hook_verdict reached = {0};
     for (size_t index = 0; index < project->hook_count && reached.refusal == NULL; index++) {
         const struct policy_hook *hook = &project->hooks[index];
@@ -184,7 +186,8 @@ int hooks_run(struct session *session, const struct hook_trigger *trigger,
             continue;
         }
         CLEANUP(hook_run_finish)
-        struct hook_run run = {.session = session, .trigger = trigger, .hook = hook};
+        struct hook_run run = {
+            .oversight = oversight, .confinement = confinement, .trigger = trigger, .hook = hook};
         execute(&run);
         if (record(&run, judge(&run, &reached), error) < 0) {
             return -1;

@@ -3,7 +3,8 @@
  */
 #pragma once
 
-#include "agentd/session/core/session.h"
+#include "agentd/session/core/confinement.h"
+#include "agentd/session/gate/oversight.h"
 
 /* The `tool` of the decision to run a hook. */
 #define HOOK_TOOL "hook"
@@ -31,7 +32,8 @@ struct hook_verdict {
  * Needs the sandbox. Runs the trigger's hooks in order, up to the first refusal. A refusing hook
  * refuses unless it runs and exits 0. This fails only if the log does.
  */
-int hooks_run(struct session *session, const struct hook_trigger *trigger,
-              struct hook_verdict *verdict, struct error *error);
+int hooks_run(const struct oversight *oversight, const struct confinement *confinement,
+              const struct hook_trigger *trigger, struct hook_verdict *verdict,
+              struct error *error);
 
 void hook_verdict_finish(struct hook_verdict *verdict);

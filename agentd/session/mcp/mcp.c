@@ -29,7 +29,7 @@ struct server {
     struct error failure; /* Why it did not start. */
     size_t tool_count;
     size_t tools_left_out;
-    struct server_permits holdings;
+    struct server_permits permits;
 };
 
 struct tool {
@@ -41,7 +41,8 @@ struct tool {
 };
 
 struct mcp {
-    struct session *session;
+    struct oversight oversight;
+    const struct confinement *confinement;
     struct server *servers;
     size_t server_count;
     struct tool *tools;
@@ -103,7 +104,7 @@ static int list_tools(struct mcp *mcp, struct server *server, struct error *erro
 {
     AUTO_JSON cJSON *parameters = json_object();
     struct rpc_request request = {"tools/list", parameters, HANDSHAKE_TIMEOUT_MS,
-                                  mcp->session->clients};
+                                  mcp->oversight.clients};
     for (size_t page = 0; page == 0 || json_string(parameters, "cursor") != NULL; page++) {
         AUTO_JSON cJSON *result = NULL;
         if (page == MOST_PAGES) {
@@ -138,26 +139,27 @@ static int launch(const struct mcp *mcp, struct server *server)
 {
     AUTO_FREE char *action = action_join("mcp", server->declared->name);
     struct child_settings settings = {
-        .session = mcp->session,
+        .oversight = mcp->oversight,
+        .confinement = mcp->confinement,
         .argv = &server->declared->command,
         .tool = MCP_SERVER_TOOL,
         .server = action,
-        .is_trusted = server_permits_are_likely(mcp->session, action),
     };
+    settings.is_trusted = server_permits_are_likely(&settings);
     child_release(&server->rpc.child);
-    server->rpc = (struct rpc){.secrets = secrets_values(mcp->session->secrets)};
+    server->rpc = (struct rpc){.secrets = secrets_values(mcp->confinement->secrets)};
     error_clear(&server->failure);
     if (child_start(&settings, &server->rpc.child, &server->failure) < 0) {
         return -1;
     }
-    server_permits_finish(&server->holdings);
-    server_permits_note(&server->holdings, mcp->session, action, server->rpc.child);
+    server_permits_finish(&server->permits);
+    server_permits_note(&server->permits, &settings, server->rpc.child);
     return 0;
 }
 
 static int greet(struct mcp *mcp, struct server *server)
 {
-    struct client_link *clients = mcp->session->clients;
+    struct client_link *clients = mcp->oversight.clients;
     struct error *failure = &server->failure;
     if (handshake_any(&server->rpc, clients, failure) < 0 &&
         (failure->number != EPIPE || launch(mcp, server) < 0 ||
@@ -169,7 +171,7 @@ static int greet(struct mcp *mcp, struct server *server)
 
 static int report_start(const struct mcp *mcp, const struct server *server, struct error *error)
 {
-    struct client_link *clients = mcp->session->clients;
+    struct client_link *clients = mcp->oversight.clients;
     const char *name = server->declared->name;
     AUTO_JSON cJSON *event = message_body(EVENT_MCP_SERVER);
     json_set_string(event, "server", name);
@@ -184,14 +186,16 @@ static int report_start(const struct mcp *mcp, const struct server *server, stru
             "%zu tools of the MCP server %s are left out: too many, too large or misnamed",
             server->tools_left_out, name);
     }
-    return recorder_link_append(mcp->session->link, event, error);
+    return recorder_link_append(mcp->oversight.link, event, error);
 }
 
-int mcp_start(struct session *session, struct mcp **mcp, struct error *error)
+int mcp_start(const struct oversight *oversight, const struct confinement *confinement,
+              struct mcp **mcp, struct error *error)
 {
-    const struct policy_project *project = policy_project(session->loaded.policy);
+    const struct policy_project *project = policy_project(confinement->built_under);
     AUTO_MCP struct mcp *made = xmalloc(sizeof(*made));
-    made->session = session;
+    made->oversight = *oversight;
+    made->confinement = confinement;
     made->servers = xcalloc(project->mcp_server_count + 1, sizeof(*made->servers));
     made->server_count = project->mcp_server_count;
     /* All are launched before any is waited for, so that they load side by side. */
@@ -207,7 +211,7 @@ int mcp_start(struct session *session, struct mcp **mcp, struct error *error)
             forget_tools(made, earlier_tools);
             child_release(&server->rpc.child);
         }
-        if (client_link_is_cancelled(session->clients)) {
+        if (client_link_is_cancelled(oversight->clients)) {
             error_set(error, "the session was interrupted");
             error->kind = ERROR_CANCELLED;
             return -1;
@@ -237,8 +241,7 @@ int mcp_check_caller(const struct mcp *mcp, const char *name, struct gate *gate,
                      const char *agent_kind, struct error *error)
 {
     const struct tool *tool = find_tool(mcp, name);
-    if (tool != NULL &&
-        server_permits_check(&tool->server->holdings, gate, agent_kind, error) < 0) {
+    if (tool != NULL && server_permits_check(&tool->server->permits, gate, agent_kind, error) < 0) {
         return error_wrap(error, "the MCP server %s holds a right that this agent lacks",
                           tool->server->declared->name);
     }
@@ -280,15 +283,17 @@ static cJSON *call_event(const char *type, const struct tool *tool)
     return event;
 }
 
-int mcp_call(struct mcp *mcp, struct session *caller, const struct permit *permit, const char *name,
-             const cJSON *arguments, struct mcp_result *result, struct error *error)
+int mcp_call(struct mcp *mcp, const struct oversight *caller, const struct permit *permit,
+             const char *name, const cJSON *arguments, struct mcp_result *result,
+             struct error *error)
 {
     const struct tool *tool = find_tool(mcp, name);
     if (tool == NULL) {
         return error_set(error, "no MCP server has a tool called %s", name);
     }
     AUTO_JSON cJSON *start = call_event(EVENT_MCP_CALL, tool);
-    if (permit_check(permit, tool->action, error) < 0 ||
+    AUTO_FREE char *subject = json_print(arguments);
+    if (permit_require(permit, tool->action, subject, error) < 0 ||
         recorder_link_append(caller->link, start, error) < 0) {
         return -1;
     }
@@ -328,7 +333,7 @@ void mcp_stop(struct mcp **mcp)
             child_stop(*child, STOP_GRACE_MS);
         }
         child_release(child);
-        server_permits_finish(&stopped->servers[index].holdings);
+        server_permits_finish(&stopped->servers[index].permits);
     }
     free(stopped->tools);
     free(stopped->servers);

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "agentd/session/core/session.h"
+#include "agentd/session/core/confinement.h"
+#include "agentd/session/gate/oversight.h"
 
 /* The `tool` of the decision to start a server. */
 #define MCP_SERVER_TOOL "mcp_server"
@@ -17,7 +18,8 @@ struct mcp;
  * Needs the sandbox. A server that is refused or does not work is left out with a warning, so this
  * fails only if the log does or the session is cancelled.
  */
-int mcp_start(struct session *session, struct mcp **mcp, struct error *error);
+int mcp_start(const struct oversight *oversight, const struct confinement *confinement,
+              struct mcp **mcp, struct error *error);
 
 /* Pushes {name, description, input_schema} for each tool, named mcp__SERVER__TOOL or near that. */
 void mcp_add_tools(const struct mcp *mcp, cJSON *tools);
@@ -38,10 +40,12 @@ struct mcp_result {
 
 /*
  * Calls a tool, and records that in the log of `caller`. A server's failure, silence or death is a
- * result. This fails only without the permit, if the log does, or with ERROR_CANCELLED.
+ * result. This fails only without a permit for that tool and those arguments, if the log does, or
+ * with ERROR_CANCELLED.
  */
-int mcp_call(struct mcp *mcp, struct session *caller, const struct permit *permit, const char *name,
-             const cJSON *arguments, struct mcp_result *result, struct error *error);
+int mcp_call(struct mcp *mcp, const struct oversight *caller, const struct permit *permit,
+             const char *name, const cJSON *arguments, struct mcp_result *result,
+             struct error *error);
 
 void mcp_result_finish(struct mcp_result *result);
 

@@ -12,13 +12,13 @@ static bool is_in_project(const char *directory, const char *root)
     return real == NULL || path_is_within(real, root) || path_is_within(directory, root);
 }
 
-char *search_path_guarded(const struct session *session, enum project_directories where)
+char *search_path_guarded(const struct confinement *confinement, enum project_directories where)
 {
     AUTO_STRINGS struct strings named = {0};
     AUTO_STRINGS struct strings first = {0};
     AUTO_STRINGS struct strings last = {0};
-    for (size_t index = 0; index < session->environment.count; index++) {
-        const char *variable = session->environment.items[index];
+    for (size_t index = 0; index < confinement->environment.count; index++) {
+        const char *variable = confinement->environment.items[index];
         if (text_starts_with(variable, "PATH=")) {
             const char *value = variable + strlen("PATH=");
             strings_split(&named, value, strlen(value), ':');
@@ -26,7 +26,7 @@ char *search_path_guarded(const struct session *session, enum project_directorie
     }
     for (size_t index = 0; index < named.count; index++) {
         const char *directory = named.items[index];
-        strings_add(is_in_project(directory, session->root) ? &last : &first, directory);
+        strings_add(is_in_project(directory, confinement->root) ? &last : &first, directory);
     }
     if (where == PROJECT_LAST) {
         strings_add_vector(&first, strings_vector(&last));

@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "agentd/session/core/session.h"
+#include "agentd/session/core/confinement.h"
 
 enum project_directories { PROJECT_LAST, PROJECT_LEFT_OUT };
 
 /* The value of the sandbox's PATH, with the project's directories and relative ones moved. */
-NEVER_NULL char *search_path_guarded(const struct session *session, enum project_directories where);
+NEVER_NULL char *search_path_guarded(const struct confinement *confinement,
+                                     enum project_directories where);

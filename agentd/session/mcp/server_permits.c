@@ -28,9 +28,10 @@ static bool is_for_server(const struct policy_secret *secret, const char *server
     return action_matches(secret->to, server) || text_starts_with(secret->to, below);
 }
 
-bool server_permits_are_likely(const struct session *session, const char *server)
+bool server_permits_are_likely(const struct child_settings *settings)
 {
-    const struct policy_project *project = policy_project(session->loaded.policy);
+    const char *server = settings->server;
+    const struct policy_project *project = policy_project(settings->confinement->built_under);
     for (size_t index = 0; index < project->secret_count; index++) {
         if (is_for_server(&project->secrets[index], server)) {
             return true;
@@ -38,21 +39,22 @@ bool server_permits_are_likely(const struct session *session, const char *server
     }
     AUTO_FREE char *network = xasprintf("%s.network", server);
     struct policy_key key = {.action = network, .tool = MCP_SERVER_TOOL};
-    struct policy_verdict verdict = gate_foresee(session->gate, &key);
+    struct policy_verdict verdict = gate_foresee(settings->oversight.gate, &key);
     return verdict.rule != NULL && verdict.decision != POLICY_DENY;
 }
 
 /* Takes `action`. */
-static void note(struct server_permits *holdings, struct gate *gate, char *action)
+static void note(struct server_permits *permits, struct gate *gate, char *action)
 {
-    struct server_permit holding = {action, foresee(gate, action, POLICY_MAIN_AGENT)};
-    *ARRAY_PUSH(holdings->items, holdings->count) = holding;
+    struct server_permit held = {action, foresee(gate, action, POLICY_MAIN_AGENT)};
+    *ARRAY_PUSH(permits->items, permits->count) = held;
 }
 
-void server_permits_note(struct server_permits *holdings, const struct session *session,
-                         const char *server, const struct child *child)
+void server_permits_note(struct server_permits *permits, const struct child_settings *settings,
+                         const struct child *child)
 {
-    const struct policy_project *project = policy_project(session->loaded.policy);
+    const char *server = settings->server;
+    const struct policy_project *project = policy_project(settings->confinement->built_under);
     /* A secret that was meant for it counts even if it went without. */
     for (size_t index = 0; index < project->secret_count; index++) {
         const struct policy_secret *secret = &project->secrets[index];
@@ -60,16 +62,16 @@ void server_permits_note(struct server_permits *holdings, const struct session *
                 ? child_has_relay(child)
                 : is_for_server(secret, server) ||
                       action_matches(secret->to, child_action(child))) {
-            note(holdings, session->gate, action_join("secret.use", secret->name));
+            note(permits, settings->oversight.gate, action_join("secret.use", secret->name));
         }
     }
     if (child_has_relay(child)) {
-        note(holdings, session->gate, xasprintf("%s.network", server));
-        holdings->relay_gate = session->gate;
+        note(permits, settings->oversight.gate, xasprintf("%s.network", server));
+        permits->relay_gate = settings->oversight.gate;
     }
 }
 
-static int check_rule(const struct server_permits *holdings, struct gate *gate,
+static int check_rule(const struct server_permits *permits, struct gate *gate,
                       const char *agent_kind, const struct policy_rule *rule,
                       const struct ports *ports, struct error *error)
 {
@@ -81,7 +83,7 @@ static int check_rule(const struct server_permits *holdings, struct gate *gate,
         const char *action = actions.items[index];
         if (text_starts_with(action, CONNECT) &&
             is_narrower(foresee(gate, action, agent_kind),
-                        foresee(holdings->relay_gate, action, POLICY_MAIN_AGENT))) {
+                        foresee(permits->relay_gate, action, POLICY_MAIN_AGENT))) {
             AUTO_FREE char *subject = policy_rule_subject(rule);
             return error_set(error, "%s is narrower for this agent than for the server", subject);
         }
@@ -90,7 +92,7 @@ static int check_rule(const struct server_permits *holdings, struct gate *gate,
 }
 
 /* The relay cannot tell whose call a connection serves, so every rule must be as wide for both. */
-static int check_connections(const struct server_permits *holdings, struct gate *gate,
+static int check_connections(const struct server_permits *permits, struct gate *gate,
                              const char *agent_kind, struct error *error)
 {
     AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
@@ -99,29 +101,29 @@ static int check_connections(const struct server_permits *holdings, struct gate 
     for (size_t index = 0; index < policy_layer_count(policy); index++) {
         const struct policy_layer *layer = policy_layer_at(policy, index);
         for (size_t rule = 0; rule < layer->rule_count; rule++) {
-            if (check_rule(holdings, gate, agent_kind, &layer->rules[rule], &relayed.remote,
-                           error) < 0) {
+            if (check_rule(permits, gate, agent_kind, &layer->rules[rule], &relayed.remote, error) <
+                0) {
                 return -1;
             }
         }
     }
     struct policy_rule any_host = {.action = (char[]){CONNECT "*"}};
-    return check_rule(holdings, gate, agent_kind, &any_host, &relayed.remote, error);
+    return check_rule(permits, gate, agent_kind, &any_host, &relayed.remote, error);
 }
 
-int server_permits_check(const struct server_permits *holdings, struct gate *gate,
+int server_permits_check(const struct server_permits *permits, struct gate *gate,
                          const char *agent_kind, struct error *error)
 {
-    if (holdings->relay_gate != NULL && holdings->relay_gate != gate &&
-        check_connections(holdings, gate, agent_kind, error) < 0) {
+    if (permits->relay_gate != NULL && permits->relay_gate != gate &&
+        check_connections(permits, gate, agent_kind, error) < 0) {
         return -1;
     }
-    for (size_t index = 0; index < holdings->count; index++) {
-        const struct server_permit *holding = &holdings->items[index];
+    for (size_t index = 0; index < permits->count; index++) {
+        const struct server_permit *held = &permits->items[index];
         AUTO_PERMIT struct permit *permit = NULL;
         struct gate_request request = {
-            .action = holding->action, .tool = MCP_SERVER_TOOL, .agent_kind = agent_kind};
-        if (is_narrower(foresee(gate, holding->action, agent_kind), holding->decision) &&
+            .action = held->action, .tool = MCP_SERVER_TOOL, .agent_kind = agent_kind};
+        if (is_narrower(foresee(gate, held->action, agent_kind), held->decision) &&
             gate_pass(gate, &request, &permit, error) < 0) {
             return -1;
         }
@@ -129,11 +131,11 @@ int server_permits_check(const struct server_permits *holdings, struct gate *gat
     return 0;
 }
 
-void server_permits_finish(struct server_permits *holdings)
+void server_permits_finish(struct server_permits *permits)
 {
-    for (size_t index = 0; index < holdings->count; index++) {
-        free(holdings->items[index].action);
+    for (size_t index = 0; index < permits->count; index++) {
+        free(permits->items[index].action);
     }
-    free(holdings->items);
-    *holdings = (struct server_permits){0};
+    free(permits->items);
+    *permits = (struct server_permits){0};
 }

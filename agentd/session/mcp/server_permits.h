@@ -17,18 +17,18 @@ struct server_permits {
     struct gate *relay_gate; /* Decides its connections. NULL if it can make none. */
 };
 
-/* Whether the policy has a secret or a network for `server`, which has not started yet. */
-bool server_permits_are_likely(const struct session *session, const char *server);
+/* Whether the policy has a secret or a network for a server that has not started yet. */
+bool server_permits_are_likely(const struct child_settings *settings);
 
-/* Fills in zeroed holdings, for a child that has just started as `server`, which is mcp.SERVER. */
-void server_permits_note(struct server_permits *holdings, const struct session *session,
-                         const char *server, const struct child *child);
+/* Fills in zeroed permits, for a child that has just started as a server. */
+void server_permits_note(struct server_permits *permits, const struct child_settings *settings,
+                         const struct child *child);
 
 /*
- * Takes each holding to the agent's gate, if that is narrower about it. Also fails if the server
+ * Takes each of them to the agent's gate, if that is narrower about it. Also fails if the server
  * may connect to anything more freely than the agent may.
  */
-int server_permits_check(const struct server_permits *holdings, struct gate *gate,
+int server_permits_check(const struct server_permits *permits, struct gate *gate,
                          const char *agent_kind, struct error *error);
 
-void server_permits_finish(struct server_permits *holdings);
+void server_permits_finish(struct server_permits *permits);

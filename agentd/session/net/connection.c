@@ -24,7 +24,7 @@ struct connection {
     struct connection *next;
     enum connection_kind kind;
     struct destination to;
-    struct splice_pair conduit; /* Its sockets change only under the lock. */
+    struct splice_pair sockets; /* Its sockets change only under the lock. */
     char *action;
     struct interception *interception;
     bool is_revoked; /* Under the lock. */
@@ -51,7 +51,7 @@ static void report(struct connections *all, const char *text)
     }
     pthread_mutex_unlock(&all->lock);
     if (is_new) {
-        client_link_note(all->settings->session->clients, NOTE_PLAIN, "%s", text);
+        client_link_note(all->settings->oversight.clients, NOTE_PLAIN, "%s", text);
     }
 }
 
@@ -61,7 +61,7 @@ static void count_refusal(struct connections *all)
     bool was_last = ++all->refusals == MOST_REFUSALS;
     pthread_mutex_unlock(&all->lock);
     if (was_last) {
-        client_link_note(all->settings->session->clients, NOTE_WARNING,
+        client_link_note(all->settings->oversight.clients, NOTE_WARNING,
                          "%d connections were refused, so no more are taken", MOST_REFUSALS);
     }
 }
@@ -82,7 +82,8 @@ static int dial_localhost(const struct connection *connection, const struct perm
                           struct error *error)
 {
     static const int families[] = {AF_INET, AF_INET6};
-    if (permit_check(permit, connection->action, error) < 0) {
+    AUTO_FREE char *object = outbound_route_object(&connection->to);
+    if (permit_require(permit, connection->action, object, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(families); index++) {
@@ -98,7 +99,7 @@ static int dial_localhost(const struct connection *connection, const struct perm
 static int dial_inward(const struct connection *connection, struct error *error)
 {
     const struct relay_settings *settings = connection->all->settings;
-    int fd = sandbox_socket(settings->session->sandbox, settings->network, SOCK_STREAM, error);
+    int fd = sandbox_socket(settings->confinement->sandbox, settings->network, SOCK_STREAM, error);
     if (fd >= 0 && (fd = connect_loopback(fd, AF_INET, connection->to.port)) < 0) {
         return error_set(error, "nothing listens on 127.0.0.1:%u in the sandbox",
                          connection->to.port);
@@ -109,6 +110,7 @@ static int dial_inward(const struct connection *connection, struct error *error)
 static int dial_outward(struct connection *connection, struct error *error)
 {
     const struct relay_settings *settings = connection->all->settings;
+    AUTO_FREE char *object = outbound_route_object(&connection->to);
     AUTO_FREE char *subject =
         xasprintf("a connection to %s, port %u", connection->to.host.name, connection->to.port);
     struct gate_request request = {
@@ -117,10 +119,11 @@ static int dial_outward(struct connection *connection, struct error *error)
         .model = settings->model,
         .agent_kind = settings->agent_kind,
         .subject = subject,
+        .object = object,
     };
     AUTO_PERMIT struct permit *permit = NULL;
-    if (gate_pass(settings->session->gate, &request, &permit, error) < 0 ||
-        recorder_link_sync(settings->session->link, error) < 0) {
+    if (gate_pass(settings->oversight.gate, &request, &permit, error) < 0 ||
+        recorder_link_sync(settings->oversight.link, error) < 0) {
         return -1;
     }
     if (connection->kind == CONNECTION_LOCALHOST) {
@@ -132,16 +135,16 @@ static int dial_outward(struct connection *connection, struct error *error)
     }
     AUTO_STRINGS struct strings actions = {0};
     strings_add(&actions, connection->action);
-    const struct session *session = settings->session;
-    struct secrets_request wanted = {&actions, settings->session->gate, request, session->clients};
+    struct secrets_request wanted = {&actions, settings->oversight.gate, request,
+                                     settings->oversight.clients};
     AUTO_SECRETS_GIVEN struct secrets_given given = {0};
-    if (secrets_give(session->secrets, &wanted, true, &given, error) < 0) {
+    if (secrets_give(settings->confinement->secrets, &wanted, true, &given, error) < 0) {
         return -1;
     }
     if (given.headers.count > 0) {
-        return recorder_link_sync(settings->session->link, error) < 0
+        return recorder_link_sync(settings->oversight.link, error) < 0
                    ? -1
-                   : interception_open(session, &connection->to, &route, &given,
+                   : interception_open(settings->confinement, &connection->to, &route, &given,
                                        &connection->interception, error);
     }
     return outbound_route_dial(&route, &connection->to, connection->all->stop, error);
@@ -150,7 +153,7 @@ static int dial_outward(struct connection *connection, struct error *error)
 static enum policy_decision decision_now(const struct relay_settings *settings, const char *action)
 {
     struct policy_key key = {action, settings->tool, settings->model, settings->agent_kind};
-    return gate_foresee(settings->session->gate, &key).decision;
+    return gate_foresee(settings->oversight.gate, &key).decision;
 }
 
 /* Whether a permit that the connection rests on, and that is not asked for again, has lapsed. */
@@ -181,15 +184,15 @@ static int carry(struct connection *connection, struct error *error)
     int server = connection->kind == CONNECTION_SERVED ? dial_inward(connection, error)
                                                        : dial_outward(connection, error);
     pthread_mutex_lock(&all->lock);
-    connection->conduit.server = server;
+    connection->sockets.server = server;
     bool ending = all->ending || connection->is_revoked;
     pthread_mutex_unlock(&all->lock);
     if (server < 0 || ending) {
         return server < 0 ? -1 : 0;
     }
     setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-    setsockopt(connection->conduit.client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-    if (splice_pair_run(&connection->conduit, error) < 0) {
+    setsockopt(connection->sockets.client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    if (splice_pair_run(&connection->sockets, error) < 0) {
         return error_wrap(error, "a connection to %s was cut", connection->to.host.name);
     }
     return 0;
@@ -199,9 +202,9 @@ static void record(const struct connection *connection, const struct error *fail
 {
     struct error the_next_decision_fails_too = {0};
     AUTO_JSON cJSON *event = outbound_route_event(connection->action, failure);
-    json_set_integer(event, "sent", connection->conduit.sent);
-    json_set_integer(event, "received", connection->conduit.received);
-    recorder_link_append(connection->all->settings->session->link, event,
+    json_set_integer(event, "sent", connection->sockets.sent);
+    json_set_integer(event, "received", connection->sockets.received);
+    recorder_link_append(connection->all->settings->oversight.link, event,
                          &the_next_decision_fails_too);
 }
 
@@ -214,8 +217,8 @@ static void destroy_locked(struct connection *connection)
     }
     *place = connection->next;
     all->count--;
-    fd_close(&connection->conduit.client);
-    fd_close(&connection->conduit.server);
+    fd_close(&connection->sockets.client);
+    fd_close(&connection->sockets.server);
     free(connection->action);
     free(connection);
     pthread_cond_broadcast(&all->emptied);
@@ -238,7 +241,7 @@ static void *serve(void *argument)
         if (gate_refused(&failure) || failure.kind == ERROR_BLOCKED) {
             count_refusal(all);
         }
-        setsockopt(connection->conduit.client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+        setsockopt(connection->sockets.client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
     }
     interception_close(connection->interception);
     if (!gate_refused(&failure)) {
@@ -258,8 +261,8 @@ void connections_add(struct connections *all, int client, enum connection_kind k
         .all = all,
         .kind = kind,
         .to = *to,
-        .conduit = {.client = client, .server = -1, .expects_tls = to->port == 443}};
-    connection->conduit.host = kind == CONNECTION_REMOTE ? &connection->to.host : NULL;
+        .sockets = {.client = client, .server = -1, .expects_tls = to->port == 443}};
+    connection->sockets.host = kind == CONNECTION_REMOTE ? &connection->to.host : NULL;
     connection->action = kind == CONNECTION_SERVED
                              ? xasprintf("net.serve.%u", to->port)
                              : policy_host_connect_action(&to->host, to->port);
@@ -278,8 +281,8 @@ void connections_add(struct connections *all, int client, enum connection_kind k
 
 static void cut_locked(const struct connection *connection)
 {
-    shutdown(connection->conduit.client, SHUT_RDWR);
-    shutdown(connection->conduit.server, SHUT_RDWR);
+    shutdown(connection->sockets.client, SHUT_RDWR);
+    shutdown(connection->sockets.server, SHUT_RDWR);
 }
 
 void connections_review(struct connections *all)
@@ -287,7 +290,7 @@ void connections_review(struct connections *all)
     pthread_mutex_lock(&all->lock);
     for (struct connection *each = all->first; each != NULL; each = each->next) {
         /* One that carries a secret is cut regardless: its successor asks for the secret anew. */
-        bool has_secret = each->conduit.server >= 0 && each->interception != NULL;
+        bool has_secret = each->sockets.server >= 0 && each->interception != NULL;
         if (has_secret || has_lost_its_ground(each) ||
             decision_now(all->settings, each->action) == POLICY_DENY) {
             each->is_revoked = true;
@@ -310,10 +313,10 @@ void connections_finish(struct connections *all)
     eventfd_write(all->stop, 1);
     bool may_be_asking = false;
     for (const struct connection *each = all->first; each != NULL; each = each->next) {
-        may_be_asking = may_be_asking || each->conduit.server < 0;
+        may_be_asking = may_be_asking || each->sockets.server < 0;
         cut_locked(each);
     }
-    struct client_link *clients = all->settings->session->clients;
+    struct client_link *clients = all->settings->oversight.clients;
     if (may_be_asking) {
         client_link_dismiss_questions(clients, true);
     }

@@ -43,17 +43,19 @@ static int send_one(const struct permit *permit, const char *action, const struc
     return 0;
 }
 
-static int fetch_one(const struct session *session, struct gate_request key,
+static int fetch_one(const struct oversight *oversight, struct gate_request key,
                      const struct http_url *url, struct fetched *fetched,
                      struct http_response *response, struct error *error)
 {
     AUTO_FREE char *action = policy_host_action(ACTION_FETCH, &url->host, 0);
+    AUTO_FREE char *object = outbound_route_object(&(struct destination){url->host, url->port});
     AUTO_PERMIT struct permit *permit = NULL;
     key.action = action;
     key.fetch_port = url->port;
     key.subject = url->text;
-    if (gate_pass(session->gate, &key, &permit, error) < 0 ||
-        recorder_link_sync(session->link, error) < 0) {
+    key.object = object;
+    if (gate_pass(oversight->gate, &key, &permit, error) < 0 ||
+        recorder_link_sync(oversight->link, error) < 0) {
         return -1;
     }
     struct error failure = {0};
@@ -61,13 +63,13 @@ static int fetch_one(const struct session *session, struct gate_request key,
     AUTO_JSON cJSON *event = outbound_route_event(action, &failure);
     json_set_string(event, "url", url->text);
     json_set_integer(event, "status", response->status);
-    if (recorder_link_append(session->link, event, error) < 0) {
+    if (recorder_link_append(oversight->link, event, error) < 0) {
         return -1;
     }
     return result < 0 ? error_set(error, "%s", failure.message) : 0;
 }
 
-int fetch_url(const struct session *session, struct gate_request key, const char *url,
+int fetch_url(const struct oversight *oversight, struct gate_request key, const char *url,
               struct fetched *fetched, struct error *error)
 {
     AUTO_FREE char *next = xstrdup(url);
@@ -75,7 +77,7 @@ int fetch_url(const struct session *session, struct gate_request key, const char
         AUTO_HTTP_URL struct http_url parsed = {0};
         AUTO_HTTP_RESPONSE struct http_response response = {0};
         if (http_url_parse(next, fetched->url, &parsed, error) < 0 ||
-            fetch_one(session, key, &parsed, fetched, &response, error) < 0) {
+            fetch_one(oversight, key, &parsed, fetched, &response, error) < 0) {
             return redirects > 0 ? error_wrap(error, "after a redirect to %.200s", next) : -1;
         }
         free(fetched->url);

@@ -1,7 +1,7 @@
 /* One GET on an agent's behalf, with every host on the way decided. */
 #pragma once
 
-#include "agentd/session/core/session.h"
+#include "agentd/session/gate/oversight.h"
 
 enum {
     FETCH_LIMIT = 2 << 20,
@@ -19,7 +19,7 @@ struct fetched {
 #define AUTO_FETCHED CLEANUP(fetched_finish)
 
 /* `key` gives the tool, model and agent kind for each net.fetch.HOST. */
-int fetch_url(const struct session *session, struct gate_request key, const char *url,
+int fetch_url(const struct oversight *oversight, struct gate_request key, const char *url,
               struct fetched *fetched, struct error *error);
 
 void fetched_finish(struct fetched *fetched);

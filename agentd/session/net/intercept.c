@@ -89,16 +89,16 @@ static void conclude(struct http_proxy_exchange *exchange, const struct error *f
     }
 }
 
-int interception_open(const struct session *session, const struct destination *to,
+int interception_open(const struct confinement *confinement, const struct destination *to,
                       struct outbound_route *route, struct secrets_given *given,
                       struct interception **interception, struct error *error)
 {
     struct interception *opened = xmalloc(sizeof(*opened));
     *opened =
-        (struct interception){*to, *route, *given, secrets_values(session->secrets), {0}, NULL};
+        (struct interception){*to, *route, *given, secrets_values(confinement->secrets), {0}, NULL};
     *route = (struct outbound_route){0};
     *given = (struct secrets_given){0};
-    int result = authority_issue(session->authority, &to->host, &opened->identity, error);
+    int result = authority_issue(confinement->authority, &to->host, &opened->identity, error);
     struct http_proxy_settings settings = {
         .admit = admit,
         .conclude = conclude,

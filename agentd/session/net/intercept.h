@@ -1,7 +1,7 @@
 /* Adds secret headers to one connection's requests, so that the secret never enters the sandbox. */
 #pragma once
 
-#include "agentd/session/core/session.h"
+#include "agentd/session/core/confinement.h"
 #include "agentd/session/net/outbound_route.h"
 
 struct interception;
@@ -10,7 +10,7 @@ struct interception;
  * Returns a socket that stands in for the host: it ends TLS under the session's authority, and
  * sends each request to the real host over TLS. It takes the contents of `route` and `given`.
  */
-int interception_open(const struct session *session, const struct destination *to,
+int interception_open(const struct confinement *confinement, const struct destination *to,
                       struct outbound_route *route, struct secrets_given *given,
                       struct interception **interception, struct error *error);
 

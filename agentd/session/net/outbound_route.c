@@ -61,11 +61,17 @@ static int pin(const struct addrinfo *addresses, const struct destination *to, s
     return result;
 }
 
+char *outbound_route_object(const struct destination *to)
+{
+    return xasprintf("%s, port %u", to->host.name, to->port);
+}
+
 int outbound_route_find(const struct permit *permit, const char *action,
                         const struct destination *to, struct outbound_route *route,
                         struct error *error)
 {
-    if (permit_check(permit, action, error) < 0) {
+    AUTO_FREE char *object = outbound_route_object(to);
+    if (permit_require(permit, action, object, error) < 0) {
         return -1;
     }
     AUTO_FREE char *proxy = http_proxy_for(to->host.name, to->port, to->port != 80);

@@ -17,9 +17,12 @@ struct outbound_route {
 
 #define AUTO_OUTBOUND_ROUTE CLEANUP(outbound_route_finish)
 
+/* The `object` of a gate_request for a way to this host and port. */
+NEVER_NULL char *outbound_route_object(const struct destination *to);
+
 /*
- * Resolves the name, for a permit of `action`. If any of its addresses is one that no name may lead
- * to, that is an error whose number is ERROR_BLOCKED.
+ * Resolves the name, for a permit of `action` with that object. If any of its addresses is one that
+ * no name may lead to, that is an error whose kind is ERROR_BLOCKED.
  */
 int outbound_route_find(const struct permit *permit, const char *action,
                         const struct destination *to, struct outbound_route *route,

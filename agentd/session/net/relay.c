@@ -93,7 +93,7 @@ static int add_listener(struct relay *relay, struct listener listener, struct er
     fd_close(&relay->listeners[position].fd);
     int fd = listener.kind == CONNECTION_SERVED
                  ? socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)
-                 : sandbox_socket(relay->settings.session->sandbox, relay->settings.network,
+                 : sandbox_socket(relay->settings.confinement->sandbox, relay->settings.network,
                                   SOCK_STREAM, error);
     listener.fd = open_socket(relay, fd, listener.address, listener.to.port, (int)position);
     relay->listeners[position] = listener;
@@ -185,6 +185,15 @@ static struct listener loopback_listener(enum connection_kind kind, uint16_t por
     return (struct listener){-1, kind, to, address_of("127.0.0.1")};
 }
 
+static int listen_on_host(struct relay *relay, const struct permit *permit, uint16_t port,
+                          struct error *error)
+{
+    AUTO_FREE char *action = xasprintf(ACTION_SERVE ".%u", port);
+    return permit_require(permit, action, NULL, error) < 0
+               ? -1
+               : add_listener(relay, loopback_listener(CONNECTION_SERVED, port), error);
+}
+
 /* A port that is refused or taken is not published, and the session goes on without it. */
 static int publish(struct relay *relay, uint16_t port, struct error *error)
 {
@@ -199,17 +208,16 @@ static int publish(struct relay *relay, uint16_t port, struct error *error)
     };
     struct error failure = {0};
     AUTO_PERMIT struct permit *permit = NULL;
-    if (gate_pass(settings->session->gate, &request, &permit, &failure) < 0 &&
+    if (gate_pass(settings->oversight.gate, &request, &permit, &failure) < 0 &&
         !gate_refused(&failure)) {
         *error = failure;
         return -1;
     }
-    if (recorder_link_sync(settings->session->link, error) < 0) {
+    if (recorder_link_sync(settings->oversight.link, error) < 0) {
         return -1;
     }
-    if (permit == NULL ||
-        add_listener(relay, loopback_listener(CONNECTION_SERVED, port), &failure) < 0) {
-        client_link_note(settings->session->clients, NOTE_WARNING, "port %u is not published: %s",
+    if (permit == NULL || listen_on_host(relay, permit, port, &failure) < 0) {
+        client_link_note(settings->oversight.clients, NOTE_WARNING, "port %u is not published: %s",
                          port, failure.message);
     }
     return 0;
@@ -232,7 +240,7 @@ static int add_fixed_listeners(struct relay *relay, struct error *error)
         }
     }
     AUTO_STRINGS struct strings addresses = {0};
-    named_addresses(relay->settings.session->loaded.policy, &addresses);
+    named_addresses(relay->settings.confinement->built_under, &addresses);
     for (size_t index = 0; index < addresses.count; index++) {
         struct policy_host host;
         if (policy_host_parse(addresses.items[index], &host, error) < 0) {
@@ -257,8 +265,8 @@ static int start(struct relay *relay, struct error *error)
         epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->narrowed, &change) < 0) {
         return error_errno(error, "cannot start the relay");
     }
-    int fd = sandbox_socket(relay->settings.session->sandbox, relay->settings.network, SOCK_DGRAM,
-                            error);
+    int fd = sandbox_socket(relay->settings.confinement->sandbox, relay->settings.network,
+                            SOCK_DGRAM, error);
     if (fd < 0 || add_fixed_listeners(relay, error) < 0) {
         fd_close(&fd);
         return -1;
@@ -275,8 +283,12 @@ static int start(struct relay *relay, struct error *error)
 
 int relay_create(const struct relay_settings *settings, struct relay **relay, struct error *error)
 {
-    const struct session *session = settings->session;
-    if (policy_settings(session->loaded.policy)->net_router == POLICY_NET_NONE) {
+    const struct policy *built_under = settings->confinement->built_under;
+    if (settings->granted_by != NULL &&
+        permit_require(settings->permit, settings->granted_by, NULL, error) < 0) {
+        return -1;
+    }
+    if (policy_settings(built_under)->net_router == POLICY_NET_NONE) {
         *relay = NULL;
         return 0;
     }
@@ -290,9 +302,9 @@ int relay_create(const struct relay_settings *settings, struct relay **relay, st
         .granted_by = settings->granted_by != NULL ? xstrdup(settings->granted_by) : NULL,
     };
     created->settings.granted_by = created->granted_by;
-    gate_watch(session->gate, created->narrowed);
+    gate_watch(settings->oversight.gate, created->narrowed);
     connections_init(&created->connections, &created->settings);
-    named_ports(session->loaded.policy, &created->ports);
+    named_ports(built_under, &created->ports);
     if (start(created, error) < 0) {
         return -1;
     }
@@ -314,7 +326,7 @@ void relay_release(struct relay **relay)
         fd_close(&released->listeners[index].fd);
     }
     connections_finish(&released->connections);
-    gate_unwatch(released->settings.session->gate, released->narrowed);
+    gate_unwatch(released->settings.oversight.gate, released->narrowed);
     fd_close(&released->narrowed);
     free(released->granted_by);
     free(released->listeners);

@@ -6,10 +6,12 @@
  */
 #pragma once
 
-#include "agentd/session/core/session.h"
+#include "agentd/session/core/confinement.h"
+#include "agentd/session/gate/oversight.h"
 
 struct relay_settings {
-    struct session *session;
+    struct oversight oversight;
+    const struct confinement *confinement;
     int network; /* From sandbox_add_network, or 0 for the sandbox's own. */
 
     /* The rest of the key. Callers in one network cannot be told apart, so they all share it. */
@@ -18,7 +20,8 @@ struct relay_settings {
     const char *agent_kind;
 
     const char *granted_by; /* An action whose denial ends the relay; copied, and may be NULL. */
-    bool publishes_ports;   /* Whether net.serve applies. Only one relay of a session can. */
+    const struct permit *permit; /* For that action. */
+    bool publishes_ports;        /* Whether net.serve applies. Only one relay of a session can. */
 };
 
 struct relay;
