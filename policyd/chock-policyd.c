@@ -1,6 +1,6 @@
-#include "policyd/server/maintenance.h"
-#include "policyd/server/routes.h"
-#include "policyd/server/serve.h"
+#include "policyd/main/maintenance.h"
+#include "policyd/main/routes.h"
+#include "policyd/main/serve.h"
 
 static const struct cli_command policyd = {
     .name = "chock-policyd",

@@ -1,23 +1,19 @@
-ctl_sources = []
-server_sources = []
-subdir('console')
-subdir('console/web')
-subdir('audit')
-subdir('ctl')
-subdir('server')
-subdir('store')
+# Each directory is a library, and includes only those above it. tests/e2e/test_layout.py checks that.
+policyd_programs = {
+  'chockctl': ['audit', 'ctl'],
+  'chock-policyd': ['store', 'http', 'releases', 'log', 'api', 'console', 'main'],
+}
 
-programs += executable(
-  'chock-policyd',
-  ['chock-policyd.c', server_sources],
-  c_args: warnings,
-  dependencies: [common, microhttpd, postgres, sqlite],
-  install: true,
-)
-programs += executable(
-  'chockctl',
-  ['chockctl.c', ctl_sources],
-  c_args: warnings,
-  dependencies: common,
-  install: true,
-)
+policyd_parts = {}
+foreach program, directories : policyd_programs
+  needs = program == 'chockctl' ? [common] : [common, microhttpd, postgres, sqlite]
+  libraries = []
+  foreach directory : directories
+    subdir(directory)
+    libraries += static_library('policyd_' + directory, sources, c_args: warnings, dependencies: needs)
+  endforeach
+  parts = declare_dependency(link_with: libraries, dependencies: needs)
+  policyd_parts += {program: parts}
+  programs += executable(program, program + '.c', c_args: warnings, dependencies: parts, install: true)
+endforeach
+server_sources = []

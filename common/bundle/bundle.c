@@ -2,8 +2,8 @@
 
 #include "common/base/encoding.h"
 #include "common/base/text.h"
-#include "common/bundle/claims.h"
-#include "common/bundle/logged.h"
+#include "common/bundle/receipt_check.h"
+#include "common/bundle/seal_claims.h"
 #include "common/evidence/head.h"
 #include "common/tuf/client.h"
 
@@ -121,15 +121,15 @@ static int check_entry(const struct context *context, const cJSON *entry, struct
         passes(steps, STEP_SEAL, seal_verify(text, strlen(text), &enrolment->key, seal, error)) &&
         passes(steps, STEP_RELEASE, read_release(context, entry, seal, &release, error)) &&
         passes(steps, STEP_INVITE, enrolment_verify(enrolment, &release.targets, error)) &&
-        passes(steps, STEP_CLAIMS, claims_check_identity(seal, enrolment, error)) &&
-        passes(steps, STEP_CEILINGS, claims_check_ceilings(seal, &release, error)) &&
+        passes(steps, STEP_CLAIMS, seal_claims_check_identity(seal, enrolment, error)) &&
+        passes(steps, STEP_CEILINGS, seal_claims_check_ceilings(seal, &release, error)) &&
         passes(steps, STEP_KEY_LEVEL,
-               claims_check_level(text, &enrolment->key, &release, &found->level, error)) &&
-        claims_check_groups(seal, &release, enrolment, context->moves, context->warnings, error) ==
-            0 &&
+               seal_claims_check_level(text, &enrolment->key, &release, &found->level, error)) &&
+        seal_claims_check_groups(seal, &release, enrolment, context->moves, context->warnings,
+                                 error) == 0 &&
         passes(
             steps, STEP_RECEIPT,
-            logged_check_seal(context->authority, entry, seal, &release, enrolment, found, error));
+            receipt_check_seal(context->authority, entry, seal, &release, enrolment, found, error));
     return passed ? 0 : -1;
 }
 
@@ -272,7 +272,7 @@ int bundle_verify_steps(const cJSON *bundle, struct tuf_roots *roots,
     if (log_authority_read(bundle, context.roots, tuf_roots_newest(roots), &authority, error) < 0 ||
         check_entry(&context, bundle, &found, error) < 0 ||
         !passes(steps, STEP_REVOCATION,
-                logged_check_revocation(&authority, bundle, &found, error)) ||
+                receipt_check_revocation(&authority, bundle, &found, error)) ||
         !passes(steps, STEP_HEADS, check_heads(json_get(bundle, "heads"), &found, error)) ||
         !passes(steps, STEP_ANCESTORS, check_ancestors(context, bundle, &found, error))) {
         return -1;

@@ -1,7 +1,7 @@
 common_sources += files(
   'bundle.c',
-  'claims.c',
   'full_log.c',
-  'logged.c',
   'move.c',
+  'receipt_check.c',
+  'seal_claims.c',
 )

@@ -1,7 +1,7 @@
 common_sources += files(
-  'log_config.c',
   'checkpoint.c',
+  'last_checkpoint.c',
+  'log_config.c',
   'merkle.c',
   'receipt.c',
-  'last_checkpoint.c',
 )

@@ -17,11 +17,11 @@ int evidence_peek(const cJSON *entry, struct seal *seal, struct error *error)
     return seal_peek(text, strlen(text), seal, error);
 }
 
-static int verify(const struct dossier *dossier, const char *session, struct evidence *evidence,
-                  struct error *error)
+static int verify(const struct evidence_set *evidence_set, const char *session,
+                  struct evidence *evidence, struct error *error)
 {
     AUTO_TUF_ROOTS struct tuf_roots roots = {0};
-    if (tuf_roots_pin(&roots, dossier->root, error) < 0 ||
+    if (tuf_roots_pin(&roots, evidence_set->root, error) < 0 ||
         bundle_verify(evidence->bundle, &roots, &evidence->attestation, error) < 0) {
         return -1;
     }
@@ -39,40 +39,42 @@ static int verify(const struct dossier *dossier, const char *session, struct evi
     return 0;
 }
 
-static void mention(struct dossier *dossier, enum mention_kind kind, const char *name,
+static void mention(struct evidence_set *evidence_set, enum mention_kind kind, const char *name,
                     const struct evidence *evidence, const cJSON *entry)
 {
     if (name != NULL) {
-        struct mention added = {kind, xstrdup(name), evidence, entry, dossier->mention_count};
-        *ARRAY_PUSH(dossier->mentions, dossier->mention_count) = added;
-        dossier->is_sorted = false;
+        struct mention added = {kind, xstrdup(name), evidence, entry, evidence_set->mention_count};
+        *ARRAY_PUSH(evidence_set->mentions, evidence_set->mention_count) = added;
+        evidence_set->is_sorted = false;
     }
 }
 
-static void mention_each(struct dossier *dossier, const struct evidence *evidence, const char *list)
+static void mention_each(struct evidence_set *evidence_set, const struct evidence *evidence,
+                         const char *list)
 {
     const cJSON *entries = json_get(evidence_predicate(evidence, 0), list);
     const cJSON *entry = NULL;
     JSON_EACH (entry, entries) {
-        mention(dossier, MENTION_COMMIT, json_string(entry, "id"), evidence, entry);
-        mention(dossier, MENTION_CHANGE_ID, json_string(entry, "change_id"), evidence, entry);
-        mention(dossier, MENTION_PATCH_ID, json_string(entry, "patch_id"), evidence, entry);
+        mention(evidence_set, MENTION_COMMIT, json_string(entry, "id"), evidence, entry);
+        mention(evidence_set, MENTION_CHANGE_ID, json_string(entry, "change_id"), evidence, entry);
+        mention(evidence_set, MENTION_PATCH_ID, json_string(entry, "patch_id"), evidence, entry);
     }
 }
 
-const struct evidence *dossier_add(struct dossier *dossier, const char *session, cJSON *bundle)
+const struct evidence *evidence_set_add(struct evidence_set *evidence_set, const char *session,
+                                        cJSON *bundle)
 {
     struct evidence *evidence = xmalloc(sizeof(*evidence));
-    *ARRAY_PUSH(dossier->items, dossier->count) = evidence;
+    *ARRAY_PUSH(evidence_set->items, evidence_set->count) = evidence;
     evidence->bundle = bundle;
-    mention(dossier, MENTION_SESSION, session, evidence, NULL);
+    mention(evidence_set, MENTION_SESSION, session, evidence, NULL);
     struct error reason = {0};
-    if (verify(dossier, session, evidence, &reason) < 0) {
+    if (verify(evidence_set, session, evidence, &reason) < 0) {
         evidence->problem = xstrdup(reason.message);
         return evidence;
     }
-    mention_each(dossier, evidence, "commits");
-    mention_each(dossier, evidence, "applies");
+    mention_each(evidence_set, evidence, "commits");
+    mention_each(evidence_set, evidence, "applies");
     return evidence;
 }
 
@@ -89,37 +91,38 @@ static int compare_mentions(const void *left, const void *right)
     return order != 0 ? order : (one->arrival > other->arrival) - (one->arrival < other->arrival);
 }
 
-const struct mention *dossier_find(struct dossier *dossier, enum mention_kind kind,
-                                   const char *name, size_t *count)
+const struct mention *evidence_set_find(struct evidence_set *evidence_set, enum mention_kind kind,
+                                        const char *name, size_t *count)
 {
     *count = 0;
-    if (dossier->mention_count == 0) {
+    if (evidence_set->mention_count == 0) {
         return NULL;
     }
-    if (!dossier->is_sorted) {
-        qsort(dossier->mentions, dossier->mention_count, sizeof(struct mention), compare_mentions);
-        dossier->is_sorted = true;
+    if (!evidence_set->is_sorted) {
+        qsort(evidence_set->mentions, evidence_set->mention_count, sizeof(struct mention),
+              compare_mentions);
+        evidence_set->is_sorted = true;
     }
     size_t first = 0;
-    for (size_t beyond = dossier->mention_count; first < beyond;) {
+    for (size_t beyond = evidence_set->mention_count; first < beyond;) {
         size_t middle = first + (beyond - first) / 2;
-        if (compare_names(&dossier->mentions[middle], kind, name) < 0) {
+        if (compare_names(&evidence_set->mentions[middle], kind, name) < 0) {
             first = middle + 1;
         } else {
             beyond = middle;
         }
     }
-    while (first + *count < dossier->mention_count &&
-           compare_names(&dossier->mentions[first + *count], kind, name) == 0) {
+    while (first + *count < evidence_set->mention_count &&
+           compare_names(&evidence_set->mentions[first + *count], kind, name) == 0) {
         ++*count;
     }
-    return &dossier->mentions[first];
+    return &evidence_set->mentions[first];
 }
 
-void dossier_finish(struct dossier *dossier)
+void evidence_set_finish(struct evidence_set *evidence_set)
 {
-    for (size_t index = 0; index < dossier->count; index++) {
-        struct evidence *evidence = dossier->items[index];
+    for (size_t index = 0; index < evidence_set->count; index++) {
+        struct evidence *evidence = evidence_set->items[index];
         for (size_t ancestor = 0; ancestor < evidence->ancestor_count; ancestor++) {
             seal_finish(&evidence->ancestors[ancestor]);
         }
@@ -129,12 +132,12 @@ void dossier_finish(struct dossier *dossier)
         free(evidence->problem);
         free(evidence);
     }
-    for (size_t index = 0; index < dossier->mention_count; index++) {
-        free(dossier->mentions[index].name);
+    for (size_t index = 0; index < evidence_set->mention_count; index++) {
+        free(evidence_set->mentions[index].name);
     }
-    free(dossier->items);
-    free(dossier->mentions);
-    *dossier = (struct dossier){0};
+    free(evidence_set->items);
+    free(evidence_set->mentions);
+    *evidence_set = (struct evidence_set){0};
 }
 
 const char *evidence_worker(const struct evidence *evidence)

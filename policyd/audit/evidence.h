@@ -27,7 +27,7 @@ struct mention {
 };
 
 /* `{0}` with a `root` is empty. */
-struct dossier {
+struct evidence_set {
     const char *root; /* The text of the pinned root, borrowed. */
     struct evidence **items;
     size_t count;
@@ -40,13 +40,15 @@ struct dossier {
 int evidence_peek(const cJSON *entry, struct seal *seal, struct error *error);
 
 /* Takes a bundle that is said to be of `session`, and verifies it. Returns what it made of it. */
-const struct evidence *dossier_add(struct dossier *dossier, const char *session, cJSON *bundle);
+const struct evidence *evidence_set_add(struct evidence_set *evidence_set, const char *session,
+                                        cJSON *bundle);
 
-/* Sets `count` and gives that many mentions, in order of arrival, until the next dossier_add. */
-const struct mention *dossier_find(struct dossier *dossier, enum mention_kind kind,
-                                   const char *name, size_t *count);
+/* Sets `count` and gives that many mentions, in order of arrival, until the next evidence_set_add.
+ */
+const struct mention *evidence_set_find(struct evidence_set *evidence_set, enum mention_kind kind,
+                                        const char *name, size_t *count);
 
-void dossier_finish(struct dossier *dossier);
+void evidence_set_finish(struct evidence_set *evidence_set);
 
 /* The session that did the work: the sealed one, or the one whose kept work it applied. */
 const char *evidence_worker(const struct evidence *evidence);

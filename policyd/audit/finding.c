@@ -2,22 +2,22 @@
 
 #include <stdlib.h>
 
-void finding_set(struct finding *finding, enum standing standing, const char *format, ...)
+void finding_set(struct finding *finding, enum commit_status status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     free(finding->reason);
     finding->reason = xvasprintf(format, arguments);
-    finding->standing = standing;
+    finding->status = status;
     va_end(arguments);
 }
 
 enum audit_result finding_result(const struct finding *finding)
 {
-    if (finding->standing == STANDING_MISMATCH || finding->violations.count > 0) {
+    if (finding->status == COMMIT_MISMATCH || finding->violations.count > 0) {
         return AUDIT_VIOLATION;
     }
-    return finding->standing == STANDING_UNAVAILABLE ? AUDIT_UNAVAILABLE : AUDIT_PASS;
+    return finding->status == COMMIT_UNAVAILABLE ? AUDIT_UNAVAILABLE : AUDIT_PASS;
 }
 
 enum audit_result findings_result(const struct findings *findings)

@@ -4,14 +4,14 @@
 #include "common/history/commit.h"
 #include "policyd/audit/evidence.h"
 
-enum standing {
-    STANDING_ATTESTED,
-    STANDING_SAME_PATCH,
-    STANDING_CLEAN_MERGE,
-    STANDING_UNATTESTED,
-    STANDING_UNAVAILABLE,
-    STANDING_MISMATCH,
-    STANDING_COUNT,
+enum commit_status {
+    COMMIT_ATTESTED,
+    COMMIT_SAME_PATCH,
+    COMMIT_CLEAN_MERGE,
+    COMMIT_UNATTESTED,
+    COMMIT_UNAVAILABLE,
+    COMMIT_MISMATCH,
+    COMMIT_COUNT,
 };
 
 /* Each is also the exit status. */
@@ -22,17 +22,17 @@ enum audit_result {
 };
 
 /* Verified evidence that a commit rests on. */
-struct source {
+struct finding_source {
     const struct evidence *evidence;
     const char *original; /* The sealed commit that it is or repeats; NULL for a whole apply. */
 };
 
 struct finding {
     const struct commit *commit;
-    enum standing standing;
+    enum commit_status status;
     char *reason; /* May be NULL. */
     bool awaits_seal;
-    struct source *sources; /* More than one only for a squash of several sessions. */
+    struct finding_source *sources; /* More than one only for a squash of several sessions. */
     size_t source_count;
     struct strings violations;
     struct strings notes;
@@ -44,7 +44,7 @@ struct findings {
     size_t count;
 };
 
-void finding_set(struct finding *finding, enum standing standing, const char *format, ...)
+void finding_set(struct finding *finding, enum commit_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 enum audit_result finding_result(const struct finding *finding);

@@ -24,20 +24,20 @@ static void judge_merge(const struct audit *audit, const struct findings *findin
     struct error reason = {0};
     int clean = commit_range_is_clean_merge(audit->reader, merge, &reason);
     if (clean < 0) {
-        finding_set(finding, STANDING_UNAVAILABLE, "%s", reason.message);
+        finding_set(finding, COMMIT_UNAVAILABLE, "%s", reason.message);
         return;
     }
-    finding->standing = STANDING_CLEAN_MERGE;
+    finding->status = COMMIT_CLEAN_MERGE;
     if (clean == 0) {
-        finding_set(finding, STANDING_UNATTESTED,
+        finding_set(finding, COMMIT_UNATTESTED,
                     "this merge resolves a conflict, or makes a change of its own");
     }
     for (size_t index = 0; index < merge->claim_count; index++) {
         const struct claim *claim = &merge->claims[index];
         if (clean == 0 || !is_borne_out(claim, findings)) {
             finding_set(finding,
-                        clean > 0 && findings_await_seal(findings) ? STANDING_UNAVAILABLE
-                                                                   : STANDING_MISMATCH,
+                        clean > 0 && findings_await_seal(findings) ? COMMIT_UNAVAILABLE
+                                                                   : COMMIT_MISMATCH,
                         "it claims session %s, and is no clean merge of that session's work",
                         claim_sealer(claim));
         }
@@ -50,12 +50,12 @@ static void apply_demands(const struct audit *audit, struct finding *finding)
         strings_addf(&finding->violations, "it makes more than %d claims, too many to check",
                      COMMIT_MAX_CLAIMS);
     }
-    if (audit->demands->attested && finding->standing == STANDING_UNATTESTED) {
+    if (audit->requirements->attested && finding->status == COMMIT_UNATTESTED) {
         strings_add(&finding->violations, "every commit must be attested");
     }
     for (size_t index = 0; index < finding->source_count; index++) {
         const struct evidence *evidence = finding->sources[index].evidence;
-        demands_check(audit->demands, evidence, &finding->violations);
+        requirements_check(audit->requirements, evidence, &finding->violations);
         strings_add_vector(&finding->notes, strings_vector(&evidence->attestation.warnings));
         strings_add_vector(&finding->notes, strings_vector(&evidence->attestation.notes));
     }

@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/history/session_id.h"
-#include "policyd/audit/originals.h"
+#include "policyd/audit/squash.h"
 
 static bool names_session(const struct claim *claim, const struct evidence *evidence)
 {
@@ -34,18 +34,20 @@ static bool bears_out(const struct commit *commit, const struct evidence *eviden
     return true;
 }
 
-static void add_source(struct finding *finding, enum standing standing, struct source source)
+static void add_source(struct finding *finding, enum commit_status status,
+                       struct finding_source source)
 {
-    finding->standing = standing;
+    finding->status = status;
     *ARRAY_PUSH(finding->sources, finding->source_count) = source;
 }
 
-/* Several seals can name one change. One that meets the demands is best, and then the earliest. */
+/* Several seals can name one change. One that meets the requirements is best, and then the
+ * earliest. */
 static const struct mention *choose(const struct audit *audit, const struct commit *commit,
                                     enum mention_kind kind, const char *name)
 {
     size_t count = 0;
-    const struct mention *mentions = dossier_find(audit->dossier, kind, name, &count);
+    const struct mention *mentions = evidence_set_find(audit->evidence_set, kind, name, &count);
     const struct mention *earliest = NULL;
     for (size_t index = 0; index < count; index++) {
         const struct mention *mention = &mentions[index];
@@ -55,7 +57,7 @@ static const struct mention *choose(const struct audit *audit, const struct comm
             continue;
         }
         AUTO_STRINGS struct strings shortfalls = {0};
-        demands_check(audit->demands, mention->evidence, &shortfalls);
+        requirements_check(audit->requirements, mention->evidence, &shortfalls);
         if (shortfalls.count == 0) {
             return mention;
         }
@@ -67,7 +69,7 @@ static const struct mention *choose(const struct audit *audit, const struct comm
 bool match_needs_change_id(const struct audit *audit, const struct commit *commit)
 {
     size_t count = 0;
-    dossier_find(audit->dossier, MENTION_PATCH_ID, commit->patch_id, &count);
+    evidence_set_find(audit->evidence_set, MENTION_PATCH_ID, commit->patch_id, &count);
     return (count > 0 || commit->claim_count > 0) &&
            choose(audit, commit, MENTION_COMMIT, commit->id) == NULL;
 }
@@ -89,7 +91,8 @@ static const struct evidence *find_claimed(const struct audit *audit, const stru
 {
     const char *session = claim_sealer(claim);
     size_t count = 0;
-    const struct mention *mentions = dossier_find(audit->dossier, MENTION_SESSION, session, &count);
+    const struct mention *mentions =
+        evidence_set_find(audit->evidence_set, MENTION_SESSION, session, &count);
     const struct evidence *closest = NULL;
     for (size_t index = 0; index < count; index++) {
         const struct evidence *evidence = mentions[index].evidence;
@@ -99,21 +102,20 @@ static const struct evidence *find_claimed(const struct audit *audit, const stru
         closest = closest == NULL || closest->problem != NULL ? evidence : closest;
     }
     if (!session_id_is_valid(session)) {
-        finding_set(finding, STANDING_MISMATCH, "it claims '%s', which is no session's id",
-                    session);
+        finding_set(finding, COMMIT_MISMATCH, "it claims '%s', which is no session's id", session);
     } else if (closest == NULL) {
-        finding_set(finding, STANDING_UNAVAILABLE, "it claims session %s, %s", session,
+        finding_set(finding, COMMIT_UNAVAILABLE, "it claims session %s, %s", session,
                     audit->missing);
         finding->awaits_seal = true;
     } else if (closest->problem != NULL) {
-        finding_set(finding, STANDING_MISMATCH,
+        finding_set(finding, COMMIT_MISMATCH,
                     "it claims session %s, whose bundle does not verify: %s", session,
                     closest->problem);
     } else if (!names_session(claim, closest)) {
-        finding_set(finding, STANDING_MISMATCH, "session %s applied the work of %s, and not of %s",
+        finding_set(finding, COMMIT_MISMATCH, "session %s applied the work of %s, and not of %s",
                     session, evidence_worker(closest), claim->session);
     } else {
-        finding_set(finding, STANDING_MISMATCH,
+        finding_set(finding, COMMIT_MISMATCH,
                     "it names '%s' as its approver, and the seal of session %s does not",
                     claim->approver, session);
     }
@@ -127,7 +129,7 @@ static bool gather_claimed(const struct audit *audit, struct finding *finding)
     for (size_t index = 0; index < finding->commit->claim_count; index++) {
         const struct evidence *evidence =
             find_claimed(audit, &finding->commit->claims[index], finding);
-        if (evidence == NULL && finding->standing == STANDING_MISMATCH) {
+        if (evidence == NULL && finding->status == COMMIT_MISMATCH) {
             finding->awaits_seal = false;
             return false;
         }
@@ -137,7 +139,8 @@ static bool gather_claimed(const struct audit *audit, struct finding *finding)
             is_new = is_new && finding->sources[source].evidence != evidence;
         }
         if (is_new) {
-            *ARRAY_PUSH(finding->sources, finding->source_count) = (struct source){evidence, NULL};
+            *ARRAY_PUSH(finding->sources, finding->source_count) =
+                (struct finding_source){evidence, NULL};
         }
     }
     return all_found;
@@ -152,29 +155,29 @@ static int match_claimed(const struct audit *audit, struct finding *finding, str
         const struct evidence *evidence = finding->sources[index].evidence;
         idle = add_entries(entries, evidence) ? idle : evidence->attestation.seal.session;
     }
-    enum likeness likeness = LIKENESS_UNKNOWN;
-    if (originals_compare(audit->reader, entries, finding->commit, &likeness, error) < 0) {
+    enum squash_match match = SQUASH_UNKNOWN;
+    if (squash_compare(audit->reader, entries, finding->commit, &match, error) < 0) {
         return -1;
     }
     const struct seal *seal = &finding->sources[0].evidence->attestation.seal;
-    if (likeness == LIKENESS_SAME && idle != NULL) {
-        finding_set(finding, STANDING_MISMATCH, "it claims session %s, which made no commit", idle);
-    } else if (likeness == LIKENESS_SAME) {
-        finding->standing = STANDING_SAME_PATCH;
-    } else if (finding->source_count > 1 && likeness == LIKENESS_UNKNOWN) {
-        finding_set(finding, STANDING_UNAVAILABLE,
+    if (match == SQUASH_SAME && idle != NULL) {
+        finding_set(finding, COMMIT_MISMATCH, "it claims session %s, which made no commit", idle);
+    } else if (match == SQUASH_SAME) {
+        finding->status = COMMIT_SAME_PATCH;
+    } else if (finding->source_count > 1 && match == SQUASH_UNKNOWN) {
+        finding_set(finding, COMMIT_UNAVAILABLE,
                     "it claims %zu sessions, which can be checked only against an unbroken run of "
                     "their own commits. Fetch those, or audit before the squash",
                     finding->source_count);
     } else if (finding->source_count > 1) {
-        finding_set(finding, STANDING_MISMATCH, "it claims %zu sessions, and is not their change",
+        finding_set(finding, COMMIT_MISMATCH, "it claims %zu sessions, and is not their change",
                     finding->source_count);
     } else if (json_integer(json_get(seal->predicate, "omitted"), "commits", 0) > 0) {
-        finding_set(finding, STANDING_UNAVAILABLE,
+        finding_set(finding, COMMIT_UNAVAILABLE,
                     "session %s made more commits than its seal has room for. Squash them",
                     seal->session);
     } else {
-        finding_set(finding, STANDING_MISMATCH, "it claims session %s, which made no such change",
+        finding_set(finding, COMMIT_MISMATCH, "it claims session %s, which made no such change",
                     seal->session);
     }
     return 0;
@@ -184,8 +187,8 @@ static void leave_unattested(const struct audit *audit, struct finding *finding)
 {
     size_t count = 0;
     const struct mention *near =
-        dossier_find(audit->dossier, MENTION_PATCH_ID, finding->commit->patch_id, &count);
-    finding->standing = STANDING_UNATTESTED;
+        evidence_set_find(audit->evidence_set, MENTION_PATCH_ID, finding->commit->patch_id, &count);
+    finding->status = COMMIT_UNATTESTED;
     if (count > 0) {
         strings_addf(&finding->notes,
                      "it has the patch id of work from session %s, but differs from it in white "
@@ -203,8 +206,8 @@ int match_commit(const struct audit *audit, struct finding *finding, struct erro
         match = choose(audit, commit, MENTION_CHANGE_ID, commit->change_id);
     }
     if (match != NULL) {
-        add_source(finding, itself != NULL ? STANDING_ATTESTED : STANDING_SAME_PATCH,
-                   (struct source){match->evidence, json_string(match->entry, "id")});
+        add_source(finding, itself != NULL ? COMMIT_ATTESTED : COMMIT_SAME_PATCH,
+                   (struct finding_source){match->evidence, json_string(match->entry, "id")});
         return 0;
     }
     if (commit->claim_count == 0) {
@@ -214,6 +217,6 @@ int match_commit(const struct audit *audit, struct finding *finding, struct erro
     if (gather_claimed(audit, finding) && match_claimed(audit, finding, error) < 0) {
         return -1;
     }
-    finding->source_count = finding->standing == STANDING_SAME_PATCH ? finding->source_count : 0;
+    finding->source_count = finding->status == COMMIT_SAME_PATCH ? finding->source_count : 0;
     return 0;
 }

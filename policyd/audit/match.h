@@ -2,13 +2,13 @@
 #pragma once
 
 #include "common/history/commit_range.h"
-#include "policyd/audit/demands.h"
 #include "policyd/audit/finding.h"
+#include "policyd/audit/requirements.h"
 
 struct audit {
     const struct git_reader *reader;
-    struct dossier *dossier;
-    const struct demands *demands;
+    struct evidence_set *evidence_set;
+    const struct requirements *requirements;
     const char *missing; /* What it means that a session has no bundle, to follow its name. */
 };
 
@@ -18,5 +18,5 @@ bool match_claim(const struct claim *claim, const struct evidence *evidence);
 /* Whether match_commit will need the commit's change id, which costs more than its patch id. */
 bool match_needs_change_id(const struct audit *audit, const struct commit *commit);
 
-/* Sets the standing, reason and sources of the finding, whose commit is set. */
+/* Sets the status, reason and sources of the finding, whose commit is set. */
 int match_commit(const struct audit *audit, struct finding *finding, struct error *error);

@@ -1,10 +1,10 @@
-ctl_sources += files(
-  'demands.c',
+sources = files(
   'evidence.c',
   'finding.c',
   'judge.c',
   'match.c',
-  'originals.c',
   'report.c',
   'report_print.c',
+  'requirements.c',
+  'squash.c',
 )

@@ -3,10 +3,10 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-static const char *const standing_names[STANDING_COUNT] = {
-    [STANDING_ATTESTED] = "attested",       [STANDING_SAME_PATCH] = "same_patch",
-    [STANDING_CLEAN_MERGE] = "clean_merge", [STANDING_UNATTESTED] = "unattested",
-    [STANDING_UNAVAILABLE] = "unavailable", [STANDING_MISMATCH] = "mismatch",
+static const char *const standing_names[COMMIT_COUNT] = {
+    [COMMIT_ATTESTED] = "attested",       [COMMIT_SAME_PATCH] = "same_patch",
+    [COMMIT_CLEAN_MERGE] = "clean_merge", [COMMIT_UNATTESTED] = "unattested",
+    [COMMIT_UNAVAILABLE] = "unavailable", [COMMIT_MISMATCH] = "mismatch",
 };
 
 static const char *const result_names[] = {
@@ -30,7 +30,7 @@ static void set_models(cJSON *session, const struct evidence *evidence)
     json_set_strings(session, "models", &names);
 }
 
-static cJSON *describe_source(const struct source *source)
+static cJSON *describe_source(const struct finding_source *source)
 {
     const struct attestation *attestation = &source->evidence->attestation;
     const struct seal *seal = &attestation->seal;
@@ -60,7 +60,7 @@ static cJSON *describe_finding(const struct finding *finding)
     cJSON *commit = json_object();
     json_set_string(commit, "id", finding->commit->id);
     json_set_string(commit, "subject", finding->commit->subject);
-    json_set_string(commit, "status", standing_names[finding->standing]);
+    json_set_string(commit, "status", standing_names[finding->status]);
     json_set_string(commit, "result", result_names[finding_result(finding)]);
     json_set_string(commit, "reason", finding->reason);
     cJSON *sessions = json_set(commit, "sessions", json_array());
@@ -81,12 +81,12 @@ cJSON *report_create(const char *base, const char *head, const struct findings *
     json_set_string(report, "result", result_names[findings_result(findings)]);
     cJSON *counts = json_set(report, "counts", json_object());
     cJSON *commits = json_set(report, "commits", json_array());
-    int64_t totals[STANDING_COUNT] = {0};
+    int64_t totals[COMMIT_COUNT] = {0};
     for (size_t index = 0; index < findings->count; index++) {
-        totals[findings->items[index].standing]++;
+        totals[findings->items[index].status]++;
         json_push(commits, describe_finding(&findings->items[index]));
     }
-    for (size_t index = 0; index < STANDING_COUNT; index++) {
+    for (size_t index = 0; index < COMMIT_COUNT; index++) {
         json_set_integer(counts, standing_names[index], totals[index]);
     }
     return report;

@@ -1,7 +1,7 @@
 /* What binds one group under one release. */
 #pragma once
 
-#include "policyd/server/request.h"
+#include "policyd/http/request.h"
 
 /* GET /v1/console/ceiling: its texts, rules and settings. */
 int handle_ceiling(struct request *request, struct error *error);

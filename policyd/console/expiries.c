@@ -2,8 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "policyd/server/auth.h"
-#include "policyd/server/identity.h"
+#include "policyd/http/auth.h"
+#include "policyd/http/tls_identity.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/tokens.h"
 

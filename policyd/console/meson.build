@@ -1,6 +1,5 @@
-server_sources += files(
+sources = files(
   'ceiling.c',
-  'cookie.c',
   'expiries.c',
   'history.c',
   'overview.c',
@@ -9,3 +8,4 @@ server_sources += files(
   'sign_in.c',
   'site.c',
 )
+subdir('web')

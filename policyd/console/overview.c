@@ -3,10 +3,10 @@
 #include "common/base/clock.h"
 #include "policyd/console/expiries.h"
 #include "policyd/store/alerts.h"
-#include "policyd/store/facts.h"
+#include "policyd/store/daily_totals.h"
+#include "policyd/store/fleet_status.h"
 #include "policyd/store/releases.h"
-#include "policyd/store/rollups.h"
-#include "policyd/store/status.h"
+#include "policyd/store/seal_facts.h"
 
 enum { DEFAULT_DAYS = 30, DATE_LENGTH = 10 };
 

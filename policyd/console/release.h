@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/tuf/client.h"
-#include "policyd/server/request.h"
+#include "policyd/http/request.h"
 
 /*
  * Reads the release that the parameter "release" names, or else the latest, with all its ceilings.

@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/bundle/bundle.h"
-#include "policyd/server/attestation.h"
+#include "policyd/api/attestation.h"
 #include "policyd/store/releases.h"
 #include "policyd/store/seals.h"
 

@@ -2,9 +2,9 @@
 
 #include "common/base/clock.h"
 #include "common/crypto/random.h"
-#include "policyd/console/cookie.h"
-#include "policyd/server/auth.h"
-#include "policyd/store/passes.h"
+#include "policyd/http/auth.h"
+#include "policyd/http/cookie.h"
+#include "policyd/store/console_logins.h"
 #include "policyd/store/releases.h"
 
 enum {
@@ -20,8 +20,8 @@ static int add_link(struct request *request, struct error *error)
     cJSON *answer = request_answer(request);
     json_set_string(answer, "link", secret);
     tuf_set_time(answer, "expires", expires_ms);
-    return store_add_pass(request->server->database, PASS_LINK, secret,
-                          json_string(request->caller, "name"), expires_ms, error);
+    return store_add_login(request->server->database, LOGIN_LINK, secret,
+                           json_string(request->caller, "name"), expires_ms, error);
 }
 
 int handle_console_link(struct request *request, struct error *error)
@@ -49,7 +49,7 @@ static int identify(struct request *request, struct error *error)
         return auth_check_token(request, token, ACCESS_REVIEWER, error);
     }
     json_release(&request->caller);
-    if (store_token_of_pass(request->server->database, PASS_LINK, link, &request->caller, error) <
+    if (store_token_of_login(request->server->database, LOGIN_LINK, link, &request->caller, error) <
         0) {
         return -1;
     }
@@ -63,7 +63,7 @@ static int identify(struct request *request, struct error *error)
 static int forget_cookie(struct request *request, struct error *error)
 {
     AUTO_FREE char *secret = cookie_read(request);
-    return secret != NULL ? store_remove_pass(request->server->database, secret, error) : 0;
+    return secret != NULL ? store_remove_login(request->server->database, secret, error) : 0;
 }
 
 /* The caller is identified again under the lock, so that a link works once across all replicas. */
@@ -72,11 +72,11 @@ static int swap_for_cookie(struct request *request, const char *secret, struct e
     struct database *database = request->server->database;
     const char *link = json_string(request->body, "link");
     if (identify(request, error) < 0 || forget_cookie(request, error) < 0 ||
-        (link != NULL && store_remove_pass(database, link, error) < 0)) {
+        (link != NULL && store_remove_login(database, link, error) < 0)) {
         return -1;
     }
-    return store_add_pass(database, PASS_COOKIE, secret, json_string(request->caller, "name"),
-                          clock_now_ms() + COOKIE_LIFETIME_MS, error);
+    return store_add_login(database, LOGIN_COOKIE, secret, json_string(request->caller, "name"),
+                           clock_now_ms() + COOKIE_LIFETIME_MS, error);
 }
 
 int handle_sign_in(struct request *request, struct error *error)

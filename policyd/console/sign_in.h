@@ -1,7 +1,7 @@
 /* Turning a token, or a one-time link made with one, into the console's cookie. */
 #pragma once
 
-#include "policyd/server/request.h"
+#include "policyd/http/request.h"
 
 /* POST /v1/console/links, /v1/console/sign-in and /v1/console/sign-out. */
 int handle_console_link(struct request *request, struct error *error);

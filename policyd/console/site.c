@@ -1,7 +1,6 @@
 #include "policyd/console/site.h"
 
 #include "common/base/text.h"
-#include "policyd/server/routes.h"
 
 #include <string.h>
 

@@ -1,13 +1,7 @@
 /* The console's own files, from web/. They are the same for everyone, and hold no data. */
 #pragma once
 
-#include "policyd/server/request.h"
-
-/* Sent with every answer. Nothing loads from elsewhere, and no string can become markup or code. */
-#define SITE_SECURITY_POLICY                                                            \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "         \
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " \
-    "require-trusted-types-for 'script'; trusted-types 'none'"
+#include "policyd/http/request.h"
 
 struct site_file {
     const char *name; /* Below web/. A NULL name ends the table. */

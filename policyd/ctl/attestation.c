@@ -4,8 +4,8 @@
 #include "common/cli/output.h"
 #include "common/history/session_id.h"
 #include "policyd/ctl/commands.h"
+#include "policyd/ctl/log_tracker.h"
 #include "policyd/ctl/profile.h"
-#include "policyd/ctl/watch.h"
 
 #include <string.h>
 
@@ -51,7 +51,7 @@ static int run(const struct cli_call *call, struct error *error)
     if (profile_open(call, &profile, error) < 0 ||
         api_call(&profile.api, target, NULL, &answer, error) < 0 ||
         check_subject(json_get(answer, "bundle"), subject, digest, error) < 0 ||
-        watch_bundle(&profile, json_get(answer, "bundle"), error) < 0) {
+        log_tracker_check_one_bundle(&profile, json_get(answer, "bundle"), error) < 0) {
         return -1;
     }
     const cJSON *others = json_get(answer, "others");

@@ -5,8 +5,8 @@
 #include "common/history/notes.h"
 #include "policyd/audit/judge.h"
 #include "policyd/audit/report.h"
+#include "policyd/ctl/bundle_fetch.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/gather.h"
 
 #include <poll.h>
 
@@ -20,20 +20,20 @@ struct job {
     struct profile profile;
     struct git_reader reader;
     struct commit_range range;
-    struct demands demands;
+    struct requirements requirements;
     struct strings references;
     struct strings taken;
-    struct dossier dossier;
+    struct evidence_set evidence_set;
     struct findings findings;
 };
 
 static void job_finish(struct job *job)
 {
     findings_finish(&job->findings);
-    dossier_finish(&job->dossier);
+    evidence_set_finish(&job->evidence_set);
     strings_finish(&job->taken);
     strings_finish(&job->references);
-    strings_finish(&job->demands.owners);
+    strings_finish(&job->requirements.owners);
     commit_range_finish(&job->range);
     git_reader_finish(&job->reader);
     profile_finish(&job->profile);
@@ -66,7 +66,7 @@ static int read_options(const struct cli_call *call, struct job *job, struct err
         return error_set(error, "no seal can arrive offline: leave --wait out, or give --server");
     }
     job->deadline_ms = clock_monotonic_ms() + wait_ms;
-    job->demands = (struct demands){
+    job->requirements = (struct requirements){
         .attested = cli_flag(call, "require-attested"),
         .approver = cli_flag(call, "require-approver"),
         .agent_custody = cli_flag(call, "require-agent-custody"),
@@ -74,9 +74,9 @@ static int read_options(const struct cli_call *call, struct job *job, struct err
         .base_policy = cli_flag(call, "require-base-policy"),
     };
     if (cli_flag(call, "require-attested-card")) {
-        job->demands.level = LEVEL_ATTESTED;
+        job->requirements.level = LEVEL_ATTESTED;
     }
-    cli_values(call, "approver", &job->demands.owners);
+    cli_values(call, "approver", &job->requirements.owners);
     return 0;
 }
 
@@ -94,7 +94,7 @@ static int read_base_policy(struct job *job, struct error *error)
 {
     AUTO_GIT_OUTPUT struct git_output listed = {0};
     AUTO_STRINGS struct strings names = {0};
-    char *digest = job->demands.base_policy_sha256;
+    char *digest = job->requirements.base_policy_sha256;
     strings_addf(&names, "%s:chock.zon", job->base);
     if (git_reader_run(&job->reader, GIT_WORDS("ls-tree", job->base, "chock.zon"), NULL, 0, &listed,
                        error) < 0 ||
@@ -118,14 +118,15 @@ static int read_repository(struct job *job, const char *range, struct error *err
         commit_range_add_references(&job->range.commits[index], &job->references);
     }
     strings_sort_unique(&job->references);
-    return job->demands.base_policy ? read_base_policy(job, error) : 0;
+    return job->requirements.base_policy ? read_base_policy(job, error) : 0;
 }
 
 static int gather(struct job *job, struct error *error)
 {
-    return job->is_offline ? gather_from_notes(&job->reader, &job->references, &job->dossier, error)
-                           : gather_from_server(&job->profile, &job->references, &job->taken,
-                                                &job->dossier, error);
+    return job->is_offline
+               ? bundle_fetch_from_notes(&job->reader, &job->references, &job->evidence_set, error)
+               : bundle_fetch_from_server(&job->profile, &job->references, &job->taken,
+                                          &job->evidence_set, error);
 }
 
 /* Goes round again while a seal is on its way or the server is away, and there is time. */
@@ -133,8 +134,8 @@ static int judge_patiently(struct job *job, struct error *error)
 {
     const struct audit audit = {
         .reader = &job->reader,
-        .dossier = &job->dossier,
-        .demands = &job->demands,
+        .evidence_set = &job->evidence_set,
+        .requirements = &job->requirements,
         .missing = job->is_offline ? "whose bundle is not in " NOTES_REF
                                      ". Run 'chock attest', then push and fetch that ref"
                                    : "whose seal has not reached the server. Try --wait",
@@ -144,8 +145,8 @@ static int judge_patiently(struct job *job, struct error *error)
          pause_ms = pause_ms * 2 < LONGEST_PAUSE_MS ? pause_ms * 2 : LONGEST_PAUSE_MS) {
         error_clear(error);
         int result = gather(job, error);
-        if (result == 0 && judged != job->dossier.count) {
-            judged = job->dossier.count;
+        if (result == 0 && judged != job->evidence_set.count) {
+            judged = job->evidence_set.count;
             findings_finish(&job->findings);
             if (judge_range(&audit, &job->range, &job->findings, error) < 0) {
                 return -1;
@@ -172,7 +173,7 @@ static int run(const struct cli_call *call, struct error *error)
         return -1;
     }
     AUTO_FREE char *root = xstrdup(tuf_roots_newest(&job.profile.roots)->text);
-    job.dossier.root = root;
+    job.evidence_set.root = root;
     if (judge_patiently(&job, error) < 0) {
         return -1;
     }

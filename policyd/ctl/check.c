@@ -1,9 +1,9 @@
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "policyd/ctl/ceiling_lint.h"
+#include "policyd/ctl/change_review.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/mistakes.h"
 #include "policyd/ctl/older_devices.h"
-#include "policyd/ctl/review.h"
 
 /* A group's file says nothing of the org.zon that it will narrow, nor of the prices there. */
 static int check_together(const struct draft *draft, struct error *error)
@@ -11,11 +11,11 @@ static int check_together(const struct draft *draft, struct error *error)
     AUTO_TUF_CEILINGS struct tuf_ceilings ceilings = {0};
     bool is_unpriced = false;
     if (draft_apply(draft, &(struct tuf_ceilings){0}, &ceilings, error) < 0 ||
-        mistakes_check_budgets(&ceilings, &is_unpriced, error) < 0 ||
-        review_print_uncapped(&ceilings, error) < 0) {
+        ceiling_lint_check_budgets(&ceilings, &is_unpriced, error) < 0 ||
+        change_review_print_uncapped(&ceilings, error) < 0) {
         return -1;
     }
-    return is_unpriced ? error_set(error, MISTAKES_UNPRICED) : 0;
+    return is_unpriced ? error_set(error, CEILING_LINT_UNPRICED) : 0;
 }
 
 static int run(const struct cli_call *call, struct error *error)
@@ -28,7 +28,7 @@ static int run(const struct cli_call *call, struct error *error)
     for (size_t index = 0; index < ceilings->count; index++) {
         older_devices_describe(&ceilings->items[index]);
     }
-    if (mistakes_check_draft(&draft, true, error) < 0 ||
+    if (ceiling_lint_check_draft(&draft, true, error) < 0 ||
         (text_equal(ceilings->items[0].name, TUF_ORG_CEILING) &&
          check_together(&draft, error) < 0)) {
         return -1;

@@ -1,10 +1,10 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "policyd/ctl/ceiling_lint.h"
+#include "policyd/ctl/change_review.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/mistakes.h"
 #include "policyd/ctl/profile.h"
-#include "policyd/ctl/review.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -68,14 +68,14 @@ static int run(const struct cli_call *call, struct error *error)
     const char *name = cli_value(call, "as");
     if (read_side(call, call->arguments.items[0], name, &old, error) < 0 ||
         read_side(call, call->arguments.items[1], name, &new, error) < 0 ||
-        (new.paths.count > 0 && mistakes_check_draft(&new, false, error) < 0) ||
+        (new.paths.count > 0 && ceiling_lint_check_draft(&new, false, error) < 0) ||
         compare(&old, &new, &report, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {
         output_json(report);
     } else {
-        review_print(report, output_line);
+        change_review_print(report, output_line);
     }
     return 0;
 }

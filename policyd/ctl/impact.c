@@ -1,8 +1,8 @@
 #include "common/cli/output.h"
+#include "policyd/ctl/ceiling_lint.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/mistakes.h"
+#include "policyd/ctl/impact_replay.h"
 #include "policyd/ctl/profile.h"
-#include "policyd/ctl/replay.h"
 
 #include <limits.h>
 
@@ -14,27 +14,27 @@ static int run(const struct cli_call *call, struct error *error)
     AUTO_TUF_RELEASE struct tuf_release current = {0};
     AUTO_JSON cJSON *impact = NULL;
     if (draft_read(call->arguments.items[0], cli_value(call, "as"), &draft, error) < 0 ||
-        mistakes_check_draft(&draft, false, error) < 0 || profile_open(call, &profile, error) < 0 ||
-        profile_fetch(&profile, &current, error) < 0 ||
+        ceiling_lint_check_draft(&draft, false, error) < 0 ||
+        profile_open(call, &profile, error) < 0 || profile_fetch(&profile, &current, error) < 0 ||
         draft_apply(&draft, &current.ceilings, &ceilings, error) < 0) {
         return -1;
     }
     const char *period = cli_value(call, "since");
-    if (replay_run(&profile.api, &ceilings, period != NULL ? period : REPLAY_PERIOD, 0, &impact,
-                   error) < 0) {
+    if (impact_replay_run(&profile.api, &ceilings, period != NULL ? period : IMPACT_PERIOD, 0,
+                          &impact, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {
         output_json(impact);
     } else {
-        replay_print(impact, INT_MAX, output_line);
+        impact_replay_print(impact, INT_MAX, output_line);
     }
     return 0;
 }
 
 static const struct cli_option options[] = {
     DRAFT_AS_OPTION,
-    {.name = "since", .value = "DURATION", .help = "how far to look back; default " REPLAY_PERIOD},
+    {.name = "since", .value = "DURATION", .help = "how far to look back; default " IMPACT_PERIOD},
     {.name = "json", .help = "print a JSON object"},
     {0},
 };

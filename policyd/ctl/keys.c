@@ -5,9 +5,9 @@
 #include "common/tlog/log_config.h"
 #include "common/tuf/enrolment.h"
 #include "policyd/ctl/commands.h"
+#include "policyd/ctl/keys_edit.h"
 #include "policyd/ctl/listing.h"
 #include "policyd/ctl/profile.h"
-#include "policyd/ctl/roles.h"
 
 #include <inttypes.h>
 

@@ -2,11 +2,11 @@
 #include "common/base/text.h"
 #include "common/bundle/bundle.h"
 #include "common/cli/output.h"
+#include "policyd/ctl/change_review.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/log_audit.h"
+#include "policyd/ctl/log_tracker.h"
 #include "policyd/ctl/proposal.h"
-#include "policyd/ctl/review.h"
-#include "policyd/ctl/watch.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -22,23 +22,23 @@ static int run_show(const struct cli_call *call, struct error *error)
 {
     AUTO_PROFILE struct profile profile = {0};
     AUTO_TUF_RELEASE struct tuf_release release = {0};
-    AUTO_WATCH struct watch watch = {.profile = &profile, .release = &release};
+    AUTO_LOG_TRACKER struct log_tracker tracker = {.profile = &profile, .release = &release};
     struct public_key key;
-    if (open_log(call, &profile, &release, error) < 0 || watch_advance(&watch, error) < 0 ||
+    if (open_log(call, &profile, &release, error) < 0 || log_tracker_advance(&tracker, error) < 0 ||
         log_config_key(log_config_of(&release.targets), &key, error) < 0) {
         return -1;
     }
     if (!cli_flag(call, "json")) {
         AUTO_BUFFER struct buffer safe = {0};
-        text_append_safe(&safe, watch.last.note, strlen(watch.last.note), TEXT_MANY_LINES);
+        text_append_safe(&safe, tracker.last.note, strlen(tracker.last.note), TEXT_MANY_LINES);
         fputs(buffer_text(&safe), stdout);
         return 0;
     }
     AUTO_JSON cJSON *result = json_object();
     AUTO_FREE char *verifier = checkpoint_verifier(release.targets.org_id, &key);
-    json_set_integer(result, "size", watch.last.head.size);
-    json_set_integer(result, "epoch", watch.last.epoch);
-    json_set_string(result, "checkpoint", watch.last.note);
+    json_set_integer(result, "size", tracker.last.head.size);
+    json_set_integer(result, "epoch", tracker.last.epoch);
+    json_set_string(result, "checkpoint", tracker.last.note);
     json_set_string(result, "verifier", verifier);
     output_json(result);
     return 0;
@@ -69,8 +69,8 @@ static int read_checkpoint(const char *path, char **note, struct error *error)
     return 0;
 }
 
-static int compare_files(const struct cli_call *call, struct watch *watch, struct log_audit *audit,
-                         struct error *error)
+static int compare_files(const struct cli_call *call, struct log_tracker *tracker,
+                         struct log_audit *audit, struct error *error)
 {
     AUTO_STRINGS struct strings paths = {0};
     cli_values(call, "checkpoint", &paths);
@@ -79,7 +79,7 @@ static int compare_files(const struct cli_call *call, struct watch *watch, struc
         if (read_checkpoint(paths.items[index], &note, error) < 0) {
             return -1;
         }
-        if (watch_compare(watch, note, error) < 0) {
+        if (log_tracker_compare(tracker, note, error) < 0) {
             if (error->kind != ERROR_LOG_CONFLICT) {
                 return error_wrap(error, "%s", paths.items[index]);
             }
@@ -126,23 +126,23 @@ static int run_verify(const struct cli_call *call, struct error *error)
 {
     AUTO_PROFILE struct profile profile = {0};
     AUTO_TUF_RELEASE struct tuf_release release = {0};
-    AUTO_WATCH struct watch watch = {.profile = &profile, .release = &release};
+    AUTO_LOG_TRACKER struct log_tracker tracker = {.profile = &profile, .release = &release};
     AUTO_LOG_AUDIT struct log_audit audit = {0};
     if (open_log(call, &profile, &release, error) < 0) {
         return -1;
     }
-    if (watch_advance(&watch, error) < 0) {
+    if (log_tracker_advance(&tracker, error) < 0) {
         if (error->kind == ERROR_LOG_CONFLICT && cli_flag(call, "json")) {
             log_audit_add_fault(&audit, "%s", error->message);
-            print_audit_json(&audit, &watch.last);
+            print_audit_json(&audit, &tracker.last);
         }
         return -1;
     }
-    if (compare_files(call, &watch, &audit, error) < 0 ||
-        log_audit_run(&profile, &release, &watch.last.head, &audit, error) < 0) {
+    if (compare_files(call, &tracker, &audit, error) < 0 ||
+        log_audit_run(&profile, &release, &tracker.last.head, &audit, error) < 0) {
         return -1;
     }
-    (cli_flag(call, "json") ? print_audit_json : print_audit)(&audit, &watch.last);
+    (cli_flag(call, "json") ? print_audit_json : print_audit)(&audit, &tracker.last);
     if (audit.fault_count > 0) {
         return error_set(error,
                          "the log does not verify (faults: %" PRId64
@@ -181,14 +181,15 @@ static int run_accept(const struct cli_call *call, struct error *error)
     int64_t expires_ms = 0;
     if (profile_expiry(call, PROPOSAL_LIFETIME, &expires_ms, error) < 0 ||
         proposal_start(call, &proposal, error) < 0 || proposal_check_base(&proposal, error) < 0 ||
-        watch_check_key(&proposal.current, error) < 0 || review_log(&proposal, &head, error) < 0) {
+        log_tracker_check_key(&proposal.current, error) < 0 ||
+        review_log(&proposal, &head, error) < 0) {
         return -1;
     }
     AUTO_FREE char *what = xasprintf("every device will give up the log that it has seen, for the "
                                      "%" PRId64 " entries that the server has now",
                                      head.size);
     log_config_restart(proposal.enrolment, &head);
-    if (review_confirm(call, what, error) < 0 ||
+    if (change_review_confirm(call, what, error) < 0 ||
         proposal_carry_release(&proposal, expires_ms, error) < 0) {
         return -1;
     }

@@ -2,11 +2,11 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "policyd/ctl/change_review.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/listing.h"
 #include "policyd/ctl/older_devices.h"
 #include "policyd/ctl/profile.h"
-#include "policyd/ctl/review.h"
 
 struct change {
     struct profile profile;
@@ -147,7 +147,7 @@ static int run(const struct cli_call *call, struct error *error)
             return -1;
         }
     }
-    if (review_confirm(call, "your signature vouches for the groups above", error) < 0) {
+    if (change_review_confirm(call, "your signature vouches for the groups above", error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < ids->count; index++) {

@@ -5,8 +5,8 @@
 #include "common/cli/output.h"
 #include "common/tuf/enrolment.h"
 #include "common/tuf/repository.h"
-#include "policyd/ctl/mistakes.h"
-#include "policyd/ctl/watch.h"
+#include "policyd/ctl/ceiling_lint.h"
+#include "policyd/ctl/log_tracker.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -259,18 +259,18 @@ int proposal_read(struct proposal *proposal, const char *path, struct error *err
     }
     proposal->is_rollback = json_is_true(file, "rollback");
     const struct tuf_ceilings *next = &proposal->next.ceilings;
-    return mistakes_check_release(next, proposal->is_rollback ? next : &proposal->current.ceilings,
-                                  error);
+    return ceiling_lint_check_release(
+        next, proposal->is_rollback ? next : &proposal->current.ceilings, error);
 }
 
 static void check_receipt(struct proposal *proposal, const cJSON *answer)
 {
     struct tuf_release *next = &proposal->next;
-    AUTO_WATCH struct watch watch = {.profile = &proposal->profile, .release = next};
+    AUTO_LOG_TRACKER struct log_tracker tracker = {.profile = &proposal->profile, .release = next};
     char digest[SHA256_HEX_SIZE];
     next->root_version = tuf_roots_newest(&proposal->profile.roots)->version;
     sha256_hex(next->targets.text, strlen(next->targets.text), digest);
-    watch_act(&watch, answer, ENTRY_RELEASE, "sha256", digest);
+    log_tracker_check_act(&tracker, answer, ENTRY_RELEASE, "sha256", digest);
 }
 
 int proposal_submit(struct proposal *proposal, struct error *error)

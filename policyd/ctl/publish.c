@@ -1,11 +1,11 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "policyd/ctl/ceiling_lint.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/mistakes.h"
+#include "policyd/ctl/impact_replay.h"
 #include "policyd/ctl/older_devices.h"
 #include "policyd/ctl/proposal.h"
-#include "policyd/ctl/replay.h"
 
 #include <inttypes.h>
 
@@ -53,22 +53,22 @@ static int show_effects(const struct proposal *proposal, const struct tuf_ceilin
     AUTO_JSON cJSON *impact = NULL;
     bool is_unpriced = false;
     size_t too_old = 0;
-    if (mistakes_check_budgets(draft, &is_unpriced, error) < 0) {
+    if (ceiling_lint_check_budgets(draft, &is_unpriced, error) < 0) {
         return -1;
     }
-    review_print(report, output_note);
-    if (review_narrows(report)) {
-        if (replay_run(api, draft, REPLAY_PERIOD, MOST_REPLAYED, &impact, error) < 0) {
+    change_review_print(report, output_note);
+    if (change_review_narrows(report)) {
+        if (impact_replay_run(api, draft, IMPACT_PERIOD, MOST_REPLAYED, &impact, error) < 0) {
             return -1;
         }
-        replay_print(impact, SHOWN, output_note);
+        impact_replay_print(impact, SHOWN, output_note);
     }
-    if (review_print_uncapped(draft, error) < 0 ||
+    if (change_review_print_uncapped(draft, error) < 0 ||
         older_devices_warn(api, &proposal->current.ceilings, draft, &too_old, error) < 0) {
         return -1;
     }
     if (is_unpriced && !proposal->is_rollback) {
-        strings_add(doubts, MISTAKES_UNPRICED);
+        strings_add(doubts, CEILING_LINT_UNPRICED);
     }
     if (too_old > 0) {
         strings_addf(doubts, "%zu %s too old for the release", too_old,
@@ -98,7 +98,7 @@ static int publish(const struct cli_call *call, struct proposal *proposal,
         return -1;
     }
     bool is_first = current->targets.version == 0;
-    bool widens = !is_first && review_widens(report);
+    bool widens = !is_first && change_review_widens(report);
     if (widens) {
         strings_add(&doubts, "the release widens the ceiling");
     }
@@ -107,12 +107,12 @@ static int publish(const struct cli_call *call, struct proposal *proposal,
         if (doubts.count > 0) {
             output_note("publishing will need --yes, since %s", question);
         }
-        bool narrows = is_first || review_narrows(report);
+        bool narrows = is_first || change_review_narrows(report);
         output_line("The draft %s. Nothing was published.",
                     widens ? "is wider" : (narrows ? "is narrower" : "means the same"));
         return widens ? STATUS_WIDER : (narrows ? STATUS_NARROWER : 0);
     }
-    if ((doubts.count > 0 && review_confirm(call, question, error) < 0) ||
+    if ((doubts.count > 0 && change_review_confirm(call, question, error) < 0) ||
         proposal_set_release(proposal, draft, expires_ms, error) < 0) {
         return -1;
     }
@@ -125,14 +125,14 @@ static int run_publish(const struct cli_call *call, struct error *error)
     AUTO_TUF_CEILINGS struct tuf_ceilings ceilings = {0};
     AUTO_PROPOSAL struct proposal proposal = {0};
     if (draft_read(call->arguments.items[0], cli_value(call, "as"), &draft, error) < 0 ||
-        mistakes_check_draft(&draft, true, error) < 0 ||
+        ceiling_lint_check_draft(&draft, true, error) < 0 ||
         proposal_start(call, &proposal, error) < 0 ||
         draft_apply(&draft, &proposal.current.ceilings, &ceilings, error) < 0) {
         return -1;
     }
     if (!draft.is_whole) {
         const char *name = draft.ceilings.items[0].name;
-        mistakes_warn_of_published(&ceilings, name);
+        ceiling_lint_warn_of_published(&ceilings, name);
         if (!text_equal(draft.paths.items[0], name)) {
             output_note("taking %s as the release's %s", draft.paths.items[0], name);
         }
@@ -149,7 +149,7 @@ static int run_rollback(const struct cli_call *call, struct error *error)
         return -1;
     }
     proposal.is_rollback = true;
-    mistakes_warn_of_published(&old, NULL);
+    ceiling_lint_warn_of_published(&old, NULL);
     return publish(call, &proposal, &old, error);
 }
 

@@ -1,17 +1,17 @@
 #include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/watch.h"
+#include "policyd/ctl/log_tracker.h"
 
 static void check_receipt(struct profile *profile, const cJSON *answer, const char *device)
 {
     AUTO_TUF_RELEASE struct tuf_release release = {0};
-    AUTO_WATCH struct watch watch = {.profile = profile, .release = &release};
+    AUTO_LOG_TRACKER struct log_tracker tracker = {.profile = profile, .release = &release};
     struct error error = {0};
     if (profile_fetch_latest(profile, &release, &error) < 0) {
         output_warning("the revocation's receipt is not checked: %s", error.message);
         return;
     }
-    watch_act(&watch, answer, ENTRY_REVOCATION, "device", device);
+    log_tracker_check_act(&tracker, answer, ENTRY_REVOCATION, "device", device);
 }
 
 static int run(const struct cli_call *call, struct error *error)

@@ -1,7 +1,7 @@
 #include "common/base/clock.h"
 #include "common/cli/output.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/export.h"
+#include "policyd/ctl/csv.h"
 #include "policyd/ctl/listing.h"
 #include "policyd/ctl/profile.h"
 
@@ -65,10 +65,10 @@ static void print_json_line(const cJSON *item, void *context)
 static void print_csv_row(const cJSON *item, void *headed)
 {
     if (!*(bool *)headed) {
-        export_csv_heading(csv_fields);
+        csv_print_heading(csv_fields);
         *(bool *)headed = true;
     }
-    export_csv_row(item, csv_fields);
+    csv_print_row(item, csv_fields);
 }
 
 static int export_items(const struct cli_call *call, const struct listing *listing,
@@ -83,7 +83,7 @@ static int export_items(const struct cli_call *call, const struct listing *listi
         return -1;
     }
     if (csv && !headed) {
-        export_csv_heading(csv_fields);
+        csv_print_heading(csv_fields);
     }
     return 0;
 }

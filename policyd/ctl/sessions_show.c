@@ -11,8 +11,8 @@
 #include "common/evidence/piece.h"
 #include "common/history/session_id.h"
 #include "policyd/ctl/commands.h"
+#include "policyd/ctl/log_tracker.h"
 #include "policyd/ctl/profile.h"
-#include "policyd/ctl/watch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -44,7 +44,8 @@ static int fetch_seal(struct shown *shown, const char *session, const char *dige
         xasprintf("/v1/attestation?session=%s%s%s", session, digest != NULL ? "&seal=" : "",
                   digest != NULL ? digest : "");
     if (api_call(&shown->profile.api, target, NULL, &shown->answer, error) < 0 ||
-        watch_bundle(&shown->profile, json_get(shown->answer, "bundle"), error) < 0) {
+        log_tracker_check_one_bundle(&shown->profile, json_get(shown->answer, "bundle"), error) <
+            0) {
         return -1;
     }
     if (bundle_verify(json_get(shown->answer, "bundle"), &shown->profile.roots, &shown->attestation,
@@ -56,7 +57,8 @@ static int fetch_seal(struct shown *shown, const char *session, const char *dige
         (digest != NULL && !text_equal(seal->digest, digest))) {
         return error_set(error, "the server sent another seal than the one asked for");
     }
-    if (watch_bundle(&shown->profile, json_get(shown->answer, "bundle"), error) < 0) {
+    if (log_tracker_check_one_bundle(&shown->profile, json_get(shown->answer, "bundle"), error) <
+        0) {
         return -1;
     }
     for (size_t index = 0; index < shown->attestation.warnings.count; index++) {

@@ -1,11 +1,11 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
+#include "policyd/ctl/ceiling_lint.h"
+#include "policyd/ctl/change_review.h"
 #include "policyd/ctl/commands.h"
-#include "policyd/ctl/mistakes.h"
 #include "policyd/ctl/older_devices.h"
 #include "policyd/ctl/proposal.h"
-#include "policyd/ctl/review.h"
 
 #include <inttypes.h>
 
@@ -80,7 +80,7 @@ static void show_doubts(const struct proposal *proposal)
     }
     /* A halt must be signable even beside a group's ceiling that this version cannot read. */
     struct error unreadable = {0};
-    if (is_changed && mistakes_check_budgets(next, &is_unpriced, &unreadable) < 0) {
+    if (is_changed && ceiling_lint_check_budgets(next, &is_unpriced, &unreadable) < 0) {
         output_warning("%s", unreadable.message);
     }
 }
@@ -99,7 +99,7 @@ static int show(const struct proposal *proposal, struct error *error)
         return -1;
     }
     show_heading("Release", &next->targets);
-    review_print(report, output_line);
+    change_review_print(report, output_line);
     show_fields("drops", &proposal->current.targets, &next->targets);
     show_fields("sets", &next->targets, &proposal->current.targets);
     show_doubts(proposal);
@@ -116,7 +116,7 @@ static int run_sign(const struct cli_call *call, struct error *error)
         return -1;
     }
     fflush(stdout);
-    if (review_confirm(call, "your signature approves the change above", error) < 0 ||
+    if (change_review_confirm(call, "your signature approves the change above", error) < 0 ||
         proposal_sign(&proposal, &added, error) < 0) {
         return -1;
     }

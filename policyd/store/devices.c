@@ -1,7 +1,7 @@
 #include "policyd/store/devices.h"
 
 #include "common/base/clock.h"
-#include "policyd/store/match.h"
+#include "policyd/store/like_pattern.h"
 
 #include <string.h>
 
@@ -76,7 +76,7 @@ int store_note_contact(struct database *database, const char *id,
         "UPDATE devices SET last_seen_ms = $2, release_number = $3, agent = $4, problem = $5,"
         " doctor = $6, reads = NULLIF($7, 0) WHERE id = $1",
         SQL_VALUES(SQL_TEXT(id), SQL_INTEGER(clock_now_ms()), SQL_INTEGER(report->release),
-                   SQL_TEXT(report->agent), SQL_TEXT(report->problem), SQL_TEXT(report->doctor),
+                   SQL_TEXT(report->version), SQL_TEXT(report->problem), SQL_TEXT(report->doctor),
                    SQL_INTEGER(report->reads)),
         error);
 }
@@ -138,7 +138,7 @@ int store_list_devices(struct database *database, const struct device_filter *fi
                        int64_t limit, cJSON **devices, struct error *error)
 {
     AUTO_FREE char *group = xasprintf(",%s,", filter->group != NULL ? filter->group : "");
-    AUTO_FREE char *part = match_anywhere(filter->search);
+    AUTO_FREE char *part = like_anywhere(filter->search);
     return database_rows(
         database,
         "SELECT number, id, invite, owner, hostname, managed, group_names, enrolled_ms,"
@@ -154,7 +154,7 @@ int store_list_devices(struct database *database, const struct device_filter *fi
                   " AND ($9 = 0 OR revoked_ms IS NOT NULL) AND ($12 = 0 OR (revoked_ms IS NULL"
                   " AND last_seen_ms IS NOT NULL AND COALESCE(reads, 0) < $12))"
                   " AND ($10 = '' OR SUBSTR(id, 1, LENGTH($10)) = $10 OR LOWER(owner) LIKE "
-                  "$11" MATCH_ESCAPE " OR LOWER(hostname) LIKE $11" MATCH_ESCAPE
+                  "$11" LIKE_ESCAPE " OR LOWER(hostname) LIKE $11" LIKE_ESCAPE
                   ") ORDER BY number LIMIT $2",
         SQL_VALUES(
             SQL_INTEGER(after), SQL_INTEGER(limit), SQL_INTEGER(filter->unseen_since_ms),

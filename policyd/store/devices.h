@@ -13,7 +13,7 @@
 struct device_report {
     int64_t release;
     int64_t reads;
-    const char *agent;
+    const char *version; /* Of chock-agentd. */
     const char *problem;
     const char *doctor;
 };

@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/card/countersigned.h"
-#include "policyd/store/facts.h"
+#include "policyd/store/seal_facts.h"
 
 #include <string.h>
 

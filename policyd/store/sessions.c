@@ -1,8 +1,8 @@
 #include "policyd/store/sessions.h"
 
 #include "common/base/text.h"
-#include "policyd/store/facts.h"
-#include "policyd/store/match.h"
+#include "policyd/store/like_pattern.h"
+#include "policyd/store/seal_facts.h"
 
 #include <string.h>
 
@@ -25,11 +25,10 @@ enum { FEW_DENIALS = 2000 };
     " AND commit_id < $13 || 'g')) AND ($14 = $14 AND $15 = $15)"
 
 /* A column's distinct values that are like $15. It takes one step in the index for each value. */
-#define VALUES_LIKE(column)                                                                     \
-    "(WITH RECURSIVE seen (value) AS (SELECT MIN(" column ") FROM seal_facts UNION ALL"         \
-    " SELECT (SELECT MIN(" column ") FROM seal_facts WHERE " column " > value) FROM seen"       \
-    " WHERE value IS NOT NULL) SELECT value FROM seen WHERE LOWER(value) LIKE $15" MATCH_ESCAPE \
-    ")"
+#define VALUES_LIKE(column)                                                               \
+    "(WITH RECURSIVE seen (value) AS (SELECT MIN(" column ") FROM seal_facts UNION ALL"   \
+    " SELECT (SELECT MIN(" column ") FROM seal_facts WHERE " column " > value) FROM seen" \
+    " WHERE value IS NOT NULL) SELECT value FROM seen WHERE LOWER(value) LIKE $15" LIKE_ESCAPE ")"
 
 #define FACTS_WHERE "number FROM seal_facts WHERE "
 
@@ -41,8 +40,8 @@ static const char *const search_leads[] = {
                 " AND commit_id < $14 || 'g' AND LENGTH($14) >= 4)",
     FACTS_WHERE "project IN " VALUES_LIKE("project"),
     FACTS_WHERE "user_name IN " VALUES_LIKE("user_name"),
-    FACTS_WHERE "device IN (SELECT id FROM devices WHERE LOWER(owner) LIKE $15" MATCH_ESCAPE
-                " OR LOWER(hostname) LIKE $15" MATCH_ESCAPE ")",
+    FACTS_WHERE "device IN (SELECT id FROM devices WHERE LOWER(owner) LIKE $15" LIKE_ESCAPE
+                " OR LOWER(hostname) LIKE $15" LIKE_ESCAPE ")",
 };
 
 /* The part of the filter that is likely to leave the fewest. */
@@ -175,7 +174,7 @@ int store_list_sessions(struct database *database, const struct session_filter *
         are_denials_few(database, first_action, beyond_action, &few_denials, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *part = match_anywhere(filter->search);
+    AUTO_FREE char *part = like_anywhere(filter->search);
     AUTO_FREE char *sql = make_statement(filter, few_denials);
     return database_rows(
         database, sql,

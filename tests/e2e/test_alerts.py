@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from support.fleet import Fleet, sha256, statement_of
-from support.logbook import alerts, get, logged_session, next_statements, restate, ship_head
+from support.merkle_log import alerts, get, logged_session, next_statements, restate, ship_head
 from support.machine import wait_for
 from support.project import start_paused
 

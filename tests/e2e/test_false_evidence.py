@@ -4,7 +4,7 @@ import json
 
 from support.audit import Project
 from support.fleet import CEILING, load_key, sign_document
-from support.logbook import get
+from support.merkle_log import get
 from support.project import last_id
 
 

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from support.fleet import CEILING, Fleet, Server, sign_statement
-from support.logbook import entries, get, logged_session, next_statements, restore
+from support.merkle_log import entries, get, logged_session, next_statements, restore
 from support.machine import wait_for
 
 BOTH_STORES = True

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from support.fleet import (CEILING, b64, canonical, key_object, load_key, read_ticket, sha256,
                            sign_document, sign_statement, write_ticket)
-from support.logbook import logged_session, pin_newest_root, restate
+from support.merkle_log import logged_session, pin_newest_root, restate
 
 WIDE = ".{}\n"
 FIRST = "metadata/1.targets.json"

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from support.audit import Project
 from support.card import Card, Issuer, maker
 from support.fleet import canonical, key_object, read_ticket, sha256, sign_document, sign_statement
-from support.logbook import logged_session, restate
+from support.merkle_log import logged_session, restate
 from support.machine import wait_for
 
 DEEP = json.loads("[" * 62 + "]" * 62)

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 
-from support.logbook import get, logged_session, next_statements
+from support.merkle_log import get, logged_session, next_statements
 from support.machine import SOURCE, write_files
 
 GO = os.environ["CHOCK_TEST_TOOLS"] + "/conda/bin/go"

@@ -35,7 +35,7 @@ site_files = files(
   'widgets.js',
 )
 
-server_sources += custom_target(
+sources += custom_target(
   input: site_files,
   output: 'site_files.c',
   command: [find_program('../embed'), '@OUTPUT@', meson.current_source_dir(), '@INPUT@'],

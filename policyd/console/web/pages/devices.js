@@ -76,7 +76,7 @@ function columns(latest, published) {
       },
     },
     { heading: "Release", kind: "numeric labelled", cell: ({ release }) => release },
-    { heading: "Agent", kind: "labelled optional", cell: ({ agent }) => agent && line(agent) },
+    { heading: "Version", kind: "labelled optional", cell: ({ agent }) => agent && line(agent) },
     {
       heading: "Last seen",
       kind: "short labelled",

@@ -1,0 +1,6 @@
+sources = files(
+  'maintenance.c',
+  'routes.c',
+  'serve.c',
+  'state_directory.c',
+)

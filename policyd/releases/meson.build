@@ -1,0 +1,5 @@
+sources = files(
+  'cache_sync.c',
+  'repository_cache.c',
+  'server_keys.c',
+)

@@ -1,7 +1,0 @@
-/* The long poll through which devices learn of releases and say what they enforce. */
-#pragma once
-
-#include "policyd/server/request.h"
-
-/* POST /v1/sync. */
-int handle_sync(struct request *request, struct error *error);
