@@ -74,7 +74,8 @@ static double long_cache_surcharge(const struct gateway_turn *turn, int64_t writ
     if (!turn->check.has_long_cache || turn->route->protocol != PROTOCOL_MESSAGES) {
         return 0;
     }
-    return 0.75 * price_cost(price_of(turn), PROTOCOL_MESSAGES, &(struct usage){.input = written});
+    return 0.75 *
+           price_cost(price_of(turn), PROTOCOL_MESSAGES, &(struct token_usage){.input = written});
 }
 
 /* Nothing in a request says how many tokens its documents, or a provider's own tools, will add. */
@@ -114,7 +115,7 @@ cJSON *gateway_turn_event(const struct gateway_turn *turn, enum gateway_turn_end
         (ending == GATEWAY_TURN_BROKEN && !draft->has_usage && draft->output_bytes == 0)) {
         return NULL;
     }
-    struct usage usage = {0};
+    struct token_usage usage = {0};
     bool estimated =
         stream_usage(&turn->filter.stream, turn->text_bytes / USUAL_TOKEN_BYTES, &usage);
     if (ending == GATEWAY_TURN_ABANDONED && !draft->has_usage) {

@@ -15,7 +15,7 @@ static const struct {
 };
 
 double price_cost(const struct policy_price *price, enum protocol protocol,
-                  const struct usage *usage)
+                  const struct token_usage *usage)
 {
     if (price == NULL) {
         return INFINITY;
@@ -28,7 +28,7 @@ double price_cost(const struct policy_price *price, enum protocol protocol,
 double price_worst_case(const struct policy_price *price, enum protocol protocol,
                         int64_t input_tokens, int64_t output_tokens)
 {
-    struct usage dearest = {.cache_write = input_tokens, .output = output_tokens};
+    struct token_usage dearest = {.cache_write = input_tokens, .output = output_tokens};
     return price_cost(price, protocol, &dearest);
 }
 
@@ -73,7 +73,7 @@ const char *price_currency(const struct policy_settings *settings)
     return settings->budget.currency[0] != '\0' ? settings->budget.currency : "USD";
 }
 
-cJSON *price_turn_event(const char *provider, const char *model, const struct usage *usage,
+cJSON *price_turn_event(const char *provider, const char *model, const struct token_usage *usage,
                         double cost, const char *currency)
 {
     cJSON *event = json_object();

@@ -6,7 +6,7 @@
 
 /* Messages has fixed rates for its cache. Elsewhere a cached token costs the full input price. */
 double price_cost(const struct policy_price *price, enum protocol protocol,
-                  const struct usage *usage);
+                  const struct token_usage *usage);
 
 /* The most that a request can cost, whatever the cache does. Both give infinity without a price. */
 double price_worst_case(const struct policy_price *price, enum protocol protocol,
@@ -27,4 +27,5 @@ const char *price_currency(const struct policy_settings *settings);
 
 /* A "turn" event for the log. An infinite cost is written as null. */
 NEVER_NULL cJSON *price_turn_event(const char *provider, const char *model,
-                                   const struct usage *usage, double cost, const char *currency);
+                                   const struct token_usage *usage, double cost,
+                                   const char *currency);

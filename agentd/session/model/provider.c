@@ -178,7 +178,7 @@ static int record_turn(const struct sending *sending, const struct exchange *exc
 {
     struct provider *provider = sending->provider;
     struct provider_facts *facts = &provider->facts;
-    struct usage usage = {0};
+    struct token_usage usage = {0};
     bool estimated =
         stream_usage(&exchange->stream, conversation_tokens(sending->conversation), &usage);
     double cost = price_cost(known_price(provider), provider->choice.protocol, &usage);

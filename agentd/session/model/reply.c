@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-int64_t usage_total(const struct usage *usage)
+int64_t usage_total(const struct token_usage *usage)
 {
     return usage->input + usage->output + usage->cache_read + usage->cache_write;
 }

@@ -10,7 +10,7 @@ enum protocol {
 };
 
 /* The four counts do not overlap: `input` leaves out what the cache read or wrote. */
-struct usage {
+struct token_usage {
     int64_t input;
     int64_t output;
     int64_t cache_read;
@@ -36,7 +36,7 @@ struct reply {
     struct reply_call *calls;
     size_t call_count;
     enum reply_stop stop;
-    struct usage usage;
+    struct token_usage usage;
     cJSON *native; /* As the protocol wants it echoed, with thinking and signatures. */
     char *origin;  /* Who can read `native`; may be NULL. */
 };
@@ -44,7 +44,7 @@ struct reply {
 #define AUTO_REPLY CLEANUP(reply_finish)
 
 /* All four counts together: how full the context was at the end of the reply. */
-int64_t usage_total(const struct usage *usage);
+int64_t usage_total(const struct token_usage *usage);
 
 /* Takes the key, which may be NULL, out of every string. */
 void reply_redact_key(struct reply *reply, const char *key);

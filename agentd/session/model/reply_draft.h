@@ -25,7 +25,7 @@ struct reply_draft {
     const char *reasoning_field;
     cJSON *extras; /* Chat's other opaque fields. */
 
-    struct usage usage;
+    struct token_usage usage;
     bool has_usage;
     size_t output_bytes;
     enum reply_stop stop;

@@ -142,7 +142,7 @@ int stream_end(struct stream *stream, struct reply *reply)
     return 0;
 }
 
-bool stream_usage(const struct stream *stream, int64_t input_estimate, struct usage *usage)
+bool stream_usage(const struct stream *stream, int64_t input_estimate, struct token_usage *usage)
 {
     const struct reply_draft *draft = &stream->draft;
     int64_t output_estimate =
@@ -150,7 +150,7 @@ bool stream_usage(const struct stream *stream, int64_t input_estimate, struct us
     *usage = draft->usage;
     /* Some servers send zeros in place of counts. */
     if (usage_total(usage) == 0) {
-        *usage = (struct usage){.input = input_estimate, .output = output_estimate};
+        *usage = (struct token_usage){.input = input_estimate, .output = output_estimate};
         return true;
     }
     if ((!draft->has_stop || usage->output == 0) && usage->output < output_estimate) {

@@ -45,6 +45,6 @@ int stream_end(struct stream *stream, struct reply *reply);
  * What the request has used so far. Counts that the server has not given are estimated, the input
  * as `input_estimate`, and then the result is true.
  */
-bool stream_usage(const struct stream *stream, int64_t input_estimate, struct usage *usage);
+bool stream_usage(const struct stream *stream, int64_t input_estimate, struct token_usage *usage);
 
 void stream_finish(struct stream *stream);

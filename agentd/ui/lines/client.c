@@ -2,9 +2,9 @@
 
 #include "agentd/protocol/session_messages.h"
 #include "agentd/state/host_client.h"
+#include "agentd/ui/lines/dialogue.h"
 #include "agentd/ui/lines/prompt.h"
 #include "agentd/ui/lines/pump.h"
-#include "agentd/ui/lines/query.h"
 #include "agentd/ui/lines/terminal.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
@@ -28,7 +28,6 @@ struct client {
     int signals;
     char streams[4]; /* A stream_kind for each. */
     struct prompt prompt;
-    struct query query;
     struct feed *feed; /* NULL unless the built-in agent runs. */
     struct terminal terminal;
     struct pump pumps[3];
@@ -86,22 +85,6 @@ static int watch_signals(struct error *error)
     return fd < 0 ? error_errno(error, "cannot watch for signals") : fd;
 }
 
-/* Takes the message. If the session has gone, the next read says so. */
-static void tell(const struct client *client, cJSON *body)
-{
-    struct error ignored = {0};
-    channel_send(client->session, body, &ignored);
-    json_release(&body);
-}
-
-static void tell_signal(const struct client *client, int number, const char *limit)
-{
-    cJSON *body = message_body(MESSAGE_SIGNAL);
-    json_set_integer(body, "number", number);
-    json_set_string(body, "limit", limit);
-    tell(client, body);
-}
-
 static void print_note(const cJSON *note)
 {
     const char *level = json_string(note, "level");
@@ -126,7 +109,7 @@ static void show(struct client *client, const cJSON *body)
     if (!text_equal(type, MESSAGE_QUERY)) {
         print_note(body);
     } else if (client->prompt.output != NULL) {
-        query_open(&client->query, &client->prompt, body);
+        prompt_open_query(&client->prompt, body);
     }
 }
 
@@ -152,7 +135,7 @@ static void report_limit(struct client *client)
 {
     if (meter_is_passed(&client->meter) && !client->told_of_limit) {
         client->told_of_limit = true;
-        tell_signal(client, SIGKILL, "output");
+        dialogue_tell_signal(client->session, SIGKILL, "output");
     }
 }
 
@@ -221,7 +204,7 @@ static int on_streams(struct client *client, struct message *message, struct err
     }
     client->command_runs = true;
     client->command_ran = true;
-    tell(client, message_body(MESSAGE_READY));
+    dialogue_tell(client->session, message_body(MESSAGE_READY));
     return 0;
 }
 
@@ -242,7 +225,7 @@ static int on_drain(struct client *client, struct message *message, struct error
     report_limit(client);
     cJSON *drained = message_body(MESSAGE_DRAINED);
     json_set_integer(drained, "refused_rights", client->terminal.filter.refused);
-    tell(client, drained);
+    dialogue_tell(client->session, drained);
     return 0;
 }
 
@@ -281,6 +264,7 @@ static int hear_session(struct client *client, struct error *error)
         json_string_or(message.body, "message", "the session sent an unknown message"));
 }
 
+/* Takes an "answer" or a "reply" message, or NULL. */
 static void answer(struct client *client, cJSON *body)
 {
     if (body == NULL) {
@@ -288,21 +272,12 @@ static void answer(struct client *client, cJSON *body)
     }
     /* Ctrl-C at a question stops an agent, where it only refuses a command. */
     if (client->feed != NULL && text_equal(json_string(body, "answer"), ANSWER_INTERRUPTED)) {
-        tell_signal(client, SIGINT, NULL);
+        dialogue_tell_signal(client->session, SIGINT, NULL);
     }
-    tell(client, body);
-    after_question(client);
-}
-
-static void hear_typing(struct client *client)
-{
-    if (client->prompt.question != NULL) {
-        answer(client, prompt_read(&client->prompt));
-        return;
-    }
-    cJSON *reply = query_read(&client->query, &client->prompt);
-    if (reply != NULL) {
-        tell(client, reply);
+    bool ends_question = text_equal(json_string(body, "type"), MESSAGE_ANSWER);
+    dialogue_tell(client->session, body);
+    if (ends_question) {
+        after_question(client);
     }
 }
 
@@ -326,14 +301,14 @@ static void hear_signal(struct client *client)
         client->status = 128 + number;
     } else {
         client->interrupted_by = client->command_runs ? 0 : number;
-        tell_signal(client, number, NULL);
+        dialogue_tell_signal(client->session, number, NULL);
     }
 }
 
 /* NULL while the terminal is a command's, a question's or the model's. */
 static const char *describe_wait(const struct client *client)
 {
-    if (client->command_runs || client->prompt.question != NULL || client->query.open) {
+    if (client->command_runs || client->prompt.question != NULL || client->prompt.has_query) {
         return NULL;
     }
     if (client->feed != NULL) {
@@ -359,7 +334,7 @@ static int await_events(const struct client *client, struct pollfd *events, size
 static int attend(struct client *client, struct error *error)
 {
     while (!client->done) {
-        bool awaits_typing = client->prompt.question != NULL || client->query.open;
+        bool awaits_typing = client->prompt.question != NULL || client->prompt.has_query;
         struct pollfd events[WATCH_TERMINAL + TERMINAL_EVENTS] = {
             [WATCH_SESSION] = {client->session, POLLIN, 0},
             [WATCH_SIGNALS] = {client->signals, POLLIN, 0},
@@ -375,7 +350,7 @@ static int attend(struct client *client, struct error *error)
         if (events[WATCH_SIGNALS].revents != 0) {
             hear_signal(client);
         } else if (events[WATCH_PROMPT].revents != 0) {
-            hear_typing(client);
+            answer(client, prompt_read(&client->prompt));
         } else if (events[WATCH_SESSION].revents != 0 && hear_session(client, error) < 0) {
             return -1;
         }
@@ -392,7 +367,6 @@ static void client_finish(struct client *client)
     if (client->prompt.output != NULL) {
         fclose(client->prompt.output);
     }
-    buffer_finish(&client->query.typed);
     json_release(&client->held_notes);
     fd_close(&client->signals);
     fd_close(&client->meter.alarm);
@@ -421,7 +395,7 @@ int client_run_agent(cJSON *request, struct feed *feed, struct error *error)
     open_prompt(&client.prompt);
     json_set_string(request, "streams", client.streams);
     json_set_bool(request, "can_ask", client.prompt.output != NULL);
-    tell(&client, json_copy(request));
+    dialogue_tell(client.session, json_copy(request));
     if (attend(&client, error) < 0) {
         return -1;
     }

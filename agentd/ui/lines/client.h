@@ -50,8 +50,5 @@ int client_make_apply_request(const struct cli_call *call, const char *session, 
 /* Runs the session to its end. Returns as a command's `run` does. */
 int client_run(cJSON *request, struct error *error);
 
-/*
- * The same for the built-in agent, whose events go to `feed`. Besides protocol.h, it is sent
- * "event" {event} and "query" {text}, and answers the second with "reply" {text}.
- */
+/* The same for the built-in agent, whose events go to `feed`. */
 int client_run_agent(cJSON *request, struct feed *feed, struct error *error);

@@ -1,6 +1,7 @@
 #include "agentd/ui/lines/feed.h"
 
 #include "agentd/protocol/feed_events.h"
+#include "agentd/ui/lines/feed_event.h"
 #include "common/base/channel.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
@@ -74,8 +75,9 @@ static void write_safely(FILE *stream, const char *text)
     fflush(stream);
 }
 
-static char *shorten(const char *text, size_t length, size_t limit)
+static char *shorten(const char *text, size_t limit)
 {
+    size_t length = strlen(text);
     struct buffer safe = {0};
     size_t kept = length < limit ? length : limit;
     while (kept > 0 && kept < length && (text[kept] & 0xC0) == 0x80) {
@@ -98,36 +100,36 @@ void feed_end_line(struct feed *feed)
     }
 }
 
-static int indent(const cJSON *event)
+static int indent(const struct feed_event *event)
 {
-    return 2 * (int)json_integer(event, "depth", 0);
+    return 2 * (int)event->depth;
 }
 
-static void print_aside(struct feed *feed, const cJSON *event, enum output_style style,
-                        const char *text, size_t length)
+static void print_aside(struct feed *feed, const struct feed_event *event, enum output_style style,
+                        const char *text)
 {
-    AUTO_FREE char *line = shorten(text, length, REASON_BYTES);
+    AUTO_FREE char *line = shorten(text, REASON_BYTES);
     feed_end_line(feed);
     fprintf(stderr, "%*s  %s%s%s\n", indent(event), "", output_style(stderr, style), line,
             output_style(stderr, STYLE_PLAIN));
 }
 
-static void show_start(struct feed *feed, const cJSON *event)
+static void show_start(struct feed *feed, const struct feed_event *event)
 {
     (void)feed;
     AUTO_BUFFER struct buffer budget = {0};
-    if (json_number(event, "budget", 0) > 0) {
-        buffer_printf(&budget, ", with a budget of %g %s", json_number(event, "budget", 0),
-                      json_string_or(event, "currency", ""));
+    if (json_number(event->json, "budget", 0) > 0) {
+        buffer_printf(&budget, ", with a budget of %g %s", json_number(event->json, "budget", 0),
+                      json_string_or(event->json, "currency", ""));
     }
-    output_note("%s from %s%s", json_string_or(event, "model", "?"),
-                json_string_or(event, "provider", "?"), buffer_text(&budget));
+    output_note("%s from %s%s", json_string_or(event->json, "model", "?"),
+                json_string_or(event->json, "provider", "?"), buffer_text(&budget));
 }
 
-static void show_text(struct feed *feed, const cJSON *event)
+static void show_text(struct feed *feed, const struct feed_event *event)
 {
-    const char *text = json_string_or(event, "text", "");
-    if (indent(event) > 0 || text[0] == '\0') {
+    const char *text = event->text;
+    if (event->depth > 0 || text[0] == '\0') {
         return;
     }
     if (isatty(STDOUT_FILENO)) {
@@ -138,106 +140,86 @@ static void show_text(struct feed *feed, const cJSON *event)
     }
 }
 
-static void show_retry(struct feed *feed, const cJSON *event)
+static void show_retry(struct feed *feed, const struct feed_event *event)
 {
-    const char *line = json_string_or(event, "reason", "?");
     buffer_truncate(&feed->text, 0);
-    print_aside(feed, event, STYLE_WARNING, line, strlen(line));
+    print_aside(feed, event, STYLE_WARNING, event->text);
 }
 
 /* Off a terminal only the answer is a result. What the model says between calls is commentary. */
-static void show_turn(struct feed *feed, const cJSON *event)
+static void show_turn(struct feed *feed, const struct feed_event *event)
 {
     feed_end_line(feed);
     if (feed->text.length > 0) {
         buffer_append_text(&feed->text, text_ends_with(feed->text.data, "\n") ? "" : "\n");
-        write_safely(json_integer(event, "calls", 0) > 0 ? stderr : stdout, feed->text.data);
+        write_safely(json_integer(event->json, "calls", 0) > 0 ? stderr : stdout, feed->text.data);
         buffer_truncate(&feed->text, 0);
     }
-    double cost = json_number(event, "total_cost", -1);
-    AUTO_FREE char *currency = text_safe(json_string_or(event, "currency", ""));
-    AUTO_FREE char *spent = cost >= 0 ? xasprintf(", %.4f %s", cost, currency) : xstrdup("");
-    snprintf(feed->cost, sizeof(feed->cost), "turn %" PRId64 "%s", json_integer(event, "turn", 0),
-             spent);
+    AUTO_FREE char *currency = text_safe(json_string_or(event->json, "currency", ""));
+    AUTO_FREE char *spent =
+        event->cost >= 0 ? xasprintf(", %.4f %s", event->cost, currency) : xstrdup("");
+    snprintf(feed->cost, sizeof(feed->cost), "turn %" PRId64 "%s",
+             json_integer(event->json, "turn", 0), spent);
 }
 
-static void show_call(struct feed *feed, const cJSON *event)
+static void show_call(struct feed *feed, const struct feed_event *event)
 {
-    const char *tool = json_string_or(event, "tool", "?");
-    const char *subject = json_string_or(event, "subject", "");
-    AUTO_FREE char *name = shorten(tool, strlen(tool), SUBJECT_BYTES);
-    AUTO_FREE char *what = shorten(subject, strlen(subject), SUBJECT_BYTES);
+    AUTO_FREE char *name = shorten(event->tool, SUBJECT_BYTES);
+    AUTO_FREE char *what = shorten(event->text, SUBJECT_BYTES);
     feed_end_line(feed);
     feed->call = xasprintf("%*s%s> %s%s %s", indent(event), "", output_style(stderr, STYLE_BOLD),
                            name, output_style(stderr, STYLE_PLAIN), what);
 }
 
-static void show_decision(struct feed *feed, const cJSON *event)
+static void show_decision(struct feed *feed, const struct feed_event *event)
 {
-    bool permitted = json_is_true(event, "permitted");
-    const char *tool = json_string_or(event, "tool", "");
-    bool plain = permitted && text_equal(json_string(event, "decision"), "allow");
     /* A hook's own decision comes before that of the call which it guards. */
-    bool settles_call = feed->call != NULL && !text_equal(tool, "hook");
-    if (plain && !settles_call) {
+    bool settles_call = feed->call != NULL && !text_equal(event->tool, "hook");
+    if (event->is_plain && !settles_call) {
         return;
     }
-    AUTO_FREE char *verdict = plain ? xstrdup("allow")
-                                    : xasprintf("%s: %s, %s", json_string_or(event, "action", "?"),
-                                                json_string_or(event, "decision", "?"),
-                                                permitted ? "approved" : "refused");
+    AUTO_FREE char *verdict =
+        event->is_plain
+            ? xstrdup("allow")
+            : xasprintf("%s: %s, %s", event->text, json_string_or(event->json, "decision", "?"),
+                        event->failed ? "refused" : "approved");
     AUTO_FREE char *safe = text_safe(verdict);
     AUTO_FREE char *call = settles_call ? STEAL(feed->call) : xasprintf("%*s", indent(event), "");
     feed_end_line(feed);
     fprintf(stderr, "%s  %s[%s]%s%s%s%s%s\n", call,
-            output_style(stderr, permitted ? STYLE_GOOD : STYLE_BAD), safe,
+            output_style(stderr, event->failed ? STYLE_BAD : STYLE_GOOD), safe,
             output_style(stderr, STYLE_PLAIN), output_style(stderr, STYLE_DIM),
             feed->cost[0] != '\0' ? " " : "", feed->cost, output_style(stderr, STYLE_PLAIN));
 }
 
 /* The last line of a failure says how it ended. */
-static void show_result(struct feed *feed, const cJSON *event)
+static void show_result(struct feed *feed, const struct feed_event *event)
 {
     feed_end_line(feed);
-    if (json_is_true(event, "is_error")) {
-        AUTO_FREE char *copy = xstrdup(json_string_or(event, "text", ""));
+    if (event->failed) {
+        AUTO_FREE char *copy = xstrdup(event->text);
         const char *text = text_trim(copy);
         const char *line = strrchr(text, '\n') != NULL ? strrchr(text, '\n') + 1 : text;
-        print_aside(feed, event, STYLE_DIM, line, strlen(line));
+        print_aside(feed, event, STYLE_DIM, line);
     }
 }
 
-static void show_compaction(struct feed *feed, const cJSON *event)
+static void show_compaction(struct feed *feed, const struct feed_event *event)
 {
-    AUTO_FREE char *line =
-        xasprintf("the conversation was compacted from %" PRId64 " tokens to about %" PRId64,
-                  json_integer(event, "tokens_before", 0), json_integer(event, "tokens_after", 0));
-    print_aside(feed, event, STYLE_DIM, line, strlen(line));
+    AUTO_FREE char *line = feed_event_describe_compaction(event);
+    print_aside(feed, event, STYLE_DIM, line);
 }
 
-static void show_end(struct feed *feed, const cJSON *event)
+static void show_end(struct feed *feed, const struct feed_event *event)
 {
-    int64_t turns = json_integer(event, "turns", 0);
-    double cost = json_number(event, "cost", -1);
+    int64_t turns = json_integer(event->json, "turns", 0);
     AUTO_FREE char *spent =
-        cost >= 0 ? xasprintf("%.4f %s", cost, json_string_or(feed->result, "currency", ""))
-                  : xstrdup("unknown");
+        event->cost >= 0
+            ? xasprintf("%.4f %s", event->cost, json_string_or(feed->result, "currency", ""))
+            : xstrdup("unknown");
     feed_end_line(feed);
     if (turns > 0) {
         output_note("%" PRId64 " turn%s, cost %s", turns, turns > 1 ? "s" : "", spent);
-    }
-}
-
-static void follow_wait(struct feed *feed, const cJSON *event)
-{
-    const char *type = json_string(event, "type");
-    if (text_equal(type, EVENT_TOOL_CALL)) {
-        feed->wait = "running the call";
-    } else if (text_equal(type, EVENT_TURN) && json_integer(event, "calls", 0) == 0) {
-        feed->wait = "checking the work";
-    } else if (text_equal(type, FEED_START) || text_equal(type, EVENT_TOOL_RESULT) ||
-               text_equal(type, FEED_TEXT) || text_equal(type, FEED_RETRY)) {
-        feed->wait = "waiting for the model";
     }
 }
 
@@ -249,32 +231,33 @@ const char *feed_describe_wait(const struct feed *feed)
     return feed->wait != NULL ? feed->wait : "preparing the session";
 }
 
-void feed_show(struct feed *feed, const cJSON *event)
+void feed_show(struct feed *feed, const cJSON *json)
 {
+    static const char model[] = "waiting for the model";
     static const struct {
-        const char *type;
-        void (*show)(struct feed *feed, const cJSON *event);
+        void (*show)(struct feed *feed, const struct feed_event *event);
+        const char *wait; /* What the session does next, if the event says. */
     } views[] = {
-        {FEED_START, show_start},
-        {FEED_TEXT, show_text},
-        {FEED_RETRY, show_retry},
-        {EVENT_TURN, show_turn},
-        {EVENT_TOOL_CALL, show_call},
-        {EVENT_DECISION, show_decision},
-        {EVENT_TOOL_RESULT, show_result},
-        {EVENT_COMPACTION, show_compaction},
-        {FEED_END, show_end},
+        [FEED_KIND_START] = {show_start, model},
+        [FEED_KIND_TEXT] = {show_text, model},
+        [FEED_KIND_RETRY] = {show_retry, model},
+        [FEED_KIND_TURN] = {show_turn, "checking the work"},
+        [FEED_KIND_CALL] = {show_call, "running the call"},
+        [FEED_KIND_DECISION] = {show_decision, NULL},
+        [FEED_KIND_RESULT] = {show_result, model},
+        [FEED_KIND_COMPACTION] = {show_compaction, NULL},
+        [FEED_KIND_END] = {show_end, NULL},
     };
-    gather(result_of(feed), event);
-    follow_wait(feed, event);
-    if (feed->format == FORMAT_JSONL) {
-        output_json(event);
-        fflush(stdout);
+    struct feed_event event = feed_event_decode(json);
+    gather(result_of(feed), json);
+    if (views[event.kind].wait != NULL && json_integer(json, "calls", 0) == 0) {
+        feed->wait = views[event.kind].wait;
     }
-    for (size_t index = 0; feed->format == FORMAT_TEXT && index < ARRAY_LENGTH(views); index++) {
-        if (text_equal(views[index].type, json_string(event, "type"))) {
-            views[index].show(feed, event);
-        }
+    if (feed->format == FORMAT_JSONL) {
+        output_json(json);
+        fflush(stdout);
+    } else if (feed->format == FORMAT_TEXT && event.kind != FEED_KIND_OTHER) {
+        views[event.kind].show(feed, &event);
     }
 }
 

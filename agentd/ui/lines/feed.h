@@ -18,7 +18,7 @@ struct feed {
 
 #define AUTO_FEED CLEANUP(feed_finish)
 
-void feed_show(struct feed *feed, const cJSON *event);
+void feed_show(struct feed *feed, const cJSON *json);
 
 /* A label for a progress line; NULL if there should be none now. */
 const char *feed_describe_wait(const struct feed *feed);

@@ -1,12 +1,13 @@
 sources = files(
   'client.c',
+  'dialogue.c',
   'escape_filter.c',
   'escape_rules.c',
   'feed.c',
+  'feed_event.c',
   'meter.c',
   'prompt.c',
   'pump.c',
-  'query.c',
   'request.c',
   'terminal.c',
 )

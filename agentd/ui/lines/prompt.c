@@ -1,7 +1,7 @@
 #include "agentd/ui/lines/prompt.h"
 
 #include "agentd/protocol/session_messages.h"
-#include "common/base/channel.h"
+#include "agentd/ui/lines/dialogue.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
@@ -17,7 +17,7 @@
 /* Every line that holds the agent's text starts with this, and none of our own lines does. */
 #define MARGIN "  | "
 
-enum { LONGEST_ANSWER = 64, TYPING_GOES_ON_MS = 1500 };
+enum { LONGEST_ANSWER = 64, LONGEST_REPLY = 64 << 10, TYPING_GOES_ON_MS = 1500 };
 
 /*
  * Undoes what a command may have left that could hide or garble a question: an unfinished control
@@ -84,12 +84,9 @@ static void print_field(const struct prompt *prompt, const char *label, const ch
     }
 }
 
-static bool offers(const struct prompt *prompt, const char *word)
+static bool has_details(const struct prompt *prompt)
 {
-    if (text_equal(word, ANSWER_SESSION)) {
-        return !json_is_true(prompt->question, "once_only");
-    }
-    return !text_equal(word, "details") || json_string(prompt->question, "details") != NULL;
+    return json_string(prompt->question, "details") != NULL;
 }
 
 /* A summary's details are a diff. Otherwise they are the whole of a subject that was cut. */
@@ -108,11 +105,14 @@ static void print_choices(const struct prompt *prompt)
     }
     fprintf(prompt->output, "%sAllow?%s [y]es", output_style(prompt->output, STYLE_BOLD),
             output_style(prompt->output, STYLE_PLAIN));
-    fputs(offers(prompt, ANSWER_SESSION) ? ", for this [s]ession" : "", prompt->output);
-    JSON_EACH (choice, choices) {
-        fprintf(prompt->output, ", [%.1s]%s", choice->string, choice->string + 1);
+    const char *words[DIALOGUE_MOST_CHOICES];
+    size_t count = dialogue_choices(prompt->question, words);
+    for (size_t index = 1; index < count - 1; index++) {
+        fprintf(prompt->output, ", %s[%.1s]%s",
+                text_equal(words[index], ANSWER_SESSION) ? "for this " : "", words[index],
+                words[index] + 1);
     }
-    if (offers(prompt, "details")) {
+    if (has_details(prompt)) {
         fputs(has_diff(prompt) ? ", show the [d]iff" : ", show the [d]etails", prompt->output);
     }
     fputs(", [N]o: ", prompt->output);
@@ -124,7 +124,6 @@ void prompt_open(struct prompt *prompt, const cJSON *question, bool user_is_typi
     prompt_finish(prompt);
     prompt->deaf_until_ms = user_is_typing ? clock_monotonic_ms() + TYPING_GOES_ON_MS : 0;
     prompt->question = json_copy(question);
-    prompt->typed.limit = LONGEST_ANSWER;
     FILE *output = prompt->output;
     tcflush(prompt->input, TCIFLUSH);
     if (isatty(fileno(output)) && !text_equal(getenv("TERM"), "dumb")) {
@@ -143,11 +142,21 @@ void prompt_open(struct prompt *prompt, const cJSON *question, bool user_is_typi
     print_choices(prompt);
 }
 
+void prompt_open_query(struct prompt *prompt, const cJSON *query)
+{
+    FILE *output = prompt->output;
+    tcflush(prompt->input, TCIFLUSH);
+    fprintf(output, "\n%schock: the agent asks (never give it a secret)%s\n",
+            output_style(output, STYLE_BOLD), output_style(output, STYLE_PLAIN));
+    print_text(prompt, json_string_or(query, "text", ""), false);
+    fputs("Your answer: ", output);
+    fflush(output);
+    prompt->has_query = true;
+}
+
 cJSON *prompt_answer(struct prompt *prompt, const char *word)
 {
-    cJSON *answer = message_body(MESSAGE_ANSWER);
-    json_set_integer(answer, "id", json_integer(prompt->question, "id", -1));
-    json_set_string(answer, "answer", word);
+    cJSON *answer = dialogue_answer(prompt->question, word);
     if (text_equal(word, ANSWER_INTERRUPTED) || !isatty(prompt->input)) {
         fputc('\n', prompt->output);
         fflush(prompt->output);
@@ -163,23 +172,17 @@ static bool means(const char *typed, const char *word)
 
 static cJSON *interpret(struct prompt *prompt, const char *typed)
 {
-    static const char *const words[] = {ANSWER_YES, ANSWER_SESSION, ANSWER_NO};
-    for (size_t index = 0; index < ARRAY_LENGTH(words); index++) {
-        if (means(typed, words[index]) && offers(prompt, words[index])) {
+    const char *words[DIALOGUE_MOST_CHOICES];
+    size_t count = dialogue_choices(prompt->question, words);
+    for (size_t index = 0; index < count; index++) {
+        if (means(typed, words[index])) {
             return prompt_answer(prompt, words[index]);
-        }
-    }
-    const cJSON *choice = NULL;
-    const cJSON *choices = json_get(prompt->question, "choices");
-    JSON_EACH (choice, choices) {
-        if (means(typed, choice->string)) {
-            return prompt_answer(prompt, choice->string);
         }
     }
     if (typed[0] == '\0') {
         return prompt_answer(prompt, ANSWER_NO);
     }
-    if (means(typed, has_diff(prompt) ? "diff" : "details") && offers(prompt, "details")) {
+    if (means(typed, has_diff(prompt) ? "diff" : "details") && has_details(prompt)) {
         print_text(prompt, json_string(prompt->question, "details"), has_diff(prompt));
     }
     print_choices(prompt);
@@ -194,14 +197,20 @@ cJSON *prompt_read(struct prompt *prompt)
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) {
         return NULL;
     }
-    if (count <= 0 && (prompt->typed.length == 0 || isatty(prompt->input))) {
+    if (count <= 0 && prompt->question != NULL &&
+        (prompt->typed.length == 0 || isatty(prompt->input))) {
         return prompt_answer(prompt, ANSWER_INTERRUPTED);
     }
     if (count > 0 && byte != '\n' && byte != '\r') {
+        prompt->typed.limit = prompt->question != NULL ? LONGEST_ANSWER : LONGEST_REPLY;
         buffer_append_byte(&prompt->typed, byte != '\0' ? byte : '?');
         return NULL;
     }
     AUTO_FREE char *typed = buffer_steal(&prompt->typed);
+    if (prompt->question == NULL) {
+        prompt->has_query = false;
+        return dialogue_reply(text_trim(typed));
+    }
     if (clock_monotonic_ms() < prompt->deaf_until_ms) {
         fputs("(not taken as an answer, since you were typing to the command)\n", prompt->output);
         print_choices(prompt);
@@ -212,8 +221,7 @@ cJSON *prompt_read(struct prompt *prompt)
 
 bool prompt_withdraw(struct prompt *prompt, const cJSON *withdrawn)
 {
-    if (prompt->question == NULL ||
-        json_integer(prompt->question, "id", -1) != json_integer(withdrawn, "id", -1)) {
+    if (!dialogue_withdraws(withdrawn, prompt->question)) {
         return false;
     }
     AUTO_FREE char *why = text_safe(json_string_or(withdrawn, "why", "withdrawn"));

@@ -1,4 +1,4 @@
-/* Putting a session's question to a person. It never blocks, so the caller can keep listening. */
+/* Putting a session's question, or the agent's own query, to a person. Nothing here blocks. */
 #pragma once
 
 #include "common/base/json.h"
@@ -9,6 +9,7 @@ struct prompt {
     int input;
     FILE *output;
     cJSON *question; /* NULL while none is open. */
+    bool has_query;
     struct buffer typed;
     int64_t deaf_until_ms;
 };
@@ -19,7 +20,11 @@ struct prompt {
  */
 void prompt_open(struct prompt *prompt, const cJSON *question, bool user_is_typing);
 
-/* Call when the input is readable. Gives an "answer" message and closes the prompt, or NULL. */
+/* Shows a "query" message, which is answered with a line of text and approves nothing. */
+void prompt_open_query(struct prompt *prompt, const cJSON *query);
+
+/* Call when the input is readable. Gives the "answer" or "reply" message once it is typed, or NULL.
+ */
 cJSON *prompt_read(struct prompt *prompt);
 
 /* Closes the prompt with this word as the answer, and gives the "answer" message. */

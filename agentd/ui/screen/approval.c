@@ -3,7 +3,6 @@
 #include "agentd/protocol/session_messages.h"
 #include "agentd/ui/screen/diff.h"
 #include "agentd/ui/screen/keys.h"
-#include "common/base/channel.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/cli/width.h"
@@ -19,7 +18,7 @@ enum {
 
 static void add_fact(struct approval *approval, const char *label, const char *text, enum ink ink)
 {
-    struct line model = {.margin_ink = INK_DIM, .ink = ink, .mode = WRAP_EXACT};
+    struct page_line model = {.margin_ink = INK_DIM, .ink = ink, .mode = WRAP_EXACT};
     if (text != NULL) {
         AUTO_FREE char *margin = xasprintf(" %-7.7s ", label);
         text_copy(model.margin, sizeof(model.margin), margin);
@@ -46,12 +45,12 @@ static void add_summary(struct approval *approval, const char *summary)
 {
     struct page *page = &approval->page;
     bool is_apply = text_equal(json_string(approval->question, "action"), "workspace.apply");
-    page_add(page, &(struct line){0}, "", 0);
+    page_add(page, &(struct page_line){0}, "", 0);
     size_t first = page->count;
-    page_add_text(page, &(struct line){.margin = " ", .mode = WRAP_EXACT}, summary);
+    page_add_text(page, &(struct page_line){.margin = " ", .mode = WRAP_EXACT}, summary);
     bool in_files = false;
     for (size_t index = first; is_apply && index < page->count; index++) {
-        struct line *line = &page->lines[index];
+        struct page_line *line = &page->lines[index];
         size_t spaces = strspn(line->text, " ");
         if (spaces == 0) {
             in_files = text_equal(line->text, "Files:");
@@ -66,31 +65,16 @@ static void add_summary(struct approval *approval, const char *summary)
     }
 }
 
-static void add_choice(struct approval *approval, const char *word)
-{
-    size_t count = strlen(approval->letters);
-    approval->words[count] = word;
-    approval->letters[count] = word[0];
-}
-
 static void add_choices(struct approval *approval)
 {
-    const cJSON *choices = json_get(approval->question, "choices");
-    const cJSON *choice = NULL;
-    add_choice(approval, ANSWER_YES);
-    if (!json_is_true(approval->question, "once_only")) {
-        add_choice(approval, ANSWER_SESSION);
+    size_t count = dialogue_choices(approval->question, approval->words);
+    for (size_t index = 0; index < count; index++) {
+        const char *word = approval->words[index];
+        const char *help = json_string(json_get(approval->question, "choices"), word);
+        AUTO_FREE char *text = help != NULL ? xasprintf("%s: %s", word, help) : NULL;
+        add_fact(approval, "Or", text, INK_PLAIN);
+        approval->letters[index] = word[0];
     }
-    JSON_EACH (choice, choices) {
-        if (strlen(approval->letters) < APPROVAL_MOST_CHOICES - 1 && choice->string != NULL &&
-            choice->string[0] != '\0') {
-            AUTO_FREE char *help =
-                xasprintf("%s: %s", choice->string, json_string_or(choices, choice->string, ""));
-            add_choice(approval, choice->string);
-            add_fact(approval, "Or", help, INK_PLAIN);
-        }
-    }
-    add_choice(approval, ANSWER_NO);
     approval->consent.letters = approval->letters;
 }
 
@@ -101,7 +85,7 @@ static void add_details(struct approval *approval, const char *details, const ch
     if (strlen(subject) < SAME_START || strncmp(details, subject, SAME_START) != 0) {
         diff_add(&approval->page, details);
     } else {
-        struct line model = {.margin = " ", .mode = WRAP_EXACT};
+        struct page_line model = {.margin = " ", .mode = WRAP_EXACT};
         page_add(&approval->page, &model, details, strlen(details));
     }
 }
@@ -111,7 +95,7 @@ void approval_open(struct approval *approval, const cJSON *question, bool user_i
     approval_close(approval);
     approval->question = json_copy(question);
     approval->awaits_focus = user_is_writing;
-    page_add(&approval->page, &(struct line){0}, "", 0);
+    page_add(&approval->page, &(struct page_line){0}, "", 0);
     add_fact(approval, "Action", json_string(question, "action"), INK_BOLD);
     add_fact(approval, "For", json_string(question, "subject"), INK_PLAIN);
     add_fact(approval, "Reason", json_string(question, "reason"), INK_PLAIN);
@@ -121,7 +105,7 @@ void approval_open(struct approval *approval, const cJSON *question, bool user_i
         add_summary(approval, json_string(question, "summary"));
     }
     approval->details_start = approval->page.count;
-    page_add(&approval->page, &(struct line){0}, "", 0);
+    page_add(&approval->page, &(struct page_line){0}, "", 0);
     if (json_string_or(question, "details", "")[0] != '\0') {
         add_details(approval, json_string(question, "details"),
                     json_string_or(question, "subject", ""));
@@ -248,10 +232,7 @@ cJSON *approval_press(struct approval *approval, int code, bool alone)
         approval->was_disturbed = true;
         return NULL;
     }
-    cJSON *answer = message_body(MESSAGE_ANSWER);
-    json_set_integer(answer, "id", json_integer(approval->question, "id", -1));
-    json_set_string(answer, "answer", approval->words[approval->consent.chosen]);
-    return answer;
+    return dialogue_answer(approval->question, approval->words[approval->consent.chosen]);
 }
 
 void approval_close(struct approval *approval)

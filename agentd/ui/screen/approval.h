@@ -1,11 +1,9 @@
 /* A session's question on the screen: what is asked, beside the diff, above the choices. */
 #pragma once
 
+#include "agentd/ui/lines/dialogue.h"
 #include "agentd/ui/screen/consent.h"
 #include "agentd/ui/screen/page.h"
-#include "common/base/json.h"
-
-enum { APPROVAL_MOST_CHOICES = 8 };
 
 /* `{0}` is none. */
 struct approval {
@@ -16,8 +14,8 @@ struct approval {
     bool is_split;
     int scrolled; /* The view that the arrows move. */
 
-    const char *words[APPROVAL_MOST_CHOICES];
-    char letters[APPROVAL_MOST_CHOICES + 1];
+    const char *words[DIALOGUE_MOST_CHOICES];
+    char letters[DIALOGUE_MOST_CHOICES + 1];
     struct consent consent;
     bool was_disturbed;
     bool awaits_focus; /* The user was writing, and keys go on to their text until Tab. */

@@ -1,10 +1,10 @@
 #include "agentd/ui/screen/chat.h"
 
-#include "agentd/protocol/feed_events.h"
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/agent/resumed_history.h"
 #include "agentd/state/host_client.h"
 #include "agentd/ui/lines/client.h"
+#include "agentd/ui/lines/dialogue.h"
 #include "common/base/channel.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -17,12 +17,6 @@
 bool chat_is_running(const struct tui *tui)
 {
     return tui->chat.channel >= 0;
-}
-
-void chat_tell(struct tui *tui, cJSON *body)
-{
-    channel_send(tui->chat.channel, body, &(struct error){0});
-    json_release(&body);
 }
 
 /* Text that was not sent goes back before whatever has been written since. */
@@ -60,7 +54,7 @@ static void start(struct tui *tui, cJSON *request)
     tui->chat.started_ms = clock_monotonic_ms();
     tui->chat.channel = host_connect(&error);
     if (tui->chat.channel >= 0) {
-        chat_tell(tui, request);
+        dialogue_tell(tui->chat.channel, request);
         return;
     }
     json_release(&request);
@@ -72,11 +66,9 @@ void chat_send(struct tui *tui, const char *text)
 {
     struct chat *chat = &tui->chat;
     if (chat->is_queried) {
-        cJSON *reply = message_body(MESSAGE_REPLY);
-        json_set_string(reply, "text", text);
         chat->is_queried = false;
         transcript_say(&tui->transcript, VOICE_USER, text);
-        chat_tell(tui, reply);
+        dialogue_tell(tui->chat.channel, dialogue_reply(text));
     } else if (chat_is_running(tui)) {
         if (!buffer_printf(&chat->queued, "%s%s", chat->queued.length > 0 ? "\n\n" : "", text)) {
             give_back(tui, text);
@@ -112,12 +104,10 @@ void chat_interrupt(struct tui *tui)
         hang_up(tui);
         return;
     }
-    cJSON *body = message_body(MESSAGE_SIGNAL);
-    json_set_integer(body, "number", SIGINT);
     tui->chat.is_interrupting = true;
     tui->chat.is_queried = false;
     approval_close(&tui->approval);
-    chat_tell(tui, body);
+    dialogue_tell_signal(tui->chat.channel, SIGINT, NULL);
 }
 
 /* NULL makes the next task the first. A copy is made clean, or rewound, only once. */
@@ -131,17 +121,16 @@ static void continue_from(struct tui *tui, const char *session)
 
 static void on_event(struct tui *tui, const cJSON *message)
 {
-    const cJSON *event = json_get(message, "event");
-    const char *type = json_string(event, "type");
-    if (text_equal(type, FEED_START)) {
-        continue_from(tui, json_string(event, "session"));
+    struct feed_event event = feed_event_decode(json_get(message, "event"));
+    if (event.kind == FEED_KIND_START) {
+        continue_from(tui, json_string(event.json, "session"));
         free(STEAL(tui->chat.task));
-    } else if (text_equal(type, FEED_END)) {
+    } else if (event.kind == FEED_KIND_END) {
         json_release(&tui->chat.end);
-        tui->chat.end = json_copy(event);
+        tui->chat.end = json_copy(event.json);
     }
-    status_take_event(&tui->status, event);
-    transcript_show(&tui->transcript, event);
+    status_take_event(&tui->status, &event);
+    transcript_show(&tui->transcript, &event);
 }
 
 static void on_note(struct tui *tui, const cJSON *note)
@@ -168,8 +157,7 @@ static void on_question(struct tui *tui, const cJSON *question)
 
 static void on_withdrawn(struct tui *tui, const cJSON *withdrawn)
 {
-    const cJSON *question = tui->approval.question;
-    if (question != NULL && json_integer(question, "id", -1) == json_integer(withdrawn, "id", -1)) {
+    if (dialogue_withdraws(withdrawn, tui->approval.question)) {
         AUTO_FREE char *text = xasprintf("the question is closed: %s",
                                          json_string_or(withdrawn, "why", "it was withdrawn"));
         approval_close(&tui->approval);

@@ -11,9 +11,6 @@ void chat_send(struct tui *tui, const char *text);
 /* Starts a session that offers the conversation's kept work again. */
 void chat_apply(struct tui *tui);
 
-/* Sends the session a message, which it takes. If the session has gone, chat_hear says so. */
-void chat_tell(struct tui *tui, cJSON *body);
-
 /* Asks the session to stop. Asked again, it hangs up, and the session seals by itself. */
 void chat_interrupt(struct tui *tui);
 

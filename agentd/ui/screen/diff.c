@@ -19,7 +19,7 @@ struct reader {
 
 static void add(struct reader *reader, enum ink ink, const char *text)
 {
-    struct line model = {.margin = " ", .margin_ink = INK_DIM, .ink = ink, .mode = WRAP_EXACT};
+    struct page_line model = {.margin = " ", .margin_ink = INK_DIM, .ink = ink, .mode = WRAP_EXACT};
     page_add(reader->page, &model, text, strlen(text));
 }
 
@@ -60,7 +60,7 @@ static void add_change(struct reader *reader, const char *text)
 {
     char sign = text[0];
     unsigned long number = sign == '-' ? reader->old_number : reader->new_number;
-    struct line model = {.hanging = "┆ ", .mode = WRAP_EXACT};
+    struct page_line model = {.hanging = "┆ ", .mode = WRAP_EXACT};
     model.ink = sign == '+' ? INK_GOOD : sign == '-' ? INK_BAD : INK_PLAIN;
     model.margin_ink = sign == ' ' ? INK_DIM : model.ink;
     AUTO_FREE char *margin = number > 0 && number <= MOST_NUMBERED

@@ -170,7 +170,7 @@ static void answer_key(struct tui *tui, int code, bool alone)
     cJSON *answer = approval_press(&tui->approval, code, alone);
     if (answer != NULL) {
         approval_close(&tui->approval);
-        chat_tell(tui, answer);
+        dialogue_tell(tui->chat.channel, answer);
     }
 }
 

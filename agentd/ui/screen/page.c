@@ -10,7 +10,7 @@
 /* Room for the longest escape, so that no character is ever shown in part. */
 enum { LEAST_TEXT_WIDTH = 10 };
 
-static void hang(struct line *line)
+static void hang(struct page_line *line)
 {
     const char *hanging = line->hanging != NULL ? line->hanging : "";
     AUTO_FREE char *margin =
@@ -18,9 +18,9 @@ static void hang(struct line *line)
     text_copy(line->margin, sizeof(line->margin), margin);
 }
 
-void page_add(struct page *page, const struct line *model, const char *text, size_t length)
+void page_add(struct page *page, const struct page_line *model, const char *text, size_t length)
 {
-    struct line next = *model;
+    struct page_line next = *model;
     for (;; hang(&next)) {
         size_t taken = length < PAGE_LONGEST_LINE ? length : PAGE_LONGEST_LINE;
         while (taken < length && (text[taken] & 0xC0) == 0x80) {
@@ -36,9 +36,9 @@ void page_add(struct page *page, const struct line *model, const char *text, siz
     }
 }
 
-void page_add_text(struct page *page, const struct line *model, const char *text)
+void page_add_text(struct page *page, const struct page_line *model, const char *text)
 {
-    struct line next = *model;
+    struct page_line next = *model;
     do {
         size_t length = strcspn(text, "\n");
         page_add(page, &next, text, length);
@@ -66,7 +66,7 @@ void page_finish(struct page *page)
 }
 
 /* The columns before the text. Deep indents give way in a narrow window. */
-static int text_start(const struct line *line, int width)
+static int text_start(const struct page_line *line, int width)
 {
     int margin = width_of_text(line->margin);
     int spare = width - 1 - LEAST_TEXT_WIDTH - margin;
@@ -74,12 +74,12 @@ static int text_start(const struct line *line, int width)
 }
 
 /* The last column stays empty, so that no text can make the terminal wrap. */
-static int text_width(const struct line *line, int width)
+static int text_width(const struct page_line *line, int width)
 {
     return width - 1 - text_start(line, width);
 }
 
-static int rows_of(const struct line *line, int width)
+static int rows_of(const struct page_line *line, int width)
 {
     return wrap_count(line->text, text_width(line, width), line->mode);
 }
@@ -127,7 +127,7 @@ static void settle(struct view *view, const struct page *page)
     }
 }
 
-static void draw_clipped(const struct line *line, int row, int column, int limit)
+static void draw_clipped(const struct page_line *line, int row, int column, int limit)
 {
     if (line->tag != NULL &&
         screen_put_right(row, column + LEAST_TEXT_WIDTH, limit, line->margin_ink, line->tag)) {
@@ -141,7 +141,7 @@ static void draw_clipped(const struct line *line, int row, int column, int limit
 }
 
 /* Draws from `row`, which may lie above the area, and returns the row after the line. */
-static int draw_line(const struct line *line, struct area area, int row)
+static int draw_line(const struct page_line *line, struct area area, int row)
 {
     int column = area.left + text_start(line, area.width);
     int limit = column + text_width(line, area.width);

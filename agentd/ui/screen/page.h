@@ -7,7 +7,7 @@
 enum { LINE_MARGIN_SIZE = 16, PAGE_LONGEST_LINE = 4096 };
 
 /* The margin and the tag are ours. The text may be anyone's, and never reaches either. */
-struct line {
+struct page_line {
     char margin[LINE_MARGIN_SIZE];
     const char *hanging; /* The margin of later rows, right-aligned; NULL for a blank one. */
     const char *tag;     /* At the right edge of a clipped line; may be NULL. */
@@ -21,7 +21,7 @@ struct line {
 
 /* `{0}` is an empty one. */
 struct page {
-    struct line *lines;
+    struct page_line *lines;
     size_t count;
 };
 
@@ -29,10 +29,10 @@ struct page {
  * Adds a line like `model`, with a copy of that much of `text`. Laying a line out costs its length,
  * so one longer than PAGE_LONGEST_LINE goes on in further lines, unless it is clipped.
  */
-void page_add(struct page *page, const struct line *model, const char *text, size_t length);
+void page_add(struct page *page, const struct page_line *model, const char *text, size_t length);
 
 /* Adds one for each line of `text`. Those after the first start with the hanging margin. */
-void page_add_text(struct page *page, const struct line *model, const char *text);
+void page_add_text(struct page *page, const struct page_line *model, const char *text);
 
 /* Removes the lines from `first` up to `end`. */
 void page_remove(struct page *page, size_t first, size_t end);

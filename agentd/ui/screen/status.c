@@ -1,6 +1,5 @@
 #include "agentd/ui/screen/status.h"
 
-#include "agentd/protocol/feed_events.h"
 #include "agentd/session/model/model_choice.h"
 #include "agentd/session/model/price.h"
 #include "agentd/state/host_client.h"
@@ -9,7 +8,6 @@
 #include "agentd/ui/screen/screen.h"
 #include "common/base/text.h"
 #include "common/cli/width.h"
-#include "common/evidence/events.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -77,20 +75,17 @@ void status_refresh(struct status *status, const char *root, const cJSON *reques
     find_model(status, loaded.policy, request, &status->problem);
 }
 
-void status_take_event(struct status *status, const cJSON *event)
+void status_take_event(struct status *status, const struct feed_event *event)
 {
-    const char *type = json_string(event, "type");
-    if (text_equal(type, FEED_START)) {
-        replace(&status->model, json_string(event, "model"));
+    if (event->kind == FEED_KIND_START) {
+        replace(&status->model, json_string(event->json, "model"));
         text_copy(status->currency, sizeof(status->currency),
-                  json_string_or(event, "currency", ""));
-        status->budget = json_number(event, "budget", 0);
+                  json_string_or(event->json, "currency", ""));
+        status->budget = json_number(event->json, "budget", 0);
         status->earlier_cost += status->cost > 0 ? status->cost : 0;
         status->cost = 0;
-    } else if (text_equal(type, EVENT_TURN)) {
-        status->cost = json_number(event, "total_cost", -1);
-    } else if (text_equal(type, FEED_END)) {
-        status->cost = json_number(event, "cost", -1);
+    } else if (event->kind == FEED_KIND_TURN || event->kind == FEED_KIND_END) {
+        status->cost = event->cost;
     }
 }
 

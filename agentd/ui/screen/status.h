@@ -1,7 +1,7 @@
 /* The status line: the ceiling's release, the model, and cost against budget. */
 #pragma once
 
-#include "common/base/json.h"
+#include "agentd/ui/lines/feed_event.h"
 
 struct status {
     /* What a session that started now would get. */
@@ -24,7 +24,7 @@ struct status {
 /* Looks at the host, the policy and the provider as a session of this request would. */
 void status_refresh(struct status *status, const char *root, const cJSON *request);
 
-void status_take_event(struct status *status, const cJSON *event);
+void status_take_event(struct status *status, const struct feed_event *event);
 
 /* Forgets the model and the costs, for a new conversation. */
 void status_reset(struct status *status);

@@ -1,11 +1,8 @@
 #include "agentd/ui/screen/transcript.h"
 
-#include "agentd/protocol/feed_events.h"
 #include "agentd/session/agent/tools.h"
 #include "common/base/text.h"
-#include "common/evidence/events.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,7 +13,7 @@ enum {
     WIDEST = 120,
 };
 
-static const struct line voices[] = {
+static const struct page_line voices[] = {
     [VOICE_USER] = {.margin = " › ", .margin_ink = INK_ACCENT, .ink = INK_BOLD},
     [VOICE_MODEL] = {.margin = " │ ", .hanging = "│ ", .margin_ink = INK_DIM},
     [VOICE_CALL] = {.margin = " ○ ",
@@ -37,7 +34,7 @@ static void drop_oldest(struct transcript *transcript)
     size_t count = transcript->page.count - MOST_LINES + DROPPED_LINES;
     page_remove(&transcript->page, 0, count);
     transcript->view.top -= transcript->view.top > count ? count : transcript->view.top;
-    for (size_t depth = 0; depth < TRANSCRIPT_DEPTHS; depth++) {
+    for (size_t depth = 0; depth < FEED_DEPTHS; depth++) {
         size_t *line = &transcript->undecided[depth];
         *line = *line > count ? *line - count : 0;
     }
@@ -51,7 +48,7 @@ static void change_voice(struct transcript *transcript, enum voice voice)
                  (voice == VOICE_MODEL) != (last == VOICE_MODEL);
     drop_oldest(transcript);
     if (apart) {
-        page_add(&transcript->page, &(struct line){0}, "", 0);
+        page_add(&transcript->page, &(struct page_line){0}, "", 0);
     }
     transcript->last_voice = voice;
     transcript->line_open = false;
@@ -71,9 +68,9 @@ void transcript_list(struct transcript *transcript, const char *heading,
     enum { NAME_COLUMNS = 13 };
     transcript->last_voice = VOICE_NONE;
     change_voice(transcript, VOICE_NONE);
-    page_add_text(&transcript->page, &(struct line){.margin = " ", .ink = INK_BOLD}, heading);
+    page_add_text(&transcript->page, &(struct page_line){.margin = " ", .ink = INK_BOLD}, heading);
     for (; (*rows)[0] != NULL; rows++) {
-        struct line row = {.margin_ink = INK_ACCENT};
+        struct page_line row = {.margin_ink = INK_ACCENT};
         AUTO_FREE char *name = xasprintf(" %-*s", NAME_COLUMNS, (*rows)[0]);
         text_copy(row.margin, sizeof(row.margin), name);
         page_add_text(&transcript->page, &row, (*rows)[1]);
@@ -114,24 +111,18 @@ static void show_retry(struct transcript *transcript, const char *reason)
     transcript_say(transcript, VOICE_WARNING, reason);
 }
 
-static size_t depth_of(const cJSON *event)
-{
-    int64_t depth = json_integer(event, "depth", 0);
-    return depth > 0 && depth < TRANSCRIPT_DEPTHS ? (size_t)depth : 0;
-}
-
-static struct line *add_call(struct transcript *transcript, size_t depth, const char *name,
-                             const char *subject)
+static struct page_line *add_call(struct transcript *transcript, size_t depth, const char *name,
+                                  const char *subject)
 {
     AUTO_FREE char *text = xasprintf("%s %s", name, subject);
     change_voice(transcript, VOICE_CALL);
     page_add(&transcript->page, &voices[VOICE_CALL], text, strlen(text));
-    struct line *line = &transcript->page.lines[transcript->page.count - 1];
+    struct page_line *line = &transcript->page.lines[transcript->page.count - 1];
     line->indent = (unsigned char)(2 * depth);
     return line;
 }
 
-static void mark(struct line *call, bool good, const char *tag)
+static void mark(struct page_line *call, bool good, const char *tag)
 {
     text_copy(call->margin, sizeof(call->margin), good ? " ✓ " : " ✗ ");
     call->margin_ink = good ? INK_GOOD : INK_BAD;
@@ -149,19 +140,17 @@ static const char *verdict_of(const cJSON *decision)
     return json_get(decision, "review") != NULL ? "reviewed" : "allowed";
 }
 
-static void show_decision(struct transcript *transcript, const cJSON *event)
+static void show_decision(struct transcript *transcript, const struct feed_event *event)
 {
-    const char *action = json_string_or(event, "action", "?");
-    const char *tool = json_string(event, "tool");
-    size_t *undecided = &transcript->undecided[depth_of(event)];
-    bool permitted = json_is_true(event, "permitted");
+    size_t *undecided = &transcript->undecided[event->depth];
     /* A hook, or a connection of a command in the background, may be decided in between. */
-    if (*undecided > 0 && tool != NULL && !text_equal(tool, "hook") &&
-        !text_starts_with(action, "net.connect.")) {
-        mark(&transcript->page.lines[*undecided - 1], permitted, verdict_of(event));
+    if (*undecided > 0 && event->tool[0] != '\0' && !text_equal(event->tool, "hook") &&
+        !text_starts_with(event->text, "net.connect.")) {
+        mark(&transcript->page.lines[*undecided - 1], !event->failed, verdict_of(event->json));
         *undecided = 0;
-    } else if (!permitted || !text_equal(json_string(event, "decision"), "allow")) {
-        mark(add_call(transcript, depth_of(event), action, ""), permitted, verdict_of(event));
+    } else if (!event->is_plain) {
+        mark(add_call(transcript, event->depth, event->text, ""), !event->failed,
+             verdict_of(event->json));
     }
 }
 
@@ -170,7 +159,7 @@ static void show_tail(struct transcript *transcript, size_t depth, const char *t
 {
     AUTO_STRINGS struct strings lines = {0};
     strings_split(&lines, text, strlen(text), '\n');
-    struct line model = {.margin = "   ┆ ", .hanging = "┆ ", .margin_ink = INK_DIM};
+    struct page_line model = {.margin = "   ┆ ", .hanging = "┆ ", .margin_ink = INK_DIM};
     model.indent = (unsigned char)(2 * depth);
     size_t end = lines.count;
     end -= !failed && end > 0 && text_equal(lines.items[end - 1], "[exit status 0]");
@@ -183,45 +172,40 @@ static void show_tail(struct transcript *transcript, size_t depth, const char *t
     }
 }
 
-static void show_result(struct transcript *transcript, const cJSON *event)
+static void show_result(struct transcript *transcript, const struct feed_event *event)
 {
-    size_t *undecided = &transcript->undecided[depth_of(event)];
-    bool failed = json_is_true(event, "is_error");
+    size_t *undecided = &transcript->undecided[event->depth];
     if (*undecided > 0) {
-        mark(&transcript->page.lines[*undecided - 1], !failed, failed ? "not run" : NULL);
+        mark(&transcript->page.lines[*undecided - 1], !event->failed,
+             event->failed ? "not run" : NULL);
         *undecided = 0;
     }
-    if (failed || text_equal(json_string(event, "tool"), "run_command")) {
-        show_tail(transcript, depth_of(event), json_string_or(event, "text", ""), failed);
+    if (event->failed || text_equal(event->tool, "run_command")) {
+        show_tail(transcript, event->depth, event->text, event->failed);
         transcript->last_voice = VOICE_CALL;
     }
 }
 
-void transcript_show(struct transcript *transcript, const cJSON *event)
+void transcript_show(struct transcript *transcript, const struct feed_event *event)
 {
-    const char *type = json_string(event, "type");
-    size_t depth = depth_of(event);
-    if (text_equal(type, FEED_TEXT) && depth == 0) {
-        show_text(transcript, json_string_or(event, "text", ""));
-    } else if (text_equal(type, FEED_RETRY)) {
-        show_retry(transcript, json_string_or(event, "reason", "?"));
-    } else if (text_equal(type, EVENT_TURN)) {
+    if (event->kind == FEED_KIND_TEXT && event->depth == 0) {
+        show_text(transcript, event->text);
+    } else if (event->kind == FEED_KIND_RETRY) {
+        show_retry(transcript, event->text);
+    } else if (event->kind == FEED_KIND_TURN) {
         transcript->line_open = false;
         transcript->reply_lines = 0;
-    } else if (text_equal(type, EVENT_TOOL_CALL)) {
+    } else if (event->kind == FEED_KIND_CALL) {
         /* The question of ask_user is about to be shown in full. */
-        const char *tool = json_string_or(event, "tool", "?");
-        add_call(transcript, depth, tool,
-                 text_equal(tool, "ask_user") ? "" : json_string_or(event, "subject", ""));
-        transcript->undecided[depth] = transcript->page.count;
-    } else if (text_equal(type, EVENT_DECISION)) {
+        add_call(transcript, event->depth, event->tool,
+                 text_equal(event->tool, "ask_user") ? "" : event->text);
+        transcript->undecided[event->depth] = transcript->page.count;
+    } else if (event->kind == FEED_KIND_DECISION) {
         show_decision(transcript, event);
-    } else if (text_equal(type, EVENT_TOOL_RESULT)) {
+    } else if (event->kind == FEED_KIND_RESULT) {
         show_result(transcript, event);
-    } else if (text_equal(type, EVENT_COMPACTION)) {
-        AUTO_FREE char *text = xasprintf(
-            "the conversation was compacted from %" PRId64 " tokens to about %" PRId64,
-            json_integer(event, "tokens_before", 0), json_integer(event, "tokens_after", 0));
+    } else if (event->kind == FEED_KIND_COMPACTION) {
+        AUTO_FREE char *text = feed_event_describe_compaction(event);
         transcript_say(transcript, VOICE_NOTE, text);
     }
 }

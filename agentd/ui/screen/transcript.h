@@ -1,8 +1,8 @@
 /* The conversation as it is shown. The margin says who speaks, and no text can reach into it. */
 #pragma once
 
+#include "agentd/ui/lines/feed_event.h"
 #include "agentd/ui/screen/page.h"
-#include "common/base/json.h"
 
 enum voice {
     VOICE_NONE,
@@ -15,17 +15,15 @@ enum voice {
     VOICE_ERROR,
 };
 
-enum { TRANSCRIPT_DEPTHS = 33 }; /* The first agent, and subagents as deep as they can nest. */
-
 /* `{0}` is an empty one. */
 struct transcript {
     struct page page;
     struct view view;
     bool scrolled; /* The user has left the end. */
     enum voice last_voice;
-    bool line_open;                      /* The model's last line has not ended. */
-    size_t reply_lines;                  /* Of the reply under way, which a retry takes back. */
-    size_t undecided[TRANSCRIPT_DEPTHS]; /* For each depth, 1 + the line of such a call, or 0. */
+    bool line_open;                /* The model's last line has not ended. */
+    size_t reply_lines;            /* Of the reply under way, which a retry takes back. */
+    size_t undecided[FEED_DEPTHS]; /* For each depth, 1 + the line of such a call, or 0. */
 };
 
 /* Adds any number of lines in one voice. */
@@ -36,7 +34,7 @@ void transcript_list(struct transcript *transcript, const char *heading,
                      const char *const (*rows)[2]);
 
 /* Shows one of the built-in agent's events. */
-void transcript_show(struct transcript *transcript, const cJSON *event);
+void transcript_show(struct transcript *transcript, const struct feed_event *event);
 
 /* Shows a message of an earlier session, in the form that conversation.h gives. */
 void transcript_replay(struct transcript *transcript, const cJSON *message);

@@ -113,15 +113,15 @@ TEST(the_prices_of_a_ceiling_are_the_only_ones)
 TEST(no_use_of_the_cache_costs_more_than_the_worst_case)
 {
     struct policy_price price = {.input = 4, .output = 20};
-    struct usage known = {1000000, 100000, 2000000, 1000000};
+    struct token_usage known = {1000000, 100000, 2000000, 1000000};
     assert_true(fabs(price_cost(&price, PROTOCOL_MESSAGES, &known) - 11.8) < 1e-9);
     assert_true(fabs(price_cost(&price, PROTOCOL_CHAT, &known) - 18) < 1e-9);
-    assert_true(isinf(price_cost(NULL, PROTOCOL_CHAT, &(struct usage){0})));
+    assert_true(isinf(price_cost(NULL, PROTOCOL_CHAT, &(struct token_usage){0})));
     uint64_t seed = 1;
     for (int round = 0; round < 1000; round++) {
         enum protocol protocol = round % 2 == 0 ? PROTOCOL_CHAT : PROTOCOL_MESSAGES;
-        struct usage usage = {unit_random(&seed, 9999), unit_random(&seed, 9999),
-                              unit_random(&seed, 9999), unit_random(&seed, 9999)};
+        struct token_usage usage = {unit_random(&seed, 9999), unit_random(&seed, 9999),
+                                    unit_random(&seed, 9999), unit_random(&seed, 9999)};
         assert_true(
             price_cost(&price, protocol, &usage) <=
             price_worst_case(&price, protocol, usage_total(&usage) - usage.output, usage.output));

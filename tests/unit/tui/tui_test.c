@@ -128,7 +128,8 @@ static void show(struct transcript *transcript, const char *json)
     struct error error = {0};
     AUTO_JSON cJSON *event = NULL;
     assert_ok(json_parse(json, strlen(json), &event, &error));
-    transcript_show(transcript, event);
+    struct feed_event decoded = feed_event_decode(event);
+    transcript_show(transcript, &decoded);
 }
 
 TEST(a_retry_takes_back_only_the_reply_under_way)
