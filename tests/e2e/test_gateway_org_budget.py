@@ -1,9 +1,11 @@
 """A wrapped agent pays the organisation's prices, whatever the developer has set."""
 
 import json
+import threading
 
 import pytest
 
+from support.machine import wait_for
 from support.model import Reply
 from test_fleet_budget import BUDGET, PRICES, claim_it_is_free
 from test_gateway import CLIENT, ask, send
@@ -31,6 +33,28 @@ def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, pric
     assert status == 402 and ("0.1000 EUR" if prices else "own prices do not count") in text
     assert [(turn["cost"], turn["currency"]) for turn in events(session, "turn")] == [
         (0, "USD"), *[(0.99, "EUR")] * bool(prices)]
+
+
+def test_a_request_that_waits_for_the_budget_pays_a_price_raised_meanwhile(fleet, model):
+    fleet.publish(f".{{ {BUDGET}, {PRICES.replace('100', '600')} }}")
+    device = fleet.device()
+    asked, raised = threading.Event(), threading.Event()
+
+    def answer_late(request):
+        asked.set()
+        raised.wait(60)
+        return "Sure"
+    model.configure(device.machine).script(answer_late)
+    client = start(device, "exec", "--provider", "test", "--", "sh", "-c",
+                   'echo "$1" | python3 -c "$0" all', CLIENT, json.dumps([ask(), ask()]))
+    assert asked.wait(60)
+    [session] = device.machine.sessions()
+    wait_for(lambda: [event["action"] for event in events(session, "decision")].count(
+        "provider.test.test-model") == 2, "the second request to wait")
+    tighten(fleet, session, f".{{ {BUDGET}, {PRICES.replace('100', '1200')} }}")
+    raised.set()
+    first, second = sorted(json.loads(client.stdout.readline()))
+    assert (first[0], second[0]) == (200, 402) and "could cost 1.2000" in second[1]
 
 
 def test_an_understated_context_does_not_make_a_document_cheap(fleet, model):

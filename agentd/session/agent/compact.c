@@ -22,11 +22,12 @@ static const char instructions[] =
 
 bool compact_is_due(const struct agent *agent)
 {
-    const struct provider_facts *facts = agent->model.facts;
-    int64_t reserve = facts->max_output_tokens < facts->context_tokens / 4
-                          ? facts->max_output_tokens
-                          : facts->context_tokens / 4;
-    return conversation_tokens(&agent->conversation) > (facts->context_tokens - reserve) / 10 * 9 &&
+    const struct model_choice *choice = &agent->model.access.choice;
+    int64_t reserve = choice->max_output_tokens < choice->context_tokens / 4
+                          ? choice->max_output_tokens
+                          : choice->context_tokens / 4;
+    return conversation_tokens(&agent->conversation) >
+               (choice->context_tokens - reserve) / 10 * 9 &&
            conversation_length(&agent->conversation) > 2;
 }
 
@@ -101,7 +102,7 @@ static size_t find_tail(const struct conversation *conversation, size_t room)
 int compact_conversation(struct agent *agent, bool overflowed, struct error *error)
 {
     int64_t before = conversation_tokens(&agent->conversation);
-    int64_t context = agent->model.facts->context_tokens;
+    int64_t context = agent->model.access.choice.context_tokens;
     size_t room = (size_t)(overflowed && before < context ? before : context) * BYTES_PER_TOKEN;
     AUTO_REPLY struct reply reply = {0};
     if (summarise(agent, room / 2, &reply, error) < 0) {

@@ -18,8 +18,8 @@ static const struct ending over_budget = {"budget", 7};
 
 struct ending loop_ending_of(const struct agent *agent, const struct error *error)
 {
-    if (client_link_is_cancelled(agent->session->clients)) {
-        return client_link_is_stopped(agent->session->clients) ? loop_refused : interrupted;
+    if (client_link_is_cancelled(agent->oversight.clients)) {
+        return client_link_is_stopped(agent->oversight.clients) ? loop_refused : interrupted;
     }
     if (gate_refused(error)) {
         return loop_refused;
@@ -36,7 +36,6 @@ static void show_piece(void *context, const char *piece, const char *why)
 
 static void show_turn(const struct agent *agent, const struct reply *reply)
 {
-    const struct provider_facts *facts = agent->model.facts;
     AUTO_JSON cJSON *event = message_body(EVENT_TURN);
     json_set_integer(event, "turn", agent->turn);
     json_set_integer(event, "calls", (int64_t)reply->call_count);
@@ -45,10 +44,10 @@ static void show_turn(const struct agent *agent, const struct reply *reply)
     json_set_integer(event, "cache_read_tokens", reply->usage.cache_read);
     json_set_integer(event, "cache_write_tokens", reply->usage.cache_write);
     json_set(event, "total_cost", NULL);
-    if (facts->priced) {
+    if (agent->model.terms.is_priced) {
         json_set_number(event, "total_cost", budget_total(&agent->budget));
     }
-    json_set_string(event, "currency", facts->currency);
+    json_set_string(event, "currency", agent->model.terms.currency);
     agent_emit(agent, event);
 }
 
@@ -99,7 +98,7 @@ static int take_turn(struct agent *agent, const char *opening, struct reply *rep
 
 struct ending loop_run(struct agent *agent, const char *opening, struct error *error)
 {
-    for (int64_t taken = 0; !client_link_is_cancelled(agent->session->clients); taken++) {
+    for (int64_t taken = 0; !client_link_is_cancelled(agent->oversight.clients); taken++) {
         AUTO_REPLY struct reply reply = {0};
         if (taken == agent->max_turns) {
             error_set(error, "the limit of %" PRId64 " turn%s was reached", agent->max_turns,
@@ -110,7 +109,7 @@ struct ending loop_run(struct agent *agent, const char *opening, struct error *e
             return turn_limit;
         }
         if (take_turn(agent, opening, &reply, error) < 0) {
-            if (!client_link_is_cancelled(agent->session->clients)) {
+            if (!client_link_is_cancelled(agent->oversight.clients)) {
                 return loop_ending_of(agent, error);
             }
             break;

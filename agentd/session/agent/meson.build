@@ -10,7 +10,6 @@ sources = files(
   'file_tools.c',
   'job.c',
   'loop.c',
-  'model.c',
   'network.c',
   'pattern.c',
   'promise.c',

@@ -60,8 +60,8 @@ static char *describe_case(const struct agent *agent, const cJSON *question)
 static int consult(struct agent *agent, const cJSON *question, cJSON **verdict, struct error *error)
 {
     struct model *model = &agent->reviewer;
-    const struct provider_facts *facts = agent->model.facts;
-    if (model->provider == NULL && model_open(model, facts->name, facts->model, error) < 0) {
+    const struct model_choice *choice = &agent->model.access.choice;
+    if (model->name == NULL && model_open(model, choice->name, choice->model, error) < 0) {
         model_finish(model);
         return -1;
     }
@@ -71,7 +71,7 @@ static int consult(struct agent *agent, const cJSON *question, cJSON **verdict, 
     conversation_set_preamble(&conversation, instructions, NULL);
     conversation_add_user(&conversation, data);
     /* Some servers cut a long prompt without saying so. */
-    if (conversation_tokens(&conversation) > facts->context_tokens / 4 * 3) {
+    if (conversation_tokens(&conversation) > choice->context_tokens / 4 * 3) {
         return error_set(error, "it is too large for the reviewer to read whole");
     }
     if (model_ask(model, &conversation, NULL, NULL, &reply, error) < 0) {
@@ -92,6 +92,6 @@ cJSON *reviewer_judge(struct agent *agent, const cJSON *question)
         json_set_bool(verdict, "approved", false);
         json_set_string(verdict, "reason", failure.message);
     }
-    json_set_string(verdict, "model", agent->model.facts->model);
+    json_set_string(verdict, "model", agent->model.name);
     return verdict;
 }

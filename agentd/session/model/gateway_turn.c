@@ -1,7 +1,6 @@
 #include "agentd/session/model/gateway_turn.h"
 
 #include "agentd/session/model/json_repair.h"
-#include "agentd/session/model/price.h"
 
 #include <stdlib.h>
 
@@ -63,19 +62,14 @@ void gateway_turn_write_body(struct gateway_turn *turn, bool needs_limit, struct
     turn->text_bytes = (int64_t)(body->length - turn->check.media_bytes);
 }
 
-static const struct policy_price *price_of(const struct gateway_turn *turn)
-{
-    return turn->is_priced ? &turn->price : NULL;
-}
-
 /* Writing to the one-hour cache costs twice the input price, where the usual one costs 1.25. */
 static double long_cache_surcharge(const struct gateway_turn *turn, int64_t written)
 {
     if (!turn->check.has_long_cache || turn->route->protocol != PROTOCOL_MESSAGES) {
         return 0;
     }
-    return 0.75 *
-           price_cost(price_of(turn), PROTOCOL_MESSAGES, &(struct token_usage){.input = written});
+    return 0.75 * price_cost(price_of(&turn->terms), PROTOCOL_MESSAGES,
+                             &(struct token_usage){.input = written});
 }
 
 /* Nothing in a request says how many tokens its documents, or a provider's own tools, will add. */
@@ -90,7 +84,7 @@ double gateway_turn_worst_case(const struct gateway_turn *turn)
     const struct request_check *check = &turn->check;
     /* No token is shorter than a byte. */
     int64_t input = with_unseen_input(turn, turn->text_bytes + PREAMBLE_TOKENS);
-    return price_worst_case(price_of(turn), turn->route->protocol, input,
+    return price_worst_case(price_of(&turn->terms), turn->route->protocol, input,
                             check->output_limit * check->choices) +
            long_cache_surcharge(turn, input);
 }
@@ -125,10 +119,10 @@ cJSON *gateway_turn_event(const struct gateway_turn *turn, enum gateway_turn_end
         usage.output = unseen_output(turn, now_ms);
         estimated = true;
     }
-    *cost = price_cost(price_of(turn), turn->route->protocol, &usage) +
+    *cost = price_cost(price_of(&turn->terms), turn->route->protocol, &usage) +
             long_cache_surcharge(turn, usage.cache_write);
-    cJSON *event =
-        price_turn_event(turn->choice->name, turn->check.model, &usage, *cost, turn->currency);
+    cJSON *event = price_turn_event(turn->choice->name, turn->check.model, &usage, *cost,
+                                    turn->terms.currency);
     json_set_string(event, "route", turn->route->path);
     json_set(event, "calls", response_filter_calls(&turn->filter));
     if (estimated) {

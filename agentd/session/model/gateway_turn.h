@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agentd/session/model/model_choice.h"
+#include "agentd/session/model/price.h"
 #include "agentd/session/model/request_check.h"
 #include "agentd/session/model/response_filter.h"
 
@@ -14,9 +15,7 @@ struct gateway_turn {
     int64_t text_bytes;
 
     /* For the caller to set. */
-    bool is_priced;
-    struct policy_price price;
-    char currency[4];
+    struct price_terms terms;
     int64_t context_tokens; /* What it is taken to hold, if it has documents or hosted tools. */
     double held;            /* Of the budget. */
     int64_t sent_ms;

@@ -14,6 +14,11 @@ static const struct {
     [PROTOCOL_RESPONSES] = {.read = 1, .write = 1},
 };
 
+const struct policy_price *price_of(const struct price_terms *terms)
+{
+    return terms->is_priced ? &terms->price : NULL;
+}
+
 double price_cost(const struct policy_price *price, enum protocol protocol,
                   const struct token_usage *usage)
 {

@@ -4,6 +4,16 @@
 #include "agentd/session/model/reply.h"
 #include "common/policy/policy.h"
 
+/* What one model costs under one policy. */
+struct price_terms {
+    bool is_priced;
+    struct policy_price price;
+    char currency[4];
+};
+
+/* The price, or NULL. */
+const struct policy_price *price_of(const struct price_terms *terms);
+
 /* Messages has fixed rates for its cache. Elsewhere a cached token costs the full input price. */
 double price_cost(const struct policy_price *price, enum protocol protocol,
                   const struct token_usage *usage);

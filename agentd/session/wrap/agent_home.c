@@ -67,7 +67,8 @@ static int read_saved(const char *path, size_t limit, struct buffer *text, struc
 static void warn_of(const struct agent_home *home, const char *what, const char *path,
                     const struct error *cause)
 {
-    client_link_note(home->session->clients, NOTE_WARNING, "%s %s: %s", what, path, cause->message);
+    client_link_note(home->session->oversight.clients, NOTE_WARNING, "%s %s: %s", what, path,
+                     cause->message);
 }
 
 /* Settings can restrict an agent, so a file that cannot be read stops the start. */

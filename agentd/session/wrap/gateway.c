@@ -1,12 +1,9 @@
 #include "agentd/session/wrap/gateway.h"
 
-#include "agentd/session/model/budget.h"
 #include "agentd/session/model/gateway_turn.h"
-#include "agentd/session/model/price.h"
 #include "agentd/session/net/headers.h"
 #include "agentd/session/net/http_proxy.h"
 #include "agentd/session/wrap/provider_exchange.h"
-#include "agentd/state/logins.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/redact.h"
@@ -29,9 +26,7 @@ enum {
 };
 
 struct gateway {
-    struct session *session;
-    cJSON *logins;
-    struct model_choice choice;
+    struct model_access access;
     char *placeholder;
     struct budget budget;
     struct http_proxy *proxy;
@@ -54,7 +49,7 @@ static void report(struct gateway *gateway, const char *text)
     }
     pthread_mutex_unlock(&gateway->lock);
     if (is_new) {
-        client_link_note(gateway->session->clients, NOTE_PLAIN, "%s", text);
+        client_link_note(gateway->access.oversight.clients, NOTE_PLAIN, "%s", text);
     }
 }
 
@@ -64,7 +59,8 @@ static void refuse(struct http_proxy_exchange *exchange, long status, const char
     const struct api_route *route = api_find_route(exchange->target);
     enum protocol protocol =
         headers_find(&exchange->headers, "anthropic-version") ? PROTOCOL_MESSAGES : PROTOCOL_CHAT;
-    AUTO_FREE char *clean = response_filter_redact(message, model_choice_secret(&gateway->choice));
+    AUTO_FREE char *clean =
+        response_filter_redact(message, model_choice_secret(&gateway->access.choice));
     AUTO_FREE char *worded = xasprintf("chock: %s", clean);
     AUTO_JSON cJSON *body = api_error(route != NULL ? route->protocol : protocol, status, worded);
     http_response_finish(&exchange->answer);
@@ -74,32 +70,17 @@ static void refuse(struct http_proxy_exchange *exchange, long status, const char
     json_write(&exchange->answer.body, body);
 }
 
-static int pass_provider(const struct gateway *gateway, const char *model, bool names_model,
-                         struct error *error)
-{
-    AUTO_FREE char *provider = action_join("provider", gateway->choice.name);
-    AUTO_FREE char *action = names_model ? action_join(provider, model) : xstrdup(provider);
-    AUTO_STRINGS struct strings also = {0};
-    strings_add(&also, gateway->choice.endpoint.action);
-    if (names_model) {
-        strings_add(&also, provider);
-    }
-    struct gate_request request = {
-        .action = action, .also = &also, .model = model, .nobody_to_ask = true};
-    AUTO_PERMIT struct permit *permit = NULL;
-    return gate_pass(gateway->session->gate, &request, &permit, error);
-}
-
 static int pass_types(const struct gateway *gateway, const struct request_check *check,
                       struct error *error)
 {
     for (size_t index = 0; index < check->types.count; index++) {
         const char *type = check->types.items[index];
         AUTO_FREE char *action = action_join("model.tool", type);
-        AUTO_FREE char *subject = xasprintf("a request to %s with %s", gateway->choice.name, type);
+        AUTO_FREE char *subject =
+            xasprintf("a request to %s with %s", gateway->access.choice.name, type);
         struct gate_request request = {.action = action, .model = check->model, .subject = subject};
         AUTO_PERMIT struct permit *permit = NULL;
-        if (gate_pass(gateway->session->gate, &request, &permit, error) < 0) {
+        if (gate_pass(gateway->access.oversight.gate, &request, &permit, error) < 0) {
             return -1;
         }
     }
@@ -112,27 +93,24 @@ static int afford(struct gateway *gateway, struct gateway_turn *turn, struct buf
 {
     const char *model = turn->check.model;
     struct budget *budget = &gateway->budget;
-    AUTO_POLICY struct policy *policy = gate_copy_policy(gateway->session->gate);
-    struct model_choice_sources sources = {&gateway->session->config, policy, gateway->logins};
-    budget_lower(budget, policy_settings(policy)->budget.max_cost);
-    turn->is_priced = model_choice_find_price(&sources, gateway->choice.name, model, &turn->price);
-    turn->context_tokens = model_choice_billable_context(&gateway->choice, policy);
-    text_copy(turn->currency, sizeof(turn->currency), price_currency(policy_settings(policy)));
+    AUTO_POLICY struct policy *policy =
+        model_access_follow_policy(&gateway->access, model, budget, &turn->terms);
+    turn->context_tokens = model_choice_billable_context(turn->choice, policy);
     bool draws_on_budget = budget->limit > 0 && !turn->route->is_free;
     gateway_turn_write_body(turn, draws_on_budget, body);
     if (!draws_on_budget) {
         return 0;
     }
-    if (!turn->is_priced) {
+    if (!turn->terms.is_priced) {
         error_set(error, "there is a budget, and the model %s has no price", model);
-        return price_advise_unknown(policy, gateway->choice.name, model, error);
+        return price_advise_unknown(policy, gateway->access.choice.name, model, error);
     }
     double most = gateway_turn_worst_case(turn);
     if (budget_hold(budget, most, most, &turn->held) != NULL) {
         double left = budget->limit - budget->spent;
         gateway->ran_out = true;
         error_set(error, "the request could cost %.4f %s, and %.4f is left of the budget of %g",
-                  most, turn->currency, left > 0 ? left : 0, (double)budget->limit);
+                  most, turn->terms.currency, left > 0 ? left : 0, (double)budget->limit);
         return policy_blame_setting(policy, "budget.max_cost",
                                     policy_settings(policy)->budget.max_cost, error);
     }
@@ -147,16 +125,19 @@ static bool holds_placeholder(const struct gateway *gateway, const struct string
             text_equal(authorization + 7, gateway->placeholder));
 }
 
-static int pass_turn(struct gateway *gateway, const struct gateway_turn *turn, struct error *error)
+static int pass_turn(struct gateway *gateway, const struct gateway_turn *turn,
+                     struct permit **permit, struct error *error)
 {
-    if (pass_provider(gateway, turn->check.model, true, error) < 0 ||
+    AUTO_FREE char *action = model_access_action(turn->choice, turn->check.model);
+    if (model_access_pass(&gateway->access, action, turn->check.model, NULL, permit, error) < 0 ||
         pass_types(gateway, &turn->check, error) < 0) {
         return -1;
     }
-    return recorder_link_sync(gateway->session->link, error);
+    return recorder_link_sync(gateway->access.oversight.link, error);
 }
 
-/* Returns 0 with the turn's cost held, or the HTTP status of a refusal with `error` set. */
+/* Returns 0 with the cost held and the request addressed, or the HTTP status of a refusal with
+ * `error` set. */
 static long decide(struct gateway *gateway, struct http_proxy_exchange *exchange,
                    struct gateway_turn **turn, struct error *error)
 {
@@ -171,19 +152,20 @@ static long decide(struct gateway *gateway, struct http_proxy_exchange *exchange
                          "$OPENAI_API_KEY, and cannot carry the agent's own sign-in");
         return 401;
     }
-    if (gateway_turn_create(route, &gateway->choice, &exchange->body, turn, error) < 0) {
+    if (gateway_turn_create(route, &gateway->access.choice, &exchange->body, turn, error) < 0) {
         return 400;
     }
     for (;;) {
-        unsigned narrowings = gate_narrowings(gateway->session->gate);
-        if (pass_turn(gateway, *turn, error) < 0) {
+        unsigned narrowings = gate_narrowings(gateway->access.oversight.gate);
+        AUTO_PERMIT struct permit *permit = NULL;
+        if (pass_turn(gateway, *turn, &permit, error) < 0) {
             return gate_refused(error) ? 403 : 500;
         }
         if (afford(gateway, *turn, &exchange->body, error) < 0) {
             return 402;
         }
-        if (narrowings == gate_narrowings(gateway->session->gate)) {
-            return 0;
+        if (narrowings == gate_narrowings(gateway->access.oversight.gate)) {
+            return upstream_address(exchange, *turn, permit, error) < 0 ? 500 : 0;
         }
         /* A ceiling came during the wait for the budget, perhaps with other rules or prices. */
         budget_settle(&gateway->budget, (*turn)->held, 0);
@@ -202,7 +184,7 @@ static void record_refusal(const struct gateway *gateway,
     json_set_string(event, "request", request);
     json_set_integer(event, "status", status);
     json_set_string(event, "reason", reason);
-    recorder_link_append(gateway->session->link, event, &the_next_decision_fails_too);
+    recorder_link_append(gateway->access.oversight.link, event, &the_next_decision_fails_too);
 }
 
 static bool admit(struct http_proxy_exchange *exchange)
@@ -215,9 +197,12 @@ static bool admit(struct http_proxy_exchange *exchange)
     struct error error = {0};
     AUTO_GATEWAY_TURN struct gateway_turn *turn = NULL;
     long status = decide(gateway, exchange, &turn, &error);
-    if (status == 0 && gateway->stopping) {
-        /* It waited for the budget, and its agent is gone. */
+    bool is_stopping = gateway->stopping;
+    if (turn != NULL && (status != 0 || is_stopping)) {
         budget_settle(&gateway->budget, turn->held, 0);
+    }
+    if (status == 0 && is_stopping) {
+        /* It waited for the budget, and its agent is gone. */
         refuse(exchange, 503, "the session is ending");
         return false;
     }
@@ -232,7 +217,6 @@ static bool admit(struct http_proxy_exchange *exchange)
         refuse(exchange, status, error.message);
         return false;
     }
-    upstream_address(exchange, &gateway->choice, turn->route);
     exchange->stream_type = turn->check.streams ? "text/event-stream" : NULL;
     turn->sent_ms = clock_monotonic_ms();
     exchange->state = STEAL(turn);
@@ -249,7 +233,7 @@ static int filter(struct http_proxy_exchange *exchange, const char *bytes, size_
 static void report_trouble(struct gateway *gateway, const struct http_proxy_exchange *exchange,
                            const struct gateway_turn *turn, const struct error *failure)
 {
-    const struct model_choice *choice = &gateway->choice;
+    const struct model_choice *choice = &gateway->access.choice;
     AUTO_FREE char *text = NULL;
     if (failure != NULL && failure->kind != ERROR_CANCELLED) {
         text = xasprintf("the provider %s failed: %s", choice->name, failure->message);
@@ -276,7 +260,7 @@ static void conclude(struct http_proxy_exchange *exchange, const struct error *f
     AUTO_JSON cJSON *event = gateway_turn_event(turn, ending, clock_monotonic_ms(), &cost);
     if (event != NULL) {
         struct error the_next_decision_fails_too = {0};
-        recorder_link_append(gateway->session->link, event, &the_next_decision_fails_too);
+        recorder_link_append(gateway->access.oversight.link, event, &the_next_decision_fails_too);
     }
     budget_settle(&gateway->budget, turn->held, cost);
     if (ending != GATEWAY_TURN_WHOLE) {
@@ -287,32 +271,28 @@ static void conclude(struct http_proxy_exchange *exchange, const struct error *f
 /* config.zon's default model may be another provider's. The agent's own default beats that. */
 static void drop_foreign_model(struct gateway *gateway)
 {
-    const char *meant_for = gateway->session->config.default_provider;
-    const cJSON *login = json_get(json_get(gateway->logins, "providers"), gateway->choice.name);
-    if (meant_for != NULL && !text_equal(meant_for, gateway->choice.name) &&
+    const char *meant_for = gateway->access.config->default_provider;
+    const cJSON *login =
+        json_get(json_get(gateway->access.logins, "providers"), gateway->access.choice.name);
+    if (meant_for != NULL && !text_equal(meant_for, gateway->access.choice.name) &&
         json_string(login, "model") == NULL) {
-        free(STEAL(gateway->choice.model));
+        free(STEAL(gateway->access.choice.model));
     }
 }
 
-int gateway_create(struct session *session, const char *provider, const char *model,
+int gateway_create(struct model_access access, const char *provider, const char *model,
                    struct gateway **gateway, struct error *error)
 {
-    const struct policy_settings *settings = policy_settings(session->loaded.policy);
+    AUTO_POLICY struct policy *policy = gate_copy_policy(access.oversight.gate);
     AUTO_FREE char *noise = random_hex(16);
     AUTO_GATEWAY struct gateway *made = xmalloc(sizeof(*made));
     *made = (struct gateway){
-        .session = session,
+        .access = access,
         .placeholder = xasprintf("chock-placeholder-%s", noise),
-        .budget = {.limit = settings->budget.max_cost, .waits = true},
+        .budget = {.limit = policy_settings(policy)->budget.max_cost, .waits = true},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    if (logins_read(&made->logins, error) < 0) {
-        return -1;
-    }
-    struct model_choice_sources sources = {&session->config, session->loaded.policy, made->logins};
-    if (model_choice_make(&sources, provider, model, &made->choice, error) < 0 ||
-        model_choice_check_key_hidden(&made->choice, &session->config, session->root, error) < 0) {
+    if (model_access_open(&made->access, provider, model, error) < 0) {
         return -1;
     }
     if (model == NULL) {
@@ -324,7 +304,7 @@ int gateway_create(struct session *session, const char *provider, const char *mo
 
 const struct model_choice *gateway_choice(const struct gateway *gateway)
 {
-    return &gateway->choice;
+    return &gateway->access.choice;
 }
 
 const char *gateway_placeholder(const struct gateway *gateway)
@@ -339,21 +319,20 @@ bool gateway_has_budget(const struct gateway *gateway)
 
 int gateway_check_provider(struct gateway *gateway, struct error *error)
 {
-    const struct model_choice *choice = &gateway->choice;
-    if (pass_provider(gateway, choice->model, false, error) < 0) {
+    const struct model_access *access = &gateway->access;
+    AUTO_FREE char *action = model_access_action(&access->choice, NULL);
+    AUTO_PERMIT struct permit *permit = NULL;
+    if (model_access_pass(access, action, access->choice.model, NULL, &permit, error) < 0) {
         return -1;
     }
-    if (choice->endpoint.is_exposed && model_choice_secret(choice) != NULL) {
-        client_link_note(gateway->session->clients, NOTE_WARNING, "the key goes unencrypted to %s",
-                         choice->endpoint.base_url);
-    }
+    model_access_warn_if_exposed(access);
     return 0;
 }
 
-int gateway_start(struct gateway *gateway, struct error *error)
+int gateway_start(struct gateway *gateway, struct sandbox *sandbox, struct error *error)
 {
     struct sockaddr_in place = {AF_INET, htons(GATEWAY_PORT), {htonl(INADDR_LOOPBACK)}, {0}};
-    AUTO_CLOSE int listener = sandbox_socket(gateway->session->sandbox, 0, SOCK_STREAM, error);
+    AUTO_CLOSE int listener = sandbox_socket(sandbox, 0, SOCK_STREAM, error);
     if (listener < 0) {
         return -1;
     }
@@ -388,8 +367,7 @@ void gateway_release(struct gateway **gateway)
     AUTO_FREE struct gateway *released = STEAL(*gateway);
     if (released != NULL) {
         gateway_stop(released);
-        model_choice_finish(&released->choice);
-        json_release(&released->logins);
+        model_access_finish(&released->access);
         strings_finish(&released->reported);
         free(released->placeholder);
     }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "agentd/session/core/session.h"
-#include "agentd/session/model/model_choice.h"
+#include "agentd/session/model/model_access.h"
+#include "sandbox/sandbox.h"
 
 /* The sandbox's network starts empty, so the port is free, and can be written into settings. */
 #define GATEWAY_URL "http://127.0.0.1:24625"
@@ -15,8 +15,8 @@ struct gateway;
 
 #define AUTO_GATEWAY CLEANUP(gateway_release)
 
-/* Chooses the provider and reads its key. `model` may be NULL. It borrows the session. */
-int gateway_create(struct session *session, const char *provider, const char *model,
+/* Opens `access`, of which only the given fields are set. `model` may be NULL. */
+int gateway_create(struct model_access access, const char *provider, const char *model,
                    struct gateway **gateway, struct error *error);
 
 /* Its model is the one to offer the agent, and may be NULL. */
@@ -24,13 +24,11 @@ const struct model_choice *gateway_choice(const struct gateway *gateway);
 const char *gateway_placeholder(const struct gateway *gateway);
 bool gateway_has_budget(const struct gateway *gateway);
 
-/*
- * Takes the provider and its endpoint to the gate, so that a refusal comes before the agent runs.
- */
+/* Has the provider and its endpoint decided, so that a refusal comes before the agent runs. */
 int gateway_check_provider(struct gateway *gateway, struct error *error);
 
-/* Starts to listen in the session's sandbox. */
-int gateway_start(struct gateway *gateway, struct error *error);
+/* Starts to listen in the sandbox. */
+int gateway_start(struct gateway *gateway, struct sandbox *sandbox, struct error *error);
 
 /* Cuts the requests under way, and returns once their turns are in the log. */
 void gateway_stop(struct gateway *gateway);

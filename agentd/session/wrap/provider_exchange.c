@@ -43,9 +43,15 @@ static void keep_only(struct strings *headers, const char *const *names, const c
     *headers = kept;
 }
 
-void upstream_address(struct http_proxy_exchange *exchange, const struct model_choice *choice,
-                      const struct api_route *route)
+int upstream_address(struct http_proxy_exchange *exchange, const struct gateway_turn *turn,
+                     const struct permit *permit, struct error *error)
 {
+    const struct model_choice *choice = turn->choice;
+    const struct api_route *route = turn->route;
+    AUTO_FREE char *action = model_access_action(choice, turn->check.model);
+    if (permit_require(permit, action, NULL, error) < 0) {
+        return -1;
+    }
     bool is_messages = route->protocol == PROTOCOL_MESSAGES;
     bool is_beta = is_messages && text_ends_with(exchange->target, "?beta=true");
     exchange->url =
@@ -63,6 +69,7 @@ void upstream_address(struct http_proxy_exchange *exchange, const struct model_c
         strings_addf(&exchange->headers, "%s %s",
                      is_anthropic ? "x-api-key:" : "authorization: Bearer", choice->key);
     }
+    return 0;
 }
 
 enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchange,

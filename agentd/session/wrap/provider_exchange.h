@@ -2,11 +2,12 @@
 #pragma once
 
 #include "agentd/session/model/gateway_turn.h"
+#include "agentd/session/model/model_access.h"
 #include "agentd/session/net/http_proxy.h"
 
 /* Sets the URL and the limits, keeps only the known headers, and adds the key. */
-void upstream_address(struct http_proxy_exchange *exchange, const struct model_choice *choice,
-                      const struct api_route *route);
+int upstream_address(struct http_proxy_exchange *exchange, const struct gateway_turn *turn,
+                     const struct permit *permit, struct error *error);
 
 /* Takes the rest of the answer through the turn's filter. The arguments are those of `conclude`. */
 enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchange,

@@ -66,8 +66,9 @@ static int open_gateway(struct wrap *wrap, const char *provider, struct error *e
 {
     struct session *session = wrap->session;
     AUTO_FREE char *sign_in = find_sign_in(wrap);
-    if (gateway_create(session, provider, json_string(session->request, "model"), &wrap->gateway,
-                       error) < 0) {
+    struct model_access access = {
+        .oversight = session->oversight, .config = &session->config, .root = session->root};
+    if (gateway_create(access, provider, session->start.model, &wrap->gateway, error) < 0) {
         return sign_in == NULL ? -1
                                : error_advise(error, KEYS_ONLY ", and not %s's sign-in with %s",
                                               wrap->profile->name, sign_in);
@@ -81,7 +82,7 @@ static int open_gateway(struct wrap *wrap, const char *provider, struct error *e
                          wrap->profile->name, sign_in, provider, provider);
     }
     if (sign_in != NULL) {
-        client_link_note(session->clients, NOTE_PLAIN,
+        client_link_note(session->oversight.clients, NOTE_PLAIN,
                          "the gateway cannot carry %s's sign-in with %s, so this session uses the "
                          "provider %s, and is billed to its key",
                          wrap->profile->name, sign_in, provider);
@@ -98,7 +99,7 @@ static int restore(const struct wrap *wrap, struct error *error)
     }
     AUTO_JSON cJSON *event = message_body(EVENT_CONVERSATION_RESTORED);
     json_set_string(event, "session", writer);
-    return recorder_link_append(wrap->session->link, event, error);
+    return recorder_link_append(wrap->session->oversight.link, event, error);
 }
 
 static int make_homes(struct wrap *wrap, struct visible_paths *visible,
@@ -116,7 +117,7 @@ static int make_homes(struct wrap *wrap, struct visible_paths *visible,
     }
     if (setup->left_out.count > 0) {
         AUTO_FREE char *list = strings_join(&setup->left_out, ", ");
-        client_link_note(wrap->session->clients, NOTE_PLAIN,
+        client_link_note(wrap->session->oversight.clients, NOTE_PLAIN,
                          "left out of %s's settings, as they may hold credentials: %s",
                          wrap->program, list);
     }
@@ -159,10 +160,10 @@ static int extend_plan(void *context, struct sandbox_plan *plan, struct error *e
         /* A request is reserved at its limit, and an agent's own can be most of a small budget. */
         .output_limit = gateway_has_budget(wrap->gateway) ? choice->max_output_tokens : 0,
         .is_anthropic = choice->protocol == PROTOCOL_MESSAGES,
-        .may_search = gate_foresee(session->gate, &search).decision == POLICY_ALLOW,
+        .may_search = gate_foresee(session->oversight.gate, &search).decision == POLICY_ALLOW,
     };
     int result = make_homes(wrap, &visible, &setup, error);
-    set_environment(&session->environment, &setup);
+    set_environment(&session->confinement.environment, &setup);
     strings_finish(&setup.environment);
     strings_finish(&setup.left_out);
     return result;
@@ -170,7 +171,7 @@ static int extend_plan(void *context, struct sandbox_plan *plan, struct error *e
 
 static int settle_continuing(struct wrap *wrap, struct strings *argv, struct error *error)
 {
-    bool is_asked = json_is_true(wrap->session->request, "continue");
+    bool is_asked = wrap->session->start.continues;
     if (wrap->profile == NULL) {
         return is_asked ? error_set(error, "--continue works for claude and codex: chock does not "
                                            "know where other agents keep their conversations")
@@ -186,12 +187,12 @@ static int settle_continuing(struct wrap *wrap, struct strings *argv, struct err
 int wrap_create(struct session *session, struct strings *argv, cJSON *start, struct wrap **wrap,
                 struct error *error)
 {
-    const char *provider = json_string(session->request, "provider");
+    const char *provider = session->start.provider;
     const struct agent_profile *profile = agent_profile_find(argv->items[0]);
     if (provider == NULL) {
         if (profile != NULL) {
             client_link_note(
-                session->clients, NOTE_PLAIN,
+                session->oversight.clients, NOTE_PLAIN,
                 "%s has no sign-in inside the sandbox; give it a model with --provider NAME",
                 profile->name);
         }
@@ -221,7 +222,8 @@ int wrap_check(struct wrap *wrap, struct error *error)
 
 int wrap_start(struct wrap *wrap, struct error *error)
 {
-    return wrap != NULL ? gateway_start(wrap->gateway, error) : 0;
+    return wrap != NULL ? gateway_start(wrap->gateway, wrap->session->confinement.sandbox, error)
+                        : 0;
 }
 
 void wrap_stop(struct wrap *wrap)
@@ -241,7 +243,7 @@ void wrap_conclude(struct wrap *wrap, int status)
     if (wrap->conversations != NULL &&
         saved_conversation_save(session->root, wrap->profile->name, session->info->session,
                                 wrap->conversations, &failure) < 0) {
-        client_link_note(session->clients, NOTE_WARNING,
+        client_link_note(session->oversight.clients, NOTE_WARNING,
                          "this conversation is not kept for --continue: %s", failure.message);
     }
     if (status != 0 && gateway_ran_out(wrap->gateway)) {

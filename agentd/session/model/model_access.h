@@ -1,0 +1,45 @@
+/*
+ * A session's way to one provider, for the built-in agent and for the gateway: the choice with its
+ * key, the gate's decision on it, and its prices under the live policy.
+ */
+#pragma once
+
+#include "agentd/session/gate/oversight.h"
+#include "agentd/session/model/budget.h"
+#include "agentd/session/model/model_choice.h"
+#include "agentd/session/model/price.h"
+
+struct model_access {
+    /* Given, and borrowed. */
+    struct oversight oversight;
+    const struct config *config;
+    const char *root;
+
+    /* From model_access_open. Any thread may read them after that. */
+    cJSON *logins;
+    struct model_choice choice;
+};
+
+/* Chooses and reads the key. Either name may be NULL for the user's default. Records nothing. */
+int model_access_open(struct model_access *access, const char *provider, const char *model,
+                      struct error *error);
+
+/* "provider.NAME.MODEL", or "provider.NAME" for a NULL model. */
+NEVER_NULL char *model_access_action(const struct model_choice *choice, const char *model);
+
+/* Has that action decided, together with the provider and the endpoint. Nobody is asked. */
+int model_access_pass(const struct model_access *access, const char *action, const char *model,
+                      const char *agent_kind, struct permit **permit, struct error *error);
+
+/* Warns the user if the key would cross a network in the clear. */
+void model_access_warn_if_exposed(const struct model_access *access);
+
+/*
+ * Gives a model's terms as they are now, since a new ceiling can change them, and lowers the budget
+ * to the policy's. Returns a copy of that policy, for the caller to destroy.
+ */
+NEVER_NULL struct policy *model_access_follow_policy(const struct model_access *access,
+                                                     const char *model, struct budget *budget,
+                                                     struct price_terms *terms);
+
+void model_access_finish(struct model_access *access);
