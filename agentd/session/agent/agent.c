@@ -113,11 +113,11 @@ void agent_mark_recorded(struct agent *agent)
 struct job_request agent_job_request(const struct agent *agent, const char *tool)
 {
     return (struct job_request){
-        .oversight = agent->oversight,
-        .confinement = agent->confinement,
-        .tool = tool,
-        .model = agent->model.facts->model,
-        .agent_kind = agent->kind,
+        .call = {.oversight = agent->oversight,
+                 .confinement = agent->confinement,
+                 .tool = tool,
+                 .model = agent->model.facts->model,
+                 .agent_kind = agent->kind},
         .network = agent->network.relayed,
         .output_limit = agent->output_limit,
     };

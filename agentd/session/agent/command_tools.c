@@ -65,7 +65,7 @@ static int run_builtin(struct tool_use *use, const char *builtin, struct error *
     strings_addf(&argv, "%.*s", LONGEST_LOGGED_SUBJECT, use->subject);
     struct job_request request = agent_job_request(use->agent, use->name);
     request.argv = &argv;
-    request.builtin_subject = use->subject;
+    request.call.subject = use->subject;
     request.input = input;
     request.timeout_ms = FILE_TOOL_TIMEOUT_MS;
     request.output_limit += ROOM_FOR_NOTES;

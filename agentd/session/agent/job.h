@@ -8,16 +8,11 @@ struct job;
 #define AUTO_JOB CLEANUP(job_release)
 
 struct job_request {
-    struct oversight oversight;
-    const struct confinement *confinement;
+    struct call call; /* Who calls. With a `subject` it is a built-in command. */
     const struct strings *argv;
-    const char *tool; /* These three are borrowed for as long as the job lasts. */
-    const char *model;
-    const char *agent_kind;
     int network;
-    const char *builtin_subject; /* Makes it a built-in command. See struct call. */
-    const char *input;           /* For standard input; may be NULL. */
-    int64_t timeout_ms;          /* 0: none. */
+    const char *input;  /* For standard input; may be NULL. */
+    int64_t timeout_ms; /* 0: none. */
     size_t output_limit;
 };
 

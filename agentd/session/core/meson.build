@@ -1,6 +1,7 @@
 sources = files(
   'active_permits.c',
   'call.c',
+  'call_watcher.c',
   'ceiling_conflicts.c',
   'ceiling_update.c',
   'confine.c',

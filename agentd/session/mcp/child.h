@@ -7,16 +7,11 @@
 #include "agentd/session/core/call.h"
 
 struct child_settings {
-    struct oversight oversight;
-    const struct confinement *confinement;
+    struct call call;           /* Who calls. With a `server` it may get the relay and secrets. */
     const struct strings *argv; /* Must outlast the child. */
-    const char *tool;
-    const char *model; /* These two may be NULL. */
-    const char *agent_kind;
-    const char *server; /* mcp.SERVER, under which it may get the relay and secrets; or NULL. */
-    int64_t timeout_ms; /* 0: none. */
-    bool is_trusted;    /* The project's directories come last on its PATH. */
-    bool merge_errors;  /* Standard error joins the output. What it joins is redacted. */
+    int64_t timeout_ms;         /* 0: none. */
+    bool is_trusted;            /* The project's directories come last on its PATH. */
+    bool merge_errors;          /* Standard error joins the output. What it joins is redacted. */
 };
 
 struct child;

@@ -78,12 +78,12 @@ static void execute(struct hook_run *run)
         strings_add(&argv, input_value(run, hook->inputs.items[index]));
     }
     struct child_settings settings = {
-        .oversight = *run->oversight,
-        .confinement = run->confinement,
+        .call = {.oversight = *run->oversight,
+                 .confinement = run->confinement,
+                 .tool = HOOK_TOOL,
+                 .model = trigger->model,
+                 .agent_kind = trigger->agent_kind},
         .argv = &argv,
-        .tool = HOOK_TOOL,
-        .model = trigger->model,
-        .agent_kind = trigger->agent_kind,
         .timeout_ms = hook->timeout_ms != 0 ? hook->timeout_ms : USUAL_TIMEOUT_MS,
         .is_trusted = hook->output == POLICY_HOOK_REFUSE,
         .merge_errors = true,

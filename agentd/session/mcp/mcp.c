@@ -139,13 +139,13 @@ static int launch(const struct mcp *mcp, struct server *server)
 {
     AUTO_FREE char *action = action_join("mcp", server->declared->name);
     struct child_settings settings = {
-        .oversight = mcp->oversight,
-        .confinement = mcp->confinement,
+        .call = {.oversight = mcp->oversight,
+                 .confinement = mcp->confinement,
+                 .tool = MCP_SERVER_TOOL,
+                 .server = action},
         .argv = &server->declared->command,
-        .tool = MCP_SERVER_TOOL,
-        .server = action,
     };
-    settings.is_trusted = server_permits_are_likely(&settings);
+    settings.is_trusted = server_permits_are_likely(&settings.call);
     child_release(&server->rpc.child);
     server->rpc = (struct rpc){.secrets = secrets_values(mcp->confinement->secrets)};
     error_clear(&server->failure);
@@ -153,7 +153,7 @@ static int launch(const struct mcp *mcp, struct server *server)
         return -1;
     }
     server_permits_finish(&server->permits);
-    server_permits_note(&server->permits, &settings, server->rpc.child);
+    server_permits_note(&server->permits, &settings.call, server->rpc.child);
     return 0;
 }
 

@@ -28,10 +28,10 @@ static bool is_for_server(const struct policy_secret *secret, const char *server
     return action_matches(secret->to, server) || text_starts_with(secret->to, below);
 }
 
-bool server_permits_are_likely(const struct child_settings *settings)
+bool server_permits_are_likely(const struct call *call)
 {
-    const char *server = settings->server;
-    const struct policy_project *project = policy_project(settings->confinement->built_under);
+    const char *server = call->server;
+    const struct policy_project *project = policy_project(call->confinement->built_under);
     for (size_t index = 0; index < project->secret_count; index++) {
         if (is_for_server(&project->secrets[index], server)) {
             return true;
@@ -39,7 +39,7 @@ bool server_permits_are_likely(const struct child_settings *settings)
     }
     AUTO_FREE char *network = xasprintf("%s.network", server);
     struct policy_key key = {.action = network, .tool = MCP_SERVER_TOOL};
-    struct policy_verdict verdict = gate_foresee(settings->oversight.gate, &key);
+    struct policy_verdict verdict = gate_foresee(call->oversight.gate, &key);
     return verdict.rule != NULL && verdict.decision != POLICY_DENY;
 }
 
@@ -50,11 +50,11 @@ static void note(struct server_permits *permits, struct gate *gate, char *action
     *ARRAY_PUSH(permits->items, permits->count) = held;
 }
 
-void server_permits_note(struct server_permits *permits, const struct child_settings *settings,
+void server_permits_note(struct server_permits *permits, const struct call *call,
                          const struct child *child)
 {
-    const char *server = settings->server;
-    const struct policy_project *project = policy_project(settings->confinement->built_under);
+    const char *server = call->server;
+    const struct policy_project *project = policy_project(call->confinement->built_under);
     /* A secret that was meant for it counts even if it went without. */
     for (size_t index = 0; index < project->secret_count; index++) {
         const struct policy_secret *secret = &project->secrets[index];
@@ -62,12 +62,12 @@ void server_permits_note(struct server_permits *permits, const struct child_sett
                 ? child_has_relay(child)
                 : is_for_server(secret, server) ||
                       action_matches(secret->to, child_action(child))) {
-            note(permits, settings->oversight.gate, action_join("secret.use", secret->name));
+            note(permits, call->oversight.gate, action_join("secret.use", secret->name));
         }
     }
     if (child_has_relay(child)) {
-        note(permits, settings->oversight.gate, xasprintf("%s.network", server));
-        permits->relay_gate = settings->oversight.gate;
+        note(permits, call->oversight.gate, xasprintf("%s.network", server));
+        permits->relay_gate = call->oversight.gate;
     }
 }
 

@@ -18,10 +18,10 @@ struct server_permits {
 };
 
 /* Whether the policy has a secret or a network for a server that has not started yet. */
-bool server_permits_are_likely(const struct child_settings *settings);
+bool server_permits_are_likely(const struct call *call);
 
 /* Fills in zeroed permits, for a child that has just started as a server. */
-void server_permits_note(struct server_permits *permits, const struct child_settings *settings,
+void server_permits_note(struct server_permits *permits, const struct call *call,
                          const struct child *child);
 
 /*
