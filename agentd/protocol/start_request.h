@@ -3,7 +3,7 @@
 
 #include "common/base/json.h"
 
-/* It owns all that it points to. What the user left out is NULL, 0 or false. */
+/* It owns all that it points to. What the user left out is NULL, 0 or false, unless noted. */
 struct start_request {
     char *kind; /* "exec", "run" or "apply". */
     char *directory;

@@ -10,7 +10,7 @@ struct agent {
     /* Given. A subagent has its own log and gate, and shares the sandbox. */
     struct session *session;
     struct oversight oversight;
-    const struct confinement *confinement;
+    const struct session_confinement *confinement;
     struct agent_sandbox *sandbox;
     struct agent *parent;
     const char *kind;

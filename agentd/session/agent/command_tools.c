@@ -98,7 +98,7 @@ static char *cite_denial(const struct agent *agent, const char *list, const char
 }
 
 /* The sandbox and the apply enforce both lists. This tells the model why, and of a write early. */
-int commands_file_tool(struct tool_use *use, struct error *error)
+int command_tools_file(struct tool_use *use, struct error *error)
 {
     const char *path = json_string_or(use->arguments, "path", ".");
     AUTO_FREE char *protector =
@@ -185,7 +185,7 @@ static int check_command(const struct tool_use *use, const struct strings *argv,
     return 0;
 }
 
-int commands_run(struct tool_use *use, struct error *error)
+int command_tools_run(struct tool_use *use, struct error *error)
 {
     struct agent *agent = use->agent;
     bool background = json_is_true(use->arguments, "background");
@@ -255,12 +255,12 @@ static int attend_background(struct tool_use *use, bool stop, struct error *erro
     return 0;
 }
 
-int commands_read_output(struct tool_use *use, struct error *error)
+int command_tools_read_output(struct tool_use *use, struct error *error)
 {
     return attend_background(use, false, error);
 }
 
-int commands_stop(struct tool_use *use, struct error *error)
+int command_tools_stop(struct tool_use *use, struct error *error)
 {
     return attend_background(use, true, error);
 }

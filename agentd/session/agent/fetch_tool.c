@@ -13,7 +13,7 @@ char *fetch_tool_action(const cJSON *arguments)
                : policy_host_action("net.fetch", &url.host, 0);
 }
 
-int fetching_get(struct tool_use *use, struct error *error)
+int fetch_tool_get(struct tool_use *use, struct error *error)
 {
     const struct agent *agent = use->agent;
     struct gate_request key = {

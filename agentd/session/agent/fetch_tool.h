@@ -3,7 +3,7 @@
 
 #include "agentd/session/agent/tools.h"
 
-tool_function fetching_get;
+tool_function fetch_tool_get;
 
 /* The net.fetch.HOST of a call's first request, or NULL if it has no valid URL. */
 char *fetch_tool_action(const cJSON *arguments);

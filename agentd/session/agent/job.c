@@ -41,7 +41,7 @@ static int open_input(const char *text, struct error *error)
 /* The agent may have removed the directory that the user stands in. The root cannot be removed. */
 static int prepare_somewhere(struct call_watcher *watcher, struct error *error)
 {
-    const struct confinement *confinement = watcher->call.confinement;
+    const struct session_confinement *confinement = watcher->call.confinement;
     watcher->command.directory = confinement->directory;
     if (!text_equal(confinement->directory, confinement->root) &&
         call_prepare(&watcher->call, &(struct error){0}) == 0) {

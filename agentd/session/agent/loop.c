@@ -88,7 +88,7 @@ static int take_turn(struct agent *agent, const char *opening, struct reply *rep
     show_turn(agent, reply);
     int result = agent_record_messages(agent, error);
     for (size_t index = 0; result == 0 && index < reply->call_count; index++) {
-        result = tool_call_on_call(agent, &reply->calls[index], error);
+        result = tool_call_run(agent, &reply->calls[index], error);
     }
     if (result == 0 && agent->parent == NULL) {
         checkpoints_take(&agent->sandbox->checkpoints, agent->turn);

@@ -28,16 +28,16 @@ void resumed_history_rewind(struct resumed_history *history, int64_t turn)
     history->turn = turn;
 }
 
-/* Once it has changed, no briefing is the one that all the thinking so far is bound to. */
-static void take_briefing(struct resumed_history *history, const cJSON *event)
+/* Once it has changed, no system prompt is the one that all the thinking so far is bound to. */
+static void take_system_prompt(struct resumed_history *history, const cJSON *event)
 {
-    const cJSON *before = history->briefing;
+    const cJSON *before = history->system_prompt;
     bool same = cJSON_Compare(json_get(event, "system"), json_get(before, "system"), true) &&
                 cJSON_Compare(json_get(event, "tools"), json_get(before, "tools"), true);
     bool changed = before != NULL && (!same || json_is_true(before, "changed"));
-    json_release(&history->briefing);
-    history->briefing = json_copy(event);
-    json_set_bool(history->briefing, "changed", changed);
+    json_release(&history->system_prompt);
+    history->system_prompt = json_copy(event);
+    json_set_bool(history->system_prompt, "changed", changed);
 }
 
 /* An inherited one counts too: it may come from a session that is not in this line. */
@@ -81,7 +81,7 @@ static int take_event(void *context, const cJSON *event, struct error *error)
         replace_text(&history->origin, json_string(event, "origin"));
         drop_after(history->checkpoints, -1);
     } else if (text_equal(type, EVENT_BRIEFING)) {
-        take_briefing(history, event);
+        take_system_prompt(history, event);
     }
     return take_promise(history->promises, event, error);
 }
@@ -200,9 +200,9 @@ int resumed_history_conversation(const struct resumed_history *history,
                                  struct conversation *conversation, struct error *error)
 {
     AUTO_JSON cJSON *saved = conversation_to_json(&(struct conversation){0});
-    if (history->briefing != NULL && !json_is_true(history->briefing, "changed")) {
-        json_set(saved, "system", json_copy(json_get(history->briefing, "system")));
-        json_set(saved, "tools", json_copy(json_get(history->briefing, "tools")));
+    if (history->system_prompt != NULL && !json_is_true(history->system_prompt, "changed")) {
+        json_set(saved, "system", json_copy(json_get(history->system_prompt, "system")));
+        json_set(saved, "tools", json_copy(json_get(history->system_prompt, "tools")));
     }
     const cJSON *step = NULL;
     JSON_EACH (step, history->steps) {
@@ -239,7 +239,7 @@ void resumed_history_finish(struct resumed_history *history)
     free(history->origin);
     free(history->first_task);
     json_release(&history->promises);
-    json_release(&history->briefing);
+    json_release(&history->system_prompt);
     json_release(&history->tasks);
     json_release(&history->steps);
     json_release(&history->checkpoints);

@@ -17,10 +17,10 @@ struct resumed_history {
     int64_t turn;
     cJSON *promises; /* Every "promise" event, whichever turn it goes back to. */
 
-    cJSON *briefing;
-    cJSON *tasks;       /* The "task" events. */
-    cJSON *steps;       /* The "message" and "compaction" events. */
-    cJSON *checkpoints; /* The events, for that copy. */
+    cJSON *system_prompt; /* The latest event that gave one. */
+    cJSON *tasks;         /* The "task" events. */
+    cJSON *steps;         /* The "message" and "compaction" events. */
+    cJSON *checkpoints;   /* The events, for that copy. */
 };
 
 #define AUTO_RESUMED_HISTORY CLEANUP(resumed_history_finish)
@@ -29,7 +29,7 @@ struct resumed_history {
 int resumed_history_load(const char *root, const char *name, struct resumed_history *history,
                          struct error *error);
 
-/* For a front end, which reads a history before any start has sealed what crashed. */
+/* For a client, which reads a history before any start has sealed what crashed. */
 int resumed_history_seal_if_crashed(const char *root, const char *name, struct error *error);
 
 /* Adds the promises of another session's line, and nothing else of it. */

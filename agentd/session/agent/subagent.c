@@ -95,6 +95,9 @@ static int close_log(struct subagent *child, struct ending ending, const struct 
 
 int subagent_spawn(struct tool_use *use, struct error *error)
 {
+    if (permit_require(use->permit, "call.spawn_agent", use->subject, error) < 0) {
+        return -1;
+    }
     struct agent *parent = use->agent;
     const char *kind = json_string_or(use->arguments, "kind", "");
     struct subagent child = {
@@ -111,8 +114,7 @@ int subagent_spawn(struct tool_use *use, struct error *error)
     if (child.task[0] == '\0') {
         return error_set(error, "the task is empty");
     }
-    if (permit_require(use->permit, "call.spawn_agent", use->subject, error) < 0 ||
-        check_allowed(parent, child.agent.kind, error) < 0 || open_log(&child, error) < 0) {
+    if (check_allowed(parent, child.agent.kind, error) < 0 || open_log(&child, error) < 0) {
         return -1;
     }
     parent->subagent_count++;

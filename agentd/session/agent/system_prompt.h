@@ -3,5 +3,5 @@
 
 #include "agentd/session/agent/agent.h"
 
-/* Needs the stage. Sets the conversation's system prompt and tools, and records them. */
+/* Needs the sandbox. Sets the conversation's system prompt and tools, and records them. */
 int system_prompt_give(struct agent *agent, struct error *error);

@@ -27,15 +27,15 @@ static char *name_action(const struct agent *agent, const struct tool *tool,
         const char *action = mcp_action(agent->sandbox->mcp, call->name);
         return action != NULL ? xstrdup(action) : NULL;
     }
-    if (tool->run == requests_action) {
+    if (tool->run == user_tools_request_action) {
         return xstrdup(ACTION_APPLY);
     }
     const char *program =
         cJSON_GetStringValue(cJSON_GetArrayItem(json_get(call->arguments, "argv"), 0));
-    if (tool->run == commands_run && program != NULL) {
+    if (tool->run == command_tools_run && program != NULL) {
         return call_name_program(agent->confinement->root, agent->confinement->directory, program);
     }
-    char *fetch = tool->run == fetching_get ? fetch_tool_action(call->arguments) : NULL;
+    char *fetch = tool->run == fetch_tool_get ? fetch_tool_action(call->arguments) : NULL;
     return fetch != NULL ? fetch : action_join("call", call->name);
 }
 
@@ -173,7 +173,7 @@ static int deliver(const struct tool_use *use, const struct reply_call *call, st
     return agent_record_messages(use->agent, error);
 }
 
-int tool_call_on_call(struct agent *agent, const struct reply_call *call, struct error *error)
+int tool_call_run(struct agent *agent, const struct reply_call *call, struct error *error)
 {
     const struct tool *tool = tools_find(call->name);
     AUTO_FREE char *subject = tool_subject(tool, call->arguments);

@@ -7,4 +7,4 @@
  * Carries the call out, and adds its result to the conversation and the log. A bad call and a
  * refusal are results. It fails only if the agent cannot go on.
  */
-int tool_call_on_call(struct agent *agent, const struct reply_call *call, struct error *error);
+int tool_call_run(struct agent *agent, const struct reply_call *call, struct error *error);

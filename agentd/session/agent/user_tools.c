@@ -10,7 +10,7 @@
 
 enum { LONGEST_QUESTION = 8 << 10 };
 
-int requests_ask_user(struct tool_use *use, struct error *error)
+int user_tools_ask(struct tool_use *use, struct error *error)
 {
     const char *question = json_string(use->arguments, "question");
     AUTO_JSON cJSON *query = message_body(MESSAGE_QUERY);
@@ -98,7 +98,7 @@ static int pass_end_hooks(struct tool_use *use, struct error *error)
     return verdict.refusal != NULL ? error_set(error, "%s", verdict.refusal) : 0;
 }
 
-int requests_action(struct tool_use *use, struct error *error)
+int user_tools_request_action(struct tool_use *use, struct error *error)
 {
     static const char *const accounts[] = {
         [APPLY_NOTHING] = "There is no work to apply.",

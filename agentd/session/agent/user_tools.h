@@ -4,14 +4,14 @@
 #include "agentd/session/agent/tools.h"
 #include "agentd/session/apply/offer.h"
 
-tool_function requests_ask_user;
+tool_function user_tools_ask;
 
 /* request_action. The sandbox is made anew, and so is the copy if all the work landed. */
-tool_function requests_action;
+tool_function user_tools_request_action;
 
 /* Ends everything that runs in the copy, and takes its last checkpoint. */
 void user_tools_quiesce(struct agent *agent);
 
-/* After that, offers the work and tells the front end. Returns as apply_request does. */
+/* After that, offers the work and tells the client. Returns as apply_request does. */
 int user_tools_offer_work(struct agent *agent, const char *tool, enum apply_result *result,
                           struct error *error);

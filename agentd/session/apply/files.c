@@ -168,7 +168,7 @@ int files_write(const struct permit *permit, const struct permit *integrate,
     }
     AUTO_FREE mode_t *modes = read_permissions(root, &changes);
     AUTO_FREE char *originals = xasprintf("%s.originals", undo);
-    if (overwrite_check_check(root, &changes, error) < 0 ||
+    if (overwrite_check(root, &changes, error) < 0 ||
         save_patch(work, plan->present, plan->target, undo, error) < 0 ||
         (work->record->git && land_large_files(permit, work, error) < 0) ||
         save_originals(work, plan, originals, error) < 0) {

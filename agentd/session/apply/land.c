@@ -123,7 +123,7 @@ static int find_overwritten(const struct work *work, const struct replay *replay
         }
     }
     struct error blocked = {0};
-    if (*obstacle == NULL && overwrite_check_check(work->record->root, &changes, &blocked) < 0) {
+    if (*obstacle == NULL && overwrite_check(work->record->root, &changes, &blocked) < 0) {
         *obstacle = text_safe(blocked.message);
     }
     return 0;

@@ -54,7 +54,7 @@ static int check_path(const char *root, const struct changes *changes, struct wa
     return walk_tree(directory, check_replaced, &(struct replaced){changes, path}, error);
 }
 
-int overwrite_check_check(const char *root, const struct changes *changes, struct error *error)
+int overwrite_check(const char *root, const struct changes *changes, struct error *error)
 {
     AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
     if (walk_cursor_open(&real, root, error) < 0) {

@@ -167,16 +167,18 @@ void call_log_arguments(cJSON *event, const struct strings *argv)
 int call_start(struct call *call, const struct permit *permit, struct error *error)
 {
     static _Atomic int64_t calls_made;
+    AUTO_FREE char *line = call_quote_command(call->command->argv);
+    if (permit_require(permit, call->action, call->command->builtin ? call->subject : line, error) <
+        0) {
+        return -1;
+    }
     call->number = ++calls_made;
     AUTO_JSON cJSON *event = message_body(EVENT_CALL_START);
     json_set_integer(event, "call", call->number);
     json_set_string(event, "tool", call->tool);
     json_set_string(event, "program", sandbox_call_program(call->sandboxed));
     call_log_arguments(event, call->command->argv);
-    AUTO_FREE char *line = call_quote_command(call->command->argv);
-    if (permit_require(permit, call->action, call->command->builtin ? call->subject : line, error) <
-            0 ||
-        recorder_link_append(call->oversight.link, event, error) < 0) {
+    if (recorder_link_append(call->oversight.link, event, error) < 0) {
         return -1;
     }
     call->started_ms = clock_monotonic_ms();

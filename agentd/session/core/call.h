@@ -12,7 +12,7 @@ enum {
 
 struct call {
     struct oversight oversight;
-    const struct confinement *confinement;
+    const struct session_confinement *confinement;
     const struct sandbox_command *command;
     const char *tool;
     const char *model; /* These two may be NULL. */

@@ -42,7 +42,8 @@ static const char *find_unmasked_program(const struct policy *built_under,
     return NULL;
 }
 
-char *ceiling_conflicts_describe(const struct confinement *confinement, const struct policy *policy)
+char *ceiling_conflicts_describe(const struct session_confinement *confinement,
+                                 const struct policy *policy)
 {
     const struct policy *built_under = confinement->built_under;
     const char *hidden = hidden_paths_find_new(&policy_settings(built_under)->hidden,

@@ -10,5 +10,5 @@ const struct policy_rule *ceiling_conflicts_find_halt(const struct policy_layer 
  * What `policy` forbids in the copy or the sandbox that were built under an earlier policy, as
  * a phrase to follow "the ceiling". NULL if they still fit.
  */
-char *ceiling_conflicts_describe(const struct confinement *confinement,
+char *ceiling_conflicts_describe(const struct session_confinement *confinement,
                                  const struct policy *policy);

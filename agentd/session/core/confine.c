@@ -62,7 +62,7 @@ static void warn_of_left_out(const struct session *session)
 
 int session_open_sandbox(struct session *session, struct error *error)
 {
-    struct confinement *confinement = &session->confinement;
+    struct session_confinement *confinement = &session->confinement;
     const struct policy *policy = confinement->built_under;
     AUTO_PLAN struct sandbox_plan plan = {0};
     const struct strings *read_paths = &session->config.read_paths;

@@ -7,7 +7,7 @@
 #include "agentd/session/plan/session_authority.h"
 #include "sandbox/sandbox.h"
 
-struct confinement {
+struct session_confinement {
     /* From session_open_sandbox. */
     struct sandbox *sandbox;
     struct strings environment;

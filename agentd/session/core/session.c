@@ -73,8 +73,7 @@ static int open_client_link(struct session *session, struct error *error)
 
 int session_init(struct session *session, const cJSON *request, struct error *error)
 {
-    struct confinement *confinement = &session->confinement;
-    session->request = request;
+    struct session_confinement *confinement = &session->confinement;
     if (recorder_link_create(SESSION_RECORDER_FD, &session->oversight.link, error) < 0) {
         return -1;
     }

@@ -12,7 +12,6 @@
 /* For the code that sets a session up and ends it. The rest takes only the parts that it uses. */
 struct session {
     /* From session_init. */
-    const cJSON *request;
     struct start_request start;
     union {
         struct oversight oversight; /* The first agent's. */
@@ -23,7 +22,7 @@ struct session {
         };
     };
     union {
-        struct confinement confinement;
+        struct session_confinement confinement;
         struct {
             struct sandbox *sandbox;
             struct strings environment;

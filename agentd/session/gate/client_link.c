@@ -141,8 +141,8 @@ static void admit_approver(struct client_link *clients)
     }
     pthread_mutex_lock(&clients->lock);
     clients->watched[slot] = fd_steal(&fd);
-    AUTO_JSON cJSON *welcome = message_body(MESSAGE_WELCOME);
-    tell_approver(clients->watched[slot], welcome);
+    AUTO_JSON cJSON *greeting = message_body(MESSAGE_WELCOME);
+    tell_approver(clients->watched[slot], greeting);
     if (clients->question != NULL) {
         tell_approver(clients->watched[slot], clients->question);
     }

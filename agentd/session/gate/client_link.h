@@ -1,5 +1,5 @@
 /*
- * The session's way to people: the front end that started it, and any `chock approve`. A thread of
+ * The session's way to people: the client that started it, and any `chock approve`. A thread of
  * its own listens to them. Every function here is safe from several threads.
  */
 #pragma once
@@ -31,15 +31,15 @@ enum note_level {
 void client_link_note(struct client_link *clients, enum note_level level, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-/* As a plain note, but dropped if the front end is behind, so that it cannot hold the caller up. */
+/* As a plain note, but dropped if the client is behind, so that it cannot hold the caller up. */
 void client_link_note_if_ready(struct client_link *clients, const char *format, ...)
     PRINTF_LIKE(2, 3);
 
-/* Sends any message to the front end that started the session. */
+/* Sends any message to the client that started the session. */
 int client_link_send(struct client_link *clients, const cJSON *body, const int *fds,
                      size_t fd_count, struct error *error);
 
-/* Waits for that front end's next message of this type. Fails once the session is cancelled. */
+/* Waits for that client's next message of this type. Fails once the session is cancelled. */
 int client_link_receive(struct client_link *clients, const char *type, cJSON **body,
                         struct error *error);
 
@@ -66,12 +66,12 @@ bool client_link_has_question(struct client_link *clients);
 /* While set, every question is refused, the open one included: whoever asked has ended. */
 void client_link_dismiss_questions(struct client_link *clients, bool dismiss);
 
-/* `limit` names the front end's own limit that the signal enforces, and is usually NULL. */
+/* `limit` names the client's own limit that the signal enforces, and is usually NULL. */
 typedef void client_link_signal_handler(void *context, int number, const char *limit);
 
 /*
  * While a handler is set, the user's signals go to it, on the listening thread; without one they
- * cancel. Losing the front end always cancels, and is SIGKILL to a handler. NULL removes it.
+ * cancel. Losing the client always cancels, and is SIGKILL to a handler. NULL removes it.
  */
 void client_link_handle_signals(struct client_link *clients, client_link_signal_handler *handler,
                                 void *context);
@@ -87,5 +87,5 @@ void client_link_terminate(struct client_link *clients);
 void client_link_stop(struct client_link *clients);
 bool client_link_is_stopped(const struct client_link *clients);
 
-/* Hangs up on a front end that is holding a write up, so that the writer can go on. */
+/* Hangs up on a client that is holding a write up, so that the writer can go on. */
 void client_link_drop_if_stalled(struct client_link *clients);

@@ -52,7 +52,7 @@ struct passage {
     size_t count;
     const struct ruling *narrowest;
     enum policy_decision decision;
-    unsigned narrowings; /* The gate's, when the policy was folded. */
+    unsigned narrowings; /* The gate's, when the policy was consulted. */
     cJSON *review;
     const char *refusal; /* Why something short of a deny ended in no. */
     cJSON *approval;
@@ -203,7 +203,7 @@ static void passage_finish(struct passage *passage)
 }
 
 /* Called with the lock. */
-static void fold(const struct gate *gate, struct passage *passage)
+static void consult_policy(const struct gate *gate, struct passage *passage)
 {
     const struct gate_request *request = passage->request;
     free(passage->rulings);
@@ -398,12 +398,12 @@ static int record(const struct gate *gate, const struct passage *passage, cJSON 
     return 0;
 }
 
-/* Nobody is consulted under the lock, so a policy that narrowed meanwhile is folded again. */
+/* Nobody is asked under the lock, so a policy that narrowed meanwhile is consulted again. */
 static int decide(struct gate *gate, struct passage *passage, cJSON **settling, struct error *error)
 {
     pthread_mutex_lock(&gate->lock);
     do {
-        fold(gate, passage);
+        consult_policy(gate, passage);
         pthread_mutex_unlock(&gate->lock);
         settle(gate, passage);
         pthread_mutex_lock(&gate->lock);

@@ -1,4 +1,4 @@
-/* A session of the kind "exec": one command, whose streams belong to the front end. */
+/* A session of the kind "exec": one command, whose streams belong to the client. */
 #pragma once
 
 #include "agentd/session/core/session.h"

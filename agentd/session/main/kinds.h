@@ -1,4 +1,4 @@
-/* The kinds of session. A front end names one in its "start" message. */
+/* The kinds of session. A client names one in its "start" message. */
 #pragma once
 
 #include "agentd/session/core/session.h"

@@ -20,7 +20,7 @@ struct child {
 
 static struct child *create(const struct child_settings *settings)
 {
-    const struct confinement *confinement = settings->call.confinement;
+    const struct session_confinement *confinement = settings->call.confinement;
     struct child *child = xmalloc(sizeof(*child));
     strings_add_vector(&child->environment, strings_vector(&confinement->environment));
     if (settings->is_trusted) {

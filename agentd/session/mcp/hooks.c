@@ -22,7 +22,7 @@ static const char *const event_names[] = {
 
 struct hook_run {
     const struct oversight *oversight;
-    const struct confinement *confinement;
+    const struct session_confinement *confinement;
     const struct hook_trigger *trigger;
     const struct policy_hook *hook;
     bool started;
@@ -175,7 +175,7 @@ static bool applies(const struct policy_hook *hook, const struct hook_trigger *t
            (trigger->git_action != NULL && action_matches(hook->tool, trigger->git_action));
 }
 
-int hooks_run(const struct oversight *oversight, const struct confinement *confinement,
+int hooks_run(const struct oversight *oversight, const struct session_confinement *confinement,
               const struct hook_trigger *trigger, struct hook_verdict *verdict, struct error *error)
 {
     const struct policy_project *project = policy_project(confinement->built_under);

@@ -32,7 +32,7 @@ struct hook_verdict {
  * Needs the sandbox. Runs the trigger's hooks in order, up to the first refusal. A refusing hook
  * refuses unless it runs and exits 0. This fails only if the log does.
  */
-int hooks_run(const struct oversight *oversight, const struct confinement *confinement,
+int hooks_run(const struct oversight *oversight, const struct session_confinement *confinement,
               const struct hook_trigger *trigger, struct hook_verdict *verdict,
               struct error *error);
 

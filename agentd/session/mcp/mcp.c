@@ -42,7 +42,7 @@ struct tool {
 
 struct mcp {
     struct oversight oversight;
-    const struct confinement *confinement;
+    const struct session_confinement *confinement;
     struct server *servers;
     size_t server_count;
     struct tool *tools;
@@ -189,7 +189,7 @@ static int report_start(const struct mcp *mcp, const struct server *server, stru
     return recorder_link_append(mcp->oversight.link, event, error);
 }
 
-int mcp_start(const struct oversight *oversight, const struct confinement *confinement,
+int mcp_start(const struct oversight *oversight, const struct session_confinement *confinement,
               struct mcp **mcp, struct error *error)
 {
     const struct policy_project *project = policy_project(confinement->built_under);

@@ -18,7 +18,7 @@ struct mcp;
  * Needs the sandbox. A server that is refused or does not work is left out with a warning, so this
  * fails only if the log does or the session is cancelled.
  */
-int mcp_start(const struct oversight *oversight, const struct confinement *confinement,
+int mcp_start(const struct oversight *oversight, const struct session_confinement *confinement,
               struct mcp **mcp, struct error *error);
 
 /* Pushes {name, description, input_schema} for each tool, named mcp__SERVER__TOOL or near that. */

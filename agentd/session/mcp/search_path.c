@@ -12,7 +12,8 @@ static bool is_in_project(const char *directory, const char *root)
     return real == NULL || path_is_within(real, root) || path_is_within(directory, root);
 }
 
-char *search_path_guarded(const struct confinement *confinement, enum project_directories where)
+char *search_path_guarded(const struct session_confinement *confinement,
+                          enum project_directories where)
 {
     AUTO_STRINGS struct strings named = {0};
     AUTO_STRINGS struct strings first = {0};

@@ -9,5 +9,5 @@
 enum project_directories { PROJECT_LAST, PROJECT_LEFT_OUT };
 
 /* The value of the sandbox's PATH, with the project's directories and relative ones moved. */
-NEVER_NULL char *search_path_guarded(const struct confinement *confinement,
+NEVER_NULL char *search_path_guarded(const struct session_confinement *confinement,
                                      enum project_directories where);

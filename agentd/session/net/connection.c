@@ -23,7 +23,7 @@ struct connection {
     struct connections *all;
     struct connection *next;
     enum connection_kind kind;
-    struct destination to;
+    struct host_port to;
     struct splice_pair sockets; /* Its sockets change only under the lock. */
     char *action;
     struct interception *interception;
@@ -254,7 +254,7 @@ static void *serve(void *argument)
 }
 
 void connections_add(struct connections *all, int client, enum connection_kind kind,
-                     const struct destination *to)
+                     const struct host_port *to)
 {
     struct connection *connection = xmalloc(sizeof(*connection));
     *connection = (struct connection){

@@ -30,7 +30,7 @@ void connections_init(struct connections *all, const struct relay_settings *sett
 
 /* Takes over `client` and serves it on a thread of its own. Past the limits it is just closed. */
 void connections_add(struct connections *all, int client, enum connection_kind kind,
-                     const struct destination *to);
+                     const struct host_port *to);
 
 /* After the policy has narrowed: cuts every connection that it no longer permits. */
 void connections_review(struct connections *all);

@@ -20,7 +20,7 @@ static int send_one(const struct permit *permit, const char *action, const struc
                     struct fetched *fetched, struct http_response *response, struct error *error)
 {
     AUTO_OUTBOUND_ROUTE struct outbound_route route = {0};
-    if (outbound_route_find(permit, action, &(struct destination){url->host, url->port}, &route,
+    if (outbound_route_find(permit, action, &(struct host_port){url->host, url->port}, &route,
                             error) < 0) {
         return -1;
     }
@@ -48,7 +48,7 @@ static int fetch_one(const struct oversight *oversight, struct gate_request key,
                      struct http_response *response, struct error *error)
 {
     AUTO_FREE char *action = policy_host_action(ACTION_FETCH, &url->host, 0);
-    AUTO_FREE char *object = outbound_route_object(&(struct destination){url->host, url->port});
+    AUTO_FREE char *object = outbound_route_object(&(struct host_port){url->host, url->port});
     AUTO_PERMIT struct permit *permit = NULL;
     key.action = action;
     key.fetch_port = url->port;

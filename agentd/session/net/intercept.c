@@ -17,7 +17,7 @@ enum {
 };
 
 struct interception {
-    struct destination to;
+    struct host_port to;
     struct outbound_route route;
     struct secrets_given given;
     const struct strings *secrets;
@@ -89,7 +89,7 @@ static void conclude(struct http_proxy_exchange *exchange, const struct error *f
     }
 }
 
-int interception_open(const struct confinement *confinement, const struct destination *to,
+int interception_open(const struct session_confinement *confinement, const struct host_port *to,
                       struct outbound_route *route, struct secrets_given *given,
                       struct interception **interception, struct error *error)
 {

@@ -10,7 +10,7 @@ struct interception;
  * Returns a socket that stands in for the host: it ends TLS under the session's authority, and
  * sends each request to the real host over TLS. It takes the contents of `route` and `given`.
  */
-int interception_open(const struct confinement *confinement, const struct destination *to,
+int interception_open(const struct session_confinement *confinement, const struct host_port *to,
                       struct outbound_route *route, struct secrets_given *given,
                       struct interception **interception, struct error *error);
 

@@ -34,7 +34,7 @@ static int resolve(const char *name, struct addrinfo **addresses)
     return getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, addresses);
 }
 
-static int pin(const struct addrinfo *addresses, const struct destination *to, struct buffer *out,
+static int pin(const struct addrinfo *addresses, const struct host_port *to, struct buffer *out,
                struct error *error)
 {
     struct ifaddrs *own = NULL;
@@ -61,14 +61,13 @@ static int pin(const struct addrinfo *addresses, const struct destination *to, s
     return result;
 }
 
-char *outbound_route_object(const struct destination *to)
+char *outbound_route_object(const struct host_port *to)
 {
     return xasprintf("%s, port %u", to->host.name, to->port);
 }
 
-int outbound_route_find(const struct permit *permit, const char *action,
-                        const struct destination *to, struct outbound_route *route,
-                        struct error *error)
+int outbound_route_find(const struct permit *permit, const char *action, const struct host_port *to,
+                        struct outbound_route *route, struct error *error)
 {
     AUTO_FREE char *object = outbound_route_object(to);
     if (permit_require(permit, action, object, error) < 0) {
@@ -100,7 +99,7 @@ static int check_stop(void *stop, curl_off_t to_receive, curl_off_t received, cu
 }
 
 /* libcurl races the addresses, and speaks CONNECT or SOCKS to a proxy. Then the socket is ours. */
-int outbound_route_dial(const struct outbound_route *route, const struct destination *to, int stop,
+int outbound_route_dial(const struct outbound_route *route, const struct host_port *to, int stop,
                         struct error *error)
 {
     if (route->proxy != NULL && strncasecmp(route->proxy, "https:", 6) == 0) {

@@ -5,7 +5,7 @@
 #include "common/http/client.h"
 #include "common/policy/host.h"
 
-struct destination {
+struct host_port {
     struct policy_host host;
     uint16_t port;
 };
@@ -18,18 +18,17 @@ struct outbound_route {
 #define AUTO_OUTBOUND_ROUTE CLEANUP(outbound_route_finish)
 
 /* The `object` of a gate_request for a way to this host and port. */
-NEVER_NULL char *outbound_route_object(const struct destination *to);
+NEVER_NULL char *outbound_route_object(const struct host_port *to);
 
 /*
  * Resolves the name, for a permit of `action` with that object. If any of its addresses is one that
  * no name may lead to, that is an error whose kind is ERROR_BLOCKED.
  */
-int outbound_route_find(const struct permit *permit, const char *action,
-                        const struct destination *to, struct outbound_route *route,
-                        struct error *error);
+int outbound_route_find(const struct permit *permit, const char *action, const struct host_port *to,
+                        struct outbound_route *route, struct error *error);
 
 /* Returns a blocking socket connected along the route. Gives up once `stop` is readable. */
-int outbound_route_dial(const struct outbound_route *route, const struct destination *to, int stop,
+int outbound_route_dial(const struct outbound_route *route, const struct host_port *to, int stop,
                         struct error *error);
 
 /* An HTTP request that goes along the route, and borrows from it. */

@@ -30,7 +30,7 @@ enum {
 struct listener {
     int fd;
     enum connection_kind kind;
-    struct destination to;
+    struct host_port to;
     struct in_addr address;
 };
 
@@ -105,7 +105,7 @@ static void add_host(struct relay *relay, const struct policy_host *host, struct
     for (size_t index = 0; index < relay->ports.remote.count; index++) {
         /* If a server in the sandbox has the port on every address, it gets the connections. */
         struct error port_is_taken = {0};
-        struct destination to = {*host, relay->ports.remote.items[index]};
+        struct host_port to = {*host, relay->ports.remote.items[index]};
         add_listener(relay, (struct listener){-1, CONNECTION_REMOTE, to, address}, &port_is_taken);
     }
 }
@@ -181,7 +181,7 @@ static void *listen_to_all(void *argument)
 
 static struct listener loopback_listener(enum connection_kind kind, uint16_t port)
 {
-    struct destination to = {{.name = "localhost", .is_loopback = true}, port};
+    struct host_port to = {{.name = "localhost", .is_loopback = true}, port};
     return (struct listener){-1, kind, to, address_of("127.0.0.1")};
 }
 

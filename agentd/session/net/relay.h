@@ -11,7 +11,7 @@
 
 struct relay_settings {
     struct oversight oversight;
-    const struct confinement *confinement;
+    const struct session_confinement *confinement;
     int network; /* From sandbox_add_network, or 0 for the sandbox's own. */
 
     /* The rest of the key. Callers in one network cannot be told apart, so they all share it. */

@@ -50,8 +50,8 @@ static void carry(int from, int to, int64_t *total)
 
 static void *carry_answers(void *argument)
 {
-    struct splice_pair *conduit = argument;
-    carry(conduit->server, conduit->client, &conduit->received);
+    struct splice_pair *pair = argument;
+    carry(pair->server, pair->client, &pair->received);
     return NULL;
 }
 
@@ -68,14 +68,14 @@ static int check_name(const struct policy_host *host, const char *name, struct e
 }
 
 /* Holds the client's first bytes back until they show what it is. The server may speak first. */
-static int check_opening(struct splice_pair *conduit, struct error *error)
+static int check_opening(struct splice_pair *pair, struct error *error)
 {
     AUTO_BUFFER struct buffer opening = {0};
     char name[TLS_SNI_NAME_SIZE] = "";
     enum tls_sni_result result = TLS_SNI_INCOMPLETE;
     while (result == TLS_SNI_INCOMPLETE) {
         char chunk[16384];
-        ssize_t count = recv(conduit->client, chunk, sizeof(chunk), 0);
+        ssize_t count = recv(pair->client, chunk, sizeof(chunk), 0);
         if (count <= 0) {
             return 0;
         }
@@ -86,37 +86,36 @@ static int check_opening(struct splice_pair *conduit, struct error *error)
         return error_set(error, "its TLS handshake is malformed");
     }
     /* Some servers still take an SSL 2 hello, which has no name to check. */
-    if (result == TLS_SNI_NOT_TLS && conduit->expects_tls &&
-        !text_starts_with(opening.data, "SSH-")) {
+    if (result == TLS_SNI_NOT_TLS && pair->expects_tls && !text_starts_with(opening.data, "SSH-")) {
         return error_set(error, "it opens with neither TLS nor SSH");
     }
-    if (result == TLS_SNI_COMPLETE && check_name(conduit->host, name, error) < 0) {
+    if (result == TLS_SNI_COMPLETE && check_name(pair->host, name, error) < 0) {
         return -1;
     }
     struct error server_left = {0};
-    conduit->sent = (int64_t)opening.length;
-    if (fd_write_all(conduit->server, opening.data, opening.length, &server_left) < 0) {
-        cut(conduit->client, conduit->server);
+    pair->sent = (int64_t)opening.length;
+    if (fd_write_all(pair->server, opening.data, opening.length, &server_left) < 0) {
+        cut(pair->client, pair->server);
     }
     return 0;
 }
 
-int splice_pair_run(struct splice_pair *conduit, struct error *error)
+int splice_pair_run(struct splice_pair *pair, struct error *error)
 {
     /* The client is a loopback away, where a control that paces, such as BBR, only adds timers. */
     static const char unpaced[] = "reno";
-    setsockopt(conduit->client, IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof(unpaced) - 1);
+    setsockopt(pair->client, IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof(unpaced) - 1);
     pthread_t answers;
-    errno = pthread_create(&answers, NULL, carry_answers, conduit);
+    errno = pthread_create(&answers, NULL, carry_answers, pair);
     if (errno != 0) {
         return error_errno(error, "cannot carry the connection");
     }
-    int result = conduit->host != NULL ? check_opening(conduit, error) : 0;
+    int result = pair->host != NULL ? check_opening(pair, error) : 0;
     if (result < 0) {
         error->kind = ERROR_BLOCKED;
-        cut(conduit->client, conduit->server);
+        cut(pair->client, pair->server);
     } else {
-        carry(conduit->client, conduit->server, &conduit->sent);
+        carry(pair->client, pair->server, &pair->sent);
     }
     pthread_join(answers, NULL);
     return result;

@@ -17,4 +17,4 @@ struct splice_pair {
 
 /* Returns when both directions have ended. Fails, with ERROR_BLOCKED, if it cut a TLS connection.
  */
-int splice_pair_run(struct splice_pair *conduit, struct error *error);
+int splice_pair_run(struct splice_pair *pair, struct error *error);

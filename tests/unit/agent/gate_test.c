@@ -1,6 +1,9 @@
-/* The gate while it narrows, with a real recorder and a front end that nobody attends. */
+/* The gate and its permits, with a real recorder and a client that nobody attends. */
 #include "agentd/host/recorder/session_requests.h"
-#include "agentd/session/gate/gate.h"
+#include "agentd/session/agent/tools.h"
+#include "agentd/session/apply/files.h"
+#include "agentd/session/apply/land.h"
+#include "agentd/session/net/outbound_route.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -10,6 +13,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { THREADS = 4, DECISIONS = 200 };
 
@@ -183,6 +187,93 @@ TEST(a_layer_that_could_grant_is_refused)
     assert_int_equal(gate_foresee(rig->gate, &key).decision, POLICY_ASK);
 }
 
+TEST(a_ceiling_is_seen_without_the_promises)
+{
+    struct rig *rig = *state;
+    struct error error = {0};
+    assert_ok(narrow(rig->gate, POLICY_LAYER_PROMISE, "call.glob=deny", &error));
+    assert_ok(narrow(rig->gate, POLICY_LAYER_ORG, "call.grep=deny", &error));
+    AUTO_POLICY struct policy *policy = gate_copy_unpromised_policy(rig->gate);
+    assert_int_equal(policy_decide(policy, &(struct policy_key){.action = "call.glob"}).decision,
+                     POLICY_ALLOW);
+    assert_int_equal(policy_decide(policy, &(struct policy_key){.action = "call.grep"}).decision,
+                     POLICY_DENY);
+}
+
+/* Each effect gets nothing to work with, so one that went past its check would crash or say else.
+ */
+static int attempt(const char *action, const struct permit *permit, struct error *error)
+{
+    struct work work = {.record = &(struct record){.root = (char[]){"/nonexistent"}},
+                        .after = "this",
+                        .directory = (char[]){"/nonexistent"}};
+    if (text_equal(action, "exec.path.true")) {
+        AUTO_STRINGS struct strings argv = {0};
+        strings_add(&argv, "this");
+        struct call call = {.command = &(struct sandbox_command){.argv = &argv},
+                            .action = (char[]){"exec.path.true"}};
+        return call_start(&call, permit, error);
+    }
+    if (text_equal(action, "mcp.a.network")) {
+        struct relay_settings settings = {.confinement = &(struct session_confinement){0},
+                                          .granted_by = action,
+                                          .permit = permit};
+        return relay_create(&settings, NULL, error);
+    }
+    if (text_starts_with(action, "net.")) {
+        return outbound_route_find(permit, action, &(struct host_port){{.name = "127.0.0.1"}, 1},
+                                   NULL, error);
+    }
+    if (text_equal(action, ACTION_INTEGRATE)) {
+        return land_integrate(permit, &work, NULL, error);
+    }
+    if (text_equal(action, ACTION_APPLY)) {
+        assert_int_equal(land_large_files(permit, &work, error), -1);
+        assert_non_null(strstr(error->message, "permit for"));
+        assert_int_equal(land_ref(permit, &work, NULL, "ref", error), -1);
+        assert_non_null(strstr(error->message, "permit for"));
+        return files_write(permit, NULL, &work, NULL, NULL, error);
+    }
+    AUTO_JSON cJSON *arguments = json_object();
+    json_set_string(arguments, "task", "this");
+    struct tool_use use = {
+        .agent = &(struct agent){0}, .arguments = arguments, .subject = "this", .permit = permit};
+    return tools_find(action + strlen("call."))->run(&use, error);
+}
+
+static struct permit *permit_for(struct gate *gate, const char *action, const char *subject)
+{
+    struct error error = {0};
+    struct permit *permit = NULL;
+    struct gate_request request = {.action = action, .subject = subject, .answered_by_flag = true};
+    assert_ok(gate_pass(gate, &request, &permit, &error));
+    return permit;
+}
+
+TEST(an_effect_refuses_a_permit_for_another_action_or_subject)
+{
+    static const char *const actions[] = {
+        "exec.path.true",     "mcp.a.network",    "net.connect.localhost.1", ACTION_APPLY,
+        ACTION_INTEGRATE,     "call.read_output", "call.stop_command",       "call.ask_user",
+        "call.restrict_self", "call.spawn_agent",
+    };
+    struct rig *rig = *state;
+    struct error error = {0};
+    AUTO_PERMIT struct permit *other_action = permit_for(rig->gate, "call.glob", "this");
+    for (size_t index = 0; index < ARRAY_LENGTH(actions); index++) {
+        AUTO_PERMIT struct permit *other_subject = permit_for(rig->gate, actions[index], "that");
+        assert_ok(permit_require(other_subject, actions[index], "that", &error));
+        assert_fails(attempt(actions[index], NULL, &error), "no permit for");
+        assert_fails(attempt(actions[index], other_action, &error), "no permit for");
+        assert_fails(attempt(actions[index], other_subject, &error), "for something else");
+    }
+    /* In a repository, the working files take both permits. */
+    AUTO_PERMIT struct permit *apply = permit_for(rig->gate, ACTION_APPLY, "this");
+    struct work work = {.record = &(struct record){.git = true}, .after = "this"};
+    assert_fails(files_write(apply, apply, &work, NULL, NULL, &error),
+                 "no permit for " ACTION_INTEGRATE);
+}
+
 #define WITH_RIG(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -191,6 +282,8 @@ int main(void)
         WITH_RIG(no_thread_or_child_is_permitted_after_a_promise),
         WITH_RIG(a_yes_does_not_outlast_the_policy_that_asked_for_it),
         WITH_RIG(a_layer_that_could_grant_is_refused),
+        WITH_RIG(a_ceiling_is_seen_without_the_promises),
+        WITH_RIG(an_effect_refuses_a_permit_for_another_action_or_subject),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
