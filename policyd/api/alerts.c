@@ -71,23 +71,21 @@ int handle_alerts(struct request *request, struct error *error)
     struct alert_filter filter = {0};
     AUTO_JSON cJSON *rows = NULL;
     AUTO_JSON cJSON *counts = NULL;
-    int64_t after = 0;
-    int64_t limit = API_MAX_PAGE;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
+    struct list_page page;
+    if (request_page(request, API_MAX_PAGE, &page, error) < 0 ||
         read_filter(request, &filter, error) < 0 ||
-        store_list_alerts(database, &filter, after, limit, &rows, error) < 0 ||
+        store_list_alerts(database, &filter, page.after, page.limit, &rows, error) < 0 ||
         store_count_alerts(database, filter.quiet_since_ms, &counts, error) < 0) {
         return -1;
     }
     cJSON *answer = request_answer(request);
     cJSON *items = json_set(answer, "items", json_array());
     for (const cJSON *row = rows->child; row != NULL; row = row->next) {
-        after = json_integer(json_push(items, describe(row)), "number", 0);
+        page.after = json_integer(json_push(items, describe(row)), "number", 0);
     }
     json_set(answer, "next", NULL);
-    if (cJSON_GetArraySize(rows) == limit) {
-        json_set_integer(answer, "next", after);
+    if (cJSON_GetArraySize(rows) == page.limit) {
+        json_set_integer(answer, "next", page.after);
     }
     json_set_integer(answer, "running", 0);
     for (const cJSON *count = counts->child; count != NULL; count = count->next) {

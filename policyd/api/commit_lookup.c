@@ -42,12 +42,10 @@ int handle_lookup(struct request *request, struct error *error)
 
 int handle_signers(struct request *request, struct error *error)
 {
-    int64_t after = 0;
-    int64_t limit = API_MAX_PAGE;
+    struct list_page page;
     AUTO_JSON cJSON *rows = NULL;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
-        store_list_chains(request->server->database, after, limit, &rows, error) < 0) {
+    if (request_page(request, API_MAX_PAGE, &page, error) < 0 ||
+        store_list_chains(request->server->database, page.after, page.limit, &rows, error) < 0) {
         return -1;
     }
     AUTO_JSON cJSON *items = json_array();
@@ -67,6 +65,6 @@ int handle_signers(struct request *request, struct error *error)
     cJSON *answer = request_answer(request);
     json_set(answer, "items", STEAL(items));
     json_set(answer, "next",
-             json_copy(json_get(cJSON_GetArrayItem(rows, (int)limit - 1), "number")));
+             json_copy(json_get(cJSON_GetArrayItem(rows, (int)page.limit - 1), "number")));
     return 0;
 }

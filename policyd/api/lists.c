@@ -155,15 +155,13 @@ static int answer_page(struct request *request, const struct field *fields,
                        int (*list)(struct database *, int64_t, int64_t, cJSON **, struct error *),
                        struct error *error)
 {
-    int64_t after = 0;
-    int64_t limit = API_MAX_PAGE;
+    struct list_page page;
     AUTO_JSON cJSON *rows = NULL;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
-        list(request->server->database, after, limit, &rows, error) < 0) {
+    if (request_page(request, API_MAX_PAGE, &page, error) < 0 ||
+        list(request->server->database, page.after, page.limit, &rows, error) < 0) {
         return -1;
     }
-    answer_rows(request, fields, rows, limit);
+    answer_rows(request, fields, rows, page.limit);
     return 0;
 }
 
@@ -184,16 +182,15 @@ static int read_time(struct request *request, const char *name, int64_t *time_ms
 int handle_envelopes(struct request *request, struct error *error)
 {
     int64_t since_ms = 0;
-    int64_t after = 0;
-    int64_t limit = MAX_ENVELOPES;
+    struct list_page page;
     AUTO_JSON cJSON *rows = NULL;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, MAX_ENVELOPES, &limit, error) < 0 ||
+    if (request_page(request, MAX_ENVELOPES, &page, error) < 0 ||
         read_time(request, "since", &since_ms, error) < 0 ||
-        store_list_envelopes(request->server->database, since_ms, after, limit, &rows, error) < 0) {
+        store_list_envelopes(request->server->database, since_ms, page.after, page.limit, &rows,
+                             error) < 0) {
         return -1;
     }
-    answer_rows(request, envelope_fields, rows, limit);
+    answer_rows(request, envelope_fields, rows, page.limit);
     return 0;
 }
 
@@ -245,17 +242,16 @@ int handle_devices(struct request *request, struct error *error)
     int64_t release = 0;
     struct device_filter filter = {.release = json_get(request->query, "release") != NULL ? &release
                                                                                           : NULL};
-    int64_t after = 0;
-    int64_t limit = API_MAX_PAGE;
+    struct list_page page;
     AUTO_JSON cJSON *rows = NULL;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
+    if (request_page(request, API_MAX_PAGE, &page, error) < 0 ||
         request_number(request, "release", 0, INT64_MAX, &release, error) < 0 ||
         read_device_filter(request, &filter, error) < 0 ||
-        store_list_devices(request->server->database, &filter, after, limit, &rows, error) < 0) {
+        store_list_devices(request->server->database, &filter, page.after, page.limit, &rows,
+                           error) < 0) {
         return -1;
     }
-    answer_rows(request, device_fields, rows, limit);
+    answer_rows(request, device_fields, rows, page.limit);
     return 0;
 }
 
@@ -305,15 +301,14 @@ static int read_session_filter(struct request *request, struct session_filter *f
 int handle_sessions(struct request *request, struct error *error)
 {
     struct session_filter filter = {0};
-    int64_t after = 0;
-    int64_t limit = API_MAX_PAGE;
+    struct list_page page;
     AUTO_JSON cJSON *rows = NULL;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
+    if (request_page(request, API_MAX_PAGE, &page, error) < 0 ||
         read_session_filter(request, &filter, error) < 0 ||
-        store_list_sessions(request->server->database, &filter, after, limit, &rows, error) < 0) {
+        store_list_sessions(request->server->database, &filter, page.after, page.limit, &rows,
+                            error) < 0) {
         return -1;
     }
-    answer_rows(request, session_fields, rows, limit);
+    answer_rows(request, session_fields, rows, page.limit);
     return 0;
 }

@@ -47,24 +47,22 @@ int handle_releases(struct request *request, struct error *error)
     struct database *database = request->server->database;
     AUTO_JSON cJSON *rows = NULL;
     AUTO_JSON cJSON *items = json_array();
-    int64_t after = 0;
-    int64_t limit = MAX_RELEASES;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, MAX_RELEASES, &limit, error) < 0 ||
-        store_list_releases(database, after, limit, &rows, error) < 0) {
+    struct list_page page;
+    if (request_page(request, MAX_RELEASES, &page, error) < 0 ||
+        store_list_releases(database, page.after, page.limit, &rows, error) < 0) {
         return -1;
     }
     for (const cJSON *row = rows->child; row != NULL; row = row->next) {
         if (describe_release(database, row, json_push(items, json_object()), error) < 0) {
             return -1;
         }
-        after = json_integer(row, "number", 0);
+        page.after = json_integer(row, "number", 0);
     }
     cJSON *answer = request_answer(request);
     json_set(answer, "items", STEAL(items));
     json_set(answer, "next", NULL);
-    if (cJSON_GetArraySize(rows) == limit) {
-        json_set_integer(answer, "next", after);
+    if (cJSON_GetArraySize(rows) == page.limit) {
+        json_set_integer(answer, "next", page.after);
     }
     return 0;
 }

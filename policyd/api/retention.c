@@ -1,7 +1,6 @@
 #include "policyd/api/retention.h"
 
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/base/text.h"
 #include "policyd/http/diagnostics.h"
 #include "policyd/store/settings.h"
@@ -9,9 +8,6 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <sys/eventfd.h>
 
 #define SETTING "keep_logs"
 #define FOREVER "forever"
@@ -19,12 +15,6 @@
 enum {
     IDLE_MS = 2000,
     BUSY_MS = 10, /* Between transactions, so that other writers get their turn. */
-};
-
-struct sweeper {
-    struct database *database;
-    pthread_t thread;
-    int stop_fd;
 };
 
 /* Logs that arrived before this time are due. */
@@ -86,7 +76,7 @@ int handle_set_retention(struct request *request, struct error *error)
 }
 
 /* Returns 1 if there may be more to do. */
-static int sweep_once(struct database *database, struct error *error)
+static int delete_some(struct database *database, struct error *error)
 {
     AUTO_FREE char *keep = NULL;
     int64_t cutoff_ms = 0;
@@ -97,45 +87,17 @@ static int sweep_once(struct database *database, struct error *error)
     return store_expire_logs(database, cutoff_ms, error);
 }
 
-static void *sweep(void *context)
+void *retention_run(void *context)
 {
-    struct sweeper *sweeper = context;
-    struct pollfd stop = {.fd = sweeper->stop_fd, .events = POLLIN};
+    struct server *server = context;
+    struct pollfd stop = {.fd = server->retention.stop_fd, .events = POLLIN};
     for (int result = 0; poll(&stop, 1, result > 0 ? BUSY_MS : IDLE_MS) <= 0;) {
         struct error error = {0};
         bool was_failing = result < 0;
-        result = sweep_once(sweeper->database, &error);
+        result = delete_some(server->database, &error);
         if (result < 0 && !was_failing) {
             diagnostic(LEVEL_ERROR, "failure", NULL, "cannot delete old logs: %s", error.message);
         }
     }
     return NULL;
-}
-
-int sweeper_start(struct database *database, struct sweeper **sweeper, struct error *error)
-{
-    AUTO_CLOSE int stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (stop_fd < 0) {
-        return error_errno(error, "cannot make an event descriptor");
-    }
-    AUTO_FREE struct sweeper *started = xmalloc(sizeof(*started));
-    *started = (struct sweeper){.database = database, .stop_fd = stop_fd};
-    errno = pthread_create(&started->thread, NULL, sweep, started);
-    if (errno != 0) {
-        return error_errno(error, "cannot start a thread");
-    }
-    fd_steal(&stop_fd);
-    *sweeper = STEAL(started);
-    return 0;
-}
-
-void sweeper_release(struct sweeper **sweeper)
-{
-    struct sweeper *ending = STEAL(*sweeper);
-    if (ending != NULL) {
-        eventfd_write(ending->stop_fd, 1);
-        pthread_join(ending->thread, NULL);
-        fd_close(&ending->stop_fd);
-        free(ending);
-    }
 }

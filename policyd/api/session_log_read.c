@@ -122,31 +122,29 @@ static cJSON *make_event(int64_t seq, const char *line, size_t length)
 static int answer_events(struct request *request, struct error *error)
 {
     CLEANUP(reader_finish) struct reader reader = {.database = request->server->database};
-    int64_t after = 0;
-    int64_t limit = API_MAX_PAGE;
-    if (request_number(request, "after", 0, INT64_MAX, &after, error) < 0 ||
-        request_number(request, "limit", 1, API_MAX_PAGE, &limit, error) < 0 ||
+    struct list_page page;
+    if (request_page(request, API_MAX_PAGE, &page, error) < 0 ||
         find_log(request, &reader.log, error) < 0) {
         return -1;
     }
     cJSON *items = json_set(request->answer, "items", json_array());
     json_set(request->answer, "next", NULL);
     int64_t count = reader.log.chain.count;
-    if (reader.log.state != SHIPPED_COMPLETE || after >= count) {
+    if (reader.log.state != SHIPPED_COMPLETE || page.after >= count) {
         return 0;
     }
-    if (store_locate_line(reader.database, reader.log.seal, after, &reader.piece, &reader.lines,
-                          error) < 0) {
+    if (store_locate_line(reader.database, reader.log.seal, page.after, &reader.piece,
+                          &reader.lines, error) < 0) {
         return -1;
     }
     for (size_t taken = 0;
-         reader.lines < count && reader.lines < after + limit && taken < EVENT_LIMIT;) {
+         reader.lines < count && reader.lines < page.after + page.limit && taken < EVENT_LIMIT;) {
         const char *line = NULL;
         size_t length = 0;
         if (next_line(&reader, &line, &length, error) < 0) {
             return -1;
         }
-        if (reader.lines > after) {
+        if (reader.lines > page.after) {
             json_push(items, make_event(reader.lines - 1, line, length));
             taken += length;
         }

@@ -1,6 +1,7 @@
 sources = files(
   'auth.c',
   'auth_throttle.c',
+  'background.c',
   'cookie.c',
   'deadlines.c',
   'diagnostics.c',

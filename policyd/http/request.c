@@ -96,6 +96,14 @@ int request_number(struct request *request, const char *name, int64_t minimum, i
     return 0;
 }
 
+int request_page(struct request *request, int64_t most, struct list_page *page, struct error *error)
+{
+    *page = (struct list_page){.limit = most};
+    return request_number(request, "after", 0, INT64_MAX, &page->after, error) < 0
+               ? -1
+               : request_number(request, "limit", 1, most, &page->limit, error);
+}
+
 int request_audit(struct request *request, const char *act, const char *subject, const char *detail,
                   struct error *error)
 {

@@ -86,6 +86,15 @@ int request_parse_query(struct request *request, const char *const *known, struc
 int request_number(struct request *request, const char *name, int64_t minimum, int64_t maximum,
                    int64_t *value, struct error *error);
 
+struct list_page {
+    int64_t after;
+    int64_t limit;
+};
+
+/* Reads the parameters of a paged list. By default it starts at 0, and takes `most` items. */
+int request_page(struct request *request, int64_t most, struct list_page *page,
+                 struct error *error);
+
 /*
  * Records the caller's act, such as "release.publish", in the audit table. Call it in the act's own
  * transaction. `subject` and `detail` may be NULL.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/crypto/key.h"
+#include "policyd/http/background.h"
 #include "policyd/store/database.h"
 
 struct request;
@@ -27,4 +28,5 @@ struct server {
     struct log_key *log_key;
     struct metrics *metrics;
     struct throttle *throttle;
+    struct background retention;
 };

@@ -1,6 +1,5 @@
 #include "policyd/releases/cache_sync.h"
 
-#include "common/base/file.h"
 #include "common/base/text.h"
 #include "policyd/http/diagnostics.h"
 #include "policyd/http/dispatcher.h"
@@ -23,9 +22,7 @@ enum { BACKLOG_PAUSE_MS = 100 };
 
 struct cache_sync {
     struct server *server;
-    pthread_t thread;
-    bool running;
-    int stop_fd;
+    struct background thread;
 
     pthread_mutex_t catching_up; /* Held while the store is read. Guards `progress`. */
     cJSON *progress;
@@ -122,9 +119,9 @@ static void *follow(void *context)
     int64_t backlog = 0;
     eventfd_t stop = 0;
     for (;;) {
-        database_await_notice(database, cache_sync->stop_fd,
+        database_await_notice(database, cache_sync->thread.stop_fd,
                               backlog > 0 && !failing ? BACKLOG_PAUSE_MS : RECHECK_MS);
-        if (eventfd_read(cache_sync->stop_fd, &stop) == 0) {
+        if (eventfd_read(cache_sync->thread.stop_fd, &stop) == 0) {
             return NULL;
         }
         struct error error = {0};
@@ -148,16 +145,10 @@ int cache_sync_start(struct server *server, struct error *error)
     cache_sync->server = server;
     pthread_mutex_init(&cache_sync->catching_up, NULL);
     pthread_mutex_init(&cache_sync->remembering, NULL);
-    cache_sync->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (cache_sync->stop_fd < 0) {
-        return error_errno(error, "cannot make an event descriptor");
-    }
     if (repository_cache_keep_fresh(server, error) < 0 || cache_sync_catch_up(server, error) < 0) {
         return -1;
     }
-    errno = pthread_create(&cache_sync->thread, NULL, follow, cache_sync);
-    cache_sync->running = errno == 0;
-    return cache_sync->running ? 0 : error_errno(error, "cannot start a thread");
+    return background_start(&cache_sync->thread, follow, cache_sync, error);
 }
 
 void cache_sync_release(struct cache_sync **cache_sync)
@@ -166,11 +157,7 @@ void cache_sync_release(struct cache_sync **cache_sync)
     if (ending == NULL) {
         return;
     }
-    if (ending->running) {
-        eventfd_write(ending->stop_fd, 1);
-        pthread_join(ending->thread, NULL);
-    }
-    fd_close(&ending->stop_fd);
+    background_stop(&ending->thread);
     tdestroy(ending->revised, release_device);
     json_release(&ending->progress);
     pthread_mutex_destroy(&ending->remembering);

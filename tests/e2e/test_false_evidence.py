@@ -58,3 +58,10 @@ def test_no_bundle_verifies_without_a_receipt_even_if_no_release_names_a_log_key
     fleet.ctl("renew")
     fleet.verify(fleet.bundle(session))
     assert project.statuses() == ["attested"]
+
+
+def test_no_release_is_signed_without_a_log_key(fleet):
+    with fleet.server.stolen() as database:
+        database.execute("INSERT INTO log_entries VALUES (0, 'root', 1, '', 'damaged')")
+    assert "log key" in fleet.publish(CEILING, "--out", "proposal.json", status=1).stderr
+    assert not (fleet.admin.home / "proposal.json").exists()
