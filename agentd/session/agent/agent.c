@@ -20,7 +20,12 @@ static cJSON *review(void *context, const cJSON *question)
 
 int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error)
 {
-    agent->model = (struct model){.session = agent->session, .budget = &agent->budget};
+    agent->model = (struct model){
+        .access = {.oversight = agent->oversight,
+                   .config = &agent->sandbox->session->config,
+                   .root = agent->confinement->root},
+        .budget = &agent->budget,
+    };
     agent->reviewer = agent->model;
     agent->model.agent_kind = agent->kind;
     agent->reviewer.agent_kind = REVIEWER_KIND;

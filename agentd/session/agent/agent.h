@@ -8,7 +8,6 @@
 
 struct agent {
     /* Given. A subagent has its own log and gate, and shares the sandbox. */
-    struct session *session;
     struct oversight oversight;
     const struct session_confinement *confinement;
     struct agent_sandbox *sandbox;

@@ -224,8 +224,7 @@ int agent_run(struct session *session, struct error *error)
     CLEANUP(run_finish)
     struct run run = {
         .sandbox = {.session = session, .checkpoints.session = session},
-        .agent = {.session = session,
-                  .oversight = session->oversight,
+        .agent = {.oversight = session->oversight,
                   .confinement = &session->confinement,
                   .sandbox = &run.sandbox,
                   .kind = POLICY_MAIN_AGENT,

@@ -15,12 +15,6 @@
 
 enum { LONGEST_KIND = 64, DEEPEST = 32 };
 
-struct subagent {
-    struct session session; /* It owns only the link and the gate. */
-    struct agent agent;
-    const char *task;
-};
-
 static int check_allowed(const struct agent *parent, const char *kind, struct error *error)
 {
     AUTO_POLICY struct policy *policy = gate_copy_policy(parent->oversight.gate);
@@ -48,28 +42,26 @@ static int check_allowed(const struct agent *parent, const char *kind, struct er
     return 0;
 }
 
-static int open_log(struct subagent *child, struct error *error)
+static int open_log(struct agent *child, struct error *error)
 {
-    const struct agent *parent = child->agent.parent;
-    struct oversight *own = &child->agent.oversight;
+    const struct agent *parent = child->parent;
+    struct oversight *own = &child->oversight;
     AUTO_JSON cJSON *start = session_start_event(parent->sandbox->session);
     json_set_string(start, "kind", "subagent");
-    json_set_string(start, "agent_kind", child->agent.kind);
+    json_set_string(start, "agent_kind", child->kind);
     if (recorder_link_open_child(parent->oversight.link, start, &own->link, error) < 0) {
         return -1;
     }
     own->gate = gate_create_child(parent->oversight.gate, parent->kind, own->link);
     own->clients = parent->oversight.clients;
-    child->session.oversight = *own;
     return 0;
 }
 
-static int prepare(struct subagent *child, struct error *error)
+static int prepare(struct agent *agent, const char *task, struct error *error)
 {
-    struct agent *agent = &child->agent;
     const struct provider_facts *facts = agent->parent->model.facts;
     if (session_record_policy(agent->sandbox->session, &agent->oversight, error) < 0 ||
-        agent_take_task(agent, child->task, error) < 0 ||
+        agent_take_task(agent, task, error) < 0 ||
         agent_init(agent, facts->name, facts->model, error) < 0 ||
         agent_connect(agent, error) < 0) {
         return -1;
@@ -77,19 +69,19 @@ static int prepare(struct subagent *child, struct error *error)
     return system_prompt_give(agent, error);
 }
 
-static int close_log(struct subagent *child, struct ending ending, const struct error *failure,
+static int close_log(struct agent *child, struct ending ending, const struct error *failure,
                      struct error *error)
 {
-    agent_finish(&child->agent);
-    gate_destroy(child->agent.oversight.gate);
+    agent_finish(child);
+    gate_destroy(child->oversight.gate);
     AUTO_JSON cJSON *end = message_body(EVENT_SESSION_END);
     json_set_string(end, "outcome", ending.outcome);
     json_set_integer(end, "status", ending.status);
     if (error_is_set(failure)) {
         json_set_string(end, "error", failure->message);
     }
-    int result = recorder_link_seal(child->agent.oversight.link, end, error);
-    recorder_link_destroy(child->agent.oversight.link);
+    int result = recorder_link_seal(child->oversight.link, end, error);
+    recorder_link_destroy(child->oversight.link);
     return result;
 }
 
@@ -100,30 +92,27 @@ int subagent_spawn(struct tool_use *use, struct error *error)
     }
     struct agent *parent = use->agent;
     const char *kind = json_string_or(use->arguments, "kind", "");
-    struct subagent child = {
-        .session = *parent->session,
-        .task = json_string(use->arguments, "task"),
-        .agent = {.session = &child.session,
-                  .confinement = parent->confinement,
-                  .sandbox = parent->sandbox,
-                  .parent = parent,
-                  .kind = kind[0] != '\0' ? kind : DEFAULT_KIND,
-                  .depth = parent->depth + 1,
-                  .max_turns = parent->max_turns},
+    const char *task = json_string(use->arguments, "task");
+    struct agent child = {
+        .confinement = parent->confinement,
+        .sandbox = parent->sandbox,
+        .parent = parent,
+        .kind = kind[0] != '\0' ? kind : DEFAULT_KIND,
+        .depth = parent->depth + 1,
+        .max_turns = parent->max_turns,
     };
-    if (child.task[0] == '\0') {
+    if (task[0] == '\0') {
         return error_set(error, "the task is empty");
     }
-    if (check_allowed(parent, child.agent.kind, error) < 0 || open_log(&child, error) < 0) {
+    if (check_allowed(parent, child.kind, error) < 0 || open_log(&child, error) < 0) {
         return -1;
     }
     parent->subagent_count++;
-    budget_init_slice(&child.agent.budget, &parent->budget);
+    budget_init_slice(&child.budget, &parent->budget);
     struct error failure = {0};
-    struct ending ending = prepare(&child, &failure) < 0
-                               ? loop_ending_of(&child.agent, &failure)
-                               : loop_run(&child.agent, child.task, &failure);
-    excerpt_of(child.agent.answer != NULL ? child.agent.answer : "[the subagent said nothing]",
+    struct ending ending = prepare(&child, task, &failure) < 0 ? loop_ending_of(&child, &failure)
+                                                               : loop_run(&child, task, &failure);
+    excerpt_of(child.answer != NULL ? child.answer : "[the subagent said nothing]",
                parent->output_limit, &use->result);
     if (close_log(&child, ending, &failure, error) < 0) {
         return -1;

@@ -8,11 +8,6 @@
 #include "sandbox/sandbox.h"
 
 struct session_confinement {
-    /* From session_open_sandbox. */
-    struct sandbox *sandbox;
-    struct strings environment;
-    struct authority *authority; /* If a secret is bound to a header. */
-
     /* From session_init. */
     const char *root;
     const char *directory; /* Where the user stands, with links resolved. */
@@ -25,4 +20,9 @@ struct session_confinement {
      * policy.
      */
     const struct policy *built_under;
+
+    /* From session_open_sandbox. */
+    struct sandbox *sandbox;
+    struct strings environment;
+    struct authority *authority; /* If a secret is bound to a header. */
 };

@@ -52,7 +52,7 @@ static int load_policy(struct session *session, struct error *error)
     if (options != NULL && policy_options_from_json(options, &session->options, error) < 0) {
         return -1;
     }
-    return policy_load(session->root, &session->options, &organisation, &session->loaded, error);
+    return policy_load(session->root, &session->options, &organisation, &session->at_start, error);
 }
 
 static int open_client_link(struct session *session, struct error *error)
@@ -82,7 +82,7 @@ int session_init(struct session *session, const cJSON *request, struct error *er
         adopt_environment(&session->start.environment, error) < 0 ||
         find_places(session, error) < 0 || load_policy(session, error) < 0 ||
         config_load(&session->config, error) < 0 ||
-        secrets_load(session->loaded.policy, session->root, &confinement->secrets, error) < 0 ||
+        secrets_load(session->at_start.policy, session->root, &confinement->secrets, error) < 0 ||
         open_client_link(session, error) < 0) {
         return -1;
     }
@@ -90,9 +90,9 @@ int session_init(struct session *session, const cJSON *request, struct error *er
     confinement->root = session->root;
     confinement->directory = session->start.directory;
     confinement->limits = limits_basis(&session->config.limits, &session->runtime);
-    confinement->built_under = session->loaded.policy;
+    confinement->built_under = session->at_start.policy;
     session->oversight.gate =
-        gate_create(session->loaded.policy, session->oversight.link, session->oversight.clients);
+        gate_create(session->at_start.policy, session->oversight.link, session->oversight.clients);
     return 0;
 }
 
@@ -115,7 +115,7 @@ static void warn_of(struct client_link *clients, const struct strings *warnings)
 static void announce_grants(const struct session *session)
 {
     enum { MOST_NAMED = 12 };
-    const struct policy *policy = session->loaded.policy;
+    const struct policy *policy = session->at_start.policy;
     const struct policy_layer *project = policy_find_layer(policy, POLICY_LAYER_PROJECT);
     AUTO_STRINGS struct strings grants = {0};
     size_t count = 0;
@@ -161,7 +161,7 @@ int session_begin(struct session *session, const cJSON *start, struct error *err
     }
     session->has_log = true;
     warn_of(session->oversight.clients, &session->info->warnings);
-    warn_of(session->oversight.clients, &session->loaded.warnings);
+    warn_of(session->oversight.clients, &session->at_start.warnings);
     announce_grants(session);
     return session_record_policy(session, &session->oversight, error);
 }
@@ -183,8 +183,8 @@ struct workspace_request session_workspace_request(const struct session *session
         .root = session->root,
         .own_directories = &session->info->own_directories,
         .settings = policy_settings(session->confinement.built_under),
-        .policy_text = session->loaded.project_text,
-        .policy_length = session->loaded.project_length,
+        .policy_text = session->at_start.project_text,
+        .policy_length = session->at_start.project_length,
         .clean = session->start.clean,
         .read_only = session->start.read_only,
     };
@@ -282,7 +282,7 @@ void session_finish(struct session *session)
     traced_paths_destroy(session->traced);
     runtime_finish(&session->runtime);
     config_finish(&session->config);
-    loaded_policy_finish(&session->loaded);
+    loaded_policy_finish(&session->at_start);
     policy_options_finish(&session->options);
     strings_finish(&session->confinement.environment);
     free(session->home);

@@ -13,27 +13,13 @@
 struct session {
     /* From session_init. */
     struct start_request start;
-    union {
-        struct oversight oversight; /* The first agent's. */
-        struct {
-            struct gate *gate;
-            struct recorder_link *link;
-            struct client_link *clients;
-        };
-    };
-    union {
-        struct session_confinement confinement;
-        struct {
-            struct sandbox *sandbox;
-            struct strings environment;
-            struct authority *authority;
-        };
-    };
+    struct oversight oversight; /* The first agent's. */
+    struct session_confinement confinement;
     const struct session_info *info;
     char *root;
     char *home;
     struct policy_options options;
-    struct loaded_policy loaded; /* Owns `confinement.built_under`. */
+    struct loaded_policy at_start; /* Owns `confinement.built_under`. The gate has the live one. */
     struct config config;
     struct runtime runtime;
 
@@ -42,7 +28,7 @@ struct session {
 
     struct workspace *workspace; /* From session_open_workspace, or set by a kind. */
 
-    /* A kind may set this, to add to the plan and to `environment` before the sandbox is made. */
+    /* A kind may set this, to add to the plan and to its environment before the sandbox is made. */
     int (*extend_plan)(void *context, struct sandbox_plan *plan, struct error *error);
     void *extend_context;
 

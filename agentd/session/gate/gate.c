@@ -492,14 +492,6 @@ int permit_require(const struct permit *permit, const char *action, const char *
     return 0;
 }
 
-int permit_check(const struct permit *permit, const char *action, struct error *error)
-{
-    if (permit == NULL || !text_equal(permit->action, action)) {
-        return error_set(error, "there is no permit for %s", action);
-    }
-    return 0;
-}
-
 void permit_release(struct permit **permit)
 {
     AUTO_FREE struct permit *released = STEAL(*permit);

@@ -110,6 +110,5 @@ const char *permit_choice(const struct permit *permit);
  */
 int permit_require(const struct permit *permit, const char *action, const char *subject,
                    struct error *error);
-int permit_check(const struct permit *permit, const char *action, struct error *error);
 
 void permit_release(struct permit **permit);

@@ -236,8 +236,10 @@ static int attempt(const char *action, const struct permit *permit, struct error
     }
     AUTO_JSON cJSON *arguments = json_object();
     json_set_string(arguments, "task", "this");
-    struct tool_use use = {
-        .agent = &(struct agent){0}, .arguments = arguments, .subject = "this", .permit = permit};
+    struct tool_use use = {.agent = &(struct agent){.depth = 0},
+                           .arguments = arguments,
+                           .subject = "this",
+                           .permit = permit};
     return tools_find(action + strlen("call."))->run(&use, error);
 }
 
