@@ -1,4 +1,4 @@
-/* A log on standard output. */
+/* Prints the events of a session log on standard output. */
 #pragma once
 
 #include "common/base/json.h"

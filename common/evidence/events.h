@@ -1,5 +1,4 @@
-/* The types of a log's events. They are stored, so none may change. docs/evidence.md has their
- * fields. */
+/* The types of a log's events, which are stored and cannot change. docs/evidence.md lists them. */
 #pragma once
 
 #define EVENT_SESSION_START "session.start" /* The first event: the session's kind and project. */

@@ -1,5 +1,5 @@
 /*
- * The statement that a seal signs, as a fold over the log's events and nothing else. It takes only
+ * The statement that a seal signs, computed from the log's events and nothing else. It takes only
  * named fields, so no prompt, code or argument reaches it, and it always fits within SEAL_LIMIT:
  * what a full list has no room for is counted under "omitted".
  */

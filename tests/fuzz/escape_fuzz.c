@@ -1,7 +1,7 @@
 /* A command's output. What is shown is harmless, and is the same in pieces or filtered twice. */
 #include "agentd/ui/lines/escape_filter.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/client/escape_oracle.h"
+#include "tests/unit/ui/escape_oracle.h"
 
 static void filter_in_pieces(const char *bytes, size_t length, size_t piece, struct buffer *out)
 {

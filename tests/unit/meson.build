@@ -7,15 +7,14 @@ endif
 unit_tests = {}
 subdir('agent')
 subdir('base')
-subdir('client')
 subdir('evidence')
 subdir('fleet')
 subdir('gateway')
+subdir('model')
 subdir('policy')
 subdir('network')
-subdir('provider')
 subdir('sandbox')
-subdir('tui')
+subdir('ui')
 subdir('workspace')
 
 unit_programs = []

@@ -33,7 +33,7 @@ int agent_init(struct agent *agent, const char *provider, const char *model, str
         return -1;
     }
     /* At three or four bytes a token, one result takes no more than a sixth of the context. */
-    int64_t limit = agent->model.facts->context_tokens / 2;
+    int64_t limit = agent->model.access.choice.context_tokens / 2;
     limit = limit < MOST_OUTPUT ? limit : MOST_OUTPUT;
     agent->output_limit = (size_t)(limit > LEAST_OUTPUT ? limit : LEAST_OUTPUT);
     gate_set_agent(agent->oversight.gate, &(struct gate_agent){review, show_decision, agent});
@@ -46,7 +46,7 @@ int agent_connect(struct agent *agent, struct error *error)
         .oversight = agent->oversight,
         .confinement = agent->confinement,
         .tool = POLICY_COMMAND_TOOL,
-        .model = agent->model.facts->model,
+        .model = agent->model.name,
         .agent_kind = agent->kind,
         .publishes_ports = agent->parent == NULL,
     };
@@ -121,7 +121,7 @@ struct job_request agent_job_request(const struct agent *agent, const char *tool
         .call = {.oversight = agent->oversight,
                  .confinement = agent->confinement,
                  .tool = tool,
-                 .model = agent->model.facts->model,
+                 .model = agent->model.name,
                  .agent_kind = agent->kind},
         .network = agent->network.relayed,
         .output_limit = agent->output_limit,

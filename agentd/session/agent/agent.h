@@ -3,8 +3,8 @@
 
 #include "agentd/session/agent/agent_sandbox.h"
 #include "agentd/session/agent/job.h"
-#include "agentd/session/agent/model.h"
 #include "agentd/session/agent/network.h"
+#include "agentd/session/model/model_client.h"
 
 struct agent {
     /* Given. A subagent has its own log and gate, and shares the sandbox. */

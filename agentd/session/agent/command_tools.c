@@ -125,7 +125,7 @@ int command_tools_read_text(struct agent *agent, const char *path, struct buffer
     struct gate_request request = {
         .action = "call.read_file",
         .tool = "read_file",
-        .model = agent->model.facts->model,
+        .model = agent->model.name,
         .agent_kind = agent->kind,
         .subject = path,
     };

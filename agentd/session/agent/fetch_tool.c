@@ -17,7 +17,7 @@ int fetch_tool_get(struct tool_use *use, struct error *error)
 {
     const struct agent *agent = use->agent;
     struct gate_request key = {
-        .tool = use->name, .model = agent->model.facts->model, .agent_kind = agent->kind};
+        .tool = use->name, .model = agent->model.name, .agent_kind = agent->kind};
     AUTO_FETCHED struct fetched fetched = {0};
     if (fetch_url(&agent->oversight, key, json_string(use->arguments, "url"), &fetched, error) <
         0) {

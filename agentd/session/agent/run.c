@@ -76,20 +76,20 @@ static void announce(const struct agent *agent)
 {
     const struct policy *policy = agent->confinement->built_under;
     const struct policy_layer *project = policy_find_layer(policy, POLICY_LAYER_PROJECT);
-    const struct provider_facts *facts = agent->model.facts;
+    const struct model *model = &agent->model;
     AUTO_JSON cJSON *event = message_body(FEED_START);
-    json_set_string(event, "provider", facts->name);
-    json_set_string(event, "model", facts->model);
+    json_set_string(event, "provider", model->access.choice.name);
+    json_set_string(event, "model", model->name);
     json_set(event, "budget", NULL);
     if (agent->budget.limit > 0) {
         json_set_number(event, "budget", agent->budget.limit);
     }
-    json_set_string(event, "currency", facts->currency);
+    json_set_string(event, "currency", model->terms.currency);
     agent_emit(agent, event);
     if (project != NULL && project->settings.budget.max_cost > agent->budget.limit) {
         client_link_note(agent->oversight.clients, NOTE_PLAIN,
                          "a ceiling holds the budget to %g %s, from %g", agent->budget.limit,
-                         facts->currency, project->settings.budget.max_cost);
+                         model->terms.currency, project->settings.budget.max_cost);
     }
 }
 
@@ -97,7 +97,7 @@ static void announce(const struct agent *agent)
 static int run_hooks(struct run *run, enum policy_hook_event event, struct error *error)
 {
     AUTO_HOOK_VERDICT struct hook_verdict verdict = {0};
-    struct hook_trigger trigger = {.event = event, .model = run->agent.model.facts->model};
+    struct hook_trigger trigger = {.event = event, .model = run->agent.model.name};
     if (hooks_run(&run->agent.oversight, run->agent.confinement, &trigger, &verdict, error) < 0) {
         return -1;
     }
@@ -212,7 +212,7 @@ static void report(const struct agent *agent, struct ending ending)
     json_set_string(event, "text", agent->answer);
     json_set_integer(event, "turns", agent->turns_taken);
     json_set(event, "cost", NULL);
-    if (agent->model.facts->priced) {
+    if (agent->model.terms.is_priced) {
         json_set_number(event, "cost", agent->budget.spent);
     }
     agent_emit(agent, event);

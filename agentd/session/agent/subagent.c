@@ -59,10 +59,10 @@ static int open_log(struct agent *child, struct error *error)
 
 static int prepare(struct agent *agent, const char *task, struct error *error)
 {
-    const struct provider_facts *facts = agent->parent->model.facts;
+    const struct model_choice *choice = &agent->parent->model.access.choice;
     if (session_record_policy(agent->sandbox->session, &agent->oversight, error) < 0 ||
         agent_take_task(agent, task, error) < 0 ||
-        agent_init(agent, facts->name, facts->model, error) < 0 ||
+        agent_init(agent, choice->name, choice->model, error) < 0 ||
         agent_connect(agent, error) < 0) {
         return -1;
     }

@@ -80,7 +80,7 @@ static void describe_rules(const struct agent *agent, const struct policy *polic
             if (name == NULL) {
                 continue;
             }
-            struct policy_key key = {name, rule->tool, agent->model.facts->model, agent->kind};
+            struct policy_key key = {name, rule->tool, agent->model.name, agent->kind};
             struct strings *list = &actions[policy_decide(policy, &key).decision];
             if (list->count <= MOST_LISTED) {
                 AUTO_FREE char *subject = policy_rule_subject(rule);

@@ -73,7 +73,7 @@ static int request_permit(const struct act *act, struct permit **permit, struct 
     struct gate_request request = {
         .action = act->action,
         .tool = use->name,
-        .model = use->agent->model.facts->model,
+        .model = use->agent->model.name,
         .agent_kind = use->agent->kind,
         .subject = use->subject,
         .summary = json_is_true(use->arguments, "replace_all") ? "Every occurrence." : arguments,
@@ -98,7 +98,7 @@ static int run_hooks(struct act *act, enum policy_hook_event event, struct error
         .action = act->action,
         .git_action = git_action,
         .arguments = act->use.arguments,
-        .model = agent->model.facts->model,
+        .model = agent->model.name,
         .agent_kind = agent->kind,
     };
     if (hooks_run(&agent->oversight, agent->confinement, &trigger, &verdict, error) < 0) {

@@ -53,7 +53,7 @@ int user_tools_offer_work(struct agent *agent, const char *tool, enum apply_resu
         [APPLY_PARTLY] = "kept",
         [APPLY_WHOLLY] = "applied",
     };
-    struct policy_key asker = {.tool = tool, .model = agent->model.facts->model};
+    struct policy_key asker = {.tool = tool, .model = agent->model.name};
     agent->sandbox->offered = agent->sandbox->checkpoints.last;
     if (apply_request(agent->sandbox->session, &asker, result, error) < 0) {
         return -1;
@@ -86,7 +86,7 @@ static int pass_end_hooks(struct tool_use *use, struct error *error)
     AUTO_HOOK_VERDICT struct hook_verdict verdict = {0};
     struct hook_trigger trigger = {
         .event = POLICY_HOOK_SESSION_END,
-        .model = agent->model.facts->model,
+        .model = agent->model.name,
         .only_refusing = true,
     };
     agent_disconnect(agent); /* So that no command changes what the hooks have seen. */

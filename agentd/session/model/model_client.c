@@ -36,7 +36,6 @@ struct sending {
 static int follow_policy(struct model *model, struct policy **policy, struct error *error)
 {
     *policy = model_access_follow_policy(&model->access, model->name, model->budget, &model->terms);
-    model->facts->priced = model->terms.is_priced;
     if (model->terms.is_priced || policy_settings(*policy)->budget.max_cost <= 0) {
         return 0;
     }
@@ -47,11 +46,6 @@ static int follow_policy(struct model *model, struct policy **policy, struct err
 int model_open(struct model *model, const char *provider, const char *name, struct error *error)
 {
     const struct model_choice *choice = &model->access.choice;
-    if (model->session != NULL) {
-        model->access = (struct model_access){.oversight = model->session->oversight,
-                                              .config = &model->session->config,
-                                              .root = model->session->root};
-    }
     if (model_access_open(&model->access, provider, name, error) < 0) {
         return -1;
     }
@@ -63,8 +57,6 @@ int model_open(struct model *model, const char *provider, const char *name, stru
     }
     model->name = choice->model;
     model->client = http_client_create();
-    *model->facts = (struct provider_facts){choice->name, choice->model, choice->context_tokens,
-                                            false, model->terms.currency};
     AUTO_POLICY struct policy *policy = NULL;
     return follow_policy(model, &policy, error);
 }

@@ -4,17 +4,8 @@
  */
 #pragma once
 
-#include "agentd/session/core/session.h"
 #include "agentd/session/model/conversation.h"
 #include "agentd/session/model/model_access.h"
-
-struct provider_facts {
-    const char *name;
-    const char *model;
-    int64_t context_tokens;
-    bool priced;
-    const char *currency;
-};
 
 struct model {
     /* Given, as are the first three fields of `access`. */
@@ -30,9 +21,6 @@ struct model {
     unsigned narrowings; /* The gate's, when it gave the permit. */
     bool shortened;      /* The budget lowered the output limit of the latest request. */
     bool warned_of_truncation;
-
-    struct session *session; /* Stands in for `access`. */
-    struct provider_facts facts[1];
 };
 
 /* Either name may be NULL for the user's default. It sends and records nothing. */

@@ -144,15 +144,15 @@ static int add_instructions(const struct agent_home *home, const char *own, cons
     return 0;
 }
 
-int agent_home_bare(const struct agent_home *home, const struct agent_profile *profile,
-                    struct error *error)
+int agent_home_add_minimal(const struct agent_home *home, const struct agent_profile *profile,
+                           struct error *error)
 {
     AUTO_FREE char *inside = choose_inside(home, profile);
     return add_settings(home, profile, NULL, inside, error);
 }
 
-int agent_home_fully(const struct agent_home *home, const struct agent_profile *profile,
-                     char **conversations, struct error *error)
+int agent_home_add_full(const struct agent_home *home, const struct agent_profile *profile,
+                        char **conversations, struct error *error)
 {
     AUTO_FREE char *own = agent_home_own_directory(home->session, profile);
     AUTO_FREE char *inside = choose_inside(home, profile);
@@ -184,7 +184,7 @@ static char *find_on_path(struct visible_paths *visible, const char *program)
     return NULL;
 }
 
-void agent_home_program(struct visible_paths *visible, const char *program)
+void agent_home_show_program(struct visible_paths *visible, const char *program)
 {
     AUTO_FREE char *real = find_on_path(visible, program);
     char *packages = real != NULL ? strstr(real, "/node_modules/") : NULL;

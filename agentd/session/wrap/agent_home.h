@@ -19,12 +19,12 @@ NEVER_NULL char *agent_home_own_directory(const struct session *session,
                                           const struct agent_profile *profile);
 
 /* Only what leads the agent to the gateway, for a command that may turn out to start it. */
-int agent_home_bare(const struct agent_home *home, const struct agent_profile *profile,
-                    struct error *error);
+int agent_home_add_minimal(const struct agent_home *home, const struct agent_profile *profile,
+                           struct error *error);
 
 /* All of it. Gives the empty directory, outside, in which the agent will keep its conversations. */
-int agent_home_fully(const struct agent_home *home, const struct agent_profile *profile,
-                     char **conversations, struct error *error);
+int agent_home_add_full(const struct agent_home *home, const struct agent_profile *profile,
+                        char **conversations, struct error *error);
 
 /* Shows the packages around a program from npm, which keeps its real code in one of them. */
-void agent_home_program(struct visible_paths *visible, const char *program);
+void agent_home_show_program(struct visible_paths *visible, const char *program);

@@ -5,11 +5,11 @@
 
 #include <string.h>
 
-const struct agent_profile *const profiles[] = {&claude_profile, &codex_profile, NULL};
+const struct agent_profile *const agent_profiles[] = {&claude_profile, &codex_profile, NULL};
 
 const struct agent_profile *agent_profile_find(const char *program)
 {
-    const struct agent_profile *const *profile = profiles;
+    const struct agent_profile *const *profile = agent_profiles;
     while (*profile != NULL && !text_equal((*profile)->name, path_base(program))) {
         profile++;
     }

@@ -49,7 +49,7 @@ struct agent_profile {
 
 extern const struct agent_profile claude_profile;
 extern const struct agent_profile codex_profile;
-extern const struct agent_profile *const profiles[];
+extern const struct agent_profile *const agent_profiles[];
 
 /* The profile of a program's name or path, or NULL. */
 const struct agent_profile *agent_profile_find(const char *program);

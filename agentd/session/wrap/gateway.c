@@ -165,7 +165,7 @@ static long decide(struct gateway *gateway, struct http_proxy_exchange *exchange
             return 402;
         }
         if (narrowings == gate_narrowings(gateway->access.oversight.gate)) {
-            return upstream_address(exchange, *turn, permit, error) < 0 ? 500 : 0;
+            return provider_exchange_address(exchange, *turn, permit, error) < 0 ? 500 : 0;
         }
         /* A ceiling came during the wait for the budget, perhaps with other rules or prices. */
         budget_settle(&gateway->budget, (*turn)->held, 0);
@@ -255,7 +255,7 @@ static void conclude(struct http_proxy_exchange *exchange, const struct error *f
 {
     struct gateway *gateway = exchange->context;
     AUTO_GATEWAY_TURN struct gateway_turn *turn = STEAL(exchange->state);
-    enum gateway_turn_ending ending = upstream_read_answer(exchange, turn, failure, out);
+    enum gateway_turn_ending ending = provider_exchange_read_answer(exchange, turn, failure, out);
     double cost = 0;
     AUTO_JSON cJSON *event = gateway_turn_event(turn, ending, clock_monotonic_ms(), &cost);
     if (event != NULL) {

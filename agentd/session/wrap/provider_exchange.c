@@ -43,8 +43,8 @@ static void keep_only(struct strings *headers, const char *const *names, const c
     *headers = kept;
 }
 
-int upstream_address(struct http_proxy_exchange *exchange, const struct gateway_turn *turn,
-                     const struct permit *permit, struct error *error)
+int provider_exchange_address(struct http_proxy_exchange *exchange, const struct gateway_turn *turn,
+                              const struct permit *permit, struct error *error)
 {
     const struct model_choice *choice = turn->choice;
     const struct api_route *route = turn->route;
@@ -72,9 +72,10 @@ int upstream_address(struct http_proxy_exchange *exchange, const struct gateway_
     return 0;
 }
 
-enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchange,
-                                              struct gateway_turn *turn,
-                                              const struct error *failure, struct buffer *out)
+enum gateway_turn_ending provider_exchange_read_answer(struct http_proxy_exchange *exchange,
+                                                       struct gateway_turn *turn,
+                                                       const struct error *failure,
+                                                       struct buffer *out)
 {
     struct http_response *answer = &exchange->answer;
     struct response_filter *filter = &turn->filter;

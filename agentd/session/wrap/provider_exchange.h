@@ -6,10 +6,11 @@
 #include "agentd/session/net/http_proxy.h"
 
 /* Sets the URL and the limits, keeps only the known headers, and adds the key. */
-int upstream_address(struct http_proxy_exchange *exchange, const struct gateway_turn *turn,
-                     const struct permit *permit, struct error *error);
+int provider_exchange_address(struct http_proxy_exchange *exchange, const struct gateway_turn *turn,
+                              const struct permit *permit, struct error *error);
 
 /* Takes the rest of the answer through the turn's filter. The arguments are those of `conclude`. */
-enum gateway_turn_ending upstream_read_answer(struct http_proxy_exchange *exchange,
-                                              struct gateway_turn *turn,
-                                              const struct error *failure, struct buffer *out);
+enum gateway_turn_ending provider_exchange_read_answer(struct http_proxy_exchange *exchange,
+                                                       struct gateway_turn *turn,
+                                                       const struct error *failure,
+                                                       struct buffer *out);

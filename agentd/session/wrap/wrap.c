@@ -107,11 +107,11 @@ static int make_homes(struct wrap *wrap, struct visible_paths *visible,
 {
     struct agent_home home = {wrap->session, visible, setup,
                               model_choice_secret(gateway_choice(wrap->gateway))};
-    agent_home_program(visible, wrap->program);
-    for (const struct agent_profile *const *profile = profiles; *profile != NULL; profile++) {
+    agent_home_show_program(visible, wrap->program);
+    for (const struct agent_profile *const *profile = agent_profiles; *profile != NULL; profile++) {
         if ((*profile == wrap->profile
-                 ? agent_home_fully(&home, *profile, &wrap->conversations, error)
-                 : agent_home_bare(&home, *profile, error)) < 0) {
+                 ? agent_home_add_full(&home, *profile, &wrap->conversations, error)
+                 : agent_home_add_minimal(&home, *profile, error)) < 0) {
             return -1;
         }
     }

@@ -256,7 +256,7 @@ void feed_show(struct feed *feed, const cJSON *json)
     if (feed->format == FORMAT_JSONL) {
         output_json(json);
         fflush(stdout);
-    } else if (feed->format == FORMAT_TEXT && event.kind != FEED_KIND_OTHER) {
+    } else if (feed->format == FORMAT_TEXT && views[event.kind].show != NULL) {
         views[event.kind].show(feed, &event);
     }
 }

@@ -1,4 +1,4 @@
-#include "tests/unit/provider/recordings.h"
+#include "tests/unit/model/recordings.h"
 
 /* clang-format off */
 #define EVENT(type, fields) "event: " type "\ndata: {'type':'" type "'" fields "}\n\n"

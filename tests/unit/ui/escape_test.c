@@ -1,6 +1,6 @@
 #include "agentd/protocol/session_messages.h"
 #include "agentd/ui/lines/escape_filter.h"
-#include "tests/unit/client/escape_oracle.h"
+#include "tests/unit/ui/escape_oracle.h"
 #include "tests/unit/unit.h"
 
 #define ST "\033\\"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "agentd/session/model/model_client.h"

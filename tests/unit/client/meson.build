@@ -1,1 +1,0 @@
-unit_tests += {'escape_test': [files('escape_test.c'), agentd]}

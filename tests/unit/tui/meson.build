@@ -1,1 +1,0 @@
-unit_tests += {'tui_test': [files('tui_test.c'), agentd]}
