@@ -9,9 +9,19 @@ project(
 
 cc = meson.get_compiler('c')
 
+# The programs find each other by this relative path, so an installation can be moved.
+libexec = get_option('prefix') / get_option('libexecdir') / 'chock'
+libexec_from_bin = run_command(
+  ['realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'), libexec],
+  check: true,
+).stdout().strip()
+
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DCHOCK_VERSION="@0@"'.format(meson.project_version()),
+  '-DCHOCK_LIBEXEC_FROM_BIN="@0@"'.format(libexec_from_bin),
+  '-ffunction-sections',
+  '-fdata-sections',
   '-fstack-protector-strong',
   cc.get_supported_arguments('-fstack-clash-protection', '-fcf-protection=full'),
   language: 'c',
@@ -21,6 +31,8 @@ if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize')
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
 endif
 add_project_link_arguments('-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack', language: 'c')
+# A program holds only the functions that it can reach.
+add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 
 warnings = cc.get_supported_arguments(
   '-Wformat=2',
@@ -42,7 +54,7 @@ ncurses = dependency('ncursesw', version: '>= 6').partial_dependency(includes: t
 openssl = dependency('libcrypto', version: '>= 3.0')
 p11kit = dependency('p11-kit-1')
 postgres = dependency('libpq')
-psl = dependency('libpsl').partial_dependency(includes: true)
+psl = dependency('libpsl')
 seccomp = dependency('libseccomp')
 sodium = dependency('libsodium')
 sqlite = dependency('sqlite3')

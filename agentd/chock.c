@@ -1,9 +1,12 @@
+/* The client: the command line and the terminal. It holds no key and no privilege. */
 #include "agentd/cli/commands.h"
 #include "agentd/redteam/attempt.h"
-#include "agentd/session/main/process.h"
+#include "agentd/session/main/doctor.h"
 #include "agentd/state/policy_files.h"
+#include "agentd/state/programs.h"
 #include "agentd/ui/screen/tui.h"
 #include "common/base/text.h"
+#include "sandbox/sandbox.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -34,8 +37,6 @@ static const struct cli_command chock = {
             &doctor_command,
             &redteam_command,
             &attempt_command,
-            &session_process_command,
-            &sandbox_helper_command,
             NULL,
         },
 };
@@ -57,6 +58,8 @@ static bool implies_run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    programs_open();
+    sandbox_find_helper = program_find_sandbox;
     if (!implies_run(argc, argv)) {
         return cli_main(&chock, argc, argv);
     }

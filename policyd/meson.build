@@ -16,4 +16,3 @@ foreach program, directories : policyd_programs
   policyd_parts += {program: parts}
   programs += executable(program, program + '.c', c_args: warnings, dependencies: parts, install: true)
 endforeach
-server_sources = []

@@ -10,8 +10,11 @@
 #define SANDBOX_USER_NAME "agent"
 #define SANDBOX_ADDRESS "198.18.0.1" /* All of 198.18.0.0/15 is on the sandbox's loopback. */
 
-/* A program that makes sandboxes needs a subcommand of this name that calls sandbox_helper_run. */
-#define SANDBOX_HELPER_COMMAND "sandbox-helper"
+/*
+ * A program that makes sandboxes sets this first. It lends a descriptor of the helper: a program
+ * whose main calls sandbox_helper_run.
+ */
+extern int (*sandbox_find_helper)(struct error *error);
 
 /* Our own code, run as a call under every layer, on streams 0 to 2. Returns an exit status. */
 typedef int sandbox_builtin(const struct strings *argv);

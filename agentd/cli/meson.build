@@ -5,7 +5,6 @@ sources = files(
   'card.c',
   'denials.c',
   'diff.c',
-  'doctor.c',
   'exec.c',
   'init.c',
   'login.c',

@@ -2,6 +2,7 @@
 #include "agentd/cli/commands.h"
 
 #include "agentd/session/workspace/project.h"
+#include "agentd/state/host_client.h"
 #include "agentd/state/log_sink.h"
 #include "agentd/state/session_list.h"
 #include "common/cli/output.h"

@@ -1,5 +1,6 @@
 #include "agentd/cli/sessions_show.h"
 
+#include "agentd/state/host_client.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/cli/output.h"

@@ -1,5 +1,4 @@
 sources = files(
-  'launch.c',
   'monitor.c',
   'service_manager.c',
 )

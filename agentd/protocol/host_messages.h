@@ -22,6 +22,9 @@ enum {
 /* Names a sealed "session". After an HOST_DONE, it is sent again with an "envelope" to add. */
 #define HOST_COUNTERSIGN "countersign"
 
+/* Of a local host only. Answered with HOST_DONE and the public "key", in PEM. */
+#define HOST_PUBLIC_KEY "public_key"
+
 /* Answered with HOST_DONE and the "status" that `chock status` shows. */
 #define HOST_STATUS "status"
 

@@ -6,7 +6,6 @@
 #include "common/tuf/enrolment.h"
 
 #define ENROLMENT_FILE_FILE "enrolment.json"
-#define ENROLMENT_FILE_KEY_FILE "device.pem"
 
 struct enrolment_file {
     cJSON *stored;

@@ -1,16 +1,9 @@
-/* How chock reaches a new session process. */
+/* Asking this machine's host for a session, a ceiling, or anything that needs the device's key. */
 #pragma once
 
-#include "agentd/protocol/recorder_link.h"
 #include "agentd/state/host_place.h"
-
-/* The hidden subcommand, in both programs, that is the session process, and what it is given. */
-#define SESSION_PROCESS_COMMAND "session-process"
-#define SESSION_FOR_CALLER "for-caller"
-enum {
-    SESSION_CLIENT_FD = 3,
-    SESSION_RECORDER_FD = 4,
-};
+#include "agentd/state/programs.h"
+#include "common/crypto/key.h"
 
 /*
  * Returns a channel whose other end is SESSION_CLIENT_FD of a new session process. The agent starts
@@ -31,6 +24,9 @@ int host_seal_session(const char *session, struct error *error);
 
 /* Has it add a card's signature, which `offered` holds, to the seal of a session. */
 int host_countersign(const char *session, const char *offered, struct error *error);
+
+/* The public key that a host seals with. `error->number` is ENOENT if it has none yet. */
+int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error);
 
 /* These two ask the agent of a place. `error->number` is ECONNREFUSED if it is not running. */
 int host_fetch_status(const struct host_place *place, cJSON **report, struct error *error);

@@ -1,11 +1,12 @@
 #include "agentd/state/host_place.h"
 
-#include "agentd/state/enrolment_file.h"
 #include "agentd/state/managed.h"
 #include "agentd/state/session_logs.h"
 #include "common/base/path.h"
 
+#include <pwd.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int find_managed(const char *agent, struct host_place *place, struct error *error)
@@ -51,29 +52,18 @@ int host_place_find(struct host_place *place, struct error *error)
     return 0;
 }
 
-static int read_enrolled_key(const char *directory, struct public_key *key, struct error *error)
+bool host_public_key_is_current(const char *directory)
 {
-    struct enrolment_file enrolled = {0};
-    if (enrolment_file_load(directory, &enrolled, error) < 0) {
-        return -1;
+    AUTO_FREE char *private_path = path_join(directory, HOST_KEY);
+    AUTO_FREE char *public_path = path_join(directory, HOST_PUBLIC_KEY_FILE);
+    struct stat private;
+    struct stat public;
+    if (stat(private_path, &private) < 0 || stat(public_path, &public) < 0) {
+        return false;
     }
-    *key = enrolled.enrolment.key;
-    enrolment_file_finish(&enrolled);
-    return 0;
-}
-
-int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error)
-{
-    if (place->has_agent) {
-        return read_enrolled_key(place->directory, key, error);
-    }
-    AUTO_FREE char *path = path_join(place->directory, HOST_KEY);
-    AUTO_SIGNER struct signer *signer = NULL;
-    if (signer_load(path, &signer, error) < 0) {
-        return -1;
-    }
-    *key = *signer_public_key(signer);
-    return 0;
+    return public.st_mtim.tv_sec != private.st_ctim.tv_sec
+               ? public.st_mtim.tv_sec > private.st_ctim.tv_sec
+               : public.st_mtim.tv_nsec >= private.st_ctim.tv_nsec;
 }
 
 /* Under both names, where a link makes them differ. */
@@ -84,7 +74,7 @@ static void add_directory(struct strings *directories, const char *path)
     strings_add_unique(directories, resolved != NULL ? resolved : path);
 }
 
-void host_own_directories(const char *host_directory, struct strings *directories)
+void host_describe_user(const char *host_directory, uid_t uid, struct session_info *info)
 {
     static const struct {
         enum path_kind kind;
@@ -94,12 +84,17 @@ void host_own_directories(const char *host_directory, struct strings *directorie
         {PATH_STATE, "chock-agentd"},
         {PATH_CONFIG, "chock"},
     };
-    add_directory(directories, host_directory);
+    struct passwd storage;
+    struct passwd *account = NULL;
+    char text[4096];
+    getpwuid_r(uid, &storage, text, sizeof(text), &account);
+    info->user = account != NULL ? xstrdup(account->pw_name) : xasprintf("%u", (unsigned)uid);
+    add_directory(&info->own_directories, host_directory);
     for (size_t index = 0; index < ARRAY_LENGTH(own); index++) {
         AUTO_FREE char *path = NULL;
         struct error no_home = {0};
         if (path_xdg(own[index].kind, own[index].name, &path, &no_home) == 0) {
-            add_directory(directories, path);
+            add_directory(&info->own_directories, path);
         }
     }
 }

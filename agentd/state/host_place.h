@@ -1,12 +1,14 @@
 /* Who hosts this user's sessions, and where their evidence is. */
 #pragma once
 
-#include "common/base/strings.h"
-#include "common/crypto/key.h"
+#include "agentd/protocol/session_info.h"
+
+#include <sys/types.h>
 
 /* The names within a host's directory. */
 #define HOST_SOCKET "agent.sock"
 #define HOST_KEY "device.pem"
+#define HOST_PUBLIC_KEY_FILE "device.pub" /* Of a local host. Others have it in enrolment.json. */
 
 struct host_place {
     char *directory; /* Absolute: the agent's state, or chock's XDG state directory. */
@@ -20,10 +22,13 @@ struct host_place {
 /* Creates nothing. A managed machine refuses CHOCK_AGENT. */
 int host_place_find(struct host_place *place, struct error *error);
 
-/* The key that this host seals with. `error->number` is ENOENT if it has none yet. */
-int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error);
+/* Whether HOST_PUBLIC_KEY_FILE was written after HOST_KEY last changed. It opens neither. */
+bool host_public_key_is_current(const char *directory);
 
-/* Adds the directories that no sandbox may see: the host's, and chock's own for this user. */
-void host_own_directories(const char *host_directory, struct strings *directories);
+/*
+ * Fills in what every host tells a session of this uid: the user's name, and the directories that
+ * no sandbox may see, which are the host's and chock's own.
+ */
+void host_describe_user(const char *host_directory, uid_t uid, struct session_info *info);
 
 void host_place_finish(struct host_place *place);

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,8 +65,9 @@ void sink_copy_finish(struct sink_copy *copy)
 
 static bool is_cancelled(const struct sink_copy *copy)
 {
+    bool hung_up = poll(&(struct pollfd){copy->requester, POLLRDHUP, 0}, 1, 0) > 0;
     errno = ECANCELED;
-    return copy->cancelled != NULL && *copy->cancelled;
+    return hung_up;
 }
 
 /* False leaves the cause in errno. */

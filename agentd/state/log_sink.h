@@ -4,21 +4,20 @@
 #include "common/base/buffer.h"
 #include "common/policy/settings.h"
 
-#include <stdatomic.h>
 #include <sys/types.h>
 
 struct sink_copy {
     const char *session;
     int log;
     struct buffer envelope;
-    mode_t mode;                  /* Of the files in a directory. */
-    const atomic_bool *cancelled; /* May be NULL. */
+    mode_t mode;   /* Of the files in a directory. */
+    int requester; /* A socket whose other end cancels the copy by hanging up, or -1. */
 };
 
 #define AUTO_SINK_COPY CLEANUP(sink_copy_finish)
-#define SINK_COPY_INIT          \
-    {                           \
-        .log = -1, .mode = 0600 \
+#define SINK_COPY_INIT                           \
+    {                                            \
+        .log = -1, .mode = 0600, .requester = -1 \
     }
 
 struct public_key;

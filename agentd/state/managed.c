@@ -2,11 +2,14 @@
 
 #include "agentd/state/enrolment_file.h"
 #include "common/base/file.h"
+#include "common/base/path.h"
 #include "common/base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,18 +28,13 @@ bool managed_is_on(void)
     return status.st_uid == 0;
 }
 
-int managed_read_root(struct tuf_metadata *root, struct error *error)
+int managed_open_root(struct error *error)
 {
-    AUTO_JSON cJSON *document = NULL;
-    if (json_read_file(MANAGED_ROOT, TUF_METADATA_LIMIT, &document, error) < 0) {
-        return -1;
-    }
-    AUTO_FREE char *text = json_print(document);
-    return tuf_metadata_parse(TUF_ROOT, text, root, error) < 0 ? error_wrap(error, MANAGED_ROOT)
-                                                               : 0;
+    int file = open(MANAGED_ROOT, O_RDONLY | O_CLOEXEC);
+    return file < 0 ? error_errno(error, "cannot open " MANAGED_ROOT) : file;
 }
 
-int managed_check_administrator(const char *given, struct error *error)
+static int check_administrator(const char *given, struct error *error)
 {
     if (geteuid() != 0) {
         return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so only "
@@ -46,6 +44,32 @@ int managed_check_administrator(const char *given, struct error *error)
         return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so the "
                                 "agent's state is in " MANAGED_STATE ". Leave out --state");
     }
+    return 0;
+}
+
+int managed_choose_state(const char *given, char **directory, struct error *error)
+{
+    const char *named = given != NULL ? given : getenv("CHOCK_AGENT");
+    if (managed_is_on()) {
+        named = MANAGED_STATE;
+        if (check_administrator(given, error) < 0) {
+            return -1;
+        }
+    }
+    if (given != NULL && given[0] == '\0') {
+        return error_set(error, "the state directory's name is empty");
+    }
+    if (named == NULL || named[0] == '\0') {
+        if (geteuid() != 0) {
+            return path_xdg(PATH_STATE, "chock-agentd", directory, error);
+        }
+        named = MANAGED_STATE;
+    }
+    AUTO_FREE char *current = named[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+    if (current == NULL) {
+        return error_errno(error, "cannot find the current directory");
+    }
+    *directory = path_absolute(named, current);
     return 0;
 }
 

@@ -1,7 +1,7 @@
 /* A managed machine: how to tell one, where its agent lives, and the account that it runs in. */
 #pragma once
 
-#include "common/tuf/metadata.h"
+#include "common/base/error.h"
 
 #include <sys/types.h>
 
@@ -14,11 +14,15 @@
 /* Whether root owns MANAGED_ROOT. One that cannot be looked at counts as present. */
 bool managed_is_on(void);
 
-/* Reads MANAGED_ROOT, and checks its form. */
-int managed_read_root(struct tuf_metadata *root, struct error *error);
+/* Opens MANAGED_ROOT to read. */
+int managed_open_root(struct error *error);
 
-/* Fails unless we are root and `given`, a --state option, is NULL or MANAGED_STATE. */
-int managed_check_administrator(const char *given, struct error *error);
+/*
+ * The absolute path of the state directory: `given` unless that is NULL, else $CHOCK_AGENT, else
+ * /var/lib/chock for root and chock-agentd under the XDG state directory for anyone else. On a
+ * managed machine it is always /var/lib/chock, and only root may ask.
+ */
+int managed_choose_state(const char *given, char **directory, struct error *error);
 
 struct managed_account {
     uid_t uid;

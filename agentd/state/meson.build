@@ -10,6 +10,7 @@ sources = files(
   'managed.c',
   'outbox.c',
   'policy_files.c',
+  'programs.c',
   'refusals.c',
   'session_list.c',
   'session_logs.c',

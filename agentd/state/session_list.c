@@ -1,5 +1,6 @@
 #include "agentd/state/session_list.h"
 
+#include "agentd/state/host_client.h"
 #include "agentd/state/session_logs.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"

@@ -3,6 +3,7 @@
 
 #include "agentd/state/host_place.h"
 #include "common/base/json.h"
+#include "common/crypto/digest.h"
 #include "common/evidence/verdict.h"
 #include "common/history/session_id.h"
 

@@ -4,11 +4,11 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/cli/activity.h"
-#include "common/http/libcurl.h"
 #include "common/http/proxy.h"
 #include "common/http/signature.h"
 #include "common/http/url.h"
 
+#include <curl/curl.h>
 #include <errno.h>
 #include <openssl/pem.h>
 #include <stdlib.h>

@@ -2,11 +2,11 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/http/libcurl.h"
 #include "common/http/proxy.h"
 #include "common/http/url.h"
 
 #include <ctype.h>
+#include <curl/curl.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>

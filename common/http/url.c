@@ -1,8 +1,8 @@
 #include "common/http/url.h"
 
 #include "common/base/text.h"
-#include "common/http/libcurl.h"
 
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 

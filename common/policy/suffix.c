@@ -1,12 +1,9 @@
 #include "common/policy/suffix.h"
 
-#include "common/base/deferred.h"
 #include "common/base/text.h"
 
 #include <libpsl.h>
 #include <string.h>
-
-#define LIBPSL(name) DEFERRED("libpsl.so.5", name)
 
 /* Reserved, or in wide use inside companies. None is in the list. */
 static const char *const private_endings[] = {
@@ -22,8 +19,8 @@ static const char *last_label(const char *name)
 
 bool suffix_is_public(const char *name)
 {
-    const psl_ctx_t *list = LIBPSL(psl_builtin)();
-    return LIBPSL(psl_is_public_suffix2)(list, name, PSL_TYPE_ICANN | PSL_TYPE_NO_STAR_RULE) != 0;
+    const psl_ctx_t *list = psl_builtin();
+    return psl_is_public_suffix2(list, name, PSL_TYPE_ICANN | PSL_TYPE_NO_STAR_RULE) != 0;
 }
 
 enum suffix_rank suffix_quick_rank_of(const char *name)

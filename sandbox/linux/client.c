@@ -40,6 +40,8 @@ struct sandbox_call {
     struct cgroup_events events_before;
 };
 
+int (*sandbox_find_helper)(struct error *error);
+
 int sandbox_pipe(int ends[2], struct error *error)
 {
     struct sandbox_identity identity = sandbox_identity();
@@ -57,7 +59,8 @@ int sandbox_pipe(int ends[2], struct error *error)
 int sandbox_begin(struct sandbox **sandbox, struct error *error)
 {
     int ends[2];
-    if (channel_pair(ends, error) < 0) {
+    int program = sandbox_find_helper(error);
+    if (program < 0 || channel_pair(ends, error) < 0) {
         return -1;
     }
     AUTO_CLOSE int far_end = ends[1];
@@ -65,13 +68,14 @@ int sandbox_begin(struct sandbox **sandbox, struct error *error)
     *begun =
         (struct sandbox){.lock = PTHREAD_MUTEX_INITIALIZER, .channel = ends[0], .next_init = -1};
     struct process_request request = {
-        .program = "/proc/self/exe",
-        .argv = (const char *const[]){"chock", SANDBOX_HELPER_COMMAND, NULL},
+        .program = "/proc/self/fd/4",
+        .argv = (const char *const[]){HELPER_NAME, NULL},
         .environment = (const char *const[]){NULL},
         .directory = "/",
         .new_session = true,
     };
-    if (process_start(&request, (int[]){-1, -1, -1, far_end}, 4, &begun->helper, error) < 0) {
+    if (process_start(&request, (int[]){-1, -1, -1, far_end, program}, 5, &begun->helper, error) <
+        0) {
         return -1;
     }
     *sandbox = STEAL(begun);

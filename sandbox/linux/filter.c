@@ -120,6 +120,42 @@ int filter_load_allowlist(const struct buffer *program, struct error *error)
     return 0;
 }
 
+static void allow_values(struct compiler *compiler, int number, unsigned argument,
+                         const unsigned *values, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        add_masked(compiler, SCMP_ACT_ALLOW, number, argument, LOW_HALF, values[index]);
+    }
+}
+
+int filter_confine_self(bool network, pid_t child, struct error *error)
+{
+    static const unsigned families[] = {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK};
+    static const unsigned requests[] = {FIONREAD, FIONBIO, TCGETS, TIOCGWINSZ};
+    if (syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &(uint32_t){SECCOMP_RET_ERRNO}) < 0) {
+        return 0;
+    }
+    struct compiler compiler;
+    AUTO_BUFFER struct buffer program = {0};
+    compiler_init(&compiler, SCMP_ACT_ERRNO(ENOSYS));
+    add_names(&compiler, SCMP_ACT_ALLOW, syscalls_self_files);
+    add_masked(&compiler, SCMP_ACT_ALLOW, SCMP_SYS(tgkill), 0, LOW_HALF, (unsigned)getpid());
+    if (child > 0) {
+        add_masked(&compiler, SCMP_ACT_ALLOW, SCMP_SYS(kill), 0, LOW_HALF, (unsigned)child);
+    }
+    if (network) {
+        add_names(&compiler, SCMP_ACT_ALLOW, syscalls_self_network);
+        add_masked(&compiler, SCMP_ACT_ALLOW, SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD);
+        allow_values(&compiler, SCMP_SYS(socket), 0, families, ARRAY_LENGTH(families));
+        allow_values(&compiler, SCMP_SYS(ioctl), 1, requests, ARRAY_LENGTH(requests));
+    }
+    if (compiler_emit(&compiler, &program, error) < 0 || load(&program, 0) < 0) {
+        return error_is_set(error) ? -1 : error_errno(error, "cannot load the allowlist");
+    }
+    return unshare(0) == 0 ? error_set(error, "the kernel took the filter but does not enforce it")
+                           : 0;
+}
+
 /* Only unix sockets, the loopback, and the route netlink that lists interfaces. No AF_VSOCK. */
 static void guard_sockets(struct compiler *compiler, int number)
 {

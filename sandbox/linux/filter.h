@@ -9,11 +9,15 @@
 #include "sandbox/plan.h"
 
 #include <linux/seccomp.h>
+#include <sys/types.h>
 
 int filter_compile_allowlist(struct buffer *program, struct error *error);
 
 /* Loads the allowlist into this process. */
 int filter_load_allowlist(const struct buffer *program, struct error *error);
+
+/* Compiles and loads the much shorter allowlist of confine_self. */
+int filter_confine_self(bool network, pid_t child, struct error *error);
 
 /* Appends the guard's BPF program. With `tracing`, each open waits for the listener as well. */
 int filter_compile_guard(const struct sandbox_plan *plan, bool tracing, struct buffer *program,

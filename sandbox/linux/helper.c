@@ -105,6 +105,8 @@ static int set_up(struct confinement *confinement, struct error *error)
     AUTO_MESSAGE struct message request = {0};
     struct sandbox_plan *plan = &confinement->plan;
     AUTO_BUFFER struct buffer allowlist = {0};
+    closefrom(HELPER_CHANNEL_FD + 1); /* The descriptor that this program was run by. */
+    prctl(PR_SET_NAME, HELPER_NAME);
     umask(022);
     /* This needs no plan, so it is done while the session still makes one. */
     int compiled = filter_compile_allowlist(&allowlist, error);

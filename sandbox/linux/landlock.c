@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -123,31 +124,25 @@ static int add_rules(const struct landlock *ruleset, const struct sandbox_plan *
     return 0;
 }
 
-int landlock_init(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error)
+static int create(struct landlock *ruleset, int abi, uint64_t left_alone, uint64_t scopes,
+                  struct error *error)
 {
-    int abi = check_abi(plan, error);
-    if (abi < 0) {
-        return -1;
-    }
     struct ruleset_attributes attributes = {
-        .files = RIGHTS_OF_ABI_2 | (abi >= 3 ? TRUNCATE : 0) | (abi >= 5 ? DEVICE_IOCTL : 0) |
-                 (abi >= 9 ? REACH_SOCKET : 0),
-        .scopes = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
+        .files = (RIGHTS_OF_ABI_2 | (abi >= 3 ? TRUNCATE : 0) | (abi >= 5 ? DEVICE_IOCTL : 0) |
+                  (abi >= 9 ? REACH_SOCKET : 0)) &
+                 ~left_alone,
+        .scopes = abi >= 6 ? scopes : 0,
     };
     int fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
     if (fd < 0) {
         return error_errno(error, "cannot create a ruleset");
     }
     *ruleset = (struct landlock){.abi = abi, .fd = fd, .handled = attributes.files};
-    return add_rules(ruleset, plan, error);
+    return 0;
 }
 
-int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error)
+static int enforce(struct landlock *ruleset, struct error *error)
 {
-    /* Debuggers write to /proc. The rule stays in the ruleset, but this /proc is ours alone. */
-    if (plan->allow_ptrace && grant(ruleset, "/proc", WRITE_FILE | TRUNCATE, error) < 0) {
-        return -1;
-    }
     if (syscall(SYS_landlock_restrict_self, ruleset->fd, 0) < 0) {
         return error_errno(error, "cannot enforce the ruleset");
     }
@@ -155,4 +150,49 @@ int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, st
     /* Anyone may write this device, so only Landlock can be what refuses. */
     AUTO_CLOSE int probe = open("/dev/random", O_WRONLY | O_CLOEXEC);
     return probe >= 0 ? error_set(error, "the kernel took the ruleset but does not enforce it") : 0;
+}
+
+int landlock_init(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error)
+{
+    int abi = check_abi(plan, error);
+    return abi < 0 || create(ruleset, abi, 0, SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS, error) < 0
+               ? -1
+               : add_rules(ruleset, plan, error);
+}
+
+int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error)
+{
+    /* Debuggers write to /proc. The rule stays in the ruleset, but this /proc is ours alone. */
+    return plan->allow_ptrace && grant(ruleset, "/proc", WRITE_FILE | TRUNCATE, error) < 0
+               ? -1
+               : enforce(ruleset, error);
+}
+
+static int grant_all(const struct landlock *ruleset, const struct strings *paths, uint64_t rights,
+                     struct error *error)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        AUTO_FREE char *resolved = realpath(paths->items[index], NULL);
+        if (resolved != NULL && grant(ruleset, resolved, rights, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int landlock_confine_self(const struct strings *readable, const struct strings *writable,
+                          struct error *error)
+{
+    struct landlock ruleset = {0};
+    int abi = check_abi(&(struct sandbox_plan){0}, &(struct error){0});
+    if (abi < 0) {
+        return 0;
+    }
+    /* Name lookup reaches services whose sockets come and go. Signals are left to seccomp. */
+    if (create(&ruleset, abi, REACH_SOCKET, SCOPE_ABSTRACT_SOCKETS, error) < 0 ||
+        grant_all(&ruleset, writable, CHANGE_RIGHTS & ~EXECUTE, error) < 0 ||
+        grant_all(&ruleset, readable, READ_FILE | READ_DIRECTORY, error) < 0) {
+        return -1;
+    }
+    return enforce(&ruleset, error);
 }

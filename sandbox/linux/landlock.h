@@ -18,3 +18,7 @@ int landlock_init(struct landlock *ruleset, const struct sandbox_plan *plan, str
 
 /* Confines this process, and closes its copy of the ruleset. */
 int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error);
+
+/* For confine_self. It follows links, and passes over a path that is absent. */
+int landlock_confine_self(const struct strings *readable, const struct strings *writable,
+                          struct error *error);

@@ -1,6 +1,7 @@
 sandbox_sources += files(
   'cgroup.c',
   'client.c',
+  'confine_self.c',
   'disk.c',
   'filter.c',
   'helper.c',

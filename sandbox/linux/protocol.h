@@ -17,6 +17,8 @@
  */
 #pragma once
 
+#define HELPER_NAME "chock-sandbox"
+
 #define HELPER_PLAN "plan"
 #define HELPER_READY "ready"
 #define HELPER_MADE "made"

@@ -61,3 +61,16 @@ const char syscalls_escapes[] =
     "mount umount2 pivot_root move_mount open_tree mount_setattr fsopen fsconfig fsmount fspick "
     "setns open_by_handle_at init_module finit_module delete_module kexec_load kexec_file_load "
     "reboot swapon swapoff acct iopl ioperm";
+
+const char syscalls_self_files[] =
+    "read write pread64 lseek close fcntl flock fsync fdatasync ftruncate fchmod openat access "
+    "faccessat fstat newfstatat getdents64 mkdir mkdirat link linkat unlink unlinkat rename "
+    "renameat renameat2 poll ppoll sendmsg sendto recvmsg recvfrom brk mmap munmap mremap mprotect "
+    "madvise mlock munlock futex getpid gettid getuid geteuid getgid getegid getrandom "
+    "clock_gettime rt_sigaction rt_sigprocmask rt_sigreturn restart_syscall wait4 exit_group";
+
+const char syscalls_self_network[] =
+    "socketpair bind connect shutdown getsockname getpeername getsockopt setsockopt sendmmsg "
+    "readv writev pipe2 eventfd2 select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait "
+    "stat lstat statx readlink readlinkat getcwd setxattr uname sysinfo getrusage gettimeofday "
+    "nanosleep clock_nanosleep sched_yield sched_getaffinity set_robust_list rseq sigaltstack exit";

@@ -6,3 +6,7 @@ extern const char syscalls_ordinary[]; /* Allowed; a few are narrowed by argumen
 extern const char syscalls_tracing[];  /* Allowed under sandbox.ptrace, EPERM otherwise. */
 extern const char syscalls_probed[];   /* EPERM: ordinary programs try these and carry on. */
 extern const char syscalls_escapes[];  /* These end the call. */
+
+/* For confine_self: what it always allows, and what it adds for the network. */
+extern const char syscalls_self_files[];
+extern const char syscalls_self_network[];

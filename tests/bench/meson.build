@@ -1,10 +1,7 @@
 # The benchmark's own programs, as 'name': [sources, dependencies]. Each is built as bench-NAME.
 bench_parts = {
   'bare': [files('fleet/bare.c', 'fleet/device.c'), [common, microhttpd]],
-  'fill': [
-    [files('fleet/device.c', 'fleet/fill.c'), server_sources],
-    [common, microhttpd, postgres, sqlite],
-  ],
+  'fill': [files('fleet/device.c', 'fleet/fill.c'), policyd_parts['chock-policyd']],
   'load': [files('fleet/device.c', 'fleet/load.c', 'fleet/wire.c'), [common, dependency('libssl')]],
   'decide': [files('decide.c'), common],
 }

@@ -138,10 +138,9 @@ def test_a_bad_or_silent_client_holds_no_session_up(device):
 
 def test_the_agent_keeps_nothing_of_a_finished_session(device):
     def held():
-        process = Path(f"/proc/{device.process.pid}")
-        files = [os.path.realpath(link) for link in (process / "fd").iterdir()]
-        children = device.machine.run("ps", "-o", "pid=", "--ppid", device.process.pid, status=None)
-        return [name for name in files if "/sessions/" in name] + children.stdout.split()
+        host, *sessions = device.children()
+        files = [os.path.realpath(link) for link in Path(f"/proc/{host}/fd").iterdir()]
+        return [name for name in files if "/sessions/" in name] + sessions
 
     running = RunningSession(device.machine)
     assert len(held()) == 2

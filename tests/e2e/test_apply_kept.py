@@ -144,7 +144,7 @@ def crash_session(machine):
     name = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}:{status.st_ino}"
     session, = (int(fields[4]) for fields in map(str.split, open("/proc/locks")) if name in fields)
     recorder = int(Path(f"/proc/{session}/stat").read_text().rpartition(")")[2].split()[1])
-    assert Path(f"/proc/{recorder}/comm").read_text() == "chock\n"
+    assert Path(f"/proc/{recorder}/comm").read_text() == "chock-local-hos\n"
     os.kill(session, signal.SIGSTOP)
     os.kill(recorder, signal.SIGKILL)
     with contextlib.suppress(ProcessLookupError):

@@ -30,10 +30,8 @@ def strike(find, work):
 
 def finder(trial, victim, work):
     def by_role(_, argv):
-        return argv[1:2] == [{"session process": b"session-process",
-                              "sandbox helper": b"sandbox-helper"}[victim]]
-    if victim == "recorder":  # A fork of the front end.
-        return lambda pid, argv: pid != work.pid and argv[:2] == [b"chock", work.args[1].encode()]
+        return argv[0] == {"session process": b"chock-session", "recorder": b"chock-local-host",
+                           "sandbox helper": b"chock-sandbox"}[victim]
     named = {"chock": work, "agent": trial.device and trial.device.process}
     return (lambda pid, _: pid == named[victim].pid) if victim in named else by_role
 
@@ -78,7 +76,7 @@ def test_kills_on_a_device(new_trial, new_machine, faults, victim):
 
 @pytest.mark.root_too
 @pytest.mark.root_only
-@pytest.mark.parametrize("victim", ["monitor", "keeper"])
+@pytest.mark.parametrize("victim", ["monitor", "host"])
 def test_kills_on_a_managed_machine(new_trial, new_machine, bare, faults, victim):
     fleet = Fleet(new_machine)
     fleet.publish(CEILINGS)
@@ -89,18 +87,18 @@ def test_kills_on_a_managed_machine(new_trial, new_machine, bare, faults, victim
     bare.ada.write({})
     lifetime = time_a_session(trial)
     for _ in range(15 if faults.soak else 1):
-        halves = {"monitor": bare.monitor.pid, "keeper": bare.child(ACCOUNTS["chock"])}
-        keeper = os.pidfd_open(halves["keeper"])
+        halves = {"monitor": bare.monitor.pid, "host": bare.child(ACCOUNTS["chock"])}
+        host = os.pidfd_open(halves["host"])
         work = trial.start(faults.choice(["exec", "run"]))
         time.sleep(faults.random() * lifetime)
         os.kill(halves[victim], signal.SIGKILL)
         faults.count(f"kills: a managed agent's {victim}")
         trial.finish(work)
         bare.monitor.wait(PATIENCE)
-        assert select.select([keeper], [], [], PATIENCE)[0]
-        os.close(keeper)
+        assert select.select([host], [], [], PATIENCE)[0]
+        os.close(host)
         bare.start()
-        trial.bystanders.add(bare.child(ACCOUNTS["chock"]))
+        trial.bystanders.update(descendants(bare.monitor.pid))
         trial.check()
 
 

@@ -80,7 +80,7 @@ def test_each_write_of_the_agent(fleet_trial, faults, error):
     def session(number):
         device.stop()
         writes = Writes(
-            only=lambda pid, *_: os.path.exists(f"/proc/{device.process.pid}/task/{pid}"))
+            only=lambda pid, *_: Path(f"/proc/{pid}/comm").read_text() == "chock-host\n")
         device.start(preexec_fn=writes.install)
         writes.fail(number, error)
         trial.finish(trial.start())

@@ -5,14 +5,14 @@ import subprocess
 
 import pytest
 
-from support.machine import PROGRAMS, SOURCE
+from support.machine import LIBEXEC, PROGRAMS, SOURCE
 
 each_program = pytest.mark.parametrize(
-    "program", ["chock", "chock-agentd", "chock-policyd", "chockctl"])
+    "program", [*PROGRAMS.iterdir(), *LIBEXEC.iterdir()], ids=lambda path: path.name)
 
 
 def readelf(option, program):
-    return subprocess.run(["readelf", "--wide", option, PROGRAMS / program], check=True, text=True,
+    return subprocess.run(["readelf", "--wide", option, program], check=True, text=True,
                           capture_output=True).stdout
 
 
@@ -43,10 +43,3 @@ def test_it_is_fortified_and_imports_nothing_banned(program):
     assert "system" in banned
     assert "__vasprintf_chk" in imports(program)
     assert not imports(program) & banned
-
-
-@pytest.mark.parametrize("program", ["chock", "chock-agentd", "chockctl"])
-def test_it_starts_without_the_http_libraries(program):
-    """A function missing from libcurl.h or libmicrohttpd.h would slow every start down."""
-    assert "libcrypto" in readelf("--dynamic", program)
-    assert not [name for name in imports(program) if name.startswith(("curl_", "MHD_"))]

@@ -69,8 +69,8 @@ def test_the_commands_of_a_working_day(laptop, model):
 
 def test_only_the_monitor_is_root_and_nobody_can_trace_the_rest(laptop):
     RunningSession(laptop.ada)
-    session, keeper = laptop.child(laptop.ada.uid), laptop.child(ACCOUNTS["chock"])
-    for pid, uid, groups in [(session, laptop.ada.uid, TEAM), (keeper, ACCOUNTS["chock"], "")]:
+    session, host = laptop.child(laptop.ada.uid), laptop.child(ACCOUNTS["chock"])
+    for pid, uid, groups in [(session, laptop.ada.uid, TEAM), (host, ACCOUNTS["chock"], "")]:
         status = Path(f"/proc/{pid}/status").read_text()
         for line in ["Uid:" + f"\t{uid}" * 4, "Gid:" + f"\t{uid}" * 4, f"Groups:\t{groups} ",
                      "CapPrm:\t0000000000000000"]:
@@ -177,11 +177,11 @@ def test_a_halt_stops_every_user(fleet, laptop):
 
 
 @pytest.mark.parametrize("victim, outcome", [(None, "interrupted"), ("monitor", "killed"),
-                                             ("keeper", "crashed")])
+                                             ("host", "crashed")])
 def test_without_the_agent_nothing_runs_and_nothing_is_lost(fleet, laptop, victim, outcome):
     ada = laptop.ada
     running = RunningSession(ada)
-    keeper = os.pidfd_open(laptop.child(ACCOUNTS["chock"]))
+    host = os.pidfd_open(laptop.child(ACCOUNTS["chock"]))
     if victim is None:
         stop_process(laptop.monitor)
     else:
@@ -189,8 +189,8 @@ def test_without_the_agent_nothing_runs_and_nothing_is_lost(fleet, laptop, victi
                 signal.SIGKILL)
         assert laptop.monitor.wait(timeout=20) != 0
     assert running.client.wait(timeout=20) != 0
-    assert select.select([keeper], [], [], 20)[0]
-    os.close(keeper)
+    assert select.select([host], [], [], 20)[0]
+    os.close(host)
     assert "chock-agentd serve" in ada.exec("true", status=125).stderr
     assert "stopped" in ada.run("chock", "status").stdout
     laptop.start()
@@ -335,20 +335,20 @@ sys.stdin.readline()
 
 
 def test_a_descriptor_that_is_slow_to_close_does_not_hold_the_monitor_up(laptop):
-    keeper = laptop.child(ACCOUNTS["chock"])
-    os.kill(keeper, signal.SIGSTOP)
+    host = laptop.child(ACCOUNTS["chock"])
+    os.kill(host, signal.SIGSTOP)
     try:
         sender = laptop.ada.start("python3", "-c", LINGER, stdin=subprocess.PIPE,
                                   stdout=subprocess.PIPE)
         assert sender.stdout.readline() == "sent\n"
     finally:
-        os.kill(keeper, signal.SIGCONT)
+        os.kill(host, signal.SIGCONT)
     assert sender.stdout.readline() == "answered\n"
     for _ in range(2):
         laptop.bob.exec("true", timeout=30)
 
 
-# Starts sessions and leaves each at once, with the keeper holding a socket that will not close.
+# Starts sessions and leaves each at once, with the host holding a socket that will not close.
 PILE_UP = STUCK + """
 for count in range(40):
     stuck = slow_to_close()

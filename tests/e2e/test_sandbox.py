@@ -10,7 +10,7 @@ import pytest
 
 from support.agent import rules, shell as agent_shell
 from support.kernel import syscall_number, without
-from support.machine import PROGRAMS, SOURCE, write_files
+from support.machine import LIBEXEC, PROGRAMS, SOURCE, write_files
 from support.model import call
 
 pytestmark = pytest.mark.root_too
@@ -228,7 +228,8 @@ def test_a_missing_layer_stops_the_command(machine, layer, title, removal):
     result = shell(machine, "echo ran", status=125, preexec_fn=removal)
     assert result.stdout == ""
     assert f"its {title} layer" in result.stderr and "To fix it:" in result.stderr
-    assert machine.events("call.start") == machine.events("sandbox") == []
+    # Where the layer is broken and not just absent, the host stops before there is a log.
+    assert not machine.sessions() or machine.events("call.start") == machine.events("sandbox") == []
     report = machine.json("chock", "doctor", "--json", status=2, preexec_fn=removal)
     assert [item["name"] for item in report["layers"] if item["state"] == "failed"] == [layer]
     assert not report["ready"]
@@ -270,10 +271,10 @@ def test_the_apparmor_profile_names_the_real_programs_and_nothing_else(machine):
     allow = SOURCE / "deploy/apparmor/allow"
     (machine.home / "linked").symlink_to(PROGRAMS)
     profile = machine.run(allow, "--print").stdout
-    assert f' "{PROGRAMS.resolve()}/{{chock,chock-agentd}}" flags=' in profile
+    assert f' "{LIBEXEC.resolve()}/chock-sandbox" flags=' in profile
     assert machine.run(allow, "--print", machine.home / "linked").stdout == profile
-    write_files(machine.home, {"**/chock": ""})
-    (machine.home / "**/chock").chmod(0o755)
+    write_files(machine.home, {"**/chock-sandbox": ""})
+    (machine.home / "**/chock-sandbox").chmod(0o755)
     assert "may hold only" in machine.run(allow, "--print", machine.home / "**", status=1).stderr
 
 

@@ -28,7 +28,7 @@ def waiting_inits(machine):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            if (b"session-process" in (process / "cmdline").read_bytes() and
+            if (b"chock-session" in (process / "cmdline").read_bytes() and
                     home in (process / "environ").read_bytes().split(b"\0")):
                 found += [init for helper in children(process.name) for first in children(helper)
                           for init in children(first)]

@@ -1,6 +1,7 @@
 /* A user's request to a managed agent, and after an empty line, the monitor's answer. */
 #include "agentd/host/main/client_requests.h"
 #include "agentd/state/enrolment_file.h"
+#include "agentd/state/host_place.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -19,7 +20,7 @@ static void enrol(const char *directory, const struct tuf_metadata *root)
                                   .uses = 1,
                                   .expires_ms = FUZZ_LATER_MS};
     AUTO_API_ADDRESS struct api_address never_called = {.url = xstrdup("https://server.invalid")};
-    AUTO_FREE char *key_path = path_join(directory, ENROLMENT_FILE_KEY_FILE);
+    AUTO_FREE char *key_path = path_join(directory, HOST_KEY);
     AUTO_JSON cJSON *document = NULL;
     AUTO_JSON cJSON *chain = NULL;
     REQUIRE(invite_sign(&invite, signer, &document, IGNORED) == 0);

@@ -154,6 +154,9 @@ class Trial:
         machines = [self.machine, *([self.fleet.server.machine] if self.fleet else [])]
         known = self.bystanders | {process.pid for machine in machines
                                    for process in machine.started if process.poll() is None}
+        # A monitor's host and sink writer last as long as the monitor does.
+        known |= {pid for parent in known for pid, (_, argv) in descendants(parent).items()
+                  if argv[0] == b"chock-host"}
         strays = {pid: process for pid, process in descendants(os.getpid()).items()
                   if pid not in known}
         for pid, (state, _) in strays.items():

@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import ssl
 import time
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -205,6 +206,11 @@ class Device:
             assert self.process.poll() is None, self.log.read_text()
             return str(self.state) in self.log.read_text()
         wait_for(serving, "the agent")
+
+    def children(self):
+        """Of the monitor: first the host, then any session processes."""
+        pid = self.process.pid
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
     def stop(self):
         stop_process(self.process)

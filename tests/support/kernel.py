@@ -63,7 +63,7 @@ def ancestry(word):
     while True:
         pid = int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[1])
         argv = command_line(pid).split(b"\0")
-        if argv[0].endswith(b"chock"):
+        if argv[0].rpartition(b"/")[2].startswith(b"chock"):
             chain.append(pid)
         elif word.encode() not in argv:
             return chain

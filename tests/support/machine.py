@@ -12,6 +12,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ["CHOCK_TEST_BIN"])
+LIBEXEC = PROGRAMS.parent / "libexec/chock"
 
 
 def wait_for(condition, what, timeout=20):

@@ -32,10 +32,14 @@ def recorder_process(session):
 
 
 def session_process(session):
-    """The id of the session process, which is the recorder's only child."""
-    found = subprocess.run(["ps", "-o", "pid=", "--ppid", str(recorder_process(session))],
-                           check=True, capture_output=True)
-    return int(found.stdout)
+    """The id of the one session process: a local host's child, or any other host's sibling."""
+    def ps(*options):
+        return subprocess.run(["ps", *options], check=True, capture_output=True, text=True).stdout
+    host = str(recorder_process(session))
+    parent, name = ps("-o", "ppid=,comm=", host).split()
+    rows = ps("-o", "pid=,comm=", "--ppid", parent if name == "chock-host" else host).splitlines()
+    [found] = [row.split()[0] for row in rows if row.endswith("chock-session")]
+    return int(found)
 
 
 class RunningSession:

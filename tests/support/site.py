@@ -19,10 +19,13 @@ class Site:
         self.host = host
         self.directory = host.root / "site"
         (self.directory / "bin").mkdir(parents=True)
+        (self.directory / "libexec").mkdir()
         as_user = os.geteuid() != 0
         holder = host.start(
             "unshare", *["--map-current-user", "--keep-caps"] * as_user, "--mount", "--uts",
-            "sh", "-ec", 'mount --bind "$1" "$0/bin"; mount --rbind "$0" /srv; hostname laptop;'
+            "sh", "-ec", 'mount --bind "$1" "$0/bin";'
+            '[ ! -d "$1/../libexec" ] || mount --bind "$1/../libexec" "$0/libexec";'
+            'mount --rbind "$0" /srv; hostname laptop;'
             "echo ready; exec cat", self.directory, PROGRAMS,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert holder.stdout.readline() == "ready\n", "the test's namespace could not be made"

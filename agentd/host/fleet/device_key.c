@@ -1,6 +1,7 @@
 #include "agentd/host/fleet/device_key.h"
 
-#include "agentd/state/enrolment_file.h"
+#include "agentd/host/fleet/card_process.h"
+#include "agentd/state/host_place.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/card/token.h"
@@ -12,7 +13,7 @@ enum { CARD_VERSION = 1, CARD_LIMIT = 16 << 10 };
 int device_key_prepare(const char *directory, const char *card, struct signer **signer,
                        struct error *error)
 {
-    AUTO_FREE char *key_path = path_join(directory, ENROLMENT_FILE_KEY_FILE);
+    AUTO_FREE char *key_path = path_join(directory, HOST_KEY);
     AUTO_FREE char *card_path = path_join(directory, CARD_FILE);
     if (card == NULL) {
         return tree_remove(card_path, error) < 0 ? -1
@@ -32,7 +33,7 @@ int device_key_prepare(const char *directory, const char *card, struct signer **
 
 int device_key_load(const char *directory, struct signer **signer, struct error *error)
 {
-    AUTO_FREE char *key_path = path_join(directory, ENROLMENT_FILE_KEY_FILE);
+    AUTO_FREE char *key_path = path_join(directory, HOST_KEY);
     AUTO_FREE char *card_path = path_join(directory, CARD_FILE);
     AUTO_JSON cJSON *stored = NULL;
     const char *uri = NULL;
@@ -42,7 +43,7 @@ int device_key_load(const char *directory, struct signer **signer, struct error 
     if (json_read_file(card_path, CARD_LIMIT, &stored, error) < 0 ||
         json_need_version(stored, CARD_VERSION, error) < 0 ||
         json_need_string(stored, "uri", &uri, error) < 0 ||
-        token_open(uri, NULL, signer, error) < 0) {
+        card_process_open(uri, signer, error) < 0) {
         return error_wrap(error, "the device's key is on a card");
     }
     return 0;

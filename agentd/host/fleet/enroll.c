@@ -1,7 +1,6 @@
 #include "agentd/host/fleet/enroll.h"
 
 #include "agentd/host/fleet/device_key.h"
-#include "agentd/host/fleet/fleet.h"
 #include "agentd/host/fleet/invite_file.h"
 #include "agentd/host/fleet/mirror.h"
 #include "agentd/state/enrolment_file.h"
@@ -228,6 +227,26 @@ static int mark_managed(const struct invitation *invitation, const char *root, s
                : file_replace(MANAGED_ROOT, root, strlen(root), 0644, error);
 }
 
+int enroll_read_machine_root(int file, struct tuf_metadata *root, struct error *error)
+{
+    AUTO_BUFFER struct buffer saved = {0};
+    AUTO_JSON cJSON *document = NULL;
+    if (fd_read_all(file, TUF_METADATA_LIMIT, &saved, error) < 0 ||
+        text_normalise_saved(&saved, error) < 0 ||
+        json_parse(buffer_text(&saved), saved.length, &document, error) < 0) {
+        return error_wrap(error, MANAGED_ROOT);
+    }
+    AUTO_FREE char *text = json_print(document);
+    return tuf_metadata_parse(TUF_ROOT, text, root, error) < 0 ? error_wrap(error, MANAGED_ROOT)
+                                                               : 0;
+}
+
+static int read_own_root(struct tuf_metadata *root, struct error *error)
+{
+    AUTO_CLOSE int file = managed_open_root(error);
+    return file < 0 ? -1 : enroll_read_machine_root(file, root, error);
+}
+
 static int prepare(const struct cli_call *call, const char *directory,
                    struct invitation *invitation, struct error *error)
 {
@@ -239,7 +258,7 @@ static int prepare(const struct cli_call *call, const char *directory,
                          managed_is_on() ? "Stop the agent and move it away"
                                          : "Use another directory");
     }
-    if ((managed_is_on() && managed_read_root(&invitation->machine_root, error) < 0) ||
+    if ((managed_is_on() && read_own_root(&invitation->machine_root, error) < 0) ||
         (mirror != NULL && mirror_read(mirror, &invitation->mirror, error) < 0)) {
         return -1;
     }
@@ -251,7 +270,7 @@ static int run_enroll(const struct cli_call *call, struct error *error)
     AUTO_FREE char *directory = NULL;
     CLEANUP(invitation_finish) struct invitation invitation = {0};
     CLEANUP(enrolment_file_finish) struct enrolment_file enrolled = {0};
-    if (fleet_directory(cli_value(call, "state"), &directory, error) < 0 ||
+    if (managed_choose_state(cli_value(call, "state"), &directory, error) < 0 ||
         prepare(call, directory, &invitation, error) < 0) {
         return -1;
     }
@@ -285,7 +304,7 @@ static int run_enroll(const struct cli_call *call, struct error *error)
 }
 
 /* Device management may deliver its file again, long after the machine has enrolled. */
-static int run(const struct cli_call *call, struct error *error)
+int enroll_run(const struct cli_call *call, struct error *error)
 {
     const char *dropped = cli_value(call, "from");
     if (dropped == NULL) {
@@ -298,23 +317,3 @@ static int run(const struct cli_call *call, struct error *error)
     }
     return invite_file_remove(dropped, error);
 }
-
-const struct cli_command enroll_command = {
-    .name = "enroll",
-    .summary = "join an organisation, with an invite on standard input",
-    .details = "The invite is the line that 'chockctl invite' prints. Given a managed invite\n"
-               "by root, with no --state, it makes this a managed machine.",
-    .options =
-        (const struct cli_option[]){
-            {.name = "state", .value = "DIR", .help = "where to keep the device's key and state"},
-            {.name = "from",
-             .value = "FILE",
-             .help = "take a managed invite from root's file, and then remove that"},
-            {.name = "mirror",
-             .value = "DIR",
-             .help = "take the root from a mirror; do not tell the server"},
-            {.name = "key", .value = "PKCS11-URI", .help = "keep the device's key on this card"},
-            {0},
-        },
-    .run = run,
-};

@@ -4,7 +4,6 @@
 #include "agentd/host/fleet/fleet_internals.h"
 #include "agentd/host/fleet/release_sync.h"
 #include "agentd/host/fleet/seal_uploader.h"
-#include "agentd/state/managed.h"
 #include "agentd/state/spool.h"
 #include "agentd/state/state_lock.h"
 #include "common/base/clock.h"
@@ -20,32 +19,6 @@
 #include <unistd.h>
 
 enum { FIRST_SYNC_PATIENCE_MS = 3000, INSTANCE_BYTES = 16 };
-
-int fleet_directory(const char *given, char **directory, struct error *error)
-{
-    const char *named = given != NULL ? given : getenv("CHOCK_AGENT");
-    if (managed_is_on()) {
-        named = MANAGED_STATE;
-        if (managed_check_administrator(given, error) < 0) {
-            return -1;
-        }
-    }
-    if (given != NULL && given[0] == '\0') {
-        return error_set(error, "the state directory's name is empty");
-    }
-    if (named == NULL || named[0] == '\0') {
-        if (geteuid() != 0) {
-            return path_xdg(PATH_STATE, "chock-agentd", directory, error);
-        }
-        named = MANAGED_STATE;
-    }
-    AUTO_FREE char *current = named[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
-    if (current == NULL) {
-        return error_errno(error, "cannot find the current directory");
-    }
-    *directory = path_absolute(named, current);
-    return 0;
-}
 
 static int load(struct fleet *fleet, struct error *error)
 {

@@ -15,13 +15,6 @@ struct fleet;
 #define AUTO_FLEET CLEANUP(fleet_close)
 
 /*
- * The absolute path of the state directory: `given` unless that is NULL, else $CHOCK_AGENT, else
- * /var/lib/chock for root and chock-agentd under the XDG state directory for anyone else. On a
- * managed machine it is always /var/lib/chock, and only root may ask.
- */
-int fleet_directory(const char *given, char **directory, struct error *error);
-
-/*
  * Locks an enrolled state directory and verifies the ceilings kept there. Fails if it is not
  * enrolled (ENOENT) or is in use (EWOULDBLOCK). A damaged or missing ceiling is no failure here:
  * fleet_ceilings reports it, and the next sync repairs it.

@@ -1,6 +1,6 @@
 #include "agentd/host/fleet/log_delivery.h"
 
-#include "agentd/state/log_sink.h"
+#include "agentd/host/fleet/sink_writer.h"
 #include "agentd/state/session_logs.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -8,9 +8,6 @@
 
 #include <errno.h>
 #include <unistd.h>
-
-/* So that a collector in the directory's group can read them. */
-enum { SINK_MODE = 0640 };
 
 /* A managed machine keeps each user's logs apart. */
 static int open_log(const struct fleet *fleet, struct sink_copy *copy, struct error *error)
@@ -112,17 +109,16 @@ enum log_delivery deliver_log(struct carrier *carrier, const struct destination 
     }
     AUTO_SINK_COPY struct sink_copy copy = SINK_COPY_INIT;
     copy.session = json_string(content, "session");
-    copy.mode = SINK_MODE;
-    copy.cancelled = carrier->cancelled;
     if (destination->sink.path == NULL) {
         return upload(carrier, &copy, json_string(content, "seal"), error);
     }
-    if (sink_prepare(&destination->sink, copy.mode, error) < 0) {
+    if (sink_writer_ask(carrier->sinks, &destination->sink, NULL, error) < 0) {
         return LOG_DELIVERY_UNAVAILABLE;
     }
     if (open_log(carrier->fleet, &copy, error) < 0) {
         return LOG_DELIVERY_HOPELESS;
     }
-    return sink_write(&destination->sink, &copy, error) < 0 ? LOG_DELIVERY_UNAVAILABLE
-                                                            : LOG_DELIVERY_DONE;
+    return sink_writer_ask(carrier->sinks, &destination->sink, &copy, error) < 0
+               ? LOG_DELIVERY_UNAVAILABLE
+               : LOG_DELIVERY_DONE;
 }

@@ -16,6 +16,7 @@ enum log_delivery {
 struct carrier {
     struct fleet *fleet;
     struct fleet_worker worker;
+    int sinks; /* The channel to the sink writer. */
     const atomic_bool *cancelled;
 };
 

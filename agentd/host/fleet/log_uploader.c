@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* A log is often ready a moment before its seal has reached the server. */
@@ -185,7 +186,8 @@ static void *run_lane(void *context)
     return NULL;
 }
 
-int log_uploader_start(struct fleet *fleet, struct log_uploader **uploader, struct error *error)
+int log_uploader_start(struct fleet *fleet, int sinks, struct log_uploader **uploader,
+                       struct error *error)
 {
     AUTO_LOG_UPLOADER struct log_uploader *started = xmalloc(sizeof(*started));
     started->fleet = fleet;
@@ -193,6 +195,7 @@ int log_uploader_start(struct fleet *fleet, struct log_uploader **uploader, stru
         struct lane *lane = &started->lanes[index];
         struct fleet_worker *worker = &lane->carrier.worker;
         lane->carrier.fleet = fleet;
+        lane->carrier.sinks = sinks;
         lane->carrier.cancelled = &started->stopping;
         lane->serves_sinks = index > 0;
         worker->client = lane->serves_sinks ? NULL : http_client_create();
@@ -211,6 +214,8 @@ static void finish_lane(struct lane *lane)
     struct fleet_worker *worker = &lane->carrier.worker;
     if (worker->client != NULL) {
         http_client_cancel(worker->client);
+    } else if (worker->running) {
+        shutdown(lane->carrier.sinks, SHUT_RDWR);
     }
     if (worker->running) {
         pthread_join(worker->thread, NULL);

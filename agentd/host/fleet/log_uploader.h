@@ -15,7 +15,8 @@ int log_uploader_queue(struct fleet *fleet, const char *envelope, size_t length,
                        struct error *error);
 
 /* Call it after fleet_start, with signals blocked, and release it before fleet_close. */
-int log_uploader_start(struct fleet *fleet, struct log_uploader **uploader, struct error *error);
+int log_uploader_start(struct fleet *fleet, int sinks, struct log_uploader **uploader,
+                       struct error *error);
 
 /* Breaks off any delivery, which stays queued. Frees `*courier` and sets it to NULL. */
 void log_uploader_release(struct log_uploader **uploader);

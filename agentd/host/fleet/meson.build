@@ -1,4 +1,5 @@
 sources = files(
+  'card_process.c',
   'device_key.c',
   'enroll.c',
   'fleet.c',
@@ -10,5 +11,7 @@ sources = files(
   'receipts.c',
   'release_sync.c',
   'seal_uploader.c',
+  'side_process.c',
+  'sink_writer.c',
   'spool_repair.c',
 )

@@ -1,11 +1,11 @@
 #include "agentd/host/main/client_requests.h"
 
-#include "agentd/host/recorder/countersign.h"
 #include "agentd/host/recorder/recorder.h"
+#include "agentd/host/recorder/seal_requests.h"
 #include "agentd/host/recorder/session_requests.h"
-#include "agentd/monitor/launch.h"
 #include "agentd/protocol/host_messages.h"
 #include "agentd/protocol/session_info.h"
+#include "agentd/state/host_place.h"
 #include "agentd/state/managed.h"
 #include "agentd/state/session_logs.h"
 #include "agentd/state/status_report.h"
@@ -67,7 +67,7 @@ static int prepare_welcome(const struct visit *visit, struct session_info *info,
     if (find_ceilings(visit->host, &ceilings, error) < 0) {
         return -1;
     }
-    launch_prepare_welcome(visit->device.directory, visit->connection->uid, info);
+    host_describe_user(visit->device.directory, visit->connection->uid, info);
     info->org = xstrdup(fleet_org(visit->host->fleet));
     put_ceilings(&ceilings, info);
     strings_add_vector(&info->warnings, strings_vector(&ceilings.warnings));
@@ -131,17 +131,11 @@ static int make_room(const struct visit *visit, struct error *error)
     return logs_admit_user(visit->device.directory, visit->connection->uid, error);
 }
 
-static int send_done(int channel, struct error *error)
-{
-    AUTO_JSON cJSON *done = message_body(HOST_DONE);
-    return channel_send(channel, done, error);
-}
-
 static int record_session(struct visit *visit, struct error *error)
 {
     AUTO_SESSION_INFO struct session_info info = {0};
     if (prepare_welcome(visit, &info, error) < 0 || make_room(visit, error) < 0 ||
-        send_done(visit->connection->channel, error) < 0) {
+        host_send_done(visit->connection->channel, error) < 0) {
         return -1;
     }
     int link = worker_launch_session(visit->worker, error);
@@ -198,33 +192,6 @@ static int send_status(const struct visit *visit, struct error *error)
     return channel_send(visit->connection->channel, done, error);
 }
 
-static int seal_session(const struct visit *visit, const char *session, struct error *error)
-{
-    if (!session_id_is_valid(session)) {
-        return error_set(error, "\"session\" must be a session id");
-    }
-    return recorder_recover(&visit->device, session, error) < 0
-               ? -1
-               : send_done(visit->connection->channel, error);
-}
-
-static int countersign(const struct visit *visit, const char *session, struct error *error)
-{
-    enum { OFFER_LIMIT = 128 << 10 };
-    int channel = visit->connection->channel;
-    AUTO_MESSAGE struct message offer = {0};
-    if (!session_id_is_valid(session)) {
-        return error_set(error, "\"session\" must be a session id");
-    }
-    if (send_done(channel, error) < 0 ||
-        channel_expect(channel, HOST_COUNTERSIGN, OFFER_LIMIT, &offer, error) < 0 ||
-        recorder_countersign(&visit->device, session, json_string_or(offer.body, "envelope", ""),
-                             error) < 0) {
-        return -1;
-    }
-    return send_done(channel, error);
-}
-
 /* An import counts as a sync, so a user could put .max_offline off by repeating an old one. */
 static int import(const struct visit *visit, struct error *error)
 {
@@ -235,7 +202,7 @@ static int import(const struct visit *visit, struct error *error)
     if (visit->host->machine_root != NULL && visit->connection->uid != 0) {
         return error_set(error, "only root may import a release on a managed machine");
     }
-    if (send_done(channel, error) < 0 ||
+    if (host_send_done(channel, error) < 0 ||
         channel_expect(channel, HOST_MIRROR, SESSION_INFO_LIMIT, &mirror, error) < 0 ||
         json_need_object(mirror.body, "files", &files, error) < 0 ||
         fleet_import(visit->host->fleet, files, &release, error) < 0) {
@@ -275,16 +242,10 @@ static int answer(struct visit *visit, struct error *error)
     if (text_equal(request.type, HOST_STATUS)) {
         return send_status(visit, error);
     }
-    if (text_equal(request.type, HOST_SEAL)) {
-        return seal_session(visit, json_string(request.body, "session"), error);
-    }
-    if (text_equal(request.type, HOST_COUNTERSIGN)) {
-        return countersign(visit, json_string(request.body, "session"), error);
-    }
     if (text_equal(request.type, HOST_IMPORT)) {
         return import(visit, error);
     }
-    return error_set(error, "the agent takes no \"%s\" request; upgrade it", request.type);
+    return seal_requests_answer(channel, &visit->device, &request, error);
 }
 
 void host_answer(struct worker *worker, struct connection *connection, void *context)

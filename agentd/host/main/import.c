@@ -23,11 +23,11 @@ static int import_directly(const struct host_place *place, const cJSON *files, i
                : fleet_import(fleet, files, release, error);
 }
 
-static int run(const struct cli_call *call, struct error *error)
+int import_run(const struct cli_call *call, struct error *error)
 {
     AUTO_HOST_PLACE struct host_place place = {.has_agent = true, .managed = managed_is_on()};
     AUTO_JSON cJSON *files = NULL;
-    if (fleet_directory(cli_value(call, "state"), &place.directory, error) < 0 ||
+    if (managed_choose_state(cli_value(call, "state"), &place.directory, error) < 0 ||
         mirror_read(call->arguments.items[0], &files, error) < 0) {
         return -1;
     }
@@ -43,19 +43,3 @@ static int run(const struct cli_call *call, struct error *error)
     output_line("Release %" PRId64 " is in force.", release);
     return 0;
 }
-
-const struct cli_command import_command = {
-    .name = "import",
-    .arguments = "DIR",
-    .summary = "take the release in a directory that 'chockctl mirror' wrote",
-    .details = "It is verified like one from the server, and counts as a sync. The agent may be\n"
-               "running. On a managed machine only root may import.",
-    .options =
-        (const struct cli_option[]){
-            {.name = "state", .value = "DIR", .help = "the state directory that was enrolled"},
-            {0},
-        },
-    .min_arguments = 1,
-    .max_arguments = 1,
-    .run = run,
-};

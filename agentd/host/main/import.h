@@ -5,4 +5,4 @@
 
 #include "common/cli/command.h"
 
-extern const struct cli_command import_command;
+int import_run(const struct cli_call *call, struct error *error);

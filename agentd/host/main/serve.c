@@ -1,12 +1,17 @@
 #include "agentd/host/main/serve.h"
 
+#include "agentd/host/fleet/enroll.h"
 #include "agentd/host/fleet/log_uploader.h"
+#include "agentd/host/fleet/sink_writer.h"
 #include "agentd/host/fleet/spool_repair.h"
 #include "agentd/host/main/client_requests.h"
+#include "agentd/host/recorder/confinement.h"
 #include "agentd/host/recorder/recorder.h"
 #include "agentd/host/recorder/seal_ledger.h"
 #include "agentd/monitor/monitor.h"
 #include "agentd/state/host_place.h"
+#include "agentd/state/managed.h"
+#include "agentd/state/programs.h"
 #include "agentd/state/session_logs.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
@@ -15,17 +20,15 @@
 #include "common/cli/output.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     GRACE_SECONDS = 5,
-    ACCEPT_RETRY_MS = 100,
+    DOCTOR_LIMIT = 64 << 10,
     CONNECTION_MESSAGE_LIMIT = 256,
 };
 
@@ -44,22 +47,6 @@ static int spool(void *fleet, const char *envelope, size_t length, struct error 
 static void spool_head(void *fleet, const char *envelope, size_t length)
 {
     fleet_spool_head(fleet, envelope, length);
-}
-
-/* Returns a descriptor that becomes readable when we are asked to stop. Threads come later. */
-static int watch_signals(struct error *error)
-{
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGHUP);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-    int fd = signalfd(-1, &stops, SFD_CLOEXEC);
-    return fd < 0 ? error_errno(error, "cannot watch for signals") : fd;
 }
 
 /* One log that cannot be sealed is reported, and stops neither the others nor the agent. */
@@ -102,97 +89,79 @@ static void recover(struct recorder_device device)
     }
 }
 
+static int run_doctor(cJSON **findings, struct error *error)
+{
+    int ends[2];
+    pid_t pid = 0;
+    if (channel_pair(ends, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_BUFFER struct buffer text = {0};
+    const struct program_request request = {.program = PROGRAM_SESSION,
+                                            .arguments = {"doctor", "--json"},
+                                            .fds = {-1, ends[1], -1, -1, -1}};
+    int result = program_start(&request, &pid, error);
+    close(ends[1]);
+    if (result < 0) {
+        return -1;
+    }
+    result = fd_read_all(ours, DOCTOR_LIMIT, &text, error);
+    process_wait(pid);
+    return result < 0 ? -1 : json_parse(buffer_text(&text), text.length, findings, error);
+}
+
 /* "ready", or why no sandbox can be made here. */
 static char *ask_doctor(void)
 {
-    const struct process_request request = {
-        .program = "/proc/self/exe",
-        .argv = (const char *const[]){program_invocation_short_name, "doctor", "--json", NULL},
-    };
     struct error error = {0};
-    AUTO_PROCESS_RESULT struct process_result result = {0};
     AUTO_JSON cJSON *findings = NULL;
-    if (process_run(&request, "", 0, &result, &error) < 0 ||
-        json_parse(buffer_text(&result.output), result.output.length, &findings, &error) < 0) {
+    if (run_doctor(&findings, &error) < 0) {
         return xasprintf("the doctor gave no answer: %s", error.message);
     }
     return xstrdup(json_is_true(findings, "ready") ? "ready"
                                                    : json_string_or(findings, "error", "failed"));
 }
 
-/* Where connections come from: our own listening socket, or the channel from the monitor. */
-struct entrance {
-    int fd;
-    int stops;
-    const char *machine_root; /* As in struct agent. */
-};
-
-static void add_connection(struct workers *workers, struct connection connection, bool anyone)
-{
-    struct error refusal = {0};
-    if (!anyone && connection.uid != geteuid()) {
-        error_set(&refusal, "this agent serves uid %u alone", (unsigned)geteuid());
-    } else if (workers_add(workers, connection, &refusal) == 0) {
-        return;
-    }
-    channel_send_error(connection.channel, &refusal);
-    fd_close(&connection.channel);
-    fd_close(&connection.control);
-}
-
-static void accept_one(int listener, struct workers *workers)
-{
-    AUTO_CLOSE int channel = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    unsigned uid = 0;
-    if (channel < 0) {
-        /* Out of descriptors, most likely, and the connection will still be waiting. */
-        poll(NULL, 0, ACCEPT_RETRY_MS);
-    } else if (channel_peer_uid(channel, &uid, &(struct error){0}) == 0) {
-        add_connection(workers, (struct connection){fd_steal(&channel), uid, -1}, false);
-    }
-}
-
-static int receive_one(int monitor, struct workers *workers, struct error *error)
+static int receive_one(struct workers *workers, struct error *error)
 {
     AUTO_MESSAGE struct message message = {0};
     int64_t uid = 0;
-    if (channel_expect(monitor, MONITOR_CONNECTION, CONNECTION_MESSAGE_LIMIT, &message, error) <
-            0 ||
+    if (channel_expect(HOST_CHANNEL_FD, MONITOR_CONNECTION, CONNECTION_MESSAGE_LIMIT, &message,
+                       error) < 0 ||
         json_need_integer(message.body, "uid", &uid, error) < 0) {
         return -1;
     }
     if (message.fd_count != 2) {
         return error_set(error, "the monitor sent no connection");
     }
-    struct connection connection = {fd_steal(&message.fds[0]), (unsigned)uid,
-                                    fd_steal(&message.fds[1])};
-    add_connection(workers, connection, true);
+    struct error refusal = {0};
+    if (workers_add(workers, (struct connection){message.fds[0], (unsigned)uid, message.fds[1]},
+                    &refusal) < 0) {
+        channel_send_error(message.fds[0], &refusal);
+    } else {
+        message.fd_count = 0;
+    }
     return 0;
 }
 
-static int admit_until_stopped(const struct entrance *entrance, struct workers *workers,
-                               struct error *error)
+/* The monitor hangs up to say "stop". */
+static int admit_until_stopped(struct workers *workers, struct error *error)
 {
-    struct pollfd ready[] = {{entrance->stops, POLLIN, 0}, {entrance->fd, POLLIN, 0}};
-    for (;;) {
-        if (TEMP_FAILURE_RETRY(poll(ready, ARRAY_LENGTH(ready), -1)) < 0) {
-            return error_errno(error, "cannot wait for connections");
-        }
-        if (ready[0].revents != 0 || (ready[1].revents & POLLHUP) != 0) {
-            return 0;
-        }
-        if (entrance->machine_root == NULL) {
-            accept_one(entrance->fd, workers);
-        } else if (receive_one(entrance->fd, workers, error) < 0) {
-            return -1;
-        }
+    while (receive_one(workers, error) == 0) {
     }
+    if (error->number != EPIPE && error->number != ECONNRESET) {
+        return -1;
+    }
+    error_clear(error);
+    return 0;
 }
 
-static int serve(struct fleet *fleet, const char *directory, const struct entrance *entrance,
+/* `machine_root` is as in struct host. */
+static int serve(struct fleet *fleet, const char *directory, const char *machine_root, int sinks,
                  struct error *error)
 {
-    bool managed = entrance->machine_root != NULL;
+    bool managed = machine_root != NULL;
     struct host host = {
         .fleet = fleet,
         .device.directory = directory,
@@ -204,14 +173,17 @@ static int serve(struct fleet *fleet, const char *directory, const struct entran
         .device.ship = spool,
         .device.ship_head = spool_head,
         .device.context = fleet,
-        .machine_root = entrance->machine_root,
+        .machine_root = machine_root,
         .report = report,
     };
-    recover(host.device);
     AUTO_FREE char *doctor = ask_doctor();
+    if (host_confine(directory, true, 0, error) < 0) {
+        return -1;
+    }
+    recover(host.device);
     AUTO_LOG_UPLOADER struct log_uploader *uploader = NULL;
     if (fleet_start(fleet, doctor, report, error) < 0 ||
-        log_uploader_start(fleet, &uploader, error) < 0) {
+        log_uploader_start(fleet, sinks, &uploader, error) < 0) {
         return -1;
     }
     output_note("serving %s for %s. %s%s", host.device.id, fleet_org(fleet),
@@ -219,80 +191,53 @@ static int serve(struct fleet *fleet, const char *directory, const struct entran
                         : "Use it with: export CHOCK_AGENT=",
                 directory);
     struct workers *workers = workers_create(host_answer, &host);
-    int result = admit_until_stopped(entrance, workers, error);
-    shutdown(entrance->fd, SHUT_RDWR);
+    int result = admit_until_stopped(workers, error);
+    shutdown(HOST_CHANNEL_FD, SHUT_RDWR);
     workers_destroy(workers, GRACE_SECONDS);
     return result;
 }
 
-static int serve_one_user(const char *directory, int stops, struct error *error)
+static int serve_one_user(struct fleet *fleet, const char *directory, int sinks,
+                          struct error *error)
 {
-    AUTO_FLEET struct fleet *fleet = NULL;
-    if (fleet_open(directory, &fleet, error) < 0) {
-        return -1;
-    }
     /* The state directory is locked, so a socket found there was left by a crash. */
     AUTO_FREE char *socket_path = path_join(directory, HOST_SOCKET);
     unlink(socket_path);
+    AUTO_JSON cJSON *body = message_body(MONITOR_LISTENER);
     AUTO_CLOSE int listener = channel_listen(socket_path, 0600, error);
-    if (listener < 0) {
+    if (listener < 0 || channel_send_fds(HOST_CHANNEL_FD, body, &listener, 1, error) < 0) {
         return -1;
     }
-    int result = serve(fleet, directory, &(struct entrance){.fd = listener, .stops = stops}, error);
+    fd_close(&listener);
+    int result = serve(fleet, directory, NULL, sinks, error);
     unlink(socket_path);
     return result;
 }
 
-static int keep(int monitor, void *context, struct error *error)
+int serve_run(const struct cli_call *call, struct error *error)
 {
-    struct entrance *entrance = context;
-    entrance->fd = monitor;
+    const char *own_state = cli_value(call, "state");
+    programs_inherit();
+    if (program_descriptor(PROGRAM_SESSION, error) < 0) {
+        return -1;
+    }
     /* Each session takes half a dozen descriptors here. */
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    if (chdir("/") < 0 || setenv("HOME", MANAGED_STATE, true) < 0) {
-        return error_errno(error, "cannot leave root's directories");
-    }
-    AUTO_FLEET struct fleet *fleet = NULL;
-    return fleet_open(MANAGED_STATE, &fleet, error) < 0
-               ? -1
-               : serve(fleet, MANAGED_STATE, entrance, error);
-}
-
-static int run_serve(const struct cli_call *call, struct error *error)
-{
-    AUTO_FREE char *directory = NULL;
-    AUTO_CLOSE int stops = watch_signals(error);
-    if (stops < 0 || fleet_directory(cli_value(call, "state"), &directory, error) < 0) {
-        return -1;
-    }
-    if (managed_is_half_made(directory)) {
-        return error_set(error, MANAGED_HALF_MADE);
-    }
-    if (!managed_is_on()) {
-        return serve_one_user(directory, stops, error);
-    }
-    struct managed_account account = {0};
     AUTO_TUF_METADATA struct tuf_metadata root = {0};
-    if (managed_read_root(&root, error) < 0 || managed_find_account(&account, error) < 0) {
+    if (own_state == NULL) {
+        prctl(PR_SET_DUMPABLE, 0);
+        if (enroll_read_machine_root(HOST_ROOT_FD, &root, error) < 0) {
+            return -1;
+        }
+    }
+    /* The sink writer comes before the key, so that its memory never holds that. */
+    AUTO_CLOSE int sinks = sink_writer_start(error);
+    AUTO_FLEET struct fleet *fleet = NULL;
+    if (sinks < 0 || fleet_open(own_state != NULL ? own_state : MANAGED_STATE, &fleet, error) < 0) {
         return -1;
     }
-    struct entrance entrance = {.stops = stops, .machine_root = root.digest};
-    return monitor_run(account, stops, keep, &entrance, error);
+    return own_state != NULL ? serve_one_user(fleet, own_state, sinks, error)
+                             : serve(fleet, MANAGED_STATE, root.digest, sinks, error);
 }
-
-const struct cli_command serve_command = {
-    .name = "serve",
-    .summary = "keep the ceiling current, and start, record and seal sessions",
-    .details =
-        "On a managed machine, root runs it for every user. Elsewhere it serves the user who\n"
-        "runs it, and CHOCK_AGENT=DIR points chock at it.\n"
-        "On SIGTERM, SIGINT or SIGHUP it ends and seals the running sessions, then exits 0.",
-    .options =
-        (const struct cli_option[]){
-            {.name = "state", .value = "DIR", .help = "the state directory that was enrolled"},
-            {0},
-        },
-    .run = run_serve,
-};

@@ -1,6 +1,7 @@
-/* `chock-agentd serve`: hosts sessions under the organisation's ceiling. */
+/* The host's half of `chock-agentd serve`. It answers the connections that the monitor accepts. */
 #pragma once
 
 #include "common/cli/command.h"
 
-extern const struct cli_command serve_command;
+/* Without --state, the machine is managed. */
+int serve_run(const struct cli_call *call, struct error *error);

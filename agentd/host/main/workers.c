@@ -1,17 +1,13 @@
 #include "agentd/host/main/workers.h"
 
-#include "agentd/monitor/launch.h"
 #include "agentd/monitor/monitor.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
-#include "common/base/process.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,8 +24,7 @@ struct worker {
     enum worker_state state;
     pthread_t thread;
     struct connection connection;
-    int link;      /* To its session process, or -1. */
-    pid_t session; /* 0 unless that is our own child. */
+    int link; /* To its session process, or -1. */
 };
 
 struct workers {
@@ -60,28 +55,16 @@ static void *run_worker(void *argument)
     fd_close(&worker->connection.channel);
     if (worker->link >= 0) {
         shutdown(worker->link, SHUT_RDWR);
-    }
-    if (worker->link >= 0 && worker->connection.control >= 0) {
+        /* The monitor closes this when the session process has ended. */
         TEMP_FAILURE_RETRY(recv(worker->connection.control, &(char){0}, 1, 0));
-    }
-
-    /* The pid is forgotten before it is reaped, so that no signal can reach a stranger. */
-    pid_t session = worker->session;
-    if (session > 0) {
-        siginfo_t ignored;
-        TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)session, &ignored, WEXITED | WNOWAIT));
     }
     pthread_mutex_lock(&workers->lock);
     fd_close(&worker->link);
     fd_close(&worker->connection.control);
-    worker->session = 0;
     worker->state = WORKER_ENDED;
     workers->busy--;
     pthread_cond_signal(&workers->one_ended);
     pthread_mutex_unlock(&workers->lock);
-    if (session > 0) {
-        process_wait(session);
-    }
     return NULL;
 }
 
@@ -110,7 +93,7 @@ static int start_worker(struct workers *workers, struct connection connection, s
     join_ended(workers);
     /* A worker outlasts its place in the monitor if it was sent a descriptor that is slow to close.
      */
-    if (connection.control >= 0 && count_busy(workers, connection.uid) >= MONITOR_USER_LIMIT) {
+    if (connection.uid != geteuid() && count_busy(workers, connection.uid) >= MONITOR_USER_LIMIT) {
         return error_set(error, "you are at the limit of %d sessions at once", MONITOR_USER_LIMIT);
     }
     if (workers->busy == HOST_MOST_CONNECTIONS) {
@@ -146,9 +129,6 @@ static void order(const struct worker *worker, enum monitor_order what)
 
 static int launch(struct worker *worker, struct error *error)
 {
-    if (worker->connection.control < 0) {
-        return launch_session(worker->connection.channel, &worker->session, error);
-    }
     AUTO_MESSAGE struct message started = {0};
     order(worker, MONITOR_START);
     if (channel_expect(worker->connection.control, MONITOR_STARTED, MONITOR_MESSAGE_LIMIT, &started,
@@ -168,29 +148,23 @@ int worker_launch_session(struct worker *worker, struct error *error)
     return worker->link;
 }
 
-static void signal_session(const struct worker *worker, int number)
-{
-    if (worker->session > 0) {
-        kill(worker->session, number);
-    } else {
-        order(worker, number == SIGKILL ? MONITOR_KILL : MONITOR_TERMINATE);
-    }
-    /* If the monitor is gone, this alone ends the session and lets its recorder seal. */
-    if (number == SIGKILL) {
-        shutdown(worker->link, SHUT_RDWR);
-    }
-}
-
 void worker_kill_session(struct worker *worker)
 {
-    signal_session(worker, SIGKILL);
+    order(worker, MONITOR_KILL);
+    /* If the monitor is gone, this alone ends the session and lets its recorder seal. */
+    shutdown(worker->link, SHUT_RDWR);
 }
 
-static void signal_sessions(const struct workers *workers, int number)
+static void terminate_session(struct worker *worker)
+{
+    order(worker, MONITOR_TERMINATE);
+}
+
+static void each_session(struct workers *workers, void (*act)(struct worker *worker))
 {
     for (size_t index = 0; index < HOST_MOST_CONNECTIONS; index++) {
         if (workers->all[index].state == WORKER_BUSY && workers->all[index].link >= 0) {
-            signal_session(&workers->all[index], number);
+            act(&workers->all[index]);
         }
     }
 }
@@ -203,12 +177,12 @@ void workers_destroy(struct workers *workers, int grace_seconds)
 
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
-    signal_sessions(workers, SIGTERM);
+    each_session(workers, terminate_session);
     for (int timed_out = 0; workers->busy > 0 && !timed_out;) {
         timed_out =
             pthread_cond_clockwait(&workers->one_ended, &workers->lock, CLOCK_MONOTONIC, &deadline);
     }
-    signal_sessions(workers, SIGKILL);
+    each_session(workers, worker_kill_session);
     while (workers->busy > 0) {
         pthread_cond_wait(&workers->one_ended, &workers->lock);
     }

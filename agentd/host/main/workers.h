@@ -16,7 +16,7 @@ NEVER_NULL struct workers *workers_create(worker_function *function, void *conte
 struct connection {
     int channel;
     unsigned uid;
-    int control; /* The monitor's socket for it, on a managed machine; otherwise -1. */
+    int control; /* The monitor's socket for orders about its session. */
 };
 
 /* Takes over both descriptors if it succeeds. */

@@ -1,9 +1,10 @@
 sources = files(
   'commit_signing.c',
-  'countersign.c',
+  'confinement.c',
   'pending_ceilings.c',
   'recorder.c',
   'seal_ledger.c',
+  'seal_requests.c',
   'session_requests.c',
   'unsealed.c',
 )

@@ -1,7 +1,7 @@
 sources = files(
   'caller.c',
+  'doctor.c',
   'exec.c',
-  'helper.c',
   'kinds.c',
   'process.c',
 )

@@ -5,7 +5,7 @@
 #include "agentd/session/core/ceiling_update.h"
 #include "agentd/session/main/caller.h"
 #include "agentd/session/main/kinds.h"
-#include "agentd/state/host_client.h"
+#include "agentd/state/programs.h"
 #include "common/base/text.h"
 
 #include <fcntl.h>
@@ -65,7 +65,7 @@ static int serve(const cJSON *request, struct error *error)
     return status;
 }
 
-static int run(const struct cli_call *call, struct error *error)
+int session_process_run(const struct cli_call *call, struct error *error)
 {
     bool for_caller = cli_flag(call, SESSION_FOR_CALLER);
     hold_signals();
@@ -89,15 +89,3 @@ static int run(const struct cli_call *call, struct error *error)
     json_set_string(done, "error", error_is_set(&failure) ? failure.message : NULL);
     return channel_send(SESSION_CLIENT_FD, done, error);
 }
-
-const struct cli_command session_process_command = {
-    .name = SESSION_PROCESS_COMMAND,
-    .summary = "run one session, for the process that started it",
-    .options =
-        (const struct cli_option[]){
-            {.name = SESSION_FOR_CALLER, .help = "give up root, to become the user who connected"},
-            {0},
-        },
-    .hidden = true,
-    .run = run,
-};

@@ -1,7 +1,6 @@
-/* The hidden subcommands that a session is made of. Both programs list both. */
+/* The life of a session process: take the client's request, run it, and have the log sealed. */
 #pragma once
 
 #include "common/cli/command.h"
 
-extern const struct cli_command session_process_command;
-extern const struct cli_command sandbox_helper_command;
+int session_process_run(const struct cli_call *call, struct error *error);

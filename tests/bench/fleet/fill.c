@@ -12,10 +12,10 @@
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/tuf/setup_code.h"
-#include "policyd/server/sequencer.h"
+#include "policyd/log/log_writer.h"
+#include "policyd/store/daily_totals.h"
 #include "policyd/store/devices.h"
-#include "policyd/store/facts.h"
-#include "policyd/store/rollups.h"
+#include "policyd/store/seal_facts.h"
 #include "policyd/store/seals.h"
 #include "tests/bench/fleet/device.h"
 
@@ -69,7 +69,7 @@ static void add_seals(struct database *database, struct device *devices, size_t 
         seal.started_ms = seal.ended_ms = started_ms;
         must(store_add_seal(database, &seal, envelope.data, &number, &error), &error);
         if (made % BATCH == 0 || made + 1 == total) {
-            must(sequencer_catch_up(database, ENTRY_SEAL, &error), &error);
+            must(log_writer_catch_up(database, ENTRY_SEAL, &error), &error);
         }
     }
 }
@@ -94,7 +94,7 @@ static void enrol(struct database *database, const struct device *devices, size_
         must(enrolment_parse(chain, &enrolment, &error), &error);
         must(store_add_device(database, &enrolment, chain, &error), &error);
     }
-    must(sequencer_catch_up(database, ENTRY_ENROLMENT, &error), &error);
+    must(log_writer_catch_up(database, ENTRY_ENROLMENT, &error), &error);
 }
 
 int main(int argc, char **argv)

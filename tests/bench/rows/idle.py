@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from bench.measure import Result, row
+from support.faults import descendants
 from support.fleet import Fleet
 
 WATCHED_SECONDS = 20
@@ -25,12 +26,15 @@ def idle(bench):
         session = device.session()
     fleet.bundle(session)
     time.sleep(2)
-    process = Path(f"/proc/{device.process.pid}")
+    processes = [Path(f"/proc/{pid}")
+                 for pid in [device.process.pid, *descendants(device.process.pid)]]
 
     def switches():
-        return total(process.glob("task/*/status"), r"\w+_ctxt_switches")
+        return total([path for process in processes for path in process.glob("task/*/status")],
+                     r"\w+_ctxt_switches")
     before = switches()
     time.sleep(WATCHED_SECONDS)
-    yield Result("The idle agent's resident memory", total([process / "status"], "VmRSS") * 1024,
+    yield Result("The memory of an idle chock-agentd and its children",
+                 total([process / "smaps_rollup" for process in processes], "Pss") * 1024,
                  "B", at_most=20e6)
     yield Result("Its wake-ups", (switches() - before) * 60 / WATCHED_SECONDS, "a minute")

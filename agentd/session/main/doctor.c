@@ -1,12 +1,9 @@
-/* chock doctor: builds a real sandbox, runs a command in it, and reports each layer. */
-#include "agentd/cli/commands.h"
+#include "agentd/session/main/doctor.h"
 
 #include "common/cli/output.h"
 #include "common/cli/table.h"
 #include "sandbox/layer.h"
 #include "sandbox/sandbox.h"
-
-enum { STATUS_NOT_READY = 2 };
 
 static const char without_cgroup[] = "no cgroup v2 is delegated: the memory limit is held by "
                                      "sampling, so a command can overshoot it";
@@ -107,11 +104,4 @@ static int run(const struct cli_call *call, struct error *error)
     return result;
 }
 
-const struct cli_command doctor_command = {
-    .name = "doctor",
-    .summary = "check that every layer of the sandbox works on this machine",
-    .details = "Exit status: 0 ready, 2 not ready.",
-    .options = (const struct cli_option[]){{.name = "json", .help = "print JSON"}, {0}},
-    .failure_status = STATUS_NOT_READY,
-    .run = run,
-};
+const struct cli_command doctor_command = {DOCTOR_HELP, .run = run};
