@@ -7,13 +7,13 @@
 
 static int run_apply(const struct cli_call *call, struct error *error)
 {
-    AUTO_JSON cJSON *request = NULL;
+    AUTO_START_REQUEST struct start_request request = {0};
     if (client_make_apply_request(call, call->arguments.items[0], &request, error) < 0) {
         return -1;
     }
-    json_set_bool(request, "yes", cli_flag(call, "yes"));
-    json_set_bool(request, "worktree", cli_flag(call, "worktree"));
-    return client_run(request, error);
+    request.yes = cli_flag(call, "yes");
+    request.worktree = cli_flag(call, "worktree");
+    return client_run(&request, error);
 }
 
 const struct cli_command apply_command = {

@@ -7,8 +7,8 @@
 
 enum { STATUS_NOT_HELD = 125 };
 
-static int read_size(const struct cli_call *call, const char *option, cJSON *request,
-                     const char *key, struct error *error)
+static int read_size(const struct cli_call *call, const char *option, int64_t *size,
+                     struct error *error)
 {
     const char *text = cli_value(call, option);
     uint64_t bytes = 0;
@@ -19,40 +19,29 @@ static int read_size(const struct cli_call *call, const char *option, cJSON *req
         return error_set(error, "--%s takes a size such as 4096, 64KiB or 2GiB, not '%s'", option,
                          text);
     }
-    json_set_integer(request, key, (int64_t)bytes);
-    return 0;
-}
-
-static int read_agent_options(const struct cli_call *call, cJSON *request, struct error *error)
-{
-    const char *provider = cli_value(call, "provider");
-    if (provider == NULL && (cli_value(call, "model") != NULL || cli_flag(call, "continue"))) {
-        return error_set(error,
-                         "--model and --continue are for an agent, and need --provider NAME");
-    }
-    json_set_string(request, "provider", provider);
-    json_set_string(request, "model", cli_value(call, "model"));
-    json_set_bool(request, "continue", cli_flag(call, "continue"));
+    *size = (int64_t)bytes;
     return 0;
 }
 
 static int run(const struct cli_call *call, struct error *error)
 {
-    AUTO_JSON cJSON *request = NULL;
-    if (client_make_request("exec", &request, error) < 0 ||
-        client_read_policy_options(call, request, error) < 0 ||
-        client_read_approval_option(call, request, error) < 0 ||
-        read_agent_options(call, request, error) < 0 ||
-        client_read_duration(call, "timeout", request, "timeout_ms", error) < 0 ||
-        read_size(call, "max-output", request, "output_bytes", error) < 0 ||
-        read_size(call, "max-scratch", request, "scratch_bytes", error) < 0) {
+    AUTO_START_REQUEST struct start_request request = {0};
+    if (client_make_request("exec", call, &request, error) < 0) {
         return -1;
     }
-    json_set_bytes_list(request, "argv", &call->arguments);
-    json_set_bool(request, "clean", cli_flag(call, "clean"));
-    json_set_bool(request, "read_only", cli_flag(call, "read-only"));
-    json_set_bool(request, "trace_files", cli_flag(call, "trace-files"));
-    return client_run(request, error);
+    client_read_sandbox_options(call, &request);
+    request.continues = cli_flag(call, "continue");
+    if (request.provider == NULL && (request.model != NULL || request.continues)) {
+        return error_set(error,
+                         "--model and --continue are for an agent, and need --provider NAME");
+    }
+    if (client_read_duration(call, "timeout", &request.timeout_ms, error) < 0 ||
+        read_size(call, "max-output", &request.output_bytes, error) < 0 ||
+        read_size(call, "max-scratch", &request.scratch_bytes, error) < 0) {
+        return -1;
+    }
+    strings_add_vector(&request.argv, strings_vector(&call->arguments));
+    return client_run(&request, error);
 }
 
 static const struct cli_option options[] = {

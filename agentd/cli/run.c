@@ -27,7 +27,8 @@ static int read_format(const struct cli_call *call, enum feed_format *format, st
                         : 0;
 }
 
-static int read_task(const struct cli_call *call, cJSON *request, struct error *error)
+static int read_task(const struct cli_call *call, struct start_request *request,
+                     struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
     AUTO_FREE char *words = strings_join(&call->arguments, " ");
@@ -47,23 +48,23 @@ static int read_task(const struct cli_call *call, cJSON *request, struct error *
     }
     AUTO_FREE char *whole = buffer_steal(&text);
     const char *task = text_trim(whole);
-    if (task[0] == '\0' && json_string(request, "resume") == NULL) {
+    if (task[0] == '\0' && request->resume == NULL) {
         return error_set(error, "there is no task. Give one as an argument, or on standard input");
     }
-    json_set_string(request, "task", task);
+    request->task = xstrdup(task);
     return 0;
 }
 
 static int run(const struct cli_call *call, struct error *error)
 {
     AUTO_FEED struct feed feed = {.format = FORMAT_TEXT};
-    AUTO_JSON cJSON *request = NULL;
+    AUTO_START_REQUEST struct start_request request = {0};
     if (read_format(call, &feed.format, error) < 0) {
         return -1;
     }
-    bool ready =
-        client_make_run_request(call, &request, error) == 0 && read_task(call, request, error) == 0;
-    int status = ready ? client_run_agent(request, &feed, error) : -1;
+    bool ready = client_make_run_request(call, &request, error) == 0 &&
+                 read_task(call, &request, error) == 0;
+    int status = ready ? client_run_agent(&request, &feed, error) : -1;
     return feed_conclude(&feed, status, error);
 }
 

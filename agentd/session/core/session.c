@@ -71,15 +71,14 @@ static int open_client_link(struct session *session, struct error *error)
     return client_link_create(&settings, &session->oversight.clients, error);
 }
 
-int session_init(struct session *session, const cJSON *request, struct error *error)
+int session_init(struct session *session, struct error *error)
 {
     struct session_confinement *confinement = &session->confinement;
     if (recorder_link_create(SESSION_RECORDER_FD, &session->oversight.link, error) < 0) {
         return -1;
     }
     session->info = recorder_link_welcome(session->oversight.link);
-    if (start_request_read(request, &session->start, error) < 0 ||
-        adopt_environment(&session->start.environment, error) < 0 ||
+    if (adopt_environment(&session->start.environment, error) < 0 ||
         find_places(session, error) < 0 || load_policy(session, error) < 0 ||
         config_load(&session->config, error) < 0 ||
         secrets_load(session->at_start.policy, session->root, &confinement->secrets, error) < 0 ||

@@ -11,8 +11,9 @@
 
 /* For the code that sets a session up and ends it. The rest takes only the parts that it uses. */
 struct session {
+    struct start_request start; /* Given. */
+
     /* From session_init. */
-    struct start_request start;
     struct oversight oversight; /* The first agent's. */
     struct session_confinement confinement;
     const struct session_info *info;
@@ -35,8 +36,8 @@ struct session {
     struct traced_paths *traced; /* With --trace-files. */
 };
 
-/* Reads the "start" message, takes on its environment and loads the policy. Records nothing. */
-int session_init(struct session *session, const cJSON *request, struct error *error);
+/* Takes on the environment in `start`, and loads the policy. Records nothing. */
+int session_init(struct session *session, struct error *error);
 
 /* A "session.start" event with the kind and project, for the kind to add to. */
 NEVER_NULL cJSON *session_start_event(const struct session *session);

@@ -43,16 +43,13 @@ static bool is_withheld(const char *variable)
     return false;
 }
 
-void caller_restrict_environment(cJSON *request)
+void caller_restrict_environment(struct strings *environment)
 {
-    AUTO_STRINGS struct strings given = {0};
-    AUTO_STRINGS struct strings kept = {0};
-    struct error leaves_none = {0};
-    json_need_bytes_list(request, "environment", &given, &leaves_none);
+    AUTO_STRINGS struct strings given = *environment;
+    *environment = (struct strings){0};
     for (size_t index = 0; index < given.count; index++) {
         if (!is_withheld(given.items[index])) {
-            strings_add(&kept, given.items[index]);
+            strings_add(environment, given.items[index]);
         }
     }
-    json_set_bytes_list(request, "environment", &kept);
 }

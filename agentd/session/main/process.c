@@ -40,9 +40,16 @@ static int run_kind(const struct session_kind *kind, struct session *session, st
     return text_equal(kind->name, "exec") ? STATUS_REFUSED : STATUS_STOPPED;
 }
 
-static int serve(const cJSON *request, struct error *error)
+static int serve(const cJSON *message, bool for_caller, struct error *error)
 {
-    const char *name = json_string_or(request, "kind", "");
+    CLEANUP(session_finish) struct session session = {0};
+    if (start_request_read(message, &session.start, error) < 0) {
+        return -1;
+    }
+    if (for_caller) {
+        caller_restrict_environment(&session.start.environment);
+    }
+    const char *name = session.start.kind;
     const struct session_kind *kind = session_kind_find(name);
     if (kind == NULL) {
         return error_set(error,
@@ -50,8 +57,7 @@ static int serve(const cJSON *request, struct error *error)
                          "chock was upgraded",
                          name);
     }
-    CLEANUP(session_finish) struct session session = {0};
-    int status = session_init(&session, request, error) < 0 ? -1 : run_kind(kind, &session, error);
+    int status = session_init(&session, error) < 0 ? -1 : run_kind(kind, &session, error);
     struct error sealing = {0};
     if (session_seal(&session, status, error, &sealing) < 0) {
         if (!error_is_set(error)) {
@@ -80,12 +86,9 @@ int session_process_run(const struct cli_call *call, struct error *error)
         channel_send_error(SESSION_CLIENT_FD, error);
         return -1;
     }
-    if (for_caller) {
-        caller_restrict_environment(request.body);
-    }
     struct error failure = {0};
     AUTO_JSON cJSON *done = message_body(MESSAGE_DONE);
-    json_set_integer(done, "status", serve(request.body, &failure));
+    json_set_integer(done, "status", serve(request.body, for_caller, &failure));
     json_set_string(done, "error", error_is_set(&failure) ? failure.message : NULL);
     return channel_send(SESSION_CLIENT_FD, done, error);
 }

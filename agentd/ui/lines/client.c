@@ -372,12 +372,12 @@ static void client_finish(struct client *client)
     fd_close(&client->meter.alarm);
 }
 
-int client_run(cJSON *request, struct error *error)
+int client_run(struct start_request *request, struct error *error)
 {
     return client_run_agent(request, NULL, error);
 }
 
-int client_run_agent(cJSON *request, struct feed *feed, struct error *error)
+int client_run_agent(struct start_request *request, struct feed *feed, struct error *error)
 {
     CLEANUP(client_finish)
     struct client client = {
@@ -385,17 +385,16 @@ int client_run_agent(cJSON *request, struct feed *feed, struct error *error)
         .signals = -1,
         .feed = feed,
         .terminal.master = -1,
-        .meter = {.limit = json_integer(request, "output_bytes", 0),
-                  .alarm = eventfd(0, EFD_CLOEXEC)},
+        .meter = {.limit = request->output_bytes, .alarm = eventfd(0, EFD_CLOEXEC)},
     };
     if (client.session < 0 || (client.signals = watch_signals(error)) < 0) {
         return -1;
     }
     choose_streams(client.streams);
     open_prompt(&client.prompt);
-    json_set_string(request, "streams", client.streams);
-    json_set_bool(request, "can_ask", client.prompt.output != NULL);
-    dialogue_tell(client.session, json_copy(request));
+    request->streams = xstrdup(client.streams);
+    request->can_ask = client.prompt.output != NULL;
+    dialogue_tell(client.session, start_request_write(request));
     if (attend(&client, error) < 0) {
         return -1;
     }

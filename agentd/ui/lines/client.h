@@ -1,27 +1,30 @@
 /* The line front end: starts a session, and shows it on this process's standard streams. */
 #pragma once
 
+#include "agentd/protocol/start_request.h"
 #include "agentd/ui/lines/feed.h"
-#include "common/base/json.h"
 #include "common/cli/command.h"
 
-/* The table entry for --approval-timeout, and what reads it into a request. */
+/* The table entry for --approval-timeout. */
 #define CLIENT_APPROVAL_OPTION                                                               \
     {                                                                                        \
         .name = "approval-timeout", .value = "DURATION",                                     \
         .help = "wait this long for an answer, from 'chock approve' if there is no terminal" \
     }
-int client_read_approval_option(const struct cli_call *call, cJSON *request, struct error *error);
 
-/* A "start" message for a session of this kind, in this directory and environment. */
-int client_make_request(const char *kind, cJSON **request, struct error *error);
+/*
+ * Begins a request for a session of this kind, in this directory and environment. It reads that
+ * option and policy_cli_options. Finish the request even if this, or either one below, fails.
+ */
+int client_make_request(const char *kind, const struct cli_call *call,
+                        struct start_request *request, struct error *error);
 
-/* Adds --policy-rule and --ceiling, for a command that has policy_cli_options. */
-int client_read_policy_options(const struct cli_call *call, cJSON *request, struct error *error);
+/* Adds --provider, --model, --clean, --read-only and --trace-files, which exec and run share. */
+void client_read_sandbox_options(const struct cli_call *call, struct start_request *request);
 
-/* Reads a duration option into the request, in milliseconds. It may be absent. */
-int client_read_duration(const struct cli_call *call, const char *option, cJSON *request,
-                         const char *key, struct error *error);
+/* Reads a duration option, in milliseconds. It may be absent. */
+int client_read_duration(const struct cli_call *call, const char *option, int64_t *duration_ms,
+                         struct error *error);
 
 enum { CLIENT_TASK_LIMIT = 1 << 20 };
 
@@ -40,15 +43,16 @@ enum { CLIENT_TASK_LIMIT = 1 << 20 };
     CLIENT_APPROVAL_OPTION
 /* clang-format on */
 
-/* A "start" message for the built-in agent, which lacks only its "task". */
-int client_make_run_request(const struct cli_call *call, cJSON **request, struct error *error);
+/* A request for the built-in agent, which lacks only its task. */
+int client_make_run_request(const struct cli_call *call, struct start_request *request,
+                            struct error *error);
 
 /* One that lands the work of a session, named as a user names it. Its log must verify. */
-int client_make_apply_request(const struct cli_call *call, const char *session, cJSON **request,
-                              struct error *error);
+int client_make_apply_request(const struct cli_call *call, const char *session,
+                              struct start_request *request, struct error *error);
 
 /* Runs the session to its end. Returns as a command's `run` does. */
-int client_run(cJSON *request, struct error *error);
+int client_run(struct start_request *request, struct error *error);
 
 /* The same for the built-in agent, whose events go to `feed`. */
-int client_run_agent(cJSON *request, struct feed *feed, struct error *error);
+int client_run_agent(struct start_request *request, struct feed *feed, struct error *error);

@@ -1,65 +1,60 @@
 /* Turning a command line into a session's "start" message. */
 #include "agentd/ui/lines/client.h"
 
-#include "agentd/protocol/session_messages.h"
 #include "agentd/session/apply/kept_work.h"
 #include "agentd/session/workspace/project.h"
 #include "agentd/state/host_client.h"
 #include "agentd/state/policy_files.h"
-#include "common/base/channel.h"
 #include "common/base/clock.h"
 
 #include <unistd.h>
 
 enum { DEFAULT_MAX_TURNS = 200, MOST_TURNS = 1000000 };
 
-int client_make_request(const char *kind, cJSON **request, struct error *error)
+static char *copy_or_null(const char *text)
 {
-    AUTO_FREE char *directory = getcwd(NULL, 0);
-    if (directory == NULL) {
-        return error_errno(error, "cannot find the current directory");
-    }
-    AUTO_STRINGS struct strings environment = {0};
-    strings_add_vector(&environment, (const char *const *)environ);
-    *request = message_body(MESSAGE_START);
-    json_set_string(*request, "kind", kind);
-    json_set_bytes(*request, "directory", directory);
-    json_set_bytes_list(*request, "environment", &environment);
-    return 0;
+    return text != NULL ? xstrdup(text) : NULL;
 }
 
-int client_read_policy_options(const struct cli_call *call, cJSON *request, struct error *error)
-{
-    AUTO_POLICY_OPTIONS struct policy_options options = {0};
-    if (policy_options_read(call, &options, error) < 0) {
-        return -1;
-    }
-    json_set(request, "policy", policy_options_to_json(&options));
-    return 0;
-}
-
-int client_read_duration(const struct cli_call *call, const char *option, cJSON *request,
-                         const char *key, struct error *error)
+int client_read_duration(const struct cli_call *call, const char *option, int64_t *duration_ms,
+                         struct error *error)
 {
     const char *text = cli_value(call, option);
-    int64_t duration_ms = 0;
-    if (text == NULL) {
-        return 0;
-    }
-    if (!clock_parse_duration(text, &duration_ms) || duration_ms == 0) {
+    if (text != NULL && (!clock_parse_duration(text, duration_ms) || *duration_ms == 0)) {
         return error_set(error, "--%s takes a duration such as 30s, 10m or 2h, not '%s'", option,
                          text);
     }
-    json_set_integer(request, key, duration_ms);
     return 0;
 }
 
-int client_read_approval_option(const struct cli_call *call, cJSON *request, struct error *error)
+int client_make_request(const char *kind, const struct cli_call *call,
+                        struct start_request *request, struct error *error)
 {
-    return client_read_duration(call, "approval-timeout", request, "approval_timeout_ms", error);
+    AUTO_POLICY_OPTIONS struct policy_options options = {0};
+    *request = (struct start_request){.kind = xstrdup(kind), .from_turn = -1};
+    request->directory = getcwd(NULL, 0);
+    if (request->directory == NULL) {
+        return error_errno(error, "cannot find the current directory");
+    }
+    if (policy_options_read(call, &options, error) < 0) {
+        return -1;
+    }
+    request->policy = policy_options_to_json(&options);
+    strings_add_vector(&request->environment, (const char *const *)environ);
+    return client_read_duration(call, "approval-timeout", &request->approval_timeout_ms, error);
 }
 
-static int read_resumption(const struct cli_call *call, cJSON *request, struct error *error)
+void client_read_sandbox_options(const struct cli_call *call, struct start_request *request)
+{
+    request->provider = copy_or_null(cli_value(call, "provider"));
+    request->model = copy_or_null(cli_value(call, "model"));
+    request->clean = cli_flag(call, "clean");
+    request->read_only = cli_flag(call, "read-only");
+    request->trace_files = cli_flag(call, "trace-files");
+}
+
+static int read_resumption(const struct cli_call *call, struct start_request *request,
+                           struct error *error)
 {
     const char *session = cli_value(call, "session");
     uint64_t turn = 0;
@@ -76,32 +71,22 @@ static int read_resumption(const struct cli_call *call, cJSON *request, struct e
     if (cli_number(call, "from-turn", 0, INT32_MAX, &turn, error) < 0) {
         return -1;
     }
-    if (cli_flag(call, "from-turn")) {
-        json_set_integer(request, "from_turn", (int64_t)turn);
-    }
-    json_set_string(request, "resume", session);
+    request->from_turn = cli_flag(call, "from-turn") ? (int64_t)turn : -1;
+    request->resume = copy_or_null(session);
     return 0;
 }
 
-int client_make_run_request(const struct cli_call *call, cJSON **request, struct error *error)
+int client_make_run_request(const struct cli_call *call, struct start_request *request,
+                            struct error *error)
 {
-    AUTO_JSON cJSON *made = NULL;
     uint64_t max_turns = DEFAULT_MAX_TURNS;
-    if (client_make_request("run", &made, error) < 0 ||
-        client_read_policy_options(call, made, error) < 0 ||
-        client_read_approval_option(call, made, error) < 0 ||
-        cli_number(call, "max-turns", 1, MOST_TURNS, &max_turns, error) < 0 ||
-        read_resumption(call, made, error) < 0) {
+    if (client_make_request("run", call, request, error) < 0 ||
+        cli_number(call, "max-turns", 1, MOST_TURNS, &max_turns, error) < 0) {
         return -1;
     }
-    json_set_integer(made, "max_turns", (int64_t)max_turns);
-    json_set_string(made, "provider", cli_value(call, "provider"));
-    json_set_string(made, "model", cli_value(call, "model"));
-    json_set_bool(made, "clean", cli_flag(call, "clean"));
-    json_set_bool(made, "read_only", cli_flag(call, "read-only"));
-    json_set_bool(made, "trace_files", cli_flag(call, "trace-files"));
-    *request = STEAL(made);
-    return 0;
+    request->max_turns = (int64_t)max_turns;
+    client_read_sandbox_options(call, request);
+    return read_resumption(call, request, error);
 }
 
 /* The new log names the old one's head, so a log that a crash left open is sealed first. */
@@ -131,20 +116,15 @@ static int find_sealed(const char *name, struct session_record *record, struct e
     return 0;
 }
 
-int client_make_apply_request(const struct cli_call *call, const char *session, cJSON **request,
-                              struct error *error)
+int client_make_apply_request(const struct cli_call *call, const char *session,
+                              struct start_request *request, struct error *error)
 {
     AUTO_SESSION_RECORD struct session_record record = {0};
-    AUTO_JSON cJSON *made = NULL;
-    if (client_make_request("apply", &made, error) < 0 ||
-        client_read_policy_options(call, made, error) < 0 ||
-        client_read_approval_option(call, made, error) < 0 ||
+    if (client_make_request("apply", call, request, error) < 0 ||
         find_sealed(session, &record, error) < 0) {
         return -1;
     }
-    cJSON *parent = json_set(made, "parent", json_object());
-    json_set_string(parent, "session", record.id);
-    json_set_string(parent, "head", record.head);
-    *request = STEAL(made);
+    request->kept_session = xstrdup(record.id);
+    request->kept_head = xstrdup(record.head);
     return 0;
 }

@@ -45,19 +45,17 @@ static void hang_up(struct tui *tui)
     give_back(tui, task);
 }
 
-/* Takes the request. */
-static void start(struct tui *tui, cJSON *request)
+static void start(struct tui *tui, struct start_request *request)
 {
     struct error error = {0};
-    json_set_bool(request, "can_ask", true);
-    json_set_bool(request, "full_screen", true);
+    request->can_ask = true;
+    request->full_screen = true;
     tui->chat.started_ms = clock_monotonic_ms();
     tui->chat.channel = host_connect(&error);
     if (tui->chat.channel >= 0) {
-        dialogue_tell(tui->chat.channel, request);
+        dialogue_tell(tui->chat.channel, start_request_write(request));
         return;
     }
-    json_release(&request);
     transcript_say(&tui->transcript, VOICE_ERROR, error.message);
     hang_up(tui);
 }
@@ -74,26 +72,26 @@ void chat_send(struct tui *tui, const char *text)
             give_back(tui, text);
         }
     } else {
-        cJSON *request = json_copy(chat->request);
-        json_set_string(request, "task", text);
+        free(chat->request.task);
+        chat->request.task = xstrdup(text);
         chat->task = xstrdup(text);
         transcript_say(&tui->transcript, VOICE_USER, text);
-        start(tui, request);
+        start(tui, &chat->request);
     }
 }
 
 void chat_apply(struct tui *tui)
 {
     struct error error = {0};
-    cJSON *request = NULL;
-    const char *session = json_string(tui->chat.request, "resume");
+    AUTO_START_REQUEST struct start_request request = {0};
+    const char *session = tui->chat.request.resume;
     if (session == NULL) {
         transcript_say(&tui->transcript, VOICE_ERROR,
                        "there is no work to apply yet. Give a task, or /resume a conversation");
     } else if (client_make_apply_request(tui->call, session, &request, &error) < 0) {
         transcript_say(&tui->transcript, VOICE_ERROR, error.message);
     } else {
-        start(tui, request);
+        start(tui, &request);
     }
 }
 
@@ -113,10 +111,11 @@ void chat_interrupt(struct tui *tui)
 /* NULL makes the next task the first. A copy is made clean, or rewound, only once. */
 static void continue_from(struct tui *tui, const char *session)
 {
-    cJSON *request = tui->chat.request;
-    json_set_string(request, "resume", session);
-    json_set_bool(request, "clean", session == NULL && cli_flag(tui->call, "clean"));
-    cJSON_DeleteItemFromObjectCaseSensitive(request, "from_turn");
+    struct start_request *request = &tui->chat.request;
+    free(request->resume);
+    request->resume = session != NULL ? xstrdup(session) : NULL;
+    request->clean = session == NULL && cli_flag(tui->call, "clean");
+    request->from_turn = -1;
 }
 
 static void on_event(struct tui *tui, const cJSON *message)
@@ -251,14 +250,14 @@ int chat_resume(struct tui *tui, const char *name, struct error *error)
         return -1;
     }
     /* The command line's --from-turn is for the session that it names, and no other. */
-    bool is_named = text_equal(name, json_string(tui->chat.request, "resume"));
-    int64_t turn = is_named ? json_integer(tui->chat.request, "from_turn", -1) : -1;
+    bool is_named = text_equal(name, tui->chat.request.resume);
+    int64_t turn = is_named ? tui->chat.request.from_turn : -1;
     const char *session = history.sessions.items[history.sessions.count - 1];
     chat_forget(tui);
     continue_from(tui, session);
     if (turn >= 0) {
         resumed_history_rewind(&history, turn);
-        json_set_integer(tui->chat.request, "from_turn", turn);
+        tui->chat.request.from_turn = turn;
     }
     if (history.model != NULL && !cli_flag(tui->call, "provider") &&
         !cli_flag(tui->call, "model")) {
@@ -273,7 +272,7 @@ int chat_resume(struct tui *tui, const char *name, struct error *error)
 void chat_finish(struct chat *chat)
 {
     fd_close(&chat->channel);
-    json_release(&chat->request);
+    start_request_finish(&chat->request);
     json_release(&chat->end);
     free(chat->task);
     buffer_finish(&chat->queued);

@@ -52,7 +52,7 @@ static const char *placeholder_for(const struct tui *tui)
     if (tui->chat.is_queried) {
         return "Type your reply";
     }
-    bool goes_on = chat_is_running(tui) || json_string(tui->chat.request, "resume") != NULL;
+    bool goes_on = chat_is_running(tui) || tui->chat.request.resume != NULL;
     return goes_on ? "Type a follow-up" : "Describe a task";
 }
 

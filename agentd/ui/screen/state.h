@@ -11,8 +11,8 @@
 
 /* A conversation is a line of sessions: a sealed log is final, so each follow-up is a new one. */
 struct chat {
-    cJSON *request; /* The next "start" message, but for its task. */
-    int channel;    /* To the session under way, or -1. */
+    struct start_request request; /* For the next task. */
+    int channel;                  /* To the session under way, or -1. */
     int64_t started_ms;
     char *task;           /* Until the session has taken it. */
     cJSON *end;           /* The session's "end" event, once it has come. */

@@ -22,15 +22,14 @@ static void replace(char **text, const char *value)
     *text = value != NULL ? text_safe(value) : NULL;
 }
 
-static int load_policy(struct status *status, const char *root, const cJSON *request,
+static int load_policy(struct status *status, const char *root, const struct start_request *request,
                        struct loaded_policy *loaded, struct error *error)
 {
     AUTO_SESSION_INFO struct session_info info = {0};
     AUTO_POLICY_TEXTS struct policy_texts ceilings = {0};
     AUTO_POLICY_OPTIONS struct policy_options options = {0};
     status->is_blocked = host_fetch_ceilings(&info, error) < 0;
-    if (status->is_blocked ||
-        policy_options_from_json(json_get(request, "policy"), &options, error) < 0) {
+    if (status->is_blocked || policy_options_from_json(request->policy, &options, error) < 0) {
         return -1;
     }
     replace(&status->org, info.org);
@@ -43,23 +42,22 @@ static int load_policy(struct status *status, const char *root, const cJSON *req
     return policy_load(root, &options, &ceilings, loaded, error);
 }
 
-static int find_model(struct status *status, const struct policy *policy, const cJSON *request,
-                      struct error *error)
+static int find_model(struct status *status, const struct policy *policy,
+                      const struct start_request *request, struct error *error)
 {
     AUTO_CONFIG struct config config = {0};
     AUTO_JSON cJSON *logins = NULL;
     AUTO_MODEL_CHOICE struct model_choice choice = {0};
     if (config_load(&config, error) < 0 || logins_read(&logins, error) < 0 ||
         model_choice_make(&(struct model_choice_sources){&config, policy, logins},
-                          json_string(request, "provider"), json_string(request, "model"), &choice,
-                          error) < 0) {
+                          request->provider, request->model, &choice, error) < 0) {
         return -1;
     }
     replace(&status->default_model, choice.model);
     return 0;
 }
 
-void status_refresh(struct status *status, const char *root, const cJSON *request)
+void status_refresh(struct status *status, const char *root, const struct start_request *request)
 {
     AUTO_LOADED_POLICY struct loaded_policy loaded = {0};
     error_clear(&status->problem);

@@ -1,6 +1,7 @@
 /* The status line: the ceiling's release, the model, and cost against budget. */
 #pragma once
 
+#include "agentd/protocol/start_request.h"
 #include "agentd/ui/lines/feed_event.h"
 
 struct status {
@@ -22,7 +23,7 @@ struct status {
 };
 
 /* Looks at the host, the policy and the provider as a session of this request would. */
-void status_refresh(struct status *status, const char *root, const cJSON *request);
+void status_refresh(struct status *status, const char *root, const struct start_request *request);
 
 void status_take_event(struct status *status, const struct feed_event *event);
 

@@ -131,7 +131,7 @@ static int attend(struct tui *tui, int signals, struct error *error)
             hear_session(tui);
         }
         if (clock_timeout_until(refresh_ms) == 0) {
-            status_refresh(&tui->status, tui->root, tui->chat.request);
+            status_refresh(&tui->status, tui->root, &tui->chat.request);
             refresh_ms = clock_monotonic_ms() + REFRESH_MS;
         }
     }
@@ -144,8 +144,8 @@ static int prepare(struct tui *tui, struct error *error)
         project_find_root(".", &tui->root, error) < 0) {
         return -1;
     }
-    status_refresh(&tui->status, tui->root, tui->chat.request);
-    const char *session = json_string(tui->chat.request, "resume");
+    status_refresh(&tui->status, tui->root, &tui->chat.request);
+    const char *session = tui->chat.request.resume;
     if (session != NULL) {
         return chat_resume(tui, session, error);
     }
@@ -156,7 +156,7 @@ static int prepare(struct tui *tui, struct error *error)
 /* The screen goes when we do, so say what is worth keeping. */
 static void say_goodbye(const struct tui *tui)
 {
-    const char *session = json_string(tui->chat.request, "resume");
+    const char *session = tui->chat.request.resume;
     if (session != NULL) {
         output_note("go on with: chock --session %s", session);
     } else if (error_is_set(&tui->status.problem)) {
