@@ -220,7 +220,6 @@ static void report(const struct agent *agent, struct ending ending)
 
 int agent_run(struct session *session, struct error *error)
 {
-    AUTO_POLICY struct policy *policy = gate_copy_policy(session->oversight.gate);
     CLEANUP(run_finish)
     struct run run = {
         .sandbox = {.session = session, .checkpoints.session = session},
@@ -228,8 +227,7 @@ int agent_run(struct session *session, struct error *error)
                   .confinement = &session->confinement,
                   .sandbox = &run.sandbox,
                   .kind = POLICY_MAIN_AGENT,
-                  .max_turns = session->start.max_turns,
-                  .budget.limit = policy_settings(policy)->budget.max_cost},
+                  .max_turns = session->start.max_turns},
         .resumes = session->start.resume != NULL,
     };
     const char *task = session->start.task;

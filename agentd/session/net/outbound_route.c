@@ -4,10 +4,10 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
-#include "common/http/libcurl.h"
 #include "common/http/proxy.h"
 #include "common/http/url.h"
 
+#include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>

@@ -1,0 +1,1 @@
+unit_tests += {'gate_test': [files('gate_test.c'), agentd]}

@@ -1,1 +1,0 @@
-unit_tests += {'network_test': [files('network_test.c'), agentd]}

@@ -1,0 +1,1 @@
+unit_tests += {'credential_filter_test': [files('credential_filter_test.c'), agentd]}
