@@ -2,8 +2,8 @@
 
 #include "agentd/session/model/json_repair.h"
 #include "common/base/text.h"
-#include "common/http/libcurl.h"
 
+#include <curl/curl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
