@@ -51,7 +51,7 @@ int recorder_link_create(int channel, struct recorder_link **link, struct error 
     return 0;
 }
 
-const struct session_info *recorder_link_welcome(const struct recorder_link *link)
+const struct session_info *recorder_link_info(const struct recorder_link *link)
 {
     return &link->info;
 }

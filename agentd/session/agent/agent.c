@@ -80,7 +80,7 @@ void agent_emit(const struct agent *agent, const cJSON *event)
     struct error the_listener_will_notice = {0};
     AUTO_JSON cJSON *message = message_body(MESSAGE_EVENT);
     cJSON *sent = json_set(message, "event", json_copy(event));
-    json_set_string(sent, "session", recorder_link_welcome(agent->oversight.link)->session);
+    json_set_string(sent, "session", recorder_link_info(agent->oversight.link)->session);
     json_set_integer(sent, "depth", agent->depth);
     client_link_send(agent->oversight.clients, message, NULL, 0, &the_listener_will_notice);
 }

@@ -237,8 +237,8 @@ static int write_files(const struct delivery *delivery, const struct permit *int
                        const struct files_plan *plan, struct error *error)
 {
     const struct work *work = delivery->work;
-    AUTO_FREE char *undo = store_undo_path(
-        workspace_store(work->workspace), recorder_link_welcome(delivery->oversight.link)->session);
+    AUTO_FREE char *undo = store_undo_path(workspace_store(work->workspace),
+                                           recorder_link_info(delivery->oversight.link)->session);
     AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "tree", work->after);
     json_set_string(event, "ref", NULL);

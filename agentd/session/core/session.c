@@ -77,7 +77,7 @@ int session_init(struct session *session, struct error *error)
     if (recorder_link_create(SESSION_RECORDER_FD, &session->oversight.link, error) < 0) {
         return -1;
     }
-    session->info = recorder_link_welcome(session->oversight.link);
+    session->info = recorder_link_info(session->oversight.link);
     if (adopt_environment(&session->start.environment, error) < 0 ||
         find_places(session, error) < 0 || load_policy(session, error) < 0 ||
         config_load(&session->config, error) < 0 ||

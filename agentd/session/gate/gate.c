@@ -245,14 +245,14 @@ static cJSON *make_question(const struct gate *gate, const struct passage *passa
 {
     AUTO_FREE char *actions = actions_in_question(passage);
     return question_create(passage->request, actions, &passage->narrowest->verdict,
-                           recorder_link_welcome(gate->link)->session, for_reviewer);
+                           recorder_link_info(gate->link)->session, for_reviewer);
 }
 
 static void approve(const struct gate *gate, struct passage *passage, const char *method,
                     bool for_session)
 {
     passage->approval = json_object();
-    json_set_string(passage->approval, "user", recorder_link_welcome(gate->link)->user);
+    json_set_string(passage->approval, "user", recorder_link_info(gate->link)->user);
     json_set_string(passage->approval, "method", method);
     json_set_string(passage->approval, "scope", for_session ? "session" : "once");
 }

@@ -42,7 +42,7 @@ static const char *input_value(const struct hook_run *run, const char *name)
         return event_names[run->trigger->event];
     }
     if (text_equal(name, "session")) {
-        return recorder_link_welcome(run->oversight->link)->session;
+        return recorder_link_info(run->oversight->link)->session;
     }
     const char *value = text_equal(name, "tool") ? run->trigger->tool : run->trigger->action;
     return value != NULL ? value : "";

@@ -125,7 +125,7 @@ static void assert_in_order(const struct recorder_link *link)
 {
     struct error error = {0};
     bool narrowed = false;
-    AUTO_CLOSE int log = open(recorder_link_welcome(link)->log_path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int log = open(recorder_link_info(link)->log_path, O_RDONLY | O_CLOEXEC);
     assert_ok(
         log_scan(log, &(struct log_scan){.visit = check_order, .context = &narrowed}, &error));
     assert_true(narrowed);
