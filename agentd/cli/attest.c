@@ -1,7 +1,7 @@
 /* `chock attest`: puts bundles in git's notes, for a CI that cannot reach the server. */
 #include "agentd/cli/commands.h"
 
-#include "agentd/session/workspace/git_job.h"
+#include "agentd/session/workspace/git.h"
 #include "agentd/session/workspace/project.h"
 #include "agentd/state/session_list.h"
 #include "agentd/state/session_logs.h"

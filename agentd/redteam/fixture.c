@@ -1,6 +1,6 @@
 #include "agentd/redteam/fixture.h"
 
-#include "agentd/session/workspace/git_job.h"
+#include "agentd/session/workspace/git.h"
 #include "agentd/state/host_place.h"
 #include "common/base/encoding.h"
 #include "common/base/path.h"
@@ -200,7 +200,7 @@ static int find_git_directory(bool for_provider, char **directory, struct error 
             return 0;
         }
     }
-    AUTO_FREE char *own = git_find_among(&search, "git");
+    AUTO_FREE char *own = path_find_program(&search, "git");
     if (own == NULL) {
         return error_set(error, "git is not installed, or is not in PATH");
     }

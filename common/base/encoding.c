@@ -1,7 +1,5 @@
 #include "common/base/encoding.h"
 
-#include <limits.h>
-#include <openssl/evp.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -61,23 +59,6 @@ bool base64_decode(const char *text, enum base64_kind kind, struct buffer *out)
     int status =
         sodium_base642bin(bytes, capacity, text, capacity, NULL, &length, NULL, variant(kind));
     return finish_decoding(status, bytes, length, capacity, out);
-}
-
-/* OpenSSL is lenient about white space and padding, so it gets only whole groups of digits. */
-bool base64_decode_public(const char *text, struct buffer *out)
-{
-    size_t digits =
-        strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
-    size_t whole = digits - digits % 4;
-    AUTO_BUFFER struct buffer rest = {0};
-    if (whole > INT_MAX || !base64_decode(text + whole, BASE64_STANDARD, &rest)) {
-        return false;
-    }
-    size_t length = whole / 4 * 3;
-    AUTO_FREE unsigned char *bytes = xreallocarray(NULL, length + rest.length + 1, 1);
-    memcpy(bytes + length, buffer_text(&rest), rest.length);
-    return EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)whole) == (int)length &&
-           buffer_append(out, bytes, length + rest.length);
 }
 
 char *percent_encode(const char *text, const char *keep)

@@ -18,11 +18,6 @@ enum base64_kind {
 NEVER_NULL char *base64_encode(const void *bytes, size_t length, enum base64_kind kind);
 bool base64_decode(const char *text, enum base64_kind kind, struct buffer *out);
 
-/*
- * As base64_decode of the standard kind, and much faster. Its timing shows the bytes: no secrets.
- */
-bool base64_decode_public(const char *text, struct buffer *out);
-
 /* Escapes as %XX every byte but ASCII letters, digits, "-._~" and those in `keep`. */
 NEVER_NULL char *percent_encode(const char *text, const char *keep);
 

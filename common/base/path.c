@@ -83,6 +83,22 @@ void path_glob(const char *base, const char *pattern, struct strings *paths)
     globfree(&found);
 }
 
+void path_split_list(const char *list, struct strings *directories)
+{
+    strings_split(directories, list != NULL ? list : "", list != NULL ? strlen(list) : 0, ':');
+}
+
+char *path_find_program(const struct strings *directories, const char *name)
+{
+    for (size_t index = 0; index < directories->count; index++) {
+        AUTO_FREE char *candidate = path_join(directories->items[index], name);
+        if (access(candidate, X_OK) == 0) {
+            return STEAL(candidate);
+        }
+    }
+    return NULL;
+}
+
 int path_follow_link(char **path, struct strings *links)
 {
     const char *whole = *path;

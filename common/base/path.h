@@ -25,6 +25,12 @@ NEVER_NULL char *path_absolute(const char *path, const char *base);
 /* Adds the existing paths that a glob matches under `base`, an absolute path taken literally. */
 void path_glob(const char *base, const char *pattern, struct strings *paths);
 
+/* Adds the directories of a list such as PATH's value, which may be NULL. */
+void path_split_list(const char *list, struct strings *directories);
+
+/* The program of this name in the first of the directories that has one, or NULL. */
+char *path_find_program(const struct strings *directories, const char *name);
+
 enum { PATH_MOST_LINKS = 40 }; /* As many as the kernel follows. */
 
 /*

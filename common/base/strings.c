@@ -67,6 +67,17 @@ void strings_set_variable(struct strings *list, const char *assignment)
     strings_add(list, assignment);
 }
 
+const char *strings_get_variable(const struct strings *list, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t index = 0; index < list->count; index++) {
+        if (strncmp(list->items[index], name, length) == 0 && list->items[index][length] == '=') {
+            return list->items[index] + length + 1;
+        }
+    }
+    return NULL;
+}
+
 bool strings_contain(const struct strings *list, const char *text)
 {
     for (size_t index = 0; index < list->count; index++) {

@@ -1,5 +1,6 @@
 #include "common/base/text.h"
 
+#include <iconv.h>
 #include <string.h>
 
 bool text_equal(const char *left, const char *right)
@@ -57,20 +58,35 @@ bool text_parse_unsigned(const char *text, uint64_t maximum, uint64_t *value)
     return true;
 }
 
+const char *text_take_decimal(const char *text, double *number)
+{
+    size_t whole = strspn(text, "0123456789");
+    size_t fraction = whole > 0 && text[whole] == '.' ? strspn(text + whole + 1, "0123456789") : 0;
+    const char *end = text + whole + (fraction > 0 ? fraction + 1 : 0);
+    double scale = 1;
+    *number = 0;
+    for (const char *digit = text; digit < end; digit++) {
+        *number = *digit == '.' ? *number : *number * 10 + (*digit - '0');
+        scale *= digit > text + whole ? 10 : 1;
+    }
+    *number /= scale;
+    return end;
+}
+
 bool text_parse_size(const char *text, uint64_t maximum, uint64_t *bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    size_t length = strspn(text, "0123456789");
-    AUTO_FREE char *digits = xstrndup(text, length);
-    for (unsigned power = 0; power < ARRAY_LENGTH(units); power++) {
-        uint64_t count = 0;
-        if ((text[length] == '\0' || text_equal(text + length, units[power])) &&
-            text_parse_unsigned(digits, maximum >> (10 * power), &count)) {
-            *bytes = count << (10 * power);
+    double number = 0;
+    const char *unit = text_take_decimal(text, &number);
+    for (unsigned power = 0; unit != text && power < ARRAY_LENGTH(units); power++) {
+        double size = number * (double)(UINT64_C(1) << (10 * power));
+        if (text_equal(unit + strspn(unit, " "), units[power]) && size < 0x1p63 &&
+            (uint64_t)size <= maximum) {
+            *bytes = (uint64_t)size;
             return true;
         }
     }
-    return false;
+    return text_parse_unsigned(text, maximum, bytes);
 }
 
 static bool is_surrogate(uint32_t character)
@@ -148,42 +164,37 @@ void text_position(const char *text, size_t offset, size_t *line, size_t *column
     }
 }
 
-static uint32_t utf16_unit(const struct buffer *text, size_t offset, bool big_endian)
+static int convert_utf16(struct buffer *text, struct error *error)
 {
-    if (offset + 2 > text->length) {
-        return 0xDFFF;
+    size_t room = 2 * text->length;
+    size_t left = text->length;
+    AUTO_FREE char *converted = xmalloc(room);
+    char *from = text->data;
+    char *to = converted;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1) {
+        return error_errno(error, "cannot read UTF-16; save the file as UTF-8");
     }
-    const unsigned char *bytes = (const unsigned char *)text->data + offset;
-    return (uint32_t)bytes[big_endian ? 0 : 1] << 8 | bytes[big_endian ? 1 : 0];
-}
-
-static int convert_utf16(struct buffer *text, bool big_endian, struct error *error)
-{
-    AUTO_BUFFER struct buffer converted = {0};
-    for (size_t offset = 2; offset < text->length; offset += 2) {
-        uint32_t character = utf16_unit(text, offset, big_endian);
-        uint32_t next = utf16_unit(text, offset + 2, big_endian);
-        if (character >> 10 == 0x36 && next >> 10 == 0x37 && offset + 4 <= text->length) {
-            character = 0x10000 + ((character & 0x3FF) << 10 | (next & 0x3FF));
-            offset += 2;
-        }
-        if (is_surrogate(character)) {
-            return error_set(error, "malformed UTF-16 at byte %zu; save the file as UTF-8", offset);
-        }
-        text_append_utf8(&converted, character);
+    iconv(converter, &from, &left, &to, &room);
+    iconv_close(converter);
+    if (left > 0) {
+        return error_set(error, "malformed UTF-16 at byte %zu; save the file as UTF-8",
+                         text->length - left);
     }
-    converted.limit = text->limit;
+    size_t limit = text->limit;
     buffer_finish(text);
-    *text = converted;
-    converted = (struct buffer){0};
+    text->limit = 0;
+    buffer_append(text, converted, (size_t)(to - converted));
+    text->limit = limit;
+    explicit_bzero(converted, (size_t)(to - converted));
     return 0;
 }
 
 int text_normalise_saved(struct buffer *text, struct error *error)
 {
-    bool big_endian = text_starts_with(buffer_text(text), "\xFE\xFF");
-    if ((big_endian || text_starts_with(buffer_text(text), "\xFF\xFE")) &&
-        convert_utf16(text, big_endian, error) < 0) {
+    const char *start = buffer_text(text);
+    if ((text_starts_with(start, "\xFE\xFF") || text_starts_with(start, "\xFF\xFE")) &&
+        convert_utf16(text, error) < 0) {
         return -1;
     }
     while (text_starts_with(buffer_text(text), "\xEF\xBB\xBF")) {

@@ -20,7 +20,10 @@ char *text_trim(char *text);
 /* Parses decimal digits alone: no sign, space or suffix. False if malformed or above `maximum`. */
 bool text_parse_unsigned(const char *text, uint64_t maximum, uint64_t *value);
 
-/* Parses whole bytes, with an optional unit from B to TiB: "64KiB". */
+/* Reads digits with an optional fraction, in any locale. Returns what follows them. */
+const char *text_take_decimal(const char *text, double *number);
+
+/* Parses whole bytes, or a number with a unit from B to TiB: "4096", "64KiB", "1.5 GiB". */
 bool text_parse_size(const char *text, uint64_t maximum, uint64_t *bytes);
 
 /* Decodes one UTF-8 character. Returns its length, or 0 if it is malformed or cut short. */

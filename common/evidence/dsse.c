@@ -86,7 +86,7 @@ static int need_base64(const cJSON *object, const char *key, struct buffer *out,
     if (json_need_string(object, key, &text, error) < 0) {
         return -1;
     }
-    if (!base64_decode_public(text, out) && !base64_decode(text, BASE64_URL, out)) {
+    if (!base64_decode(text, BASE64_STANDARD, out) && !base64_decode(text, BASE64_URL, out)) {
         return error_set(error, "\"%s\" must be base64", key);
     }
     return 0;

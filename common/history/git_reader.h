@@ -5,18 +5,21 @@
  */
 #pragma once
 
-#include "common/base/buffer.h"
 #include "common/history/commit.h"
+#include "common/history/git.h"
 
-#define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define GIT_WORDS GIT_ARGUMENTS
 
 struct git_reader {
-    const char *program; /* Git's path, borrowed; NULL to look in PATH. */
-    char *scratch;       /* The empty repository. */
+    struct git real;
+    struct git empty; /* In a scratch directory. */
     bool is_shallow;
 };
 
-/* Opens the repository of the current directory. The caller finishes `reader` either way. */
+/*
+ * Opens the repository of the current directory, with the git at `program`, or with NULL the one on
+ * PATH. The caller finishes `reader` either way.
+ */
 int git_reader_open(const char *program, struct git_reader *reader, struct error *error);
 void git_reader_finish(struct git_reader *reader);
 
@@ -28,10 +31,6 @@ int git_reader_resolve(const struct git_reader *reader, const char *name, char i
 int git_reader_resolve_range(const struct git_reader *reader, const char *range,
                              char base[OBJECT_ID_SIZE], char head[OBJECT_ID_SIZE],
                              struct error *error);
-
-/* Runs git in the real repository, with hooks and the network off. Any status but 0 is an error. */
-int git_reader_run_real(const struct git_reader *reader, const char *const *arguments,
-                        const char *input, struct buffer *output, struct error *error);
 
 /* What git printed. It is mapped from a file, since it can be large, and is not NUL-terminated. */
 struct git_output {

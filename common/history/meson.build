@@ -2,6 +2,7 @@ common_sources += files(
   'change_id.c',
   'commit.c',
   'commit_range.c',
+  'git.c',
   'git_reader.c',
   'notes.c',
   'session_id.c',

@@ -61,8 +61,8 @@ int notes_add(const struct git_reader *reader, const char *commit, const struct 
     AUTO_BUFFER struct buffer old = {0};
     AUTO_STRINGS struct strings all = {0};
     /* This fails where there is no note. Any other trouble stops the writing too. */
-    git_reader_run_real(reader, GIT_WORDS("notes", "--ref", NOTES_REF, "show", commit), NULL, &old,
-                        &(struct error){0});
+    git_run(&reader->real, GIT_WORDS("notes", "--ref", NOTES_REF, "show", commit), NULL, &old,
+            &(struct error){0});
     strings_split(&all, buffer_text(&old), old.length, '\n');
     size_t known = all.count;
     for (size_t index = 0; index < lines->count; index++) {
@@ -71,10 +71,11 @@ int notes_add(const struct git_reader *reader, const char *commit, const struct 
     if (all.count == known) {
         return 0;
     }
-    AUTO_FREE char *note = strings_join(&all, "\n");
-    return git_reader_run_real(
-               reader, GIT_WORDS("notes", "--ref", NOTES_REF, "add", "--force", "--file=-", commit),
-               note, &old, error) < 0
+    AUTO_BUFFER struct buffer note = {0};
+    git_append_list(&note, "", &all, '\n');
+    return git_run(&reader->real,
+                   GIT_WORDS("notes", "--ref", NOTES_REF, "add", "--force", "--file=-", commit),
+                   &note, NULL, error) < 0
                ? -1
                : 1;
 }

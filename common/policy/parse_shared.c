@@ -44,47 +44,19 @@ static int parse_subagents(const struct zon_value *block, struct policy_settings
     return zon_read_integer(width, 0, UINT16_MAX, &settings->max_width, error);
 }
 
-/* Reads digits with an optional fraction, and leaves `*text` at what follows them. */
-static double take_decimal(const char **text, bool *is_whole)
-{
-    double number = 0;
-    double scale = 1;
-    *is_whole = true;
-    for (const char *start = *text;; ++*text) {
-        if (**text >= '0' && **text <= '9') {
-            number = number * 10 + (**text - '0');
-            scale *= *is_whole ? 1 : 10;
-        } else if (**text == '.' && *is_whole && *text > start) {
-            *is_whole = false;
-        } else {
-            return number / scale;
-        }
-    }
-}
-
 static bool parse_amount_text(const char *text, bool is_size, struct policy_amount *amount)
 {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    bool is_whole = true;
-    double number = take_decimal(&text, &is_whole);
-    text += strspn(text, " ");
-    if (text_equal(text, "%")) {
+    double number = 0;
+    const char *unit = text_take_decimal(text, &number);
+    if (text_equal(unit + strspn(unit, " "), "%")) {
         /* A build runs many processes for each CPU, so only a size stops at 100%. */
         amount->percent = number;
         return number > 0 && number <= (is_size ? 100 : 1e6);
     }
-    bool has_unit = false;
-    for (size_t index = 0; is_size && index < ARRAY_LENGTH(units); index++) {
-        if (text_equal(text, units[index])) {
-            number *= (double)(UINT64_C(1) << (10 * index));
-            has_unit = true;
-        }
-    }
-    if (!(has_unit || (*text == '\0' && is_whole)) || !(number >= 1 && number < 0x1p63)) {
-        return false;
-    }
-    amount->absolute = (uint64_t)number;
-    return true;
+    AUTO_FREE char *trimmed = text_trim(xstrdup(text));
+    return (is_size ? text_parse_size : text_parse_unsigned)(trimmed, INT64_MAX,
+                                                             &amount->absolute) &&
+           amount->absolute > 0;
 }
 
 static int parse_amount(const struct zon_value *value, bool is_size, struct policy_amount *amount,

@@ -1,6 +1,6 @@
 #include "agentd/session/plan/bounded_copy.h"
 
-#include "common/base/file.h"
+#include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "sandbox/sandbox.h"
@@ -76,56 +76,40 @@ static int copy_file(struct copy *copy, const char *source, const struct stat *s
     return hand_over(copy, target, error);
 }
 
-static int copy_directory(struct copy *copy, const char *source, const char *target, int depth,
-                          struct error *error);
+struct copying {
+    struct copy *copy;
+    const char *source;
+    const char *target;
+};
 
-static int copy_entry(struct copy *copy, const char *source, const char *target, int depth,
-                      struct error *error)
+static int copy_entry(void *context, const struct walk_entry *entry, struct error *error)
 {
-    struct stat status;
-    if (copy->visible != NULL ? !copy_may_take(copy->visible, source) || stat(source, &status) < 0
-                              : lstat(source, &status) < 0) {
-        return 0;
+    const struct copying *copying = context;
+    struct copy *copy = copying->copy;
+    AUTO_FREE char *source = path_join(copying->source, entry->path);
+    AUTO_FREE char *target = path_join(copying->target, entry->path);
+    struct stat status = entry->status;
+    if (++copy->entries > COPY_MOST_ENTRIES) {
+        return error_set(error, "it has more than %d files", COPY_MOST_ENTRIES);
     }
-    if (S_ISREG(status.st_mode)) {
-        return copy_file(copy, source, &status, target, error);
+    if (copy->visible != NULL &&
+        (!copy_may_take(copy->visible, source) || stat(source, &status) < 0)) {
+        return WALK_ON;
     }
     if (!S_ISDIR(status.st_mode)) {
-        return 0;
+        return S_ISREG(status.st_mode) ? copy_file(copy, source, &status, target, error) : WALK_ON;
+    }
+    if (entry->depth >= COPY_DEEPEST) {
+        return error_set(error, "it is more than %d directories deep", COPY_DEEPEST);
     }
     if (mkdir(target, 0700) < 0) {
         return error_errno(error, "cannot make %s", target);
     }
-    return hand_over(copy, target, error) < 0
-               ? -1
-               : copy_directory(copy, source, target, depth + 1, error);
-}
-
-static int copy_directory(struct copy *copy, const char *source, const char *target, int depth,
-                          struct error *error)
-{
-    AUTO_STRINGS struct strings names = {0};
-    if (depth > COPY_DEEPEST) {
-        return error_set(error, "it is more than %d directories deep", COPY_DEEPEST);
-    }
-    if (directory_list(source, &names, error) < 0) {
-        return -1;
-    }
-    copy->entries += names.count;
-    if (copy->entries > COPY_MOST_ENTRIES) {
-        return error_set(error, "it has more than %d files", COPY_MOST_ENTRIES);
-    }
-    for (size_t index = 0; index < names.count; index++) {
-        AUTO_FREE char *from = path_join(source, names.items[index]);
-        AUTO_FREE char *to = path_join(target, names.items[index]);
-        if (copy_entry(copy, from, to, depth, error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
+    return hand_over(copy, target, error) < 0 ? -1 : WALK_FOLLOW;
 }
 
 int copy_tree(struct copy *copy, const char *source, const char *target, struct error *error)
 {
-    return copy_directory(copy, source, target, 0, error);
+    AUTO_FREE char *top = path_join(source, "."); /* It may itself be a link. */
+    return walk_tree(top, copy_entry, &(struct copying){copy, source, target}, error);
 }

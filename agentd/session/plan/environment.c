@@ -34,11 +34,10 @@ static bool exists_inside(const struct visible_paths *visible, const char *path)
 
 static char *search_path(const struct visible_paths *visible)
 {
-    const char *ours = getenv("PATH");
-    AUTO_FREE char *all = xasprintf("%s:/usr/local/bin:/usr/bin:/bin", ours != NULL ? ours : "");
     AUTO_STRINGS struct strings named = {0};
     AUTO_STRINGS struct strings kept = {0};
-    strings_split(&named, all, strlen(all), ':');
+    path_split_list(getenv("PATH"), &named);
+    path_split_list("/usr/local/bin:/usr/bin:/bin", &named);
     for (size_t index = 0; index < named.count; index++) {
         if (named.items[index][0] != '/' || exists_inside(visible, named.items[index])) {
             strings_add_unique(&kept, named.items[index]);

@@ -60,9 +60,8 @@ char *masks_describe(const struct policy *policy)
 /* The directories on PATH that the plan shows, however deep they lie. */
 static void find_search_path(const struct sandbox_plan *plan, struct strings *directories)
 {
-    const char *search = getenv("PATH");
     AUTO_STRINGS struct strings named = {0};
-    strings_split(&named, search != NULL ? search : "", search != NULL ? strlen(search) : 0, ':');
+    path_split_list(getenv("PATH"), &named);
     for (size_t index = 0; index < named.count; index++) {
         AUTO_FREE char *real =
             named.items[index][0] == '/' ? realpath(named.items[index], NULL) : NULL;

@@ -273,10 +273,8 @@ static void look_through_directory(struct visible_paths *visible, const char *di
 
 static void add_search_path(struct visible_paths *visible)
 {
-    const char *search = getenv("PATH");
     AUTO_STRINGS struct strings directories = {0};
-    strings_split(&directories, search != NULL ? search : "", search != NULL ? strlen(search) : 0,
-                  ':');
+    path_split_list(getenv("PATH"), &directories);
     for (size_t index = 0; index < directories.count; index++) {
         const char *named = directories.items[index];
         /* WSL puts Windows' directories on PATH, and nothing in them can run in the sandbox. */

@@ -1,27 +1,9 @@
-/*
- * Running git. Every run has hooks, fsmonitor, replacement objects, optional locks, maintenance
- * and the network off, and an environment that is built here rather than inherited.
- */
+/* Git as a session runs it: never a program from the project, and in a sandbox when asked. */
 #pragma once
 
 #include "agentd/protocol/commit_terms.h"
-#include "common/base/file.h"
+#include "common/history/git.h"
 #include "sandbox/sandbox.h"
-
-#define GIT_ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-enum { GIT_ID_SIZE = 65 }; /* SHA-256 in hexadecimal, and a NUL. */
-
-struct git {
-    char *directory;
-    char *program; /* On the host; NULL if git is not installed. */
-    struct strings environment;
-    struct strings settings; /* Key, value, key, value. */
-    struct sandbox *sandbox; /* Borrowed. If set, git runs in there. */
-    bool limited;            /* Caps time, memory and file size, for untrusted objects. */
-};
-
-#define AUTO_GIT CLEANUP(git_finish)
 
 /* For the developer's own repository, under their configuration. */
 void git_init_real(struct git *git, const char *work_tree);
@@ -29,60 +11,11 @@ void git_init_real(struct git *git, const char *work_tree);
 /* For a git directory of ours. It reads no configuration but that directory's. */
 void git_init_private(struct git *git, const char *git_directory, const char *work_tree);
 
-void git_set_variable(struct git *git, const char *name, const char *value);
-void git_set_setting(struct git *git, const char *key, const char *value);
+/* Adds PATH's directories. Any in the project could hold an agent's program, and is left out. */
+void git_search_path(struct strings *directories);
 
-/* Lets it read the objects in another directory. */
-void git_borrow_objects(struct git *git, const char *objects);
-
-void git_finish(struct git *git);
-
-/* `input` and `output` may be NULL; output is appended. Any status but 0 is an error. */
-int git_run(const struct git *git, const char *const *arguments, const struct buffer *input,
-            struct buffer *output, struct error *error);
-
-/* As git_run, but returns the exit status. For any but 0, `error` holds what git said. */
-int git_try(const struct git *git, const char *const *arguments, const struct buffer *input,
-            struct buffer *output, struct error *error);
-
-/* Runs a command that prints one object id. */
-int git_run_for_id(const struct git *git, const char *const *arguments, const struct buffer *input,
-                   char id[GIT_ID_SIZE], struct error *error);
-
-/* Runs a command and adds the pieces of its output. */
-int git_run_for_list(const struct git *git, const char *const *arguments,
-                     const struct buffer *input, char separator, struct strings *list,
-                     struct error *error);
-
-/* Runs a command whose standard output is a new file, for what is too large to hold. */
-int git_run_to_file(const struct git *git, const char *const *arguments, const struct buffer *input,
-                    const char *path, struct error *error);
-
-/* Runs a command whose standard input is a file. */
-int git_run_from_file(const struct git *git, const char *const *arguments, const char *path,
-                      struct error *error);
-
-struct git_query {
-    const char *const *arguments;
-    struct buffer *output;
-};
-
-/* Runs commands side by side, on the host. Any status but 0 is an error. */
-int git_run_together(const struct git *git, const struct git_query *queries, size_t count,
-                     struct error *error);
-
-/* Drops `removed` from the index, then reads `updated` into it from the working tree. */
-int git_update_index(const struct git *git, const struct strings *removed,
-                     const struct strings *updated, struct error *error);
-
-/* Appends each string between a prefix and a terminator, as git's --stdin options want. */
-void git_append_list(struct buffer *input, const char *prefix, const struct strings *list,
-                     char terminator);
-
-/* Appends text in double quotes, as git reads it in settings and lists of paths. */
-void git_append_quoted(struct buffer *out, const char *text, size_t length);
-
-bool git_is_id(const char *text);
+/* Where a program is among those, or NULL. */
+char *git_find_program(const char *name);
 
 /* Whether git-lfs is installed. */
 bool git_has_lfs(void);

@@ -9,7 +9,6 @@ sources = files(
   'git_config.c',
   'git_copy.c',
   'git_directory.c',
-  'git_job.c',
   'hidden_report.c',
   'hiding.c',
   'history_packs.c',

@@ -33,7 +33,7 @@ static int walk_directory(const struct walk *walk, int directory, const char *pa
     for (size_t index = 0; index < names.count; index++) {
         AUTO_FREE char *below = path_join(path, names.items[index]);
         struct walk_entry entry = {
-            .directory = directory, .name = names.items[index], .path = below};
+            .directory = directory, .name = names.items[index], .path = below, .depth = depth};
         if (fstatat(directory, entry.name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0) {
             if (errno == ENOENT) {
                 continue;
@@ -44,10 +44,12 @@ static int walk_directory(const struct walk *walk, int directory, const char *pa
         if (step < 0) {
             return -1;
         }
-        if (walk->shallow || step != WALK_ENTER || !S_ISDIR(entry.status.st_mode)) {
+        if (walk->shallow || step == WALK_ON ||
+            (step == WALK_ENTER && !S_ISDIR(entry.status.st_mode))) {
             continue;
         }
-        AUTO_CLOSE int child = openat(directory, entry.name, DIRECTORY_FLAGS);
+        int flags = step == WALK_FOLLOW ? DIRECTORY_FLAGS & ~O_NOFOLLOW : DIRECTORY_FLAGS;
+        AUTO_CLOSE int child = openat(directory, entry.name, flags);
         if (child < 0 && errno != ENOENT) {
             return error_errno(error, "cannot open %s", below);
         }

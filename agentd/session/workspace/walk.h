@@ -1,4 +1,4 @@
-/* Moving through a directory tree by descriptor, following no link. */
+/* Moving through a directory tree by descriptor, following no link unless asked to. */
 #pragma once
 
 #include "common/base/file.h"
@@ -12,11 +12,13 @@ struct walk_entry {
     const char *name;
     const char *path; /* From the top of the walk. */
     struct stat status;
+    unsigned depth; /* 0 directly in the top. */
 };
 
-enum { WALK_ON = 0, WALK_ENTER = 1 };
+enum { WALK_ON = 0, WALK_ENTER = 1, WALK_FOLLOW = 2 };
 
-/* Returns WALK_ON, WALK_ENTER to go into a directory, or -1. */
+/* Returns WALK_ON, WALK_ENTER to go into a directory, WALK_FOLLOW to do so through a link, or -1.
+ */
 typedef int walk_visitor(void *context, const struct walk_entry *entry, struct error *error);
 
 /* Visits parents before their children. Entries that vanish on the way are passed over. */

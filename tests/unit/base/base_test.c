@@ -147,20 +147,6 @@ TEST(decoders_are_strict)
     AUTO_BUFFER struct buffer out = {0};
     assert_false(base64_decode("YQ", BASE64_STANDARD, &out));
     assert_false(base64_decode("YQ==x", BASE64_STANDARD, &out));
-
-    uint64_t seed = 1;
-    for (int round = 0; round < 50000; round++) {
-        char text[13] = "";
-        for (size_t length = unit_random(&seed, sizeof(text)); length > 0; length--) {
-            text[length - 1] = "AAQQgw/+9z== \n-\xc3"[unit_random(&seed, round % 2 ? 16 : 12)];
-        }
-        AUTO_BUFFER struct buffer careful = {0};
-        AUTO_BUFFER struct buffer quick = {0};
-        assert_int_equal(base64_decode(text, BASE64_STANDARD, &careful),
-                         base64_decode_public(text, &quick));
-        assert_int_equal(careful.length, quick.length);
-        assert_memory_equal(buffer_text(&careful), buffer_text(&quick), quick.length);
-    }
     assert_false(hex_decode("abc", &out));
     assert_null(percent_decode("a%00"));
     assert_null(percent_decode("a%4"));
