@@ -51,6 +51,7 @@ ORDINARY = {
         serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo),
     "parse.py": 'HEADER = "-----BEGIN PRIVATE KEY-----"\nFOOTER = "-----END PRIVATE KEY-----"\n',
     "src/secrets/store.c": "int main;\n", "credentials.py": "pass\n",
+    "locales/en/auth.json": '{"password": "Password"}',
     ".npmrc": "# Ours.\nalways-auth=true\n//npm.example.com/:_authToken=${NPM_TOKEN}\n",
     ".env.example.bak": "NAME=\n", ".ssh/deploy.pub": "ssh-rsa AAAA\n", "~": "", "#": "",
     "node_modules/tls/test/server.key": private(KEY), "node_modules/dotenv/tests/.env": "A=1\n",

@@ -51,6 +51,8 @@ static const char public_words[] = " truststore cacerts ";
 static const char *const backup_endings[] = {"~",    "#",       ".swp", ".swo",  ".save",
                                              ".bak", ".backup", ".old", ".orig", " copy"};
 
+static const char translation_directories[] = " locales locale i18n lang translations ";
+
 static const char build_extensions[] =
     " o obj lo d a so dll rlib rmeta class jar pyc wasm gch pch gcda gcno map "
     "png jpg jpeg gif webp ico svg woff woff2 ttf mp3 mp4 wav zip gz xz zst npy parquet ";
@@ -105,6 +107,20 @@ static char *plain_path(const char *given)
     return path;
 }
 
+/* The texts of a sign-in page, as in locales/en/auth.json. */
+static bool is_translation(const char *path, const char *extension)
+{
+    AUTO_STRINGS struct strings names = {0};
+    strings_split(&names, path, strlen(path), '/');
+    for (size_t index = names.count > 3 ? names.count - 3 : 0; index + 1 < names.count; index++) {
+        const char *name = names.items[index];
+        if (is_listed(translation_directories, name, strnlen(name, NAME_MAX))) {
+            return is_listed(data_extensions, extension, strlen(extension));
+        }
+    }
+    return false;
+}
+
 enum credential_name credential_name_of(const char *path, bool among_credentials)
 {
     AUTO_FREE char *plain = plain_path(path);
@@ -124,7 +140,8 @@ enum credential_name credential_name_of(const char *path, bool among_credentials
     }
     bool is_ordinary = kind == NAME_OF_ANYTHING || has_word(name, template_words) ||
                        has_word(name, public_words) || text_equal(extension, "pub") ||
-                       is_listed(public_files, name, strlen(name));
+                       is_listed(public_files, name, strlen(name)) ||
+ is_translation(plain, extension);
     return is_ordinary ? NAME_OF_ANYTHING : kind;
 }
 
