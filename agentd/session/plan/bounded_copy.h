@@ -14,7 +14,7 @@ struct copy {
 
     /*
      * NULL leaves links out. Otherwise the tree is the user's: links are followed to wherever these
-     * grants have no objection, and names that suggest a credential are left out.
+     * paths have no objection, and names that suggest a credential are left out.
      */
     const struct visible_paths *visible;
 

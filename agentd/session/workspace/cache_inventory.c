@@ -53,7 +53,7 @@ static int take(const char *directory, size_t read_limit, char digest[SHA256_HEX
     return result;
 }
 
-int inventory_write(const char *directory, size_t read_limit, struct error *error)
+int cache_inventory_write(const char *directory, size_t read_limit, struct error *error)
 {
     char digest[SHA256_HEX_SIZE];
     if (take(directory, read_limit, digest, error) < 0) {
@@ -67,7 +67,7 @@ int inventory_write(const char *directory, size_t read_limit, struct error *erro
     return fd_write_all(fd, digest, strlen(digest), error) < 0 ? error_wrap(error, "%s", path) : 0;
 }
 
-bool inventory_matches(const char *directory, size_t read_limit)
+bool cache_inventory_matches(const char *directory, size_t read_limit)
 {
     char digest[SHA256_HEX_SIZE];
     struct error mismatch = {0};

@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 
 /* It is not synced, since an inventory that is lost only costs the cache. */
-int inventory_write(const char *directory, size_t read_limit, struct error *error);
+int cache_inventory_write(const char *directory, size_t read_limit, struct error *error);
 
 /* False if there is none. */
-bool inventory_matches(const char *directory, size_t read_limit);
+bool cache_inventory_matches(const char *directory, size_t read_limit);

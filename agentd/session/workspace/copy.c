@@ -188,7 +188,7 @@ struct copying {
     const bool *skipped;
 };
 
-/* Copies either the directories or the rest, among the survey's entries from `first` to `end`. */
+/* Copies either the directories or the rest, among the scan's entries from `first` to `end`. */
 static int copy_range(const struct copying *copying, size_t first, size_t end, bool directories,
                       struct error *error)
 {

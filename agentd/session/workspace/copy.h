@@ -5,7 +5,7 @@
 #include "agentd/session/workspace/project_scan.h"
 
 /*
- * Makes `tree` hold what the survey copies. `present` lists what it holds already, and files whose
+ * Makes `tree` hold what the scan copies. `present` lists what it holds already, and files whose
  * originals have not changed are left alone. Git directories and the root's chock.zon are removed.
  * With `clean`, only what git would not check out is copied: the ignored directories.
  */

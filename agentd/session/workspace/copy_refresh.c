@@ -85,7 +85,7 @@ static char *fingerprint(const struct workspace_request *request, const struct p
     return xstrdup(hex);
 }
 
-int fill_read_manifest(const struct store *store, struct manifest *manifest, struct error *error)
+int copy_read_manifest(const struct store *store, struct manifest *manifest, struct error *error)
 {
     AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
     AUTO_BUFFER struct buffer text = {0};
@@ -97,86 +97,86 @@ int fill_read_manifest(const struct store *store, struct manifest *manifest, str
                : 0;
 }
 
-/* One filling. Jobs that run side by side write different parts of it. */
-struct filling {
+/* One refresh. Jobs that run side by side write different parts of it. */
+struct refresh {
     const struct workspace_request *request;
     const struct store *store;
     struct project_scan *scan;
     struct record *record;
     struct manifest *manifest;
-    const struct repository *own; /* For a job that runs while the survey grows. */
+    const struct repository *own; /* For a job that runs while the scan grows. */
     struct record spare;
     bool files_intact; /* The spare's working files are as they were copied. */
     bool git_intact;   /* So are its git directories. */
     struct git_copy_request repositories;
 };
 
-static void filling_finish(struct filling *filling)
+static void refresh_finish(struct refresh *refresh)
 {
-    record_finish(&filling->spare);
+    record_finish(&refresh->spare);
 }
 
-static int walk_project(struct filling *filling, struct error *error)
+static int walk_project(struct refresh *refresh, struct error *error)
 {
-    if (project_scan_complete(filling->scan, filling->store, error) < 0) {
+    if (project_scan_complete(refresh->scan, refresh->store, error) < 0) {
         return -1;
     }
-    filling->record->fingerprint = fingerprint(filling->request, filling->scan);
+    refresh->record->fingerprint = fingerprint(refresh->request, refresh->scan);
     return 0;
 }
 
 static int look_at_project(void *context, struct error *error)
 {
-    struct filling *filling = context;
-    const struct workspace_request *request = filling->request;
-    return project_scan_begin(request->root, request->settings, filling->scan, error) < 0
+    struct refresh *refresh = context;
+    const struct workspace_request *request = refresh->request;
+    return project_scan_begin(request->root, request->settings, refresh->scan, error) < 0
                ? -1
-               : walk_project(filling, error);
+               : walk_project(refresh, error);
 }
 
 /* Never fails: a spare that cannot be checked is not used. */
 static int look_at_spare(void *context, struct error *error)
 {
-    struct filling *filling = context;
-    AUTO_FREE char *path = store_path(filling->store, STORE_SPARE_RECORD);
-    AUTO_FREE char *tree = store_path(filling->store, STORE_TREE);
+    struct refresh *refresh = context;
+    AUTO_FREE char *path = store_path(refresh->store, STORE_SPARE_RECORD);
+    AUTO_FREE char *tree = store_path(refresh->store, STORE_TREE);
     AUTO_MANIFEST struct manifest now = {0};
     AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
-    if (record_read(path, &filling->spare, error) == 0 &&
-        fill_read_manifest(filling->store, filling->manifest, error) == 0 &&
+    if (record_read(path, &refresh->spare, error) == 0 &&
+        copy_read_manifest(refresh->store, refresh->manifest, error) == 0 &&
         manifest_scan(tree, &now, error) == 0) {
-        manifest_compare(filling->manifest, &now, &changes);
-        filling->files_intact = changes.files.count == 0 && !changes.directories;
-        filling->git_intact = !changes.git;
+        manifest_compare(refresh->manifest, &now, &changes);
+        refresh->files_intact = changes.files.count == 0 && !changes.directories;
+        refresh->git_intact = !changes.git;
     }
     return 0;
 }
 
 static int copy_working_files(void *context, struct error *error)
 {
-    const struct filling *filling = context;
-    AUTO_FREE char *tree = store_path(filling->store, STORE_TREE);
-    return copy_files(filling->scan, filling->manifest, filling->request->clean, tree, error);
+    const struct refresh *refresh = context;
+    AUTO_FREE char *tree = store_path(refresh->store, STORE_TREE);
+    return copy_files(refresh->scan, refresh->manifest, refresh->request->clean, tree, error);
 }
 
 static int pack_history(void *context, struct error *error)
 {
-    const struct filling *filling = context;
-    return git_copy_prepare(&filling->repositories, error);
+    const struct refresh *refresh = context;
+    return git_copy_prepare(&refresh->repositories, error);
 }
 
 static int take_snapshot(void *context, struct error *error)
 {
-    const struct filling *filling = context;
-    return git_copy_snapshot(&filling->repositories, &filling->record->start, error);
+    const struct refresh *refresh = context;
+    return git_copy_snapshot(&refresh->repositories, &refresh->record->start, error);
 }
 
 static int write_manifest(void *context, struct error *error)
 {
-    const struct filling *filling = context;
-    const struct project_scan *scan = filling->scan;
-    const struct store *store = filling->store;
-    struct manifest *manifest = filling->manifest;
+    const struct refresh *refresh = context;
+    const struct project_scan *scan = refresh->scan;
+    const struct store *store = refresh->store;
+    struct manifest *manifest = refresh->manifest;
     AUTO_FREE char *tree = store_path(store, STORE_TREE);
     AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
     AUTO_BUFFER struct buffer text = {0};
@@ -198,42 +198,42 @@ static int write_manifest(void *context, struct error *error)
 }
 
 /* Gives a copy that has its working files everything else. */
-static int finish_copy(struct filling *filling, struct error *error)
+static int finish_copy(struct refresh *refresh, struct error *error)
 {
-    AUTO_FREE char *tree = store_path(filling->store, STORE_TREE);
-    if (git_copy_create(&filling->repositories, &filling->record->start, error) < 0 ||
-        copy_directory_times(filling->scan, tree, error) < 0) {
+    AUTO_FREE char *tree = store_path(refresh->store, STORE_TREE);
+    if (git_copy_create(&refresh->repositories, &refresh->record->start, error) < 0 ||
+        copy_directory_times(refresh->scan, tree, error) < 0) {
         return -1;
     }
-    return parallel_pair(take_snapshot, write_manifest, filling, error);
+    return parallel_pair(take_snapshot, write_manifest, refresh, error);
 }
 
 /* Uses what it can of a spare, which may be nothing. */
-static int fill_from_spare(struct filling *filling, struct error *error)
+static int refresh_spare(struct refresh *refresh, struct error *error)
 {
-    if (parallel_pair(look_at_project, look_at_spare, filling, error) < 0) {
+    if (parallel_pair(look_at_project, look_at_spare, refresh, error) < 0) {
         return -1;
     }
-    if (filling->files_intact && filling->git_intact &&
-        text_equal(filling->spare.fingerprint, filling->record->fingerprint)) {
-        filling->record->start = filling->spare.start;
+    if (refresh->files_intact && refresh->git_intact &&
+        text_equal(refresh->spare.fingerprint, refresh->record->fingerprint)) {
+        refresh->record->start = refresh->spare.start;
         return 0;
     }
     const char *const stale[] = {
         STORE_SPARE_RECORD,
         STORE_GIT,
         STORE_OBJECTS,
-        filling->files_intact ? NULL : STORE_TREE,
+        refresh->files_intact ? NULL : STORE_TREE,
         NULL,
     };
-    if (!filling->files_intact) {
-        manifest_finish(filling->manifest);
+    if (!refresh->files_intact) {
+        manifest_finish(refresh->manifest);
     }
-    if (store_clear(filling->store, stale, error) < 0 ||
-        parallel_pair(copy_working_files, pack_history, filling, error) < 0) {
+    if (store_clear(refresh->store, stale, error) < 0 ||
+        parallel_pair(copy_working_files, pack_history, refresh, error) < 0) {
         return -1;
     }
-    return finish_copy(filling, error);
+    return finish_copy(refresh, error);
 }
 
 static int walk_and_copy(void *context, struct error *error)
@@ -244,33 +244,33 @@ static int walk_and_copy(void *context, struct error *error)
 /* Never fails: this only fills the cache, and git_copy_create will meet the same fault. */
 static int pack_history_early(void *context, struct error *error)
 {
-    const struct filling *filling = context;
-    AUTO_FREE char *cache = path_join(filling->store->project, "cache");
-    if (filling->own != NULL) {
-        history_packs_share(NULL, filling->own, cache, NULL, &(bool){false}, error);
+    const struct refresh *refresh = context;
+    AUTO_FREE char *cache = path_join(refresh->store->project, "cache");
+    if (refresh->own != NULL) {
+        history_packs_share(NULL, refresh->own, cache, NULL, &(bool){false}, error);
     }
     return 0;
 }
 
 /* Without deny_read the history is all but sure to be wanted, so its packing waits for no walk. */
-static int fill_afresh(struct filling *filling, struct error *error)
+static int copy_afresh(struct refresh *refresh, struct error *error)
 {
-    const struct workspace_request *request = filling->request;
-    if (project_scan_begin(request->root, request->settings, filling->scan, error) < 0) {
+    const struct workspace_request *request = refresh->request;
+    if (project_scan_begin(request->root, request->settings, refresh->scan, error) < 0) {
         return -1;
     }
-    filling->own = project_scan_repository(filling->scan);
-    return parallel_pair(walk_and_copy, pack_history_early, filling, error) < 0
+    refresh->own = project_scan_repository(refresh->scan);
+    return parallel_pair(walk_and_copy, pack_history_early, refresh, error) < 0
                ? -1
-               : finish_copy(filling, error);
+               : finish_copy(refresh, error);
 }
 
-int fill_store(const struct workspace_request *request, const struct store *store,
-               struct project_scan *scan, struct record *record, struct manifest *manifest,
-               struct error *error)
+int copy_refresh(const struct workspace_request *request, const struct store *store,
+                 struct project_scan *scan, struct record *record, struct manifest *manifest,
+                 struct error *error)
 {
-    CLEANUP(filling_finish)
-    struct filling filling = {
+    CLEANUP(refresh_finish)
+    struct refresh refresh = {
         .request = request,
         .store = store,
         .scan = scan,
@@ -280,6 +280,6 @@ int fill_store(const struct workspace_request *request, const struct store *stor
     };
     AUTO_FREE char *tree = store_path(store, STORE_TREE);
     bool denies = request->settings->hidden.count > 0;
-    return denies || file_exists(tree) ? fill_from_spare(&filling, error)
-                                       : fill_afresh(&filling, error);
+    return denies || file_exists(tree) ? refresh_spare(&refresh, error)
+                                       : copy_afresh(&refresh, error);
 }

@@ -8,12 +8,12 @@
 #include "agentd/session/workspace/workspace.h"
 
 /*
- * Takes the survey, leaves the tree, its repositories and its manifest in place, and sets the
+ * Takes the scan, leaves the tree, its repositories and its manifest in place, and sets the
  * record's `fingerprint` and `start`. A spare is checked entry by entry, and one that a session
  * touched is not used.
  */
-int fill_store(const struct workspace_request *request, const struct store *store,
-               struct project_scan *scan, struct record *record, struct manifest *manifest,
-               struct error *error);
+int copy_refresh(const struct workspace_request *request, const struct store *store,
+                 struct project_scan *scan, struct record *record, struct manifest *manifest,
+                 struct error *error);
 
-int fill_read_manifest(const struct store *store, struct manifest *manifest, struct error *error);
+int copy_read_manifest(const struct store *store, struct manifest *manifest, struct error *error);

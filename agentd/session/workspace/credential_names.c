@@ -141,7 +141,7 @@ enum credential_name credential_name_of(const char *path, bool among_credentials
     bool is_ordinary = kind == NAME_OF_ANYTHING || has_word(name, template_words) ||
                        has_word(name, public_words) || text_equal(extension, "pub") ||
                        is_listed(public_files, name, strlen(name)) ||
- is_translation(plain, extension);
+                       is_translation(plain, extension);
     return is_ordinary ? NAME_OF_ANYTHING : kind;
 }
 

@@ -99,7 +99,7 @@ static int make_stand_in(struct build *build, struct error *error)
         git_run(git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &entries, NULL, error) <
             0 ||
         git_run_for_id(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error) < 0 ||
-        history_packs_pack_tree(build->real, tree, build->packs, error) < 0 ||
+        history_pack_tree(build->real, tree, build->packs, error) < 0 ||
         tree_remove(index, error) < 0) {
         return -1;
     }
@@ -251,7 +251,7 @@ static int pack_staged(const struct build *build, struct error *error)
             buffer_printf(&missing, "%.*s\n", (int)strcspn(answer, " "), answer);
         }
     }
-    return history_packs_pack_objects(build->real, &missing, build->packs, error);
+    return history_pack_objects(build->real, &missing, build->packs, error);
 }
 
 static int copy_index(const struct build *build, struct error *error)

@@ -170,16 +170,16 @@ static int pack(const struct repository *repository, const struct buffer *input,
                    input, NULL, error);
 }
 
-int history_packs_pack_tree(const struct repository *repository, const char *tree,
-                            const char *packs, struct error *error)
+int history_pack_tree(const struct repository *repository, const char *tree, const char *packs,
+                      struct error *error)
 {
     AUTO_BUFFER struct buffer input = {0};
     buffer_printf(&input, "%s\n", tree);
     return pack(repository, &input, true, packs, error);
 }
 
-int history_packs_pack_objects(const struct repository *repository, const struct buffer *ids,
-                               const char *packs, struct error *error)
+int history_pack_objects(const struct repository *repository, const struct buffer *ids,
+                         const char *packs, struct error *error)
 {
     return ids->length > 0 ? pack(repository, ids, false, packs, error) : 0;
 }
@@ -242,7 +242,7 @@ int history_packs_share(const struct project_scan *scan, const struct repository
     bool hidden = false;
     /* A list of names that has lost its end would let a hidden file's history through. */
     if (lock < 0 ||
-        (!inventory_matches(directory, LIST_LIMIT) && tree_remove(directory, error) < 0) ||
+        (!cache_inventory_matches(directory, LIST_LIMIT) && tree_remove(directory, error) < 0) ||
         update_layers(&history, error) < 0 ||
         (scan != NULL && project_scan_hides_anything(scan) &&
          find_hidden(&history, scan, &hidden, error) < 0)) {
@@ -256,5 +256,5 @@ int history_packs_share(const struct project_scan *scan, const struct repository
         }
     }
     *shared = !hidden;
-    return inventory_write(directory, LIST_LIMIT, error);
+    return cache_inventory_write(directory, LIST_LIMIT, error);
 }

@@ -98,7 +98,7 @@ static void stop_access_times(const char *directory)
 /* A damaged spare is removed. */
 static bool take_spare(const char *spare, const char *directory)
 {
-    if (!inventory_matches(spare, SPARE_READ_LIMIT)) {
+    if (!cache_inventory_matches(spare, SPARE_READ_LIMIT)) {
         tree_remove(spare, &(struct error){0});
         return false;
     }
@@ -209,7 +209,7 @@ static bool become_spare(const struct store *store, struct error *error)
     AUTO_CLOSE int project_lock = lock_project(store->project, error);
     return project_lock >= 0 &&
            store_clear(store, (const char *const[]){"lock", NULL}, error) == 0 &&
-           inventory_write(store->directory, SPARE_READ_LIMIT, error) == 0 &&
+           cache_inventory_write(store->directory, SPARE_READ_LIMIT, error) == 0 &&
            rename(store->directory, spare) == 0;
 }
 

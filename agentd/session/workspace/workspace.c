@@ -137,7 +137,7 @@ static int build(struct workspace *workspace, const struct workspace_request *re
 {
     const struct store *store = &workspace->store;
     AUTO_PROJECT_SCAN struct project_scan scan = {0};
-    if (fill_store(request, store, &scan, &workspace->record, &workspace->manifest, error) < 0 ||
+    if (copy_refresh(request, store, &scan, &workspace->record, &workspace->manifest, error) < 0 ||
         prepare_overlays(workspace, &scan, error) < 0) {
         return -1;
     }
@@ -193,7 +193,7 @@ static int take_up(struct workspace *workspace, const char *root, const char *se
     if (record_read(path, &workspace->record, error) < 0) {
         return -1;
     }
-    if (fill_read_manifest(&workspace->store, &workspace->manifest, error) < 0) {
+    if (copy_read_manifest(&workspace->store, &workspace->manifest, error) < 0) {
         return error_set(error, "the kept work in %s has no readable manifest",
                          workspace->store.directory);
     }
