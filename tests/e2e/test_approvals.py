@@ -137,4 +137,5 @@ def test_piped_output_waits_while_a_question_is_open(machine):
     wait_for((tree / "written").exists, "the output")
     time.sleep(0.3)
     terminal.type("n\n")
-    terminal.expect("n\r\npainted")
+    terminal.expect("painted")
+    assert "[N]o: n\r\n" in terminal.text.partition("painted")[0]

@@ -178,7 +178,8 @@ def test_a_setting_that_refuses_is_named_with_its_line_and_who_can_change_it(
         request, machine, model, file, who):
     if file == "org.zon":
         fleet = request.getfixturevalue("fleet")
-        fleet.publish(SETTINGS)
+        prices = '.prices = .{.{ .model = "test-model", .input = 1000, .output = 1000 }} }'
+        fleet.publish(SETTINGS[:-1] + prices)
         machine = fleet.device().machine
     # Where both say the same, changing the project's would not help.
     machine.project({"chock.zon": SETTINGS, "secret": "x"}, name="guarded")
