@@ -158,7 +158,8 @@ static int give_one(const struct secrets *secrets, const struct policy_secret *s
     key.action = action;
     struct error failure = {0};
     AUTO_PERMIT struct permit *permit = NULL;
-    if (gate_pass(request->gate, &key, &permit, &failure) == 0) {
+    if (gate_pass(request->gate, &key, &permit, &failure) == 0 &&
+        permit_require(permit, action, key.subject, &failure) == 0) {
         hand_over(secret, value, given);
     } else if (gate_refused(&failure)) {
         client_link_note(request->clients, NOTE_WARNING, "going without the secret: %s",
