@@ -71,7 +71,7 @@ def test_calls_share_the_limit_and_only_the_writer_ends(machine, agent):
               + (SOURCE / "tests/support/mcp_server.py").read_text())
     limit(machine, {"server.py": server}, """.mcp_servers = .{
         .{ .name = "demo", .command = .{ "/usr/bin/python3", "server.py", "earlier" } } },""")
-    texts = agent.texts(shell("sleep 1.2; head -c 12M /dev/zero > big; sleep 20"),
+    texts = agent.texts(shell("sleep 3; head -c 12M /dev/zero > big; sleep 20"),
                         call("mcp__demo__echo"),
                         options=["--policy-rule", "mcp.demo.tool.echo=allow"])
     assert "the disk limit" in texts[0] and texts[1] == "echo got {}"
