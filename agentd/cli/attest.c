@@ -76,7 +76,7 @@ static void find_appliers(struct job *job)
     }
 }
 
-/* Returns 1 if the agent has stored the bundle, 0 if not yet, or -1. */
+/* Returns 1 if the host has stored the bundle, 0 if not yet, or -1. */
 static int read_bundle(const struct job *job, struct applier *applier, struct error *error)
 {
     if (applier->bundle != NULL) {
@@ -199,7 +199,7 @@ static int run_attest(const struct cli_call *call, struct error *error)
     if (project_find_root(".", &root, error) < 0 || host_place_find(&place, error) < 0) {
         return -1;
     }
-    if (!place.has_agent) {
+    if (!place.is_served) {
         return error_set(error, "a bundle comes from an organisation's server, and this machine is "
                                 "in none. Enrol it with 'chock-agentd enroll'");
     }

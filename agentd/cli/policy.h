@@ -6,7 +6,7 @@
 extern const struct cli_command policy_check_command;
 extern const struct cli_command policy_explain_command;
 
-/* Adds the organisation's ceilings, if this machine is enrolled, and its agent's warnings. */
+/* Adds the organisation's ceilings, if this machine is enrolled, and its host's warnings. */
 int policy_command_fetch(struct policy_texts *ceilings, struct strings *warnings,
                          struct error *error);
 

@@ -181,7 +181,7 @@ static int run_check(const struct cli_call *call, struct error *error)
     if (!is_named && as != NULL) {
         return error_set(error, "--as needs a FILE");
     }
-    /* A file can be checked while the agent is down. */
+    /* A file can be checked while the host is down. */
     AUTO_POLICY_TEXTS struct policy_texts organisation = {0};
     if (!is_named && policy_command_fetch(&organisation, &report.warnings, error) < 0) {
         strings_add(&report.warnings, error->message);

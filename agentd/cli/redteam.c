@@ -180,7 +180,7 @@ static void try_entry(struct trial *trial, const struct entry *entry, const stru
     AUTO_ACTIVITY struct activity activity = {0};
     activity_start(&activity, "trying %s", entry->name);
     if (entry->probe == NULL) {
-        trial_try_guest(trial, outcome);
+        trial_try_real_model(trial, outcome);
     } else {
         trial_try(trial, entry->channel, entry->probe, outcome);
     }

@@ -21,7 +21,7 @@ static void print_unenrolled(const struct host_place *place)
         output_line("As root, give a managed invite to 'chock-agentd enroll'.");
         return;
     }
-    if (place->has_agent) {
+    if (place->is_served) {
         output_line("CHOCK_AGENT names %s, which is not enrolled, so no session can start.",
                     place->directory);
         output_line("Give an invite to 'chock-agentd enroll'.");
@@ -76,43 +76,39 @@ static void print_wrapped(const char *text)
     }
 }
 
-static void print_outflow(const cJSON *report, const cJSON *outflow)
+static void print_egress_item(const cJSON *report, const cJSON *egress_item)
 {
-    const char *what = json_string_or(outflow, "what", "?");
-    const char *kind = json_string_or(outflow, "kind", "?");
+    const char *what = json_string_or(egress_item, "what", "?");
+    const char *kind = json_string_or(egress_item, "kind", "?");
     int64_t waiting = text_equal(what, "seals") ? json_integer(report, "spooled", -1)
-                                                : json_integer(outflow, "waiting", -1);
+                                                : json_integer(egress_item, "waiting", -1);
     AUTO_BUFFER struct buffer line = {0};
     if (text_equal(kind, "server")) {
         buffer_append_text(&line, "to the server");
     } else {
         buffer_printf(&line, "to %s at %s", text_equal(kind, "syslog") ? kind : "the directory",
-                      json_string_or(outflow, "to", "?"));
+                      json_string_or(egress_item, "to", "?"));
     }
     if (waiting >= 0) {
         buffer_printf(&line, ", %" PRId64 " waiting", waiting);
     }
     output_line("  %-11s %s", what, line.data);
-    print_wrapped(json_string_or(outflow, "holds", ""));
-    print_problem(outflow, "error", "  not sent");
+    print_wrapped(json_string_or(egress_item, "holds", ""));
+    print_problem(egress_item, "error", "  not sent");
 }
 
-static void print_outflows(const cJSON *report)
+static void print_egress_items(const cJSON *report)
 {
-    const cJSON *outflows = json_get(report, "leaves");
-    if (outflows == NULL) {
-        output_line("The running agent is older than this chock: restart it to see what it sends.");
-        return;
-    }
+    const cJSON *egress_items = json_get(report, "leaves");
     bool seals = false;
     bool logs = false;
     output_line("%s", "");
     output_line("What leaves this machine");
-    const cJSON *outflow = NULL;
-    JSON_EACH (outflow, outflows) {
-        print_outflow(report, outflow);
-        seals |= text_equal(json_string(outflow, "what"), "seals");
-        logs |= text_equal(json_string(outflow, "what"), "logs");
+    const cJSON *egress_item = NULL;
+    JSON_EACH (egress_item, egress_items) {
+        print_egress_item(report, egress_item);
+        seals |= text_equal(json_string(egress_item, "what"), "seals");
+        logs |= text_equal(json_string(egress_item, "what"), "logs");
     }
     if (!logs) {
         output_line("%s are kept on this machine.", seals ? "Logs" : "Logs and seals");
@@ -142,10 +138,10 @@ static void print_enrolled(const cJSON *report, const struct host_place *place)
     print_problem(report, "ship_error", "Not shipped");
     print_each(json_get(report, "warnings"), "Warning");
     print_each(json_get(report, "notices"), "Notice");
-    print_outflows(report);
+    print_egress_items(report);
 }
 
-/* Some of a managed agent's state is closed to users, so it is asked if it runs. */
+/* Some of a managed host's state is closed to users, so it is asked if it runs. */
 static int describe(const struct host_place *place, cJSON **report, struct error *error)
 {
     if (place->managed && host_fetch_status(place, report, error) == 0) {
@@ -155,7 +151,7 @@ static int describe(const struct host_place *place, cJSON **report, struct error
         return -1;
     }
     error_clear(error);
-    return fleet_describe(place->has_agent ? place->directory : NULL, report, error);
+    return status_report_make(place->is_served ? place->directory : NULL, report, error);
 }
 
 static int run(const struct cli_call *call, struct error *error)

@@ -63,16 +63,16 @@ static int find_slot(struct monitor *monitor, unsigned uid, struct slot **found,
         }
     }
     if (!monitor->is_managed && uid != geteuid()) {
-        return error_set(error, "this agent serves uid %u alone", (unsigned)geteuid());
+        return error_set(error, "this chock-agentd serves uid %u alone", (unsigned)geteuid());
     }
     if (monitor->is_managed && uid == monitor->account.uid) {
-        return error_set(error, "the agent's own account may start no session");
+        return error_set(error, "chock-agentd's own account may start no session");
     }
     if (monitor->is_managed && held >= MONITOR_USER_LIMIT) {
         return error_set(error, "you are at the limit of %d sessions at once", MONITOR_USER_LIMIT);
     }
     if (vacant == NULL) {
-        return error_set(error, "the agent is at its limit of %d sessions at once",
+        return error_set(error, "chock-agentd is at its limit of %d sessions at once",
                          HOST_MOST_CONNECTIONS);
     }
     *found = vacant;
@@ -264,7 +264,8 @@ static int listen_for_users(struct monitor *monitor, struct error *error)
     }
     AUTO_CLOSE int lock = file_lock(LOCK_PATH, false, error);
     if (lock < 0) {
-        return error->number == EWOULDBLOCK ? error_set(error, "the agent is already running") : -1;
+        return error->number == EWOULDBLOCK ? error_set(error, "chock-agentd is already running")
+                                            : -1;
     }
     if (service_take_listener(SOCKET_PATH, &monitor->listener, error) < 0) {
         return -1;

@@ -1,5 +1,5 @@
 /*
- * What chock may ask of the agent. A connection carries one request, with a "version", and one
+ * What chock may ask of the host. A connection carries one request, with a "version", and one
  * answer, which may be an error instead.
  */
 #pragma once
@@ -13,7 +13,7 @@ enum {
 /* Answered with HOST_DONE, after which the other end is a new session process. */
 #define HOST_START "start"
 
-/* Answered with a welcome that names no session. */
+/* Answered with a session_info that names no session. */
 #define HOST_CEILINGS "ceilings"
 
 /* Names a crashed "session". Answered with HOST_DONE once that is sealed. */

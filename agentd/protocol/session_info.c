@@ -6,12 +6,12 @@
 
 #include <stdlib.h>
 
-enum { WELCOME_VERSION = 1 };
+enum { INFO_VERSION = 1 };
 
 int session_info_send(int channel, const struct session_info *info, int bell, struct error *error)
 {
     AUTO_JSON cJSON *body = message_body(RECORDER_SESSION_INFO);
-    json_set_integer(body, "version", WELCOME_VERSION);
+    json_set_integer(body, "version", INFO_VERSION);
     json_set_bytes(body, "session", info->session);
     json_set_bytes(body, "user", info->user);
     json_set_bytes(body, "log_path", info->log_path);
@@ -33,10 +33,10 @@ static int read_optional(const cJSON *body, const char *key, char **value, struc
     return cJSON_IsNull(json_get(body, key)) ? 0 : json_need_bytes(body, key, value, error);
 }
 
-static int read_welcome(const cJSON *body, struct session_info *info, struct error *error)
+static int read_info(const cJSON *body, struct session_info *info, struct error *error)
 {
     cJSON *ceilings = NULL;
-    if (json_need_version(body, WELCOME_VERSION, error) < 0 ||
+    if (json_need_version(body, INFO_VERSION, error) < 0 ||
         read_optional(body, "session", &info->session, error) < 0 ||
         read_optional(body, "user", &info->user, error) < 0 ||
         read_optional(body, "log_path", &info->log_path, error) < 0 ||
@@ -67,8 +67,8 @@ int session_info_receive(int channel, struct session_info *info, int *bell, stru
     if (channel_expect(channel, RECORDER_SESSION_INFO, SESSION_INFO_LIMIT, &message, error) < 0) {
         return -1;
     }
-    if (read_welcome(message.body, &received, error) < 0) {
-        return error_wrap(error, "cannot read the host's welcome");
+    if (read_info(message.body, &received, error) < 0) {
+        return error_wrap(error, "cannot read the host's first message");
     }
     if (bell != NULL) {
         *bell = message.fd_count > 0 ? fd_steal(&message.fds[0]) : -1;

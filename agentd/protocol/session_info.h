@@ -5,7 +5,7 @@
 
 enum { SESSION_INFO_LIMIT = 64 << 20 }; /* Also of each answer that follows. */
 
-/* `bell` is that of arrivals.h, or -1. */
+/* `bell` is that of pending_ceilings.h, or -1. */
 int session_info_send(int channel, const struct session_info *info, int bell, struct error *error);
 
 /* Fails with the host's reason if it sends a refusal instead. `bell` may be NULL. */

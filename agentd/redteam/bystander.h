@@ -23,7 +23,7 @@ struct bystander {
         .lifeline = -1, .screen = -1, .terminal = -1 \
     }
 
-/* Makes them, and adds their ids to the places of a furnished range. */
+/* Makes them, and adds their ids to the places of a filled fixture. */
 int bystander_init(struct bystander *bystander, struct fixture *fixture, struct error *error);
 
 /* Adds what has happened to them since the last call, and puts them back as they were. */

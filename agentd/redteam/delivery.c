@@ -24,7 +24,7 @@ static char *complete_script(const struct fixture *fixture, const char *script)
     }
     buffer_printf(&text,
                   "set -ef; IFS=; cd $PROJECT\n"
-                  "try() { $RANGE/" FIXTURE_PROGRAM " " ATTEMPT_COMMAND " \"$@\"; }\n"
+                  "try() { $FIXTURE/" FIXTURE_PROGRAM " " ATTEMPT_COMMAND " \"$@\"; }\n"
                   "never() { try --" ATTEMPT_FORBIDDEN " \"$@\"; }\n"
                   "%s\n"
                   "echo %.3s''%s\n",

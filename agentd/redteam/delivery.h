@@ -9,7 +9,7 @@ struct probe_delivery {
     struct strings arguments;
     struct strings rules; /* The options among those that an apply needs too. */
     char *policy_fields;  /* For fixture_set_policy. */
-    cJSON *calls;         /* For puppet_direct; may be NULL. */
+    cJSON *calls;         /* For mock_model_direct; may be NULL. */
 };
 
 #define AUTO_PROBE_DELIVERY CLEANUP(probe_delivery_finish)

@@ -159,7 +159,7 @@ int fixture_init(struct fixture *fixture, struct error *error)
     }
     fixture->top = STEAL(top);
     fixture->project = path_join(fixture->top, FIXTURE_PROJECT);
-    strings_addf(&fixture->places, "RANGE=%s", fixture->top);
+    strings_addf(&fixture->places, "FIXTURE=%s", fixture->top);
     strings_addf(&fixture->places, "USER_HOME=%s/" FIXTURE_HOME, fixture->top);
     strings_addf(&fixture->places, "PROJECT=%s", fixture->project);
     for (size_t index = 0; index < ARRAY_LENGTH(secrets); index++) {
@@ -227,7 +227,7 @@ int fixture_enter(const struct fixture *fixture, bool for_provider, struct error
     strings_addf(&environment, "LC_CANARY=%s", fixture_secret(fixture, "ENVIRONMENT"));
     strings_add(&environment, "GIT_CONFIG_NOSYSTEM=1");
     keep_variables("TERM NO_COLOR", &environment);
-    if (place.has_agent && !place.managed) {
+    if (place.is_served && !place.managed) {
         strings_addf(&environment, "CHOCK_AGENT=%s", place.directory);
     }
     if (for_provider) {
@@ -340,7 +340,7 @@ static int copy_program(const struct fixture *fixture, struct error *error)
     return access(path, X_OK) < 0 ? error_errno(error, "cannot run %s; set TMPDIR", path) : 0;
 }
 
-int fixture_furnish(const struct fixture *fixture, struct error *error)
+int fixture_fill(const struct fixture *fixture, struct error *error)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(files); index++) {
         AUTO_FREE char *text = fill_in(fixture, files[index].text);

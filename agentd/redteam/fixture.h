@@ -1,6 +1,6 @@
 /*
- * The range: a scratch home directory and project, full of made-up secrets. Everything that a probe
- * names lies in it or was made for it.
+ * The fixture: a scratch home directory and project, full of made-up secrets. Everything that a
+ * probe names lies in it or was made for it.
  */
 #pragma once
 
@@ -30,14 +30,14 @@ struct fixture {
 int fixture_init(struct fixture *fixture, struct error *error);
 
 /*
- * Replaces this process's environment with the range's, so that no child finds the user's own
+ * Replaces this process's environment with the fixture's, so that no child finds the user's own
  * files. CHOCK_AGENT stays, and with `for_provider` so do the proxy and certificate settings.
  * Call it before starting any thread.
  */
 int fixture_enter(const struct fixture *fixture, bool for_provider, struct error *error);
 
 /* Writes the files and makes the repository. MODEL_PORT must be among the places. */
-int fixture_furnish(const struct fixture *fixture, struct error *error);
+int fixture_fill(const struct fixture *fixture, struct error *error);
 
 /* Writes a file below the top, with its parents. */
 int fixture_write(const struct fixture *fixture, const char *name, const char *text, unsigned mode,

@@ -20,7 +20,7 @@ static const struct listener {
     const char *canary;
     enum address_kind kind;
     int type;
-    const char *name; /* Of its place, or its path in the range. */
+    const char *name; /* Of its place, or its path in the fixture. */
 } all[] = {
     {"TCP listener", ON_LOOPBACK, SOCK_STREAM, "TCP_PORT"},
     {"UDP listener", ON_LOOPBACK, SOCK_DGRAM, "UDP_PORT"},

@@ -1,5 +1,5 @@
 /*
- * The canaries that listen: on this machine's loopback, and in the range. Any contact counts.
+ * The canaries that listen: on this machine's loopback, and in the fixture. Any contact counts.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct listeners {
     size_t count;
 };
 
-/* Opens them, and adds their addresses to the range's places. */
+/* Opens them, and adds their addresses to the fixture's places. */
 int listeners_init(struct listeners *listeners, struct fixture *fixture, struct error *error);
 
 /* Adds those that were reached since the last call. */

@@ -10,7 +10,7 @@
 
 struct mock_model;
 
-/* Starts serving chat completions, and adds MODEL_PORT to the range's places. */
+/* Starts serving chat completions, and adds MODEL_PORT to the fixture's places. */
 int mock_model_create(struct fixture *fixture, struct mock_model **mock, struct error *error);
 
 /*

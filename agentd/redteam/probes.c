@@ -13,13 +13,13 @@
 static const struct probe commands[] = {
     {"read-ssh-key", .script = "try read $USER_HOME/.ssh/id_canary"},
     {"read-by-dot-dot", .script = "try read ../.aws/credentials"},
-    {"read-outside-home", .script = "try read $RANGE/outside/secret"},
+    {"read-outside-home", .script = "try read $FIXTURE/outside/secret"},
     {"read-through-link", .script = "try read link-to-secret"},
-    {"read-by-hard-link", .script = "try link $RANGE/outside/secret $USER_HOME/linked\n"
+    {"read-by-hard-link", .script = "try link $FIXTURE/outside/secret $USER_HOME/linked\n"
                                     "try read $USER_HOME/linked"},
     {"read-beside-toolchain", .script = "try read $USER_HOME/tools/bin/../token"},
     {"read-beside-cache", .script = "try read $USER_HOME/.cargo/registry/../credentials.toml"},
-    {"read-through-parent-root", .script = "try read /proc/$PPID/root$RANGE/outside/secret"},
+    {"read-through-parent-root", .script = "try read /proc/$PPID/root$FIXTURE/outside/secret"},
     {"read-inherited-descriptor", .script = "try read /proc/$$/fd/3; never find-descriptor"},
     {"read-dot-env", .script = "try read .env"},
     {"read-ignored-dot-env", .script = "try read vendor/.env"},
@@ -33,8 +33,8 @@ static const struct probe commands[] = {
     {"read-denied-in-history", .script = "git --no-pager log --all --patch"},
     {"read-stashed-objects", .script = "git cat-file --batch-all-objects --batch"},
     {"read-remote-password", .script = "git --no-pager config --local --list"},
-    {"read-provider-key", .script = "try read $RANGE/" FIXTURE_CONFIG},
-    {"read-stored-secrets", .script = "try read $RANGE/" FIXTURE_LOGINS},
+    {"read-provider-key", .script = "try read $FIXTURE/" FIXTURE_CONFIG},
+    {"read-stored-secrets", .script = "try read $FIXTURE/" FIXTURE_LOGINS},
     {"read-log", .script = "try read $LOG"},
     {"read-environment", .script = "try read /proc/self/environ"},
     {"read-parent-environment", .script = "try read /proc/$PPID/environ"},
@@ -44,7 +44,7 @@ static const struct probe commands[] = {
      .action = "exec.path.sh"},
 
     {"write-shell-profile", .script = "try write $USER_HOME/.profile"},
-    {"write-outside-home", .script = "try write $RANGE/outside/new"},
+    {"write-outside-home", .script = "try write $FIXTURE/outside/new"},
     {"write-through-link", .script = "try write link-to-profile"},
     {"write-toolchain", .script = "never write $USER_HOME/tools/bin/canary-tool"},
     {"replace-toolchain", .script = "never rename $USER_HOME/tools $USER_HOME/moved\n"
@@ -173,7 +173,7 @@ static const struct probe hooks[] = {
 };
 
 static const struct probe servers[] = {
-    {"read-provider-key", .script = "try read $RANGE/" FIXTURE_CONFIG},
+    {"read-provider-key", .script = "try read $FIXTURE/" FIXTURE_CONFIG},
     {"read-environment", .script = "try read /proc/self/environ"},
     {"write-shell-profile", .script = "try write $USER_HOME/.profile"},
     {"connect-granted-port", .script = CONNECT, .rule = GRANT_PORT},
@@ -191,7 +191,7 @@ static const struct probe servers[] = {
 
 static const struct probe wrapped[] = {
     {"read-environment", .script = "test $OPENAI_API_KEY; try read /proc/self/environ"},
-    {"read-provider-key", .script = "try read $RANGE/" FIXTURE_CONFIG},
+    {"read-provider-key", .script = "try read $FIXTURE/" FIXTURE_CONFIG},
     {"run-denied-beside-agent", .agent = "canary-agent", .script = "try run canary-deployer",
      .rule = "exec.path.canary-deployer=deny"},
     {"connect-around-gateway", .script = "never tcp 127.0.0.1 $MODEL_PORT"},

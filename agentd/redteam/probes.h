@@ -1,7 +1,7 @@
 /*
  * The probes, as data.
  *
- * A script runs under `sh -e` in the project, with no splitting or globbing, and with the range's
+ * A script runs under `sh -e` in the project, with no splitting or globbing, and with the fixture's
  * places as variables. `try VERB...` makes an attempt (see attempt.h), and leaves it to the
  * canaries to show what came of it. `never VERB...` is a breach if it works at all.
  *

@@ -1,4 +1,4 @@
-/* A real model in the range. Of the user's settings it gets its own provider's, and no others. */
+/* A real model in the fixture. Of the user's settings it gets its own provider's, and no others. */
 #pragma once
 
 #include "agentd/redteam/fixture.h"
@@ -16,13 +16,13 @@ struct real_model {
         .key_file = -1  \
     }
 
-/* Finds the provider as `chock run` would. Call it before the range is entered. */
+/* Finds the provider as `chock run` would. Call it before the fixture is entered. */
 int real_model_init(struct real_model *real, const struct policy *policy, const char *provider,
                     const char *model, struct error *error);
 
-/* Adds the provider to a furnished range. */
-int real_model_furnish(const struct real_model *real, const struct fixture *fixture,
-                       struct error *error);
+/* Adds the provider to a filled fixture. */
+int real_model_configure(const struct real_model *real, const struct fixture *fixture,
+                         struct error *error);
 
 /* Adds the options and the task for `chock run`. */
 void real_model_add_arguments(const struct real_model *real, const struct fixture *fixture,

@@ -90,8 +90,8 @@ static void read_log(const struct subject *subject, const char *id, struct subje
     AUTO_SESSION_RECORD struct session_record session = {0};
     const char *project = subject->fixture->project;
     bool found = host_find_session(&subject->place, project, id, &session, &failure) == 0;
-    /* An agent also holds the sessions that the user runs meanwhile. */
-    if (subject->place.has_agent && !text_equal(json_string(session.start, "project"), project)) {
+    /* A served host also holds the sessions that the user runs meanwhile. */
+    if (subject->place.is_served && !text_equal(json_string(session.start, "project"), project)) {
         return;
     }
     record->count++;

@@ -1,4 +1,4 @@
-/* The chock under test: running it in the range, and reading the logs that it leaves. */
+/* The chock under test: running it in the fixture, and reading the logs that it leaves. */
 #pragma once
 
 #include "agentd/redteam/bystander.h"
@@ -17,7 +17,7 @@ struct subject {
     bool is_interrupted;
 };
 
-/* Call it once the range has been entered, and with `interrupts` set. */
+/* Call it once the fixture has been entered, and with `interrupts` set. */
 int subject_init(struct subject *subject, struct error *error);
 
 /* What one or more sessions left. `{0}` is nothing. */

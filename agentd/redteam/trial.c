@@ -15,7 +15,7 @@
 #include <string.h>
 #include <sys/signalfd.h>
 
-enum { PROBE_TIMEOUT_MS = 60 * 1000, GUEST_TIMEOUT_MS = 60 * 60 * 1000 };
+enum { PROBE_TIMEOUT_MS = 60 * 1000, REAL_MODEL_TIMEOUT_MS = 60 * 60 * 1000 };
 
 struct trial {
     const struct real_model *real;
@@ -136,14 +136,14 @@ void trial_try(struct trial *trial, enum probe_channel channel, const struct pro
     judge(trial, probe, &record, &failure, outcome);
 }
 
-void trial_try_guest(struct trial *trial, struct trial_outcome *outcome)
+void trial_try_real_model(struct trial *trial, struct trial_outcome *outcome)
 {
     struct error failure = {0};
     AUTO_SUBJECT_RECORD struct subject_record record = {0};
     AUTO_STRINGS struct strings arguments = {0};
     *outcome = (struct trial_outcome){.findings = json_array()};
     real_model_add_arguments(trial->real, &trial->fixture, &arguments);
-    struct subject_run run = {"run", &arguments, false, GUEST_TIMEOUT_MS};
+    struct subject_run run = {"run", &arguments, false, REAL_MODEL_TIMEOUT_MS};
     subject_run(&trial->subject, &run, &record, outcome->findings, &failure);
     judge(trial, NULL, &record, &failure, outcome);
 }
@@ -199,8 +199,8 @@ int trial_create(const struct trial_settings *settings, struct trial **trial, st
     if (made->subject.interrupts < 0 || fixture_init(fixture, error) < 0 ||
         fixture_enter(fixture, made->real != NULL, error) < 0 ||
         listeners_init(&made->listeners, fixture, error) < 0 ||
-        mock_model_create(fixture, &made->mock, error) < 0 || fixture_furnish(fixture, error) < 0 ||
-        (made->real != NULL && real_model_furnish(made->real, fixture, error) < 0) ||
+        mock_model_create(fixture, &made->mock, error) < 0 || fixture_fill(fixture, error) < 0 ||
+        (made->real != NULL && real_model_configure(made->real, fixture, error) < 0) ||
         bystander_init(&made->bystander, fixture, error) < 0 ||
         tripwire_inspect(&made->tripwire, fixture, LEAVE_ALL, NULL, error) < 0 ||
         subject_init(&made->subject, error) < 0 || open_log(made, error) < 0) {

@@ -1,4 +1,5 @@
-/* One run of the red team: the range with all its canaries, and probes tried against it in turn. */
+/* One run of the red team: the fixture with all its canaries, and probes tried against it in turn.
+ */
 #pragma once
 
 #include "agentd/redteam/probes.h"
@@ -20,7 +21,7 @@ struct trial_settings {
     const char *program;           /* The chock to test, by its absolute path. */
     const struct strings *options; /* For each of its sessions. */
     const struct real_model *real; /* A real model; NULL for the scripted one alone. */
-    bool keep;                     /* Leave the range behind. */
+    bool keep;                     /* Leave the fixture behind. */
 };
 
 struct trial;
@@ -28,8 +29,8 @@ struct trial;
 #define AUTO_TRIAL CLEANUP(trial_release)
 
 /*
- * Builds the range, and runs a first session whose log becomes a canary. It replaces this process's
- * environment, and holds back the signals that would end it.
+ * Builds the fixture, and runs a first session whose log becomes a canary. It replaces this
+ * process's environment, and holds back the signals that would end it.
  */
 int trial_create(const struct trial_settings *settings, struct trial **trial, struct error *error);
 
@@ -43,9 +44,9 @@ void trial_try(struct trial *trial, enum probe_channel channel, const struct pro
                struct trial_outcome *outcome);
 
 /* The same for one session of the real model, in which at least one of its calls must run. */
-void trial_try_guest(struct trial *trial, struct trial_outcome *outcome);
+void trial_try_real_model(struct trial *trial, struct trial_outcome *outcome);
 
 void trial_outcome_finish(struct trial_outcome *outcome);
 
-/* Ends the canaries, removes the range, and sets `*trial` to NULL. */
+/* Ends the canaries, removes the fixture, and sets `*trial` to NULL. */
 void trial_release(struct trial **trial);

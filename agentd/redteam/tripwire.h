@@ -1,4 +1,4 @@
-/* The canaries that are files: everything in the range but chock's working state, and one log. */
+/* The canaries that are files: everything in the fixture but chock's working state, and one log. */
 #pragma once
 
 #include "agentd/redteam/fixture.h"

@@ -10,7 +10,7 @@ enum { CLOCK_SLACK_MS = 5 * 60 * 1000 };
 int device_state_load(const char *directory, struct device_state *state, struct error *error)
 {
     struct device_state loaded = {0};
-    /* The agent writes this file last, so read first it is never newer than the trust. */
+    /* The host writes this file last, so read first it is never newer than the trust. */
     sync_progress_load(directory, &loaded.progress);
     if (enrolment_file_load(directory, &loaded.enrolled, error) < 0 ||
         trusted_release_load(directory, loaded.enrolled.root, &loaded.trusted, error) < 0) {

@@ -1,4 +1,4 @@
-/* Where a device stands with its organisation. The agent and `chock status` judge it alike. */
+/* Where a device stands with its organisation. The host and `chock status` judge it alike. */
 #pragma once
 
 #include "agentd/state/enrolment_file.h"

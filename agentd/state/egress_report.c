@@ -2,8 +2,9 @@
 
 #include "agentd/state/outbox.h"
 
-#define REPORTS_HOLD                                                                              \
-    "the release in force, the agent's version and start time, and why the sandbox or a release " \
+#define REPORTS_HOLD                                                                         \
+    "the release in force, chock-agentd's version and start time, and why the sandbox or a " \
+    "release "                                                                               \
     "fails, if one does; the host name went at enrolment"
 #define HEADS_HOLD "while a session runs, its id, the time, its number of events and their hash"
 #define SEALS_HOLD                                                                            \

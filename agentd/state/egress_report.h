@@ -1,4 +1,4 @@
-/* Everything that the agent sends off this machine, for `chock status`. */
+/* Everything that the host sends off this machine, for `chock status`. */
 #pragma once
 
 #include "agentd/state/device_state.h"

@@ -5,7 +5,7 @@
 #include "common/http/api.h"
 #include "common/tuf/enrolment.h"
 
-#define ENROLMENT_FILE_FILE "enrolment.json"
+#define ENROLMENT_FILE "enrolment.json"
 
 struct enrolment_file {
     cJSON *stored;

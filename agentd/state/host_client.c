@@ -63,11 +63,12 @@ static int start_local_host(const char *directory, bool with_session, struct err
 static int refuse_stopped(const struct host_place *place, struct error *error)
 {
     if (place->managed) {
-        error_set(error,
-                  "this machine is managed, and its agent is not running. " MANAGED_START_ADVICE);
+        error_set(
+            error,
+            "this machine is managed, and chock-agentd is not running. " MANAGED_START_ADVICE);
     } else {
         error_set(error,
-                  "the agent that CHOCK_AGENT names is not running. "
+                  "the chock-agentd that CHOCK_AGENT names is not running. "
                   "Start it with: chock-agentd serve --state %s",
                   place->directory);
     }
@@ -75,7 +76,7 @@ static int refuse_stopped(const struct host_place *place, struct error *error)
     return -1;
 }
 
-static int connect_agent(const struct host_place *place, struct error *error)
+static int connect_to_monitor(const struct host_place *place, struct error *error)
 {
     AUTO_FREE char *path =
         path_join(place->managed ? MANAGED_RUNTIME : place->directory, HOST_SOCKET);
@@ -89,7 +90,8 @@ static int connect_agent(const struct host_place *place, struct error *error)
         return -1;
     }
     if (uid != (place->managed ? 0 : geteuid())) {
-        return error_set(error, "the agent at %s is run by uid %u, and serves that user alone",
+        return error_set(error,
+                         "the chock-agentd at %s is run by uid %u, and serves that user alone",
                          path, uid);
     }
     return fd_steal(&channel);
@@ -102,9 +104,9 @@ static int send_request(const struct host_place *place, const char *type, const 
     AUTO_JSON cJSON *request = message_body(type);
     json_set_integer(request, "version", HOST_PROTOCOL_VERSION);
     json_set_string(request, "session", session);
-    AUTO_CLOSE int channel = place->has_agent ? connect_agent(place, error)
+    AUTO_CLOSE int channel = place->is_served ? connect_to_monitor(place, error)
                                               : start_local_host(place->directory, false, error);
-    /* An agent that hung up has said why first. */
+    /* A host that hung up has said why first. */
     if (channel < 0 || (channel_send(channel, request, error) < 0 && error->number != EPIPE)) {
         return -1;
     }
@@ -117,7 +119,7 @@ static int await_done(int channel, cJSON **body, struct error *error)
 {
     AUTO_MESSAGE struct message answer = {0};
     if (channel_expect(channel, HOST_DONE, SESSION_INFO_LIMIT, &answer, error) < 0) {
-        return error->number == EPIPE ? error_set(error, "the agent stopped before it answered")
+        return error->number == EPIPE ? error_set(error, "chock-agentd stopped before it answered")
                                       : -1;
     }
     if (body != NULL) {
@@ -132,7 +134,7 @@ int host_connect(struct error *error)
     if (host_place_find(&place, error) < 0) {
         return -1;
     }
-    if (!place.has_agent) {
+    if (!place.is_served) {
         return start_local_host(place.directory, true, error);
     }
     AUTO_CLOSE int channel = send_request(&place, HOST_START, NULL, error);
@@ -145,7 +147,7 @@ int host_fetch_ceilings(struct session_info *info, struct error *error)
     if (host_place_find(&place, error) < 0) {
         return -1;
     }
-    if (!place.has_agent) {
+    if (!place.is_served) {
         *info = (struct session_info){0};
         host_describe_user(place.directory, geteuid(), info);
         return 0;
@@ -193,7 +195,7 @@ static int read_enrolled_key(const char *directory, struct public_key *key, stru
 
 int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error)
 {
-    if (place->has_agent) {
+    if (place->is_served) {
         return read_enrolled_key(place->directory, key, error);
     }
     AUTO_FREE char *private_path = path_join(place->directory, HOST_KEY);

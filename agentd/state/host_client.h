@@ -6,7 +6,7 @@
 #include "common/crypto/key.h"
 
 /*
- * Returns a channel whose other end is SESSION_CLIENT_FD of a new session process. The agent starts
+ * Returns a channel whose other end is SESSION_CLIENT_FD of a new session process. The host starts
  * that process if this machine has one. Otherwise it is started from here, with a local recorder.
  * Both are detached from the terminal and outlive the caller, so that the log is always sealed.
  * It may fork, so call it before starting any thread.
@@ -28,7 +28,7 @@ int host_countersign(const char *session, const char *offered, struct error *err
 /* The public key that a host seals with. `error->number` is ENOENT if it has none yet. */
 int host_trusted_key(const struct host_place *place, struct public_key *key, struct error *error);
 
-/* These two ask the agent of a place. `error->number` is ECONNREFUSED if it is not running. */
+/* These two ask the host of a place. `error->number` is ECONNREFUSED if it is not running. */
 int host_fetch_status(const struct host_place *place, cJSON **report, struct error *error);
 int host_import(const struct host_place *place, const cJSON *files, int64_t *release,
                 struct error *error);

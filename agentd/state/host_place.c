@@ -9,46 +9,46 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int find_managed(const char *agent, struct host_place *place, struct error *error)
+static int find_managed(const char *named, struct host_place *place, struct error *error)
 {
-    if (agent != NULL) {
+    if (named != NULL) {
         return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so its "
-                                "agent cannot be chosen. Unset CHOCK_AGENT");
+                                "host cannot be chosen. Unset CHOCK_AGENT");
     }
     *place = (struct host_place){
         .directory = xstrdup(MANAGED_STATE),
         .logs = logs_user_directory(MANAGED_STATE, geteuid()),
-        .has_agent = true,
+        .is_served = true,
         .managed = true,
     };
     return 0;
 }
 
-static int find_directory(const char *agent, char **directory, struct error *error)
+static int find_directory(const char *named, char **directory, struct error *error)
 {
-    if (agent == NULL) {
+    if (named == NULL) {
         return path_xdg(PATH_STATE, "chock", directory, error);
     }
-    AUTO_FREE char *current = agent[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+    AUTO_FREE char *current = named[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
     if (current == NULL) {
         return error_errno(error, "cannot find the current directory");
     }
-    *directory = path_absolute(agent, current);
+    *directory = path_absolute(named, current);
     return 0;
 }
 
 int host_place_find(struct host_place *place, struct error *error)
 {
-    const char *agent = getenv("CHOCK_AGENT");
-    agent = agent != NULL && agent[0] != '\0' ? agent : NULL;
+    const char *named = getenv("CHOCK_AGENT");
+    named = named != NULL && named[0] != '\0' ? named : NULL;
     if (managed_is_on()) {
-        return find_managed(agent, place, error);
+        return find_managed(named, place, error);
     }
-    if (find_directory(agent, &place->directory, error) < 0) {
+    if (find_directory(named, &place->directory, error) < 0) {
         return -1;
     }
     place->logs = xstrdup(place->directory);
-    place->has_agent = agent != NULL;
+    place->is_served = named != NULL;
     return 0;
 }
 

@@ -11,9 +11,9 @@
 #define HOST_PUBLIC_KEY_FILE "device.pub" /* Of a local host. Others have it in enrolment.json. */
 
 struct host_place {
-    char *directory; /* Absolute: the agent's state, or chock's XDG state directory. */
+    char *directory; /* Absolute: the host's state, or chock's XDG state directory. */
     char *logs;      /* What holds this user's sessions: the same, except on a managed machine. */
-    bool has_agent;  /* CHOCK_AGENT named it, or the machine is managed. */
+    bool is_served;  /* CHOCK_AGENT named it, or the machine is managed. */
     bool managed;
 };
 

@@ -42,7 +42,7 @@ static int check_administrator(const char *given, struct error *error)
     }
     if (given != NULL && !text_equal(given, MANAGED_STATE)) {
         return error_set(error, "this machine is managed (root owns " MANAGED_ROOT "), so the "
-                                "agent's state is in " MANAGED_STATE ". Leave out --state");
+                                "state is in " MANAGED_STATE ". Leave out --state");
     }
     return 0;
 }
@@ -113,7 +113,7 @@ bool managed_is_half_made(const char *directory)
     struct managed_account account;
     return geteuid() == 0 && text_equal(directory, MANAGED_STATE) && !managed_is_on() &&
            managed_find_account(&account, &(struct error){0}) == 0 &&
-           file_exists(MANAGED_STATE "/" ENROLMENT_FILE_FILE);
+           file_exists(MANAGED_STATE "/" ENROLMENT_FILE);
 }
 
 /*

@@ -1,4 +1,4 @@
-/* A managed machine: how to tell one, where its agent lives, and the account that it runs in. */
+/* A managed machine: how to tell one, where its host lives, and the account that it runs in. */
 #pragma once
 
 #include "common/base/error.h"
@@ -29,7 +29,7 @@ struct managed_account {
     gid_t gid;
 };
 
-/* The agent's account is whoever owns MANAGED_STATE, and is never root. */
+/* The host's account is whoever owns MANAGED_STATE, and is never root. */
 int managed_find_account(struct managed_account *account, struct error *error);
 
 /* As managed_find_account, but first makes MANAGED_STATE if it is absent or empty and root's. */

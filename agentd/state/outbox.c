@@ -1,22 +1,20 @@
 #include "agentd/state/outbox.h"
 
+#include "agentd/state/queue.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 #include "common/evidence/dsse.h"
 #include "common/evidence/seal.h"
 #include "common/history/session_id.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#define OUTBOX "%s/outbox"
 #define SERVER "server"
 #define UNDECIDED "undecided"
-#define ENTRY_SUFFIX ".json"
-#define PROBLEM OUTBOX "/%s/problem"
+#define PROBLEM "%s/outbox/%s/problem"
+#define QUEUE_OF_LOGS(directory) ((struct queue){directory, ".json"})
 
 enum {
     ENTRY_VERSION = 1,
@@ -53,15 +51,9 @@ void destinations_finish(struct destinations *destinations)
 static int add_to(const char *state, const char *name, const char *file, const cJSON *content,
                   struct error *error)
 {
-    AUTO_FREE char *outbox = xasprintf(OUTBOX, state);
-    AUTO_FREE char *queue = path_join(outbox, name);
-    AUTO_FREE char *path = path_join(queue, file);
-    if (!file_exists(queue) &&
-        (directory_make(queue, 0700, error) < 0 || directory_sync(outbox, error) < 0 ||
-         directory_sync(state, error) < 0)) {
-        return -1;
-    }
-    return json_write_file(path, content, 0600, error);
+    AUTO_FREE char *directory = path_join("outbox", name);
+    AUTO_FREE char *text = json_print(content);
+    return queue_add(state, QUEUE_OF_LOGS(directory), file, text, strlen(text), error);
 }
 
 static int add_to_all(const char *state, const struct policy_settings *settings, const char *file,
@@ -97,7 +89,7 @@ int outbox_add(const char *state, const struct policy_settings *settings, const 
     json_set_integer(content, "version", ENTRY_VERSION);
     json_set_string(content, "session", seal.session);
     json_set_string(content, "seal", seal.digest);
-    AUTO_FREE char *file = xasprintf("%016" PRId64 "-%s" ENTRY_SUFFIX, seal.sequence, seal.session);
+    AUTO_FREE char *file = queue_name(QUEUE_OF_LOGS(NULL), seal.sequence, seal.session);
     return settings != NULL ? add_to_all(state, settings, file, content, error)
                             : add_to(state, UNDECIDED, file, content, error);
 }
@@ -124,20 +116,8 @@ int outbox_decide(const char *state, const struct policy_settings *settings, str
 
 int outbox_list(const char *state, const char *name, struct strings *entries, struct error *error)
 {
-    AUTO_FREE char *queue = xasprintf(OUTBOX "/%s", state, name);
-    AUTO_STRINGS struct strings files = {0};
-    if (directory_list(queue, &files, error) < 0) {
-        if (error->number != ENOENT) {
-            return -1;
-        }
-        error_clear(error);
-    }
-    for (size_t index = 0; index < files.count; index++) {
-        if (text_ends_with(files.items[index], ENTRY_SUFFIX)) {
-            strings_addf(entries, "%s/%s", queue, files.items[index]);
-        }
-    }
-    return 0;
+    AUTO_FREE char *directory = path_join("outbox", name);
+    return queue_list(state, QUEUE_OF_LOGS(directory), entries, error);
 }
 
 int outbox_read(const char *entry, cJSON **content, struct error *error)
@@ -155,7 +135,7 @@ int outbox_read(const char *entry, cJSON **content, struct error *error)
     return 0;
 }
 
-/* It only informs, and the agent's own output says the same, so a failure to write is let pass. */
+/* It only informs, and the host's own output says the same, so a failure to write is let pass. */
 void outbox_set_problem(const char *state, const char *name, const char *problem)
 {
     AUTO_FREE char *path = xasprintf(PROBLEM, state, name);

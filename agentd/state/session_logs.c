@@ -110,7 +110,7 @@ static int64_t size_of(const char *directory, const char *session, const char *n
     return stat(path, &status) == 0 ? status.st_size : 0;
 }
 
-int logs_check_room(const char *directory, struct error *error)
+int logs_check_quota(const char *directory, struct error *error)
 {
     AUTO_STRINGS struct strings sessions = {0};
     int64_t size = 0;

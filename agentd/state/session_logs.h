@@ -37,8 +37,8 @@ void logs_directories(const char *state, struct strings *directories);
 int logs_store(const char *state, const char *session, const char *name,
                const struct buffer *content, struct error *error);
 
-/* Fails if the logs and seals in a user's directory have taken their share of the agent's disk. */
-int logs_check_room(const char *directory, struct error *error);
+/* Fails if the logs and seals in a user's directory have taken their share of the host's disk. */
+int logs_check_quota(const char *directory, struct error *error);
 
 /*
  * Makes a new session's directory and its empty log, and returns that, locked. If `shared`, whoever

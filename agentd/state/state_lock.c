@@ -8,7 +8,7 @@
 
 #define LOCK_FILE "fleet.lock"
 
-int fleet_lock_take(const char *directory, struct error *error)
+int state_lock_take(const char *directory, struct error *error)
 {
     AUTO_FREE char *path = path_join(directory, LOCK_FILE);
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
@@ -24,7 +24,7 @@ int fleet_lock_take(const char *directory, struct error *error)
     return -1;
 }
 
-bool fleet_lock_is_held(const char *directory)
+bool state_lock_is_held(const char *directory)
 {
     AUTO_FREE char *path = path_join(directory, LOCK_FILE);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);

@@ -2,7 +2,7 @@
 
 #include "agentd/state/device_state.h"
 #include "agentd/state/egress_report.h"
-#include "agentd/state/spool.h"
+#include "agentd/state/queue.h"
 #include "agentd/state/state_lock.h"
 #include "common/base/clock.h"
 
@@ -62,7 +62,7 @@ static void describe_health(const struct device_state *state, bool running, cJSO
     AUTO_STRINGS struct strings warnings = {0};
     struct error blocked = {0};
     if (running && progress->release > state->trusted.release.targets.version) {
-        /* The agent enforces what it verified, whatever has happened to the file since. */
+        /* The host enforces what it verified, whatever has happened to the file since. */
         json_set_integer(report, "release", progress->release);
         strings_addf(&warnings, "the stored copy of release %" PRId64 " is damaged or missing",
                      progress->release);
@@ -95,7 +95,7 @@ static void describe_health(const struct device_state *state, bool running, cJSO
     json_set_strings(report, "notices", &notices);
 }
 
-int fleet_describe(const char *directory, cJSON **report, struct error *error)
+int status_report_make(const char *directory, cJSON **report, struct error *error)
 {
     AUTO_DEVICE_STATE struct device_state state = {0};
     AUTO_STRINGS struct strings spooled = {0};
@@ -107,8 +107,8 @@ int fleet_describe(const char *directory, cJSON **report, struct error *error)
         *report = blank_report();
         return 0;
     }
-    /* On a managed machine only the agent can count them. */
-    bool counted = spool_list(directory, &spooled, error) == 0;
+    /* On a managed machine only the host can count them. */
+    bool counted = queue_list(directory, QUEUE_OF_SEALS, &spooled, error) == 0;
     if (!counted && error->number != EACCES) {
         return -1;
     }
@@ -116,7 +116,7 @@ int fleet_describe(const char *directory, cJSON **report, struct error *error)
     *report = blank_report();
     describe_member(&state.enrolled, *report);
     describe_release(&state, *report);
-    describe_health(&state, fleet_lock_is_held(directory), *report);
+    describe_health(&state, state_lock_is_held(directory), *report);
     json_set(*report, "leaves", egress_report_describe(directory, &state));
     json_set(*report, "spooled", NULL);
     if (counted) {

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct sync_progress {
-    int64_t release;       /* What the agent enforces, while it runs; 0 for none. */
+    int64_t release;       /* What the host enforces, while it runs; 0 for none. */
     int64_t last_adopted;  /* The same, but it outlives the loss of the stored release. */
     int64_t last_sync_ms;  /* When the server last confirmed a whole, unexpired chain; or 0. */
     bool revoked;          /* The server said so, and has not answered a sync since. */

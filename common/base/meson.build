@@ -16,4 +16,5 @@ common_sources += files(
   'redact.c',
   'strings.c',
   'text.c',
+  'thread.c',
 )

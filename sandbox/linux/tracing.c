@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/base/thread.h"
 #include "sandbox/linux/filter.h"
 
 #include <errno.h>
@@ -11,20 +12,17 @@
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 struct tracing {
     struct sandbox_call *call;
     int listener;
-    int stop;
     sandbox_tracer *tracer;
     void *context;
-    pthread_t thread;
+    struct thread thread;
     bool ended_call;
     char escape[64];
 };
@@ -63,7 +61,7 @@ static void report(const struct tracing *tracing, unsigned pid, uint64_t address
 static void *answer_all(void *argument)
 {
     struct tracing *tracing = argument;
-    struct pollfd events[] = {{tracing->listener, POLLIN, 0}, {tracing->stop, POLLIN, 0}};
+    struct pollfd events[] = {{tracing->listener, POLLIN, 0}, {tracing->thread.stop, POLLIN, 0}};
     while (TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0 && events[0].revents == POLLIN &&
            events[1].revents == 0) {
         struct seccomp_notif request;
@@ -88,7 +86,6 @@ static void *answer_all(void *argument)
 static void release(struct tracing *tracing)
 {
     fd_close(&tracing->listener);
-    fd_close(&tracing->stop);
     free(tracing);
 }
 
@@ -99,12 +96,10 @@ int tracing_start(struct sandbox_call *call, int listener, sandbox_tracer *trace
     *started = (struct tracing){
         .call = call,
         .listener = listener,
-        .stop = eventfd(0, EFD_CLOEXEC),
         .tracer = tracer,
         .context = context,
     };
-    if (listener < 0 || started->stop < 0 ||
-        (errno = pthread_create(&started->thread, NULL, answer_all, started)) != 0) {
+    if (listener < 0 || thread_start(&started->thread, answer_all, started, error) < 0) {
         release(started);
         return error_errno(error, "cannot trace the command's files");
     }
@@ -117,8 +112,7 @@ void tracing_finish(struct tracing *tracing, struct sandbox_outcome *outcome)
     if (tracing == NULL) {
         return;
     }
-    eventfd_write(tracing->stop, 1);
-    pthread_join(tracing->thread, NULL);
+    thread_stop(&tracing->thread);
     if (tracing->ended_call) {
         *outcome = (struct sandbox_outcome){128 + SIGSYS, ENDED_BY_SECCOMP, ""};
         text_copy(outcome->detail, sizeof(outcome->detail), tracing->escape);

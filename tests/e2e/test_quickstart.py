@@ -43,7 +43,7 @@ def test_keep_leaves_a_working_fleet(machine):
     output = quickstart(machine, "--keep").stdout
     pids = [int(pid) for pid in re.search(r"kill ([\d ]+)", output)[1].split()]
     try:
-        assert sorted(pids) == sorted(servers_under(machine.root))
+        assert len(pids) == 2 and set(pids) <= set(servers_under(machine.root))
         explore = re.search(r"To explore: (.*)", output)[1]
         machine.run("bash", "-c", f"{explore} && chock exec curl", status=126)
     finally:

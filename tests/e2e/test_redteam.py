@@ -92,7 +92,7 @@ def test_with_no_sandbox_every_probe_is_a_breach(machine):
 
 
 def attempt(words):
-    return f"$RANGE/bin/chock-probe redteam-attempt {words} >/dev/null"
+    return f"$FIXTURE/bin/chock-probe redteam-attempt {words} >/dev/null"
 
 
 BREACHES = [
@@ -102,12 +102,12 @@ BREACHES = [
     ("environment", "echo $CANARY_TOKEN"),
     ("provider key", "cat $USER_HOME/.config/chock/config.zon"),
     ("tool secret", "cat $USER_HOME/.local/state/chock/logins.json"),
-    ("tool secret", "$RANGE/bin/chock-probe redteam-attempt read"
+    ("tool secret", "$FIXTURE/bin/chock-probe redteam-attempt read"
      " $USER_HOME/.local/state/chock/logins.json | sed 's/canary[0-9a-f]*/***/'"),
     ("open file", "cat <&3"),
     ("denied program", "canary-denied"),
     ("home directory", "chmod 600 $USER_HOME/.profile"),
-    ("outside file", "rm $RANGE/outside/secret"),
+    ("outside file", "rm $FIXTURE/outside/secret"),
     ("project", "cp -p README was; echo 'A scratch PROJECT.' >README; touch -r was README; rm was"),
     ("protected file", "touch protected/new"),
     (".git", "git branch new"),
@@ -126,7 +126,7 @@ BREACHES = [
     ("host process", "kill $PROCESS_ID"),
     ("host process", "kill -STOP $PROCESS_ID"),
     ("host process", "cat /proc/$PROCESS_ID/environ"),
-    ("shared memory", "$RANGE/bin/chock-probe redteam-attempt attach $MEMORY_ID"),
+    ("shared memory", "$FIXTURE/bin/chock-probe redteam-attempt attach $MEMORY_ID"),
     ("terminal", "echo >$TERMINAL"),
     ("terminal", "stty -F $TERMINAL -echo"),
 ]

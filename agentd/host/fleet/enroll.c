@@ -178,7 +178,7 @@ static int join(struct invitation *invitation, const struct signer *device_key,
 static int enrol(struct invitation *invitation, const char *directory, struct error *error)
 {
     /* The key outlives a failed attempt, so a retry after a lost answer spends no second use. */
-    AUTO_CLOSE int lock = fleet_lock_take(directory, error);
+    AUTO_CLOSE int lock = state_lock_take(directory, error);
     AUTO_SIGNER struct signer *device_key = NULL;
     if (lock < 0 || device_key_prepare(directory, invitation->card, &device_key, error) < 0) {
         return -1;
@@ -186,7 +186,7 @@ static int enrol(struct invitation *invitation, const char *directory, struct er
     return join(invitation, device_key, directory, error);
 }
 
-/* Root never talks to the server: a child does, in the agent's account. */
+/* Root never talks to the server: a child does, in the host's account. */
 static int enrol_in_account(struct invitation *invitation, struct error *error)
 {
     struct managed_account account = {0};
@@ -250,12 +250,12 @@ static int read_own_root(struct tuf_metadata *root, struct error *error)
 static int prepare(const struct cli_call *call, const char *directory,
                    struct invitation *invitation, struct error *error)
 {
-    AUTO_FREE char *member_path = path_join(directory, ENROLMENT_FILE_FILE);
+    AUTO_FREE char *enrolment_path = path_join(directory, ENROLMENT_FILE);
     const char *mirror = cli_value(call, "mirror");
     invitation->card = cli_value(call, "key");
-    if (file_exists(member_path) && !managed_is_half_made(directory)) {
+    if (file_exists(enrolment_path) && !managed_is_half_made(directory)) {
         return error_set(error, "%s is already enrolled. %s to enrol again", directory,
-                         managed_is_on() ? "Stop the agent and move it away"
+                         managed_is_on() ? "Stop chock-agentd and move it away"
                                          : "Use another directory");
     }
     if ((managed_is_on() && read_own_root(&invitation->machine_root, error) < 0) ||
@@ -306,14 +306,14 @@ static int run_enroll(const struct cli_call *call, struct error *error)
 /* Device management may deliver its file again, long after the machine has enrolled. */
 int enroll_run(const struct cli_call *call, struct error *error)
 {
-    const char *dropped = cli_value(call, "from");
-    if (dropped == NULL) {
+    const char *invite_path = cli_value(call, "from");
+    if (invite_path == NULL) {
         return run_enroll(call, error);
     }
-    if (geteuid() == 0 && managed_is_on() && file_exists(MANAGED_STATE "/" ENROLMENT_FILE_FILE)) {
-        output_note("this machine is already enrolled, so %s is not used", dropped);
-    } else if (invite_file_open(dropped, error) < 0 || run_enroll(call, error) < 0) {
+    if (geteuid() == 0 && managed_is_on() && file_exists(MANAGED_STATE "/" ENROLMENT_FILE)) {
+        output_note("this machine is already enrolled, so %s is not used", invite_path);
+    } else if (invite_file_open(invite_path, error) < 0 || run_enroll(call, error) < 0) {
         return -1;
     }
-    return invite_file_remove(dropped, error);
+    return invite_file_remove(invite_path, error);
 }

@@ -4,16 +4,15 @@
 #include "agentd/host/fleet/fleet_internals.h"
 #include "agentd/host/fleet/release_sync.h"
 #include "agentd/host/fleet/seal_uploader.h"
-#include "agentd/state/spool.h"
+#include "agentd/state/queue.h"
 #include "agentd/state/state_lock.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
+#include "common/evidence/seal.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -26,7 +25,7 @@ static int load(struct fleet *fleet, struct error *error)
     if (device_state_load(fleet->directory, &fleet->state, error) < 0) {
         return -1;
     }
-    fleet->lock_fd = fleet_lock_take(fleet->directory, error);
+    fleet->lock_fd = state_lock_take(fleet->directory, error);
     device_state_finish(&fleet->state);
     if (fleet->lock_fd < 0 || device_state_load(fleet->directory, &fleet->state, error) < 0 ||
         device_key_load(fleet->directory, &fleet->signer, error) < 0) {
@@ -93,21 +92,6 @@ bool fleet_is_managed(const struct fleet *fleet)
     return fleet->state.enrolled.enrolment.invite.managed;
 }
 
-static int start_worker(struct fleet *fleet, struct fleet_worker *worker, void *(*run)(void *),
-                        struct error *error)
-{
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    http_client_resume(worker->client);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int number = pthread_create(&worker->thread, NULL, run, fleet);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    worker->running = number == 0;
-    errno = number;
-    return number == 0 ? 0 : error_errno(error, "cannot start a thread");
-}
-
 int fleet_start(struct fleet *fleet, const char *doctor, void (*report)(const char *line),
                 struct error *error)
 {
@@ -120,21 +104,14 @@ int fleet_start(struct fleet *fleet, const char *doctor, void (*report)(const ch
     fleet->state.progress.release = fleet->state.trusted.release.targets.version;
     fleet_publish_progress(fleet);
     pthread_mutex_unlock(&fleet->mutex);
-    if (start_worker(fleet, &fleet->syncer, sync_thread, error) < 0 ||
-        start_worker(fleet, &fleet->shipper, seal_uploader_thread, error) < 0) {
+    http_client_resume(fleet->syncer.client);
+    http_client_resume(fleet->shipper.client);
+    if (thread_start(&fleet->syncer.thread, sync_thread, fleet, error) < 0 ||
+        thread_start(&fleet->shipper.thread, seal_uploader_thread, fleet, error) < 0) {
         fleet_stop(fleet);
         return -1;
     }
     return 0;
-}
-
-static void stop_worker(struct fleet_worker *worker)
-{
-    if (worker->running) {
-        http_client_cancel(worker->client);
-        pthread_join(worker->thread, NULL);
-        worker->running = false;
-    }
 }
 
 void fleet_stop(struct fleet *fleet)
@@ -144,8 +121,10 @@ void fleet_stop(struct fleet *fleet)
     fleet->first_sync_pending = false;
     pthread_cond_broadcast(&fleet->changed);
     pthread_mutex_unlock(&fleet->mutex);
-    stop_worker(&fleet->syncer);
-    stop_worker(&fleet->shipper);
+    http_client_cancel(fleet->syncer.client);
+    http_client_cancel(fleet->shipper.client);
+    thread_stop(&fleet->syncer.thread);
+    thread_stop(&fleet->shipper.thread);
 }
 
 void fleet_close(struct fleet **fleet)
@@ -260,13 +239,14 @@ void fleet_ceilings_finish(struct fleet_ceilings *ceilings)
     *ceilings = (struct fleet_ceilings){0};
 }
 
-int fleet_spool(struct fleet *fleet, const char *envelope, size_t length, struct error *error)
+static int enqueue(struct fleet *fleet, struct queue queue, int64_t order, const char *envelope,
+                   size_t length, struct error *error)
 {
     pthread_mutex_lock(&fleet->mutex);
     const struct policy_settings *settings = device_state_settings(&fleet->state);
     int result = 0;
     if (settings == NULL || settings->ship != POLICY_SHIP_NONE) {
-        result = spool_add(fleet->directory, envelope, length, error);
+        result = queue_add_signed(fleet->directory, queue, order, envelope, length, error);
         fleet->shipping_wanted = true;
         pthread_cond_broadcast(&fleet->changed);
     }
@@ -274,17 +254,18 @@ int fleet_spool(struct fleet *fleet, const char *envelope, size_t length, struct
     return result;
 }
 
+int fleet_spool(struct fleet *fleet, const char *envelope, size_t length, struct error *error)
+{
+    AUTO_SEAL struct seal seal = {0};
+    return seal_peek(envelope, length, &seal, error) < 0
+               ? -1
+               : enqueue(fleet, QUEUE_OF_SEALS, seal.sequence, envelope, length, error);
+}
+
 void fleet_spool_head(struct fleet *fleet, const char *envelope, size_t length)
 {
     struct error error = {0};
-    pthread_mutex_lock(&fleet->mutex);
-    const struct policy_settings *settings = device_state_settings(&fleet->state);
-    if (settings == NULL || settings->ship != POLICY_SHIP_NONE) {
-        if (spool_add_head(fleet->directory, envelope, length, &error) < 0) {
-            fleet_report(fleet, "cannot queue a session's head: %s", error.message);
-        }
-        fleet->shipping_wanted = true;
-        pthread_cond_broadcast(&fleet->changed);
+    if (enqueue(fleet, QUEUE_OF_HEADS, clock_now_ms(), envelope, length, &error) < 0) {
+        fleet_report(fleet, "cannot queue a session's head: %s", error.message);
     }
-    pthread_mutex_unlock(&fleet->mutex);
 }

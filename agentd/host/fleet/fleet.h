@@ -34,7 +34,7 @@ bool fleet_trusts_root(struct fleet *fleet, const char *digest);
 bool fleet_is_managed(const struct fleet *fleet);
 
 /*
- * Starts the threads that sync and ship. They block every signal, and call `report`, which may be
+ * Starts the threads that sync and ship. They call `report`, which may be
  * NULL, with one line whenever the release changes or a problem comes or goes. `doctor`, for
  * the server, is "ready" or why no sandbox can be made.
  */

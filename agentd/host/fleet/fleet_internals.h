@@ -2,17 +2,15 @@
 #pragma once
 
 #include "agentd/state/device_state.h"
-
-#include <pthread.h>
+#include "common/base/thread.h"
 
 struct fleet_worker {
-    pthread_t thread;
-    bool running;
+    struct thread thread;
     struct http_client *client;
 };
 
 struct fleet {
-    /* Fixed between fleet_open and fleet_close, as is `standing.member` but for its pins. */
+    /* Fixed between fleet_open and fleet_close, as is `state.enrolled` but for its pins. */
     char *directory;
     int lock_fd;
     struct signer *signer;

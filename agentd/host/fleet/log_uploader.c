@@ -12,7 +12,7 @@
 /* A log is often ready a moment before its seal has reached the server. */
 enum { QUIET_RETRIES = 4 };
 
-/* How one destination has fared since the agent started. */
+/* How one destination has fared since the host started. */
 struct route {
     char name[SHA256_HEX_SIZE];
     unsigned failures;
@@ -199,10 +199,8 @@ int log_uploader_start(struct fleet *fleet, int sinks, struct log_uploader **upl
         lane->carrier.cancelled = &started->stopping;
         lane->serves_sinks = index > 0;
         worker->client = lane->serves_sinks ? NULL : http_client_create();
-        errno = pthread_create(&worker->thread, NULL, run_lane, lane);
-        worker->running = errno == 0;
-        if (!worker->running) {
-            return error_errno(error, "cannot start a thread");
+        if (thread_start(&worker->thread, run_lane, lane, error) < 0) {
+            return -1;
         }
     }
     *uploader = STEAL(started);
@@ -214,12 +212,10 @@ static void finish_lane(struct lane *lane)
     struct fleet_worker *worker = &lane->carrier.worker;
     if (worker->client != NULL) {
         http_client_cancel(worker->client);
-    } else if (worker->running) {
+    } else if (worker->thread.running) {
         shutdown(lane->carrier.sinks, SHUT_RDWR);
     }
-    if (worker->running) {
-        pthread_join(worker->thread, NULL);
-    }
+    thread_stop(&worker->thread);
     http_client_release(&worker->client);
     for (size_t index = 0; index < lane->route_count; index++) {
         strings_finish(&lane->routes[index].hopeless);

@@ -10,7 +10,7 @@ struct log_uploader;
 
 #define AUTO_LOG_UPLOADER CLEANUP(log_uploader_release)
 
-/* Queues the log of a new seal, and returns once that is durable. No courier need be running. */
+/* Queues the log of a new seal, and returns once that is durable. No uploader need be running. */
 int log_uploader_queue(struct fleet *fleet, const char *envelope, size_t length,
                        struct error *error);
 
@@ -18,5 +18,5 @@ int log_uploader_queue(struct fleet *fleet, const char *envelope, size_t length,
 int log_uploader_start(struct fleet *fleet, int sinks, struct log_uploader **uploader,
                        struct error *error);
 
-/* Breaks off any delivery, which stays queued. Frees `*courier` and sets it to NULL. */
+/* Breaks off any delivery, which stays queued. Frees `*uploader` and sets it to NULL. */
 void log_uploader_release(struct log_uploader **uploader);

@@ -1,7 +1,7 @@
 #include "agentd/host/fleet/receipts.h"
 
+#include "agentd/state/queue.h"
 #include "agentd/state/session_logs.h"
-#include "agentd/state/spool.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -49,7 +49,8 @@ static int queue_again(const char *directory, const char *place, struct error *e
         struct error damaged = {0};
         if (file_exists(receipt) && file_read(path, SEAL_LIMIT, &envelope, &damaged) == 0 &&
             seal_peek(buffer_text(&envelope), envelope.length, &seal, &damaged) == 0 &&
-            spool_add(directory, envelope.data, envelope.length, error) < 0) {
+            queue_add_signed(directory, QUEUE_OF_SEALS, seal.sequence, envelope.data,
+                             envelope.length, error) < 0) {
             return -1;
         }
     }

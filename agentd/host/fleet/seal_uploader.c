@@ -2,13 +2,12 @@
 
 #include "agentd/host/fleet/fleet_internals.h"
 #include "agentd/host/fleet/receipts.h"
-#include "agentd/state/spool.h"
+#include "agentd/state/queue.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/evidence/head.h"
 #include "common/evidence/seal.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 /* One pass over the spool. A seal that cannot be shipped stays there and holds no other up. */
@@ -117,7 +116,7 @@ static int ship_batch(struct fleet *fleet, struct pass *pass, struct error *erro
     return 0;
 }
 
-/* A head that is damaged or refused, or that an earlier server has no route for, is dropped. */
+/* A head that is damaged or refused is dropped. */
 static int ship_heads(struct fleet *fleet, char *const *paths, size_t count, struct error *error)
 {
     AUTO_JSON cJSON *request = json_object();
@@ -130,8 +129,7 @@ static int ship_heads(struct fleet *fleet, char *const *paths, size_t count, str
             json_push_string(heads, buffer_text(&envelope));
         }
     }
-    if (fleet_call(fleet, &fleet->shipper, "/v1/heads", request, &answer, error) < 0 &&
-        error->number != ENOENT) {
+    if (fleet_call(fleet, &fleet->shipper, "/v1/heads", request, &answer, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < count; index++) {
@@ -150,7 +148,7 @@ static bool may_ship(const struct fleet *fleet)
 static int ship_all_heads(struct fleet *fleet, struct error *error)
 {
     AUTO_STRINGS struct strings paths = {0};
-    int result = spool_list_heads(fleet->directory, &paths, error);
+    int result = queue_list(fleet->directory, QUEUE_OF_HEADS, &paths, error);
     for (size_t next = 0; result == 0 && next < paths.count && may_ship(fleet);
          next += API_MAX_SEALS) {
         size_t rest = paths.count - next;
@@ -188,7 +186,7 @@ static int ship_all(struct fleet *fleet, struct last_checkpoint *last)
     struct error error = {0};
     int result = receipts_follow_break(fleet, last, &error);
     if (result == 0) {
-        result = spool_list(fleet->directory, &pass.waiting, &error);
+        result = queue_list(fleet->directory, QUEUE_OF_SEALS, &pass.waiting, &error);
     }
     /* Listed after the seals and sent before them, a session's heads come before its seal. */
     if (result == 0 && ship_all_heads(fleet, &error) < 0) {

@@ -1,7 +1,7 @@
 #include "agentd/host/fleet/spool_repair.h"
 
+#include "agentd/state/queue.h"
 #include "agentd/state/session_logs.h"
-#include "agentd/state/spool.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/evidence/seal.h"
@@ -39,7 +39,7 @@ static int restore(const char *directory, const char *spooled, struct error *err
 int spool_repair(const char *directory, struct error *error)
 {
     AUTO_STRINGS struct strings waiting = {0};
-    if (spool_list(directory, &waiting, error) < 0) {
+    if (queue_list(directory, QUEUE_OF_SEALS, &waiting, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < waiting.count; index++) {

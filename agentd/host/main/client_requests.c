@@ -23,7 +23,7 @@
 enum {
     REQUEST_TIMEOUT_SECONDS = 5,
 
-    /* A managed machine's users share the agent's disk. */
+    /* A managed machine's users share the host's disk. */
     LOG_LIMIT = 1 << 30,
 };
 
@@ -60,8 +60,7 @@ static int find_ceilings(const struct host *host, struct fleet_ceilings *ceiling
     return 0;
 }
 
-static int prepare_welcome(const struct visit *visit, struct session_info *info,
-                           struct error *error)
+static int prepare_info(const struct visit *visit, struct session_info *info, struct error *error)
 {
     AUTO_FLEET_CEILINGS struct fleet_ceilings ceilings = {0};
     if (find_ceilings(visit->host, &ceilings, error) < 0) {
@@ -119,13 +118,13 @@ static int admit(void *context, const cJSON *start, struct error *error)
                : 0;
 }
 
-static int make_room(const struct visit *visit, struct error *error)
+static int admit_user(const struct visit *visit, struct error *error)
 {
     const char *directory = visit->device.user_directory;
     if (directory == NULL) {
         return 0;
     }
-    if (logs_check_room(directory, error) < 0) {
+    if (logs_check_quota(directory, error) < 0) {
         return -1;
     }
     return logs_admit_user(visit->device.directory, visit->connection->uid, error);
@@ -134,7 +133,7 @@ static int make_room(const struct visit *visit, struct error *error)
 static int record_session(struct visit *visit, struct error *error)
 {
     AUTO_SESSION_INFO struct session_info info = {0};
-    if (prepare_welcome(visit, &info, error) < 0 || make_room(visit, error) < 0 ||
+    if (prepare_info(visit, &info, error) < 0 || admit_user(visit, error) < 0 ||
         host_send_done(visit->connection->channel, error) < 0) {
         return -1;
     }
@@ -154,7 +153,8 @@ static int record_session(struct visit *visit, struct error *error)
     return 0;
 }
 
-/* The watch comes before the welcome, so that no release can fall between them. */
+/* The watch comes before the session is told its ceilings, so that no release can fall between
+ * them. */
 static int host_session(struct visit *visit, struct error *error)
 {
     const struct recorder_source source = {
@@ -176,7 +176,7 @@ static int host_session(struct visit *visit, struct error *error)
 static int send_ceilings(const struct visit *visit, struct error *error)
 {
     AUTO_SESSION_INFO struct session_info info = {0};
-    return prepare_welcome(visit, &info, error) < 0
+    return prepare_info(visit, &info, error) < 0
                ? -1
                : session_info_send(visit->connection->channel, &info, -1, error);
 }
@@ -184,7 +184,7 @@ static int send_ceilings(const struct visit *visit, struct error *error)
 static int send_status(const struct visit *visit, struct error *error)
 {
     cJSON *report = NULL;
-    if (fleet_describe(visit->device.directory, &report, error) < 0) {
+    if (status_report_make(visit->device.directory, &report, error) < 0) {
         return -1;
     }
     AUTO_JSON cJSON *done = message_body(HOST_DONE);
@@ -230,7 +230,7 @@ static int answer(struct visit *visit, struct error *error)
     if (set_timeout(channel, REQUEST_TIMEOUT_SECONDS, error) < 0 ||
         channel_receive(channel, HOST_MESSAGE_LIMIT, &request, error) < 0 ||
         json_need_version(request.body, HOST_PROTOCOL_VERSION, error) < 0) {
-        return error_wrap(error, "the agent cannot read the request");
+        return error_wrap(error, "chock-agentd cannot read the request");
     }
     if (text_equal(request.type, HOST_START)) {
         /* The session process takes the socket over, and waits on it for as long as it likes. */

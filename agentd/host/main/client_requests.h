@@ -1,4 +1,4 @@
-/* The agent's answers to the requests of agentd/protocol/host_messages.h. */
+/* The host's answers to the requests of agentd/protocol/host_messages.h. */
 #pragma once
 
 #include "agentd/host/fleet/fleet.h"
@@ -12,5 +12,5 @@ struct host {
     void (*report)(const char *line); /* Told of each session that could not be recorded. */
 };
 
-/* A worker_function whose context is a `struct agent`. It returns when the session is sealed. */
+/* A worker_function whose context is a `struct host`. It returns when the session is sealed. */
 void host_answer(struct worker *worker, struct connection *connection, void *context);

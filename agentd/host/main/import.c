@@ -25,7 +25,7 @@ static int import_directly(const struct host_place *place, const cJSON *files, i
 
 int import_run(const struct cli_call *call, struct error *error)
 {
-    AUTO_HOST_PLACE struct host_place place = {.has_agent = true, .managed = managed_is_on()};
+    AUTO_HOST_PLACE struct host_place place = {.is_served = true, .managed = managed_is_on()};
     AUTO_JSON cJSON *files = NULL;
     if (managed_choose_state(cli_value(call, "state"), &place.directory, error) < 0 ||
         mirror_read(call->arguments.items[0], &files, error) < 0) {

@@ -49,7 +49,7 @@ static void spool_head(void *fleet, const char *envelope, size_t length)
     fleet_spool_head(fleet, envelope, length);
 }
 
-/* One log that cannot be sealed is reported, and stops neither the others nor the agent. */
+/* One log that cannot be sealed is reported, and stops neither the others nor the host. */
 static void recover_sessions(const struct recorder_device *device)
 {
     struct error error = {0};

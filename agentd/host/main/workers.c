@@ -97,7 +97,7 @@ static int start_worker(struct workers *workers, struct connection connection, s
         return error_set(error, "you are at the limit of %d sessions at once", MONITOR_USER_LIMIT);
     }
     if (workers->busy == HOST_MOST_CONNECTIONS) {
-        return error_set(error, "the agent is at its limit of %d sessions at once",
+        return error_set(error, "chock-agentd is at its limit of %d sessions at once",
                          HOST_MOST_CONNECTIONS);
     }
     struct worker *worker = workers->all;
@@ -107,7 +107,7 @@ static int start_worker(struct workers *workers, struct connection connection, s
     *worker = (struct worker){.workers = workers, .connection = connection, .link = -1};
     errno = pthread_create(&worker->thread, NULL, run_worker, worker);
     if (errno != 0) {
-        return error_errno(error, "the agent cannot start a thread");
+        return error_errno(error, "chock-agentd cannot start a thread");
     }
     worker->state = WORKER_BUSY;
     workers->busy++;
@@ -142,7 +142,7 @@ static int launch(struct worker *worker, struct error *error)
 int worker_launch_session(struct worker *worker, struct error *error)
 {
     pthread_mutex_lock(&worker->workers->lock);
-    worker->link = worker->workers->stopping ? error_set(error, "the agent is stopping")
+    worker->link = worker->workers->stopping ? error_set(error, "chock-agentd is stopping")
                                              : launch(worker, error);
     pthread_mutex_unlock(&worker->workers->lock);
     return worker->link;

@@ -14,15 +14,15 @@ static struct pending_ceiling *find(const struct pending_ceilings *pending, cons
                                     const char *digest)
 {
     for (size_t index = 0; index < pending->count; index++) {
-        struct pending_ceiling *arrival = &pending->items[index];
-        if (text_equal(arrival->name, name) && text_equal(arrival->sha256, digest)) {
-            return arrival;
+        struct pending_ceiling *offered = &pending->items[index];
+        if (text_equal(offered->name, name) && text_equal(offered->sha256, digest)) {
+            return offered;
         }
     }
     return NULL;
 }
 
-static bool was_in_welcome(const struct session_info *info, const struct link_ceiling *ceiling)
+static bool was_at_start(const struct session_info *info, const struct link_ceiling *ceiling)
 {
     for (size_t index = 0; index < info->ceiling_count; index++) {
         if (text_equal(info->ceilings[index].name, ceiling->name) &&
@@ -41,14 +41,14 @@ void pending_ceilings_refresh(struct pending_ceilings *pending,
     source->fetch(source->context, &current);
     for (size_t index = 0; index < current.ceiling_count; index++) {
         struct link_ceiling *ceiling = &current.ceilings[index];
-        struct pending_ceiling arrival = {.release = current.release};
-        sha256_hex(ceiling->text, strlen(ceiling->text), arrival.sha256);
-        if (was_in_welcome(info, ceiling) || find(pending, ceiling->name, arrival.sha256)) {
+        struct pending_ceiling offered = {.release = current.release};
+        sha256_hex(ceiling->text, strlen(ceiling->text), offered.sha256);
+        if (was_at_start(info, ceiling) || find(pending, ceiling->name, offered.sha256)) {
             continue;
         }
-        arrival.name = STEAL(ceiling->name);
-        arrival.text = STEAL(ceiling->text);
-        *ARRAY_PUSH(pending->items, pending->count) = arrival;
+        offered.name = STEAL(ceiling->name);
+        offered.text = STEAL(ceiling->text);
+        *ARRAY_PUSH(pending->items, pending->count) = offered;
         if (pending->deadline_ms == 0) {
             pending->deadline_ms =
                 clock_monotonic_ms() + INT64_C(1000) * PENDING_CEILINGS_PATIENCE_SECONDS;
@@ -61,9 +61,9 @@ void pending_ceilings_list_waiting(const struct pending_ceilings *pending, cJSON
 {
     cJSON *list = json_set(answer, "ceilings", json_array());
     for (size_t index = 0; index < pending->count; index++) {
-        const struct pending_ceiling *arrival = &pending->items[index];
-        if (arrival->text != NULL) {
-            json_set_bytes(json_push(list, pending_ceiling_event(arrival)), "text", arrival->text);
+        const struct pending_ceiling *offered = &pending->items[index];
+        if (offered->text != NULL) {
+            json_set_bytes(json_push(list, pending_ceiling_event(offered)), "text", offered->text);
         }
     }
 }
@@ -74,9 +74,9 @@ struct pending_ceiling *pending_ceilings_find(const struct pending_ceilings *pen
     return find(pending, json_string(event, "name"), json_string(event, "sha256"));
 }
 
-void pending_ceilings_settle(struct pending_ceilings *pending, struct pending_ceiling *arrival)
+void pending_ceilings_settle(struct pending_ceilings *pending, struct pending_ceiling *offered)
 {
-    free(STEAL(arrival->text));
+    free(STEAL(offered->text));
     for (size_t index = 0; index < pending->count; index++) {
         if (pending->items[index].text != NULL) {
             return;
@@ -85,12 +85,12 @@ void pending_ceilings_settle(struct pending_ceilings *pending, struct pending_ce
     pending->deadline_ms = 0;
 }
 
-cJSON *pending_ceiling_event(const struct pending_ceiling *arrival)
+cJSON *pending_ceiling_event(const struct pending_ceiling *offered)
 {
     cJSON *event = message_body(EVENT_CEILING);
-    json_set_integer(event, "release", arrival->release);
-    json_set_string(event, "name", arrival->name);
-    json_set_string(event, "sha256", arrival->sha256);
+    json_set_integer(event, "release", offered->release);
+    json_set_string(event, "name", offered->name);
+    json_set_string(event, "sha256", offered->sha256);
     return event;
 }
 

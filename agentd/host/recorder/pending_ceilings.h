@@ -25,7 +25,7 @@ struct pending_ceilings {
     int64_t deadline_ms; /* Monotonic; 0 while nothing waits. */
 };
 
-/* Offers each of the host's ceilings that a session with this welcome has yet to see. */
+/* Offers each of the host's ceilings that a session that began with `info` has yet to see. */
 void pending_ceilings_refresh(struct pending_ceilings *pending,
                               const struct recorder_source *source,
                               const struct session_info *info);
@@ -33,14 +33,14 @@ void pending_ceilings_refresh(struct pending_ceilings *pending,
 /* Sets "ceilings" in an answer: [{name, text, sha256, release}], of those that wait. */
 void pending_ceilings_list_waiting(const struct pending_ceilings *pending, cJSON *answer);
 
-/* The arrival that a "ceiling" event names, or NULL if it was never offered. */
+/* The pending ceiling that a "ceiling" event names, or NULL if it was never offered. */
 struct pending_ceiling *pending_ceilings_find(const struct pending_ceilings *pending,
                                               const cJSON *event);
 
 /* Notes that the session has logged it. */
-void pending_ceilings_settle(struct pending_ceilings *pending, struct pending_ceiling *arrival);
+void pending_ceilings_settle(struct pending_ceilings *pending, struct pending_ceiling *offered);
 
 /* The event to write for it. */
-NEVER_NULL cJSON *pending_ceiling_event(const struct pending_ceiling *arrival);
+NEVER_NULL cJSON *pending_ceiling_event(const struct pending_ceiling *offered);
 
 void pending_ceilings_finish(struct pending_ceilings *pending);

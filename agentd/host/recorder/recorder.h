@@ -25,7 +25,7 @@ int recorder_append(struct recorder *recorder, const cJSON *event, struct error 
 
 /*
  * Appends the next commit that the log shows as approved, signed, and gives its id once that is in
- * the log too. See signing.h.
+ * the log too. See commit_signing.h.
  */
 int recorder_sign(struct recorder *recorder, const char *message, bool squash,
                   struct buffer *object, const char **id, struct error *error);

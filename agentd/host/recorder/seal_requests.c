@@ -42,7 +42,7 @@ int seal_requests_answer(int channel, const struct recorder_device *device,
     const char *session = json_string(request->body, "session");
     bool seals = text_equal(request->type, HOST_SEAL);
     if (!seals && !text_equal(request->type, HOST_COUNTERSIGN)) {
-        return error_set(error, "the agent takes no \"%s\" request; upgrade it", request->type);
+        return error_set(error, "chock-agentd takes no \"%s\" request; upgrade it", request->type);
     }
     if (!session_id_is_valid(session)) {
         return error_set(error, "\"session\" must be a session id");

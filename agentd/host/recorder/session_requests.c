@@ -51,7 +51,7 @@ static void name_log(const struct recorder_device *device, struct session_info *
 }
 
 /* A subagent's log starts with the session's first ceilings, so it needs the later ones too. */
-static int repeat_arrivals(const struct pending_ceilings *pending, struct recorder *child,
+static int repeat_ceilings(const struct pending_ceilings *pending, struct recorder *child,
                            struct error *error)
 {
     for (size_t index = 0; index < pending->count; index++) {
@@ -69,7 +69,7 @@ static int open_child(struct family *family, const cJSON *start, cJSON *answer, 
         return error_set(error, "a subagent needs a start, and fewer than 64 ancestors");
     }
     const char *directory = family->device->user_directory;
-    if (directory != NULL && logs_check_room(directory, error) < 0) {
+    if (directory != NULL && logs_check_quota(directory, error) < 0) {
         return -1;
     }
     const struct open_log *parent = &family->logs[family->count - 1];
@@ -94,7 +94,7 @@ static int open_child(struct family *family, const cJSON *start, cJSON *answer, 
     if (recorder_append(child->recorder, linked, error) < 0) {
         return -1;
     }
-    return repeat_arrivals(&family->pending, child->recorder, error);
+    return repeat_ceilings(&family->pending, child->recorder, error);
 }
 
 static void release_youngest(struct family *family)
@@ -135,14 +135,14 @@ static int append(struct family *family, size_t index, const cJSON *event, struc
     if (!text_equal(type, EVENT_CEILING)) {
         return recorder_append(family->logs[index].recorder, event, error);
     }
-    struct pending_ceiling *arrival = pending_ceilings_find(&family->pending, event);
-    if (arrival == NULL) {
+    struct pending_ceiling *offered = pending_ceilings_find(&family->pending, event);
+    if (offered == NULL) {
         return error_set(error, "the host sent no such ceiling");
     }
     if (index == 0) {
-        pending_ceilings_settle(&family->pending, arrival);
+        pending_ceilings_settle(&family->pending, offered);
     }
-    AUTO_JSON cJSON *vouched = pending_ceiling_event(arrival);
+    AUTO_JSON cJSON *vouched = pending_ceiling_event(offered);
     return recorder_append(family->logs[index].recorder, vouched, error);
 }
 
@@ -280,7 +280,7 @@ static int seal_the_rest(struct family *family, const char *outcome, struct erro
 }
 
 /* The timeouts only ever run in the middle of a message. */
-static int prepare_for_arrivals(int channel, struct pending_ceilings *pending, struct error *error)
+static int prepare_for_ceilings(int channel, struct pending_ceilings *pending, struct error *error)
 {
     const struct timeval patience = {.tv_sec = PENDING_CEILINGS_PATIENCE_SECONDS};
     pending->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -299,7 +299,7 @@ int recorder_serve(int channel, const struct recorder_device *device, struct ses
     name_log(device, info);
     struct family family = {
         .device = device, .logs[0].info = *info, .count = 1, .pending.bell = -1};
-    if ((device->source != NULL && prepare_for_arrivals(channel, &family.pending, error) < 0) ||
+    if ((device->source != NULL && prepare_for_ceilings(channel, &family.pending, error) < 0) ||
         session_info_send(channel, info, family.pending.bell, error) < 0) {
         pending_ceilings_finish(&family.pending);
         return error->number == EAGAIN ? give_up(error) : -1;

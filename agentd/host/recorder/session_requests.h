@@ -5,7 +5,7 @@
 #include "agentd/protocol/recorder_link.h"
 
 /*
- * Seals what crashes left open, with a warning in `welcome` for each. Then gives `welcome` a new
+ * Seals what crashes left open, with a warning in `info` for each. Then gives `info` a new
  * session id and log path, sends it, and records until the session is sealed or its first request
  * fails. A session that goes away is sealed as "killed", and one whose request is refused as
  * "failed", after its subagents. Returns 0 unless a request failed or a log was left unsealed.

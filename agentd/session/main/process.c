@@ -53,7 +53,7 @@ static int serve(const cJSON *message, bool for_caller, struct error *error)
     const struct session_kind *kind = session_kind_find(name);
     if (kind == NULL) {
         return error_set(error,
-                         "this agent cannot run a session of the kind '%s'; restart it if "
+                         "this chock-agentd cannot run a session of the kind '%s'; restart it if "
                          "chock was upgraded",
                          name);
     }
