@@ -42,7 +42,7 @@
             owner: root
             mode: "0600"
 
-    - name: Wait for the agent. If it does not come, see journalctl -u chock-enroll
+    - name: Wait for chock-agentd. If it does not come, see journalctl -u chock-enroll
       ansible.builtin.wait_for:
         path: /run/chock/agent.sock
         timeout: 120
