@@ -2,12 +2,11 @@
 
 #include "agentd/session/core/active_permits.h"
 #include "agentd/session/core/ceiling_conflicts.h"
-#include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/thread.h"
 #include "common/evidence/events.h"
 #include "common/policy/verdict.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
@@ -19,8 +18,7 @@ enum { STALL_CHECK_MS = 1000 };
 
 struct ceiling_update {
     struct session *session;
-    pthread_t thread;
-    int stop;
+    struct thread thread;
     int bell; /* The link's. */
 
     pthread_mutex_t collecting; /* Taken before the gate's lock. Also over the next two. */
@@ -193,7 +191,7 @@ static bool is_stopped(struct ceiling_update *update)
 static void *await_ceilings(void *argument)
 {
     struct ceiling_update *update = argument;
-    struct pollfd events[] = {{update->stop, POLLIN, 0}, {update->bell, POLLIN, 0}};
+    struct pollfd events[] = {{update->thread.stop, POLLIN, 0}, {update->bell, POLLIN, 0}};
     while (events[0].revents == 0) {
         if (poll(events, ARRAY_LENGTH(events), is_stopped(update) ? STALL_CHECK_MS : -1) == 0) {
             client_link_drop_if_stalled(update->session->oversight.clients);
@@ -208,7 +206,6 @@ static void release(struct ceiling_update *update)
 {
     recorder_link_observe(update->session->oversight.link, NULL, NULL);
     active_permits_destroy(update->permits);
-    fd_close(&update->stop);
     free(update->latest);
     free(update);
 }
@@ -229,10 +226,7 @@ int ceiling_update_start(struct session *session, struct ceiling_update **update
         .permits = active_permits_create(session->root, session->start.directory),
     };
     recorder_link_observe(session->oversight.link, observe, made);
-    made->stop = eventfd(0, EFD_CLOEXEC);
-    if (made->stop < 0 ||
-        (errno = pthread_create(&made->thread, NULL, await_ceilings, made)) != 0) {
-        error_errno(error, "cannot watch for new ceilings");
+    if (thread_start(&made->thread, await_ceilings, made, error) < 0) {
         release(made);
         return -1;
     }
@@ -245,8 +239,7 @@ bool ceiling_update_end(struct ceiling_update *update, struct error *reason)
     if (update == NULL) {
         return false;
     }
-    eventfd_write(update->stop, 1);
-    pthread_join(update->thread, NULL);
+    thread_stop(&update->thread);
     bool stopped = is_stopped(update);
     if (stopped) {
         *reason = update->reason;

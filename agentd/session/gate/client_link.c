@@ -4,13 +4,13 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/thread.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ enum { WATCH_STOP, WATCH_SIGNALS, WATCH_RECORDER, WATCH_LISTENER, WATCH_CLIENT, 
 
 struct client_link {
     struct client_link_settings settings;
-    pthread_t thread;
+    struct thread thread;
     _Atomic bool stopped;
     pthread_mutex_t asking;  /* Held for the whole of a question or a query. Taken first. */
     pthread_mutex_t sending; /* Over writes to the client, which may stall. Taken last. */
@@ -167,6 +167,7 @@ static void *listen_to_all(void *argument)
         for (size_t slot = 0; slot < ARRAY_LENGTH(events); slot++) {
             events[slot] = (struct pollfd){.fd = clients->watched[slot], .events = POLLIN};
         }
+        events[WATCH_STOP].fd = clients->thread.stop;
         events[WATCH_RECORDER].events = 0;
         poll(events, ARRAY_LENGTH(events), -1);
         if (events[WATCH_SIGNALS].revents != 0 || events[WATCH_RECORDER].revents != 0) {
@@ -211,12 +212,10 @@ static int start(struct client_link *clients, struct error *error)
     if (clients->watched[WATCH_LISTENER] < 0) {
         return -1;
     }
-    if ((clients->watched[WATCH_STOP] = eventfd(0, EFD_CLOEXEC)) < 0 ||
-        (clients->watched[WATCH_SIGNALS] = signalfd(-1, &endings, SFD_CLOEXEC)) < 0 ||
-        (errno = pthread_create(&clients->thread, NULL, listen_to_all, clients)) != 0) {
+    if ((clients->watched[WATCH_SIGNALS] = signalfd(-1, &endings, SFD_CLOEXEC)) < 0) {
         return error_errno(error, "cannot listen to the terminal");
     }
-    return 0;
+    return thread_start(&clients->thread, listen_to_all, clients, error);
 }
 
 int client_link_create(const struct client_link_settings *settings, struct client_link **clients,
@@ -245,8 +244,7 @@ int client_link_create(const struct client_link_settings *settings, struct clien
 void client_link_destroy(struct client_link *clients)
 {
     if (clients != NULL) {
-        eventfd_write(clients->watched[WATCH_STOP], 1);
-        pthread_join(clients->thread, NULL);
+        thread_stop(&clients->thread);
         release(clients);
     }
 }

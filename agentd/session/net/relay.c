@@ -5,10 +5,12 @@
 #include "agentd/session/plan/named_addresses.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/thread.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -22,9 +24,8 @@ enum {
     SHORTAGE_PAUSE_US = 50000, /* Out of descriptors, a listener stays readable. */
 
     /* What an event stands for, when it is not a listener's position. */
-    EVENT_STOP = -1,
-    EVENT_DNS = -2,
-    EVENT_NARROWED = -3,
+    EVENT_DNS = -1,
+    EVENT_NARROWED = -2,
 };
 
 struct listener {
@@ -39,16 +40,15 @@ struct relay {
     struct named_ports ports;
     struct connections connections;
     int events;
-    int stop;
     int dns;
     int narrowed;
     char *granted_by;
-    bool running;
-    pthread_t thread;
+    struct thread thread;
 
     /* The fixed ones, and then a ring of those for names. */
     struct listener *listeners;
     size_t count;
+    bool has_fixed;
     size_t fixed;
     size_t placed;
     uint32_t names_given;
@@ -84,7 +84,7 @@ static int open_socket(const struct relay *relay, int fd, struct in_addr address
 static int add_listener(struct relay *relay, struct listener listener, struct error *error)
 {
     size_t position = relay->count;
-    if (relay->running) {
+    if (relay->has_fixed) {
         position = relay->fixed + relay->placed++ % MOST_LISTENERS;
     }
     if (position == relay->count) {
@@ -153,12 +153,12 @@ static void answer_lookup(struct relay *relay)
 static void *listen_to_all(void *argument)
 {
     struct relay *relay = argument;
-    for (;;) {
+    struct pollfd waits[] = {{relay->thread.stop, POLLIN, 0}, {relay->events, POLLIN, 0}};
+    while (TEMP_FAILURE_RETRY(poll(waits, ARRAY_LENGTH(waits), -1)) > 0 && waits[0].revents == 0) {
         /* One event at a time, since a lookup may replace the listener of the next. */
         struct epoll_event event;
-        if (TEMP_FAILURE_RETRY(epoll_wait(relay->events, &event, 1, -1)) < 0 ||
-            event.data.fd == EVENT_STOP) {
-            return NULL;
+        if (epoll_wait(relay->events, &event, 1, 0) < 1) {
+            continue;
         }
         if (event.data.fd == EVENT_DNS) {
             answer_lookup(relay);
@@ -177,6 +177,7 @@ static void *listen_to_all(void *argument)
             usleep(SHORTAGE_PAUSE_US);
         }
     }
+    return NULL;
 }
 
 static struct listener loopback_listener(enum connection_kind kind, uint16_t port)
@@ -249,6 +250,7 @@ static int add_fixed_listeners(struct relay *relay, struct error *error)
         add_host(relay, &host, address_of(host.name));
     }
     relay->fixed = relay->count;
+    relay->has_fixed = true;
     return 0;
 }
 
@@ -259,10 +261,8 @@ static int start(struct relay *relay, struct error *error)
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
-    struct epoll_event watch = {.events = EPOLLIN, .data.fd = EVENT_STOP};
     struct epoll_event change = {.events = EPOLLIN, .data.fd = EVENT_NARROWED};
-    if (epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->stop, &watch) < 0 ||
-        epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->narrowed, &change) < 0) {
+    if (epoll_ctl(relay->events, EPOLL_CTL_ADD, relay->narrowed, &change) < 0) {
         return error_errno(error, "cannot start the relay");
     }
     int fd = sandbox_socket(relay->settings.confinement->sandbox, relay->settings.network,
@@ -272,13 +272,8 @@ static int start(struct relay *relay, struct error *error)
         return -1;
     }
     relay->dns = open_socket(relay, fd, address_of(SANDBOX_ADDRESS), DNS_PORT, EVENT_DNS);
-    relay->running = true;
-    if (relay->dns < 0 ||
-        (errno = pthread_create(&relay->thread, NULL, listen_to_all, relay)) != 0) {
-        relay->running = false;
-        return error_errno(error, "cannot start the relay");
-    }
-    return 0;
+    return relay->dns < 0 ? error_errno(error, "cannot start the relay")
+                          : thread_start(&relay->thread, listen_to_all, relay, error);
 }
 
 int relay_create(const struct relay_settings *settings, struct relay **relay, struct error *error)
@@ -296,7 +291,6 @@ int relay_create(const struct relay_settings *settings, struct relay **relay, st
     *created = (struct relay){
         .settings = *settings,
         .events = epoll_create1(EPOLL_CLOEXEC),
-        .stop = eventfd(0, EFD_CLOEXEC),
         .dns = -1,
         .narrowed = eventfd(0, EFD_CLOEXEC),
         .granted_by = settings->granted_by != NULL ? xstrdup(settings->granted_by) : NULL,
@@ -318,10 +312,7 @@ void relay_release(struct relay **relay)
     if (released == NULL) {
         return;
     }
-    if (released->running) {
-        eventfd_write(released->stop, 1);
-        pthread_join(released->thread, NULL);
-    }
+    thread_stop(&released->thread);
     for (size_t index = 0; index < released->count; index++) {
         fd_close(&released->listeners[index].fd);
     }
@@ -331,6 +322,5 @@ void relay_release(struct relay **relay)
     free(released->granted_by);
     free(released->listeners);
     fd_close(&released->dns);
-    fd_close(&released->stop);
     fd_close(&released->events);
 }
