@@ -138,4 +138,4 @@ def test_piped_output_waits_while_a_question_is_open(machine):
     time.sleep(0.3)
     terminal.type("n\n")
     terminal.expect("painted")
-    assert "[N]o: n\r\n" in terminal.text.partition("painted")[0]
+    assert "[N]o: n\n" in terminal.text.partition("painted")[0]
