@@ -54,7 +54,6 @@ struct recorder_link;
 int recorder_link_create(int channel, struct recorder_link **link, struct error *error);
 
 const struct session_info *recorder_link_info(const struct recorder_link *link);
-#define recorder_link_welcome recorder_link_info
 
 /*
  * Keeps these texts, which it borrows, out of every later event of the session and its subagents.

@@ -9,11 +9,12 @@ int thread_start(struct thread *thread, void *(*run)(void *context), void *conte
                  struct error *error)
 {
     thread->stop = eventfd(0, EFD_CLOEXEC);
+    thread->running = true;
     if (thread->stop < 0 || (errno = pthread_create(&thread->id, NULL, run, context)) != 0) {
+        thread->running = false;
         fd_close(&thread->stop);
         return error_errno(error, "cannot start a thread");
     }
-    thread->running = true;
     return 0;
 }
 

@@ -7,10 +7,11 @@
 
 struct thread {
     pthread_t id;
-    int stop; /* Readable from thread_stop on. It is set before the thread runs. */
+    int stop; /* Readable from thread_stop on. */
     bool running;
 };
 
+/* Sets `stop` and `running` before the thread runs. */
 int thread_start(struct thread *thread, void *(*run)(void *context), void *context,
                  struct error *error);
 

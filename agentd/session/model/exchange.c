@@ -2,11 +2,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/thread.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,14 +19,14 @@ enum {
 
 struct watch {
     struct exchange *exchange;
-    int done; /* Reaches its end when the transfer is over. */
+    struct thread thread;
 };
 
 static void *watch_transfer(void *argument)
 {
     const struct watch *watch = argument;
     struct exchange *exchange = watch->exchange;
-    while (poll(&(struct pollfd){.fd = watch->done, .events = POLLIN}, 1, WATCH_MS) <= 0) {
+    while (poll(&(struct pollfd){.fd = watch->thread.stop, .events = POLLIN}, 1, WATCH_MS) <= 0) {
         int64_t ended_ms = exchange->ended_ms;
         if (exchange->is_cancelled(exchange->context) ||
             (ended_ms != 0 && clock_monotonic_ms() - ended_ms > LINGER_MS)) {
@@ -40,21 +39,13 @@ static void *watch_transfer(void *argument)
 static int send_watched(struct exchange *exchange, const struct http_request *request,
                         struct http_response *response, struct error *error)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0) {
-        return error_errno(error, "cannot make a pipe");
-    }
-    AUTO_CLOSE int done = ends[0];
-    AUTO_CLOSE int busy = ends[1];
-    struct watch watch = {exchange, done};
-    pthread_t watcher;
+    struct watch watch = {.exchange = exchange};
     http_client_resume(exchange->client);
-    if ((errno = pthread_create(&watcher, NULL, watch_transfer, &watch)) != 0) {
-        return error_errno(error, "cannot start a thread");
+    if (thread_start(&watch.thread, watch_transfer, &watch, error) < 0) {
+        return -1;
     }
     int result = http_client_send(exchange->client, request, response, error);
-    fd_close(&busy);
-    pthread_join(watcher, NULL);
+    thread_stop(&watch.thread);
     return result;
 }
 

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -14,7 +13,8 @@ enum { CHUNK = 64 << 10 };
 /* False once the pump is told to stop. */
 static bool await(const struct pump *pump, int fd, short events)
 {
-    struct pollfd ready[] = {{.fd = fd, .events = events}, {.fd = pump->stop, .events = POLLIN}};
+    struct pollfd ready[] = {{.fd = fd, .events = events},
+                             {.fd = pump->thread.stop, .events = POLLIN}};
     return TEMP_FAILURE_RETRY(poll(ready, 2, -1)) > 0 && ready[1].revents == 0;
 }
 
@@ -66,18 +66,16 @@ int pump_start(struct pump *pump, struct error *error)
 {
     bool is_input = pump->stream == STDIN_FILENO;
     pthread_mutex_init(&pump->hold, NULL);
-    pump->stop = eventfd(0, EFD_CLOEXEC);
-    if (pump->stop < 0 || (is_input && fcntl(pump->pipe, F_SETFL, O_NONBLOCK) < 0) ||
-        (errno = pthread_create(&pump->thread, NULL, is_input ? feed : carry, pump)) != 0) {
+    if ((is_input && fcntl(pump->pipe, F_SETFL, O_NONBLOCK) < 0) ||
+        thread_start(&pump->thread, is_input ? feed : carry, pump, error) < 0) {
         return error_errno(error, "cannot connect the command's streams");
     }
-    pump->running = true;
     return 0;
 }
 
 void pump_hold(struct pump *pump, bool held)
 {
-    if (pump->running && pump->is_held != held) {
+    if (pump->thread.running && pump->is_held != held) {
         (held ? pthread_mutex_lock : pthread_mutex_unlock)(&pump->hold);
         pump->is_held = held;
     }
@@ -85,12 +83,11 @@ void pump_hold(struct pump *pump, bool held)
 
 void pump_finish(struct pump *pump)
 {
-    if (!pump->running) {
+    if (!pump->thread.running) {
         return;
     }
     pump_hold(pump, false);
-    eventfd_write(pump->stop, 1);
-    pthread_join(pump->thread, NULL);
+    thread_stop(&pump->thread);
     int unread = 0;
     if (pump->far_end >= 0 && ioctl(pump->far_end, FIONREAD, &unread) == 0) {
         /* The command can write to its own input, which must not rewind us past where we began. */
@@ -98,6 +95,4 @@ void pump_finish(struct pump *pump)
         lseek(pump->stream, -(surplus < pump->taken ? surplus : pump->taken), SEEK_CUR);
     }
     fd_close(&pump->far_end);
-    fd_close(&pump->stop);
-    pump->running = false;
 }

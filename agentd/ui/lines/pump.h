@@ -3,6 +3,7 @@
 
 #include "agentd/ui/lines/meter.h"
 #include "common/base/error.h"
+#include "common/base/thread.h"
 
 #include <pthread.h>
 
@@ -12,9 +13,7 @@ struct pump {
     int far_end; /* For input: the command's end of the pipe, to see what it left unread. */
     struct meter *meter;
 
-    bool running;
-    pthread_t thread;
-    int stop;
+    struct thread thread;
     pthread_mutex_t hold;
     bool is_held;
     int64_t taken; /* Of the input. */

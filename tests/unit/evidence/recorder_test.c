@@ -88,7 +88,7 @@ static void connect_session(struct session *session)
     session->channel = ends[0];
     assert_int_equal(pthread_create(&session->recorder, NULL, record, session), 0);
     assert_ok(recorder_link_create(ends[1], &session->link, &error));
-    memcpy(session->id, recorder_link_welcome(session->link)->session, SESSION_ID_SIZE);
+    memcpy(session->id, recorder_link_info(session->link)->session, SESSION_ID_SIZE);
 }
 
 static void disconnect(struct session *session)
@@ -213,7 +213,7 @@ TEST(a_failed_write_is_final_and_the_log_is_recovered)
     AUTO_SEAL struct seal seal = {0};
     AUTO_BUFFER struct buffer log = {0};
     start(&session);
-    assert_ok(file_read(recorder_link_welcome(session.link)->log_path, 4096, &log, &error));
+    assert_ok(file_read(recorder_link_info(session.link)->log_path, 4096, &log, &error));
     signal(SIGXFSZ, SIG_IGN);
     getrlimit(RLIMIT_FSIZE, &usual);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){log.length + 10, usual.rlim_max});
