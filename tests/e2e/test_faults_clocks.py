@@ -1,5 +1,6 @@
 """A device's clock, or the server's, is wrong for a while and is then put right."""
 
+import struct
 import subprocess
 
 import pytest
@@ -23,14 +24,15 @@ def library(tmp_path_factory):
 def adjustable(machine, library, daemon=None):
     """Gives the function that sets the clock of what the machine starts from now on."""
     path = machine.home / "skew"
+    path.write_bytes(bytes(8))
     machine.env.update(LD_PRELOAD=str(library), CLOCK_SKEW=str(path))
     if daemon:
         daemon.stop()
         daemon.start()
 
     def set_clock(seconds):
-        path.with_suffix(".new").write_text(str(seconds))
-        path.with_suffix(".new").replace(path)
+        with path.open("r+b") as file:
+            file.write(struct.pack("q", seconds))
     return set_clock
 
 

@@ -1,5 +1,7 @@
 """One program for each privilege: what each holds, how it is found, and what confines it."""
 
+import contextlib
+import json
 import re
 import shutil
 import subprocess
@@ -11,6 +13,7 @@ from support.faults import descendants
 from support.machine import LIBEXEC, PROGRAMS, wait_for
 from support.managed import ACCOUNTS, STATE
 from support.recording import RunningSession
+from support.world import Handler, World
 
 PARTS = {"monitor": "monitor_run", "key": "signer_load", "recorder": "recorder_serve",
          "sync": "fleet_open", "session": "session_process_run", "relay": "http_proxy_serve",
@@ -45,8 +48,8 @@ def test_a_program_holds_only_its_own_parts(program, parts):
 
 
 @pytest.mark.parametrize("program, libraries", [
-    ("chock-agentd", "cjson crypto sodium"),
-    ("chock-sandbox", "cjson crypto sodium seccomp"),
+    ("chock-agentd", "cjson sodium"),
+    ("chock-sandbox", "cjson sodium seccomp"),
     ("chock-local-host", "cjson crypto sodium seccomp"),
     ("chock-session", "cjson crypto sodium seccomp m"),
     ("chock", "cjson crypto sodium seccomp m p11-kit"),
@@ -133,6 +136,26 @@ def test_the_host_of_a_device_is_confined(device):
 def test_a_managed_host_is_confined(laptop):
     check_confined(laptop.ada, f"{STATE}/users/{laptop.ada.uid}",
                    lambda: laptop.child(ACCOUNTS["chock"]), laptop.root)
+
+
+class Proxy(Handler):
+    do_CONNECT = Handler.do_GET
+
+
+@pytest.mark.parametrize("port, path, variables", [
+    (443, "/v1/sync", {}),
+    (3128, "server.example.test:443", {"https_proxy": "http://proxy.example.test:3128"}),
+])
+def test_a_confined_host_looks_names_up_and_uses_a_proxy_or_an_authority(fleet, port, path,
+                                                                         variables):
+    device = fleet.enrol()
+    stored = json.loads((device.state / "enrolment.json").read_text())
+    stored.update(server="https://server.example.test", pins=[])
+    (device.state / "enrolment.json").write_text(json.dumps(stored))
+    with contextlib.closing(World(device.machine)) as world:
+        server = world.serve(port, lambda _: (503, {}, ""), handler=Proxy)
+        device.start(env=variables)
+        wait_for(lambda: path in [request.path for request in server.requests], "a request")
 
 
 def test_logs_behind_a_link_can_still_be_written(machine):

@@ -1,34 +1,31 @@
 /* Preloaded by the tests: the time of day is off by the seconds in the file $CLOCK_SKEW names. */
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-static const char *path;
+static const volatile int64_t *skew;
 
-/* A session process replaces its environment later. */
-__attribute__((constructor)) static void find_path(void)
+/* Mapped at the start, since a host cannot open the file once it is confined. */
+__attribute__((constructor)) static void map_skew(void)
 {
-    path = getenv("CLOCK_SKEW");
-}
-
-static long skew(void)
-{
-    char text[32] = "";
+    const char *path = getenv("CLOCK_SKEW");
     int fd = path != NULL ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0) {
-        return 0;
+    if (fd >= 0) {
+        skew = mmap(NULL, sizeof(*skew), PROT_READ, MAP_SHARED, fd, 0);
+        close(fd);
     }
-    ssize_t length = read(fd, text, sizeof(text) - 1);
-    close(fd);
-    return length > 0 ? strtol(text, NULL, 10) : 0;
 }
 
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, now);
-    now->tv_sec += clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ? skew() : 0;
+    if (skew != NULL && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) {
+        now->tv_sec += *skew;
+    }
     return result;
 }
 
