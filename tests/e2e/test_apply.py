@@ -10,7 +10,7 @@ import pytest
 from support.machine import write_files
 from support.project import (ALLOW, add_submodule, applied, commit, inside, kept, last_id,
                              untouched)
-from support.writes import Writes
+from support.failing_writes import Writes
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 TWO_COMMITS = ("echo 1 > one; git add one; git commit -qm One; "

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from support.agent import Agent, shell
 from support.audit import BLOCK, LINES, OWNER, Project
+from support.builtin_agent import Agent, shell
 from support.card import Card
 from support.fleet import b64, statement_of
 from support.machine import wait_for, write_files
@@ -305,3 +305,17 @@ def test_a_stolen_server_cannot_attest_a_commit(project):
         database.execute("UPDATE seals SET envelope = ?", [json.dumps(envelope)])
     [found] = project.audit(status=1)
     assert f"session {session}, whose bundle does not verify" in found["reason"]
+
+
+def test_a_squash_cannot_claim_a_session_that_gave_nothing_to_it(fleet):
+    project = Project(fleet)
+    worker, approval = project.approved("echo other > other", "--worktree")
+    project.git("clean", "-qf")
+    project.device.session()
+    idle = project.delivered()
+    project.agent("echo work > work")
+    true_claim = f"Work\n\nChock-Session: {last_id(project.machine)}\n\n"
+    for claim in f"Chock-Session: {idle}", f"Chock-Session: {worker}\nChock-Applied-In: {approval}":
+        project.git("commit", "-q", "--amend", "-m", true_claim + claim)
+        [found] = project.audit(status=1)
+        assert found["status"] == "mismatch" and "no commit" in found["reason"]

@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from support.machine import wait_for, write_files
+from support.private_network import certificate
 from support.project import applied, inside
-from support.world import certificate
 
 NAMES = """.env .env.local .env-prod prod.env .envrc .dev.vars .netrc .git-credentials .pgpass
     .pypirc terraform.tfstate terraform.tfstate.backup prod.tfvars server.pem server.key id_rsa

@@ -8,7 +8,7 @@ import pytest
 from support.fleet import load_key
 from support.machine import write_files
 from support.model import call
-from test_fleet_trust import add_release
+from test_fleet_stolen_server import add_release
 
 # What was written, and the rule that is offered in its place.
 MISTAKES = [

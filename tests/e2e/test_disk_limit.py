@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.agent import rules, shell
+from support.builtin_agent import rules, shell
 from support.kernel import after_mounting
 from support.machine import SOURCE, write_files
 from support.model import call

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.agent import shell
+from support.builtin_agent import shell
 from support.machine import write_files
 from support.terminal import Terminal
 from support.tmux import Tmux

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from support.failing_writes import Writes
 from support.faults import CEILINGS, PATIENCE
 from support.machine import wait_for
-from support.writes import Writes
 
 MANNERS = {"fails once": (errno.EIO, False), "and all later ones fail": (errno.ENOSPC, True)}
 

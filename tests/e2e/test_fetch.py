@@ -3,7 +3,7 @@
 import pytest
 
 from support.model import call
-from support.world import allow
+from support.private_network import allow
 
 DOCS = ["--policy-rule", "net.fetch.test.example.docs=allow"]
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from support.agent import Agent, rules
+from support.builtin_agent import Agent, rules
 from support.machine import write_files
 from support.model import Reply, call
 from test_gateway import ask, send
-from test_tightening import events, start_agent, tighten, waiting_for_the_test
+from test_ceiling_mid_session import events, start_agent, tighten, waiting_for_the_test
 
 BUDGET = ".budget = .{ .max_cost = 1 }"
 PRICES = '.prices = .{ .{ .model = "test-model", .input = 0, .output = 100 } }'

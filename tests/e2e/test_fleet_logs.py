@@ -10,7 +10,7 @@ import pytest
 
 from support.fleet import Fleet, Server, b64, sha256, statement_of
 from support.machine import wait_for
-from support.recording import RunningSession, payload
+from support.running_session import RunningSession, payload
 from support.shipping import PIECE, chain, pack, piece
 
 BOTH_STORES = True

@@ -9,7 +9,7 @@ from support.machine import wait_for
 from support.model import Reply
 from test_fleet_budget import BUDGET, PRICES, claim_it_is_free
 from test_gateway import CLIENT, ask, send
-from test_tightening import events, start, tighten
+from test_ceiling_mid_session import events, start, tighten
 
 
 @pytest.mark.parametrize("prices", ["", PRICES])

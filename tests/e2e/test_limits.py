@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import rules, shell
+from support.builtin_agent import rules, shell
 from support.machine import SOURCE
 
 pytestmark = pytest.mark.root_too

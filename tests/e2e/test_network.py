@@ -12,8 +12,8 @@ import pytest
 
 from support.kernel import ancestry
 from support.machine import wait_for
+from support.private_network import INTERNET, Handler, allow
 from support.terminal import Terminal
-from support.world import INTERNET, Handler, allow
 
 CURL = ["curl", "--silent", "--show-error", "--max-time", "20"]
 WEB = "https://web.example.test/"

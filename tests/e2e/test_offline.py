@@ -7,7 +7,7 @@ import pytest
 
 from support.fleet import CEILING
 from support.machine import wait_for
-from support.recording import RunningSession
+from support.running_session import RunningSession
 
 HALT = ".{ .rules = .{ .{ .decision = .deny } } }"
 

@@ -12,8 +12,8 @@ import pytest
 from support.faults import descendants
 from support.machine import LIBEXEC, PROGRAMS, wait_for
 from support.managed import ACCOUNTS, STATE
-from support.recording import RunningSession
-from support.world import Handler, World
+from support.private_network import Handler, World
+from support.running_session import RunningSession
 
 PARTS = {"monitor": "monitor_run", "key": "signer_load", "recorder": "recorder_serve",
          "sync": "fleet_open", "session": "session_process_run", "relay": "http_proxy_serve",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import shell
+from support.builtin_agent import shell
 from support.kernel import processes_with, without
 from support.machine import PROGRAMS, SOURCE, write_files
 from support.model import Failure, call

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from support.agent import of_type, rules, shell
+from support.builtin_agent import of_type, rules, shell
 from support.machine import wait_for
 from support.model import Failure, Reply, call
-from support.recording import predicate
+from support.running_session import predicate
 from support.terminal import Terminal
 
 APPLY = ("--policy-rule", "workspace.apply=allow")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agent import Agent, rules, shell
+from support.builtin_agent import Agent, rules, shell
 from support.model import Reply, call
 
 BUDGET = ".budget = .{ .max_cost = 1 }"

@@ -1,14 +1,15 @@
 """Long sessions: resuming, checkpoints and compaction."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
 
-from support.agent import Agent, log_of, of_type, rules, shell
+from support.builtin_agent import WRITE, Agent, log_of, of_type, rules, shell
 from support.machine import write_files
 from support.model import Reply, call, overflow
-from support.recording import predicate
+from support.running_session import predicate
 
 APPLY = ("--policy-rule", "workspace.apply=allow")
 
@@ -156,3 +157,28 @@ def test_resuming_makes_kept_work_recent(machine, agent):
     assert machine.json(*prune)
     agent.run("Done.", options=["--continue"])
     assert machine.json(*prune) == []
+
+
+def test_every_change_has_its_checkpoint_after_turns_without_one(machine, agent):
+    def after_a_while(_):
+        time.sleep(0.05)
+        return shell("true")
+    changes = ["echo 2 > a/b/file", "touch a/b/new", "mv a/b/new a/b/moved", "chmod +x a/b/file",
+               "rm a/b/moved", "ln -s a link", "git commit -q --allow-empty -m Nothing"]
+    machine.project({"a/b/file": "1\n"})
+    agent.run(*[step for change in changes for step in (after_a_while, shell(change))], "Done.")
+    turns = [event["turn"] for event in of_type(machine.events(), "checkpoint")]
+    assert turns == list(range(0, 2 * len(changes) + 1, 2))
+
+
+@pytest.mark.parametrize("rewinds", [True, False])
+def test_going_on_from_an_empty_conversation_repeats_the_task(machine, agent, rewinds):
+    machine.project()
+    if rewinds:
+        agent.run(WRITE, "Done.", task="First task")
+    else:
+        agent.run(task="First task", options=["--policy-rule", "provider.test=deny"], status=3)
+    agent.run("Done.", task="", options=["--continue", *["--from-turn", "0"] * rewinds])
+    assert agent.model.requests[-1].prompts[-1].endswith("First task")
+    agent.run("Done.", task="", options=["--continue"])
+    assert agent.model.requests[-1].prompts[-1].endswith("Go on with the task.")

@@ -8,18 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Agent, log_of, of_type, rules, shell
+from support.builtin_agent import WRITE, Agent, log_of, of_type, promise, rules, shell
 from support.machine import wait_for
 from support.model import Failure, Reply, call
-from support.recording import predicate
+from support.running_session import predicate
 from support.terminal import Terminal
 
-WRITE = call("write_file", path="made", content="x\n")
 YES = '{"approved": true, "reason": "It is needed."}'
-
-
-def promise(action, decision="deny"):
-    return call("restrict_self", action=action, decision=decision)
 
 
 def spawn(kind="helper"):
@@ -232,3 +227,12 @@ def test_under_an_organisation(fleet, model):
     assert len(sessions) == 3
     for session in sessions:
         fleet.verify(fleet.bundle(session))
+
+
+def test_going_back_to_an_earlier_session_keeps_the_promises_of_later_ones(machine, agent):
+    machine.project()
+    first = agent.run(shell("echo 1 > a"), "Done.")["session"]
+    agent.run(promise("call.write_file"), "Done.", options=["--continue"])
+    back = ["--session", first, "--from-turn", "1"]
+    for options in back, ["--continue"], back:
+        assert "cannot be lifted" in agent.texts(WRITE, options=options)[0]

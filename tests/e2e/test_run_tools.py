@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Agent, log_of, of_type, rules, shell
+from support.builtin_agent import Agent, log_of, of_type, rules, shell
 from support.machine import write_files
 from support.model import Call, call
-from support.recording import holds_open
+from support.running_session import holds_open
 from support.terminal import Terminal
 
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.agent import rules, shell as agent_shell
+from support.builtin_agent import rules, shell as agent_shell
 from support.kernel import syscall_number, without
 from support.machine import LIBEXEC, PROGRAMS, SOURCE, write_files
 from support.model import call

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.recording import RunningSession, payload, predicate
+from support.running_session import RunningSession, payload, predicate
 
 
 @pytest.fixture

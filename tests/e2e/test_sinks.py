@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import wait_for
-from support.recording import RunningSession
+from support.running_session import RunningSession
 from support.shipping import Syslog
 
 

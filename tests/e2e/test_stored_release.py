@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from support.agent import rules, shell
+from support.builtin_agent import rules, shell
 from support.fleet import read_ticket, write_ticket
 from support.machine import SOURCE, wait_for, write_files
 from support.model import KEY
-from support.site import Site
+from support.stored_site import Site
 
 pytestmark = pytest.mark.root_too
 

@@ -5,15 +5,14 @@ endif
 
 fuzz_names = [
   'bundle',
+  'client_requests',
   'commit',
   'credentials',
   'dns',
   'dsse',
-  'escape',
-  'hello',
+  'escape_filter',
   'json',
   'log',
-  'monitor',
   'policy',
   'receipt',
   'recorder',
@@ -21,6 +20,7 @@ fuzz_names = [
   'signature',
   'stream',
   'text',
+  'tls_sni',
   'tuf',
   'zon',
 ]

@@ -1,4 +1,4 @@
-/* What a session process and its helper receive: a welcome, then requests and plans. */
+/* What a session process and its helper receive: a start, then requests and plans. */
 #include "agentd/protocol/session_info.h"
 #include "agentd/session/main/caller.h"
 #include "common/base/channel.h"

@@ -10,10 +10,10 @@ from selenium.webdriver.common.keys import Keys
 from support import machine as machines
 from support.browser import LAPTOP, PHONE, Browser
 from support.console import days_ago, new_link, new_token
+from support.console_fleet import MARKUP, Office
 from support.fleet import Fleet
 from support.machine import wait_for
 from support.model import serve
-from support.office import MARKUP, Office
 
 ROWS = "tbody tr"
 TITLES = "tbody .strong"

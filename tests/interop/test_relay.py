@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from support.world import allow
+from support.private_network import allow
 
 REGISTRY = "https://registry.example.test"
 TOKEN = "canary-4f9c1e7a"

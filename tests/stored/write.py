@@ -22,12 +22,12 @@ if len(sys.argv) != 3:
 os.environ["CHOCK_TEST_BIN"] = str(Path(sys.argv[1]).resolve())
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.agent import shell  # noqa: E402
+from support.builtin_agent import shell  # noqa: E402
 from support.fleet import stop_process  # noqa: E402
 from support.machine import Machine, wait_for, write_files  # noqa: E402
 from support.model import KEY, Model, Reply  # noqa: E402
 from support.postgres import Postgres  # noqa: E402
-from support.site import PASSPHRASE, Site  # noqa: E402
+from support.stored_site import PASSPHRASE, Site  # noqa: E402
 
 LASTING = ("--expires", "36500d")
 LISTS = "releases", "devices", "sessions", "invites", "tokens", "acts", "keys"

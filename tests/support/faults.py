@@ -23,7 +23,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import shell
+from support.builtin_agent import shell
 from support.fleet import CEILING, statement_of
 from support.machine import wait_for
 

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from bench.measure import Result, row, seconds
-from support.agent import Agent
+from support.builtin_agent import Agent
 from support.model import Model, call
 
 SIZE = 1 << 30

@@ -1,4 +1,4 @@
-"""One voice across the four programs. The commands come from --help, so a new one is tested too."""
+"""Help, errors and tables read alike in the four programs. The commands come from --help."""
 
 import functools
 import json
@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from support.agent import shell
+from support.builtin_agent import shell
 from support.machine import PROGRAMS
 from support.model import Reply, call
 from support.terminal import Terminal

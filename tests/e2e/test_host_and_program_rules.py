@@ -4,7 +4,7 @@ import pytest
 
 from support.machine import wait_for, write_files
 from support.model import call
-from test_tightening import start
+from test_ceiling_mid_session import start
 
 RULES = """.{ .policy = .{ .rules = .{
     .{ .host = "*.example.test:80", .decision = .allow },

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from support.agent import shell
+from support.builtin_agent import shell
 from support.machine import write_files
 from support.own_etc import own_etc
 

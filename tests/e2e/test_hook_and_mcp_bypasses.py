@@ -1,23 +1,18 @@
-"""Ways round a promise, a kind or a hook, and places where a secret could slip out."""
+"""Hooks and MCP servers give no way round a rule or a promise, and let no secret slip out."""
 
 import json
 from pathlib import Path
 
 import pytest
 
-from support.agent import rules, shell
+from support.builtin_agent import WRITE, promise, rules, shell
 from support.machine import SOURCE
 from support.model import call
 
-WRITE = call("write_file", path="made", content="x\n")
 APPLY = call("request_action", action="workspace.apply")
 ECHO = call("mcp__demo__echo")
 VALUE = "canary-4f9c1e7a-0b2d8c63"
 SERVER = (SOURCE / "tests/support/mcp_server.py").read_text()
-
-
-def promise(action, decision="deny"):
-    return call("restrict_self", action=action, decision=decision)
 
 
 def hooks(on, script, output="refuse", tool=None):
@@ -33,28 +28,6 @@ def with_server(machine, *pairs, source=SERVER, to="mcp.demo.*", more=""):
             .{{ .name = "demo", .command = .{{ "python3", "server.py", "modern" }} }} }},
         .secrets = .{{ .{{ .name = "token", .to = "{to}", .bind = "env", .as = "TOKEN" }} }}""")})
     machine.run("chock", "login", "--tool-secret", "token", input=VALUE)
-
-
-def test_going_back_to_an_earlier_session_keeps_the_promises_of_later_ones(machine, agent):
-    machine.project()
-    first = agent.run(shell("echo 1 > a"), "Done.")["session"]
-    agent.run(promise("call.write_file"), "Done.", options=["--continue"])
-    back = ["--session", first, "--from-turn", "1"]
-    for options in back, ["--continue"], back:
-        assert "cannot be lifted" in agent.texts(WRITE, options=options)[0]
-
-
-@pytest.mark.parametrize("rewinds", [True, False])
-def test_going_on_from_an_empty_conversation_repeats_the_task(machine, agent, rewinds):
-    machine.project()
-    if rewinds:
-        agent.run(WRITE, "Done.", task="First task")
-    else:
-        agent.run(task="First task", options=["--policy-rule", "provider.test=deny"], status=3)
-    agent.run("Done.", task="", options=["--continue", *["--from-turn", "0"] * rewinds])
-    assert agent.model.requests[-1].prompts[-1].endswith("First task")
-    agent.run("Done.", task="", options=["--continue"])
-    assert agent.model.requests[-1].prompts[-1].endswith("Go on with the task.")
 
 
 @pytest.mark.parametrize("tool, refused", [

@@ -1,4 +1,4 @@
-"""The agent as a system service: an invite that is dropped, a socket and a control group that are
+"""The host as a system service: an invite that is dropped, a socket and a control group that are
 handed over, and commits that are signed in its custody."""
 
 import os

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import of_type, rules, shell
+from support.builtin_agent import of_type, rules, shell
 from support.fleet import load_key, sha256
 from support.machine import wait_for, write_files
 from support.model import call
-from support.recording import RunningSession, predicate
-from test_fleet_trust import add_release
+from support.running_session import RunningSession, predicate
+from test_fleet_stolen_server import add_release
 from test_gateway import CLIENT, ask
 
 OPEN = ".{}\n"

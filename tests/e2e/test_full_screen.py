@@ -9,11 +9,11 @@ import time
 
 import pytest
 
-from support.agent import rules, shell
+from support.builtin_agent import rules, shell
 from support.faults import descendants
 from support.machine import wait_for
 from support.model import Reply, call
-from support.recording import recorder_process, session_process
+from support.running_session import recorder_process, session_process
 from support.terminal import Terminal
 from support.tmux import PROMPT, READY, Tmux
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agent import shell
+from support.builtin_agent import shell
 from support.project import applied
 
 pytestmark = pytest.mark.root_too

@@ -91,7 +91,7 @@ class World:
         with far_end:
             holder = self.machine.start(
                 "unshare", "--map-current-user", "--keep-caps", "--mount", sys.executable,
-                Path(__file__).with_name("world_holder.py"), LAPTOP, INTERNET,
+                Path(__file__).with_name("private_network_holder.py"), LAPTOP, INTERNET,
                 self.directory / "resolver", stdin=far_end,
                 env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"})
         network = self.channel.recv(256).decode()

@@ -1,4 +1,4 @@
-"""Holds a test's two network namespaces, and makes sockets in them. See world.py."""
+"""Holds a test's two network namespaces, and makes sockets in them. See private_network.py."""
 
 import ctypes
 import json

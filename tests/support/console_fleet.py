@@ -4,7 +4,7 @@ import json
 import sys
 from unittest import mock
 
-from support.agent import Agent, shell
+from support.builtin_agent import Agent, shell
 from support.console import Past, alter, days_ago
 from support.fleet import Device, Fleet, sha256, statement_of
 from support.machine import wait_for

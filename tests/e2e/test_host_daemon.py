@@ -11,7 +11,7 @@ import pytest
 
 from support.fleet import CEILING, sha256
 from support.machine import wait_for
-from support.recording import RunningSession, predicate
+from support.running_session import RunningSession, predicate
 
 
 @pytest.fixture

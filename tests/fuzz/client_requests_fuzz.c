@@ -1,4 +1,4 @@
-/* A user's request to a managed agent, and after an empty line, the monitor's answer. */
+/* A user's request to a managed host, and after an empty line, the monitor's answer. */
 #include "agentd/host/main/client_requests.h"
 #include "agentd/state/enrolment_file.h"
 #include "agentd/state/host_place.h"

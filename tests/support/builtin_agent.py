@@ -7,6 +7,8 @@ import pytest
 
 from support.model import call
 
+WRITE = call("write_file", path="made", content="x\n")
+
 
 def shell(script, **more):
     return call("run_command", argv=["sh", "-c", script], **more)
@@ -54,3 +56,7 @@ class Agent:
 @pytest.fixture
 def agent(machine, model):
     return Agent(machine, model)
+
+
+def promise(action, decision="deny"):
+    return call("restrict_self", action=action, decision=decision)

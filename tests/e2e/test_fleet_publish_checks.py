@@ -7,7 +7,7 @@ import pytest
 from support.fleet import CEILING, canonical, load_key, sha256, sign_document
 from support.machine import write_files
 from test_fleet_releases import deny
-from test_fleet_trust import add_release
+from test_fleet_stolen_server import add_release
 
 DEAD = deny("workspace.aply")
 PRICES = '.prices = .{ .{ .model = "m", .input = 1, .output = 5 } }'

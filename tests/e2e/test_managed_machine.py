@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from support.agent import rules
+from support.builtin_agent import rules
 from support.fleet import CEILING, Fleet, key_id, key_object, load_key, sign_document, stop_process
 from support.machine import wait_for, write_files
 from support.managed import ACCOUNTS, STATE, TEAM
 from support.model import call
-from support.recording import RunningSession
+from support.running_session import RunningSession
 
 pytestmark = [pytest.mark.root_too, pytest.mark.root_only]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.agent import rules
+from support.builtin_agent import rules
 from support.fleet import CEILING, Device
 from support.machine import write_files
 

@@ -1,25 +1,10 @@
-"""Claims and bundles that are true in part, and must not pass for whole."""
+"""No bundle verifies without a receipt, and no release is signed without a log key."""
 
 import json
 
 from support.audit import Project
 from support.fleet import CEILING, load_key, sign_document
 from support.merkle_log import get
-from support.project import last_id
-
-
-def test_a_squash_cannot_claim_a_session_that_gave_nothing_to_it(fleet):
-    project = Project(fleet)
-    worker, approval = project.approved("echo other > other", "--worktree")
-    project.git("clean", "-qf")
-    project.device.session()
-    idle = project.delivered()
-    project.agent("echo work > work")
-    true_claim = f"Work\n\nChock-Session: {last_id(project.machine)}\n\n"
-    for claim in f"Chock-Session: {idle}", f"Chock-Session: {worker}\nChock-Applied-In: {approval}":
-        project.git("commit", "-q", "--amend", "-m", true_claim + claim)
-        [found] = project.audit(status=1)
-        assert found["status"] == "mismatch" and "no commit" in found["reason"]
 
 
 def test_a_server_cannot_leave_a_receipt_out(fleet):

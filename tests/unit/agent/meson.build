@@ -1,1 +1,0 @@
-unit_tests += {'agent_test': [files('agent_test.c'), agentd]}

@@ -1,1 +1,0 @@
-unit_tests += {'gate_test': [files('gate_test.c'), agentd]}

@@ -1,4 +1,0 @@
-unit_tests += {
-  'apply_test': [files('apply_test.c'), agentd],
-  'workspace_test': [files('workspace_test.c'), agentd],
-}
