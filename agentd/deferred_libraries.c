@@ -28,6 +28,7 @@
     }
 
 // clang-format off
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): they vary with its version.
 CURL_ACTION(curl_easy_cleanup, (CURL *curl), curl)
 CURL_ACTION(curl_free, (void *p), p)
 CURL_ACTION(curl_slist_free_all, (struct curl_slist *list), list)
@@ -57,6 +58,7 @@ CURL_FUNCTION(CURLUcode, curl_url_get,
 CURL_FUNCTION(CURLUcode, curl_url_set,
               (CURLU *handle, CURLUPart what, const char *part, unsigned flags),
               handle, what, part, flags)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 // clang-format on
 
 const psl_ctx_t *psl_builtin(void)
