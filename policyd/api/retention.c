@@ -90,7 +90,7 @@ static int delete_some(struct database *database, struct error *error)
 void *retention_run(void *context)
 {
     struct server *server = context;
-    struct pollfd stop = {.fd = server->retention.stop_fd, .events = POLLIN};
+    struct pollfd stop = {.fd = server->retention.stop, .events = POLLIN};
     for (int result = 0; poll(&stop, 1, result > 0 ? BUSY_MS : IDLE_MS) <= 0;) {
         struct error error = {0};
         bool was_failing = result < 0;

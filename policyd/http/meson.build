@@ -1,7 +1,6 @@
 sources = files(
   'auth.c',
   'auth_throttle.c',
-  'background.c',
   'cookie.c',
   'deadlines.c',
   'diagnostics.c',

@@ -1,8 +1,8 @@
 /* What every request handler shares. All of it is safe to use from several threads. */
 #pragma once
 
+#include "common/base/thread.h"
 #include "common/crypto/key.h"
-#include "policyd/http/background.h"
 #include "policyd/store/database.h"
 
 struct request;
@@ -28,5 +28,5 @@ struct server {
     struct log_key *log_key;
     struct metrics *metrics;
     struct throttle *throttle;
-    struct background retention;
+    struct thread retention;
 };

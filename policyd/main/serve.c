@@ -36,7 +36,7 @@ enum {
 
 static void server_finish(struct server *server)
 {
-    background_stop(&server->retention);
+    thread_stop(&server->retention);
     cache_sync_release(&server->cache_sync);
     dispatcher_release(&server->dispatcher);
     metrics_release(&server->metrics);
@@ -167,7 +167,7 @@ static int run(const struct cli_call *call, struct error *error)
     CLEANUP(listener_release) struct listener *listener = NULL;
     if (socket < 0 || load_identity(call, &identity, error) < 0 ||
         open_server(&server, cli_value(call, "db"), error) < 0 ||
-        background_start(&server.retention, retention_run, &server, error) < 0 ||
+        thread_start(&server.retention, retention_run, &server, error) < 0 ||
         listener_start(&server, fd_steal(&socket), &identity, &limits, &listener, error) < 0) {
         return -1;
     }

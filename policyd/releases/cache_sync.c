@@ -8,11 +8,11 @@
 #include "policyd/store/devices.h"
 #include "policyd/store/fleet_status.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 /* Notices make it prompt, and this makes it certain. */
 enum { RECHECK_MS = 5000 };
@@ -22,7 +22,7 @@ enum { BACKLOG_PAUSE_MS = 100 };
 
 struct cache_sync {
     struct server *server;
-    struct background thread;
+    struct thread thread;
 
     pthread_mutex_t catching_up; /* Held while the store is read. Guards `progress`. */
     cJSON *progress;
@@ -117,11 +117,10 @@ static void *follow(void *context)
     struct database *database = cache_sync->server->database;
     bool failing = false;
     int64_t backlog = 0;
-    eventfd_t stop = 0;
     for (;;) {
-        database_await_notice(database, cache_sync->thread.stop_fd,
+        database_await_notice(database, cache_sync->thread.stop,
                               backlog > 0 && !failing ? BACKLOG_PAUSE_MS : RECHECK_MS);
-        if (eventfd_read(cache_sync->thread.stop_fd, &stop) == 0) {
+        if (poll(&(struct pollfd){.fd = cache_sync->thread.stop, .events = POLLIN}, 1, 0) > 0) {
             return NULL;
         }
         struct error error = {0};
@@ -148,7 +147,7 @@ int cache_sync_start(struct server *server, struct error *error)
     if (repository_cache_keep_fresh(server, error) < 0 || cache_sync_catch_up(server, error) < 0) {
         return -1;
     }
-    return background_start(&cache_sync->thread, follow, cache_sync, error);
+    return thread_start(&cache_sync->thread, follow, cache_sync, error);
 }
 
 void cache_sync_release(struct cache_sync **cache_sync)
@@ -157,7 +156,7 @@ void cache_sync_release(struct cache_sync **cache_sync)
     if (ending == NULL) {
         return;
     }
-    background_stop(&ending->thread);
+    thread_stop(&ending->thread);
     tdestroy(ending->revised, release_device);
     json_release(&ending->progress);
     pthread_mutex_destroy(&ending->remembering);
