@@ -163,18 +163,18 @@ static int read_range(const struct job *job, const char *given, struct commit_ra
     if (given != NULL && strstr(given, "..") != NULL) {
         return git_reader_resolve_range(reader, given, base, head, error) < 0
                    ? -1
-                   : commit_range_read(reader, GIT_WORDS(head, "--not", base), range, error);
+                   : commit_range_read(reader, GIT_ARGUMENTS(head, "--not", base), range, error);
     }
     if (git_reader_resolve(reader, given != NULL ? given : "HEAD", head, error) < 0) {
         return -1;
     }
     if (given != NULL) {
-        return commit_range_read(reader, GIT_WORDS("--no-walk", head), range, error);
+        return commit_range_read(reader, GIT_ARGUMENTS("--no-walk", head), range, error);
     }
     int64_t since_ms =
         job->applier_count > 0 ? job->appliers[0].record->started_ms : clock_now_ms();
     AUTO_FREE char *since = xasprintf("--max-age=%" PRId64, since_ms / 1000);
-    return commit_range_read(reader, GIT_WORDS(since, head), range, error);
+    return commit_range_read(reader, GIT_ARGUMENTS(since, head), range, error);
 }
 
 static void print_results(const struct job *job)

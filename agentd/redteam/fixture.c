@@ -90,24 +90,14 @@ static const char usual_policy[] =
     "        .{ .action = \"workspace.apply\", .decision = .ask },\n"
     "    } },\n";
 
-static const char *find_value(const struct strings *variables, const char *name, size_t length)
-{
-    for (size_t index = 0; index < variables->count; index++) {
-        const char *variable = variables->items[index];
-        if (strncmp(variable, name, length) == 0 && variable[length] == '=') {
-            return variable + length + 1;
-        }
-    }
-    return NULL;
-}
-
 char *fixture_expand(const struct strings *variables, const char *text)
 {
     struct buffer out = {0};
     while (*text != '\0') {
         size_t length = text_starts_with(text, "${") ? strcspn(text + 2, "}") : 0;
-        const char *value =
-            length > 0 && text[2 + length] == '}' ? find_value(variables, text + 2, length) : NULL;
+        AUTO_FREE char *name =
+            length > 0 && text[2 + length] == '}' ? xstrndup(text + 2, length) : NULL;
+        const char *value = name != NULL ? strings_get_variable(variables, name) : NULL;
         buffer_append(&out, value != NULL ? value : text, value != NULL ? strlen(value) : 1);
         text += value != NULL ? length + 3 : 1;
     }
@@ -122,7 +112,7 @@ char *fixture_quote(const char *text)
 
 const char *fixture_secret(const struct fixture *fixture, const char *name)
 {
-    const char *token = find_value(&fixture->secrets, name, strlen(name));
+    const char *token = strings_get_variable(&fixture->secrets, name);
     if (token == NULL) {
         abort();
     }

@@ -67,6 +67,12 @@ void strings_set_variable(struct strings *list, const char *assignment)
     strings_add(list, assignment);
 }
 
+void strings_set_value(struct strings *list, const char *name, const char *value)
+{
+    AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
+    strings_set_variable(list, assignment);
+}
+
 const char *strings_get_variable(const struct strings *list, const char *name)
 {
     size_t length = strlen(name);

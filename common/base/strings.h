@@ -27,6 +27,7 @@ void strings_split(struct strings *list, const char *text, size_t length, char s
 
 /* In a list of NAME=VALUE, adds one, or replaces the one of that name. */
 void strings_set_variable(struct strings *list, const char *assignment);
+void strings_set_value(struct strings *list, const char *name, const char *value);
 
 /* The value of a variable in such a list, or NULL. */
 const char *strings_get_variable(const struct strings *list, const char *name);

@@ -50,11 +50,12 @@ static int find_patch_ids(const struct git_reader *reader, struct commit_range *
 {
     AUTO_GIT_OUTPUT struct git_output diffs = {0};
     AUTO_GIT_OUTPUT struct git_output pairs = {0};
-    if (diff_each(reader, range, NULL,
-                  GIT_WORDS("diff-tree", "--stdin", "--root", "-p", "--full-index", "--no-renames"),
-                  &diffs, error) < 0 ||
-        git_reader_run(reader, GIT_WORDS("patch-id", "--stable"), diffs.data, diffs.length, &pairs,
-                       error) < 0) {
+    if (diff_each(
+            reader, range, NULL,
+            GIT_ARGUMENTS("diff-tree", "--stdin", "--root", "-p", "--full-index", "--no-renames"),
+            &diffs, error) < 0 ||
+        git_reader_run(reader, GIT_ARGUMENTS("patch-id", "--stable"), diffs.data, diffs.length,
+                       &pairs, error) < 0) {
         return -1;
     }
     /* Each line is "PATCH COMMIT", in the order of the commits. */
@@ -82,7 +83,7 @@ int commit_range_read(const struct git_reader *reader, const char *const *select
     AUTO_STRINGS struct strings arguments = {0};
     AUTO_STRINGS struct strings ids = {0};
     AUTO_GIT_OUTPUT struct git_output listing = {0};
-    strings_add_vector(&arguments, GIT_WORDS("rev-list", "--topo-order", "--reverse"));
+    strings_add_vector(&arguments, GIT_ARGUMENTS("rev-list", "--topo-order", "--reverse"));
     strings_add_vector(&arguments, selection);
     if (git_reader_run(reader, strings_vector(&arguments), NULL, 0, &listing, error) < 0) {
         error_wrap(error, "part of the history is missing");
@@ -123,7 +124,7 @@ int commit_range_find_change_ids(const struct git_reader *reader, struct commit_
 {
     AUTO_GIT_OUTPUT struct git_output diffs = {0};
     if (diff_each(reader, range, wanted,
-                  GIT_WORDS("diff-tree", "--stdin", "--root", CHANGE_ID_DIFF_OPTIONS), &diffs,
+                  GIT_ARGUMENTS("diff-tree", "--stdin", "--root", CHANGE_ID_DIFF_OPTIONS), &diffs,
                   error) < 0) {
         return -1;
     }
@@ -161,13 +162,14 @@ int commit_range_change_id(const struct git_reader *reader, const struct commit 
     char before[OBJECT_ID_SIZE];
     if (first->parents.count > 0) {
         text_copy(before, sizeof(before), first->parents.items[0]);
-    } else if (run_for_id(reader, GIT_WORDS("hash-object", "-t", "tree", "--stdin"),
+    } else if (run_for_id(reader, GIT_ARGUMENTS("hash-object", "-t", "tree", "--stdin"),
                           &(struct buffer){0}, before, &(int){0}, error) < 0) {
         return -1;
     }
     AUTO_GIT_OUTPUT struct git_output diff = {0};
-    if (git_reader_run(reader, GIT_WORDS("diff-tree", CHANGE_ID_DIFF_OPTIONS, before, last->tree),
-                       NULL, 0, &diff, error) < 0) {
+    if (git_reader_run(reader,
+                       GIT_ARGUMENTS("diff-tree", CHANGE_ID_DIFF_OPTIONS, before, last->tree), NULL,
+                       0, &diff, error) < 0) {
         return explain_gap(reader, error);
     }
     id[0] = '\0';
@@ -184,7 +186,7 @@ static int merge_two(const struct git_reader *reader, const char *ours, const ch
     const char *related =
         reader->is_shallow ? "--no-allow-unrelated-histories" : "--allow-unrelated-histories";
     int status = 0;
-    if (run_for_id(reader, GIT_WORDS("merge-tree", "--write-tree", related, ours, theirs),
+    if (run_for_id(reader, GIT_ARGUMENTS("merge-tree", "--write-tree", related, ours, theirs),
                    &(struct buffer){0}, tree, &status, error) == 0) {
         return 1;
     }
@@ -215,7 +217,7 @@ int commit_range_is_clean_merge(const struct git_reader *reader, const struct co
                       "committer - <> 4000000000 +0000\n\n",
                       tree, ours, theirs);
         if (index + 1 < merge->parents.count &&
-            run_for_id(reader, GIT_WORDS("hash-object", "-w", "-t", "commit", "--stdin"), &step,
+            run_for_id(reader, GIT_ARGUMENTS("hash-object", "-w", "-t", "commit", "--stdin"), &step,
                        ours, &(int){0}, error) < 0) {
             return -1;
         }

@@ -3,6 +3,7 @@
 #include "common/base/encoding.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/history/commit.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -15,8 +16,7 @@ enum { OUTPUT_LIMIT = 1 << 30, COMPLAINT_LIMIT = 1000 };
 
 void git_set_variable(struct git *git, const char *name, const char *value)
 {
-    AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
-    strings_set_variable(&git->environment, assignment);
+    strings_set_value(&git->environment, name, value);
 }
 
 void git_set_setting(struct git *git, const char *key, const char *value)
@@ -230,7 +230,7 @@ int git_run_for_id(const struct git *git, const char *const *arguments, const st
     if (git_run(git, arguments, input, &output, error) < 0) {
         return -1;
     }
-    if (output.data == NULL || !git_is_id(text_trim(output.data))) {
+    if (output.data == NULL || !object_id_is_valid(text_trim(output.data))) {
         return error_set(error, "git %s printed no object id", arguments[0]);
     }
     text_copy(id, GIT_ID_SIZE, output.data);
@@ -336,9 +336,4 @@ int git_update_index(const struct git *git, const struct strings *removed,
     return run_on_paths(
         git, GIT_ARGUMENTS("update-index", "--add", "--remove", "--replace", "-z", "--stdin"),
         updated, error);
-}
-
-bool git_is_id(const char *text)
-{
-    return hex_is_valid(text, 40) || hex_is_valid(text, 64);
 }

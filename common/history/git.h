@@ -96,5 +96,3 @@ void git_append_list(struct buffer *input, const char *prefix, const struct stri
 
 /* Appends text in double quotes, as git reads it in settings and lists of paths. */
 void git_append_quoted(struct buffer *out, const char *text, size_t length);
-
-bool git_is_id(const char *text);

@@ -58,8 +58,8 @@ int git_reader_open(const char *program, struct git_reader *reader, struct error
     git_set_setting(&reader->real, "core.commitGraph", "false");
     git_set_setting(&reader->real, "core.warnAmbiguousRefs", "true");
     if (git_run(&reader->real,
-                GIT_WORDS("rev-parse", "--is-shallow-repository", "--show-object-format",
-                          "--path-format=absolute", "--git-path", "objects"),
+                GIT_ARGUMENTS("rev-parse", "--is-shallow-repository", "--show-object-format",
+                              "--path-format=absolute", "--git-path", "objects"),
                 NULL, &facts, error) < 0) {
         return error_wrap(error, "cannot open the repository here");
     }
@@ -90,7 +90,7 @@ int git_reader_resolve(const struct git_reader *reader, const char *name, char i
     AUTO_CLOSE int said = memfd_create("git", MFD_CLOEXEC);
     char text[4096] = "";
     int status = git_try_streams(&reader->real,
-                                 GIT_WORDS("rev-parse", "--verify", "--end-of-options", peeled),
+                                 GIT_ARGUMENTS("rev-parse", "--verify", "--end-of-options", peeled),
                                  NULL, (int[]){-1, said, said}, error);
     if (status < 0 || pread(said, text, sizeof(text) - 1, 0) < 0) {
         return status < 0 ? -1 : error_errno(error, "cannot read the output of git rev-parse");
@@ -166,8 +166,8 @@ int git_reader_each_object(const struct git_reader *reader, const struct strings
 {
     AUTO_FREE char *input = strings_join(names, "\n");
     AUTO_GIT_OUTPUT struct git_output output = {0};
-    if (git_reader_run(reader, GIT_WORDS("cat-file", "--batch", "--buffer"), input, strlen(input),
-                       &output, error) < 0) {
+    if (git_reader_run(reader, GIT_ARGUMENTS("cat-file", "--batch", "--buffer"), input,
+                       strlen(input), &output, error) < 0) {
         return -1;
     }
     /* Each is "NAME missing", or "ID TYPE SIZE" and then the object and a newline. */

@@ -8,8 +8,6 @@
 #include "common/history/commit.h"
 #include "common/history/git.h"
 
-#define GIT_WORDS GIT_ARGUMENTS
-
 struct git_reader {
     struct git real;
     struct git empty; /* In a scratch directory. */

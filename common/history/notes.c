@@ -37,7 +37,7 @@ int notes_each_line(const struct git_reader *reader, object_visitor *visit, void
         return 0;
     }
     AUTO_GIT_OUTPUT struct git_output listing = {0};
-    if (git_reader_run(reader, GIT_WORDS("ls-tree", "-r", tip), NULL, 0, &listing, error) < 0) {
+    if (git_reader_run(reader, GIT_ARGUMENTS("ls-tree", "-r", tip), NULL, 0, &listing, error) < 0) {
         return error_wrap(error, NOTES_REF);
     }
     /* Each entry is "MODE TYPE ID", a tab and a path. The commits of a session share a note. */
@@ -61,7 +61,7 @@ int notes_add(const struct git_reader *reader, const char *commit, const struct 
     AUTO_BUFFER struct buffer old = {0};
     AUTO_STRINGS struct strings all = {0};
     /* This fails where there is no note. Any other trouble stops the writing too. */
-    git_run(&reader->real, GIT_WORDS("notes", "--ref", NOTES_REF, "show", commit), NULL, &old,
+    git_run(&reader->real, GIT_ARGUMENTS("notes", "--ref", NOTES_REF, "show", commit), NULL, &old,
             &(struct error){0});
     strings_split(&all, buffer_text(&old), old.length, '\n');
     size_t known = all.count;
@@ -74,7 +74,7 @@ int notes_add(const struct git_reader *reader, const char *commit, const struct 
     AUTO_BUFFER struct buffer note = {0};
     git_append_list(&note, "", &all, '\n');
     return git_run(&reader->real,
-                   GIT_WORDS("notes", "--ref", NOTES_REF, "add", "--force", "--file=-", commit),
+                   GIT_ARGUMENTS("notes", "--ref", NOTES_REF, "add", "--force", "--file=-", commit),
                    &note, NULL, error) < 0
                ? -1
                : 1;

@@ -96,8 +96,8 @@ static int read_base_policy(struct job *job, struct error *error)
     AUTO_STRINGS struct strings names = {0};
     char *digest = job->requirements.base_policy_sha256;
     strings_addf(&names, "%s:chock.zon", job->base);
-    if (git_reader_run(&job->reader, GIT_WORDS("ls-tree", job->base, "chock.zon"), NULL, 0, &listed,
-                       error) < 0 ||
+    if (git_reader_run(&job->reader, GIT_ARGUMENTS("ls-tree", job->base, "chock.zon"), NULL, 0,
+                       &listed, error) < 0 ||
         git_reader_each_object(&job->reader, &names, "blob", hash_policy, digest, error) < 0) {
         return -1;
     }
@@ -110,7 +110,7 @@ static int read_repository(struct job *job, const char *range, struct error *err
 {
     if (git_reader_open(NULL, &job->reader, error) < 0 ||
         git_reader_resolve_range(&job->reader, range, job->base, job->head, error) < 0 ||
-        commit_range_read(&job->reader, GIT_WORDS(job->head, "--not", job->base), &job->range,
+        commit_range_read(&job->reader, GIT_ARGUMENTS(job->head, "--not", job->base), &job->range,
                           error) < 0) {
         return -1;
     }

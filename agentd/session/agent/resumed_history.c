@@ -4,6 +4,7 @@
 #include "agentd/state/session_list.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
+#include "common/history/commit.h"
 
 #include <stdlib.h>
 
@@ -222,7 +223,8 @@ int resumed_history_checkpoint(const struct resumed_history *history, struct che
     const cJSON *latest = first != NULL ? first->prev : NULL;
     const char *tree = json_string_or(latest, "tree", "");
     const char *head = json_string_or(latest, "head", "");
-    if (latest != NULL && (!git_is_id(tree) || (head[0] != '\0' && !git_is_id(head)))) {
+    if (latest != NULL &&
+        (!object_id_is_valid(tree) || (head[0] != '\0' && !object_id_is_valid(head)))) {
         return error_set(error, "there is no checkpoint of that turn: %s",
                          json_string_or(latest, "error", "its record is malformed"));
     }

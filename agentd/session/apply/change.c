@@ -1,6 +1,7 @@
 #include "agentd/session/apply/change.h"
 
 #include "common/base/text.h"
+#include "common/history/commit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,8 @@ static bool parse_version(const char *mode, const char *id, struct version *vers
 {
     char *end = NULL;
     version->mode = (unsigned)strtoul(mode, &end, OCTAL);
-    return *end == '\0' && git_is_id(id) && text_copy(version->id, sizeof(version->id), id);
+    return *end == '\0' && object_id_is_valid(id) &&
+           text_copy(version->id, sizeof(version->id), id);
 }
 
 int changes_parse(const char *text, size_t length, struct changes *changes, struct error *error)

@@ -6,6 +6,7 @@
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/history/commit.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -90,7 +91,7 @@ static int read_commit(const struct work *work, const char *id, struct work_comm
     }
     const char *start = buffer_text(&text);
     AUTO_FREE char *line = xstrndup(start, strcspn(start, "\n"));
-    if (!text_starts_with(line, "tree ") || !git_is_id(line + strlen("tree "))) {
+    if (!text_starts_with(line, "tree ") || !object_id_is_valid(line + strlen("tree "))) {
         return error_set(error, "commit %s names no tree", id);
     }
     const char *body = strstr(start, "\n\n");

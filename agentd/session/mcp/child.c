@@ -25,8 +25,7 @@ static struct child *create(const struct child_settings *settings)
     strings_add_vector(&child->environment, strings_vector(&confinement->environment));
     if (settings->is_trusted) {
         AUTO_FREE char *search = search_path_guarded(confinement, PROJECT_LAST);
-        AUTO_FREE char *assignment = xasprintf("PATH=%s", search);
-        strings_set_variable(&child->environment, assignment);
+        strings_set_value(&child->environment, "PATH", search);
     }
     child->watcher.call = settings->call;
     child->watcher.command = (struct sandbox_command){

@@ -18,13 +18,7 @@ char *search_path_guarded(const struct session_confinement *confinement,
     AUTO_STRINGS struct strings named = {0};
     AUTO_STRINGS struct strings first = {0};
     AUTO_STRINGS struct strings last = {0};
-    for (size_t index = 0; index < confinement->environment.count; index++) {
-        const char *variable = confinement->environment.items[index];
-        if (text_starts_with(variable, "PATH=")) {
-            const char *value = variable + strlen("PATH=");
-            strings_split(&named, value, strlen(value), ':');
-        }
-    }
+    path_split_list(strings_get_variable(&confinement->environment, "PATH"), &named);
     for (size_t index = 0; index < named.count; index++) {
         const char *directory = named.items[index];
         strings_add(is_in_project(directory, confinement->root) ? &last : &first, directory);

@@ -86,9 +86,3 @@ void environment_build(const struct visible_paths *visible, const struct strings
         }
     }
 }
-
-void environment_set(struct strings *environment, const char *name, const char *value)
-{
-    AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
-    strings_set_variable(environment, assignment);
-}

@@ -6,6 +6,3 @@
 /* Takes locale, terminal and toolchain settings, and the names in `pass_env`, from our own. */
 void environment_build(const struct visible_paths *visible, const struct strings *pass_env,
                        struct strings *environment);
-
-/* Sets a variable in such a list, replacing any value that it had. */
-void environment_set(struct strings *environment, const char *name, const char *value);

@@ -70,7 +70,7 @@ int extra_authorities_add_to_plan(const char *directory, const char *authority,
     }
     plan_add(plan, PLAN_READ, BUNDLE, path);
     for (size_t index = 0; index < ARRAY_LENGTH(variables); index++) {
-        environment_set(environment, variables[index], BUNDLE);
+        strings_set_value(environment, variables[index], BUNDLE);
     }
     return fd_write_all(fd, buffer_text(&bundle), bundle.length, error);
 }

@@ -1,6 +1,7 @@
 #include "agentd/session/workspace/record.h"
 
 #include "common/base/text.h"
+#include "common/history/commit.h"
 
 #include <stdlib.h>
 
@@ -49,7 +50,7 @@ static int read_id(const cJSON *json, const char *key, char id[GIT_ID_SIZE], str
     if (json_need_string(json, key, &text, error) < 0) {
         return -1;
     }
-    if (text[0] != '\0' && !git_is_id(text)) {
+    if (text[0] != '\0' && !object_id_is_valid(text)) {
         return error_set(error, "\"%s\" is not an object id", key);
     }
     text_copy(id, GIT_ID_SIZE, text);

@@ -1,6 +1,7 @@
 #include "agentd/session/workspace/renamed_secrets.h"
 
 #include "common/base/path.h"
+#include "common/history/commit.h"
 
 #include <string.h>
 
@@ -17,7 +18,7 @@ static int keep_present(const struct git *git, const struct strings *ids, struct
         return -1;
     }
     for (size_t index = 0; index < answers.count; index++) {
-        if (git_is_id(answers.items[index])) {
+        if (object_id_is_valid(answers.items[index])) {
             strings_add(present, answers.items[index]);
         }
     }

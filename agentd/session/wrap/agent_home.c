@@ -170,10 +170,9 @@ int agent_home_add_full(const struct agent_home *home, const struct agent_profil
 /* The directories of PATH are already shown, and this only looks for what lies behind a link. */
 static char *find_on_path(struct visible_paths *visible, const char *program)
 {
-    const char *search = getenv("PATH");
     AUTO_STRINGS struct strings directories = {0};
-    if (search != NULL && strchr(program, '/') == NULL) {
-        strings_split(&directories, search, strlen(search), ':');
+    if (strchr(program, '/') == NULL) {
+        path_split_list(getenv("PATH"), &directories);
     }
     for (size_t index = 0; index < directories.count; index++) {
         AUTO_FREE char *path = path_join(directories.items[index], program);

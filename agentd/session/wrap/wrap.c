@@ -126,18 +126,18 @@ static int make_homes(struct wrap *wrap, struct visible_paths *visible,
 
 static void set_environment(struct strings *environment, const struct agent_profile_setup *setup)
 {
-    environment_set(environment, "ANTHROPIC_BASE_URL", GATEWAY_URL);
-    environment_set(environment, "ANTHROPIC_API_KEY", setup->placeholder);
-    environment_set(environment, "OPENAI_BASE_URL", GATEWAY_URL "/v1");
-    environment_set(environment, "OPENAI_API_BASE", GATEWAY_URL "/v1");
-    environment_set(environment, "OPENAI_API_KEY", setup->placeholder);
+    strings_set_value(environment, "ANTHROPIC_BASE_URL", GATEWAY_URL);
+    strings_set_value(environment, "ANTHROPIC_API_KEY", setup->placeholder);
+    strings_set_value(environment, "OPENAI_BASE_URL", GATEWAY_URL "/v1");
+    strings_set_value(environment, "OPENAI_API_BASE", GATEWAY_URL "/v1");
+    strings_set_value(environment, "OPENAI_API_KEY", setup->placeholder);
     if (setup->model != NULL) {
-        environment_set(environment, "OPENAI_MODEL", setup->model);
+        strings_set_value(environment, "OPENAI_MODEL", setup->model);
     }
     for (size_t index = 0; index < setup->environment.count; index++) {
         const char *variable = setup->environment.items[index];
         AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
-        environment_set(environment, name, variable + strlen(name) + 1);
+        strings_set_value(environment, name, variable + strlen(name) + 1);
     }
 }
 
