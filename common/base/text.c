@@ -20,6 +20,32 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+bool text_is_among(const char *text, const char *const *words, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        if (text_equal(text, words[index])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool text_is_visible_ascii(const char *text)
+{
+    while (*text > ' ' && *text <= '~') {
+        text++;
+    }
+    return *text == '\0';
+}
+
+char *text_lower(char *text)
+{
+    for (char *letter = text; *letter != '\0'; letter++) {
+        *letter = (char)(*letter >= 'A' && *letter <= 'Z' ? *letter | 0x20 : *letter);
+    }
+    return text;
+}
+
 bool text_copy(char *target, size_t size, const char *text)
 {
     size_t length = strnlen(text, size - 1);

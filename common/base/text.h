@@ -11,6 +11,16 @@ bool text_equal(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Whether an array of words holds the text. */
+#define TEXT_IN_ARRAY(text, array) text_is_among(text, array, ARRAY_LENGTH(array))
+bool text_is_among(const char *text, const char *const *words, size_t count);
+
+/* Whether every byte is printable ASCII other than a space. */
+bool text_is_visible_ascii(const char *text);
+
+/* Lowers ASCII letters in place, and returns `text`. */
+char *text_lower(char *text);
+
 /* Copies into a fixed array and terminates it. False if the text had to be cut. */
 bool text_copy(char *target, size_t size, const char *text);
 

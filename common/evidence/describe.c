@@ -59,10 +59,8 @@ static void describe_value(struct buffer *out, const cJSON *value)
     buffer_append_text(out, outermost ? "" : "[");
     const cJSON *field = NULL;
     JSON_EACH (field, value) {
-        bool hidden = cJSON_IsNull(field) || (cJSON_IsArray(field) && field->child == NULL);
-        for (size_t index = 0; outermost && index < ARRAY_LENGTH(shown_elsewhere); index++) {
-            hidden |= text_equal(field->string, shown_elsewhere[index]);
-        }
+        bool hidden = cJSON_IsNull(field) || (cJSON_IsArray(field) && field->child == NULL) ||
+                      (outermost && TEXT_IN_ARRAY(field->string, shown_elsewhere));
         if (!hidden) {
             buffer_printf(out, "%s%s%s", separator, field->string != NULL ? field->string : "",
                           field->string != NULL ? "=" : "");

@@ -5,7 +5,6 @@
 #include "common/http/proxy.h"
 #include "common/http/url.h"
 
-#include <ctype.h>
 #include <curl/curl.h>
 #include <errno.h>
 #include <pthread.h>
@@ -74,10 +73,7 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
         strings_finish(&transfer->response.headers); /* Those were of an interim answer. */
     } else if (colon != NULL) {
         *colon = '\0';
-        for (char *letter = line; letter < colon; letter++) {
-            *letter = (char)tolower((unsigned char)*letter);
-        }
-        strings_addf(&transfer->response.headers, "%s: %s", line, text_trim(colon + 1));
+        strings_addf(&transfer->response.headers, "%s: %s", text_lower(line), text_trim(colon + 1));
     }
     return length;
 }

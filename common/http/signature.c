@@ -4,7 +4,6 @@
 #include "common/base/text.h"
 #include "common/crypto/ecdsa.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -29,9 +28,8 @@ static void write_base(const struct http_signed_parts *parts, const char *parame
     if (text_ends_with(parts->authority, ":443")) {
         length -= strlen(":443");
     }
-    for (size_t index = 0; index < length; index++) {
-        buffer_append_byte(base, (char)tolower((unsigned char)parts->authority[index]));
-    }
+    AUTO_FREE char *authority = xstrndup(parts->authority, length);
+    buffer_append_text(base, text_lower(authority));
     const char *query = strchrnul(parts->target, '?');
     buffer_printf(base, "\n\"@path\": %.*s\n", (int)(query - parts->target), parts->target);
     buffer_printf(base, "\"@query\": %s\n", *query != '\0' ? query : "?");

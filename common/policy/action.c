@@ -119,12 +119,7 @@ static bool git_option_takes_next_word(const char *option)
         "--super-prefix",
         "--shallow-file",
     };
-    for (size_t index = 0; index < ARRAY_LENGTH(options); index++) {
-        if (text_equal(option, options[index])) {
-            return true;
-        }
-    }
-    return false;
+    return TEXT_IN_ARRAY(option, options);
 }
 
 char *action_git(const char *const *argv)

@@ -151,12 +151,7 @@ const char *catalogue_tool_near(const char *tool)
 
 bool catalogue_is_harness_tool(const char *tool)
 {
-    for (size_t index = 0; index < ARRAY_LENGTH(harness_tools); index++) {
-        if (text_equal(tool, harness_tools[index])) {
-            return true;
-        }
-    }
-    return false;
+    return TEXT_IN_ARRAY(tool, harness_tools);
 }
 
 bool catalogue_is_harness_action(const char *pattern)

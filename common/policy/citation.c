@@ -4,8 +4,6 @@
 #include "common/policy/path_syntax.h"
 #include "common/policy/verdict.h"
 
-#include <ctype.h>
-
 struct search {
     const char *name;
     const char *path; /* NULL when a number is sought. */
@@ -27,23 +25,14 @@ static bool covers(const char *written, const char *path, bool is_directory)
     return any_covers(&list, path, is_directory);
 }
 
-static char *lower_case(const char *text)
-{
-    char *copy = xstrdup(text);
-    for (char *letter = copy; *letter != '\0'; letter++) {
-        *letter = (char)tolower((unsigned char)*letter);
-    }
-    return copy;
-}
-
 static bool matches(const struct policy_statement *statement, const struct search *search)
 {
     if (!text_equal(statement->name, search->name)) {
         return false;
     }
     if (search->path != NULL) {
-        AUTO_FREE char *pattern = lower_case(statement->pattern);
-        AUTO_FREE char *path = lower_case(search->path);
+        AUTO_FREE char *pattern = text_lower(xstrdup(statement->pattern));
+        AUTO_FREE char *path = text_lower(xstrdup(search->path));
         return covers(statement->pattern, search->path, search->is_directory) ||
                covers(pattern, path, search->is_directory);
     }
@@ -98,7 +87,7 @@ char *policy_cite_setting(const struct policy *policy, const char *name, double 
 
 char *policy_cite_path(const struct policy *policy, const char *name, const char *path)
 {
-    AUTO_FREE char *folded = lower_case(path);
+    AUTO_FREE char *folded = text_lower(xstrdup(path));
     if (text_equal(name, "deny_write") && covers(POLICY_OWN_FILES, folded, false)) {
         return xstrdup("No session may change a chock.zon, whatever the policy says.");
     }

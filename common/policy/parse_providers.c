@@ -4,14 +4,6 @@
 
 #include <string.h>
 
-static bool is_visible_ascii(const char *text)
-{
-    while (*text > ' ' && *text < 0x7F) {
-        text++;
-    }
-    return *text == '\0';
-}
-
 static int parse_base_url(const struct zon_value *value, char **url, struct error *error)
 {
     if (value == NULL) {
@@ -24,7 +16,7 @@ static int parse_base_url(const struct zon_value *value, char **url, struct erro
         (*url)[length - 1] = '\0';
     }
     if (!(text_starts_with(*url, "https://") || text_starts_with(*url, "http://")) ||
-        !is_visible_ascii(*url)) {
+        !text_is_visible_ascii(*url)) {
         return zon_error(error, value->place,
                          ".base_url must be a URL such as \"https://models.example.com/v1\"");
     }
@@ -46,7 +38,7 @@ static int parse_key(const struct zon_value *item, bool with_keys, struct policy
     if (zon_read_name(token, &provider->token, error) < 0) {
         return -1;
     }
-    if (token != NULL && !is_visible_ascii(token->text)) {
+    if (token != NULL && !text_is_visible_ascii(token->text)) {
         return zon_error(error, token->place, ".token may hold only ASCII, with no spaces");
     }
     return zon_read_name(file, &provider->token_file, error);

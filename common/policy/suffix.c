@@ -32,12 +32,7 @@ enum suffix_rank suffix_quick_rank_of(const char *name)
     if (text_equal(label, "org") || text_equal(label, "net") || text_equal(label, "io")) {
         return SUFFIX_COMMON;
     }
-    for (size_t index = 0; index < ARRAY_LENGTH(private_endings); index++) {
-        if (text_equal(label, private_endings[index])) {
-            return SUFFIX_KNOWN;
-        }
-    }
-    return SUFFIX_NONE;
+    return TEXT_IN_ARRAY(label, private_endings) ? SUFFIX_KNOWN : SUFFIX_NONE;
 }
 
 enum suffix_rank suffix_rank_of(const char *name)

@@ -7,7 +7,6 @@
 #include "common/policy/citation.h"
 #include "common/policy/paths.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum { POINTER_MAX_BYTES = 1024 };
@@ -27,18 +26,11 @@ struct inspector {
     struct buffer ids;                /* Of every file that would land, one a line. */
 };
 
-static void fold(char *text)
-{
-    for (; *text != '\0'; text++) {
-        *text = (char)tolower((unsigned char)*text);
-    }
-}
-
 static void fold_all(const struct strings *patterns, struct strings *folded)
 {
     for (size_t index = 0; index < patterns->count; index++) {
         strings_add(folded, patterns->items[index]);
-        fold(folded->items[index]);
+        text_lower(folded->items[index]);
     }
 }
 
@@ -56,7 +48,7 @@ static void denial_add(struct denial *denial, const struct strings *deny,
 static const char *denial_match(const struct denial *denial, const char *path, bool is_directory)
 {
     AUTO_FREE char *folded = xstrdup(path);
-    fold(folded);
+    text_lower(folded);
     const char *pattern = hidden_paths_match(&denial->exact, path, is_directory);
     return pattern != NULL ? pattern : hidden_paths_match(&denial->folded, folded, is_directory);
 }
@@ -110,7 +102,7 @@ static struct path_patterns *approaches_create(const struct strings *patterns)
         if (any != NULL) {
             *any = '\0';
         }
-        fold(pattern);
+        text_lower(pattern);
         if (pattern[0] != '\0') {
             strings_addf(&approaches, "%s%s", pattern, any != NULL ? "chock.zon" : "");
         }
@@ -122,7 +114,7 @@ static struct path_patterns *approaches_create(const struct strings *patterns)
 static int check_link(const struct inspector *inspector, const char *path, struct error *error)
 {
     AUTO_FREE char *folded = xstrdup(path);
-    fold(folded);
+    text_lower(folded);
     return path_patterns_reach_below(inspector->approaches, folded)
                ? error_set(error, "it makes %s a link, and deny_write covers a path below it", path)
                : 0;

@@ -42,13 +42,11 @@ int handshake_initialise(struct rpc *rpc, struct client_link *clients, struct er
         return -1;
     }
     const char *version = json_string_or(result, "protocolVersion", "(none)");
-    for (size_t index = 0; index < ARRAY_LENGTH(earlier_versions); index++) {
-        if (text_equal(version, earlier_versions[index])) {
-            rpc_notify(rpc, "notifications/initialized", NULL);
-            return 0;
-        }
+    if (!TEXT_IN_ARRAY(version, earlier_versions)) {
+        return error_set(error, "it speaks revision %.40s of MCP, which Chock does not", version);
     }
-    return error_set(error, "it speaks revision %.40s of MCP, which Chock does not", version);
+    rpc_notify(rpc, "notifications/initialized", NULL);
+    return 0;
 }
 
 int handshake_any(struct rpc *rpc, struct client_link *clients, struct error *error)

@@ -108,14 +108,6 @@ static enum MHD_Result on_header(void *context, enum MHD_ValueKind kind, const c
     return MHD_YES;
 }
 
-static bool is_visible(const char *text)
-{
-    while (*text > ' ' && *text <= '~') {
-        text++;
-    }
-    return *text == '\0';
-}
-
 static void read_head(struct visit *visit, const char *method)
 {
     struct http_proxy_exchange *exchange = &visit->exchange;
@@ -124,7 +116,8 @@ static void read_head(struct visit *visit, const char *method)
     const char *host = headers_find(&exchange->headers, "host");
     exchange->host = xstrdup(host != NULL ? host : "");
     headers_remove_hop_by_hop(&exchange->headers);
-    if (exchange->target[0] != '/' || !is_visible(exchange->target) || !is_visible(method)) {
+    if (exchange->target[0] != '/' || !text_is_visible_ascii(exchange->target) ||
+        !text_is_visible_ascii(method)) {
         refuse(visit, 400, "the request line is malformed, or names more than a path");
     }
 }

@@ -17,12 +17,7 @@ static bool is_harmless(const char *name)
         "LC_MONETARY", "LC_NUMERIC", "LC_TIME", "LC_PAPER",   "TZ",       "TERM",
         "COLORTERM",   "NO_COLOR",   "CI",      "CC",         "CXX",
     };
-    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
-        if (text_equal(names[index], name)) {
-            return true;
-        }
-    }
-    return toolchains_use_variable(name);
+    return TEXT_IN_ARRAY(name, names) || toolchains_use_variable(name);
 }
 
 static bool exists_inside(const struct visible_paths *visible, const char *path)

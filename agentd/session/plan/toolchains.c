@@ -87,10 +87,7 @@ bool toolchains_use_variable(const char *name)
     for (size_t index = 0; index < ARRAY_LENGTH(toolchains); index++) {
         used = used || text_equal(toolchains[index].variable, name);
     }
-    for (size_t index = 0; index < ARRAY_LENGTH(others); index++) {
-        used = used || text_equal(others[index], name);
-    }
-    return used;
+    return used || TEXT_IN_ARRAY(name, others);
 }
 
 /* Adds the existing paths that the names, which may be globs, give under `base`. */

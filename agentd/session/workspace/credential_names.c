@@ -4,7 +4,6 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -96,9 +95,7 @@ static char *plain_path(const char *given)
 {
     const char *name = path_base(given);
     char *path = xasprintf("%.*s%.*s", (int)(name - given), given, NAME_MAX, name + (*name == '#'));
-    for (char *letter = path; *letter != '\0'; letter++) {
-        *letter = (char)tolower((unsigned char)*letter);
-    }
+    text_lower(path);
     for (size_t index = 0; index < ARRAY_LENGTH(backup_endings); index++) {
         if (text_ends_with(path, backup_endings[index])) {
             path[strlen(path) - strlen(backup_endings[index])] = '\0';

@@ -216,16 +216,6 @@ static void append_table(const char *line, struct buffer *out)
     }
 }
 
-static bool is_registry_setting(const char *name)
-{
-    for (size_t index = 0; index < ARRAY_LENGTH(registry_settings); index++) {
-        if (text_equal(name, registry_settings[index])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 enum line_kind {
     LINE_OF_LAYOUT, /* Blank, a heading, or what opens a nested table or closes a list. */
     LINE_OF_COMMENT,
@@ -257,7 +247,7 @@ static enum line_kind classify(const char *line)
     if (is_bundler_login(line) || (is_credential && !is_variable(value))) {
         return LINE_OF_CREDENTIAL;
     }
-    return is_registry_setting(name) ? LINE_OF_REGISTRY : LINE_OF_SETTING;
+    return TEXT_IN_ARRAY(name, registry_settings) ? LINE_OF_REGISTRY : LINE_OF_SETTING;
 }
 
 struct filter {

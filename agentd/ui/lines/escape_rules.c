@@ -197,16 +197,6 @@ static bool is_kitty_image(const char *string, unsigned *needs)
     return *key == '\0' || is_made_of(key + 1, BASE64);
 }
 
-static bool is_setting_request(const char *string)
-{
-    for (size_t index = 0; index < ARRAY_LENGTH(setting_requests); index++) {
-        if (text_equal(string, setting_requests[index])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static const struct string_rule *find_rule(const char *string)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(string_rules); index++) {
@@ -223,7 +213,7 @@ static bool is_listed(const char *string, size_t length, unsigned *needs)
     const struct string_rule *rule = find_rule(string);
     if (rule == NULL) {
         return is_sixel_image(string) || is_kitty_image(string, needs) ||
-               is_setting_request(string);
+               TEXT_IN_ARRAY(string, setting_requests);
     }
     const char *rest = string + strlen(rule->start);
     bool asks = text_equal(rule->start, "]52;") && strchr(rest, '?') != NULL;
