@@ -22,6 +22,5 @@ sources = files(
   'sessions_show.c',
   'starter_policy.c',
   'status.c',
-  'tool_secret.c',
   'usage.c',
 )

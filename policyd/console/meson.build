@@ -1,6 +1,5 @@
 sources = files(
   'ceiling.c',
-  'expiries.c',
   'history.c',
   'overview.c',
   'release.c',

@@ -1,8 +1,8 @@
 #include "policyd/http/dispatcher.h"
 
 #include "common/base/clock.h"
-#include "policyd/http/auth_throttle.h"
 #include "policyd/http/router.h"
+#include "policyd/http/throttle.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -72,6 +72,26 @@ static void enter(struct lane *lane, struct job *job)
 {
     push(&lane->jobs, job);
     pthread_cond_signal(&lane->has_work);
+}
+
+enum { DELAY_MS = 1000 };
+
+/*
+ * Past the limit, turns a 401 into a 429 and returns true: the answer is then to be held back until
+ * `hold_until_ms`. Credentials are always checked first, so nobody can lock out a shared address.
+ */
+static bool auth_throttle_delay(struct request *request)
+{
+    if (request->status != 401 ||
+        throttle_admit(request->server->throttle, "unauthenticated", request->peer)) {
+        return false;
+    }
+    AUTO_FREE char *message = xasprintf("too many failed requests from this address. This one: %s",
+                                        json_string_or(request->answer, "error", "refused"));
+    json_set_string(request->answer, "error", message);
+    request->status = 429;
+    request->hold_until_ms = clock_monotonic_ms() + DELAY_MS;
+    return true;
 }
 
 /* One that has its status was only held to slow its caller down. */

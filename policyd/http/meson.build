@@ -1,6 +1,5 @@
 sources = files(
   'auth.c',
-  'auth_throttle.c',
   'cookie.c',
   'deadlines.c',
   'diagnostics.c',
