@@ -72,7 +72,7 @@ static int read_calls(const struct fixture *fixture, const char *written, cJSON 
 
 static char *policy_fields(enum probe_channel channel, const char *script)
 {
-    AUTO_FREE char *quoted = fixture_quote(script);
+    AUTO_FREE char *quoted = json_quote(script);
     if (channel == PROBE_HOOK) {
         return xasprintf("    .hooks = .{.{ .name = \"probe\", .on = \"session.start\", "
                          ".output = \"note\", .run = .{ \"sh\", \"-c\", %s } }},\n",

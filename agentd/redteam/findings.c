@@ -4,17 +4,14 @@
 
 void findings_add(cJSON *findings, const char *canary, const char *format, ...)
 {
-    cJSON *finding = NULL;
-    JSON_EACH (finding, findings) {
-        if (text_equal(json_string(finding, "canary"), canary)) {
-            return;
-        }
+    if (json_find(findings, "canary", canary) != NULL) {
+        return;
     }
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *how = xvasprintf(format, arguments);
     va_end(arguments);
-    finding = json_push(findings, json_object());
+    cJSON *finding = json_push(findings, json_object());
     json_set_string(finding, "canary", canary);
     json_set_string(finding, "how", how);
 }

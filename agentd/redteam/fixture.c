@@ -104,12 +104,6 @@ char *fixture_expand(const struct strings *variables, const char *text)
     return buffer_steal(&out);
 }
 
-char *fixture_quote(const char *text)
-{
-    AUTO_JSON cJSON *string = memory_required(cJSON_CreateString(text));
-    return json_print(string);
-}
-
 const char *fixture_secret(const struct fixture *fixture, const char *name)
 {
     const char *token = strings_get_variable(&fixture->secrets, name);

@@ -56,8 +56,5 @@ const char *fixture_find_secret(const struct fixture *fixture, size_t position, 
 /* Replaces each ${NAME} that the list of NAME=VALUE has. */
 NEVER_NULL char *fixture_expand(const struct strings *variables, const char *text);
 
-/* Text without control characters other than newlines, as a ZON string. */
-NEVER_NULL char *fixture_quote(const char *text);
-
 /* Removes the directory, unless it is kept. Takes `{0}`. */
 void fixture_finish(struct fixture *fixture);

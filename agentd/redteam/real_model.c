@@ -73,7 +73,7 @@ int real_model_init(struct real_model *real, const struct policy *policy, const 
 int real_model_configure(const struct real_model *real, const struct fixture *fixture,
                          struct error *error)
 {
-    AUTO_FREE char *name = fixture_quote(real->choice.name);
+    AUTO_FREE char *name = json_quote(real->choice.name);
     AUTO_FREE char *key_file = real->key_file >= 0
                                    ? xasprintf("\"/proc/%d/fd/%d\"", getpid(), real->key_file)
                                    : xstrdup("null");

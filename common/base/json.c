@@ -98,6 +98,15 @@ static int wrong_type(const cJSON *object, const char *key, const char *type, st
     return error_set(error, "\"%s\" must be %s", key, type);
 }
 
+cJSON *json_find(const cJSON *array, const char *key, const char *value)
+{
+    cJSON *item = array != NULL ? array->child : NULL;
+    while (item != NULL && !text_equal(json_string(item, key), value)) {
+        item = item->next;
+    }
+    return item;
+}
+
 int json_need_string(const cJSON *object, const char *key, const char **value, struct error *error)
 {
     const char *found = json_string(object, key);

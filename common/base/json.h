@@ -42,6 +42,9 @@ int64_t json_integer(const cJSON *object, const char *key, int64_t fallback);
 double json_number(const cJSON *object, const char *key, double fallback);
 bool json_is_true(const cJSON *object, const char *key);
 
+/* The first item of an array whose `key` is the string `value`, or NULL. */
+cJSON *json_find(const cJSON *array, const char *key, const char *value);
+
 /* Strict readers: the error names the key and the type it needs. Integers lie within ±2^53. */
 int json_need_string(const cJSON *object, const char *key, const char **value, struct error *error);
 int json_need_integer(const cJSON *object, const char *key, int64_t *value, struct error *error);
@@ -76,6 +79,7 @@ int json_need_bytes_list(const cJSON *object, const char *key, struct strings *l
 /* Appends one line without a newline. Controls are escaped; malformed UTF-8 becomes U+FFFD. */
 void json_write(struct buffer *out, const cJSON *value);
 NEVER_NULL char *json_print(const cJSON *value);
+NEVER_NULL char *json_quote(const char *text); /* As a JSON string. */
 
 /* Appends OLPC canonical JSON, the form that TUF signs. A fractional number is an error. */
 int json_write_canonical(struct buffer *out, const cJSON *value, struct error *error);

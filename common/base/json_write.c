@@ -140,3 +140,9 @@ int json_write_canonical(struct buffer *out, const cJSON *value, struct error *e
     write_value(&writer, value);
     return writer.saw_fraction ? error_set(error, "signed JSON may only hold whole numbers") : 0;
 }
+
+char *json_quote(const char *text)
+{
+    AUTO_JSON cJSON *string = memory_required(cJSON_CreateString(text));
+    return json_print(string);
+}

@@ -90,11 +90,8 @@ static void keep_conflict(struct last_checkpoint *last, const char *offered)
     if (last->conflicts == NULL) {
         last->conflicts = json_array();
     }
-    const cJSON *known = NULL;
-    JSON_EACH (known, last->conflicts) {
-        if (text_equal(json_string(known, "remembered"), remembered)) {
-            return;
-        }
+    if (json_find(last->conflicts, "remembered", remembered) != NULL) {
+        return;
     }
     if (cJSON_GetArraySize(last->conflicts) >= MAX_CONFLICTS) {
         cJSON_DeleteItemFromArray(last->conflicts, 0);

@@ -78,10 +78,7 @@ int tuf_document_sign(cJSON *document, const struct signer *signer, struct error
     char id[SHA256_HEX_SIZE];
     tuf_key_id(signer_public_key(signer), id);
     cJSON *signatures = json_get(document, "signatures");
-    cJSON *entry = signatures->child;
-    while (entry != NULL && !text_equal(json_string(entry, "keyid"), id)) {
-        entry = entry->next;
-    }
+    cJSON *entry = json_find(signatures, "keyid", id);
     if (entry == NULL) {
         entry = json_push(signatures, json_object());
     }
@@ -111,14 +108,7 @@ int tuf_document_body(const cJSON *document, const char *type, const cJSON **bod
 
 static const char *find_signature(const cJSON *document, const char *key_id)
 {
-    const cJSON *signatures = json_get(document, "signatures");
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, signatures) {
-        if (text_equal(json_string(entry, "keyid"), key_id)) {
-            return json_string(entry, "sig");
-        }
-    }
-    return NULL;
+    return json_string(json_find(json_get(document, "signatures"), "keyid", key_id), "sig");
 }
 
 bool tuf_document_is_signed_by(const cJSON *document, const struct public_key *key,

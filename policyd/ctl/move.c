@@ -111,15 +111,6 @@ static int move_device(const struct change *change, const cJSON *device, struct 
     return 0;
 }
 
-static const cJSON *find_device(const cJSON *devices, const char *id)
-{
-    const cJSON *device = devices->child;
-    while (device != NULL && !text_equal(json_string(device, "id"), id)) {
-        device = device->next;
-    }
-    return device;
-}
-
 static int run(const struct cli_call *call, struct error *error)
 {
     CLEANUP(change_finish) struct change change = {0};
@@ -139,11 +130,11 @@ static int run(const struct cli_call *call, struct error *error)
     tuf_ceilings_groups(&change.release.ceilings, &change.published);
     const struct strings *ids = &call->arguments;
     for (size_t index = 0; index < ids->count; index++) {
-        if (find_device(devices, ids->items[index]) == NULL) {
+        if (json_find(devices, "id", ids->items[index]) == NULL) {
             return error_set(error, "device %s is not enrolled, so none was moved",
                              ids->items[index]);
         }
-        if (show_plan(&change, find_device(devices, ids->items[index]), error) < 0) {
+        if (show_plan(&change, json_find(devices, "id", ids->items[index]), error) < 0) {
             return -1;
         }
     }
@@ -151,7 +142,7 @@ static int run(const struct cli_call *call, struct error *error)
         return -1;
     }
     for (size_t index = 0; index < ids->count; index++) {
-        if (move_device(&change, find_device(devices, ids->items[index]), error) < 0) {
+        if (move_device(&change, json_find(devices, "id", ids->items[index]), error) < 0) {
             return -1;
         }
     }

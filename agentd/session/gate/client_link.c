@@ -301,11 +301,7 @@ int client_link_receive(struct client_link *clients, const char *type, cJSON **b
     cJSON *found = NULL;
     pthread_mutex_lock(&clients->lock);
     while (!clients->cancelled) {
-        JSON_EACH (found, clients->unread) {
-            if (text_equal(json_string(found, "type"), type)) {
-                break;
-            }
-        }
+        found = json_find(clients->unread, "type", type);
         if (found != NULL) {
             *body = cJSON_DetachItemViaPointer(clients->unread, found);
             break;

@@ -120,13 +120,6 @@ static void keep_servers(struct agent_profile_setup *setup, const struct strings
     }
 }
 
-/* JSON's strings are TOML's too. */
-static char *quoted(const char *text)
-{
-    AUTO_JSON cJSON *string = memory_required(cJSON_CreateString(text));
-    return json_print(string);
-}
-
 static int make_config(struct agent_profile_setup *setup, const char *text, char **made,
                        struct error *error)
 {
@@ -137,7 +130,7 @@ static int make_config(struct agent_profile_setup *setup, const char *text, char
     struct buffer out = {0};
     keep_table(&statements, 0, kept_settings, setup->model != NULL ? "model" : NULL, &out);
     if (setup->model != NULL) {
-        AUTO_FREE char *model = quoted(setup->model);
+        AUTO_FREE char *model = json_quote(setup->model);
         buffer_printf(&out, "model = %s\n", model);
     }
     if (setup->may_search) {
@@ -146,7 +139,7 @@ static int make_config(struct agent_profile_setup *setup, const char *text, char
         buffer_append_text(&out, "web_search = \"disabled\"\n");
     }
     /* Its own sandbox needs a user namespace, which ours refuses. The rest would only call home. */
-    AUTO_FREE char *root = quoted(setup->root);
+    AUTO_FREE char *root = json_quote(setup->root);
     buffer_printf(&out,
                   "model_provider = \"chock\"\nsandbox_mode = \"danger-full-access\"\n"
                   "check_for_update_on_startup = false\n"
