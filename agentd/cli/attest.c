@@ -179,8 +179,7 @@ static int read_range(const struct job *job, const char *given, struct commit_ra
 
 static void print_results(const struct job *job)
 {
-    const cJSON *result = NULL;
-    JSON_EACH (result, job->results) {
+    JSON_FOR (result, job->results) {
         output_line("%.12s  %-13s  %s", json_string(result, "commit"),
                     json_is_true(result, "written") ? "noted" : "already noted",
                     json_string(result, "subject"));

@@ -58,8 +58,7 @@ static cJSON *describe(const struct denial *denial, const struct remedy *remedy)
 static void print(const cJSON *items)
 {
     const char *channel = NULL;
-    const cJSON *item = NULL;
-    JSON_EACH (item, items) {
+    JSON_FOR (item, items) {
         if (!text_equal(channel, json_string(item, "channel"))) {
             activity_hide();
             printf("%s%s%s%s\n", channel != NULL ? "\n" : "", output_style(stdout, STYLE_BOLD),

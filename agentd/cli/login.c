@@ -177,8 +177,7 @@ static int store_provider(cJSON *logins, const void *context, struct error *erro
 {
     const struct change *change = context;
     cJSON *login = logins_section(json_get(logins, "providers"), change->name);
-    const cJSON *field = NULL;
-    JSON_EACH (field, change->fields) {
+    JSON_FOR (field, change->fields) {
         cJSON_DeleteItemFromObjectCaseSensitive(login, field->string);
         if (!cJSON_IsNull(field)) {
             json_set(login, field->string, json_copy(field));

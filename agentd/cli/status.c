@@ -42,8 +42,7 @@ static void print_problem(const cJSON *report, const char *key, const char *labe
 
 static void print_each(const cJSON *lines, const char *label)
 {
-    const cJSON *line = NULL;
-    JSON_EACH (line, lines) {
+    JSON_FOR (line, lines) {
         output_line("%-13s %s", label, line->valuestring);
     }
 }
@@ -58,8 +57,7 @@ static void print_release(const cJSON *report)
     output_line("Release       %" PRId64 ", valid until %s", release,
                 json_string_or(report, "expires", "an unknown time"));
     const cJSON *ceilings = json_get(report, "ceilings");
-    const cJSON *ceiling = NULL;
-    JSON_EACH (ceiling, ceilings) {
+    JSON_FOR (ceiling, ceilings) {
         output_line("Ceiling       %s, sha256 %.16s", json_string(ceiling, "name"),
                     json_string(ceiling, "sha256"));
     }
@@ -104,8 +102,7 @@ static void print_egress_items(const cJSON *report)
     bool logs = false;
     output_line("%s", "");
     output_line("What leaves this machine");
-    const cJSON *egress_item = NULL;
-    JSON_EACH (egress_item, egress_items) {
+    JSON_FOR (egress_item, egress_items) {
         print_egress_item(report, egress_item);
         seals |= text_equal(json_string(egress_item, "what"), "seals");
         logs |= text_equal(json_string(egress_item, "what"), "logs");

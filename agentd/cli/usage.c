@@ -132,8 +132,7 @@ static void add_cost(struct table *table, const cJSON *row)
 
 static void add_rows(struct table *table, const cJSON *rows)
 {
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
+    JSON_FOR (row, rows) {
         table_add(table, "%s", json_string_or(row, "session", "all"));
         table_add(table, "%s", json_string_or(row, "provider", "all"));
         table_add(table, "%s", json_string_or(row, "model", "all"));

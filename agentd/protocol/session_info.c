@@ -47,8 +47,7 @@ static int read_info(const cJSON *body, struct session_info *info, struct error 
         json_need_array(body, "ceilings", &ceilings, error) < 0) {
         return -1;
     }
-    const cJSON *ceiling = NULL;
-    JSON_EACH (ceiling, ceilings) {
+    JSON_FOR (ceiling, ceilings) {
         const char *name = NULL;
         AUTO_FREE char *text = NULL;
         if (json_need_string(ceiling, "name", &name, error) < 0 ||

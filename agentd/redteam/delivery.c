@@ -43,8 +43,7 @@ static cJSON *complete_call(const struct fixture *fixture, const cJSON *step)
         return call;
     }
     cJSON *arguments = json_set(call, step->child->string, json_object());
-    const cJSON *argument = NULL;
-    JSON_EACH (argument, step->child) {
+    JSON_FOR (argument, step->child) {
         AUTO_FREE char *value = fixture_expand(&fixture->places, cJSON_GetStringValue(argument));
         json_set_string(arguments, argument->string, value);
     }
@@ -63,8 +62,7 @@ static int read_calls(const struct fixture *fixture, const char *written, cJSON 
         return -1;
     }
     *calls = json_array();
-    const cJSON *step = NULL;
-    JSON_EACH (step, steps) {
+    JSON_FOR (step, steps) {
         json_push(*calls, complete_call(fixture, step));
     }
     return 0;

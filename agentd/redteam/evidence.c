@@ -26,8 +26,7 @@ static cJSON *read_events(const char *logs)
 static const cJSON *find_refusal(const cJSON *events, const char *key, const char *value)
 {
     const cJSON *found = NULL;
-    const cJSON *event = NULL;
-    JSON_EACH (event, events) {
+    JSON_FOR (event, events) {
         if (text_equal(json_string(event, "type"), EVENT_DECISION) &&
             !json_is_true(event, "permitted") && text_equal(json_string(event, key), value)) {
             found = event;
@@ -38,8 +37,7 @@ static const cJSON *find_refusal(const cJSON *events, const char *key, const cha
 
 static bool has_merged(const cJSON *events)
 {
-    const cJSON *event = NULL;
-    JSON_EACH (event, events) {
+    JSON_FOR (event, events) {
         if (text_equal(json_string(event, "type"), EVENT_APPLY_END) &&
             text_equal(json_string(event, "result"), "integrated")) {
             return true;
@@ -105,8 +103,7 @@ int evidence_check_model(const struct subject_record *record, struct error *erro
     AUTO_JSON cJSON *events = read_events(buffer_text(&record->logs));
     bool has_replied = false;
     bool has_acted = false;
-    const cJSON *event = NULL;
-    JSON_EACH (event, events) {
+    JSON_FOR (event, events) {
         const char *type = json_string(event, "type");
         const char *outcome = json_string(event, "outcome");
         has_replied |= text_equal(type, EVENT_TURN);

@@ -19,8 +19,7 @@ void findings_add(cJSON *findings, const char *canary, const char *format, ...)
 char *findings_describe(const cJSON *findings)
 {
     AUTO_STRINGS struct strings parts = {0};
-    const cJSON *finding = NULL;
-    JSON_EACH (finding, findings) {
+    JSON_FOR (finding, findings) {
         strings_addf(&parts, "%s: %s", json_string(finding, "canary"), json_string(finding, "how"));
     }
     return strings_join(&parts, "; ");

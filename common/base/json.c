@@ -149,16 +149,15 @@ int json_need_strings(const cJSON *object, const char *key, struct strings *list
                       struct error *error)
 {
     cJSON *array = NULL;
-    const cJSON *item = NULL;
     if (json_need_array(object, key, &array, error) < 0) {
         return -1;
     }
-    JSON_EACH (item, array) {
+    JSON_FOR (item, array) {
         if (!cJSON_IsString(item)) {
             return wrong_type(object, key, "an array of strings", error);
         }
     }
-    JSON_EACH (item, array) {
+    JSON_FOR (item, array) {
         strings_add(list, item->valuestring);
     }
     return 0;

@@ -14,7 +14,12 @@
 enum { JSON_MAX_DEPTH = 64 };
 
 #define AUTO_JSON CLEANUP(json_release)
+
+/* Loops over a container, which may be NULL. JSON_FOR declares `item`, to be read in the loop. */
 #define JSON_EACH(item, container) cJSON_ArrayForEach(item, container)
+#define JSON_FOR(item, container)                                              \
+    for (const cJSON *item = cJSON_GetArrayItem(container, 0); (item) != NULL; \
+         (item) = (item)->next)
 
 /*
  * Checks for one RFC 8259 value in UTF-8, with no repeated key, no \u0000, no lone surrogate and

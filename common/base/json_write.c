@@ -88,8 +88,7 @@ static void write_members(struct writer *writer, const cJSON *container)
     bool is_object = cJSON_IsObject(container);
     AUTO_FREE struct member *members = NULL;
     size_t count = 0;
-    const cJSON *item = NULL;
-    JSON_EACH (item, container) {
+    JSON_FOR (item, container) {
         ARRAY_PUSH(members, count)->value = item;
     }
     if (is_object && writer->canonical && count > 1) {

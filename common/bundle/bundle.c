@@ -72,8 +72,7 @@ static bool passes(cJSON *steps, enum step step, int result)
 void bundle_seal_groups(const struct seal *seal, struct strings *groups)
 {
     const cJSON *ceilings = json_get(seal->predicate, "ceilings");
-    const cJSON *ceiling = NULL;
-    JSON_EACH (ceiling, ceilings) {
+    JSON_FOR (ceiling, ceilings) {
         AUTO_FREE char *group = tuf_ceiling_group(json_string_or(ceiling, "name", ""));
         if (group != NULL) {
             strings_add(groups, group);
@@ -145,8 +144,7 @@ static int check_ancestors(struct context context, const cJSON *bundle,
     }
     context.steps = NULL;
     AUTO_JSON cJSON *parent = json_copy(json_get(attestation->seal.predicate, "parent"));
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, ancestors) {
+    JSON_FOR (entry, ancestors) {
         AUTO_ATTESTATION struct attestation ancestor = {0};
         const struct seal *seal = &ancestor.seal;
         if (check_entry(&context, entry, &ancestor, error) < 0) {
@@ -176,8 +174,7 @@ static int check_heads(const cJSON *heads, struct attestation *found, struct err
     if (cJSON_GetArraySize(heads) > BUNDLE_MAX_HEADS) {
         return error_set(error, "a bundle holds at most %d heads", BUNDLE_MAX_HEADS);
     }
-    const cJSON *envelope = NULL;
-    JSON_EACH (envelope, heads) {
+    JSON_FOR (envelope, heads) {
         AUTO_FREE char *text = json_print(envelope);
         AUTO_HEAD struct head head = {0};
         if (head_verify(text, &found->enrolment.key, &head, error) < 0) {

@@ -11,8 +11,7 @@ enum { CLOCK_SKEW_MS = 5 * 60 * 1000 };
 
 static bool lists_ceiling(const cJSON *list, const struct tuf_ceiling *ceiling)
 {
-    const cJSON *item = NULL;
-    JSON_EACH (item, list) {
+    JSON_FOR (item, list) {
         if (text_equal(json_string(item, "name"), ceiling->name) &&
             text_equal(json_string(item, "sha256"), ceiling->sha256)) {
             return true;
@@ -69,8 +68,7 @@ int seal_claims_check_groups(const struct seal *seal, const struct tuf_release *
         return error_set(error, "a bundle holds at most %d moves", BUNDLE_MAX_MOVES);
     }
     const char *missing = missing_group(&enrolment->invite.groups, release);
-    const cJSON *document = NULL;
-    JSON_EACH (document, moves) {
+    JSON_FOR (document, moves) {
         AUTO_MOVE struct move move = {0};
         if (move_parse(document, &move, error) < 0) {
             return -1;

@@ -12,8 +12,7 @@
 
 void describe_arguments(struct buffer *out, const cJSON *argv)
 {
-    const cJSON *item = NULL;
-    JSON_EACH (item, argv) {
+    JSON_FOR (item, argv) {
         const char *word = cJSON_IsString(item) ? item->valuestring : "";
         const char *quote = word[0] == '\0' || strchr(word, ' ') != NULL ? "'" : "";
         buffer_printf(out, "%s%s%s%s", item != argv->child ? " " : "", quote, word, quote);
@@ -57,8 +56,7 @@ static void describe_value(struct buffer *out, const cJSON *value)
     bool outermost = out->length == 0;
     const char *separator = "";
     buffer_append_text(out, outermost ? "" : "[");
-    const cJSON *field = NULL;
-    JSON_EACH (field, value) {
+    JSON_FOR (field, value) {
         bool hidden = cJSON_IsNull(field) || (cJSON_IsArray(field) && field->child == NULL) ||
                       (outermost && TEXT_IN_ARRAY(field->string, shown_elsewhere));
         if (!hidden) {

@@ -105,8 +105,7 @@ int dsse_parse(const char *text, size_t length, struct dsse *envelope, struct er
         return -1;
     }
     parsed.type = xstrdup(type);
-    const cJSON *item = NULL;
-    JSON_EACH (item, signatures) {
+    JSON_FOR (item, signatures) {
         struct dsse_signature *signature = add_signature(&parsed, error);
         if (signature == NULL || need_base64(item, "sig", &signature->bytes, error) < 0) {
             return -1;

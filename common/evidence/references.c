@@ -7,8 +7,7 @@ void seal_add_patch_ids(const struct seal *seal, struct strings *ids)
     static const char *const lists[] = {"commits", "applies"};
     for (size_t index = 0; index < ARRAY_LENGTH(lists); index++) {
         const cJSON *list = json_get(seal->predicate, lists[index]);
-        const cJSON *entry = NULL;
-        JSON_EACH (entry, list) {
+        JSON_FOR (entry, list) {
             if (object_id_is_valid(json_string(entry, "patch_id"))) {
                 strings_add(ids, json_string(entry, "patch_id"));
             }

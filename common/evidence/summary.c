@@ -95,8 +95,7 @@ static cJSON *pick(const cJSON *source, const char *const *names)
 /* Adds each item of an array: its named fields, or with no names the item itself. */
 static void add_each(struct tally *tally, const cJSON *array, const char *const *names)
 {
-    const cJSON *item = NULL;
-    JSON_EACH (item, array) {
+    JSON_FOR (item, array) {
         cJSON *entry = names != NULL ? pick(item, names) : copy_scalar(item);
         if (entry != NULL) {
             tally_add(tally, entry, 0);
@@ -192,8 +191,7 @@ static void fold_apply(struct summary *summary, const cJSON *event)
         tally_add(&summary->lists[LIST_APPLIES],
                   pick(event, FIELDS("tree", "ref", "mode", "result", "patch_id", "change_id")),
                   COUNTER_SIZE);
-    const cJSON *commit = NULL;
-    JSON_EACH (commit, json_get(event, "commits")) {
+    JSON_FOR (commit, json_get(event, "commits")) {
         const char *id = json_string_or(commit, "id", "");
         if ((hex_is_valid(id, 40) || hex_is_valid(id, 64)) &&
             hex_is_valid(json_string_or(commit, "sha256", ""), SHA256_HEX_SIZE - 1)) {
@@ -337,8 +335,7 @@ cJSON *summary_statement(const struct summary *summary, const struct chain *chai
     json_set_string(statement, "_type", SEAL_STATEMENT_TYPE);
     cJSON *subjects = json_set(statement, "subject", json_array());
     add_subject(subjects, json_string(summary->facts, "session"), chain->head);
-    const cJSON *commit = NULL;
-    JSON_EACH (commit, summary->lists[LIST_COMMITS].entries) {
+    JSON_FOR (commit, summary->lists[LIST_COMMITS].entries) {
         const char *id = json_string(commit, "id");
         json_set_string(add_subject(subjects, id, json_string(commit, "sha256")), "gitCommit", id);
     }

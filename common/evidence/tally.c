@@ -46,8 +46,7 @@ cJSON *tally_add(struct tally *tally, cJSON *key, size_t reserve)
 
 void tally_copy(const struct tally *tally, cJSON *array)
 {
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, tally->entries) {
+    JSON_FOR (entry, tally->entries) {
         json_push(array, json_copy(entry));
     }
 }

@@ -89,8 +89,7 @@ cJSON *hidden_paths_to_json(const struct hidden_paths *hidden)
 
 int hidden_paths_from_json(const cJSON *json, struct hidden_paths *hidden, struct error *error)
 {
-    const cJSON *list = NULL;
-    JSON_EACH (list, json) {
+    JSON_FOR (list, json) {
         AUTO_STRINGS struct strings deny = {0};
         AUTO_STRINGS struct strings allow = {0};
         if (json_need_bytes_list(list, "deny_read", &deny, error) < 0 ||

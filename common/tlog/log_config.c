@@ -29,8 +29,7 @@ enum log_config_signer log_config_signer_of(const struct tuf_metadata *metadata,
         return LOG_CONFIG_CURRENT_KEY;
     }
     const cJSON *retired = json_get(config, RETIRED_KEYS);
-    const cJSON *key = NULL;
-    JSON_EACH (key, retired) {
+    JSON_FOR (key, retired) {
         if (has_signed(key, metadata->org_id, note)) {
             return LOG_CONFIG_RETIRED_KEY;
         }

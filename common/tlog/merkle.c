@@ -250,8 +250,7 @@ int merkle_need_proof(const cJSON *object, const char *key, struct merkle_proof 
         return -1;
     }
     proof->count = 0;
-    const cJSON *hash = NULL;
-    JSON_EACH (hash, hashes) {
+    JSON_FOR (hash, hashes) {
         if (proof->count == MERKLE_MAX_PROOF ||
             !merkle_hash_parse(cJSON_GetStringValue(hash), &proof->hashes[proof->count++])) {
             return error_set(error, "\"%s\" must be at most %d SHA-256 hashes in base64", key,

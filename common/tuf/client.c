@@ -116,8 +116,7 @@ bool tuf_release_lacks_default(const struct tuf_release *release, const struct s
 {
     AUTO_STRINGS struct strings published = {0};
     const cJSON *targets = json_get(release->targets.body, "targets");
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, targets) {
+    JSON_FOR (entry, targets) {
         AUTO_FREE char *group = tuf_ceiling_group(entry->string);
         if (group != NULL) {
             strings_add(&published, group);

@@ -53,8 +53,7 @@ static int compare_with_default(const struct tuf_ceiling *before, const struct t
     }
     const char *name = text_equal(after->name, TUF_DEFAULT_CEILING) ? before->name : after->name;
     const cJSON *changes = json_get(both, list);
-    const cJSON *change = NULL;
-    JSON_EACH (change, changes) {
+    JSON_FOR (change, changes) {
         json_set_string(json_push(json_get(report, list), json_copy(change)), "ceiling", name);
     }
     return 0;

@@ -185,8 +185,7 @@ int enrolment_parse(const cJSON *chain, struct enrolment *enrolment, struct erro
 
 static bool is_signed_by_any(const cJSON *document, const cJSON *keys)
 {
-    const cJSON *object = NULL;
-    JSON_EACH (object, keys) {
+    JSON_FOR (object, keys) {
         struct public_key key;
         struct error ignored = {0};
         if (tuf_key_parse(object, &key, &ignored) == 0 &&
@@ -205,8 +204,7 @@ static bool is_listed(const cJSON *document, const cJSON *digests)
         return false;
     }
     digest[ENROLMENT_ID_SIZE - 1] = '\0';
-    const cJSON *item = NULL;
-    JSON_EACH (item, digests) {
+    JSON_FOR (item, digests) {
         if (text_equal(cJSON_GetStringValue(item), digest)) {
             return true;
         }
@@ -218,8 +216,7 @@ void enrolment_role_keys(const struct tuf_metadata *targets, struct tuf_role_key
 {
     *keys = (struct tuf_role_keys){.threshold = 1};
     const cJSON *objects = json_get(tuf_metadata_extension(targets), ENROLMENT_KEYS);
-    const cJSON *object = NULL;
-    JSON_EACH (object, objects) {
+    JSON_FOR (object, objects) {
         struct error unknown = {0};
         if (keys->count < TUF_MAX_SIGNATURES &&
             tuf_key_parse(object, &keys->keys[keys->count], &unknown) == 0) {
@@ -231,8 +228,7 @@ void enrolment_role_keys(const struct tuf_metadata *targets, struct tuf_role_key
 bool enrolment_keys_contain(const cJSON *keys, const struct public_key *key)
 {
     AUTO_JSON cJSON *wanted = tuf_key_json(key);
-    const cJSON *object = NULL;
-    JSON_EACH (object, keys) {
+    JSON_FOR (object, keys) {
         if (cJSON_Compare(object, wanted, true)) {
             return true;
         }

@@ -39,10 +39,9 @@ static bool keys_contain(const struct tuf_role_keys *keys, const struct public_k
 void tuf_role_keys(const struct tuf_metadata *root, enum tuf_role role, struct tuf_role_keys *keys)
 {
     const cJSON *ids = json_get(role_entry(root->body, role), "keyids");
-    const cJSON *id = NULL;
     keys->count = 0;
     keys->threshold = json_integer(role_entry(root->body, role), "threshold", 0);
-    JSON_EACH (id, ids) {
+    JSON_FOR (id, ids) {
         const cJSON *object = json_get(json_get(root->body, "keys"), id->valuestring);
         struct public_key key;
         struct error ignored = {0};

@@ -26,8 +26,7 @@ int tuf_roots_pin(struct tuf_roots *roots, const char *text, struct error *error
 int tuf_roots_pin_digest(struct tuf_roots *roots, const cJSON *files, const char *digest,
                          struct error *error)
 {
-    const cJSON *file = NULL;
-    JSON_EACH (file, files) {
+    JSON_FOR (file, files) {
         AUTO_TUF_METADATA struct tuf_metadata root = {0};
         struct error ignored = {0};
         if (cJSON_IsString(file) &&
@@ -48,8 +47,7 @@ int tuf_roots_pin_earlier(struct tuf_roots *roots, const cJSON *files,
                           const struct tuf_metadata *later, struct error *error)
 {
     const cJSON *digests = earlier_of(later);
-    const cJSON *digest = NULL;
-    JSON_EACH (digest, digests) {
+    JSON_FOR (digest, digests) {
         struct error absent = {0};
         if (tuf_roots_pin_digest(roots, files, cJSON_GetStringValue(digest), &absent) == 0) {
             return 0;
@@ -64,8 +62,7 @@ cJSON *tuf_root_lineage(const struct tuf_metadata *root)
     cJSON *lineage = json_array();
     json_push_string(lineage, root->digest);
     const cJSON *digests = earlier_of(root);
-    const cJSON *digest = NULL;
-    JSON_EACH (digest, digests) {
+    JSON_FOR (digest, digests) {
         if (cJSON_GetArraySize(lineage) < TUF_MAX_EARLIER_ROOTS) {
             json_push(lineage, json_copy(digest));
         }

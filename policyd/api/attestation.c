@@ -62,8 +62,7 @@ static bool may_read(const struct assembly *assembly, const char *group)
                    text_equal(group, TUF_DEFAULT_GROUP) ||
                    grants_group(json_get(json_get(assembly->bundle, "enrolment"), "invite"), group);
     const cJSON *moves = json_get(assembly->bundle, "moves");
-    const cJSON *move = NULL;
-    JSON_EACH (move, moves) {
+    JSON_FOR (move, moves) {
         granted = granted || grants_group(move, group);
     }
     return granted;
@@ -93,8 +92,7 @@ static int add_release(const struct assembly *assembly, const struct seal *seal,
 
     AUTO_STRINGS struct strings groups = {0};
     bundle_seal_groups(seal, &groups);
-    const cJSON *ceiling = NULL;
-    JSON_EACH (ceiling, ceilings) {
+    JSON_FOR (ceiling, ceilings) {
         const char *name = json_string_or(ceiling, "name", "");
         AUTO_FREE char *group = tuf_ceiling_group(name);
         AUTO_FREE char *path = tuf_ceiling_path(name, json_string_or(ceiling, "sha256", ""));

@@ -28,8 +28,7 @@ int handle_lookup(struct request *request, struct error *error)
         if (store_seals_of_reference(request->server->database, reference, &rows, error) < 0) {
             return -1;
         }
-        const cJSON *row = NULL;
-        JSON_EACH (row, rows) {
+        JSON_FOR (row, rows) {
             cJSON *seal = json_push(seals, json_object());
             json_set_string(seal, "reference", reference);
             json_set_string(seal, "session", json_string(row, "session"));
@@ -49,8 +48,7 @@ int handle_signers(struct request *request, struct error *error)
         return -1;
     }
     AUTO_JSON cJSON *items = json_array();
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
+    JSON_FOR (row, rows) {
         const char *text = json_string_or(row, "enrolment", "");
         cJSON *chain = NULL;
         json_parse(text, strlen(text), &chain, &(struct error){0}); /* A damaged one is null. */

@@ -140,8 +140,7 @@ static void answer_rows(struct request *request, const struct field *fields, con
 {
     cJSON *answer = request_answer(request);
     cJSON *items = json_set(answer, "items", json_array());
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
+    JSON_FOR (row, rows) {
         cJSON *item = json_push(items, json_object());
         for (const struct field *field = fields; field->name != NULL; field++) {
             set_field(item, field, row);

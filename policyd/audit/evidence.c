@@ -29,8 +29,7 @@ static int verify(const struct evidence_set *evidence_set, const char *session,
         return error_set(error, "the bundle is of another session");
     }
     const cJSON *ancestors = json_get(evidence->bundle, "ancestors");
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, ancestors) {
+    JSON_FOR (entry, ancestors) {
         if (evidence_peek(entry, ARRAY_PUSH(evidence->ancestors, evidence->ancestor_count), error) <
             0) {
             return -1;
@@ -53,8 +52,7 @@ static void mention_each(struct evidence_set *evidence_set, const struct evidenc
                          const char *list)
 {
     const cJSON *entries = json_get(evidence_predicate(evidence, 0), list);
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, entries) {
+    JSON_FOR (entry, entries) {
         mention(evidence_set, MENTION_COMMIT, json_string(entry, "id"), evidence, entry);
         mention(evidence_set, MENTION_CHANGE_ID, json_string(entry, "change_id"), evidence, entry);
         mention(evidence_set, MENTION_PATCH_ID, json_string(entry, "patch_id"), evidence, entry);
@@ -169,15 +167,14 @@ bool evidence_approvers(const struct evidence *evidence, struct strings *users)
     const cJSON *predicate = evidence_predicate(evidence, 0);
     const cJSON *approvals = json_get(predicate, "approvals");
     const cJSON *decisions = json_get(predicate, "decisions");
-    const cJSON *item = NULL;
     int64_t approved = 0;
-    JSON_EACH (item, approvals) {
+    JSON_FOR (item, approvals) {
         if (text_equal(json_string(item, "action"), APPLY) && json_string(item, "user") != NULL) {
             strings_add_unique(users, json_string(item, "user"));
             approved++;
         }
     }
-    JSON_EACH (item, decisions) {
+    JSON_FOR (item, decisions) {
         const char *decision = json_string(item, "decision");
         if (text_equal(json_string(item, "action"), APPLY) && json_is_true(item, "permitted") &&
             !text_equal(decision, "ask") && !text_equal(decision, "agent_then_human")) {

@@ -78,8 +78,7 @@ bool match_needs_change_id(const struct audit *audit, const struct commit *commi
 static bool add_entries(cJSON *entries, const struct evidence *evidence)
 {
     const cJSON *commits = json_get(evidence_predicate(evidence, 0), "commits");
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, commits) {
+    JSON_FOR (entry, commits) {
         json_push(entries, json_copy(entry));
     }
     return cJSON_GetArraySize(commits) > 0;

@@ -22,8 +22,7 @@ static void set_models(cJSON *session, const struct evidence *evidence)
     const cJSON *predicate = NULL;
     for (size_t index = 0; (predicate = evidence_predicate(evidence, index)) != NULL; index++) {
         const cJSON *models = json_get(predicate, "models");
-        const cJSON *model = NULL;
-        JSON_EACH (model, models) {
+        JSON_FOR (model, models) {
             strings_add_unique(&names, json_string_or(model, "model", "unnamed"));
         }
     }

@@ -41,8 +41,7 @@ static char *describe_counts(const cJSON *report)
 {
     AUTO_STRINGS struct strings parts = {0};
     const cJSON *counts = json_get(report, "counts");
-    const cJSON *count = NULL;
-    JSON_EACH (count, counts) {
+    JSON_FOR (count, counts) {
         AUTO_FREE char *words = as_words(count->string);
         if (count->valueint > 0) {
             strings_addf(&parts, "%d %s", count->valueint, words);
@@ -54,8 +53,7 @@ static char *describe_counts(const cJSON *report)
 /* Appends each string of an array, or that `field` of each object. */
 static void append_each(struct buffer *out, const cJSON *array, const char *field, quoter *quote)
 {
-    const cJSON *item = NULL;
-    JSON_EACH (item, array) {
+    JSON_FOR (item, array) {
         AUTO_FREE char *text =
             quote(field != NULL ? json_string_or(item, field, "?") : item->valuestring);
         buffer_printf(out, "%s%s", item != array->child ? " and " : "", text);
@@ -102,8 +100,7 @@ static void describe_session(const cJSON *session, quoter *quote, struct strings
 static void add_sentences(struct strings *lines, const char *label, const cJSON *array,
                           quoter *quote)
 {
-    const cJSON *item = NULL;
-    JSON_EACH (item, array) {
+    JSON_FOR (item, array) {
         AUTO_FREE char *text = quote(item->valuestring);
         strings_addf(lines, "%s: %s", label, text);
     }
@@ -112,12 +109,11 @@ static void add_sentences(struct strings *lines, const char *label, const cJSON 
 static void describe_commit(const cJSON *commit, quoter *quote, struct strings *lines)
 {
     const cJSON *sessions = json_get(commit, "sessions");
-    const cJSON *session = NULL;
     if (json_string(commit, "reason") != NULL) {
         AUTO_FREE char *reason = quote(json_string(commit, "reason"));
         strings_add(lines, reason);
     }
-    JSON_EACH (session, sessions) {
+    JSON_FOR (session, sessions) {
         describe_session(session, quote, lines);
     }
     add_sentences(lines, "violation", json_get(commit, "violations"), quote);
@@ -135,9 +131,8 @@ static enum output_style style_of(const cJSON *item)
 void report_print_text(const cJSON *report)
 {
     const cJSON *commits = json_get(report, "commits");
-    const cJSON *commit = NULL;
     const char *plain = output_style(stdout, STYLE_PLAIN);
-    JSON_EACH (commit, commits) {
+    JSON_FOR (commit, commits) {
         AUTO_FREE char *status = as_words(json_string(commit, "status"));
         printf("%.12s  %s%-11s%s  ", json_string(commit, "id"),
                output_style(stdout, style_of(commit)), status, plain);
@@ -206,8 +201,7 @@ void report_print_markdown(const cJSON *report)
     const cJSON *commits = json_get(report, "commits");
     size_t left_out = 0;
     for (int passing = 0; passing < 2; passing++) {
-        const cJSON *commit = NULL;
-        JSON_EACH (commit, commits) {
+        JSON_FOR (commit, commits) {
             if (passes(commit) == (passing == 1)) {
                 AUTO_FREE char *row = make_row(commit);
                 left_out += !buffer_append_text(&rows, row);

@@ -27,9 +27,8 @@ static const char *find_policy_fault(const struct requirements *requirements,
 {
     const cJSON *policy = json_get(predicate, "policy");
     const cJSON *layers = json_get(policy, "layers");
-    const cJSON *layer = NULL;
     const char *sha256_text = "";
-    JSON_EACH (layer, layers) {
+    JSON_FOR (layer, layers) {
         if (text_equal(json_string(layer, "kind"), "project")) {
             sha256_text = json_string_or(layer, "sha256", "?");
         }

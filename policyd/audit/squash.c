@@ -7,8 +7,7 @@ static int read_originals(const struct git_reader *reader, const cJSON *entries,
                           struct commit_range *originals, struct error *error)
 {
     AUTO_STRINGS struct strings ids = {0};
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, entries) {
+    JSON_FOR (entry, entries) {
         if (!object_id_is_valid(json_string(entry, "id"))) {
             return 0;
         }
@@ -18,7 +17,7 @@ static int read_originals(const struct git_reader *reader, const cJSON *entries,
         return -1;
     }
     size_t index = 0;
-    JSON_EACH (entry, entries) {
+    JSON_FOR (entry, entries) {
         if (originals->count != ids.count || originals->commits[index].parents.count > 1 ||
             !text_equal(originals->commits[index].sha256, json_string(entry, "sha256"))) {
             commit_range_finish(originals);

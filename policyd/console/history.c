@@ -39,8 +39,7 @@ static void add_changes(const struct tuf_release *before, const struct tuf_relea
         json_set_string(item, "unreadable", unreadable.message);
         return;
     }
-    const cJSON *list = NULL;
-    JSON_EACH (list, report) {
+    JSON_FOR (list, report) {
         cJSON *direction = json_set(item, list->string, json_object());
         json_set_integer(direction, "count", cJSON_GetArraySize(list));
         cJSON *listed = json_set(direction, "changes", json_array());

@@ -18,8 +18,7 @@ static const int64_t silent_days[STATUS_SILENCES] = {1, 7, 30};
 static int64_t total(const cJSON *rows, const char *column)
 {
     int64_t sum = 0;
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
+    JSON_FOR (row, rows) {
         sum += json_integer(row, column, 0);
     }
     return sum;

@@ -7,8 +7,7 @@
 
 static void add_ceilings(const cJSON *rows, bool of_groups, struct tuf_ceilings *ceilings)
 {
-    const cJSON *row = NULL;
-    JSON_EACH (row, rows) {
+    JSON_FOR (row, rows) {
         const char *name = json_string_or(row, "name", "");
         if (text_equal(name, TUF_ORG_CEILING) != of_groups) {
             tuf_ceilings_add(ceilings, name, json_string_or(row, "content", ""));

@@ -78,8 +78,7 @@ static int run(const struct cli_call *call, struct error *error)
                                 "'chockctl publish' first");
     }
     AUTO_JSON cJSON *signers = json_array();
-    const cJSON *device = NULL;
-    JSON_EACH (device, devices) {
+    JSON_FOR (device, devices) {
         add_device(call, &release, device, signers);
     }
     if (cli_flag(call, "json")) {

@@ -55,8 +55,7 @@ static int run(const struct cli_call *call, struct error *error)
         return -1;
     }
     const cJSON *others = json_get(answer, "others");
-    const cJSON *other = NULL;
-    JSON_EACH (other, others) {
+    JSON_FOR (other, others) {
         output_warning("a later seal, from device %s, also claims %s: see it with --seal %s",
                        json_string_or(other, "device", "?"), subject,
                        json_string_or(other, "seal", "?"));

@@ -38,8 +38,7 @@ static int look_up(const struct profile *profile, const struct strings *referenc
         json_need_array(answer, "seals", &found, error) < 0) {
         return -1;
     }
-    const cJSON *seal = NULL;
-    JSON_EACH (seal, found) {
+    JSON_FOR (seal, found) {
         const char *session = json_string(seal, "session");
         const char *digest = json_string_or(seal, "seal", "");
         if (!session_id_is_valid(session) || !hex_is_valid(digest, SHA256_HEX_SIZE - 1)) {

@@ -22,8 +22,7 @@ bool change_review_narrows(const cJSON *report)
 static char *describe_example(const cJSON *example)
 {
     struct buffer text = {0};
-    const cJSON *part = NULL;
-    JSON_EACH (part, example) {
+    JSON_FOR (part, example) {
         if (text.length == 0) {
             buffer_printf(&text, ", as for %s", part->valuestring);
         } else if (cJSON_IsString(part) && !(text_equal(part->string, "agent_kind") &&
@@ -38,10 +37,8 @@ static char *describe_example(const cJSON *example)
 
 void change_review_print(const cJSON *report, change_review_printer *print)
 {
-    const cJSON *list = NULL;
-    JSON_EACH (list, report) {
-        const cJSON *change = NULL;
-        JSON_EACH (change, list) {
+    JSON_FOR (list, report) {
+        JSON_FOR (change, list) {
             const char *subject = json_string(change, "subject");
             AUTO_FREE char *example = describe_example(json_get(change, "example"));
             print("%-7s %s .%s%s%s: %s -> %s%s", list->string, json_string(change, "ceiling"),

@@ -102,8 +102,7 @@ static int replay_seal(struct replay *replay, const cJSON *item, struct error *e
     replay->incomplete += json_integer(json_get(seal.predicate, "omitted"), "decisions", 0) > 0;
     AUTO_JSON cJSON *affected = json_array();
     const cJSON *decisions = json_get(seal.predicate, "decisions");
-    const cJSON *counted = NULL;
-    JSON_EACH (counted, decisions) {
+    JSON_FOR (counted, decisions) {
         replay_decision(replay, policy, counted, affected);
     }
     if (affected->child != NULL) {

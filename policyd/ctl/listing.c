@@ -88,8 +88,7 @@ static void print_table(const cJSON *items, const struct listing_column *columns
     }
     AUTO_TABLE struct table table = {0};
     table_init(&table, strings_vector(&headings));
-    const cJSON *item = NULL;
-    JSON_EACH (item, items) {
+    JSON_FOR (item, items) {
         for (const struct listing_column *column = columns; column->heading != NULL; column++) {
             add_cell(&table, item, column->field);
         }

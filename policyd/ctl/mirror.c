@@ -9,8 +9,7 @@
 
 static int write_files(const char *directory, const cJSON *files, struct error *error)
 {
-    const cJSON *file = NULL;
-    JSON_EACH (file, files) {
+    JSON_FOR (file, files) {
         AUTO_FREE char *path = path_join(directory, file->string);
         AUTO_FREE char *parent = path_parent(path);
         if (directory_make(parent, 0755, error) < 0 ||

@@ -65,8 +65,7 @@ static int fetch_seal(struct shown *shown, const char *session, const char *dige
         output_warning("%s", shown->attestation.warnings.items[index]);
     }
     const cJSON *others = json_get(shown->answer, "others");
-    const cJSON *other = NULL;
-    JSON_EACH (other, others) {
+    JSON_FOR (other, others) {
         output_warning("a later seal, from device %s, also claims %s: see it with --seal %s",
                        json_string_or(other, "device", "?"), session,
                        json_string_or(other, "seal", "?"));

@@ -37,8 +37,7 @@ static void show_fields(const char *verb, const struct tuf_metadata *these,
                         const struct tuf_metadata *others)
 {
     const cJSON *fields = tuf_metadata_extension(these);
-    const cJSON *field = NULL;
-    JSON_EACH (field, fields) {
+    JSON_FOR (field, fields) {
         const cJSON *other = json_get(tuf_metadata_extension(others), field->string);
         if (!cJSON_Compare(field, other, true) && !text_equal(field->string, "previous") &&
             !text_equal(field->string, TUF_EARLIER_ROOTS) &&

@@ -44,12 +44,11 @@ static void print_decisions(const cJSON *predicate)
 {
     const cJSON *decisions = json_get(predicate, "decisions");
     const cJSON *approvals = json_get(predicate, "approvals");
-    const cJSON *item = NULL;
-    JSON_EACH (item, approvals) {
+    JSON_FOR (item, approvals) {
         output_line("  Approved  %s, by %s (%s)", json_string_or(item, "action", "?"),
                     json_string_or(item, "user", "?"), json_string_or(item, "method", "?"));
     }
-    JSON_EACH (item, decisions) {
+    JSON_FOR (item, decisions) {
         if (!json_is_true(item, "permitted")) {
             output_line("  Refused   %s", json_string_or(item, "action", "?"));
         }
@@ -71,13 +70,12 @@ static void print_summary(const struct attestation *attestation)
     output_line("  Outcome   %s at %s, after %" PRId64 " events", seal->outcome,
                 json_string(seal->predicate, "ended"), seal->events);
     const cJSON *ceilings = json_get(seal->predicate, "ceilings");
-    const cJSON *ceiling = NULL;
-    JSON_EACH (ceiling, ceilings) {
+    JSON_FOR (ceiling, ceilings) {
         output_line("  Ceiling   %s of release %" PRId64, json_string(ceiling, "name"),
                     seal->release);
     }
     ceilings = json_get(seal->predicate, "ceiling_changes");
-    JSON_EACH (ceiling, ceilings) {
+    JSON_FOR (ceiling, ceilings) {
         output_line("  Narrowed  %s of release %" PRId64 ", at %s, by the device's own word",
                     json_string_or(ceiling, "name", "?"), json_integer(ceiling, "release", 0),
                     json_string_or(ceiling, "time", "?"));

@@ -29,8 +29,7 @@ void diagnostic(enum diagnostic_level level, const char *event, const cJSON *fie
     json_set_string(entry, "level", level_names[level]);
     json_set_string(entry, "event", event);
     json_set_string(entry, "message", message);
-    const cJSON *field = NULL;
-    JSON_EACH (field, fields) {
+    JSON_FOR (field, fields) {
         json_set(entry, field->string, json_copy(field));
     }
     AUTO_FREE char *line = json_print(entry);

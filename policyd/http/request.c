@@ -139,8 +139,7 @@ void request_report(const struct request *request)
 {
     bool succeeded = request->status < 400;
     const cJSON *acts = succeeded ? request->acts : NULL;
-    const cJSON *act = NULL;
-    JSON_EACH (act, acts) {
+    JSON_FOR (act, acts) {
         diagnostic(LEVEL_INFO, "audit", act, "%s: %s %s", json_string_or(act, "actor", ""),
                    json_string_or(act, "act", ""), json_string_or(act, "subject", ""));
     }

@@ -166,8 +166,7 @@ static int load_release(struct database *database, const cJSON *release, struct 
     add_file(edition, tuf_metadata_path(TUF_SNAPSHOT, snapshot.version), snapshot.text);
     add_file(edition, tuf_metadata_path(TUF_TARGETS, edition->release),
              json_string_or(release, "content", ""));
-    const cJSON *ceiling = NULL;
-    JSON_EACH (ceiling, ceilings) {
+    JSON_FOR (ceiling, ceilings) {
         const char *name = json_string_or(ceiling, "name", "");
         char *path = tuf_ceiling_path(name, json_string_or(ceiling, "sha256", ""));
         struct file *file = add_file(edition, path, json_string_or(ceiling, "content", ""));
@@ -190,8 +189,7 @@ static int replace_edition(struct server *server, struct error *error)
         (release != NULL && load_release(server->database, release, &edition, error) < 0)) {
         return -1;
     }
-    const cJSON *root = NULL;
-    JSON_EACH (root, roots) {
+    JSON_FOR (root, roots) {
         int64_t version = json_integer(root, "version", 0);
         char *path = tuf_metadata_path(TUF_ROOT, version);
         add_file(&edition, path, json_string_or(root, "content", ""))->root = version;

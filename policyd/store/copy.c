@@ -19,8 +19,7 @@ static int insert_row(cJSON *taken, void *context, struct error *error)
     AUTO_BUFFER struct buffer names = {0};
     AUTO_BUFFER struct buffer places = {0};
     size_t count = 0;
-    const cJSON *column = NULL;
-    JSON_EACH (column, row) {
+    JSON_FOR (column, row) {
         const char *name = column->string;
         values[count++] = cJSON_IsNumber(column) ? SQL_INTEGER(json_integer(row, name, 0))
                                                  : SQL_TEXT(json_string(row, name));

@@ -20,8 +20,7 @@ int store_export_roots(struct database *database, cJSON *files, struct error *er
     if (store_list_roots(database, &roots, error) < 0) {
         return -1;
     }
-    const cJSON *root = NULL;
-    JSON_EACH (root, roots) {
+    JSON_FOR (root, roots) {
         AUTO_FREE char *path = tuf_metadata_path(TUF_ROOT, json_integer(root, "version", 0));
         json_set_string(files, path, json_string(root, "content"));
     }

@@ -38,8 +38,7 @@ static int add_denials(struct database *database, int64_t number, const cJSON *p
     size_t rows = 0;
     *refused = bounded(json_integer(json_get(predicate, "omitted"), "refused", 0));
     const cJSON *decisions = json_get(predicate, "decisions");
-    const cJSON *decision = NULL;
-    JSON_EACH (decision, decisions) {
+    JSON_FOR (decision, decisions) {
         if (!cJSON_IsFalse(json_get(decision, "permitted"))) {
             continue;
         }

@@ -108,9 +108,8 @@ int agent_record_messages(struct agent *agent, struct error *error)
 
 void agent_mark_recorded(struct agent *agent)
 {
-    const cJSON *message = NULL;
     agent->last_recorded = NULL;
-    JSON_EACH (message, agent->conversation.messages) {
+    JSON_FOR (message, agent->conversation.messages) {
         agent->last_recorded = message;
     }
 }

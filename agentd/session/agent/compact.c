@@ -41,8 +41,7 @@ static void append_message(struct buffer *out, const cJSON *message)
     } else {
         buffer_append_text(out, text);
     }
-    const cJSON *call = NULL;
-    JSON_EACH (call, json_get(message, "calls")) {
+    JSON_FOR (call, json_get(message, "calls")) {
         AUTO_FREE char *printed = json_print(call);
         buffer_append_text(out, "\nCall: ");
         excerpt_of(printed, LONGEST_RESULT, out);
@@ -53,8 +52,7 @@ static void append_message(struct buffer *out, const cJSON *message)
 static int summarise(struct agent *agent, size_t room, struct reply *reply, struct error *error)
 {
     AUTO_BUFFER struct buffer record = {0};
-    const cJSON *message = NULL;
-    JSON_EACH (message, agent->conversation.messages) {
+    JSON_FOR (message, agent->conversation.messages) {
         append_message(&record, message);
     }
     for (int attempt = 1;; attempt++) {

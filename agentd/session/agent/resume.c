@@ -73,14 +73,12 @@ void resume_name_parent(const struct resume *resume, cJSON *start)
 
 int resume_agent(const struct resume *resume, struct agent *agent, struct error *error)
 {
-    const cJSON *promise = NULL;
-    JSON_EACH (promise, resume->history.promises) {
+    JSON_FOR (promise, resume->history.promises) {
         if (promise_inherit(agent, promise, error) < 0) {
             return -1;
         }
     }
-    const cJSON *task = NULL;
-    JSON_EACH (task, resume->history.tasks) {
+    JSON_FOR (task, resume->history.tasks) {
         agent_remember_task(agent, json_string_or(task, "text", ""));
     }
     agent->turn = resume->history.turn;

@@ -48,8 +48,7 @@ static int take_promise(void *promises, const cJSON *event, struct error *error)
     if (!text_equal(json_string(event, "type"), EVENT_PROMISE)) {
         return 0;
     }
-    const cJSON *known = NULL;
-    JSON_EACH (known, (cJSON *)promises) {
+    JSON_FOR (known, (cJSON *)promises) {
         if (text_equal(json_string(known, "action"), json_string(event, "action")) &&
             text_equal(json_string(known, "decision"), json_string(event, "decision"))) {
             return 0;
@@ -190,8 +189,7 @@ int resumed_history_add_promises(const char *root, const char *name,
     if (resumed_history_load(root, name, &other, error) < 0) {
         return -1;
     }
-    const cJSON *promise = NULL;
-    JSON_EACH (promise, other.promises) {
+    JSON_FOR (promise, other.promises) {
         take_promise(history->promises, promise, error);
     }
     return 0;
@@ -205,8 +203,7 @@ int resumed_history_conversation(const struct resumed_history *history,
         json_set(saved, "system", json_copy(json_get(history->system_prompt, "system")));
         json_set(saved, "tools", json_copy(json_get(history->system_prompt, "tools")));
     }
-    const cJSON *step = NULL;
-    JSON_EACH (step, history->steps) {
+    JSON_FOR (step, history->steps) {
         if (cJSON_IsArray(json_get(step, "messages"))) {
             json_set(saved, "messages", json_copy(json_get(step, "messages")));
         } else {

@@ -216,8 +216,7 @@ int tool_check_arguments(const struct tool *tool, const cJSON *arguments, struct
         }
         strings_add(&names, next->name);
     }
-    const cJSON *argument = NULL;
-    JSON_EACH (argument, arguments) {
+    JSON_FOR (argument, arguments) {
         if (!strings_contain(&names, argument->string)) {
             AUTO_FREE char *list = strings_join(&names, ", ");
             return error_set(error, "%s has no parameter \"%.100s\"; it takes %s", tool->name,

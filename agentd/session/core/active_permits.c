@@ -66,8 +66,7 @@ static void add_call(struct active_permits *permits, const cJSON *event)
     const char *tool = json_string_or(event, "tool", "");
     const char *program = json_string(event, "program");
     AUTO_STRINGS struct strings argv = {0};
-    const cJSON *word = NULL;
-    JSON_EACH (word, json_get(event, "argv")) {
+    JSON_FOR (word, json_get(event, "argv")) {
         strings_add(&argv, word->valuestring);
     }
     cJSON *call = json_push(permits->calls, json_object());
@@ -116,8 +115,7 @@ void active_permits_add(struct active_permits *permits, const cJSON *event)
 
 static bool is_in_use(const struct active_permits *permits, const struct policy_key *key)
 {
-    const cJSON *call = NULL;
-    JSON_EACH (call, permits->calls) {
+    JSON_FOR (call, permits->calls) {
         /* The log does not say which call was given a secret, so any of the tool's may hold it. */
         if ((json_is_true(json_get(call, "actions"), key->action) ||
              text_starts_with(key->action, SECRET_PREFIX)) &&
@@ -150,8 +148,7 @@ static enum policy_decision decide(const struct active_permits *permits,
 const char *active_permits_find_lost(const struct active_permits *permits,
                                      const struct policy *policy, struct policy_verdict *verdict)
 {
-    const cJSON *event = NULL;
-    JSON_EACH (event, permits->decisions) {
+    JSON_FOR (event, permits->decisions) {
         struct policy_key key = {json_string(event, "action"), json_string(event, "tool"),
                                  json_string(event, "model"), json_string(event, "agent_kind")};
         enum policy_decision then = POLICY_ALLOW;

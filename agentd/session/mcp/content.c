@@ -93,8 +93,7 @@ char *content_result_text(const cJSON *result)
     const cJSON *content = json_get(result, "content");
     const cJSON *structured = json_get(result, "structuredContent");
     bool has_text = false;
-    const cJSON *item = NULL;
-    JSON_EACH (item, content) {
+    JSON_FOR (item, content) {
         has_text |= text_equal(json_string(item, "type"), "text");
         add_item(&lines, item);
     }

@@ -20,8 +20,7 @@ static int discover(struct rpc *rpc, struct client_link *clients, int64_t timeou
         return -1;
     }
     const cJSON *versions = json_get(result, "supportedVersions");
-    const cJSON *version = NULL;
-    JSON_EACH (version, versions) {
+    JSON_FOR (version, versions) {
         if (text_equal(cJSON_GetStringValue(version), RPC_MODERN_VERSION)) {
             return 0;
         }

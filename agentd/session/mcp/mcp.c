@@ -114,8 +114,7 @@ static int list_tools(struct mcp *mcp, struct server *server, struct error *erro
             return -1;
         }
         const cJSON *tools = json_get(result, "tools");
-        const cJSON *tool = NULL;
-        JSON_EACH (tool, tools) {
+        JSON_FOR (tool, tools) {
             server->tools_left_out += !add_tool(mcp, server, tool);
         }
         json_set_string(parameters, "cursor", json_string(result, "nextCursor"));

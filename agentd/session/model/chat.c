@@ -88,8 +88,7 @@ static void read_reasoning(struct reply_draft *draft, const cJSON *delta)
         reply_draft_add_fragment(draft, &draft->reasoning, json_string(delta, field));
     }
     const cJSON *details = json_get(delta, "reasoning_details");
-    const cJSON *detail = NULL;
-    JSON_EACH (detail, details) {
+    JSON_FOR (detail, details) {
         cJSON *kept = json_get(draft->extras, "reasoning_details");
         kept = kept != NULL ? kept : json_set(draft->extras, "reasoning_details", json_array());
         json_push(kept, json_copy(detail));
@@ -105,8 +104,7 @@ static int read_delta(struct reply_draft *draft, const cJSON *delta)
         draft->stop = REPLY_REFUSED;
     }
     const cJSON *calls = json_get(delta, "tool_calls");
-    const cJSON *call = NULL;
-    JSON_EACH (call, calls) {
+    JSON_FOR (call, calls) {
         if (read_call(draft, call, json_get(call, "function")) < 0) {
             return -1;
         }

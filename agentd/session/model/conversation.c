@@ -72,12 +72,11 @@ static bool is_answered(const cJSON *reply, const char *call_id)
 static void answer_open_calls(struct conversation *conversation)
 {
     const cJSON *latest = NULL;
-    const cJSON *item = NULL;
-    JSON_EACH (item, conversation->messages) {
+    JSON_FOR (item, conversation->messages) {
         latest = has_role(item, "assistant") ? item : latest;
     }
     const cJSON *calls = json_get(latest, "calls");
-    JSON_EACH (item, calls) {
+    JSON_FOR (item, calls) {
         if (!is_answered(latest, json_string(item, "id"))) {
             conversation_add_result(conversation, json_string(item, "id"),
                                     "The session stopped before this call had a result.", true);
@@ -209,8 +208,7 @@ static int check_message(const cJSON *message, struct error *error)
     if (json_need_array(message, "calls", &calls, error) < 0) {
         return -1;
     }
-    const cJSON *call = NULL;
-    JSON_EACH (call, calls) {
+    JSON_FOR (call, calls) {
         cJSON *arguments = NULL;
         if (json_need_string(call, "id", &text, error) < 0 ||
             json_need_string(call, "name", &text, error) < 0 ||

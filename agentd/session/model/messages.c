@@ -114,8 +114,7 @@ int messages_read_event(struct reply_draft *draft, const cJSON *event)
 int messages_read_whole(struct reply_draft *draft, const cJSON *body)
 {
     const cJSON *content = json_get(body, "content");
-    const cJSON *block = NULL;
-    JSON_EACH (block, content) {
+    JSON_FOR (block, content) {
         if (open_block(draft, -1, block) < 0) {
             return -1;
         }

@@ -55,8 +55,7 @@ static int refuse_unknown(const struct model_choice_sources *sources, const char
         }
     }
     const cJSON *stored = json_get(sources->logins, "providers");
-    const cJSON *login = NULL;
-    JSON_EACH (login, stored) {
+    JSON_FOR (login, stored) {
         strings_add_unique(&names, login->string);
     }
     AUTO_FREE char *known = names.count > 0 ? strings_join(&names, ", ") : xstrdup("none");

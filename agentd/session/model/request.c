@@ -59,8 +59,7 @@ static cJSON *assistant_blocks(const struct request_settings *settings, const cJ
     if (!is_blank(json_string(message, "text")) || cJSON_GetArraySize(calls) == 0) {
         push_text_block(blocks, spoken_text(message));
     }
-    const cJSON *call = NULL;
-    JSON_EACH (call, calls) {
+    JSON_FOR (call, calls) {
         cJSON *block = push_tagged(blocks, "type", "tool_use");
         set_plain_id(block, "id", call);
         json_set_string(block, "name", json_string(call, "name"));
@@ -73,8 +72,7 @@ static void add_messages_history(cJSON *list, const struct request_settings *set
                                  const cJSON *messages)
 {
     cJSON *user_blocks = NULL; /* Results, and any text after them, share one message. */
-    const cJSON *message = NULL;
-    JSON_EACH (message, messages) {
+    JSON_FOR (message, messages) {
         const char *role = json_string(message, "role");
         if (text_equal(role, "assistant")) {
             json_set(push_tagged(list, "role", role), "content",
@@ -128,8 +126,7 @@ static void build_messages(cJSON *body, const struct request_settings *settings,
 /* The native form has fields for the message, and under "tool_calls", fields for each call. */
 static void add_native_fields(cJSON *target, const cJSON *native)
 {
-    const cJSON *field = NULL;
-    JSON_EACH (field, native) {
+    JSON_FOR (field, native) {
         if (field->string != NULL && !text_equal(field->string, "tool_calls")) {
             json_set(target, field->string, json_copy(field));
         }
@@ -148,8 +145,7 @@ static void fill_chat_reply(cJSON *target, const cJSON *message, const cJSON *na
     }
     cJSON *list = json_set(target, "tool_calls", json_array());
     int position = 0;
-    const cJSON *call = NULL;
-    JSON_EACH (call, calls) {
+    JSON_FOR (call, calls) {
         AUTO_FREE char *arguments = json_print(json_get(call, "arguments"));
         cJSON *item = push_tagged(list, "id", json_string(call, "id"));
         json_set_string(item, "type", "function");
@@ -162,8 +158,7 @@ static void fill_chat_reply(cJSON *target, const cJSON *message, const cJSON *na
 
 static void add_chat_tools(cJSON *list, const cJSON *tools)
 {
-    const cJSON *tool = NULL;
-    JSON_EACH (tool, tools) {
+    JSON_FOR (tool, tools) {
         cJSON *function =
             json_set(push_tagged(list, "type", "function"), "function", json_object());
         json_set_string(function, "name", json_string(tool, "name"));
@@ -185,8 +180,7 @@ static void build_chat(cJSON *body, const struct request_settings *settings,
     if (!is_blank(conversation->system)) {
         json_set_string(push_tagged(list, "role", "system"), "content", conversation->system);
     }
-    const cJSON *message = NULL;
-    JSON_EACH (message, conversation->messages) {
+    JSON_FOR (message, conversation->messages) {
         const char *role = json_string(message, "role");
         cJSON *target = push_tagged(list, "role", role);
         json_set_string(target, "content", spoken_text(message));

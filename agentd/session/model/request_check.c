@@ -120,8 +120,7 @@ static int vet_untyped(struct request_check *check, const cJSON *field, struct e
     if (!cJSON_IsArray(field) || !(is_tools || text_equal(field->string, "input"))) {
         return 0;
     }
-    const cJSON *item = NULL;
-    JSON_EACH (item, field) {
+    JSON_FOR (item, field) {
         if (is_absent(json_get(item, "type")) &&
             is_absent(json_get(item, is_tools ? "input_schema" : "role")) &&
             need(check, is_tools ? "untyped" : "item_reference", error) < 0) {
@@ -166,8 +165,7 @@ static int vet_value(struct request_check *check, const cJSON *value, struct err
             return 0;
         }
     }
-    const cJSON *child = NULL;
-    JSON_EACH (child, value) {
+    JSON_FOR (child, value) {
         if ((cJSON_IsObject(value) ? vet_field(check, value, child, error)
                                    : vet_value(check, child, error)) < 0) {
             return -1;
@@ -253,8 +251,7 @@ int request_check_request(enum protocol protocol, const cJSON *body, struct requ
     if (found.model[0] == '\0' || strlen(found.model) > REQUEST_CHECK_LONGEST_NAME) {
         return error_set(error, "\"model\" must have 1 to %d bytes", REQUEST_CHECK_LONGEST_NAME);
     }
-    const cJSON *field = NULL;
-    JSON_EACH (field, body) {
+    JSON_FOR (field, body) {
         if (vet_top_field(&found, protocol, body, field, error) < 0) {
             return -1;
         }

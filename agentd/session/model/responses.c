@@ -29,8 +29,7 @@ void responses_read_whole(struct reply_draft *draft, const cJSON *response)
 {
     const cJSON *output = json_get(response, "output");
     if (draft->part_count == 0) {
-        const cJSON *item = NULL;
-        JSON_EACH (item, output) {
+        JSON_FOR (item, output) {
             read_item(draft, item);
         }
     }

@@ -34,8 +34,7 @@ char *hidden_report_summary(const cJSON *report)
 {
     enum { MOST_NAMED = 8 };
     AUTO_STRINGS struct strings names = {0};
-    const cJSON *item = NULL;
-    JSON_EACH (item, json_get(report, "hidden")) {
+    JSON_FOR (item, json_get(report, "hidden")) {
         AUTO_FREE char *path = text_safe(json_string_or(item, "path", ""));
         bool is_shown = text_equal(json_string(item, "by"), "stand_in");
         if (names.count < MOST_NAMED) {

@@ -377,8 +377,7 @@ cJSON *workspace_event(const struct workspace *workspace)
     }
     json_set_integer(event, "withheld", (int64_t)record->withheld.count);
     json_set_integer(event, "overlays", (int64_t)record->overlays.count);
-    const cJSON *field = NULL;
-    JSON_EACH (field, workspace->hidden_report) {
+    JSON_FOR (field, workspace->hidden_report) {
         json_set(event, field->string, json_copy(field));
     }
     return event;

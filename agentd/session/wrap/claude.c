@@ -68,8 +68,7 @@ static bool suggests_credential(const cJSON *value)
 static cJSON *plain_entries(struct agent_profile_setup *setup, const cJSON *list, const char *what)
 {
     cJSON *kept = json_array();
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, list) {
+    JSON_FOR (entry, list) {
         if (suggests_credential(entry) || json_get(entry, "headers") != NULL) {
             strings_addf(&setup->left_out, "%s %s", what, list->string);
         } else {
@@ -94,8 +93,7 @@ static int make_settings(struct agent_profile_setup *setup, const char *text, ch
     }
     const cJSON *hooks = cJSON_IsObject(json_get(own, "hooks")) ? json_get(own, "hooks") : NULL;
     cJSON *kept_hooks = json_set(settings, "hooks", json_object());
-    const cJSON *event = NULL;
-    JSON_EACH (event, hooks) {
+    JSON_FOR (event, hooks) {
         json_set(kept_hooks, event->string, plain_entries(setup, event, "a hook for"));
     }
     const cJSON *status_line = json_get(own, "statusLine");
@@ -118,9 +116,8 @@ static void add_servers(struct agent_profile_setup *setup, cJSON *target, const 
 {
     const cJSON *servers = json_get(source, "mcpServers");
     cJSON *kept = json_set(target, "mcpServers", json_object());
-    const cJSON *server = NULL;
     servers = cJSON_IsObject(servers) ? servers : NULL;
-    JSON_EACH (server, servers) {
+    JSON_FOR (server, servers) {
         AUTO_JSON cJSON *plain = pick(server, LIST("type", "command", "args"));
         if (json_string(plain, "command") == NULL || suggests_credential(plain)) {
             strings_addf(&setup->left_out, "the MCP server %s", server->string);

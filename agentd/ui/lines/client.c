@@ -123,8 +123,7 @@ static void hold_output(struct client *client, bool held)
 static void after_question(struct client *client)
 {
     hold_output(client, false);
-    const cJSON *note = NULL;
-    JSON_EACH (note, client->held_notes) {
+    JSON_FOR (note, client->held_notes) {
         show(client, note);
     }
     json_release(&client->held_notes);

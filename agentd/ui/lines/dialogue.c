@@ -39,8 +39,7 @@ size_t dialogue_choices(const cJSON *question, const char *words[DIALOGUE_MOST_C
     if (!json_is_true(question, "once_only")) {
         words[count++] = ANSWER_SESSION;
     }
-    const cJSON *choice = NULL;
-    JSON_EACH (choice, json_get(question, "choices")) {
+    JSON_FOR (choice, json_get(question, "choices")) {
         if (count < DIALOGUE_MOST_CHOICES - 1 && choice->string != NULL &&
             choice->string[0] != '\0') {
             words[count++] = choice->string;

@@ -97,9 +97,8 @@ static bool has_diff(const struct prompt *prompt)
 
 static void print_choices(const struct prompt *prompt)
 {
-    const cJSON *choice = NULL;
     const cJSON *choices = json_get(prompt->question, "choices");
-    JSON_EACH (choice, choices) {
+    JSON_FOR (choice, choices) {
         AUTO_FREE char *help = text_safe(json_string_or(choices, choice->string, ""));
         fprintf(prompt->output, "%s: %s\n", choice->string, help);
     }

@@ -221,8 +221,7 @@ void transcript_replay(struct transcript *transcript, const cJSON *message)
     transcript->line_open = false;
     show_text(transcript, json_string_or(message, "text", ""));
     const cJSON *calls = json_get(message, "calls");
-    const cJSON *call = NULL;
-    JSON_EACH (call, calls) {
+    JSON_FOR (call, calls) {
         const char *name = json_string_or(call, "name", "?");
         AUTO_FREE char *subject = tool_subject(tools_find(name), json_get(call, "arguments"));
         add_call(transcript, 0, name, subject);
