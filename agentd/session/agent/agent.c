@@ -2,6 +2,7 @@
 
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/agent/reviewer.h"
+#include "common/base/file.h"
 #include "common/evidence/events.h"
 
 #include <stdlib.h>
@@ -42,7 +43,17 @@ int agent_init(struct agent *agent, const char *provider, const char *model, str
 
 int agent_connect(struct agent *agent, struct error *error)
 {
+    struct agent_network *network = &agent->network;
+    struct sandbox *sandbox = agent->confinement->sandbox;
+    bool cut_off =
+        policy_settings(agent->confinement->built_under)->net_background == POLICY_NET_NONE;
+    network->relayed = agent->parent == NULL ? 0 : sandbox_add_network(sandbox, error);
+    if (network->relayed < 0) {
+        return -1;
+    }
+    network->background = cut_off ? sandbox_add_network(sandbox, error) : network->relayed;
     struct relay_settings settings = {
+        .network = network->relayed,
         .oversight = agent->oversight,
         .confinement = agent->confinement,
         .tool = POLICY_COMMAND_TOOL,
@@ -50,7 +61,7 @@ int agent_connect(struct agent *agent, struct error *error)
         .agent_kind = agent->kind,
         .publishes_ports = agent->parent == NULL,
     };
-    return agent_network_open(&agent->network, settings, error);
+    return network->background < 0 ? -1 : relay_create(&settings, &network->relay, error);
 }
 
 void agent_disconnect(struct agent *agent)
@@ -58,7 +69,15 @@ void agent_disconnect(struct agent *agent)
     for (size_t index = 0; index < agent->background_count; index++) {
         job_release(&agent->background[index]);
     }
-    agent_network_close(&agent->network);
+    struct agent_network *network = &agent->network;
+    relay_release(&network->relay);
+    if (network->background > 0 && network->background != network->relayed) {
+        fd_close(&network->background);
+    }
+    if (network->relayed > 0) {
+        fd_close(&network->relayed);
+    }
+    *network = (struct agent_network){0};
 }
 
 void agent_remember_task(struct agent *agent, const char *task)

@@ -3,8 +3,15 @@
 
 #include "agentd/session/agent/agent_sandbox.h"
 #include "agentd/session/agent/job.h"
-#include "agentd/session/agent/network.h"
 #include "agentd/session/model/model_client.h"
+#include "agentd/session/net/relay.h"
+
+/* The relay cannot tell callers apart, so no two agents share a network. */
+struct agent_network {
+    int relayed;    /* For struct sandbox_command. The first agent has the sandbox's own, 0. */
+    int background; /* The same, unless .policy.net.background keeps the relay from those calls. */
+    struct relay *relay;
+};
 
 struct agent {
     /* Given. A subagent has its own log and gate, and shares the sandbox. */
@@ -39,10 +46,13 @@ struct agent {
 /* Opens the model, and records nothing. Either name may be NULL for the user's default. */
 int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error);
 
-/* Needs the sandbox. Gives the agent its network. */
+/* Needs the sandbox. Gives the agent its network. Only the first agent publishes ports. */
 int agent_connect(struct agent *agent, struct error *error);
 
-/* Ends its background commands and its network. Call it before the sandbox closes. */
+/*
+ * Ends its background commands and its network, and refuses any open question about a connection.
+ * Call it before the sandbox closes. It may be disconnected already.
+ */
 void agent_disconnect(struct agent *agent);
 
 /* Adds to `tasks`. Call it while the agent has no network, since a review reads them. */

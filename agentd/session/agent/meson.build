@@ -10,7 +10,6 @@ sources = files(
   'file_tools.c',
   'job.c',
   'loop.c',
-  'network.c',
   'pattern.c',
   'promise.c',
   'resume.c',
