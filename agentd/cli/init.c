@@ -19,9 +19,7 @@ static int run_init(const struct cli_call *call, struct error *error)
     AUTO_STRINGS struct strings warnings = {0};
     AUTO_BUFFER struct buffer text = {0};
     starter_find_hosts(root, &hosts, &warnings);
-    for (size_t index = 0; index < warnings.count; index++) {
-        output_warning("%s", warnings.items[index]);
-    }
+    output_warnings(&warnings);
     starter_format(&hosts, &text);
     if (cli_flag(call, "print")) {
         fputs(text.data, stdout);

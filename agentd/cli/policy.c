@@ -36,9 +36,7 @@ int policy_command_load(const struct cli_call *call, const struct policy_texts *
 
 void policy_command_warn(const struct strings *warnings)
 {
-    for (size_t index = 0; index < warnings->count; index++) {
-        output_warning("%s", warnings->items[index]);
-    }
+    output_warnings(warnings);
 }
 
 const struct cli_command policy_command = {

@@ -1,6 +1,7 @@
 #include "common/base/text.h"
 
 #include <iconv.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool text_equal(const char *left, const char *right)
@@ -53,6 +54,13 @@ bool text_copy(char *target, size_t size, const char *text)
     memmove(target, text, length);
     target[length] = '\0';
     return whole;
+}
+
+void text_replace(char **text, const char *value)
+{
+    char *copy = value != NULL ? xstrdup(value) : NULL;
+    free(*text);
+    *text = copy;
 }
 
 char *text_trim(char *text)

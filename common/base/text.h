@@ -24,6 +24,9 @@ char *text_lower(char *text);
 /* Copies into a fixed array and terminates it. False if the text had to be cut. */
 bool text_copy(char *target, size_t size, const char *text);
 
+/* Frees `*text`, and puts a copy of `value`, which may be NULL, in its place. */
+void text_replace(char **text, const char *value);
+
 /* Removes ASCII white space from both ends, in place, and returns `text`. */
 char *text_trim(char *text);
 

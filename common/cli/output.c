@@ -86,6 +86,13 @@ void output_warning(const char *format, ...)
     va_end(arguments);
 }
 
+void output_warnings(const struct strings *warnings)
+{
+    for (size_t index = 0; index < warnings->count; index++) {
+        output_warning("%s", warnings->items[index]);
+    }
+}
+
 void output_error(const char *format, ...)
 {
     va_list arguments;

@@ -18,6 +18,7 @@ void output_json(const cJSON *value);
 void output_note(const char *format, ...) PRINTF_LIKE(1, 2);
 void output_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void output_error(const char *format, ...) PRINTF_LIKE(1, 2);
+void output_warnings(const struct strings *warnings);
 
 enum output_style {
     STYLE_PLAIN,

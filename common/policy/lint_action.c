@@ -173,8 +173,7 @@ static char *mend_labels(const char *pattern, const char *shape)
         if (!text_equal(near, label)) {
             return NULL;
         }
-        free(labels.items[index]);
-        labels.items[index] = xstrdup(label);
+        text_replace(&labels.items[index], label);
     }
     return strings_join(&labels, ".");
 }
@@ -252,8 +251,7 @@ static struct lint_fault lint_unknown(const char *pattern)
     if (fault.why == NULL) {
         fault.action = STEAL(better);
     }
-    free(fault.why);
-    fault.why = xstrdup(NEVER_ASKED);
+    text_replace(&fault.why, NEVER_ASKED);
     return fault;
 }
 

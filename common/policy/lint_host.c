@@ -93,8 +93,7 @@ static struct spelling read_spelling(const char *family, const char *text)
         AUTO_FREE char *url = xasprintf("%s%s", strstr(labels, "://") ? "" : "any://", labels);
         struct policy_hosts hosts;
         if (policy_hosts_from_url(url, &hosts, &(struct error){0}) == 0) {
-            free(labels);
-            labels = xstrdup(hosts.host.name);
+            text_replace(&labels, hosts.host.name);
             spelling.port = strstr(text, "://") != NULL && hosts.port == 443 ? 0 : hosts.port;
         }
     }

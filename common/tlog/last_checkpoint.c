@@ -137,8 +137,7 @@ int last_checkpoint_advance(struct last_checkpoint *last, const struct tuf_relea
         return refuse(&last->head, &offered, error);
     }
     last->head = offered;
-    free(last->note);
-    last->note = xstrdup(note);
+    text_replace(&last->note, note);
     return 0;
 }
 

@@ -80,7 +80,7 @@ int handle_alerts(struct request *request, struct error *error)
     }
     cJSON *answer = request_answer(request);
     cJSON *items = json_set(answer, "items", json_array());
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         page.after = json_integer(json_push(items, describe(row)), "number", 0);
     }
     json_set(answer, "next", NULL);
@@ -88,7 +88,7 @@ int handle_alerts(struct request *request, struct error *error)
         json_set_integer(answer, "next", page.after);
     }
     json_set_integer(answer, "running", 0);
-    for (const cJSON *count = counts->child; count != NULL; count = count->next) {
+    JSON_FOR (count, counts) {
         if (text_equal(json_string(count, "kind"), ALERT_RUNNING)) {
             json_set_integer(answer, "running", json_integer(count, "count", 0));
         }

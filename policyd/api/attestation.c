@@ -153,7 +153,7 @@ static int add_list(cJSON *bundle, const char *key, const cJSON *rows, const cha
                     struct error *error)
 {
     cJSON *list = json_set(bundle, key, json_array());
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         cJSON *item = NULL;
         if (parse_stored(row, column, &item, error) < 0) {
             return -1;

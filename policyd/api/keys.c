@@ -36,7 +36,7 @@ int handle_keys(struct request *request, struct error *error)
     if (store_enrolment_documents(request->server->database, &rows, error) < 0) {
         return -1;
     }
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         const char *text = json_string_or(row, "document", "");
         cJSON *document = NULL;
         if (json_parse(text, strlen(text), &document, error) < 0) {

@@ -52,7 +52,7 @@ int handle_releases(struct request *request, struct error *error)
         store_list_releases(database, page.after, page.limit, &rows, error) < 0) {
         return -1;
     }
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         if (describe_release(database, row, json_push(items, json_object()), error) < 0) {
             return -1;
         }
@@ -87,7 +87,7 @@ int handle_release(struct request *request, struct error *error)
     }
     AUTO_FREE char *targets_path = tuf_metadata_path(TUF_TARGETS, number);
     json_set_string(files, targets_path, json_string(release, "content"));
-    for (const cJSON *ceiling = ceilings->child; ceiling != NULL; ceiling = ceiling->next) {
+    JSON_FOR (ceiling, ceilings) {
         AUTO_FREE char *path = tuf_ceiling_path(json_string_or(ceiling, "name", ""),
                                                 json_string_or(ceiling, "sha256", ""));
         json_set_string(files, path, json_string(ceiling, "content"));

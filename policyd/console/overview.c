@@ -40,7 +40,7 @@ static int add_devices(struct database *database, cJSON *answer, struct error *e
     json_set_integer(answer, "devices", total(rows, "devices"));
     json_set_integer(answer, "troubled", total(rows, "troubled"));
     cJSON *releases = json_set(answer, "releases", json_array());
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         cJSON *item = json_push(releases, json_object());
         json_set_integer(item, "release", json_integer(row, "enforced", 0));
         json_set_integer(item, "devices", json_integer(row, "devices", 0));
@@ -158,7 +158,7 @@ static int note_tokens(struct database *database, cJSON *list, struct error *err
     if (store_expiring_tokens(database, now_ms, now_ms + TOKEN_NOTICE_MS, &tokens, error) < 0) {
         return -1;
     }
-    for (const cJSON *token = tokens->child; token != NULL; token = token->next) {
+    JSON_FOR (token, tokens) {
         note(list, "token", json_string(token, "name"), json_integer(token, "expires_ms", 0),
              TOKEN_NOTICE_MS);
     }

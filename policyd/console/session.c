@@ -38,7 +38,7 @@ static int add_rivals(struct database *database, const struct seal *seal, cJSON 
         return -1;
     }
     cJSON *rivals = json_set(answer, "rivals", json_array());
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         if (!text_equal(json_string(row, "sha256"), seal->digest)) {
             json_push_string(rivals, json_string(row, "sha256"));
         }

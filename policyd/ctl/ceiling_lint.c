@@ -22,9 +22,7 @@ static size_t print_dead_rules(const struct tuf_ceiling *ceiling, const char *pl
         policy_lint_layer(part, &remarks);
         policy_lint_doubts(part, &doubts);
     }
-    for (size_t index = 0; index < doubts.count; index++) {
-        output_warning("%s", doubts.items[index]);
-    }
+    output_warnings(&doubts);
     for (size_t index = 0; index < remarks.count; index++) {
         (refuse ? output_error : output_warning)("%s", remarks.items[index]);
     }

@@ -34,8 +34,7 @@ static bool is_one_group(const struct draft *draft)
 static void rename_after(struct draft *draft, const struct draft *group)
 {
     if (!draft->is_whole && is_one_group(group) && (draft->is_guessed || is_one_group(draft))) {
-        free(draft->ceilings.items[0].name);
-        draft->ceilings.items[0].name = xstrdup(group->ceilings.items[0].name);
+        text_replace(&draft->ceilings.items[0].name, group->ceilings.items[0].name);
         draft->is_guessed = false;
     }
 }

@@ -25,9 +25,7 @@ static int read_ceiling(const char *path, const char *name, struct draft *draft,
         !text_is_utf8(buffer_text(&text), text.length)) {
         return error_set(error, "%s is not Unicode text throughout: save it as UTF-8", path);
     }
-    for (size_t index = 0; index < layer->warnings.count; index++) {
-        output_warning("%s", layer->warnings.items[index]);
-    }
+    output_warnings(&layer->warnings);
     tuf_ceilings_add(&draft->ceilings, name, buffer_text(&text));
     strings_add(&draft->paths, path);
     return tuf_ceilings_check_size(&draft->ceilings, error);

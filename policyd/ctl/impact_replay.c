@@ -145,7 +145,7 @@ static int replay_pages(struct replay *replay, const struct api *api, const char
             text_copy(replay->first_received, sizeof(replay->first_received),
                       json_string_or(items->child, "received", since));
         }
-        for (const cJSON *item = items->child; item != NULL; item = item->next) {
+        JSON_FOR (item, items) {
             if (replay_seal(replay, item, error) < 0) {
                 return -1;
             }
@@ -203,7 +203,7 @@ static void print_list(const cJSON *list, const char *kind, int limit, change_re
             continue;
         }
         const cJSON *decisions = json_get(item, "decisions");
-        for (const cJSON *each = decisions->child; each != NULL; each = each->next) {
+        JSON_FOR (each, decisions) {
             print("  %-7s  %s  %s: %s -> %s", kind, json_string(item, "id"),
                   json_string(each, "action"), json_string(each, "decision"),
                   json_string(each, "draft"));

@@ -48,7 +48,7 @@ static void print_table(const cJSON *items)
 {
     AUTO_TABLE struct table table = {0};
     table_init(&table, (const char *const[]){"ROLE", "ID", "NEEDED", "SIGNED UNTIL", "FILE", NULL});
-    for (const cJSON *item = items->child; item != NULL; item = item->next) {
+    JSON_FOR (item, items) {
         table_add(&table, "%s", json_string(item, "role"));
         table_add(&table, "%.16s", json_string(item, "id"));
         table_add(&table, "%" PRId64, json_integer(item, "threshold", 0));

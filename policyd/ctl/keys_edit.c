@@ -222,7 +222,7 @@ static int retire(struct proposal *proposal, const struct public_key *key, struc
     json_push(array_at(proposal->enrolment, ENROLMENT_RETIRED_KEYS), tuf_key_json(key));
     cJSON *digests = array_at(proposal->enrolment, ENROLMENT_RETIRED_DOCUMENTS);
     size_t kept = 0;
-    for (const cJSON *document = documents->child; document != NULL; document = document->next) {
+    JSON_FOR (document, documents) {
         char digest[SHA256_HEX_SIZE];
         if (tuf_document_is_signed_by(document, key, NULL) &&
             tuf_document_digest(document, digest, error) == 0) {
@@ -250,7 +250,7 @@ static int apply_enrolment(struct edit *edit, struct error *error)
     for (size_t index = 0; index < keys->count; index++) {
         json_push(objects, tuf_key_json(&keys->keys[index]));
     }
-    for (const cJSON *object = old->child; object != NULL; object = object->next) {
+    JSON_FOR (object, old) {
         struct public_key key;
         if (tuf_key_parse(object, &key, error) < 0) {
             return -1;

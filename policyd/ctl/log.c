@@ -167,9 +167,7 @@ static int review_log(struct proposal *proposal, struct merkle_head *head, struc
     if (log_audit_run(&proposal->profile, &proposal->current, &fresh.head, &audit, error) < 0) {
         return -1;
     }
-    for (size_t index = 0; index < audit.faults.count; index++) {
-        output_warning("%s", audit.faults.items[index]);
-    }
+    output_warnings(&audit.faults);
     *head = fresh.head;
     return 0;
 }

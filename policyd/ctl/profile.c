@@ -221,9 +221,7 @@ static void warn_of_expiry(const struct profile *profile, const struct tuf_relea
     if (clock_parse(tls_time, &tls_ms) && tls_ms - now_ms < TUF_RENEW_WITHIN_MS) {
         strings_addf(&warnings, "the server's TLS certificate is valid only until %s", tls_time);
     }
-    for (size_t index = 0; index < warnings.count; index++) {
-        output_warning("%s", warnings.items[index]);
-    }
+    output_warnings(&warnings);
 }
 
 /* Leaves `release` empty if the server has lost the newest root, or a release that it demands. */

@@ -61,9 +61,7 @@ static int fetch_seal(struct shown *shown, const char *session, const char *dige
         0) {
         return -1;
     }
-    for (size_t index = 0; index < shown->attestation.warnings.count; index++) {
-        output_warning("%s", shown->attestation.warnings.items[index]);
-    }
+    output_warnings(&shown->attestation.warnings);
     const cJSON *others = json_get(shown->answer, "others");
     JSON_FOR (other, others) {
         output_warning("a later seal, from device %s, also claims %s: see it with --seal %s",

@@ -147,9 +147,7 @@ static int run(const struct cli_call *call, struct error *error)
     if (log != NULL && check_log(log, &attestation, error) < 0) {
         return -1;
     }
-    for (size_t index = 0; index < attestation.warnings.count; index++) {
-        output_warning("%s", attestation.warnings.items[index]);
-    }
+    output_warnings(&attestation.warnings);
     if (cli_flag(call, "json")) {
         print_json(&attestation, log != NULL);
     } else {

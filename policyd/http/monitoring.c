@@ -149,7 +149,7 @@ static int write_alerts(struct buffer *out, struct database *database, struct er
                            &counts, error) < 0) {
         return -1;
     }
-    for (const cJSON *row = counts->child; row != NULL; row = row->next) {
+    JSON_FOR (row, counts) {
         open +=
             text_equal(json_string(row, "kind"), ALERT_RUNNING) ? 0 : json_integer(row, "count", 0);
     }

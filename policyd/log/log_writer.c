@@ -99,7 +99,7 @@ static int append_rows(struct database *database, enum entry_kind kind, const cJ
     struct log_writer writer = {.database = database, .edge = reader.tree.edge};
     int64_t first = json_integer(rows->child, "reference", 0);
     int64_t last = first;
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         if (append(&writer, kind, row, error) < 0) {
             return -1;
         }

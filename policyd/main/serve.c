@@ -2,6 +2,7 @@
 
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 #include "policyd/api/claim.h"
 #include "policyd/api/retention.h"
 #include "policyd/console/site.h"
@@ -173,8 +174,7 @@ static int run(const struct cli_call *call, struct error *error)
     }
     diagnostic(LEVEL_INFO, "listening", NULL, "listening on %s", address.url);
     if (cli_value(call, "url") != NULL) {
-        free(address.url);
-        address.url = xstrdup(cli_value(call, "url"));
+        text_replace(&address.url, cli_value(call, "url"));
     }
     if (identity.pin != NULL) {
         strings_add(&address.pins, identity.pin);

@@ -113,7 +113,7 @@ int alert_check_seals(struct database *database, int64_t first, int64_t last, st
                       &rows, error) < 0) {
         return -1;
     }
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         if (check_session(database, row, error) < 0 || check_sequence(database, row, error) < 0 ||
             close_if_named(database, row, "sealed", error) < 0 ||
             close_if_named(database, row, "filled", error) < 0) {

@@ -146,7 +146,7 @@ int store_changed_ceilings(struct database *database, int64_t release, struct st
                       SQL_VALUES(SQL_INTEGER(release)), &rows, error) < 0) {
         return -1;
     }
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_FOR (row, rows) {
         strings_add(names, json_string_or(row, "name", ""));
     }
     return 0;

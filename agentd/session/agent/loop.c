@@ -3,6 +3,7 @@
 #include "agentd/protocol/feed_events.h"
 #include "agentd/session/agent/compact.h"
 #include "agentd/session/agent/tool_call.h"
+#include "common/base/text.h"
 #include "common/evidence/events.h"
 
 #include <errno.h>
@@ -81,8 +82,7 @@ static int take_turn(struct agent *agent, const char *opening, struct reply *rep
     }
     agent->turns_taken++;
     if (reply->text[0] != '\0') {
-        free(agent->answer);
-        agent->answer = xstrdup(reply->text);
+        text_replace(&agent->answer, reply->text);
     }
     conversation_add_reply(&agent->conversation, reply);
     show_turn(agent, reply);

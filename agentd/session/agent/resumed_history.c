@@ -8,12 +8,6 @@
 
 #include <stdlib.h>
 
-static void replace_text(char **text, const char *value)
-{
-    free(*text);
-    *text = value != NULL ? xstrdup(value) : NULL;
-}
-
 static void drop_after(cJSON *events, int64_t turn)
 {
     while (events->child != NULL && json_integer(events->child->prev, "turn", 0) > turn) {
@@ -68,17 +62,17 @@ static int take_event(void *context, const cJSON *event, struct error *error)
     } else if (text_equal(type, EVENT_TASK)) {
         json_push(history->tasks, json_copy(event));
         if (history->steps->child == NULL) {
-            replace_text(&history->first_task, json_string(event, "text"));
+            text_replace(&history->first_task, json_string(event, "text"));
         }
     } else if (text_equal(type, EVENT_CHECKPOINT)) {
         json_push(history->checkpoints, json_copy(event));
     } else if (text_equal(type, EVENT_REWIND)) {
         resumed_history_rewind(history, json_integer(event, "turn", 0));
     } else if (text_equal(type, EVENT_TURN)) {
-        replace_text(&history->provider, json_string(event, "provider"));
-        replace_text(&history->model, json_string(event, "model"));
+        text_replace(&history->provider, json_string(event, "provider"));
+        text_replace(&history->model, json_string(event, "model"));
     } else if (text_equal(type, EVENT_WORKSPACE) && !json_is_true(event, "resumed")) {
-        replace_text(&history->origin, json_string(event, "origin"));
+        text_replace(&history->origin, json_string(event, "origin"));
         drop_after(history->checkpoints, -1);
     } else if (text_equal(type, EVENT_BRIEFING)) {
         take_system_prompt(history, event);

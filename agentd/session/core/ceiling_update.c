@@ -108,8 +108,7 @@ static void take(struct ceiling_update *update, cJSON *offer)
 
     AUTO_POLICY struct policy *policy = gate_copy_unpromised_policy(session->oversight.gate);
     pthread_mutex_lock(&update->lock);
-    free(update->latest);
-    update->latest = xstrdup(title);
+    text_replace(&update->latest, title);
     if (applied) {
         review_layer(update, policy, layer);
     } else {

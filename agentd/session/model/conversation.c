@@ -232,7 +232,7 @@ int conversation_from_json(const cJSON *object, struct conversation *conversatio
         return error_wrap(error, "the saved conversation");
     }
     size_t number = 1;
-    for (const cJSON *message = messages->child; message != NULL; message = message->next) {
+    JSON_FOR (message, messages) {
         if (check_message(message, error) < 0) {
             return error_wrap(error, "message %zu of the saved conversation", number);
         }

@@ -74,7 +74,7 @@ static char *choose_id(const struct reply *reply, const char *given)
 
 static bool is_deeper_than(const cJSON *value, int depth)
 {
-    for (const cJSON *child = value->child; child != NULL; child = child->next) {
+    JSON_FOR (child, value) {
         if (depth == 0 || is_deeper_than(child, depth - 1)) {
             return true;
         }

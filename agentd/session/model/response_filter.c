@@ -110,8 +110,7 @@ static void release_held(struct response_filter *filter)
     for (size_t index = 0; index < filter->held_count; index++) {
         struct response_filter_event *event = &filter->held[index];
         if (spell_key && event->fragment != NULL) {
-            free(event->fragment->valuestring);
-            event->fragment->valuestring = xstrdup(text);
+            text_replace(&event->fragment->valuestring, text);
             text = "";
             free(event->data);
             event->data = json_print(event->parsed);

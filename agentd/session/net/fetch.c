@@ -1,6 +1,7 @@
 #include "agentd/session/net/fetch.h"
 
 #include "agentd/session/net/outbound_route.h"
+#include "common/base/text.h"
 #include "common/http/url.h"
 #include "common/policy/action.h"
 
@@ -88,8 +89,7 @@ int fetch_url(const struct oversight *oversight, struct gate_request key, const 
             buffer_append(&fetched->body, response.body.data, response.body.length);
             return 0;
         }
-        free(next);
-        next = xstrdup(location);
+        text_replace(&next, location);
     }
     return error_set(error, "there were more than %d redirects", FETCH_MOST_REDIRECTS);
 }

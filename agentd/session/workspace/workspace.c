@@ -328,8 +328,7 @@ int workspace_resume(const struct workspace_request *request, const char *holder
     find_protected(kept, &scan, &request->settings->deny_write);
     kept->hidden_report = hidden_report_create(&scan);
     kept->record.created_ms = clock_now_ms();
-    free(kept->record.session);
-    kept->record.session = xstrdup(request->session);
+    text_replace(&kept->record.session, request->session);
     if (clear_overlay_marks(kept, error) < 0 ||
         store_rename(&kept->store, request->session, error) < 0 || save_record(kept, error) < 0) {
         return -1;

@@ -72,8 +72,7 @@ void chat_send(struct tui *tui, const char *text)
             give_back(tui, text);
         }
     } else {
-        free(chat->request.task);
-        chat->request.task = xstrdup(text);
+        text_replace(&chat->request.task, text);
         chat->task = xstrdup(text);
         transcript_say(&tui->transcript, VOICE_USER, text);
         start(tui, &chat->request);
@@ -112,8 +111,7 @@ void chat_interrupt(struct tui *tui)
 static void continue_from(struct tui *tui, const char *session)
 {
     struct start_request *request = &tui->chat.request;
-    free(request->resume);
-    request->resume = session != NULL ? xstrdup(session) : NULL;
+    text_replace(&request->resume, session);
     request->clean = session == NULL && cli_flag(tui->call, "clean");
     request->from_turn = -1;
 }
