@@ -3,13 +3,14 @@
 #include "agentd/session/agent/pattern.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
-#include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/history/git.h"
 
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MATCH_WIDTH = 300, DEEPEST = 100 };
 
@@ -18,14 +19,10 @@ static const char ignored_hint[] = "(files that git ignores are searched only by
 /* Leaves the list empty outside a repository, in an ignored directory, and without git. */
 static void ask_git(const char *directory, struct strings *names)
 {
-    /* The agent can write the repository's configuration, and a monitor would be its program. */
-    const char *const argv[] = {"git",      "-c",   "core.fsmonitor=false", "-C", directory,
-                                "ls-files", "-zco", "--exclude-standard",   NULL};
-    AUTO_PROCESS_RESULT struct process_result result = {0};
-    struct process_request request = {.argv = argv};
-    if (process_run(&request, NULL, 0, &result, &(struct error){0}) == 0 && result.status == 0) {
-        strings_split(names, buffer_text(&result.output), result.output.length, '\0');
-    }
+    AUTO_GIT struct git git;
+    git_init(&git, "git", directory, (const char *const *)environ);
+    git_run_for_list(&git, GIT_ARGUMENTS("ls-files", "-zco", "--exclude-standard"), NULL, '\0',
+                     names, &(struct error){0});
 }
 
 /* Follows no link. `directory` is "" for the current one. */
