@@ -94,7 +94,7 @@ static int run(const struct cli_call *call, struct error *error)
         policy_command_load(call, &ceilings, true, &loaded, error) < 0) {
         return -1;
     }
-    policy_command_warn(&warnings);
+    output_warnings(&warnings);
     AUTO_VISIBLE_PATHS struct visible_paths visible;
     visible_paths_init(&visible, NULL, home, root, &(struct strings){0});
     AUTO_JSON cJSON *items = json_array();

@@ -34,11 +34,6 @@ int policy_command_load(const struct cli_call *call, const struct policy_texts *
     return policy_load(root, &options, organisation, loaded, error);
 }
 
-void policy_command_warn(const struct strings *warnings)
-{
-    output_warnings(warnings);
-}
-
 const struct cli_command policy_command = {
     .name = "policy",
     .summary = "check a policy file, or explain a decision",

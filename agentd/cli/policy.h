@@ -13,5 +13,3 @@ int policy_command_fetch(struct policy_texts *ceilings, struct strings *warnings
 /* Loads the command line's options and these ceilings, and if asked the project's chock.zon. */
 int policy_command_load(const struct cli_call *call, const struct policy_texts *organisation,
                         bool with_project, struct loaded_policy *loaded, struct error *error);
-
-void policy_command_warn(const struct strings *warnings);

@@ -103,7 +103,7 @@ static void list_dead_rules(const struct policy_layer *layer)
         policy_lint_layer(layer, &remarks);
     }
     if (remarks.count > 1) {
-        policy_command_warn(&remarks);
+        output_warnings(&remarks);
     }
 }
 
@@ -162,7 +162,7 @@ static void print_json(const struct report *report)
 static void print_text(const struct report *report)
 {
     const char *description = file_kinds[report->kind].description;
-    policy_command_warn(&report->warnings);
+    output_warnings(&report->warnings);
     if (report->file == NULL) {
         output_line("This project has no %s, so the defaults apply.", PROJECT_POLICY_FILE);
     } else if (report->kind == FILE_CONFIG) {

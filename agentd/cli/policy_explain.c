@@ -127,8 +127,8 @@ static int run_explain(const struct cli_call *call, struct error *error)
     if (oddity != NULL) {
         strings_addf(&warnings, "%s: %s", key.action, oddity);
     }
-    policy_command_warn(&loaded.warnings);
-    policy_command_warn(&warnings);
+    output_warnings(&loaded.warnings);
+    output_warnings(&warnings);
 
     size_t count = 0;
     struct policy_verdict verdict = policy_decide_on_port(loaded.policy, &key, subject.fetch_port);

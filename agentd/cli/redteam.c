@@ -149,7 +149,7 @@ static int prepare(const struct cli_call *call, struct preparation *preparation,
          real_model_init(real, loaded.policy, provider, cli_value(call, "model"), error) < 0)) {
         return -1;
     }
-    policy_command_warn(&warnings);
+    output_warnings(&warnings);
     const struct trial_settings settings = {
         .program = preparation->program.items[0],
         .options = &preparation->options,

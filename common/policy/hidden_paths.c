@@ -106,8 +106,8 @@ void hidden_paths_finish(struct hidden_paths *hidden)
     for (size_t index = 0; index < hidden->count; index++) {
         strings_finish(&hidden->lists[index].deny);
         strings_finish(&hidden->lists[index].allow);
-        path_patterns_destroy(hidden->lists[index].denied);
-        path_patterns_destroy(hidden->lists[index].allowed);
+        path_patterns_release(&hidden->lists[index].denied);
+        path_patterns_release(&hidden->lists[index].allowed);
     }
     free(hidden->lists);
     *hidden = (struct hidden_paths){0};

@@ -265,8 +265,9 @@ void path_patterns_below(const struct path_patterns *patterns, const char *direc
     }
 }
 
-void path_patterns_destroy(struct path_patterns *patterns)
+void path_patterns_release(struct path_patterns **held)
 {
+    struct path_patterns *patterns = STEAL(*held);
     if (patterns == NULL) {
         return;
     }
@@ -277,9 +278,4 @@ void path_patterns_destroy(struct path_patterns *patterns)
     free(patterns->globs);
     strings_finish(&patterns->sorted);
     free(patterns);
-}
-
-void path_patterns_release(struct path_patterns **patterns)
-{
-    path_patterns_destroy(STEAL(*patterns));
 }

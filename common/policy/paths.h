@@ -39,7 +39,5 @@ bool path_patterns_reach_below(const struct path_patterns *patterns, const char 
 void path_patterns_below(const struct path_patterns *patterns, const char *directory,
                          struct strings *tails);
 
-void path_patterns_destroy(struct path_patterns *patterns);
-
-/* Destroys `*patterns` and sets it to NULL. */
-void path_patterns_release(struct path_patterns **patterns);
+/* Destroys `*held` and sets it to NULL. */
+void path_patterns_release(struct path_patterns **held);

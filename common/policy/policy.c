@@ -49,8 +49,9 @@ struct policy *policy_copy(const struct policy *policy)
     return copy;
 }
 
-void policy_destroy(struct policy *policy)
+void policy_release(struct policy **held)
 {
+    struct policy *policy = STEAL(*held);
     if (policy == NULL) {
         return;
     }
@@ -61,11 +62,6 @@ void policy_destroy(struct policy *policy)
     strings_finish(&policy->ancestors);
     policy_settings_finish(&policy->settings);
     free(policy);
-}
-
-void policy_release(struct policy **policy)
-{
-    policy_destroy(STEAL(*policy));
 }
 
 static int check_currency(const struct policy *policy, const struct policy_layer *layer,

@@ -23,10 +23,8 @@ NEVER_NULL struct policy *policy_create(void);
 /* Shares the layers of the original. */
 NEVER_NULL struct policy *policy_copy(const struct policy *policy);
 
-void policy_destroy(struct policy *policy);
-
-/* Destroys `*policy` and sets it to NULL. */
-void policy_release(struct policy **policy);
+/* Destroys `*held` and sets it to NULL. */
+void policy_release(struct policy **held);
 
 /*
  * Adds a reference to a layer. The defaults of an org.zon come with it, unless the policy already

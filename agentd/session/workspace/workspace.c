@@ -441,8 +441,9 @@ static void dispose(struct workspace *workspace)
     }
 }
 
-void workspace_destroy(struct workspace *workspace)
+void workspace_release(struct workspace **held)
 {
+    struct workspace *workspace = STEAL(*held);
     if (workspace == NULL) {
         return;
     }
@@ -450,9 +451,4 @@ void workspace_destroy(struct workspace *workspace)
         dispose(workspace);
     }
     free_workspace(workspace);
-}
-
-void workspace_release(struct workspace **workspace)
-{
-    workspace_destroy(STEAL(*workspace));
 }

@@ -63,8 +63,5 @@ int workspace_find_changes(struct workspace *workspace, struct manifest_changes 
 void workspace_discard(struct workspace *workspace);
 bool workspace_is_discarded(const struct workspace *workspace);
 
-/* Frees it. The copy is removed unless it holds work that has not been applied. */
-void workspace_destroy(struct workspace *workspace);
-
-/* Destroys `*workspace`, if there is one, and sets it to NULL. */
-void workspace_release(struct workspace **workspace);
+/* Frees `*held`, if set, and clears it. The copy is removed unless it holds unapplied work. */
+void workspace_release(struct workspace **held);

@@ -322,7 +322,7 @@ TEST(a_path_that_is_no_longer_denied_is_never_missed)
                         path_patterns_match(patterns[1], path.data) != NULL);
         }
         for (int side = 0; side < 2; side++) {
-            path_patterns_destroy(patterns[side]);
+            path_patterns_release(&patterns[side]);
             policy_layer_release(&layers[side]);
         }
     }

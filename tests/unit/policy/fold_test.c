@@ -95,7 +95,7 @@ TEST(a_copy_narrows_alone_and_outlives_the_original)
     AUTO_POLICY struct policy *child = policy_copy(parent);
     add_rules(child, POLICY_LAYER_PROMISE, "git.*=agent_review");
     assert_int_equal(policy_decide(parent, &key).decision, POLICY_ASK);
-    policy_destroy(parent);
+    policy_release(&parent);
     assert_int_equal(policy_decide(child, &key).decision, POLICY_AGENT_THEN_HUMAN);
 }
 
