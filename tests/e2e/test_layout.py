@@ -1,6 +1,7 @@
-"""Includes point one way: up the list of directories in each meson.build."""
+"""Includes point one way, up the list of directories in each meson.build, and names differ."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -45,3 +46,10 @@ def test_a_directory_includes_only_those_above_it(top):
 
     assert not [(path, name) for path, name in includes(top)
                 if name.startswith(f"{top}/") and rank(name) > rank(path)]
+
+
+def test_no_two_headers_define_the_same_struct():
+    names = Counter(name for top in MAY_INCLUDE for path in (SOURCE / top).rglob("*.h")
+                    for name in re.findall(r"\bstruct\s+(\w+)\s*\{", path.read_text()))
+    assert names
+    assert not [name for name, count in names.items() if count > 1]
