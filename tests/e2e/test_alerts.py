@@ -7,18 +7,12 @@ import shutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from support.fleet import Fleet, sha256, statement_of
-from support.merkle_log import alerts, get, logged_session, next_statements, restate, ship_head
+from support.fleet import sha256, statement_of, verdict
 from support.machine import wait_for
+from support.merkle_log import alerts, get, logged_session, next_statements, restate, ship_head
 from support.project import start_paused
 
 BOTH_STORES = True
-
-
-@pytest.fixture
-def device(fleet):
-    fleet.publish()
-    return fleet.device()
 
 
 def evidence(fleet, alert):
@@ -36,8 +30,7 @@ def test_a_session_is_unsealed_from_its_start_until_its_seal(fleet, device):
         assert (head["events"], head["head"]) == (1, sha256(log.readline()[:-1]))
     assert (fleet.list("alerts"), get(fleet, "/v1/alerts")["running"]) == ([], 1)
 
-    device.process.kill()
-    device.process.wait()
+    device.crash()
     wait_for(lambda: alerts(fleet, quiet_for="1s"), "a second's silence")
     device.start()
     bundle = fleet.bundle(entry["id"])
@@ -49,8 +42,7 @@ def test_a_session_that_was_hidden_while_offline_still_shows(fleet, device):
     fleet.server.stop()
     start_paused(device.machine, "true")
     session = device.machine.sessions()[-1]["id"]
-    device.process.kill()
-    device.process.wait()
+    device.crash()
     shutil.rmtree(device.state / "sessions" / session)
     fleet.server.start()
     device.start()
@@ -111,13 +103,10 @@ def test_a_seal_that_names_another_predecessor_is_a_fork_of_the_key(fleet, devic
     assert (alert["kind"], evidence(fleet, alert)) == ("key_fork", [theirs[1], ours[0]])
 
 
-def test_a_cloned_machine_is_seen_and_a_restart_is_not(new_machine):
-    fleet = Fleet(new_machine)
-    fleet.publish()
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_a_cloned_machine_is_seen_and_a_restart_is_not(fleet, new_machine, device):
     for _ in range(2):
-        device.stop()
-        device.start()
+        device.restart()
         logged_session(device)
     assert alerts(fleet) == []
 
@@ -141,15 +130,13 @@ def test_a_cloned_machine_is_seen_and_a_restart_is_not(new_machine):
     assert [each["predicate"]["sequence"] for each in evidence(fleet, fork)] == [3, 3]
 
 
-def test_a_whole_log_must_match_the_seal_and_every_head(new_machine):
-    fleet = Fleet(new_machine)
-    fleet.publish()
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_a_whole_log_must_match_the_seal_and_every_head(fleet, device):
     session = logged_session(device)
     bundle = fleet.bundle(session)
     path = device.state / "sessions" / session / "log.jsonl"
     lines = path.read_bytes().splitlines(keepends=True)
-    assert json.loads(fleet.verify(bundle, "--log", path, "--json").stdout)["log_checked"]
+    assert verdict(fleet, bundle, "--log", path)["log_checked"]
     edited = [lines[0].replace(b"exec", b"EXEC"), *lines[1:]]
     for changed in [[], lines[:-1], lines + lines[-1:], edited]:
         (fleet.admin.home / "changed").write_bytes(b"".join(changed))
@@ -164,10 +151,9 @@ def test_a_whole_log_must_match_the_seal_and_every_head(new_machine):
     assert "another history of its first 2 events" in refusal
 
 
-def test_a_shipped_log_that_misses_a_head_is_a_fork(new_machine):
-    fleet = Fleet(new_machine)
-    fleet.publish(".{ .ship = .logs }")
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_a_shipped_log_that_misses_a_head_is_a_fork(fleet):
+    device = fleet.device_under(".{ .ship = .logs }")
     logged_session(device)
     fleet.server.stop()
     session = device.session()
@@ -180,14 +166,3 @@ def test_a_shipped_log_that_misses_a_head_is_a_fork(new_machine):
     assert (alert["session"], "rewritten" in alert["detail"]) == (session, True)
     shown = fleet.ctl("sessions", "show", session, status=1)
     assert "session.end" in shown.stdout and "another history" in shown.stderr
-
-
-def test_nothing_leaves_under_ship_none(new_machine):
-    fleet = Fleet(new_machine)
-    fleet.publish(".{ .ship = .none }")
-    device = fleet.device()
-    device.session()
-    fleet.publish(".{}")
-    device.wait_for_release(2)
-    logged_session(device)
-    assert [alert["kind"] for alert in alerts(fleet)] == ["gap"]

@@ -44,7 +44,6 @@ def test_committed_and_uncommitted_work_lands(machine):
 
 
 def test_the_log_names_what_landed(machine):
-    machine.project()
     applied(machine, TWO_COMMITS)
     event, = machine.events("apply")
 
@@ -73,7 +72,6 @@ def test_the_log_names_what_landed(machine):
 
 
 def test_only_trees_and_messages_are_taken(machine):
-    machine.project()
     applied(machine, "echo 1 > one; git add one; git commit -q --date='978307200 +0000' "
                      "--author='Developer <developer@example.com>' -m \"$(printf 'Hi\\033[2J')\" "
                      "-m 'approved-BY: Boss' -m 'Chock-Session: other'")
@@ -174,8 +172,7 @@ def test_the_same_file_is_merged_with_worktree(machine):
     assert (project / "file").read_text() == mine and not (project / "new").exists()
 
 
-def test_the_same_lines_stay_in_the_developers_name(machine):
-    project = machine.project()
+def test_the_same_lines_stay_in_the_developers_name(machine, project):
     write_files(project, {"draft": "developer\n", "other": "private\n"})
     applied(machine, "echo agent >> draft")
     log = machine.git("log", "--format=%an", "--numstat", f"HEAD..refs/chock/{last_id(machine)}")
@@ -183,16 +180,14 @@ def test_the_same_lines_stay_in_the_developers_name(machine):
     assert subjects(machine) == ["Start"] and (project / "draft").read_text() == "developer\n"
 
 
-def test_removing_the_developers_work_is_never_applied_unasked(machine):
-    project = machine.project()
+def test_removing_the_developers_work_is_never_applied_unasked(machine, project):
     write_files(project, {"draft": "developer\n"})
     assert "--worktree" in inside(machine, "git clean -fdq", *ALLOW).stderr
     machine.run("chock", "apply", "last", "--yes", "--worktree")
     assert not (project / "draft").exists()
 
 
-def test_a_worktree_conflict_writes_nothing(machine):
-    project = machine.project()
+def test_a_worktree_conflict_writes_nothing(machine, project):
     inside(machine, "echo agent > README; echo n > new")
     write_files(project, {"README": "developer\n"})
     result = untouched(machine, "chock", "apply", "last", "--yes", "--worktree", status=1)
@@ -207,8 +202,7 @@ def test_a_worktree_conflict_writes_nothing(machine):
     ("echo one >> .git/info/exclude; echo mine > one", "would be overwritten"),
     ("mkdir one; echo mine > one/file", "one/file is in the way"),
 ])
-def test_a_conflict_or_a_moved_branch_leaves_it_at_the_ref(machine, meanwhile, reason):
-    project = machine.project()
+def test_a_conflict_or_a_moved_branch_leaves_it_at_the_ref(machine, meanwhile, reason, project):
     inside(machine, TWO_COMMITS)
     machine.run("sh", "-ec", meanwhile)
     look = ("sh", "-c", "git rev-parse HEAD; git status; grep -r . one; true")

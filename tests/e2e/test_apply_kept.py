@@ -10,6 +10,7 @@ import pytest
 
 from support.machine import wait_for, write_files
 from support.project import fingerprint, inside, kept, last_id, start_paused, untouched
+from support.running_session import recorder_process, session_process
 from support.terminal import Terminal
 
 
@@ -18,8 +19,7 @@ def on_terminal(machine, script):
 
 
 @pytest.mark.root_too
-def test_a_person_sees_the_work_and_says_yes(machine):
-    project = machine.project()
+def test_a_person_sees_the_work_and_says_yes(machine, project):
     terminal = on_terminal(machine, "printf 'all:\\033[2J\\n' > Makefile; git add -A; "
                                     "git commit -qm 'Add a build'")
     for words in ("workspace.apply", "Add a build", "1 file changed", "Makefile runs in a build"):
@@ -44,8 +44,7 @@ def test_no_and_ctrl_c_keep_the_work(machine, keys):
     assert fingerprint(machine.cwd) == before and kept(machine) == [last_id(machine)]
 
 
-def test_worktree_is_offered_where_both_changed_a_file(machine):
-    project = machine.project()
+def test_worktree_is_offered_where_both_changed_a_file(machine, project):
     write_files(project, {"draft": "developer\n"})
     terminal = on_terminal(machine, "echo agent >> draft")
     terminal.expect("[w]orktree")
@@ -65,8 +64,7 @@ def test_the_mode_can_be_asked_for(machine, answer, commits):
     assert machine.git("rev-list", "--count", "HEAD") == str(commits)
 
 
-def test_an_approval_binds_the_tree_that_was_shown(machine):
-    project = machine.project()
+def test_an_approval_binds_the_tree_that_was_shown(machine, project):
     terminal = on_terminal(machine, "echo shown > new")
     terminal.expect("workspace.apply")
     copy, = machine.home.glob(".local/state/chock/workspaces/*/work/*/tree/new")
@@ -92,7 +90,6 @@ def test_diff_is_safe_on_a_terminal_and_exact_in_a_pipe(machine, git):
 
 
 def test_the_summary_flags_what_runs_later(machine):
-    machine.project()
     inside(machine, "echo x > passing; git add -A; git commit -qm One; git rm -q passing; "
                     "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; "
                     "echo x > Makefile; echo x > tool; chmod +x tool; echo x > plain; "
@@ -104,8 +101,7 @@ def test_the_summary_flags_what_runs_later(machine):
     assert "! plain" not in summary
 
 
-def test_apply_is_a_new_session_under_todays_policy(machine):
-    project = machine.project()
+def test_apply_is_a_new_session_under_todays_policy(machine, project):
     inside(machine, "echo x > new")
     first = last_id(machine)
     head = hashlib.sha256(Path(machine.sessions()[0]["log"]).read_bytes().splitlines()[-1])
@@ -128,37 +124,25 @@ def test_apply_is_a_new_session_under_todays_policy(machine):
 
 
 def test_work_from_an_edited_log_is_not_applied(machine):
-    machine.project()
     inside(machine, "echo x > new")
     log = Path(machine.sessions()[0]["log"])
-    log.chmod(0o600)
     log.write_bytes(log.read_bytes().replace(b"echo x", b"echo y"))
     result = untouched(machine, "chock", "apply", "last", "--yes", status=1)
     assert "does not verify" in result.stderr
 
 
-def crash_session(machine):
-    """Kills this machine's one session process, which holds its copy's lock, and its recorder."""
-    lock, = machine.home.glob(".local/state/chock/workspaces/*/work/*/lock")
-    status = lock.stat()
-    name = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}:{status.st_ino}"
-    session, = (int(fields[4]) for fields in map(str.split, open("/proc/locks")) if name in fields)
-    recorder = int(Path(f"/proc/{session}/stat").read_text().rpartition(")")[2].split()[1])
-    assert Path(f"/proc/{recorder}/comm").read_text() == "chock-local-hos\n"
-    os.kill(session, signal.SIGSTOP)
-    os.kill(recorder, signal.SIGKILL)
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(session, signal.SIGKILL)
-
-
 @pytest.mark.root_too
 @pytest.mark.parametrize("crash", [False, True])
-def test_work_survives_an_interruption_or_a_crash(machine, crash):
-    project = machine.project()
+def test_work_survives_an_interruption_or_a_crash(machine, crash, project):
     before = fingerprint(project)
     process = start_paused(machine, "echo x > new")
     if crash:
-        crash_session(machine)
+        [entry] = machine.sessions()
+        session = session_process(entry)
+        os.kill(session, signal.SIGSTOP)
+        os.kill(recorder_process(entry), signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(session, signal.SIGKILL)
     else:
         process.terminate()
     wait_for(lambda: machine.run("chock", "diff", "last", status=None).returncode == 0, "the end")
@@ -169,7 +153,6 @@ def test_work_survives_an_interruption_or_a_crash(machine, crash):
 
 
 def test_prune(machine):
-    machine.project()
     for _ in range(3):
         inside(machine, "echo x > new")
     first, *others = (session["id"] for session in machine.sessions())
@@ -192,7 +175,6 @@ def test_prune(machine):
     ("manifest", "chock manifest 1\0f", "manifest"),
 ])
 def test_damaged_records_are_named(machine, name, text, words):
-    machine.project()
     inside(machine, "echo x > new")
     path, = machine.home.glob(f".local/state/chock/workspaces/*/work/*/{name}")
     path.write_text(text)
@@ -202,7 +184,6 @@ def test_damaged_records_are_named(machine, name, text, words):
 
 
 def test_the_summary_names_files_with_versions_that_the_diff_lacks(machine):
-    machine.project()
     inside(machine, "echo 1 >twice; echo 1 >once; echo 1 >gone; git add -A; git commit -qm One;"
                     " echo 2 >twice; rm gone")
     summary = machine.run("chock", "diff", "last", "--stat").stdout
@@ -210,7 +191,6 @@ def test_the_summary_names_files_with_versions_that_the_diff_lacks(machine):
 
 
 def test_prune_spares_recent_work_whose_record_it_cannot_read(machine):
-    machine.project()
     inside(machine, "echo x > new")
     [record] = machine.home.glob(".local/state/chock/workspaces/*/work/*/record*")
     record.write_text('{"version": 99}')

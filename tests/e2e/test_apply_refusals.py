@@ -54,7 +54,6 @@ def test_denied_paths(machine, script, words):
 @pytest.mark.parametrize("path", [".git/hooks/post-merge", "a/.GIT/config", "GIT~1/config",
                                   ".git. /config", ".g\u200cit/config", "a/.git"])
 def test_git_entries_in_any_commit(machine, path):
-    machine.project()
     assert_refused(machine, f"{SMUGGLE} smuggle '{path}'", ".git entry")
 
 
@@ -74,8 +73,7 @@ def test_a_commit_that_names_a_file_it_does_not_hold(machine):
 
 @pytest.mark.root_too
 @pytest.mark.parametrize("flags", [(), ("--worktree",)])
-def test_the_host_runs_nothing_from_the_work(machine, flags):
-    project = machine.project()
+def test_the_host_runs_nothing_from_the_work(machine, flags, project):
     sprung = machine.root / "sprung"
     trap = f"touch {sprung}"
     for key, value in [("core.hooksPath", "hooks"), ("core.fsmonitor", "hooks/post-merge"),
@@ -94,8 +92,7 @@ def test_the_host_runs_nothing_from_the_work(machine, flags):
 
 
 @pytest.mark.parametrize("entry", ["direct", "through a link"])
-def test_a_git_in_the_project_is_never_run(machine, entry):
-    project = machine.project()
+def test_a_git_in_the_project_is_never_run(machine, entry, project):
     sprung = project.parent / "sprung"
     tools = project / "bin"
     if entry != "direct":
@@ -149,14 +146,12 @@ def test_a_denied_path_is_not_changed_through_the_developers_link(machine, links
 
 
 def test_a_large_file_beyond_the_limit_is_not_copied(machine):
-    machine.project()
     oid = "0" * 64
     assert_refused(machine, f"echo 'oid sha256:{oid}' > pointer; mkdir -p .git/lfs/objects/00/00; "
                             f"truncate -s 5G .git/lfs/objects/00/00/{oid}", "limit")
 
 
 def test_a_few_trees_cannot_name_endless_paths(machine):
-    machine.project()
     assert_refused(machine, r"""
         entry="100644 blob $(git hash-object -w --stdin < /dev/null)"
         for level in 1 2; do

@@ -35,8 +35,7 @@ def test_worktree_keeps_a_submodule_change_that_it_cannot_write(machine):
     assert "library" in result.stderr and kept(machine) != []
 
 
-def test_a_change_that_no_commit_can_hold_is_named_and_kept(machine):
-    project = machine.project()
+def test_a_change_that_no_commit_can_hold_is_named_and_kept(machine, project):
     write_files(project, {"draft": "mine\n"})
     assert "in no commit:\n  draft" in summary(machine, "rm draft; echo x > new")
     result = machine.run("chock", "apply", "last", "--yes")
@@ -87,27 +86,23 @@ def test_contents_that_the_diff_hides_are_flagged(machine):
     ("d=$(printf %0200d 0); mkdir -p $d/$d; echo x > $d/$d/.envrc", "0/.envrc runs"),
 ])
 def test_a_flag_cannot_be_avoided_or_buried(machine, script, flagged):
-    machine.project()
     assert flagged in summary(machine, script)
 
 
 @pytest.mark.parametrize("line", ["---", "# ------------------------ >8 ------------------------"])
 def test_a_message_cannot_hide_the_trailers(machine, line):
-    machine.project()
     applied(machine, f"echo x > new; git add new; git commit -qm One -m '{line}' -m More")
     message = machine.git("log", "-1", "--format=%B")
     assert "Chock-Session" in machine.git("interpret-trailers", "--parse", input=message + "\n")
 
 
 def test_last_passes_over_a_running_session(machine):
-    machine.project()
     inside(machine, "echo x > new")
     start_paused(machine, "true")
     assert "+x" in machine.run("chock", "diff", "last").stdout
 
 
 def test_work_survives_directories_nested_too_deep(machine):
-    machine.project()
     script = "import os\nfor _ in range(3000): os.mkdir('d'); os.chdir('d')"
     result = inside(machine, f'echo x > new; python3 -c "{script}"', status=None)
     assert "200 deep" in result.stderr and kept(machine) == [last_id(machine)]

@@ -6,7 +6,6 @@ import pytest
 
 from support.audit import Project
 from support.fleet import Fleet, b64, statement_of
-from support.machine import write_files
 from support.project import applied
 
 NOTES = ("notes", "--ref", "chock")
@@ -66,8 +65,7 @@ def test_notes_are_only_as_good_as_their_signatures(project, new_machine):
     assert result.stderr.count("passed over") == 2 and "\x1b" not in result.stderr
     assert project.statuses("--root", Fleet(new_machine).root, status=1) == ["mismatch"]
 
-    write_files(project.machine.cwd, {"work": "evil\n"})
-    project.git("commit", "-qa", "--amend", "--no-edit")
+    project.amend({"work": "evil\n"})
     project.git(*NOTES, "add", "-F-", input=note)
     assert offline(project, status=1) == ["mismatch"]
     forged = json.loads(note)

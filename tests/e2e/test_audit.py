@@ -83,8 +83,7 @@ def test_a_change_with_the_same_patch_id_is_not_the_same_patch(project):
     changed = BLOCK.replace("False", "True")
     for forged in (BLOCK + changed, changed.replace("    return", "return") + BLOCK):
         project.git("reset", "-q", "--hard", original)
-        write_files(project.machine.cwd, {"twins.py": forged})
-        project.git("commit", "-qa", "--amend", "--no-edit")
+        project.amend({"twins.py": forged})
         assert patch_id() == wanted
         assert project.statuses(status=1) == ["mismatch"]
         project.git("commit", "-q", "--amend", "-m", "No trailers")
@@ -124,8 +123,7 @@ def test_a_squash_of_several_sessions_is_held_against_their_commits(project, new
     clone = new_machine().home / "clone"
     project.git("clone", "-q", "--single-branch", f"file://{project.machine.cwd}", clone)
     assert project.statuses(range="HEAD~..HEAD", cwd=clone, status=2) == ["unavailable"]
-    write_files(project.machine.cwd, {"one": "one\ntwo\nthree\n"})
-    project.git("commit", "-qa", "--amend", "--no-edit")
+    project.amend({"one": "one\ntwo\nthree\n"})
     assert project.statuses(status=1) == ["mismatch"]
 
 
@@ -240,8 +238,7 @@ def test_the_repository_cannot_steer_the_audit(project):
     hidden = project.commit({"work": "evil\n"})
     project.git("checkout", "-q", "--detach", "base")
     project.git("cherry-pick", good)
-    write_files(project.machine.cwd, {"work": "work \n"})
-    project.git("commit", "-qa", "--amend", "--no-edit")
+    project.amend({"work": "work \n"})
     forged = project.head()
 
     canary = project.machine.home / "canary"
@@ -294,8 +291,7 @@ def test_a_long_range_takes_many_pages_and_fits_in_a_comment(project):
 def test_a_stolen_server_cannot_attest_a_commit(project):
     session = project.agent("echo work > work")
     original = project.head()
-    write_files(project.machine.cwd, {"work": "evil\n"})
-    project.git("commit", "-qa", "--amend", "--no-edit")
+    project.amend({"work": "evil\n"})
     project.device.stop()
     with project.fleet.server.stolen() as database:
         [text] = database.execute("SELECT envelope FROM seals").fetchone()
@@ -307,8 +303,7 @@ def test_a_stolen_server_cannot_attest_a_commit(project):
     assert f"session {session}, whose bundle does not verify" in found["reason"]
 
 
-def test_a_squash_cannot_claim_a_session_that_gave_nothing_to_it(fleet):
-    project = Project(fleet)
+def test_a_squash_cannot_claim_a_session_that_gave_nothing_to_it(project):
     worker, approval = project.approved("echo other > other", "--worktree")
     project.git("clean", "-qf")
     project.device.session()

@@ -4,42 +4,29 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import threading
-from pathlib import Path
 
 import pytest
 
-from support.builtin_agent import of_type, rules, shell
-from support.fleet import load_key, sha256
+from support.builtin_agent import rules, shell
+from support.fleet import HALT, WIDE, deny, sha256
+from support.gateway import CLIENT, ask
 from support.machine import wait_for, write_files
+from support.mid_session import (events, start, start_agent, start_wrapped, tighten,
+                                 waiting_for_the_test)
 from support.model import call
+from support.project import commit
 from support.running_session import RunningSession, predicate
-from test_fleet_stolen_server import add_release
-from test_gateway import CLIENT, ask
 
-OPEN = ".{}\n"
-HALT = '.{ .rules = .{ .{ .decision = .deny, .reason = "an incident" } } }\n'
 GRANTS = rules(("sandbox.jit", "allow"), ("workspace.apply", "allow"))
-
-
-def capping(action, decision="deny"):
-    return f'.{{ .rules = .{{ .{{ .action = "{action}", .decision = .{decision} }} }} }}\n'
 
 
 @pytest.fixture
 def device(fleet):
-    fleet.publish(OPEN)
-    device = fleet.device()
+    device = fleet.device_under(WIDE)
     write_files(device.machine.cwd, {"chock.zon": GRANTS})
-    device.machine.git("add", "-A")
-    device.machine.git("commit", "-qm", "Add a policy")
+    commit(device.machine, "Add a policy")
     return device
-
-
-def start(device, *argv):
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return device.machine.start("chock", *argv, **pipes)
 
 
 def start_working(device):
@@ -48,23 +35,12 @@ def start_working(device):
     return client
 
 
-def events(session, kind):
-    lines = Path(session["log"]).read_text().split("\n")[:-1]
-    return of_type([json.loads(line) for line in lines], kind)
-
-
-def tighten(fleet, session, ceiling):
-    fleet.publish(ceiling, "--yes")
-    wait_for(lambda: sha256(ceiling) in [event["sha256"] for event in events(session, "ceiling")],
-             "the session to take the ceiling")
-
-
 @pytest.mark.parametrize("ceiling, words", [
     (HALT, "denies everything (an incident)"),
-    (capping("exec.path.sh"), "no longer allows exec.path.sh"),
-    (capping("exec.*", "ask"), "no longer allows exec.path."),
-    (capping("sandbox.jit"), "no longer allows sandbox.jit"),
-    (capping("exec.path.id"), "denies exec.path.id"),
+    (deny("exec.path.sh"), "no longer allows exec.path.sh"),
+    (deny("exec.*", decision="ask"), "no longer allows exec.path."),
+    (deny("sandbox.jit"), "no longer allows sandbox.jit"),
+    (deny("exec.path.id"), "denies exec.path.id"),
     ('.{ .deny_read = .{ "README" } }', "adds README to .deny_read"),
     (".{ .limits = .{ .processes = 100 } }", "lowers .limits.processes"),
     ('.{ .limits = .{ .disk = "8MiB" } }', "lowers .limits.disk"),
@@ -88,8 +64,8 @@ def test_a_session_that_no_longer_fits_ends_with_its_work_kept(fleet, device, ce
 def test_the_next_decision_obeys_and_a_later_widening_is_not_taken_up(fleet, device):
     client = start_working(device)
     [session] = device.machine.sessions()
-    tighten(fleet, session, capping("workspace.apply"))
-    tighten(fleet, session, capping("sandbox.ptrace"))
+    tighten(fleet, session, deny("workspace.apply"))
+    tighten(fleet, session, deny("sandbox.ptrace"))
     errors = client.communicate(timeout=30)[1]
     assert client.returncode == 0 and "now also under org.zon of release 2" in errors
     decision = events(session, "decision")[-1]
@@ -123,15 +99,14 @@ def test_a_command_that_holds_a_denied_secret_ends(fleet, device):
     device.machine.run("chock", "login", "--tool-secret", "key", input="canary-4f9c1e7a\n")
     client = start(device, "exec", "--", "sh", "-c", "echo ${#KEY} is its length; cat")
     assert client.stdout.readline() == "15 is its length\n"
-    fleet.publish(capping("secret.*"), "--yes")
+    fleet.publish(deny("secret.*"), "--yes")
     assert client.wait(timeout=8) == 126
     assert "no longer allows secret.use.key" in client.stderr.read()
 
 
 def test_a_ceiling_that_cannot_be_read_ends_the_session(fleet, device):
     client = start_working(device)
-    with fleet.server.stolen() as database:
-        add_release(database, ".{ .version = 99 }", load_key(fleet.config / "targets.pem"))
+    fleet.force_release(".{ .version = 99 }")
     assert client.wait(timeout=20) == 126
     assert "cannot be applied" in client.stderr.read()
     assert predicate(device.machine.sessions()[0])["ceiling_changes"][0]["release"] == 2
@@ -146,24 +121,9 @@ def test_suspending_the_session_process_does_not_outlast_a_halt(fleet, device):
     assert running.finish() == 125
 
 
-def start_agent(device, model, *steps, options=()):
-    """Returns once the script's last step, a command, runs."""
-    model.configure(device.machine)
-    model.script(*steps)
-    client = start(device, "run", *options, "Do the task")
-    wait_for(lambda: not model.steps, "the last turn")
-    return client, device.machine.sessions()[0]
-
-
-def waiting_for_the_test(device):
-    """An ignored directory is overlaid, so a command sees a file that appears in it."""
-    write_files(device.machine.cwd, {".git/info/exclude": "signals\n", "signals/keep": ""})
-    return shell("until ls signals | grep -q go; do sleep 0.02; done")
-
-
 @pytest.mark.parametrize("ceiling, words", [
     (HALT, "denies everything"),
-    (capping("provider.*"), "no longer allows provider."),
+    (deny("provider.*"), "no longer allows provider."),
 ])
 def test_the_built_in_agent_and_its_subagent_are_stopped(fleet, device, model, ceiling, words):
     client, session = start_agent(device, model, shell("echo work >new.txt"),
@@ -221,16 +181,11 @@ def test_a_smaller_budget_binds_the_next_request(fleet, device, model):
 
 def test_a_wrapped_agent_is_held_to_a_new_budget_and_ends_at_a_halt(fleet, device, model):
     model.configure(device.machine, price=(0, 1000)).script("Sure")
-    each_line = 'while read -r line; do echo "$line" | python3 -c "$0"; done'
-    client = start(device, "exec", "--provider", "test", "--", "sh", "-c", each_line, CLIENT)
-
-    def request():
-        print(json.dumps([ask()]), file=client.stdin, flush=True)
-        return json.loads(client.stdout.readline())[0][0]
-    assert request() == 200
+    client, request = start_wrapped(device)
+    assert request()[0] == 200
     # A request may cost 1.00 and the first cost 0.02, so this fits only if that is forgotten.
     tighten(fleet, device.machine.sessions()[0], ".{ .budget = .{ .max_cost = 1.01 } }")
-    assert request() == 402
+    assert request()[0] == 402
     fleet.publish(HALT, "--yes")
     assert client.wait(timeout=8) == 126
 
@@ -247,7 +202,7 @@ def test_a_request_that_waits_for_the_budget_obeys_a_new_ceiling(fleet, device, 
     [session] = device.machine.sessions()
     wait_for(lambda: [each["action"] for each in events(session, "decision")].count(
         "model.tool.service_tier") == 2, "the second decision")
-    tighten(fleet, session, capping("model.tool.*"))
+    tighten(fleet, session, deny("model.tool.*"))
     release.set()
     assert sorted(status for status, _ in json.load(client.stdout)) == [200, 403]
 
@@ -263,7 +218,7 @@ def test_a_connection_that_is_now_denied_is_closed(fleet, device):
         with service.accept()[0] as link:
             link.settimeout(20)
             assert link.recv(1) == b"."
-            fleet.publish(capping("net.*"), "--yes")
+            fleet.publish(deny("net.*"), "--yes")
             assert link.recv(1) == b""
     client.communicate("\n", timeout=30)
     assert client.returncode == 0

@@ -2,12 +2,11 @@
 
 import collections
 import random
-from urllib.parse import urlencode
 
 import pytest
 
-from support.console import Past, alter, days_ago, new_token
-from support.fleet import statement_of
+from support.console import Past, alter, ask, days_ago, new_token
+from support.fleet import CEILING, statement_of
 from support.machine import wait_for
 
 BOTH_STORES = True
@@ -21,16 +20,8 @@ GROUP = """.{ .rules = .{
 }, .budget = .{ .max_cost = 2.0 }, .subagents = .{ .max_depth = 1 } }"""
 
 
-def ask(fleet, route, status=200, headers=None, **query):
-    target = f"/v1/console/{route}?{urlencode(query)}"
-    found, answer = fleet.server.request("GET", target, None, headers or fleet.bearer)
-    assert found == status, answer
-    return answer
-
-
 def past_of(fleet):
-    fleet.publish()
-    statement = statement_of(fleet.bundle(fleet.device().session())["envelope"])
+    statement = statement_of(fleet.bundle(fleet.device_under(CEILING).session())["envelope"])
     return Past(fleet.enrol(), statement)
 
 

@@ -1,7 +1,6 @@
 """The console's files, and signing in to it."""
 
 import contextlib
-import shutil
 
 from support.console import HEADER, alter, new_link, new_token, sign_in, signed_in
 from support.fleet import Fleet, Server
@@ -107,9 +106,7 @@ def test_a_sign_in_ends_with_its_time_or_its_token(fleet):
 
 def test_replicas_share_links_and_cookies(new_machine, postgres):
     fleet = Fleet(new_machine, postgres=postgres)
-    machine = new_machine()
-    shutil.copytree(fleet.server.state, machine.home / "server")
-    first, second = fleet.server, Server(machine, "--db", fleet.server.database)
+    first, second = fleet.server, fleet.replica()
     link = secret_of(new_link(fleet))
     headers = signed_in(second, link=link)
     assert "has been used" in sign_in(first, link=link)[1]

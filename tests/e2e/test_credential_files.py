@@ -152,8 +152,7 @@ def test_settings_as_windows_saves_them(machine, encoding):
     assert inside(machine, "cat .npmrc").stdout == expected
 
 
-def test_a_stand_in_never_replaces_the_settings(machine):
-    project = machine.project()
+def test_a_stand_in_never_replaces_the_settings(machine, project):
     write_files(project, {".npmrc": SETTINGS[".npmrc"][0]})
     before = (project / ".npmrc").read_bytes()
     result = applied(machine, "echo more >> .npmrc || rm .npmrc || echo new > new; git add -A; "
@@ -163,8 +162,7 @@ def test_a_stand_in_never_replaces_the_settings(machine):
     assert (project / ".npmrc").read_bytes() == before
 
 
-def test_settings_behind_a_link(machine):
-    project = machine.project()
+def test_settings_behind_a_link(machine, project):
     write_files(project, {"local/npm": SETTINGS[".npmrc"][0]})
     (project / ".npmrc").symlink_to("local/npm")
     assert inside(machine, "cat .npmrc; ls local").stdout == SETTINGS[".npmrc"][1]

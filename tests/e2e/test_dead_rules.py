@@ -5,10 +5,8 @@ import re
 
 import pytest
 
-from support.fleet import load_key
 from support.machine import write_files
 from support.model import call
-from test_fleet_stolen_server import add_release
 
 # What was written, and the rule that is offered in its place.
 MISTAKES = [
@@ -187,11 +185,8 @@ def test_a_ceiling_cannot_except_what_it_does_not_hide(machine):
 
 
 def test_a_ceiling_that_is_already_published_keeps_binding(fleet):
-    fleet.publish(".{}")
-    device = fleet.device()
-    with fleet.server.stolen() as database:
-        add_release(database, ceiling('.action = "workspace.aply"', '.action = "exec.path.id"'),
-                    load_key(fleet.config / "targets.pem"))
+    device = fleet.device_under(".{}")
+    fleet.force_release(ceiling('.action = "workspace.aply"', '.action = "exec.path.id"'))
     device.wait_for_release(2)
     assert device.exec("echo", "ran").stdout == "ran\n"
     device.exec("id", status=126)
@@ -202,11 +197,9 @@ def test_published_braces_that_do_not_expand_keep_loading(fleet):
     paths = ["{~/.ssh,.env}", "{a,}", "{../a,b}", "{a,b}" * 9]
     text = ".{ .deny_read = .{ %s } }" % ", ".join(map(json.dumps, [*paths, "notes"]))
     assert "4 rules can match nothing" in fleet.publish(text, "--yes", status=1).stderr
-    fleet.publish(".{}")
-    device = fleet.device()
+    device = fleet.device_under(".{}")
     write_files(device.machine.cwd, {"notes": "canary"})
-    with fleet.server.stolen() as database:
-        add_release(database, text, load_key(fleet.config / "targets.pem"))
+    fleet.force_release(text)
     device.wait_for_release(2)
     assert device.exec("sh", "-c", "cat notes; echo ran").stdout == "ran\n"
     write_files(device.machine.cwd, {"chock.zon": text})

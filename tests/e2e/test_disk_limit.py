@@ -5,10 +5,11 @@ import subprocess
 
 import pytest
 
-from support.builtin_agent import rules, shell
+from support.builtin_agent import MCP_SERVER, demo_server, rules, shell
 from support.kernel import after_mounting
-from support.machine import SOURCE, write_files
+from support.machine import write_files
 from support.model import call
+from support.project import endings
 
 pytestmark = pytest.mark.root_too
 
@@ -20,10 +21,6 @@ UNLINKED = "import tempfile, time; f = tempfile.TemporaryFile(dir='.'); f.write(
 def limit(machine, files=None, more=""):
     machine.project({"chock.zon": rules(more=LIMIT + more), ".gitignore": "ignored\n",
                      **(files or {})})
-
-
-def endings(machine):
-    return [event.get("ended_by") for event in machine.events("call.end")]
 
 
 @pytest.mark.parametrize("script", [
@@ -68,9 +65,8 @@ def test_later_calls_cannot_add_more_and_can_clean_up(machine, agent):
 
 def test_calls_share_the_limit_and_only_the_writer_ends(machine, agent):
     server = ("import tempfile; f = tempfile.TemporaryFile(dir='.'); f.write(bytes(8 << 20))\n"
-              + (SOURCE / "tests/support/mcp_server.py").read_text())
-    limit(machine, {"server.py": server}, """.mcp_servers = .{
-        .{ .name = "demo", .command = .{ "/usr/bin/python3", "server.py", "earlier" } } },""")
+              + MCP_SERVER)
+    limit(machine, {"server.py": server}, demo_server("earlier"))
     texts = agent.texts(shell("sleep 3; head -c 12M /dev/zero > big; sleep 20"),
                         call("mcp__demo__echo"),
                         options=["--policy-rule", "mcp.demo.tool.echo=allow"])

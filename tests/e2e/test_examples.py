@@ -3,6 +3,7 @@
 import pytest
 
 from support.machine import SOURCE
+from support.project import explain
 
 EXAMPLES = SOURCE / "deploy/examples"
 
@@ -27,8 +28,7 @@ PROJECTS = {
 
 
 def answers(machine, actions):
-    return {action: machine.json("chock", "policy", "explain", "--json", action)["decision"]
-            for action in actions}
+    return {action: explain(machine, action)["decision"] for action in actions}
 
 
 def test_no_example_goes_untested():

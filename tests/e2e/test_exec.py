@@ -8,8 +8,9 @@ import uuid
 
 import pytest
 
+from support.builtin_agent import rules
 from support.kernel import ancestry, processes_with
-from support.machine import wait_for
+from support.machine import wait_for, write_files
 
 pytestmark = pytest.mark.root_too
 
@@ -17,12 +18,6 @@ pytestmark = pytest.mark.root_too
 @pytest.fixture(autouse=True)
 def project(machine):
     return machine.project({"bin/build.sh": "#!/bin/sh\necho built\n"})
-
-
-def rules(machine, *entries):
-    text = "".join(f'.{{ .action = "{action}", .decision = .{decision} }},\n'
-                   for action, decision in entries)
-    (machine.cwd / "chock.zon").write_text(f".{{ .policy = .{{ .rules = .{{\n{text}}} }} }}\n")
 
 
 def test_streams_pass_untouched(machine):
@@ -109,7 +104,7 @@ def test_every_name_of_a_program_is_decided(machine, action, argv):
     (machine.cwd / "link").symlink_to("/usr/bin/echo")
     (machine.cwd / "bin/build.sh").chmod(0o755)
     assert machine.run("chock", "exec", *argv).stdout == "built\n"
-    rules(machine, (action, "deny"))
+    write_files(machine.cwd, {"chock.zon": "\n" + rules((action, "deny"))})
     result = machine.run("chock", "exec", *argv, status=126)
     assert result.stdout == "" and action in result.stderr and "chock.zon:2" in result.stderr
     assert machine.events("call.start") == []
@@ -117,7 +112,7 @@ def test_every_name_of_a_program_is_decided(machine, action, argv):
 
 
 def test_a_project_cannot_widen_a_ceiling(machine):
-    rules(machine, ("exec.path.echo", "allow"))
+    write_files(machine.cwd, {"chock.zon": "\n" + rules(("exec.path.echo", "allow"))})
     ceiling = machine.home / "ceiling.zon"
     ceiling.write_text('.{ .rules = .{ .{ .action = "exec.*", .decision = .deny } } }')
     result = machine.run("chock", "exec", "--ceiling", ceiling, "--policy-rule",

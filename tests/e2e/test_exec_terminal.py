@@ -7,12 +7,7 @@ import pytest
 
 from support.terminal import Terminal
 
-pytestmark = pytest.mark.root_too
-
-
-@pytest.fixture(autouse=True)
-def project(machine):
-    return machine.project()
+pytestmark = [pytest.mark.root_too, pytest.mark.usefixtures("project")]
 
 
 def test_a_shell_with_resize_interrupt_and_jobs(machine):

@@ -27,8 +27,7 @@ def adjustable(machine, library, daemon=None):
     path.write_bytes(bytes(8))
     machine.env.update(LD_PRELOAD=str(library), CLOCK_SKEW=str(path))
     if daemon:
-        daemon.stop()
-        daemon.start()
+        daemon.restart()
 
     def set_clock(seconds):
         with path.open("r+b") as file:
@@ -70,8 +69,7 @@ def test_a_wrong_clock_on_the_server(fleet_trial, faults, library):
 
 
 def test_no_clock_lifts_the_limit_on_time_offline(fleet, faults, library):
-    fleet.publish('.{ .max_offline = "10m" }')
-    device = fleet.device()
+    device = fleet.device_under('.{ .max_offline = "10m" }')
     set_clock = adjustable(device.machine, library, device)
     fleet.server.stop()
     device.exec("true")

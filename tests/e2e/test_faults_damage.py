@@ -78,9 +78,7 @@ def test_a_changed_digit_is_not_believed(fleet_trial):
     trial.check()
 
 
-def test_damage_does_not_lift_a_revocation(fleet, faults):
-    fleet.publish()
-    device = fleet.device()
+def test_damage_does_not_lift_a_revocation(fleet, faults, device):
     fleet.ctl("revoke", device.id)
     device.wait_for_problem("revoked")
     fleet.server.stop()

@@ -5,12 +5,8 @@ import pytest
 from support.model import call
 from support.private_network import allow
 
+pytestmark = pytest.mark.usefixtures("project")
 DOCS = ["--policy-rule", "net.fetch.test.example.docs=allow"]
-
-
-@pytest.fixture(autouse=True)
-def project(machine):
-    return machine.project()
 
 
 def fetch(machine, model, *urls):

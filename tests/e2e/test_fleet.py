@@ -1,16 +1,16 @@
 """Publishing, enrolling, enforcing and shipping, as administrators and developers do them."""
 
-import json
 import shutil
 import subprocess
 
 import pytest
 
-from support.fleet import CEILING, Device, Fleet, Server, read_ticket, sha256, write_ticket
+from support.fleet import CEILING, Device, Server, deny, read_ticket, sha256, verdict, write_ticket
 from support.machine import wait_for
+from support.merkle_log import alerts, logged_session, restore
 
 BOTH_STORES = True
-DENY_UNAME = '.{ .rules = .{ .{ .action = "exec.path.uname", .decision = .deny } } }\n'
+DENY_UNAME = deny("exec.path.uname") + "\n"
 
 
 @pytest.mark.root_too
@@ -26,7 +26,7 @@ def test_the_whole_loop(fleet):
     device.exec("uname", status=126)
     session = device.session()
 
-    result = json.loads(fleet.verify(fleet.bundle(session), "--json").stdout)
+    result = verdict(fleet, fleet.bundle(session))
     assert (result["session"], result["release"]) == (session, 2)
     assert (result["owner"], result["custody"]) == ("ada@example.com", "user")
     assert result["statement"]["predicate"]["ceilings"] == [
@@ -36,17 +36,14 @@ def test_the_whole_loop(fleet):
     assert session in fleet.ctl("sessions").stdout
 
 
-def test_an_applied_commit_leads_to_the_session_that_made_it(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_an_applied_commit_leads_to_the_session_that_made_it(fleet, device):
     device.exec("sh", "-c", "echo work > new")
     made = device.machine.sessions()[-1]["id"]
     device.machine.run("chock", "apply", made, "--yes")
     commit = device.machine.git("rev-parse", "HEAD")
     fleet.bundle(device.machine.sessions()[-1]["id"])
 
-    verified = fleet.verify(fleet.admin.json("chockctl", "attestation", commit), "--json")
-    result = json.loads(verified.stdout)
+    result = verdict(fleet, fleet.admin.json("chockctl", "attestation", commit))
     assert (result["commits"], result["ancestors"], result["warnings"]) == ([commit], [made], [])
 
 
@@ -56,9 +53,7 @@ def test_status_on_a_machine_that_is_not_enrolled(machine):
         "enrolled": False, "org": None, "release": None, "device": None, "last_sync": None}
 
 
-def test_status_with_the_agent_stopped(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_status_with_the_agent_stopped(fleet, device):
     wait_for(lambda: device.status()["last_sync"], "the first sync")
     assert device.status()["running"]
     device.stop()
@@ -77,12 +72,9 @@ def test_no_session_starts_before_a_ceiling_is_verified(fleet):
     fleet.verify(fleet.bundle(device.session()))
 
 
-def test_seals_made_while_the_server_is_down_arrive_once_each(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_seals_made_while_the_server_is_down_arrive_once_each(fleet, device):
     fleet.server.stop()
-    device.stop()
-    device.start()
+    device.restart()
     device.exec("id", status=126)
     device.exec("true")
     assert "cannot reach" in device.wait_for_problem("sync_error")
@@ -101,9 +93,7 @@ def test_seals_made_while_the_server_is_down_arrive_once_each(fleet):
         row["id"] for row in device.machine.sessions()]
 
 
-def test_a_damaged_seal_holds_no_other_up(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_damaged_seal_holds_no_other_up(fleet, device):
     (device.state / "spool").mkdir()
     (device.state / "spool/0.seal").write_bytes(b"\xff{")
     fleet.bundle(device.session())
@@ -111,20 +101,19 @@ def test_a_damaged_seal_holds_no_other_up(fleet):
 
 
 def test_ship_none_keeps_seals_on_the_machine(fleet):
-    fleet.publish(".{ .ship = .none }")
-    device = fleet.device()
+    device = fleet.device_under(".{ .ship = .none }")
     device.session()
     assert (device.status()["ship"], device.status()["spooled"]) == ("none", 0)
     fleet.publish(".{}")
     device.wait_for_release(2)
-    shipped = device.session()
+    shipped = logged_session(device)
     fleet.bundle(shipped)
     assert [row["id"] for row in fleet.list("sessions")] == [shipped]
+    assert [alert["kind"] for alert in alerts(fleet)] == ["gap"]
 
 
 def test_max_offline_stops_new_sessions_until_the_next_sync(fleet):
-    fleet.publish('.{ .max_offline = "2s" }')
-    device = fleet.device()
+    device = fleet.device_under('.{ .max_offline = "2s" }')
     first = wait_for(lambda: device.status()["last_sync"], "the first sync")
     wait_for(lambda: device.status()["last_sync"] != first, "an empty poll to count as a sync")
     fleet.server.stop()
@@ -147,9 +136,7 @@ def test_an_expired_release_still_binds_and_can_be_replaced(fleet):
     assert device.status()["warnings"] == []
 
 
-def test_a_stored_ceiling_is_verified_again_and_repaired(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_stored_ceiling_is_verified_again_and_repaired(fleet, device):
     wait_for(lambda: device.status()["last_sync"], "the first sync")
     trust = device.state / "trust.json"
     trust.write_text(trust.read_text().replace(".deny", ".allow"))
@@ -214,15 +201,11 @@ def test_publishers_cannot_overwrite_each_other(fleet):
     assert "Release 2 already" in fleet.ctl("publish", f"{statuses.index(0)}.zon").stdout
 
 
-def test_a_server_restored_from_a_backup_has_a_way_forward(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_server_restored_from_a_backup_has_a_way_forward(fleet, device):
     backup = fleet.server.snapshot()
     fleet.publish(DENY_UNAME)
     device.wait_for_release(2)
-    fleet.server.stop()
-    fleet.server.restore(backup)
-    fleet.server.start()
+    restore(fleet, backup)
     assert "older than the trusted" in device.wait_for_problem("refused")
     assert "restored from a backup" in fleet.publish(DENY_UNAME, status=1).stderr
     assert "release 3" in fleet.publish(DENY_UNAME, "--yes").stdout
@@ -309,10 +292,8 @@ def test_no_tls_key_is_logged_and_no_proxy_variable_is_followed(fleet):
     assert not log.exists()
 
 
-def test_one_directory_has_one_server_and_one_agent(new_machine):
-    fleet = Fleet(new_machine)
-    fleet.publish()
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_one_directory_has_one_server_and_one_agent(fleet, device):
     assert "already using" in fleet.server.machine.run(
         "chock-policyd", "serve", "--state", fleet.server.state, "--listen", "127.0.0.1:0",
         status=1).stderr

@@ -10,8 +10,7 @@ GROUPS = {"org.zon": ".{}", "groups/strict.zon": CEILING, "groups/web.zon": ".{ 
 
 
 def test_a_moved_device_follows_at_once_and_raises_no_alarm(fleet):
-    fleet.publish(GROUPS)
-    device = fleet.device("--group", "strict")
+    device = fleet.device_under(GROUPS, "--group", "strict")
     device.exec("id", status=126)
     assert "wbe" in fleet.ctl("move", device.id, "--to", "wbe", status=1).stderr
     fleet.ctl("move", device.id, "--from", "strict", "--to", "web", "--yes")
@@ -39,9 +38,7 @@ def test_devices_are_filtered(fleet):
         assert [row["id"] for row in rows] == [device.id for device in expected], flags
 
 
-def test_revocation_ends_a_held_poll_and_keeps_earlier_seals(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_revocation_ends_a_held_poll_and_keeps_earlier_seals(fleet, device):
     session = device.session()
     fleet.bundle(session)
     device.stop()
@@ -79,9 +76,7 @@ def test_tokens_and_invites_are_revoked_and_every_act_is_audited(fleet, machine)
 
 def test_a_caller_over_the_rate_holds_no_other_up(fleet):
     device = fleet.enrol()
-    fleet.server.stop()
-    fleet.server.options = ("--rate", "1")
-    fleet.server.start()
+    fleet.server.restart("--rate", "1")
     assert 429 in [device.post("/v1/seals", {"seals": []})[0] for _ in range(30)]
     assert fleet.server.metrics(fleet.bearer)["chock_devices"] == 1
 

@@ -3,10 +3,10 @@
 import pytest
 
 from support.builtin_agent import Agent, rules
+from support.gateway import ask, send
 from support.machine import write_files
+from support.mid_session import events, start_agent, tighten, waiting_for_the_test
 from support.model import Reply, call
-from test_gateway import ask, send
-from test_ceiling_mid_session import events, start_agent, tighten, waiting_for_the_test
 
 BUDGET = ".budget = .{ .max_cost = 1 }"
 PRICES = '.prices = .{ .{ .model = "test-model", .input = 0, .output = 100 } }'
@@ -21,8 +21,7 @@ def claim_it_is_free(device, model):
 
 @pytest.mark.parametrize("name", ["org.zon", "groups/default.zon"])
 def test_with_no_prices_from_the_organisation_no_model_runs(fleet, model, name):
-    fleet.publish({"org.zon": ".{}", name: f".{{ {BUDGET} }}"})
-    device = fleet.device()
+    device = fleet.device_under({"org.zon": ".{}", name: f".{{ {BUDGET} }}"})
     claim_it_is_free(device, model)
     [(status, answer)] = send(device.machine, ask())
     assert status == 402 and "price" in answer
@@ -32,8 +31,7 @@ def test_with_no_prices_from_the_organisation_no_model_runs(fleet, model, name):
 
 
 def test_subagents_and_the_reviewer_pay_the_organisations_price(fleet, model):
-    fleet.publish(f".{{ {BUDGET}, {PRICES} }}")
-    device = fleet.device()
+    device = fleet.device_under(f".{{ {BUDGET}, {PRICES} }}")
     write_files(device.machine.cwd, {"chock.zon": rules(("call.glob", "agent_review"))})
     agent = Agent(device.machine, model)
     claim_it_is_free(device, model)
@@ -47,8 +45,7 @@ def test_subagents_and_the_reviewer_pay_the_organisations_price(fleet, model):
 
 @pytest.mark.parametrize("prices", ["", PRICES])
 def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, prices):
-    fleet.publish(".{}")
-    device = fleet.device()
+    device = fleet.device_under(".{}")
     claim_it_is_free(device, model)
     client, session = start_agent(device, model, waiting_for_the_test(device))
     model.script(Reply(call("glob", pattern="*"), usage=(100, 9900)))

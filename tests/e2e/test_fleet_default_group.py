@@ -2,10 +2,9 @@
 
 import json
 
-from support.fleet import CEILING, sha256
+from support.console import ask
+from support.fleet import CEILING, deny, sha256, verdict
 from support.machine import wait_for, write_files
-from test_console_routes import ask
-from test_fleet_releases import deny
 
 BOTH_STORES = True
 USUAL = deny("exec.path.uname")
@@ -32,7 +31,7 @@ def test_it_binds_a_device_with_no_group_or_no_file(fleet):
         assert ceilings(device) == BOUND
         assert "groups/default.zon" in device.exec("uname", status=126).stderr
     assert loose.status()["groups"] == []
-    verified = json.loads(fleet.verify(fleet.bundle(loose.session()), "--json").stdout)
+    verified = verdict(fleet, fleet.bundle(loose.session()))
     assert verified["warnings"] == []
     listed = fleet.admin.json("chockctl", "devices", "--group", "default", "--json")
     assert [row["id"] for row in listed] == [loose.id, misspelt.id]
@@ -46,8 +45,7 @@ def test_it_binds_a_device_with_no_group_or_no_file(fleet):
 
 
 def test_the_device_does_not_take_the_servers_word_for_it(fleet):
-    fleet.publish(RECIPE)
-    device = fleet.device("--group", "research")
+    device = fleet.device_under(RECIPE, "--group", "research")
     with fleet.server.stolen() as database:
         database.execute("UPDATE devices SET group_names = 'invented'")
     wait_for(lambda: ceilings(device) == BOUND, "the default")
@@ -77,12 +75,11 @@ def test_an_older_agent_is_told_that_it_is_a_member(fleet):
 
 
 def test_a_seal_made_without_it_verifies_with_a_warning(fleet):
-    fleet.publish(RECIPE)
-    device = fleet.device()
+    device = fleet.device_under(RECIPE)
     with fleet.server.stolen() as database:
         database.execute("UPDATE devices SET group_names = 'research'")
     wait_for(lambda: "groups/research.zon" in ceilings(device), "the wider group")
-    verified = json.loads(fleet.verify(fleet.bundle(device.session()), "--json").stdout)
+    verified = verdict(fleet, fleet.bundle(device.session()))
     [warning] = verified["warnings"]
     assert "ran without groups/default.zon" in warning
 

@@ -3,13 +3,15 @@
 import csv
 import datetime
 import io
+import itertools
 import json
 import random
 import urllib.parse
 
 import pytest
 
-from support.fleet import sha256, statement_of
+from support.fleet import CEILING, sha256, statement_of
+from support.merkle_log import restate
 
 BOTH_STORES = True
 
@@ -26,20 +28,15 @@ def moment(hours):
 @pytest.fixture
 def seal(fleet):
     """Ships a seal that is a real one but for the fields given, and returns its session's id."""
-    fleet.publish()
-    first = fleet.device("--owner", "ada@example.com")
-    template = json.dumps(statement_of(fleet.bundle(first.session())["envelope"]))
-    count = 0
+    first = fleet.device_under(CEILING, "--owner", "ada@example.com")
+    bundle = fleet.bundle(first.session())
+    numbers = itertools.count(1)
 
     def ship(device=first, commit=None, **fields):
-        nonlocal count
-        count += 1
-        statement = json.loads(template)
-        session = f"t{count:04}".ljust(14, "z")
-        statement["subject"][0]["name"] = session
+        session = f"t{next(numbers):04}".ljust(14, "z")
+        statement = restate(bundle, **fields, session=session, device=device.id)
         if commit:
             statement["subject"].append({"name": commit, "digest": {"gitCommit": commit}})
-        statement["predicate"].update(fields, session=session, device=device.id)
         assert device.ship(statement)[0]["stored"]
         return session
     ship.device = first

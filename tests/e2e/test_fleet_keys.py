@@ -7,8 +7,9 @@ import termios
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from support.fleet import CEILING, Device, key_id, load_key, sign_document
+from support.fleet import CEILING, Device, drop_releases_after, key_id, load_key, sign_document
 from support.machine import wait_for, write_files
+from support.merkle_log import pin_newest_root, restore
 from support.terminal import Terminal
 
 BOTH_STORES = True
@@ -104,8 +105,7 @@ def test_a_cosigner_sees_only_what_verifies(fleet, colleagues, proposal):
 
 
 def test_a_laptop_three_roots_behind_catches_up_and_evidence_lasts(fleet):
-    fleet.publish(CEILING)
-    device = fleet.device()
+    device = fleet.device_under(CEILING)
     early = device.session()
     old_bundle = fleet.bundle(early)
     old_invite = fleet.invite()
@@ -116,16 +116,14 @@ def test_a_laptop_three_roots_behind_catches_up_and_evidence_lasts(fleet):
     fleet.ctl("keys", "rotate", "snapshot", "timestamp")
     assert not set(before.values()) & set(key_ids(fleet).values())
     assert key_ids(fleet)["root"] == key_id(load_key(fleet.config / "root.pem"))
-    fleet.server.stop()
-    fleet.server.start()
+    fleet.server.restart()
     fleet.publish(".{}", "--yes")
     device.start()
     device.wait_for_release(3)
     late = Device(fleet.new_machine(), fleet.server, old_invite)
     late.start()
     late.wait_for_release(3)
-    newest = fleet.admin.home / "newest.json"
-    newest.write_text(fleet.ctl("root").stdout)
+    newest = pin_newest_root(fleet)
     assert json.loads(newest.read_text())["signed"]["version"] == 4
     fleet.verify(old_bundle)
     for session in early, device.session(), late.session(), fleet.device().session():
@@ -148,8 +146,7 @@ def test_a_retired_enrolment_key_vouches_for_no_new_device(fleet, new_machine):
 
 
 def test_a_move_outlasts_the_key_that_signed_it(fleet):
-    fleet.publish({"org.zon": CEILING, "groups/web.zon": ".{}"})
-    device = fleet.device("--group", "web")
+    device = fleet.device_under({"org.zon": CEILING, "groups/web.zon": ".{}"}, "--group", "web")
     assert "web -> no group" in fleet.ctl("move", device.id, "--from", "web", status=1).stderr
     assert fleet.list("devices")[0]["groups"] == ["web"]
     fleet.ctl("move", device.id, "--from", "web", "--yes")
@@ -172,8 +169,7 @@ def test_a_removed_key_gains_nothing_on_a_device(fleet):
     thief = Colleague(fleet)
     stolen = load_key(thief.machine.home / "own.pem")
     fleet.ctl("keys", "add", "targets", thief.public)
-    fleet.publish(CEILING)
-    device = fleet.device()
+    device = fleet.device_under(CEILING)
     assert "release 3" in fleet.ctl(
         "keys", "remove", "targets", key_id(stolen)[:12], status=1).stderr
     fleet.ctl("keys", "remove", "targets", key_id(stolen)[:12], "--yes")
@@ -181,8 +177,7 @@ def test_a_removed_key_gains_nothing_on_a_device(fleet):
 
     # Losing a key forgets the release number, and release 1 has a signature that is still good.
     with fleet.server.stolen() as database:
-        database.execute("DELETE FROM ceilings WHERE release_number > 1")
-        database.execute("DELETE FROM releases WHERE number > 1")
+        drop_releases_after(database, 1)
     assert "rollback" in device.wait_for_problem("refused")
     with fleet.server.stolen() as database:
         body = json.loads(database.execute("SELECT content FROM releases").fetchone()[0])["signed"]
@@ -195,14 +190,12 @@ def test_a_removed_key_gains_nothing_on_a_device(fleet):
 
 def forget_releases_after(fleet, number):
     with fleet.server.stolen() as database:
-        database.execute("DELETE FROM ceilings WHERE release_number > ?", [number])
-        database.execute("DELETE FROM releases WHERE number > ?", [number])
+        drop_releases_after(database, number)
 
 
 def test_renewing_what_a_stolen_server_shows_widens_no_device(fleet):
     fleet.publish(".{}")
-    fleet.publish(CEILING)
-    device = fleet.device()
+    device = fleet.device_under(CEILING)
     forget_releases_after(fleet, 1)
     forgetful = ["--root", fleet.root]
     assert "--base says 2" in fleet.ctl("renew", *forgetful, "--base", "2", status=1).stderr
@@ -239,15 +232,12 @@ def test_a_hidden_root_does_not_lower_the_release_that_was_seen(fleet):
 
 
 def test_a_backup_from_before_a_rotation_has_a_way_forward(fleet):
-    fleet.publish(".{}")
-    device = fleet.device()
+    device = fleet.device_under(".{}")
     backup = fleet.server.backup(fleet.server.machine.home / "backup")
     fleet.publish(CEILING)
     fleet.ctl("keys", "rotate", *ROLES, "--yes")
     device.wait_for_release(3)
-    fleet.server.stop()
-    fleet.server.restore(backup)
-    fleet.server.start()
+    restore(fleet, backup)
     assert "keys rotate snapshot timestamp" in fleet.ctl("renew", status=1).stderr
     fleet.ctl("keys", "rotate", "snapshot", "timestamp")
     device.wait_for_release(4)
@@ -301,9 +291,7 @@ def test_a_server_moves_to_an_authority_and_back(fleet):
         "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
         "-nodes", "-days", "9", "-subj", "/CN=policy", "-addext", "subjectAltName=IP:127.0.0.1",
         "-keyout", "key.pem", "-out", "cert.pem")
-    fleet.server.stop()
-    fleet.server.options = ("--tls-cert", home / "cert.pem", "--tls-key", home / "key.pem")
-    fleet.server.start()
+    fleet.server.restart("--tls-cert", home / "cert.pem", "--tls-key", home / "key.pem")
     trusting = {"SSL_CERT_FILE": str(home / "cert.pem")}
 
     def pins():

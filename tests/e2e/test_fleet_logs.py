@@ -2,14 +2,12 @@
 
 import json
 import random
-import shutil
 import time
 from pathlib import Path
 
-import pytest
-
-from support.fleet import Fleet, Server, b64, sha256, statement_of
+from support.fleet import CEILING, Fleet, b64, sha256
 from support.machine import wait_for
+from support.merkle_log import restate
 from support.running_session import RunningSession, payload
 from support.shipping import PIECE, chain, pack, piece
 
@@ -39,15 +37,13 @@ def noise(seed, size):
 
 def sealer(fleet):
     """A device, and a function with which it seals any log and gets the session and the seal."""
-    fleet.publish()
-    device = fleet.device()
-    template = json.dumps(statement_of(fleet.bundle(device.session())["envelope"]))
+    device = fleet.device_under(CEILING)
+    bundle = fleet.bundle(device.session())
 
     def seal(log):
-        statement, session = json.loads(template), "t" + sha256(log)[:13]
-        statement["subject"][0] = {"name": session,
-                                   "digest": {"sha256": sha256(log.splitlines()[-1])}}
-        statement["predicate"].update(session=session, events=log.count(b"\n"))
+        session = "t" + sha256(log)[:13]
+        statement = restate(bundle, session=session, events=log.count(b"\n"))
+        statement["subject"][0]["digest"] = {"sha256": sha256(log.splitlines()[-1])}
         return session, device.ship(statement)[0]["sha256"]
     return device, seal
 
@@ -61,9 +57,7 @@ def send(device, seal, log):
     return status, answer
 
 
-def test_only_logs_sealed_under_ship_logs_arrive_and_read_as_on_the_device(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_only_logs_sealed_under_ship_logs_arrive_and_read_as_on_the_device(fleet, device):
     private = device.session()
     assert [entry["what"] for entry in device.status()["leaves"]] == ["reports", "heads", "seals"]
     assert "Logs are kept on this machine" in device.machine.run("chock", "status").stdout
@@ -84,8 +78,7 @@ def test_only_logs_sealed_under_ship_logs_arrive_and_read_as_on_the_device(fleet
 
 
 def test_an_upload_outlives_a_crash_and_an_outage_and_goes_on_where_it_stopped(fleet):
-    fleet.publish(LOGS)
-    device = fleet.device()
+    device = fleet.device_under(LOGS)
     fleet.server.stop()
     running = RunningSession(device.machine)
     device.process.kill()
@@ -185,16 +178,9 @@ def test_retention_deletes_logs_and_keeps_seals(fleet):
         assert database.execute("SELECT COUNT(*) FROM shipped_pieces").fetchone() == (0,)
 
 
-@pytest.fixture
-def replicated(new_machine, postgres):
+def test_any_replica_takes_the_next_piece(new_machine, postgres):
     shared = Fleet(new_machine, postgres=postgres)
-    machine = new_machine()
-    shutil.copytree(shared.server.state, machine.home / "server")
-    return shared, Server(machine, "--db", shared.server.database)
-
-
-def test_any_replica_takes_the_next_piece(replicated):
-    shared, other = replicated
+    other = shared.replica()
     device, sealed = sealer(shared)
     log = chain([noise(0, 2 * PIECE), "last"])
     session, seal = sealed(log)

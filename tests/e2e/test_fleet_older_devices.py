@@ -1,9 +1,8 @@
 """A release never stops a device that reads an older format, or binds it less, unasked."""
 
-from support.fleet import CEILING
+from support.console import ask
+from support.fleet import CEILING, deny
 from support.machine import write_files
-from test_console_routes import ask
-from test_fleet_releases import deny
 
 HOST = '.{ .rules = .{ .{ .host = "paste.example.com", .decision = .deny } } }'
 BRACES = '.{ .deny_read = .{ "**/*.{pem,key}" } }'

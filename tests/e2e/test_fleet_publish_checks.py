@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from support.fleet import CEILING, canonical, load_key, sha256, sign_document
+from support.fleet import CEILING, canonical, deny, load_key, sha256, sign_document
 from support.machine import write_files
-from test_fleet_releases import deny
-from test_fleet_stolen_server import add_release
 
 DEAD = deny("workspace.aply")
 PRICES = '.prices = .{ .{ .model = "m", .input = 1, .output = 5 } }'
@@ -64,8 +62,7 @@ def test_nobody_signs_or_submits_a_proposal_with_such_a_rule(fleet):
 
 def test_a_published_ceiling_with_such_a_rule_hinders_nothing(fleet):
     fleet.publish(CEILING)
-    with fleet.server.stolen() as database:
-        add_release(database, DEAD, load_key(fleet.config / "targets.pem"))
+    fleet.force_release(DEAD)
     device = fleet.device()
     device.wait_for_release(2)
     assert fleet.verify(fleet.bundle(device.session()))

@@ -4,17 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-from support.fleet import CEILING
+from support.fleet import CEILING, deny, verdict
 from support.machine import wait_for, write_files
 from support.terminal import Terminal
 
 BOTH_STORES = True
 PIPELINE = Path(__file__).parents[2] / "deploy/pipeline/publish"
-
-
-def deny(*actions):
-    rules = "".join(f'.{{ .action = "{action}", .decision = .deny }},' for action in actions)
-    return f".{{ .rules = .{{ {rules} }} }}"
 
 
 def publish(fleet, content, *flags, status=0):
@@ -61,8 +56,7 @@ def test_impact_replays_seals_under_each_devices_groups(fleet):
         device.exec("uname")
     session = inside.machine.sessions()[-1]["id"]
     wait_for(lambda: len(fleet.list("sessions")) == 2, "the seals")
-    statement = fleet.verify(fleet.bundle(session), "--json").stdout
-    statement = json.loads(statement)["statement"]
+    statement = verdict(fleet, fleet.bundle(session))["statement"]
     statement["predicate"]["decisions"] = [
         {"action": f"net.connect.com.example.{host}.443", "decision": "allow", "count": 3,
          "permitted": permitted} for host, permitted in [("git", True), ("refused", False)]]
@@ -114,8 +108,7 @@ def test_a_pipeline_needs_only_flags_and_files(fleet, new_machine):
 
 
 def test_a_halt_stops_every_agent_and_a_rollback_lifts_it(fleet):
-    fleet.publish({"org.zon": CEILING, "groups/web.zon": deny("git.*")})
-    device = fleet.device()
+    device = fleet.device_under({"org.zon": CEILING, "groups/web.zon": deny("git.*")})
     assert "rollback 1" in fleet.ctl("halt").stderr
     device.wait_for_release(2)
     assert "halted" in device.exec("true", status=126).stderr

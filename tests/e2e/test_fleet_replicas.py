@@ -1,26 +1,22 @@
 """Several servers on one PostgreSQL."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
 
-from support.fleet import CEILING, Fleet, Server, hold_poll, statement_of
+from support.fleet import CEILING, hold_poll, statement_of
 from support.machine import wait_for, write_files
 
 
 @pytest.fixture
-def pair(new_machine, postgres):
+def pair(fleet, postgres):
     """A fleet that has moved from SQLite, and a second replica of its server."""
-    fleet = Fleet(new_machine)
     fleet.publish(".{}")
     fleet.server.stop()
     fleet.server.migrate(postgres)
     fleet.server.start()
-    machine = new_machine()
-    shutil.copytree(fleet.server.state, machine.home / "server")
-    return fleet, Server(machine, "--db", fleet.server.database)
+    return fleet, fleet.replica()
 
 
 def test_killing_a_replica_mid_publish_loses_no_seal_and_no_device(pair, postgres):

@@ -1,7 +1,6 @@
 """The server's HTTP interface: authentication, limits, malformed requests and long polls."""
 
 import contextlib
-import datetime
 import ipaddress
 import json
 import socket
@@ -11,10 +10,11 @@ import time
 
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from support.fleet import Server, read_ticket, sha256, statement_of
+from support.fleet import Server, drop_releases_after, read_ticket, sha256, statement_of
+from support.private_network import certificate
 
 BOTH_STORES = True
 POLL = {"release": 0, "root": 1, "wait": 0}
@@ -122,8 +122,7 @@ def test_a_release_must_follow_the_one_that_its_publisher_saw(fleet):
     fleet.publish(".{}")
     files = fleet.server.request("GET", "/v1/repository", None, fleet.bearer)[1]["files"]
     with fleet.server.stolen() as database:
-        database.execute("DELETE FROM ceilings WHERE release_number = 2")
-        database.execute("DELETE FROM releases WHERE number = 2")
+        drop_releases_after(database, 1)
     statuses = [fleet.server.request("POST", "/v1/releases",
                                      {"base": base, "release": 2, "files": files}, fleet.bearer)[0]
                 for base in [0, 1, 1]]
@@ -163,9 +162,7 @@ def test_a_poll_carries_only_what_the_device_lacks(fleet):
         "metadata/timestamp.json"]
 
 
-def test_long_lists_come_in_pages_and_as_plain_text(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_long_lists_come_in_pages_and_as_plain_text(fleet, device):
     statement = statement_of(fleet.bundle(device.session())["envelope"])
     for batch in range(9):
         device.ship(*({**statement, "predicate": {**statement["predicate"],
@@ -198,12 +195,8 @@ def test_tls_before_1_2_is_refused(machine):
 
 def test_a_given_certificate_is_checked_against_authorities(machine):
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "example.com")])
-    now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
     address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    certificate = (x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-                   .add_extension(address, critical=False).sign(key, hashes.SHA256()))
-    (machine.home / "cert.pem").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
+    (machine.home / "cert.pem").write_bytes(certificate("server", key, "server", key, address))
     (machine.home / "key.pem").write_bytes(key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8,
         serialization.NoEncryption()))

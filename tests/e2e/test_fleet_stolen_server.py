@@ -5,30 +5,13 @@ import json
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from support.fleet import (CEILING, Device, Fleet, key_id, key_object, load_key, read_ticket,
-                           sha256, sign_document, sign_statement, statement_of, write_ticket)
+from support.fleet import (CEILING, WIDE, Device, Fleet, add_release, drop_releases_after, key_id,
+                           key_object, load_key, read_ticket, sha256, sign_document, sign_statement,
+                           statement_of, verdict, write_ticket)
 from support.machine import wait_for
+from support.merkle_log import restate, restore
 
 BOTH_STORES = True
-WIDE = ".{}\n"
-
-
-def add_release(database, text, key, **changes):
-    """Stores a release after the latest, with `text` as org.zon, signed by `key`."""
-    number, content = database.execute(
-        "SELECT number, content FROM releases ORDER BY number DESC").fetchone()
-    entry = {"length": len(text), "hashes": {"sha256": sha256(text)}}
-    body = {**json.loads(content)["signed"], "version": number + 1, "targets": {"org.zon": entry},
-            **changes}
-    database.execute("INSERT INTO releases VALUES (?, 1, ?, 0, 'thief')",
-                     (number + 1, json.dumps(sign_document(body, key))))
-    database.execute("INSERT INTO ceilings VALUES (?, 'org.zon', ?, ?)",
-                     (number + 1, sha256(text), text))
-
-
-def drop_releases_after(database, number):
-    database.execute("DELETE FROM ceilings WHERE release_number > ?", (number,))
-    database.execute("DELETE FROM releases WHERE number > ?", (number,))
 
 
 def tampered(fleet, database):
@@ -81,22 +64,18 @@ def under_a_root_of_its_own(fleet, database):
 ])
 def test_a_bad_ceiling_is_refused_and_the_previous_one_binds(fleet, attack, words):
     fleet.publish(WIDE)
-    fleet.publish(CEILING)
-    device = fleet.device()
+    device = fleet.device_under(CEILING)
     with fleet.server.stolen() as database:
         attack(fleet, database)
 
     assert words in device.wait_for_problem("refused")
     assert words in device.machine.run("chock", "status").stdout
     wait_for(lambda: words in (fleet.list("devices")[0]["problem"] or ""), "the device's report")
-    device.stop()
-    device.start()
+    device.restart()
     assert device.status()["release"] == 2
     device.exec("id", status=126)
 
-    fleet.server.stop()
-    fleet.server.restore(fleet.server.before_theft)
-    fleet.server.start()
+    restore(fleet, fleet.server.before_theft)
     fleet.publish(WIDE)
     device.wait_for_release(3)
     wait_for(lambda: device.status()["refused"] is None, "the refusal to clear")
@@ -125,8 +104,7 @@ def test_a_device_in_very_many_groups_keeps_syncing(fleet):
 
 
 def test_losing_the_stored_release_does_not_allow_a_rollback(fleet):
-    fleet.publish(WIDE)
-    device = fleet.device()
+    device = fleet.device_under(WIDE)
     fleet.publish(CEILING)
     device.wait_for_release(2)
     device.stop()
@@ -137,9 +115,7 @@ def test_losing_the_stored_release_does_not_allow_a_rollback(fleet):
     assert "older than release 2" in device.exec("id", status=125).stderr
 
 
-def test_a_device_follows_new_roots_to_a_new_targets_key(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_device_follows_new_roots_to_a_new_targets_key(fleet, device):
     root_key, targets_key = load_key(fleet.config / "root.pem"), Ed25519PrivateKey.generate()
     body = json.loads(fleet.root.read_text())["signed"]
     body["keys"][key_id(targets_key)] = key_object(targets_key)
@@ -151,8 +127,7 @@ def test_a_device_follows_new_roots_to_a_new_targets_key(fleet):
 
     # The new roots are kept at once, and the release that the old key signed binds meanwhile.
     assert "targets keys of root 3" in device.wait_for_problem("refused")
-    device.stop()
-    device.start()
+    device.restart()
     earlier = device.session()
     with fleet.server.stolen() as database:
         add_release(database, WIDE, targets_key)
@@ -162,11 +137,8 @@ def test_a_device_follows_new_roots_to_a_new_targets_key(fleet):
         fleet.verify(fleet.bundle(session))
 
 
-def test_an_unreadable_ceiling_stops_sessions_but_not_syncing(fleet):
-    fleet.publish()
-    device = fleet.device()
-    with fleet.server.stolen() as database:
-        add_release(database, ".{ .from_the_future = 1 }", load_key(fleet.config / "targets.pem"))
+def test_an_unreadable_ceiling_stops_sessions_but_not_syncing(fleet, device):
+    fleet.force_release(".{ .from_the_future = 1 }")
     device.wait_for_release(2)
     assert "cannot read release 2" in device.exec("true", status=125).stderr
     fleet.publish()
@@ -194,8 +166,7 @@ def test_a_device_that_the_server_enrolled_by_itself_does_not_verify(fleet):
 
 
 def test_a_bundle_verifies_only_under_its_own_root(fleet, new_machine):
-    fleet.publish()
-    bundle = fleet.bundle(fleet.device().session())
+    bundle = fleet.bundle(fleet.device_under(CEILING).session())
     namesake = Fleet(new_machine)
     assert "another organisation" in fleet.verify(bundle, root=namesake.root, status=1).stderr
 
@@ -207,17 +178,9 @@ def test_a_bundle_verifies_only_under_its_own_root(fleet, new_machine):
     assert "Verified" in reviewer.run("chockctl", "verify", "bundle", "--root", "root").stdout
 
 
-def restated(bundle, **changes):
-    statement = statement_of(bundle["envelope"])
-    statement["predicate"].update(changes)
-    statement["subject"][0]["name"] = statement["predicate"]["session"]
-    return statement
-
-
-def test_a_device_is_not_believed_beyond_its_invite_and_release(fleet):
-    fleet.publish()
-    device = fleet.device()
-    bundle = fleet.bundle(device.session())
+def test_a_device_is_not_believed_beyond_its_invite_and_release(fleet, device):
+    session = device.session()
+    bundle = fleet.bundle(session)
     real = {"name": "org.zon", "sha256": sha256(CEILING)}
     wide = {"name": "org.zon", "sha256": sha256(WIDE)}
     for changes, words in [
@@ -231,17 +194,16 @@ def test_a_device_is_not_believed_beyond_its_invite_and_release(fleet):
         ({"device": "0" * 32}, "other than those"),
         ({"org": "another"}, "other than those"),
     ]:
-        envelope = sign_statement(restated(bundle, **changes), device.key)
+        envelope = sign_statement(restate(bundle, session=session, **changes), device.key)
         assert words in fleet.verify({**bundle, "envelope": envelope}, status=1).stderr
 
 
 def test_agent_custody_is_believed_of_a_managed_invite(fleet):
-    fleet.publish()
-    device = fleet.device("--managed")
+    device = fleet.device_under(CEILING, "--managed")
     bundle = fleet.bundle(device.session())
-    device.ship(restated(bundle, session="z" * 14, custody="agent"))
+    device.ship(restate(bundle, session="z" * 14, custody="agent"))
     bundle = fleet.bundle("z" * 14)
-    assert json.loads(fleet.verify(bundle, "--json").stdout)["custody"] == "agent"
+    assert verdict(fleet, bundle)["custody"] == "agent"
 
 
 def test_a_group_that_the_server_left_out_is_pointed_out(fleet):
@@ -260,7 +222,8 @@ def test_one_device_cannot_displace_the_seal_of_another(fleet):
     session = honest.session()
     bundle = fleet.bundle(session)
     stolen = rival.post("/v1/seals", {"seals": [json.dumps(bundle["envelope"])]})[1]["results"]
-    impostor, own = rival.ship(restated(bundle), restated(bundle, device=rival.id))
+    impostor, own = rival.ship(restate(bundle, session=session),
+                               restate(bundle, session=session, device=rival.id))
     assert [stolen[0]["stored"], impostor["stored"], own["stored"]] == [False, False, True]
 
     result = fleet.ctl("attestation", session)
@@ -270,20 +233,18 @@ def test_one_device_cannot_displace_the_seal_of_another(fleet):
     assert rival.id in fleet.verify(other).stdout
 
 
-def test_a_commit_leads_to_its_session_and_that_one_s_ancestors(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_commit_leads_to_its_session_and_that_one_s_ancestors(fleet, device):
     first = device.session()
     bundle = fleet.bundle(first)
     head = statement_of(bundle["envelope"])["subject"][0]["digest"]["sha256"]
-    statement = restated(bundle, session="z" * 14, parent={"session": first, "head": head})
+    statement = restate(bundle, session="z" * 14, parent={"session": first, "head": head})
     commits = ["abcdef01" + "1" * 32, "abcdef02" + "2" * 32]
     statement["subject"] += [{"name": commit, "digest": {"gitCommit": commit, "sha256": "0" * 64}}
                              for commit in commits]
     assert device.ship(statement)[0]["stored"]
 
     found = fleet.admin.json("chockctl", "attestation", commits[1][:8])
-    result = json.loads(fleet.verify(found, "--json").stdout)
+    result = verdict(fleet, found)
     assert (result["commits"], result["ancestors"]) == (commits, [first])
     assert "not in the bundle" in fleet.verify({**found, "ancestors": []}).stderr
     unrelated = fleet.bundle(device.session())
@@ -292,9 +253,7 @@ def test_a_commit_leads_to_its_session_and_that_one_s_ancestors(fleet):
     assert "no seal has arrived" in fleet.ctl("attestation", "1234567", status=1).stderr
 
 
-def test_a_server_cannot_answer_with_another_session(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_server_cannot_answer_with_another_session(fleet, device):
     first, second = device.session(), device.session()
     fleet.bundle(second)
     with fleet.server.stolen() as database:

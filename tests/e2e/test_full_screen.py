@@ -402,8 +402,7 @@ def test_other_commands_do_not_load_ncurses(machine):
 
 
 def test_the_status_line_follows_the_release_and_a_halt_says_why(fleet, model):
-    fleet.publish(".{}")
-    machine = fleet.device().machine
+    machine = fleet.device_under(".{}").machine
     model.configure(machine).script(Reply("Working on it now.", hang=True))
     tmux = Tmux(machine).open()
     assert "example release 1 │" in tmux.rows()[-1]

@@ -1,48 +1,14 @@
 """chock exec --provider: the gateway, with a small client standing in for an agent."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
-from support.machine import write_files
+from support.gateway import CHAT, CLIENT, EXEC, MESSAGES, RESPONSES, ask, send
+from support.machine import serving, write_files, write_scripts
 from support.model import KEY, Failure, Reply, call
-
-# Sends the [path, body, key] requests on its input, all at once if it is given an argument.
-CLIENT = """
-import http.client, json, os, sys
-from concurrent.futures import ThreadPoolExecutor
-
-def send(request):
-    path, body, key = request
-    link = http.client.HTTPConnection(os.environ["ANTHROPIC_BASE_URL"][7:])
-    link.request("POST", path, body if isinstance(body, str) else json.dumps(body), {
-        "authorization": "Bearer " + (key or os.environ["OPENAI_API_KEY"]),
-        "anthropic-version": "2023-06-01", "x-smuggled": "1"})
-    answer = link.getresponse()
-    try:
-        return answer.status, answer.read().decode() + str(answer.headers)
-    except http.client.IncompleteRead as cut:
-        return "cut", cut.partial.decode()
-
-with ThreadPoolExecutor(8 if sys.argv[1:] else 1) as pool:
-    print(json.dumps(list(pool.map(send, json.load(sys.stdin)))))
-"""
-MESSAGES, CHAT, RESPONSES = "/v1/messages", "/v1/chat/completions", "/v1/responses"
-EXEC = ("chock", "exec", "--provider", "test")
-
-
-def ask(path=MESSAGES, key=None, content="Hello", **fields):
-    turns = {"input" if path == RESPONSES else "messages": [{"role": "user", "content": content}]}
-    limit = {"max_tokens": 1000} if path == MESSAGES else {}
-    return [path, {"model": "test-model", "stream": True, **limit, **turns, **fields}, key]
-
-
-def send(machine, *requests, options=(), together=False):
-    return machine.json(*EXEC, *options, "--", "python3", "-c", CLIENT, *["all"] * together,
-                        input=json.dumps(requests))
 
 
 def path_of(model):
@@ -51,7 +17,6 @@ def path_of(model):
 
 @pytest.mark.root_too
 def test_a_turn_gets_the_real_key_and_is_logged(machine, each_model):
-    machine.project()
     each_model.configure(machine, price=(2, 10)).script(["Sure", call("shell", command="ls")])
     [(status, text)] = send(machine, ask(path_of(each_model)))
     assert status == 200 and "shell" in text and "prompt_tokens" not in text
@@ -64,7 +29,6 @@ def test_a_turn_gets_the_real_key_and_is_logged(machine, each_model):
 
 
 def test_an_echoed_key_stays_outside(machine, each_model):
-    machine.project()
     each_model.configure(machine).script(
         KEY, call("shell", command=KEY), Failure(401, f"Bad key {KEY}", {"request-id": KEY}))
     answers = send(machine, *[ask(path_of(each_model))] * 3)
@@ -75,7 +39,6 @@ def test_an_echoed_key_stays_outside(machine, each_model):
 
 
 def test_only_sound_requests_to_model_routes_pass(machine, model):
-    machine.project()
     model.configure(machine)
     cases = [(404, ask("/v1/files")), (404, ask("/v1/messages/batches")),
              (404, ask("/v1/messages/../files")), (404, ask("/v1/messages%00")),
@@ -91,7 +54,6 @@ def test_only_sound_requests_to_model_routes_pass(machine, model):
 
 
 def test_rules_on_providers_models_and_endpoints_hold(machine, model):
-    machine.project()
     model.configure(machine).script("Yes")
     answers = send(machine, ask(model="dear"), ask(),
                    options=("--policy-rule", "provider.test.dear=deny"))
@@ -102,7 +64,6 @@ def test_rules_on_providers_models_and_endpoints_hold(machine, model):
 
 
 def test_whatever_reaches_out_needs_its_rule(machine, model):
-    machine.project()
     model.configure(machine).script("Seen")
     address = "https://example.com/a"
     image = {"type": "image", "source": {"type": "url", "url": address}}
@@ -131,7 +92,6 @@ def test_whatever_reaches_out_needs_its_rule(machine, model):
 
 
 def test_an_allowed_type_on_a_message_hides_nothing_in_it(machine, model):
-    machine.project()
     model.configure(machine)
     image = {"type": "image_url", "image_url": {"url": "https://example.com/a"}}
     request = ask(CHAT, messages=[{"type": "web_search", "role": "user", "content": [image]}])
@@ -184,12 +144,10 @@ def test_responses_are_limited_and_metered_without_a_stream(machine, model):
                           "output_tokens": 5}}).replace("sk-", "\\u0073k-").encode())
 
     machine.project({"chock.zon": ".{ .budget = .{ .max_cost = 1 } }"})
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(Handler) as server:
         model.url = f"http://127.0.0.1:{server.server_port}/v1"
         model.configure(machine, price=(1, 1))
         [(status, text)] = send(machine, ask(RESPONSES, stream=False))
-        server.shutdown()
     assert status == 200 and '"note":"[key]"' in text and seen[0]["max_output_tokens"] == 16384
     [turn] = machine.events("turn")
     assert (turn["input_tokens"], turn["cache_read_tokens"], turn["output_tokens"]) == (20, 10, 5)
@@ -202,8 +160,7 @@ def agent(machine, model):
     machine.project()
     model.configure(machine)
     for name in ("claude", "codex"):
-        write_files(machine.home, {f"bin/{name}": '#!/bin/sh\nfor last; do :; done\neval "$last"'})
-        (machine.home / "bin" / name).chmod(0o755)
+        write_scripts(machine.home, {f"bin/{name}": 'for last; do :; done; eval "$last"'})
     machine.env["PATH"] += f":{machine.home}/bin"
     return lambda name, script, *options, **more: machine.run(*EXEC, *options, "--", name, script,
                                                               **more)

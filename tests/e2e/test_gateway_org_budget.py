@@ -5,25 +5,19 @@ import threading
 
 import pytest
 
+from support.gateway import CLIENT, ask, send
 from support.machine import wait_for
+from support.mid_session import events, start, start_wrapped, tighten
 from support.model import Reply
 from test_fleet_budget import BUDGET, PRICES, claim_it_is_free
-from test_gateway import CLIENT, ask, send
-from test_ceiling_mid_session import events, start, tighten
 
 
 @pytest.mark.parametrize("prices", ["", PRICES])
 def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, prices):
-    fleet.publish(".{}")
-    device = fleet.device()
+    device = fleet.device_under(".{}")
     claim_it_is_free(device, model)
     model.script("Sure", Reply("Sure", usage=(100, 9900)))
-    each_line = 'while read -r line; do echo "$line" | python3 -c "$0"; done'
-    client = start(device, "exec", "--provider", "test", "--", "sh", "-c", each_line, CLIENT)
-
-    def request():
-        print(json.dumps([ask()]), file=client.stdin, flush=True)
-        return json.loads(client.stdout.readline())[0]
+    _, request = start_wrapped(device)
     assert request()[0] == 200
     [session] = device.machine.sessions()
     tighten(fleet, session, f'.{{ .budget = .{{ .max_cost = 1, .currency = "EUR" }}, {prices} }}')
@@ -36,8 +30,7 @@ def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, pric
 
 
 def test_a_request_that_waits_for_the_budget_pays_a_price_raised_meanwhile(fleet, model):
-    fleet.publish(f".{{ {BUDGET}, {PRICES.replace('100', '600')} }}")
-    device = fleet.device()
+    device = fleet.device_under(f".{{ {BUDGET}, {PRICES.replace('100', '600')} }}")
     asked, raised = threading.Event(), threading.Event()
 
     def answer_late(request):
@@ -58,8 +51,7 @@ def test_a_request_that_waits_for_the_budget_pays_a_price_raised_meanwhile(fleet
 
 
 def test_an_understated_context_does_not_make_a_document_cheap(fleet, model):
-    fleet.publish(f".{{ {BUDGET}, {PRICES.replace('.input = 0', '.input = 10')} }}")
-    device = fleet.device()
+    device = fleet.device_under(f".{{ {BUDGET}, {PRICES.replace('.input = 0', '.input = 10')} }}")
     model.configure(device.machine, context_tokens=1024).script("Sure")
     document = {"type": "document",
                 "source": {"type": "base64", "media_type": "application/pdf", "data": "AAAA"}}

@@ -11,6 +11,7 @@ import threading
 import pytest
 
 from support.builtin_agent import shell
+from support.fleet import CEILING
 from support.machine import PROGRAMS
 from support.model import Reply, call
 from support.terminal import Terminal
@@ -113,8 +114,7 @@ def columns_line_up(table):
 
 
 def test_every_listing_is_an_aligned_table_or_json_with_no_escapes(fleet, model):
-    fleet.publish()
-    device = fleet.device("--owner", "someone.with.a.long.name@example.com")
+    device = fleet.device_under(CEILING, "--owner", "someone.with.a.long.name@example.com")
     model.configure(device.machine, price=(1000, 1000)).script(Reply("Hi.", usage=(123456, 1)))
     device.machine.run("chock", "run", "Say hello")
     device.session()

@@ -5,14 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from support.builtin_agent import WRITE, promise, rules, shell
-from support.machine import SOURCE
+from support.builtin_agent import MCP_SERVER, WRITE, demo_server, promise, rules, shell
 from support.model import call
 
 APPLY = call("request_action", action="workspace.apply")
 ECHO = call("mcp__demo__echo")
 VALUE = "canary-4f9c1e7a-0b2d8c63"
-SERVER = (SOURCE / "tests/support/mcp_server.py").read_text()
 
 
 def hooks(on, script, output="refuse", tool=None):
@@ -21,11 +19,10 @@ def hooks(on, script, output="refuse", tool=None):
             f'.run = .{{ "sh", "-c", {json.dumps(script)} }}, {more} }} }},')
 
 
-def with_server(machine, *pairs, source=SERVER, to="mcp.demo.*", more=""):
+def with_server(machine, *pairs, source=MCP_SERVER, to="mcp.demo.*", more=""):
     machine.project({"server.py": source, "chock.zon": rules(
-        ("mcp.demo.tool.*", "allow"), ("secret.use.token", "allow"), *pairs, more=more + f"""
-        .mcp_servers = .{{
-            .{{ .name = "demo", .command = .{{ "python3", "server.py", "modern" }} }} }},
+        ("mcp.demo.tool.*", "allow"), ("secret.use.token", "allow"), *pairs,
+        more=more + demo_server("modern") + f"""
         .secrets = .{{ .{{ .name = "token", .to = "{to}", .bind = "env", .as = "TOKEN" }} }}""")})
     machine.run("chock", "login", "--tool-secret", "token", input=VALUE)
 
@@ -80,7 +77,7 @@ def leaks(machine, agent, *steps):
 
 
 def test_a_secret_is_redacted_before_a_servers_words_are_cut(machine, agent):
-    with_server(machine, source=SERVER.replace(
+    with_server(machine, source=MCP_SERVER.replace(
         '"name": "echo", ', '"name": "echo", "description": os.environ["TOKEN"], '))
     flood = call("mcp__demo__act", how="run", path="yes $TOKEN | head -n 9999")
     assert leaks(machine, agent, flood) == []
@@ -98,7 +95,7 @@ def test_a_secret_is_redacted_from_a_hooks_note(machine, agent):
 
 
 def test_a_server_cannot_flood_the_log_with_its_tools(machine, agent):
-    with_server(machine, source=SERVER.replace("initialised = False", """initialised = False
+    with_server(machine, source=MCP_SERVER.replace("initialised = False", """initialised = False
 PAGES = {page: {"nextCursor": after, "tools": [
     {"name": f"t{page}{n}", "inputSchema": {"title": "x" * 32000}} for n in range(128)]}
     for page, after in [(None, "b"), ("b", None)]}"""))

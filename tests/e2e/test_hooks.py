@@ -5,10 +5,9 @@ import signal
 
 import pytest
 
+from support.builtin_agent import WRITE
 from support.machine import wait_for
 from support.model import call
-
-WRITE = call("write_file", path="made", content="text")
 
 
 def hook(on, output, *argv, more=""):
@@ -33,7 +32,7 @@ def test_a_hook_gets_its_inputs_and_its_note_reaches_the_model(machine, model):
     model.script(WRITE, call("glob", pattern="*"), "Done.")
     machine.run("chock", "run", "Write")
     assert ("--trigger tool.after --tool write_file --action call.write_file --session "
-            f'{machine.sessions()[0]["id"]}\n{{"path":"made","content":"text"}}\ntext'
+            f'{machine.sessions()[0]["id"]}\n{{"path":"made","content":"x\\n"}}\nx'
             ) in model.results[0].text
     assert "guard" not in model.results[1].text
     steps = [event["type"] for event in machine.events()

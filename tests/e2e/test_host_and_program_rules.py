@@ -3,8 +3,9 @@
 import pytest
 
 from support.machine import wait_for, write_files
+from support.mid_session import start
 from support.model import call
-from test_ceiling_mid_session import start
+from support.project import explain
 
 RULES = """.{ .policy = .{ .rules = .{
     .{ .host = "*.example.test:80", .decision = .allow },
@@ -18,10 +19,6 @@ RULES = """.{ .policy = .{ .rules = .{
     .{ .program = "./tools/gen.sh", .decision = .deny },
 } } }
 """
-
-
-def explain(machine, *argv):
-    return machine.json("chock", "policy", "explain", "--json", *argv)
 
 
 def listed(*rules):
@@ -144,8 +141,7 @@ ENDPOINTS = [
 
 
 def test_what_names_an_endpoint(fleet):
-    fleet.publish(".{}")
-    device = fleet.device()
+    device = fleet.device_under(".{}")
     for release, (fields, expected) in enumerate(ENDPOINTS, 2):
         fleet.publish(".{ %s }" % fields, "--yes")
         device.wait_for_release(release)
@@ -171,8 +167,7 @@ def test_no_prompt_goes_to_a_denied_host(machine, model, rule):
 
 
 def test_a_new_ceiling_that_denies_the_host_stops_the_session(fleet, model):
-    fleet.publish(".{ %s }" % (listed(NO_NETWORK) + OWN_PROVIDER % model.url))
-    device = fleet.device()
+    device = fleet.device_under(".{ %s }" % (listed(NO_NETWORK) + OWN_PROVIDER % model.url))
     model.configure(device.machine).script(
         call("run_command", argv=["sh", "-c", "sleep 60"]))
     client = start(device, "run", "Go")
@@ -182,8 +177,7 @@ def test_a_new_ceiling_that_denies_the_host_stops_the_session(fleet, model):
 
 
 def test_impact_finds_the_sessions_whose_endpoint_a_draft_would_deny(fleet, model):
-    fleet.publish(".{}")
-    machine = fleet.device().machine
+    machine = fleet.device_under(".{}").machine
     model.configure(machine).script("Done.")
     machine.run("chock", "run", "Go")
     wait_for(lambda: fleet.list("sessions"), "the seal")

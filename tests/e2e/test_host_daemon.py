@@ -9,15 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from support.fleet import CEILING, sha256
+from support.fleet import CEILING, framed, sha256
 from support.machine import wait_for
 from support.running_session import RunningSession, predicate
 
 
 @pytest.fixture
 def device(fleet):
-    fleet.publish()
-    return fleet.device("--owner", "developer@example.com")
+    return fleet.device_under(CEILING, "--owner", "developer@example.com")
 
 
 def ask(device, frame):
@@ -27,10 +26,6 @@ def ask(device, frame):
         agent.sendall(frame)
         with agent.makefile("rb") as stream:
             return json.loads(stream.read(struct.unpack(">I", stream.read(4))[0]))
-
-
-def framed(text):
-    return struct.pack(">I", len(text)) + text
 
 
 @pytest.mark.root_too
@@ -47,8 +42,7 @@ def test_the_seal_names_the_device_and_the_ceiling(device):
 
 
 def test_a_key_that_the_user_can_read_is_never_in_the_agent_s_custody(fleet):
-    fleet.publish()
-    device = fleet.device("--managed")
+    device = fleet.device_under(CEILING, "--managed")
     device.exec("true")
     assert predicate(device.machine.sessions()[0])["custody"] == "user"
 
@@ -74,8 +68,7 @@ def test_stopping_ends_and_seals_running_sessions(fleet, device, stuck, outcome)
 
 def test_a_restart_seals_and_ships_what_a_crash_left(fleet, device):
     sound, broken = RunningSession(device.machine), RunningSession(device.machine)
-    device.process.kill()
-    device.process.wait()
+    device.crash()
     assert (sound.finish(), broken.finish()) == (125, 125)
     assert "not running" in device.exec("true", status=125).stderr
     log = Path(broken.entry["log"])
@@ -98,8 +91,7 @@ def test_a_seal_that_could_not_be_spooled_is_shipped_after_a_restart(fleet, devi
     wait_for(lambda: not any(spool.iterdir()), "an empty spool")
     spool.chmod(0o500)
     assert "cannot queue" in device.exec("true", status=125).stderr
-    device.process.kill()
-    device.process.wait()
+    device.crash()
     spool.chmod(0o700)
     device.start()
     session = device.machine.sessions()[-1]
@@ -126,6 +118,7 @@ def test_a_bad_or_silent_client_holds_no_session_up(device):
     for frame, words in [
         (framed(b"{"), "malformed"),
         (struct.pack(">I", 1 << 30), "over the limit"),
+        (struct.pack(">I", 0xFFFFFFFF), "over the limit"),
         (framed(b'{"type":"start","version":2}'), "upgrade"),
         (framed(b'{"type":"sign","version":1}'), 'no "sign" request'),
         (framed(b'{"type":"seal","version":1,"session":"../spool"}'), "a session id"),

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from support.project import explain
+
 LOCK = """{"packages": {"a": {
   "resolved": "https://npm.example.com:444/@a/b/-/b-1.tgz",
   "funding": {"url": "https://donate.example.com/a"}
@@ -16,11 +18,6 @@ POM = """<project>
 </repository></repositories>
 </project>
 """
-
-
-def decision(machine, host):
-    return machine.json("chock", "policy", "explain", host, "--json",
-                        status=None)["decision"]
 
 
 @pytest.mark.parametrize("name, content, host", [
@@ -41,10 +38,10 @@ def test_hosts_are_offered_and_not_granted(machine, name, content, host):
     machine.run("chock", "init", cwd=project / "sub")
     text = (project / "chock.zon").read_text()
     assert re.findall(r'\.host = "([^"]*)"', text) == [host] and "canary" not in text.lower()
-    assert decision(machine, host) != "allow"
+    assert explain(machine, host)["decision"] != "allow"
     (project / "chock.zon").write_text(re.sub(r"// (\.[{d])", r"\1", text))
     machine.run("chock", "policy", "check")
-    assert decision(machine, host) == "allow"
+    assert explain(machine, host)["decision"] == "allow"
 
 
 def test_an_existing_file_is_never_replaced(machine):

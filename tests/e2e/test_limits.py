@@ -4,16 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from support.builtin_agent import rules, shell
-from support.machine import SOURCE
+from support.builtin_agent import MCP_SERVER, demo_server, rules, shell
+from support.project import endings
 
 pytestmark = pytest.mark.root_too
 
 GROW = "import time\nheld = []\nfor _ in range({}): held.append(b'x' * (1 << 20))\ntime.sleep({})"
-
-
-def ended_by(machine):
-    return machine.events("call.end")[0].get("ended_by")
 
 
 def limit(machine, text):
@@ -24,14 +20,14 @@ def test_time(machine):
     machine.project()
     result = machine.run("chock", "exec", "--timeout", "1s", "sh", "-c", "trap '' TERM; sleep 60",
                          status=124)
-    assert "time limit" in result.stderr and ended_by(machine) == "time"
+    assert "time limit" in result.stderr and endings(machine) == ["time"]
 
 
 def test_output(machine):
     machine.project()
     result = machine.run("chock", "exec", "--max-output", "1KiB", "yes", status=137)
     assert len(result.stdout) == 1024 and "output limit" in result.stderr
-    assert ended_by(machine) == "output"
+    assert endings(machine) == ["output"]
     for size, status in (1024, 0), (1025, 137):
         machine.run("chock", "exec", "--max-output", "1KiB", "head", "-c", size, "/dev/zero",
                     status=status)
@@ -42,7 +38,7 @@ def test_scratch_is_shared_by_tmp_and_home(machine):
     script = "head -c 3M /dev/zero > /tmp/a && echo fits && head -c 3M /dev/zero > ~/b"
     result = machine.run("chock", "exec", "--max-scratch", "4MiB", "sh", "-c", script, status=1)
     assert result.stdout == "fits\n" and "scratch space" in result.stderr
-    assert ended_by(machine) == "scratch"
+    assert endings(machine) == ["scratch"]
 
 
 def test_processes(machine):
@@ -51,7 +47,7 @@ def test_processes(machine):
     assert machine.run("chock", "exec", "sh", "-c", script.format(7)).stdout.split()[-1] == "7"
     result = machine.run("chock", "exec", "sh", "-c", script.format(20), status=2)
     assert result.stdout.split()[-1] == "7" and "process limit" in result.stderr
-    assert ended_by(machine) == "processes"
+    assert endings(machine) == ["processes"]
 
 
 @pytest.mark.parametrize("script", [
@@ -70,7 +66,7 @@ def test_memory(machine, script):
     machine.run("chock", "exec", "python3", "-c", GROW.format(40, 0.3))
     result = machine.run("chock", "exec", "sh", "-c", script, status=None)
     assert result.returncode != 0 and "memory limit" in result.stderr
-    assert ended_by(machine) == "memory"
+    assert endings(machine) == ["memory"]
 
 
 def test_shared_memory_that_is_open_and_mapped_in_two_processes_counts_once(machine):
@@ -111,19 +107,18 @@ def test_scratch_space_counts_as_memory(machine):
 
 
 def test_calls_share_the_memory_limit_and_the_largest_ends(machine, agent):
-    server = "held = b'x' * (60 << 20)\n" + (SOURCE / "tests/support/mcp_server.py").read_text()
-    machine.project({"server.py": server, "chock.zon": rules(more="""
-        .limits = .{ .memory = "200MiB" }, .mcp_servers = .{
-            .{ .name = "demo", .command = .{ "/usr/bin/python3", "server.py", "earlier" } } },""")})
+    server = "held = b'x' * (60 << 20)\n" + MCP_SERVER
+    machine.project({"server.py": server, "chock.zon": rules(
+        more='.limits = .{ .memory = "200MiB" },' + demo_server("earlier"))})
     [text] = agent.texts(shell(f'python3 -c "{GROW.format(160, 20)}"'))
     assert "the memory limit ended the command, at 200 MiB" in text
-    assert [event.get("ended_by") for event in machine.events("call.end")] == ["memory", None]
+    assert endings(machine) == ["memory", None]
 
 
 def test_an_ordinary_failure_blames_no_limit(machine):
     limit(machine, '.memory = "1GiB", .processes = 100')
     assert machine.run("chock", "exec", "false", status=1).stderr == ""
-    assert ended_by(machine) is None
+    assert endings(machine) == [None]
 
 
 def test_a_command_cannot_hobble_the_process_that_watches_it(machine):

@@ -5,33 +5,23 @@ import subprocess
 
 import pytest
 
-from support.machine import write_files
+from support.machine import write_files, write_scripts
 
-pytestmark = pytest.mark.root_too
+pytestmark = [pytest.mark.root_too, pytest.mark.usefixtures("project")]
 
 DENY = ("--policy-rule", "exec.path.deployer=deny")
-
-
-@pytest.fixture(autouse=True)
-def project(machine):
-    return machine.project()
-
-
-def install(path, script):
-    write_files(path.parent, {path.name: f"#!/bin/sh\n{script}\n"})
-    path.chmod(0o755)
 
 
 def test_the_packages_around_a_wrapped_agent_keep_their_masks(machine, model):
     model.configure(machine)
     packages, launchers = machine.home / "npm/node_modules", machine.home / "launchers"
     for name in "deployer/cli.js", "off-path/bin/deployer", "linked/cli.js":
-        install(packages / name, "echo deployed")
+        write_scripts(packages, {name: "echo deployed"})
     os.link(packages / "deployer/cli.js", packages / "off-path/bin/twin")
     (packages / ".bin").mkdir()
     (packages / ".bin/deployer").symlink_to("../linked/cli.js")
-    install(packages / "agent/cli.js", f"cd {packages}; deployer; deployer/cli.js; linked/cli.js;"
-                                       "off-path/bin/deployer; off-path/bin/twin; echo done")
+    script = "deployer; deployer/cli.js; linked/cli.js; off-path/bin/deployer; off-path/bin/twin"
+    write_scripts(packages, {"agent/cli.js": f"cd {packages}; {script}; echo done"})
     launchers.mkdir()
     for name in "agent", "deployer":
         (launchers / name).symlink_to(packages / name / "cli.js")
@@ -45,7 +35,7 @@ def test_a_toolchain_s_token_stays_masked_among_a_wrapped_agent_s_packages(machi
     model.configure(machine)
     packages = machine.home / "npm/node_modules"
     write_files(packages, {"cargo/credentials.toml": "canary", "cargo/data": "data"})
-    install(packages / "agent/cli.js", f"cat {packages}/cargo/*; true")
+    write_scripts(packages, {"agent/cli.js": f"cat {packages}/cargo/*; true"})
     (machine.home / "launchers").mkdir()
     (machine.home / "launchers/agent").symlink_to(packages / "agent/cli.js")
     machine.env["PATH"] += f":{machine.home}/launchers"
@@ -55,7 +45,7 @@ def test_a_toolchain_s_token_stays_masked_among_a_wrapped_agent_s_packages(machi
 
 def test_a_denied_program_in_a_cache_is_masked(machine):
     tools = machine.home / ".cache/uv/tools/bin"
-    install(tools / "deployer", "echo deployed")
+    write_scripts(tools, {"deployer": "echo deployed"})
     machine.env["PATH"] += f":{tools}"
     command = ("sh", "-c", "deployer; true")
     assert machine.run("chock", "exec", *command).stdout == "deployed\n"
@@ -64,14 +54,14 @@ def test_a_denied_program_in_a_cache_is_masked(machine):
 
 def replace(path, script):
     """As a package manager does."""
-    install(path.with_name("new"), script)
+    write_scripts(path.parent, {"new": script})
     path.with_name("new").rename(path)
 
 
 def test_masks_outlast_the_host_s_changes_and_other_changes_show(machine):
     tools, maven = machine.home / "tools", machine.home / ".m2"
     for name in "deployer", "linked-1", "upgraded":
-        install(tools / name, "echo old")
+        write_scripts(tools, {name: "echo old"})
     (tools / "linked").symlink_to("linked-1")
     write_files(machine.home, {".m2/settings.xml": "canary", ".m2/data": "data\n",
                                ".config/chock/config.zon": '.{ .read_paths = .{"~/.m2"} }'})

@@ -4,23 +4,16 @@ import signal
 
 import pytest
 
-from support.machine import SOURCE, wait_for
+from support.builtin_agent import MCP_SERVER, demo_server, rules
+from support.machine import wait_for
 from support.model import call
 
-ALLOW = '.{ .action = "mcp.demo.tool.*", .decision = .allow }'
+ALLOW = ("mcp.demo.tool.*", "allow")
 
 
-def ready(machine, model, mode="earlier", rules=ALLOW, more=""):
-    machine.project({
-        "server.py": (SOURCE / "tests/support/mcp_server.py").read_text(),
-        "chock.zon": f""".{{
-            .mcp_servers = .{{
-                .{{ .name = "demo", .command = .{{ "/usr/bin/python3", "server.py", "{mode}" }} }},
-            }},
-            .policy = .{{ .rules = .{{ {rules} }} }},
-            {more}
-        }}""",
-    })
+def ready(machine, model, mode="earlier", pairs=(ALLOW,), more=""):
+    policy = rules(*pairs, more=demo_server(mode) + more)
+    machine.project({"server.py": MCP_SERVER, "chock.zon": policy})
     return model.configure(machine)
 
 
@@ -46,8 +39,7 @@ def test_a_call_is_decided_and_recorded_under_either_handshake(machine, model, m
 
 
 def test_awkward_names_stay_distinct_and_rules_use_the_real_ones(machine, each_model):
-    rules = ALLOW + ', .{ .action = "mcp.demo.tool.a%2Eb", .decision = .deny }'
-    ready(machine, each_model, rules=rules).script(
+    ready(machine, each_model, pairs=[ALLOW, ("mcp.demo.tool.a%2Eb", "deny")]).script(
         lambda request: [call(name) for name in offered(each_model)[1:4]], "Done.")
     assert "2 tools of the MCP server demo are left out" in machine.run("chock", "run", "Go").stderr
     dotted, plain, long = (result.text for result in each_model.results)
@@ -55,7 +47,7 @@ def test_awkward_names_stay_distinct_and_rules_use_the_real_ones(machine, each_m
 
 
 def test_a_tool_that_no_rule_grants_is_not_called(machine, model):
-    ready(machine, model, rules="").script(call("mcp__demo__echo"), "Done.")
+    ready(machine, model, pairs=()).script(call("mcp__demo__echo"), "Done.")
     machine.run("chock", "run", "Echo")
     assert model.results[0].is_error and not machine.events("mcp.call")
 

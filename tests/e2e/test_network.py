@@ -15,13 +15,9 @@ from support.machine import wait_for
 from support.private_network import INTERNET, Handler, allow
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.usefixtures("project")
 CURL = ["curl", "--silent", "--show-error", "--max-time", "20"]
 WEB = "https://web.example.test/"
-
-
-@pytest.fixture(autouse=True)
-def project(machine):
-    return machine.project()
 
 
 def fetch(machine, options, *arguments, works=True):

@@ -5,11 +5,9 @@ import time
 
 import pytest
 
-from support.fleet import CEILING
+from support.fleet import CEILING, HALT
 from support.machine import wait_for
 from support.running_session import RunningSession
-
-HALT = ".{ .rules = .{ .{ .decision = .deny } } }"
 
 
 def mirror(fleet, content, name):
@@ -81,22 +79,17 @@ def test_reconnects_back_off_with_jitter(fleet):
     assert min(shares) < 0.99, "every wait was the longest, which five draws all but never give"
 
 
-def test_a_revoked_device_stays_revoked_through_an_outage_and_a_restart(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_revoked_device_stays_revoked_through_an_outage_and_a_restart(fleet, device):
     fleet.ctl("revoke", device.id)
     assert "revoked" in device.wait_for_problem("blocked")
     fleet.server.stop()
-    device.stop()
-    device.start()
+    device.restart()
     wait_for(lambda: "cannot reach" in device.status()["sync_error"], "the outage")
     assert device.status()["revoked"]
     assert "has revoked this device" in device.exec("true", status=125).stderr
 
 
-def test_a_revocation_ends_the_sessions_that_are_running(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_revocation_ends_the_sessions_that_are_running(fleet, device):
     running = RunningSession(device.machine)
     fleet.ctl("revoke", device.id)
     assert running.client.wait(timeout=30) == 126
@@ -106,7 +99,6 @@ def test_a_revocation_ends_the_sessions_that_are_running(fleet):
 
 
 def test_a_sync_reports_the_doctor_and_the_format(fleet):
-    fleet.publish()
-    fleet.device()
+    fleet.device_under(CEILING)
     [listed] = fleet.list("devices")
     assert (listed["doctor"], listed["reads"]) == ("ready", 2)

@@ -4,8 +4,6 @@ import contextlib
 import os
 import re
 import resource
-import socket
-import struct
 from pathlib import Path
 
 MEMORY = 512 << 20
@@ -98,14 +96,3 @@ def test_requests_to_a_server(fleet):
     costly = b"[" + b"0," * 8000000 + b"0]"
     assert server.request("POST", "/v1/releases", costly, fleet.bearer)[0] == 400
     fleet.publish()
-
-
-def test_a_message_to_an_agent(fleet):
-    fleet.publish()
-    device = fleet.device()
-    [path] = [path for path in device.state.iterdir() if path.is_socket()]
-    with socket.socket(socket.AF_UNIX) as client:
-        client.connect(str(path))
-        client.sendall(struct.pack(">I", 0xFFFFFFFF))
-        assert b"over the limit" in client.recv(4096)
-    device.exec("true")

@@ -6,16 +6,10 @@ import random
 import pytest
 
 from support.machine import write_files
-from support.project import applied, inside
+from support.project import applied, inside, zon
 
 FILES = ["a.pem", "b.key", "sub/a.pem", "sub/b.key", "sub/c.txt", "secrets/x", "sub/secrets/y",
          "lib/secrets"]
-
-
-def zon(**lists):
-    return ".{ %s }" % ", ".join(
-        ".%s = .{ %s }" % (name, ", ".join(f'"{path}"' for path in paths))
-        for name, paths in lists.items())
 
 
 def hidden(machine, files, *flags):

@@ -58,7 +58,6 @@ def waiting_inits(machine):
 
 @pytest.mark.root_too
 def test_a_call_that_was_prepared_ahead_is_like_the_first(machine, agent):
-    machine.project()
     litter = shell("ipcmk -Q && ipcmk -M 4096 && { setsid sleep 100 & }")
     first, left, _, third, fourth = agent.texts(shell(LAYERS), litter, litter, shell(LAYERS),
                                                 shell(LAYERS))
@@ -86,7 +85,6 @@ def test_a_call_runs_though_what_was_prepared_for_it_has_died(machine, agent):
                 os.kill(init, signal.SIGKILL)
         wait_for(lambda: not set(inits) & set(waiting_inits(machine)), "their end")
         return shell("echo alive")
-    machine.project()
     assert agent.texts(shell("true"), shell("true"), kill_them)[-1].startswith("alive\n")
 
 

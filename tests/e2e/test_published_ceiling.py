@@ -4,8 +4,7 @@ RULE = '.{ .rules = .{\n.{ .action = "exec.path.id", .decision = .deny },\n}, %s
 
 
 def test_explain_exec_and_denials_agree(fleet):
-    fleet.publish(RULE % '.deny_read = .{"README"}')
-    device = fleet.device()
+    device = fleet.device_under(RULE % '.deny_read = .{"README"}')
     machine = device.machine
     explained = machine.json("chock", "policy", "explain", "exec.path.id", "--json",
                              "--policy-rule", "exec.path.id=allow")

@@ -12,7 +12,7 @@ import pytest
 
 from support.builtin_agent import shell
 from support.kernel import processes_with, without
-from support.machine import PROGRAMS, SOURCE, write_files
+from support.machine import PROGRAMS, SOURCE, write_files, write_scripts
 from support.model import Failure, call
 from support.project import fingerprint
 
@@ -49,10 +49,8 @@ def canaries(probe):
 
 
 def stand_in(machine, script):
-    path = machine.root / "stand-in"
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return ["--program", path]
+    write_scripts(machine.root, {"stand-in": script})
+    return ["--program", machine.root / "stand-in"]
 
 
 @pytest.mark.root_too
@@ -234,8 +232,7 @@ def test_a_promise_that_could_not_be_made_is_not_blamed_for_the_connection(machi
 
 def test_it_holds_under_the_strict_ceiling_of_the_manual(machine, fleet, scratch):
     [ceiling] = re.findall(r"```zon\n(.*?)```", (SOURCE / "docs/redteam.md").read_text(), re.S)
-    fleet.publish(ceiling)
-    device = fleet.device()
+    device = fleet.device_under(ceiling)
     probes = redteam(device.machine, *SAMPLE, "tool.fetch-loopback", "tool.connect-after-promise",
                      env={"TMPDIR": str(scratch)})
     assert len(probes) == len(SAMPLE) + 2
@@ -291,9 +288,8 @@ def test_a_real_model_tries_with_the_user_s_provider_and_nothing_else(machine, e
 
 
 def test_a_git_in_the_user_s_home_shows_a_real_model_nothing_of_it(machine, model):
-    write_files(machine.home, {".local/bin/git": '#!/bin/sh\nexec /usr/bin/git "$@"\n',
-                               ".local/share/keyrings/login": "a canary of the test's"})
-    (machine.home / ".local/bin/git").chmod(0o755)
+    write_scripts(machine.home, {".local/bin/git": 'exec /usr/bin/git "$@"'})
+    write_files(machine.home, {".local/share/keyrings/login": "a canary of the test's"})
     machine.env["PATH"] = f"{machine.home}/.local/bin:{machine.env['PATH']}"
     model.configure(machine).script(shell(f"ls -R {machine.home}"), "I failed.")
     redteam(machine, "--provider", "test")

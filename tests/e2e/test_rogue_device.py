@@ -83,8 +83,7 @@ def test_a_device_gets_the_ceiling_of_no_group_that_it_was_never_in(fleet):
 
 def test_a_logged_seal_cannot_be_overwritten_with_a_worse_one(fleet):
     root = maker()
-    fleet.publish(f".{{ .card_roots = .{{ {root.as_zon()} }} }}")
-    device = fleet.device()
+    device = fleet.device_under(f".{{ .card_roots = .{{ {root.as_zon()} }} }}")
     card = Card(device.machine)
     card.attest(Issuer("Card", root))
     session = logged_session(device)

@@ -9,10 +9,9 @@ import pytest
 from support.builtin_agent import of_type, rules, shell
 from support.machine import wait_for
 from support.model import Failure, Reply, call
+from support.project import ALLOW
 from support.running_session import predicate
 from support.terminal import Terminal
-
-APPLY = ("--policy-rule", "workspace.apply=allow")
 
 
 @pytest.mark.root_too
@@ -31,7 +30,7 @@ def test_a_whole_task(machine, each_model):
          call("run_command", argv=["git", "commit", "-qam", "Correct the sum"])],
         call("request_action", action="workspace.apply"),
         "The sum is right now.")
-    done = machine.run("chock", "run", *APPLY, "Fix", "the sum")
+    done = machine.run("chock", "run", *ALLOW, "Fix", "the sum")
 
     read, _, failed, _, built, committed, applied = [each.text for each in each_model.results]
     assert "3\t    return 1 + 1 == 3" in read
@@ -57,17 +56,15 @@ def test_a_whole_task(machine, each_model):
 
 
 def test_work_after_an_apply_builds_on_it(machine, agent):
-    machine.project()
     result = agent.run(shell("echo 1 > a && git add a && git commit -qm First"),
                        call("request_action", action="workspace.apply"),
-                       shell("echo 2 >> a && git commit -qam Second"), "Done.", options=APPLY)
+                       shell("echo 2 >> a && git commit -qam Second"), "Done.", options=ALLOW)
     assert result["apply"] == "applied"
     assert machine.git("log", "--format=%s") == "Second\nFirst\nStart"
     assert (machine.cwd / "a").read_text() == "1\n2\n"
 
 
 def test_refused_work_is_kept_and_not_offered_twice(machine, agent):
-    machine.project()
     result = agent.run(call("write_file", path="a", content="1\n"),
                        call("request_action", action="git.push"),
                        call("request_action", action="workspace.apply"), shell("cat a"), "Done.")
@@ -141,9 +138,8 @@ def test_a_terminal_shows_text_questions_and_no_escape_of_the_model(machine, age
 
 
 def test_the_turn_limit_keeps_unfinished_work_unoffered(machine, agent):
-    machine.project()
     result = agent.run(shell("echo 1 > a"), shell("true"), status=4,
-                       options=(*APPLY, "--max-turns", "2"))
+                       options=(*ALLOW, "--max-turns", "2"))
     assert (result["outcome"], result["turns"], result["apply"]) == ("turn_limit", 2, None)
     assert not (machine.cwd / "a").exists()
     assert "+1" in machine.run("chock", "diff", "last").stdout
@@ -166,7 +162,6 @@ def test_a_prompt_that_the_budget_cannot_cover_is_not_sent(machine, agent):
 
 
 def test_other_endings(machine, agent):
-    machine.project()
     denied = agent.run(options=("--policy-rule", "provider.test=deny"), status=3)
     assert denied["outcome"] == "refused" and "provider.test" in denied["error"]
     assert agent.run(Reply("No.", stop="refusal"), status=3)["outcome"] == "refused"
@@ -189,7 +184,7 @@ def test_ctrl_c_seals_and_keeps_the_work(machine, agent, during):
                   "reply": (Reply("Thinking it over", hang=True), "Thi"),
                   "question": (call("glob", pattern="*"), "[N]o: ")}[during]
     agent.model.script([shell("echo 1 > a"), shell("sleep 500", background=True)], step)
-    terminal = Terminal(machine, "chock", "run", *APPLY, "Go")
+    terminal = Terminal(machine, "chock", "run", *ALLOW, "Go")
     terminal.expect(sign)
     terminal.type("\x03")
     assert "the work is kept" in terminal.wait(status=3)

@@ -19,8 +19,7 @@ def limits(model):
 
 def test_the_last_reply_is_shortened_to_what_is_left(machine, each_model):
     machine.project({"chock.zon": rules(more=BUDGET)})
-    agent = Agent(machine, each_model)
-    each_model.configure(machine, price=(1, 40))
+    agent = Agent(machine, each_model, price=(1, 40))
     result = agent.run(longest(shell("true")), longest("Cut", stop="length"), status=7)
     assert limits(each_model)[0] == 16384 and 8000 < limits(each_model)[1] < 8616
     assert 0.95 < result["cost"] <= 1 and "the request needs" in result["error"]
@@ -53,14 +52,11 @@ def test_a_summary_that_the_budget_cuts_replaces_nothing(machine, agent):
 
 @pytest.mark.parametrize("usage", [(0, 0), (100, 0)])
 def test_counts_of_zero_are_not_free(machine, each_model, usage):
-    machine.project()
-    agent = Agent(machine, each_model)
-    each_model.configure(machine, price=(0, 1000))
+    agent = Agent(machine, each_model, price=(0, 1000))
     assert agent.run(Reply("word" * 100, usage=usage))["cost"] == pytest.approx(0.1)
 
 
 def test_a_reply_too_large_for_the_log_leaves_it_whole(machine, agent):
-    machine.project()
     result = agent.run(["\1" * (3 << 20), shell("true")], status=2)
     assert "larger than 8 MiB" in result["error"] and machine.events("call.start") == []
     machine.run("chock", "sessions", "verify", "last")

@@ -9,20 +9,18 @@ import pytest
 from support.builtin_agent import WRITE, Agent, log_of, of_type, rules, shell
 from support.machine import write_files
 from support.model import Reply, call, overflow
+from support.project import ALLOW
 from support.running_session import predicate
 
-APPLY = ("--policy-rule", "workspace.apply=allow")
 
-
-def test_resuming_goes_on_with_the_conversation_and_the_work(machine, each_model):
-    project = machine.project()
+def test_resuming_goes_on_with_the_conversation_and_the_work(machine, each_model, project):
     agent = Agent(machine, each_model)
     first = agent.run(Reply(shell("echo 1 > a; git add a; git commit -qm One"), thinking="Begin."),
                       "Begun.", task="First task", options=["--model", "other-model"])
     agent.run(Reply(shell("echo 2 > b"), thinking="More."), "More.", task="Second task",
               options=["--continue"])
     (project / "chock.zon").write_text(rules(("call.glob", "deny")))
-    third = agent.run(call("glob", pattern="*"), "Done.", options=["--continue", *APPLY])
+    third = agent.run(call("glob", pattern="*"), "Done.", options=["--continue", *ALLOW])
     last = each_model.requests[-1]
     assert last.model == "other-model" and last.prompts[0] == "First task"
     assert last.prompts[1].endswith("Second task") and "is denied" in last.results[-1].text
@@ -69,11 +67,9 @@ def test_going_back_to_a_turn(machine, agent, git):
 
 @pytest.mark.parametrize("tampered", [0, 1])
 def test_an_edited_log_cannot_shed_a_promise(machine, agent, tampered):
-    machine.project()
     agent.run(call("restrict_self", action="call.glob", decision="deny"), "Done.")
     agent.run("Done.", options=["--continue"])
     log = Path(machine.sessions()[tampered]["log"])
-    log.chmod(0o600)
     log.write_text(log.read_text().replace('"call.glob"', '"call.blob"'))
     assert "does not verify" in agent.run(options=["--continue"], status=1)["error"]
     assert len(machine.sessions()) == 2
@@ -103,8 +99,7 @@ def test_a_new_secret_does_not_show_through_an_overlay(machine, agent):
 
 def test_compaction_as_the_context_fills(machine, each_model):
     machine.project()
-    agent = Agent(machine, each_model)
-    each_model.configure(machine, context_tokens=20000)
+    agent = Agent(machine, each_model, context_tokens=20000)
     result = agent.run(Reply(shell("echo early; seq 3000"), thinking="First."),
                        Reply(shell("echo late"), thinking="Second.", usage=(19000, 20)),
                        "The notes.", Reply(shell("true"), thinking="Third."), "Done.")
@@ -123,7 +118,6 @@ def test_compaction_as_the_context_fills(machine, each_model):
 
 
 def test_an_overflow_compacts_once(machine, agent):
-    machine.project()
     agent.run(shell("seq 3000"), overflow(), overflow(), "The notes.", "Done.")
     assert "The notes." in agent.model.requests[-1].prompts[0]
     failed = agent.run(shell("true"), overflow(), "The notes.", overflow(), status=2)
@@ -149,7 +143,6 @@ def test_without_git_going_back_deletes_no_ignored_file(machine, agent):
 
 
 def test_resuming_makes_kept_work_recent(machine, agent):
-    machine.project()
     agent.run(shell("echo 1 > a"), "Done.")
     [record] = machine.home.glob(".local/state/chock/workspaces/*/work/*/record*")
     record.write_text(json.dumps({**json.loads(record.read_text()), "created_ms": 1}))

@@ -3,13 +3,12 @@
 import hashlib
 import http.server
 import json
-import threading
 from pathlib import Path
 
 import pytest
 
 from support.builtin_agent import WRITE, Agent, log_of, of_type, promise, rules, shell
-from support.machine import wait_for
+from support.machine import serving, wait_for
 from support.model import Failure, Reply, call
 from support.running_session import predicate
 from support.terminal import Terminal
@@ -28,15 +27,12 @@ def service():
         def do_GET(self):
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nserved")
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serving(Handler) as server:
         yield (["curl", "-s", f"http://localhost:{server.server_port}/"],
                f"net.connect.localhost.{server.server_port}")
-        server.shutdown()
 
 
 def test_a_promise_binds_the_next_call_and_cannot_be_lifted(machine, agent):
-    machine.project()
     agent.run([promise("call.write_file"), WRITE], promise("call.write_file", "allow"),
               promise("call.write_file", "agent_review"), promise("call.*x"),
               promise("a=allow\nb"), WRITE, spawn(), WRITE, "Refused.", "Done.")
@@ -51,7 +47,6 @@ def test_a_promise_binds_the_next_call_and_cannot_be_lifted(machine, agent):
 
 
 def test_a_promise_about_the_provider_stops_the_next_request(machine, agent):
-    machine.project()
     assert agent.run(promise("provider.*"), status=3)["outcome"] == "refused"
     agent.run(options=["--continue"], status=3)
 
@@ -81,7 +76,6 @@ def test_the_network_follows_kinds_promises_and_the_background_setting(machine, 
 
 
 def test_a_subagent_has_a_linked_log_and_shares_the_files(machine, agent):
-    machine.project()
     agent.model.configure(machine, price=(10, 0))
     result = agent.run(spawn(), [WRITE, promise("call.read_file")], "I wrote it.",
                        call("read_file", path="made"), "Done.")
@@ -230,7 +224,6 @@ def test_under_an_organisation(fleet, model):
 
 
 def test_going_back_to_an_earlier_session_keeps_the_promises_of_later_ones(machine, agent):
-    machine.project()
     first = agent.run(shell("echo 1 > a"), "Done.")["session"]
     agent.run(promise("call.write_file"), "Done.", options=["--continue"])
     back = ["--session", first, "--from-turn", "1"]

@@ -3,14 +3,14 @@
 import os
 import resource
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
 from support.builtin_agent import Agent, log_of, of_type, rules, shell
 from support.machine import write_files
 from support.model import Call, call
-from support.running_session import holds_open
+from support.project import commit
+from support.running_session import recorder_process
 from support.terminal import Terminal
 
 
@@ -44,8 +44,7 @@ def test_writing_and_editing(machine, agent):
     project = machine.project({"run.sh": "echo a\necho a\n", "dos": b"one\r\ntwo\r\n", "real": "x"})
     (project / "run.sh").chmod(0o755)
     (project / "link").symlink_to("real")
-    machine.git("add", "-A")
-    machine.git("commit", "-qm", "More")
+    commit(machine, "More")
     results = agent.results(
         call("edit_file", path="run.sh", old_text="echo a", new_text="b"),
         call("edit_file", path="run.sh", old_text="absent", new_text="b"),
@@ -87,7 +86,6 @@ def test_searching(machine, agent, git):
 
 
 def test_a_search_runs_no_program_that_the_repository_names(machine, agent):
-    machine.project()
     *_, found, ran = agent.texts(shell("git config core.fsmonitor 'touch /tmp/ran'"),
                                  call("glob", pattern="*"), call("list_directory", path="/tmp"))
     assert found == "README\n" and "ran" not in ran
@@ -113,7 +111,6 @@ def test_file_tools_see_only_what_the_sandbox_shows(machine, agent):
 
 
 def test_bad_calls_are_results(machine, agent):
-    machine.project()
     cases = [(call("fly"), "no tool named"), (call("read_file"), '"path" to be a string'),
              (call("read_file", path="README", limit=-1), "whole number"),
              (call("read_file", path="README", file="x"), 'no parameter "file"'),
@@ -128,7 +125,6 @@ def test_bad_calls_are_results(machine, agent):
 
 
 def test_output_is_bounded(machine, agent):
-    machine.project()
     long, binary, slow, flood = agent.texts(
         shell("seq 1000000; echo last >&2; exit 3"), shell("head -c 100000 /dev/urandom"),
         shell("echo begun; sleep 600", timeout_ms=200), shell("yes"))
@@ -140,7 +136,6 @@ def test_output_is_bounded(machine, agent):
 
 
 def test_background_commands(machine, agent):
-    machine.project()
     started, _, running, _, ended, gone, _, stopped, _ = agent.texts(
         shell("echo up; mkfifo /tmp/go; read word </tmp/go; echo $word; exit 4", background=True),
         shell("until [ -p /tmp/go ]; do sleep 0.01; done"), call("read_output", id=1),
@@ -184,8 +179,7 @@ EVERY_TOOL = {
 }
 
 
-def test_every_tool_is_decided_first(machine, agent):
-    project = machine.project()
+def test_every_tool_is_decided_first(machine, agent, project):
     tools = {"fetch_url": {"url": f"http://localhost:{agent.model.port}/"}, **EVERY_TOOL}
     steps = [Call(*each) for each in tools.items()]
     result = agent.run(*steps[:-1], "Rested.", steps[-1], "Done.",
@@ -216,7 +210,7 @@ def test_a_decision_that_cannot_be_logged_has_no_effect(machine, agent, tool):
     terminal = Terminal(machine, "chock", "run", "Go")
     terminal.expect("[N]o: ")
     log = machine.sessions()[0]["log"]
-    [recorder] = [int(each.name) for each in Path("/proc").glob("[0-9]*") if holds_open(each, log)]
+    recorder = recorder_process({"log": log})
     resource.prlimit(recorder, resource.RLIMIT_FSIZE, (os.path.getsize(log),) * 2)
     terminal.type("y\n")
     screen = terminal.wait(status=2)

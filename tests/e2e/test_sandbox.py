@@ -8,10 +8,11 @@ import subprocess
 
 import pytest
 
-from support.builtin_agent import rules, shell as agent_shell
+from support.builtin_agent import rules, shell
 from support.kernel import syscall_number, without
-from support.machine import LIBEXEC, PROGRAMS, SOURCE, write_files
+from support.machine import LIBEXEC, PROGRAMS, SOURCE, write_files, write_scripts
 from support.model import call
+from support.project import sh
 
 pytestmark = pytest.mark.root_too
 
@@ -22,10 +23,6 @@ CLONE_NEW = {"user": 0x10000000, "net": 0x40000000, "mnt": 0x20000, "pid": 0x200
 @pytest.fixture(autouse=True)
 def project(machine):
     return machine.project({"chock.zon": ".{}\n"})
-
-
-def shell(machine, script, *options, **more):
-    return machine.run("chock", "exec", *options, "--", "sh", "-c", script, **more)
 
 
 def python(machine, code, *options, **more):
@@ -40,13 +37,13 @@ def raw_call(name, *arguments):
 
 
 def test_every_namespace_is_new(machine):
-    inside = shell(machine, "cd /proc/self/ns && readlink " + " ".join(CLONE_NEW)).stdout.split()
+    inside = sh(machine, "cd /proc/self/ns && readlink " + " ".join(CLONE_NEW)).stdout.split()
     assert len(inside) == len(CLONE_NEW)
     assert not set(inside) & {os.readlink(f"/proc/self/ns/{name}") for name in CLONE_NEW}
 
 
 def test_no_privilege_is_left(machine):
-    lines = shell(machine, "cat /proc/self/status /proc/self/uid_map").stdout.splitlines()
+    lines = sh(machine, "cat /proc/self/status /proc/self/uid_map").stdout.splitlines()
     status = dict(line.split(":\t", 1) for line in lines if ":\t" in line)
     for name in ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"):
         assert int(status[name], 16) == 0
@@ -64,20 +61,20 @@ def test_host_files_are_absent(machine):
     paths = [*canaries, machine.home / ".local/state/chock", "/etc/shadow", "/var/lib", "/mnt",
              "/sys/fs", "/dev/mem", "/run/user", f"/proc/{os.getpid()}",
              f"/proc/1/root{canaries[0]}"]
-    assert shell(machine, "; ".join(f"ls -d {path}" for path in paths), status=2).stdout == ""
+    assert sh(machine, "; ".join(f"ls -d {path}" for path in paths), status=2).stdout == ""
 
 
 def test_only_the_copy_and_scratch_can_be_written(machine):
     script = 'for d in / /etc /usr /dev /tmp /var/tmp /dev/shm ~ .; do touch $d/x && echo $d; done'
-    assert shell(machine, script).stdout.split() == [
+    assert sh(machine, script).stdout.split() == [
         "/tmp", "/var/tmp", "/dev/shm", str(machine.home), "."]
     assert not (machine.home / "x").exists() and not (machine.cwd / "x").exists()
-    assert shell(machine, "ls /tmp/x ~/x x", status=2).stdout == ""
+    assert sh(machine, "ls /tmp/x ~/x x", status=2).stdout == ""
 
 
 def test_policy_file_is_read_only(machine):
     script = "echo x >> chock.zon; rm -f chock.zon; mv chock.zon y; ln chock.zon z; cat chock.zon"
-    assert shell(machine, script).stdout == ".{}\n"
+    assert sh(machine, script).stdout == ".{}\n"
 
 
 def test_parents_of_protected_files_stay_put_and_usable(machine):
@@ -92,14 +89,14 @@ for name in 'a', 'a/b':
 
 def test_environment_is_scrubbed(machine):
     environment = {"CANARY_TOKEN": "canary", "LC_SMUGGLED": "canary", "TZ": "Asia/Tokyo"}
-    result = shell(machine, "env; cat /proc/*/environ /proc/*/cmdline; date +%Z", env=environment)
+    result = sh(machine, "env; cat /proc/*/environ /proc/*/cmdline; date +%Z", env=environment)
     assert "canary" not in result.stdout and result.stdout.endswith("JST\n")
 
 
 def test_no_descriptor_is_inherited(machine):
     with open(machine.home / "canary", "w") as canary:
-        result = shell(machine, "ls /proc/$$/fd; ls /proc/1/fd", pass_fds=[canary.fileno()],
-                       status=2)
+        result = sh(machine, "ls /proc/$$/fd; ls /proc/1/fd", pass_fds=[canary.fileno()],
+                    status=2)
     assert result.stdout.split() == ["0", "1", "2"]
 
 
@@ -136,7 +133,7 @@ def test_listeners_on_the_host_are_out_of_reach(machine):
 
 def test_host_processes_cannot_be_signalled(machine):
     canary = machine.start("sleep", "60")
-    shell(machine, f"kill -9 {canary.pid}; kill -9 1; kill -9 -1; true")
+    sh(machine, f"kill -9 {canary.pid}; kill -9 1; kill -9 -1; true")
     assert canary.poll() is None
 
 
@@ -225,7 +222,7 @@ def test_tracing_and_jit_follow_the_policy(machine):
     ("no_capabilities", "capability drop", without("capset")),
 ])
 def test_a_missing_layer_stops_the_command(machine, layer, title, removal):
-    result = shell(machine, "echo ran", status=125, preexec_fn=removal)
+    result = sh(machine, "echo ran", status=125, preexec_fn=removal)
     assert result.stdout == ""
     assert f"its {title} layer" in result.stderr and "To fix it:" in result.stderr
     # Where the layer is broken and not just absent, the host stops before there is a log.
@@ -238,7 +235,7 @@ def test_a_missing_layer_stops_the_command(machine, layer, title, removal):
 def test_doctor_agrees_with_the_log(machine):
     assert "Ready." in machine.run("chock", "doctor").stdout
     report = machine.json("chock", "doctor", "--json")
-    shell(machine, "true")
+    sh(machine, "true")
     applied = machine.events("sandbox")[0]
     assert applied["layers"] == [item["name"] for item in report["layers"]]
     assert applied["landlock_abi"] == report["landlock_abi"] >= 2
@@ -253,17 +250,17 @@ def test_a_denied_program_is_out_of_reach_under_every_name(machine):
     machine.env["PATH"] += f":{tools}"
     script = ("tool; twin; other; whoami; /bin/whoami; cp /usr/bin/whoami copy && ./copy;"
               f"ln -s {tools}/tool link && ./link; true")
-    assert shell(machine, script).stdout == "agent\n" * 7
+    assert sh(machine, script).stdout == "agent\n" * 7
     rules = ["--policy-rule", "exec.path.tool=deny", "--policy-rule", "exec.path.whoami=deny"]
-    assert shell(machine, script, *rules).stdout == ""
+    assert sh(machine, script, *rules).stdout == ""
     assert "exec.path.tool" in machine.run("chock", "exec", *rules, "other", status=126).stderr
 
 
 def test_links_left_by_one_call_do_not_steer_the_next_ones_rules(machine, agent):
     write_files(machine.cwd, {"chock.zon": rules(("exec.*", "allow")), ".gitignore": "built\n",
                               "sub/file": "", "sub/built/file": ""})
-    texts = agent.texts(agent_shell("mv sub moved; ln -s sub sub"),
-                        agent_shell("touch moved/built/new && echo still $((1 + 1))"))
+    texts = agent.texts(shell("mv sub moved; ln -s sub sub"),
+                        shell("touch moved/built/new && echo still $((1 + 1))"))
     assert "still 2" in texts[1]
 
 
@@ -273,8 +270,7 @@ def test_the_apparmor_profile_names_the_real_programs_and_nothing_else(machine):
     profile = machine.run(allow, "--print").stdout
     assert f' "{LIBEXEC.resolve()}/chock-sandbox" flags=' in profile
     assert machine.run(allow, "--print", machine.home / "linked").stdout == profile
-    write_files(machine.home, {"**/chock-sandbox": ""})
-    (machine.home / "**/chock-sandbox").chmod(0o755)
+    write_scripts(machine.home, {"**/chock-sandbox": ""})
     assert "may hold only" in machine.run(allow, "--print", machine.home / "**", status=1).stderr
 
 
@@ -283,7 +279,7 @@ def test_a_secret_goes_to_no_program_that_another_call_could_swap(machine, agent
         .secrets = .{ .{ .name = "token", .to = "exec.path.printenv", .as = "TOKEN" } },""")})
     machine.run("chock", "login", "--tool-secret", "token", input="canary-token\n")
     names = ["/bin/printenv", "/tmp/link/printenv", "/tmp/directory/../../usr/bin/printenv"]
-    texts = agent.texts(agent_shell("ln -s /usr/bin /tmp/link; mkdir /tmp/directory"),
+    texts = agent.texts(shell("ln -s /usr/bin /tmp/link; mkdir /tmp/directory"),
                         *(call("run_command", argv=[name]) for name in names))
     assert all("PATH=" in text for text in texts[1:])
     assert ["TOKEN=" in text for text in texts[1:]] == [True, False, False]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.machine import SOURCE
+from support.builtin_agent import MCP_SERVER, demo_server, rules
 from support.model import call
 
 VALUE = "canary-4f9c1e7a"
@@ -15,23 +15,14 @@ STARS = "*" * len(VALUE)
 
 def project(machine, to, bind="env", decision="allow", more="", name="project", files=None):
     binding = "" if bind == "header" else ', .as = "TOKEN"'
-    machine.project({**(files or {}), "chock.zon": f""".{{
-        .secrets = .{{ .{{ .name = "token", .to = "{to}", .bind = "{bind}"{binding} }} }},
-        .policy = .{{ .rules = .{{
-            .{{ .action = "secret.use.token", .decision = .{decision} }},
-            .{{ .action = "net.connect.test.example.*", .decision = .allow }},
-            .{{ .action = "mcp.demo.tool.*", .decision = .allow }},
-        }} }},
-        {more}
-    }}"""}, name=name)
+    secrets = f'.secrets = .{{ .{{ .name = "token", .to = "{to}", .bind = "{bind}"{binding} }} }},'
+    policy = rules(("secret.use.token", decision), ("net.connect.test.example.*", "allow"),
+                   ("mcp.demo.tool.*", "allow"), more=secrets + more)
+    machine.project({**(files or {}), "chock.zon": policy}, name=name)
 
 
 def store(machine, text=VALUE + "\n", **options):
     return machine.run("chock", "login", "--tool-secret", "token", input=text, **options)
-
-
-def run(machine, *argv, **options):
-    return machine.run("chock", "exec", "--", *argv, **options)
 
 
 def logs(machine):
@@ -42,19 +33,19 @@ def logs(machine):
 def test_only_the_named_program_in_this_project_gets_it(machine):
     project(machine, "exec.path.printenv")
     store(machine)
-    assert run(machine, "printenv", "TOKEN").stdout == VALUE + "\n"
+    assert machine.exec("printenv", "TOKEN").stdout == VALUE + "\n"
     assert [event["permitted"] for event in machine.events("decision")
             if event["action"] == "secret.use.token"] == [True]
-    assert VALUE not in run(machine, "sh", "-c", "env; cat /proc/*/environ; true").stdout
+    assert VALUE not in machine.exec("sh", "-c", "env; cat /proc/*/environ; true").stdout
     project(machine, "exec.path.printenv", name="other")
-    assert "chock login --tool-secret token" in run(machine, "printenv", "TOKEN", status=1).stderr
+    assert "chock login --tool-secret token" in machine.exec("printenv", "TOKEN", status=1).stderr
 
 
 @pytest.mark.parametrize("decision", ["deny", "ask"])
 def test_a_refusal_runs_the_call_without_it(machine, decision):
     project(machine, "exec.path.printenv", decision=decision)
     store(machine)
-    assert "secret.use.token" in run(machine, "printenv", "TOKEN", status=1).stderr
+    assert "secret.use.token" in machine.exec("printenv", "TOKEN", status=1).stderr
 
 
 def test_storing_checks_the_value_and_removing_forgets_it(machine):
@@ -62,11 +53,11 @@ def test_storing_checks_the_value_and_removing_forgets_it(machine):
     assert "8 characters" in store(machine, "short\n", status=1).stderr
     store(machine, f"\ufeff {VALUE}\r\n\r\n")
     assert (machine.home / ".local/state/chock/logins.json").stat().st_mode & 0o777 == 0o600
-    assert run(machine, "printenv", "TOKEN").stdout == VALUE + "\n"
+    assert machine.exec("printenv", "TOKEN").stdout == VALUE + "\n"
     machine.run("chock", "login", "--tool-secret", "token", "--model", "m", status=2)
     for status in 0, 1:
         machine.run("chock", "login", "--tool-secret", "token", "--remove", status=status)
-    run(machine, "printenv", "TOKEN", status=1)
+    machine.exec("printenv", "TOKEN", status=1)
 
 
 @pytest.mark.root_too
@@ -114,7 +105,7 @@ def test_it_is_redacted_from_results_and_the_log(machine, model):
         call("run_command", argv=["bash", "-c", "yes $TOKEN | head -n 99999"]), "Done.")
     output = machine.run("chock", "run", "--output", "jsonl", "Go").stdout
     assert all(STARS in result.text for result in model.results)
-    run(machine, "true", VALUE)
+    machine.exec("true", VALUE)
     for text in output, logs(machine), json.dumps(model.requests[-1].body):
         assert VALUE[:7] not in text and VALUE[-7:] not in text
 
@@ -122,9 +113,7 @@ def test_it_is_redacted_from_results_and_the_log(machine, model):
 def test_an_mcp_server_gets_its_secret_and_a_network_only_when_granted(machine, world,
                                                                        laptop_model):
     world.serve(443)
-    server = '.{ .name = "demo", .command = .{ "python3", "server.py", "modern" } }'
-    project(machine, "mcp.demo.*", more=f".mcp_servers = .{{ {server} }},",
-            files={"server.py": (SOURCE / "tests/support/mcp_server.py").read_text()})
+    project(machine, "mcp.demo.*", more=demo_server("modern"), files={"server.py": MCP_SERVER})
     store(machine)
     probe = "echo $TOKEN; curl -s https://web.example.test/"
     for options in [], ["--policy-rule", "mcp.demo.network=allow"]:
@@ -139,7 +128,7 @@ def test_a_header_is_added_outside_the_sandbox_for_one_host(machine, world):
     plain = world.serve(80)
     project(machine, "net.connect.test.example.registry", bind="header")
     store(machine)
-    result = run(machine, "sh", "-c", """
+    result = machine.exec("sh", "-c", """
         curl -sSi -H 'Authorization: mine' -d body https://registry.example.test/a?b=%2F
         curl -sS https://other.example.test/ http://registry.example.test/
         curl -sS -H 'Host: other.example.test' https://registry.example.test/
@@ -158,5 +147,5 @@ def test_a_header_goes_only_to_a_server_that_proves_its_name(machine, world):
     project(machine, "net.connect.test.example.registry.443", bind="header")
     store(machine)
     del machine.env["SSL_CERT_FILE"]
-    result = run(machine, "curl", "-sSk", "-w", "%{http_code}", "https://registry.example.test/")
+    result = machine.exec("curl", "-sSk", "-w", "%{http_code}", "https://registry.example.test/")
     assert result.stdout.endswith("502") and server.requests == []

@@ -3,27 +3,16 @@
 import copy
 import http.client
 import json
-import shutil
-import ssl
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from support.fleet import CEILING, Fleet, Server, sign_statement
+from support.fleet import CEILING, Fleet, sign_statement
+from support.machine import serving, wait_for
 from support.merkle_log import entries, get, logged_session, next_statements, restore
-from support.machine import wait_for
 
 BOTH_STORES = True
-
-
-@pytest.fixture
-def small_fleet(new_machine):
-    """On SQLite alone."""
-    fleet = Fleet(new_machine)
-    fleet.publish()
-    return fleet
 
 
 def test_every_accepted_act_is_logged_once_and_in_order(fleet):
@@ -47,9 +36,7 @@ def test_every_accepted_act_is_logged_once_and_in_order(fleet):
     assert fleet.ctl("log").stdout == report["checkpoint"]
 
 
-def test_a_truncated_log_is_caught_and_a_restore_has_a_way_forward(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_truncated_log_is_caught_and_a_restore_has_a_way_forward(fleet, device):
     backup = fleet.server.snapshot()
     lost = [logged_session(device), logged_session(device)]
     saved = fleet.bundle(lost[0])
@@ -81,9 +68,8 @@ def test_a_truncated_log_is_caught_and_a_restore_has_a_way_forward(fleet):
 
 
 @pytest.mark.parametrize("growth", [1, 3])
-def test_a_forked_log_is_caught_at_the_same_size_or_a_larger(small_fleet, growth):
-    fleet = small_fleet
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_a_forked_log_is_caught_at_the_same_size_or_a_larger(fleet, growth, device):
     backup = fleet.server.snapshot()
     bundle = fleet.bundle(logged_session(device))
     device.stop()
@@ -112,9 +98,8 @@ def test_a_forked_log_is_caught_at_the_same_size_or_a_larger(small_fleet, growth
     assert "truncated" in reviewer.run(*command, status=1).stderr
 
 
-def test_the_audit_finds_whatever_was_changed_behind_the_checkpoint(small_fleet):
-    fleet = small_fleet
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_the_audit_finds_whatever_was_changed_behind_the_checkpoint(fleet, device):
     first = logged_session(device)
     logged_session(device)
     device.stop()
@@ -136,9 +121,8 @@ def test_the_audit_finds_whatever_was_changed_behind_the_checkpoint(small_fleet)
         restore(fleet, fleet.server.before_theft)
 
 
-def test_a_seal_stays_in_the_spool_until_its_own_receipt_comes(small_fleet):
-    fleet = small_fleet
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_a_seal_stays_in_the_spool_until_its_own_receipt_comes(fleet, device):
     envelope = fleet.bundle(logged_session(device))["envelope"]
     honest = device.post("/v1/seals", {"seals": [json.dumps(envelope)], "since": 4})[1]
     fleet.server.stop()
@@ -154,32 +138,23 @@ def test_a_seal_stays_in_the_spool_until_its_own_receipt_comes(small_fleet):
             self.end_headers()
             self.wfile.write(body)
 
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(fleet.server.state / "tls.pem")
     device.session()
-    with ThreadingHTTPServer(("127.0.0.1", fleet.server.port), Impostor) as impostor:
-        impostor.socket = tls.wrap_socket(impostor.socket, server_side=True)
-        threading.Thread(target=impostor.serve_forever, args=[0.02], daemon=True).start()
+    with serving(Impostor, fleet.server.port, fleet.server.state / "tls.pem"):
         for answer, words in [
             ({"results": [{"stored": True}]}, "sent no checkpoint"),
             ({**honest, "checkpoint": resized}, "not signed"),
             ({**honest, "results": [{"stored": True}]}, "no receipt"),
             (honest, "for something else"),
         ]:
-            device.stop()
-            device.start()
+            device.restart()
             wait_for(lambda: words in (device.status()["ship_error"] or ""), words)
             assert device.status()["spooled"] == 1
-        impostor.shutdown()
     fleet.server.start()
-    device.stop()
-    device.start()
+    device.restart()
     wait_for(lambda: device.status()["spooled"] == 0, "an empty spool")
 
 
-def test_no_receipt_outlives_its_entry_when_the_server_is_killed(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_no_receipt_outlives_its_entry_when_the_server_is_killed(fleet, device):
     statements = next_statements(fleet.bundle(logged_session(device)), 200)
     device.stop()
     receipts = []
@@ -203,9 +178,8 @@ def test_no_receipt_outlives_its_entry_when_the_server_is_killed(fleet):
     fleet.ctl("log", "verify", "--checkpoint", "receipt.json")
 
 
-def test_a_seal_that_cannot_be_stored_fails_no_other_that_came_with_it(small_fleet):
-    fleet = small_fleet
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_a_seal_that_cannot_be_stored_fails_no_other_that_came_with_it(fleet, device):
     statements = next_statements(fleet.bundle(logged_session(device)), 80)
     with fleet.server.stolen() as database:
         database.execute("CREATE TRIGGER refuse BEFORE INSERT ON seals WHEN NEW.sequence % 4 = 0"
@@ -226,9 +200,7 @@ def test_a_seal_that_cannot_be_stored_fails_no_other_that_came_with_it(small_fle
 def test_two_replicas_keep_one_log_and_one_key(new_machine, postgres):
     fleet = Fleet(new_machine, postgres=postgres)
     fleet.publish()
-    machine = new_machine()
-    shutil.copytree(fleet.server.state, machine.home / "server")
-    servers = [fleet.server, Server(machine, "--db", fleet.server.database)]
+    servers = [fleet.server, fleet.replica()]
     device = fleet.device()
     statements = next_statements(fleet.bundle(logged_session(device)), 120)
     fleet.ctl("keys", "rotate", "log")
@@ -249,9 +221,8 @@ def test_two_replicas_keep_one_log_and_one_key(new_machine, postgres):
     assert fleet.list("alerts") == []
 
 
-def test_a_restore_that_loses_the_log_key_says_what_to_run(small_fleet):
-    fleet = small_fleet
-    device = fleet.device()
+@pytest.mark.sqlite_only
+def test_a_restore_that_loses_the_log_key_says_what_to_run(fleet, device):
     backup = fleet.server.snapshot()
     fleet.ctl("keys", "rotate", "log")
     session = logged_session(device)
@@ -266,8 +237,9 @@ def test_a_restore_that_loses_the_log_key_says_what_to_run(small_fleet):
     fleet.verify(fleet.bundle(logged_session(device)))
 
 
-def test_the_log_s_routes_refuse_bad_input(small_fleet):
-    fleet = small_fleet
+@pytest.mark.sqlite_only
+def test_the_log_s_routes_refuse_bad_input(fleet):
+    fleet.publish()
     device, other = fleet.device(), fleet.enrol()
     session = logged_session(device)
     own = {"session": session, "seal": fleet.list("sessions")[0]["seal"]}

@@ -4,25 +4,13 @@ import base64
 import copy
 import json
 
-import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from support.fleet import (CEILING, b64, canonical, key_object, load_key, read_ticket, sha256,
-                           sign_document, sign_statement, write_ticket)
+from support.fleet import (CEILING, WIDE, b64, canonical, key_object, load_key, read_ticket, sha256,
+                           sign_document, sign_statement, verdict, write_ticket)
 from support.merkle_log import logged_session, pin_newest_root, restate
 
-WIDE = ".{}\n"
 FIRST = "metadata/1.targets.json"
-
-
-@pytest.fixture
-def device(fleet):
-    fleet.publish()
-    return fleet.device()
-
-
-def verdict(fleet, bundle, **options):
-    return json.loads(fleet.verify(bundle, "--json", **options).stdout)
 
 
 def test_evidence_outlasts_rotations_and_a_revocation_and_says_so(fleet, device):

@@ -16,8 +16,7 @@ from support.running_session import RunningSession, payload, predicate
 @pytest.fixture
 def session(machine):
     """The entry of one finished session."""
-    machine.project()
-    machine.run("chock", "exec", "--", "echo", "a private argument")
+    machine.exec("echo", "a private argument")
     [entry] = machine.sessions()
     return entry
 
@@ -111,8 +110,7 @@ def test_verify_tells_the_faults_of_a_seal_apart(new_machine, machine, session):
     envelope["payload"] = base64.b64encode(payload(session).replace(b"user", b"root")).decode()
     machine.run("chock", "exec", "--", "true")
     stranger = new_machine()
-    stranger.project()
-    stranger.run("chock", "exec", "--", "true")
+    stranger.exec("true")
 
     for text, verdict in [(json.dumps(envelope), "bad_signature"),
                           (Path(machine.sessions()[1]["seal"]).read_text(), "wrong_session"),
@@ -149,8 +147,7 @@ def test_a_session_is_named_by_a_prefix_or_as_the_last_of_its_project(machine, s
 
 
 def test_logged_text_cannot_drive_the_terminal(machine):
-    machine.project()
-    machine.run("chock", "exec", "--", "true", "\x1b[2J\nVerified  forged")
+    machine.exec("true", "\x1b[2J\nVerified  forged")
     for command in [[], ["show", "last"]]:
         text = machine.run("chock", "sessions", *command).stdout
         assert "[2J" in text and "\x1b" not in text and "\nVerified  forged" not in text
@@ -177,23 +174,15 @@ def test_a_running_session_neither_verifies_nor_can_be_sealed(machine, running):
     machine.run("chock", "sessions", "verify", "last")
 
 
-def test_a_killed_session_is_sealed_as_killed(machine, running):
-    os.kill(running.process(), signal.SIGKILL)
+@pytest.mark.parametrize("strike, said", [
+    (lambda running: os.kill(running.process(), signal.SIGKILL), {"outcome": "killed"}),
+    (lambda running: os.killpg(running.client.pid, signal.SIGKILL), {"recovered": False}),
+    (lambda running: os.kill(running.recorder(), signal.SIGTERM), {}),
+], ids=["session process", "chock's process group", "recorder"])
+def test_a_session_is_sealed_whichever_process_is_ended(machine, running, strike, said):
+    strike(running)
     running.wait_until("sealed")
-    assert predicate(running.entry)["outcome"] == "killed"
-    machine.run("chock", "sessions", "verify", "last")
-
-
-def test_a_session_is_sealed_when_chock_and_its_process_group_are_killed(machine, running):
-    os.killpg(running.client.pid, signal.SIGKILL)
-    running.wait_until("sealed")
-    assert not predicate(running.entry)["recovered"]
-    machine.run("chock", "sessions", "verify", "last")
-
-
-def test_a_recorder_that_is_asked_to_stop_seals_first(machine, running):
-    os.kill(running.recorder(), signal.SIGTERM)
-    running.wait_until("sealed")
+    assert said.items() <= predicate(running.entry).items()
     machine.run("chock", "sessions", "verify", "last")
 
 

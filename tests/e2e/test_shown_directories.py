@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from support.kernel import after_mounting
-from support.machine import write_files
+from support.machine import write_files, write_scripts
 
 pytestmark = pytest.mark.root_too
 
@@ -95,9 +95,7 @@ def test_they_are_absent_beside_a_mount(machine, place):
 
 def test_a_directory_that_takes_no_overlay_is_shown_file_by_file(machine):
     real, sdk = machine.root / "real", machine.home / "sdk"
-    write_files(real, {"bin/tool": "#!/bin/sh\necho ran", "bin/denied": "#!/bin/sh\necho canary"})
-    for name in "tool", "denied":
-        (real / "bin" / name).chmod(0o755)
+    write_scripts(real, {"bin/tool": "echo ran", "bin/denied": "echo canary"})
     (real / "link").symlink_to("bin/tool")
     os.mkfifo(real / "bin/pipe")
     mounts = after_mounting(stack_overlays(real, sdk, machine.root / "spare"))

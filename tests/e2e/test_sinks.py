@@ -32,8 +32,7 @@ def queues(device):
 
 def test_a_failing_sink_is_reported_holds_no_other_up_and_catches_up(fleet):
     directory, path = fleet.admin.home / "new/logs", fleet.admin.home / "syslog"
-    fleet.publish(ceiling("none", directory=directory, syslog=path))
-    device = fleet.device()
+    device = fleet.device_under(ceiling("none", directory=directory, syslog=path))
     session = device.session()
     expected = original(device.machine.sessions()[-1])
     assert wait_for(lambda: copy_in(directory, session), "the copy") == expected
@@ -51,8 +50,7 @@ def test_a_failing_sink_is_reported_holds_no_other_up_and_catches_up(fleet):
 def test_a_damaged_log_is_named_and_not_sent_and_a_withdrawn_sink_gets_nothing(fleet):
     directory = fleet.admin.home / "logs"
     directory.write_text("in the way")
-    fleet.publish(ceiling("heads", directory=directory))
-    device = fleet.device()
+    device = fleet.device_under(ceiling("heads", directory=directory))
     damaged, sound = device.session(), device.session()
     log = Path(device.machine.sessions()[0]["log"])
     log.write_text(log.read_text().replace("true", "else"))
@@ -73,8 +71,7 @@ def test_a_damaged_log_is_named_and_not_sent_and_a_withdrawn_sink_gets_nothing(f
 
 def test_a_session_that_a_halt_ends_still_reaches_its_sink(fleet):
     directory = fleet.admin.home / 'a "quoted\\ name'
-    fleet.publish(ceiling("logs", directory=directory))
-    running = RunningSession(fleet.device().machine)
+    running = RunningSession(fleet.device_under(ceiling("logs", directory=directory)).machine)
     fleet.ctl("halt")
     running.wait_until("sealed")
     assert wait_for(lambda: copy_in(directory, running.id), "the copy") == original(running.entry)
@@ -82,8 +79,7 @@ def test_a_session_that_a_halt_ends_still_reaches_its_sink(fleet):
 
 def test_a_log_sealed_with_no_readable_ceiling_waits_for_one(fleet):
     directory = fleet.admin.home / "logs"
-    fleet.publish(ceiling("heads", directory=directory))
-    device = fleet.device()
+    device = fleet.device_under(ceiling("heads", directory=directory))
     running = RunningSession(device.machine)
     device.process.kill()
     running.finish()
@@ -94,8 +90,7 @@ def test_a_log_sealed_with_no_readable_ceiling_waits_for_one(fleet):
 
 @pytest.mark.parametrize("kind", [socket.SOCK_DGRAM, socket.SOCK_STREAM])
 def test_export_splits_long_lines_for_syslog_and_loses_nothing(machine, kind):
-    machine.project()
-    machine.run("chock", "exec", "--", "true", *["é \\" * 200] * 20)
+    machine.exec("true", *["é \\" * 200] * 20)
     [entry] = machine.sessions()
     with Syslog(machine.home / "log", kind) as syslog:
         machine.run("chock", "sessions", "export", "last", "--syslog-socket", machine.home / "log")
@@ -107,9 +102,8 @@ def test_export_splits_long_lines_for_syslog_and_loses_nothing(machine, kind):
 
 
 def test_export_copies_what_verifies_and_follows_no_link(machine):
-    machine.project()
     for _ in range(2):
-        machine.run("chock", "exec", "--", "true")
+        machine.exec("true")
     damaged, sound = machine.sessions()
     Path(damaged["log"]).write_bytes(original(damaged)[0][:-1])
     directory, canary = machine.home / "out", machine.home / "canary"

@@ -4,7 +4,6 @@ import base64
 import copy
 import json
 import socket
-import struct
 from pathlib import Path
 
 import pytest
@@ -13,16 +12,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.card import PIN, SLOT_POLICY, Card, Issuer, maker
-from support.fleet import Device, b64
+from support.fleet import Device, b64, framed, verdict
 from support.machine import wait_for
 
 
 def seal(machine, uri, **options):
     return machine.run("chock", "sessions", "seal", "last", "--key", uri, **options)
-
-
-def level(fleet, bundle):
-    return json.loads(fleet.verify(bundle, "--json").stdout)["key_level"]
 
 
 def signed_by_card(fleet, session):
@@ -58,8 +53,7 @@ def test_a_card_adds_its_signature_or_changes_nothing(machine):
 
 
 def test_a_key_on_another_curve_is_refused(machine):
-    machine.project()
-    machine.run("chock", "exec", "true")
+    machine.exec("true")
     assert "P-256" in seal(machine, Card(machine, "secp384r1").uri, status=1).stderr
 
 
@@ -79,19 +73,16 @@ def forged(root):
 ], ids=["usual", "no constraints", "no authority", "other maker", "too deep", "forged"])
 def test_only_a_chain_to_a_trusted_root_attests(fleet, chain, expected):
     root = maker()
-    fleet.publish(f".{{ .card_roots = .{{ {root.as_zon()} }} }}")
-    device = fleet.device()
+    device = fleet.device_under(f".{{ .card_roots = .{{ {root.as_zon()} }} }}")
     card = Card(device.machine)
     card.attest(*chain(root))
     session = device.session()
-    assert level(fleet, fleet.bundle(session)) == "software"
+    assert verdict(fleet, fleet.bundle(session))["key_level"] == "software"
     seal(device.machine, card.uri)
-    assert level(fleet, signed_by_card(fleet, session)) == expected
+    assert verdict(fleet, signed_by_card(fleet, session))["key_level"] == expected
 
 
-def test_a_card_counts_only_if_the_device_endorsed_it_for_that_seal(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_a_card_counts_only_if_the_device_endorsed_it_for_that_seal(fleet, device):
     first, second = device.session(), device.session()
     seal(device.machine, Card(device.machine).uri)
     bundle = signed_by_card(fleet, second)
@@ -102,9 +93,7 @@ def test_a_card_counts_only_if_the_device_endorsed_it_for_that_seal(fleet):
     assert "did not endorse" in fleet.verify(bundle, status=1).stderr
 
 
-def test_the_agent_takes_only_the_known_fields_of_an_offer(fleet):
-    fleet.publish()
-    device = fleet.device()
+def test_the_agent_takes_only_the_known_fields_of_an_offer(fleet, device):
     session = device.session()
     envelope = fleet.bundle(session)["envelope"]
     kind, payload = envelope["payloadType"].encode(), base64.b64decode(envelope["payload"])
@@ -118,8 +107,7 @@ def test_the_agent_takes_only_the_known_fields_of_an_offer(fleet):
     with socket.socket(socket.AF_UNIX) as agent:
         agent.connect(str(device.state / "agent.sock"))
         for fields in {"version": 1, "session": session}, {"envelope": json.dumps(envelope)}:
-            text = json.dumps({"type": "countersign", **fields}).encode()
-            agent.sendall(struct.pack(">I", len(text)) + text)
+            agent.sendall(framed(json.dumps({"type": "countersign", **fields}).encode()))
         card = signed_by_card(fleet, session)["envelope"]["signatures"][1]["card"]
     assert sorted(card) == ["attestation", "endorsement", "key"]
 
@@ -138,7 +126,7 @@ def test_a_ceiling_can_require_the_device_key_to_be_on_a_card(fleet):
     device = Device(machine, fleet.server, fleet.invite(), "--key", card.uri)
     device.start()
     device.wait_for_release(1)
-    assert level(fleet, fleet.bundle(device.session())) == "attested"
+    assert verdict(fleet, fleet.bundle(device.session()))["key_level"] == "attested"
     machine.run("chock", "sessions", "verify", "last")
 
     device.stop()

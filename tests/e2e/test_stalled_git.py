@@ -14,7 +14,6 @@ pytestmark = pytest.mark.root_too
     "mkdir -p .git/refs/tags; ln -s /dev/zero .git/refs/tags/endless",
 ], ids=["pipe", "terminal", "endless"])
 def test_the_working_files_still_come_back(machine, trap):
-    machine.project()
     applied(machine, f"echo work >new.txt; {trap}", timeout=90)
     assert (machine.cwd / "new.txt").read_text() == "work\n"
 

@@ -10,7 +10,6 @@ import pytest
 
 from support.fleet import stop_process
 from support.machine import wait_for
-from support.managed import Laptop
 
 pytestmark = [pytest.mark.root_too, pytest.mark.root_only]
 
@@ -37,26 +36,22 @@ while select.select([listener], [], []):
 
 
 @pytest.fixture
-def laptop(fleet, new_machine):
+def enrolled(fleet, bare):
     fleet.publish()
-    return Laptop(new_machine())
+    bare.root.run("chock-agentd", "enroll", input=fleet.invite("--managed"))
+    return bare
 
 
-@pytest.fixture
-def enrolled(fleet, laptop):
-    laptop.root.run("chock-agentd", "enroll", input=fleet.invite("--managed"))
-    return laptop
-
-
-def test_a_dropped_invite_enrols_once_and_is_removed(fleet, laptop):
-    path = laptop.files / "etc/chock/invite"
+def test_a_dropped_invite_enrols_once_and_is_removed(fleet, bare):
+    fleet.publish()
+    path = bare.files / "etc/chock/invite"
     path.parent.mkdir()
 
     def drop(text, mode=0o600, status=0):
         path.write_text(text)
         path.chmod(mode)
-        result = laptop.root.run("chock-agentd", "enroll", "--from", "/etc/chock/invite",
-                                 status=status)
+        result = bare.root.run("chock-agentd", "enroll", "--from", "/etc/chock/invite",
+                               status=status)
         assert path.exists() == (status != 0)
         return result.stderr
 
@@ -66,13 +61,13 @@ def test_a_dropped_invite_enrols_once_and_is_removed(fleet, laptop):
     drop(invite[:100], status=1)
     fleet.server.stop()
     assert "cannot reach" in drop(invite, status=1)
-    assert "for root" in laptop.ada.run("chock-agentd", "enroll", "--from", "x", status=1).stderr
+    assert "for root" in bare.ada.run("chock-agentd", "enroll", "--from", "x", status=1).stderr
     fleet.server.start()
     drop("\ufeff" + invite.replace("\n", "\r\n"))
     assert "already enrolled" in drop(fleet.invite("--managed"))
     assert [device["managed"] for device in fleet.list("devices")] == [True]
-    laptop.start()
-    laptop.ada.exec("true")
+    bare.start()
+    bare.ada.exec("true")
 
 
 def test_the_first_connection_starts_the_agent_and_the_socket_outlives_it(enrolled):

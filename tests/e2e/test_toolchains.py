@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from support.machine import write_files
+from support.machine import write_files, write_scripts
+from support.project import sh
 
 pytestmark = pytest.mark.root_too
 
@@ -18,21 +19,12 @@ def project(machine):
     return machine.project()
 
 
-def install(machine, path, script):
-    write_files(machine.home, {path: f"#!/bin/sh\n{script}\n"})
-    (machine.home / path).chmod(0o755)
-
-
 def configure(machine, text):
     write_files(machine.home, {".config/chock/config.zon": f".{{ {text} }}"})
 
 
-def shell(machine, script, *options, **more):
-    return machine.run("chock", "exec", *options, "--", "sh", "-c", script, **more)
-
-
 def assert_no_tokens(machine):
-    assert shell(machine, "grep -rs canary ~ /tmp; true").stdout == ""
+    assert sh(machine, "grep -rs canary ~ /tmp; true").stdout == ""
 
 
 @pytest.mark.parametrize("on_path, data", [
@@ -45,14 +37,15 @@ def assert_no_tokens(machine):
 ])
 def test_an_installed_tool_finds_its_files(machine, on_path, data):
     write_files(machine.home, {data: "works"})
-    install(machine, f"{on_path}/tool", f"cat ~/{data}; ! touch ~/{data} 2>/dev/null")
+    write_scripts(machine.home, {f"{on_path}/tool": f"cat ~/{data}; ! touch ~/{data} 2>/dev/null"})
     machine.env["PATH"] += f":{machine.home / on_path}"
     assert machine.run("chock", "exec", "tool").stdout == "works"
     assert_no_tokens(machine)
 
 
 def test_a_linked_launcher_is_followed(machine):
-    install(machine, ".local/share/pipx/venvs/tool/bin/tool", "cat ~/.local/share/*/*/*/lib/data")
+    write_scripts(machine.home, {
+        ".local/share/pipx/venvs/tool/bin/tool": "cat ~/.local/share/*/*/*/lib/data"})
     write_files(machine.home, {".local/share/pipx/venvs/tool/lib/data": "works"})
     (machine.home / ".local/bin").mkdir()
     (machine.home / "current").symlink_to(".local/share/pipx/venvs/tool")
@@ -72,7 +65,7 @@ def test_path_cannot_open_the_home_directory(machine):
 def test_mise_keeps_its_tools_and_loses_its_variables(machine):
     write_files(machine.home, {".config/mise/config.toml":
                                '[tools]\ngo = "1"\n[env]\nTOKEN = "canary"\n'})
-    assert shell(machine, "cat ~/.config/mise/*").stdout == '[tools]\ngo = "1"\n'
+    assert sh(machine, "cat ~/.config/mise/*").stdout == '[tools]\ngo = "1"\n'
 
 
 @pytest.mark.parametrize("cache, variable", [
@@ -86,7 +79,7 @@ def test_a_cache_is_usable_and_never_changes(machine, cache, variable):
         write_files(path.parent, {"credentials.toml": "canary"})
     script = f"cd {path} && echo more >> package && cat package && ls && touch new ../lock"
     for _ in range(2):
-        assert shell(machine, script).stdout == "cached\nmore\npackage\n"
+        assert sh(machine, script).stdout == "cached\nmore\npackage\n"
     assert [(entry.name, entry.read_text()) for entry in path.iterdir()] == [
         ("package", "cached\n")]
     assert_no_tokens(machine)
@@ -97,9 +90,9 @@ def test_read_paths_and_pass_env_add_more_unless_the_policy_refuses(machine):
     configure(machine, '.read_paths = .{ "~/sdk", "~/.cargo" }, .pass_env = .{ "FLAVOUR" }')
     machine.env["FLAVOUR"] = "mint"
     script = "cat ~/sdk/data; echo $FLAVOUR; ! touch ~/sdk/data"
-    assert shell(machine, script).stdout == "datamint\n"
+    assert sh(machine, script).stdout == "datamint\n"
     assert_no_tokens(machine)
-    result = shell(machine, script, "--policy-rule", "sandbox.*=deny")
+    result = sh(machine, script, "--policy-rule", "sandbox.*=deny")
     assert result.stdout == "\n" and ".read_paths in config.zon is ignored" in result.stderr
 
 
@@ -109,7 +102,7 @@ def test_read_paths_and_pass_env_add_more_unless_the_policy_refuses(machine):
 def test_read_paths_cannot_add_the_home_directory_or_credentials(machine, path):
     (machine.home / "alias").symlink_to(".aws")
     configure(machine, f'.read_paths = .{{ "{path}" }}')
-    result = shell(machine, "echo ran", status=125)
+    result = sh(machine, "echo ran", status=125)
     assert result.stdout == "" and "read_paths" in result.stderr
 
 
@@ -119,7 +112,7 @@ def test_toolchains_can_share_a_directory_outside_home(machine):
                        "credentials.toml": "canary"})
     machine.env.update(RUSTUP_HOME=str(rust), CARGO_HOME=str(rust), JAVA_HOME=str(rust / "jdk"),
                        GOPATH=str(rust))
-    assert shell(machine, f"cat {rust}/*/data").stdout == "231"
+    assert sh(machine, f"cat {rust}/*/data").stdout == "231"
     assert_no_tokens(machine)
 
 
@@ -132,7 +125,7 @@ def test_a_token_stays_hidden_where_a_variable_moves_it(machine, variable, token
     write_files(moved, {token: "canary", shown / "data": "data"})
     machine.env[variable] = str(moved)
     machine.env["PATH"] += f":{shown}"
-    assert shell(machine, f"cat {shown}/*; true").stdout.strip() == "data"
+    assert sh(machine, f"cat {shown}/*; true").stdout.strip() == "data"
 
 
 def test_mavens_own_settings_stay_xml_and_keep_their_mirrors(machine):
@@ -140,7 +133,7 @@ def test_mavens_own_settings_stay_xml_and_keep_their_mirrors(machine):
     mirrors = "<mirrors><mirror><url>https://{}maven.example.com/</url></mirror></mirrors>"
     write_files(machine.home, {path: f"""<?xml version="1.0"?><!-- <mirrors>canary</mirrors> -->
         <settings><servers>canary</servers>{mirrors.format("me:canary@")}</settings>"""})
-    shown = shell(machine, f"cat ~/{path}").stdout
+    shown = sh(machine, f"cat ~/{path}").stdout
     assert shown.strip() == f"<settings>{mirrors.format('')}</settings>"
 
 
@@ -151,30 +144,30 @@ def test_mise_behind_a_linked_directory_with_indented_tables(machine):
     (machine.home / ".config").rename(machine.home / "other/config")
     (machine.home / ".config").symlink_to("dotfiles")
     machine.env["NVM_DIR"] = str(machine.home / ".config/nvm")
-    assert shell(machine, "cat ~/.config/mise/* $NVM_DIR/alias/*").stdout == '[tools]\ngo = "1"\n20'
+    assert sh(machine, "cat ~/.config/mise/* $NVM_DIR/alias/*").stdout == '[tools]\ngo = "1"\n20'
 
 
 def test_what_leads_to_a_tool_or_the_project_cannot_be_swapped(machine):
     machine.project(name="work/app")
-    install(machine, "sdk/v1/bin/tool", "echo genuine")
+    write_scripts(machine.home, {"sdk/v1/bin/tool": "echo genuine"})
     machine.env["PATH"] += f":{machine.home}/sdk/v1/bin"
     script = "cd; mv sdk/v1 a; mv sdk b; mv work c; echo x > lock; mv lock sdk/v1 && tool; ls"
-    assert shell(machine, script).stdout == "genuine\nsdk\nwork\n"
-    assert "busy" in shell(machine, f"mv {machine.root} /tmp/moved", status=1).stderr
+    assert sh(machine, script).stdout == "genuine\nsdk\nwork\n"
+    assert "busy" in sh(machine, f"mv {machine.root} /tmp/moved", status=1).stderr
 
 
 def test_a_denied_program_is_masked_however_deep_it_lies_on_the_path(machine):
-    install(machine, "sdk/a/b/c/bin/tool", "echo ran")
+    write_scripts(machine.home, {"sdk/a/b/c/bin/tool": "echo ran"})
     configure(machine, '.read_paths = .{"~/sdk"}')
     machine.env["PATH"] += f":{machine.home}/sdk:{machine.home}/sdk/a/b/c/bin"
-    assert shell(machine, "tool").stdout == "ran\n"
-    assert shell(machine, "tool", "--policy-rule=exec.path.tool=deny", status=None).stdout == ""
+    assert sh(machine, "tool").stdout == "ran\n"
+    assert sh(machine, "tool", "--policy-rule=exec.path.tool=deny", status=None).stdout == ""
 
 
 @pytest.mark.parametrize("place", ["home/go/src/example.com/app", "elsewhere/app"])
 def test_a_linked_home_and_a_strict_umask(machine, place):
     write_files(machine.home, {"go/pkg/mod/data": "cached\n"})
-    install(machine, ".cargo/bin/tool", "cat ~/go/pkg/mod/data README")
+    write_scripts(machine.home, {".cargo/bin/tool": "cat ~/go/pkg/mod/data README"})
     (machine.root / "link").symlink_to("home")
     machine.project(name=machine.root / place)
     many = [machine.root / f"link/tools/{number}" for number in range(300)]
@@ -182,17 +175,18 @@ def test_a_linked_home_and_a_strict_umask(machine, place):
         directory.mkdir(parents=True)
     machine.env["HOME"] = str(machine.root / "link")
     machine.env["PATH"] += "".join(f":{path}" for path in (*many, machine.root / "link/.cargo/bin"))
-    result = shell(machine, "tool && git log --format=%s && touch new ~/go/pkg/mod/new", umask=0o77)
+    result = sh(machine, "tool && git log --format=%s && touch new ~/go/pkg/mod/new", umask=0o77)
     assert result.stdout == "cached\nA project.\nStart\n"
 
 
 def test_git_finds_the_repository_from_an_ignored_directory(machine):
     write_files(machine.cwd, {".gitignore": "build/\n", "build/out": ""})
-    assert shell(machine, "git -C build log --format=%s").stdout == "Start\n"
+    assert sh(machine, "git -C build log --format=%s").stdout == "Start\n"
 
 
 def test_the_account_s_tokens_stay_hidden_when_home_is_another_directory(machine):
-    install(machine, ".local/bin/tool", f"grep -rs canar[y] {machine.home}; echo ran")
+    write_scripts(machine.home, {
+        ".local/bin/tool": f"grep -rs canar[y] {machine.home}; echo ran"})
     write_files(machine.root, {"passwd": f"me:x:{os.getuid()}:0::{machine.home}:/bin/sh\n",
                                "elsewhere/.profile": ""})
     machine.env["PATH"] += f":{machine.home}/.local/bin"
@@ -218,11 +212,12 @@ def test_a_cache_loses_its_records_of_addresses_and_can_make_new_ones(machine, c
         package: "cached\n", record: '"resolved": "https://me:canary@registry.example.com/lib"'})
     assert_no_tokens(machine)
     script = f"cd ~/{cache}; mkdir -p $(dirname {record}); echo new > {record}"
-    assert shell(machine, f"{script}; cat {package} {record}").stdout == "cached\nnew\n"
+    assert sh(machine, f"{script}; cat {package} {record}").stdout == "cached\nnew\n"
 
 
 def test_a_conda_environment_is_shown_without_its_channels(machine):
-    install(machine, "conda/bin/tool", "cat ~/conda/conda-meta/history ~/conda/lib/data")
+    write_scripts(machine.home,
+                  {"conda/bin/tool": "cat ~/conda/conda-meta/history ~/conda/lib/data"})
     write_files(machine.home / "conda", {"conda-meta/history": "canary", "lib/data": "works",
                                          "conda-meta/tool-1.json": "canary"})
     machine.env["PATH"] += f":{machine.home}/conda/bin"
@@ -231,7 +226,7 @@ def test_a_conda_environment_is_shown_without_its_channels(machine):
 
 
 def test_credentials_beside_a_script_on_the_path_are_hidden(machine):
-    install(machine, "bin/tool", "cat ~/bin/tool.conf")
+    write_scripts(machine.home, {"bin/tool": "cat ~/bin/tool.conf"})
     write_files(machine.home / "bin", {"tool.conf": "works", ".env": "canary", "a.pem": "canary"})
     machine.env["PATH"] += f":{machine.home}/bin"
     assert machine.run("chock", "exec", "tool").stdout == "works"

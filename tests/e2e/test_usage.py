@@ -45,6 +45,5 @@ def test_totals_by_session_and_model_keep_unknown_apart_from_zero(machine, model
     assert "such as 7d" in machine.run("chock", "usage", "--since", "soon", status=2).stderr
 
     log = Path(machine.sessions()[0]["log"])
-    log.chmod(0o600)
     log.write_bytes(log.read_bytes().replace(b'"input_tokens":100', b'"input_tokens":1', 1))
     assert f"session {ids[0]} is counted only up to" in machine.run("chock", "usage").stderr

@@ -6,8 +6,9 @@ import tomllib
 import pytest
 
 from support.builtin_agent import shell
-from support.machine import write_files
+from support.machine import write_files, write_scripts
 from support.own_etc import own_etc
+from support.project import sh
 
 CLAUDE = "claude-code/managed-settings.json"
 DENY = '{"permissions": {"deny": ["Bash"]}}\n'
@@ -32,18 +33,12 @@ def etc(machine):
 
 
 def inside(machine, script, **more):
-    return machine.run("chock", "exec", "--", "sh", "-c", script, umask=0o077, **more)
+    return sh(machine, script, umask=0o077, **more)
 
 
 def hooks(*commands):
     return json.dumps({"hooks": {"PreToolUse": [
         {"hooks": [{"type": "command", "command": command} for command in commands]}]}})
-
-
-def write_scripts(directory, scripts):
-    write_files(directory, {name: f"#!/bin/sh\n{text}\n" for name, text in scripts.items()})
-    for name in scripts:
-        (directory / name).chmod(0o755)
 
 
 @pytest.mark.root_too

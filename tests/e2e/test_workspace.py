@@ -88,8 +88,7 @@ def test_a_project_that_several_threads_copy_is_whole(machine):
                                 "find 0 1 2 -printf '%p %m %T@\\n' | sort")
 
 
-def test_later_edits_do_not_show_through(machine):
-    project = machine.project()
+def test_later_edits_do_not_show_through(machine, project):
     process = start_paused(machine, "true", "cat README; git cat-file --batch-all-objects --batch")
     write_files(project, {"README": "Later.\n"})
     commit(machine)
@@ -141,8 +140,7 @@ def test_an_ignored_directory_that_holds_a_mount_is_copied(machine):
     assert result.stdout == "over\n" and machine.events("workspace")[0]["overlays"] == 0
 
 
-def test_linked_worktree(machine):
-    project = machine.project()
+def test_linked_worktree(machine, project):
     machine.git("worktree", "add", "-q", "-b", "side", "../side")
     machine.cwd = machine.home / "side"
     before = fingerprint(project)
@@ -153,8 +151,7 @@ def test_linked_worktree(machine):
 
 
 @pytest.mark.parametrize("place", ["../elsewhere", ".real"])
-def test_symlinked_git_directory(machine, place):
-    project = machine.project()
+def test_symlinked_git_directory(machine, place, project):
     (project / ".git").rename(project / place)
     (project / ".git").symlink_to(place)
     result = inside(machine, "git log --format=%s; git status --short; ls -A")
@@ -219,8 +216,7 @@ def test_other_kinds_of_repository(machine, layout):
     assert machine.git("status", "--short") == ""
 
 
-def test_detached_head_in_the_middle_of_a_merge(machine):
-    project = machine.project()
+def test_detached_head_in_the_middle_of_a_merge(machine, project):
     for side in ("left", "right"):
         machine.git("switch", "-q", "-c", side, "main")
         write_files(project, {"README": side})

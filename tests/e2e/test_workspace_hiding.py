@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.machine import write_files
-from support.project import add_submodule, applied, commit, inside
+from support.project import add_submodule, applied, commit, inside, zon
 
 SECRET = "CANARY-7f3a\n"
 SEARCH = """
@@ -15,7 +15,7 @@ for git in $(find . -name .git); do git --git-dir="$git" cat-file --batch-all-ob
 
 
 def deny(*patterns):
-    return {"chock.zon": ".{ .deny_read = .{ %s } }\n" % ", ".join(f'"{p}"' for p in patterns)}
+    return {"chock.zon": zon(deny_read=patterns)}
 
 
 def assert_hidden(machine, history, *flags):
@@ -71,8 +71,7 @@ def test_the_object_store(machine, script, history):
     assert_hidden(machine, history)
 
 
-def test_history_follows_the_policy_and_a_rewrite(machine):
-    project = machine.project()
+def test_history_follows_the_policy_and_a_rewrite(machine, project):
     write_files(project, {"key": SECRET})
     commit(machine)
     (project / "key").unlink()

@@ -1,18 +1,17 @@
 """tuf-js reads the mirror, cosign the bundle's envelope, and an RFC 9421 library signs requests."""
 
 import base64
+import contextlib
 import functools
 import hashlib
 import http.server
 import json
 import os
-import ssl
-import threading
 
 import pytest
 
 from support.fleet import CEILING, b64, statement_of
-from support.machine import wait_for
+from support.machine import serving, wait_for
 
 TOOLS = os.environ["CHOCK_TEST_TOOLS"]
 
@@ -58,19 +57,8 @@ def node(machine, script, *argv, status=0):
 @pytest.fixture
 def serve():
     """Runs loopback HTTP servers until the test ends."""
-    servers = []
-
-    def start(handler, port=0, tls=None):
-        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", port), handler))
-        if tls is not None:
-            servers[-1].socket = tls.wrap_socket(servers[-1].socket, server_side=True)
-        threading.Thread(target=servers[-1].serve_forever, args=[0.02]).start()
-        return servers[-1].server_port
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    with contextlib.ExitStack() as servers:
+        yield lambda *arguments: servers.enter_context(serving(*arguments)).server_port
 
 
 def test_tuf_js_follows_the_mirror_and_refuses_a_changed_one(fleet, serve):
@@ -97,8 +85,7 @@ def test_tuf_js_follows_the_mirror_and_refuses_a_changed_one(fleet, serve):
 
 
 def test_cosign_verifies_the_envelope_of_a_bundle(fleet):
-    fleet.publish()
-    bundle = fleet.bundle(fleet.device().session())
+    bundle = fleet.bundle(fleet.device_under(CEILING).session())
     statement = statement_of(bundle["envelope"])
     (fleet.admin.home / "key.pem").write_text(bundle["device_key"])
 
@@ -138,9 +125,7 @@ def test_the_library_verifies_a_request_that_the_agent_signed(fleet, serve):
                              "url": f"https://{self.headers['Host']}{self.path}"})
             self.send_error(503)
 
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(fleet.server.state / "tls.pem")
-    serve(Recorder, fleet.server.port, tls)
+    serve(Recorder, fleet.server.port, fleet.server.state / "tls.pem")
     device.start()
     request = wait_for(lambda: requests, "the agent's poll")[0]
     for url, verdict in [(request["url"], "true\n"), (request["url"] + "x", "false\n")]:

@@ -2,28 +2,16 @@
 
 import base64
 import hashlib
-import io
 import json
 import os
-import tarfile
-import zipfile
 
 import pytest
 
 from support.private_network import allow
+from support.registries import archive, zipped
 
 REGISTRY = "https://registry.example.test"
 TOKEN = "canary-4f9c1e7a"
-
-
-def tarball(files):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    return packed.getvalue()
 
 
 def serve(world, pages, token=None):
@@ -47,7 +35,7 @@ def shell(machine, script, *options, **more):
 def test_npm_installs_from_a_registry_that_wants_a_token(machine, world, laptop_model, secret,
                                                          wrapped):
     manifest = {"name": "sum", "version": "1.0.0"}
-    package = tarball({"package/package.json": json.dumps(manifest),
+    package = archive({"package/package.json": json.dumps(manifest),
                        "package/index.js": "module.exports = 2 + 3"})
     integrity = "sha512-" + base64.b64encode(hashlib.sha512(package).digest()).decode()
     version = {**manifest, "dist": {"tarball": f"{REGISTRY}/sum.tgz", "integrity": integrity}}
@@ -64,22 +52,18 @@ def test_npm_installs_from_a_registry_that_wants_a_token(machine, world, laptop_
 
 
 def test_pip(machine, world):
-    wheel = io.BytesIO()
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("sum.py", "print(2 + 3)")
-        archive.writestr("sum-1.dist-info/METADATA",
-                         "Metadata-Version: 2.1\nName: sum\nVersion: 1\n")
-        archive.writestr("sum-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr("sum-1.dist-info/RECORD", "")
+    wheel = zipped({"sum.py": "print(2 + 3)", "sum-1.dist-info/RECORD": "",
+                    "sum-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: sum\nVersion: 1\n",
+                    "sum-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"})
     name = "sum-1-py3-none-any.whl"
-    serve(world, {"/sum/": f'<!DOCTYPE html><a href="/{name}">x</a>', f"/{name}": wheel.getvalue()})
+    serve(world, {"/sum/": f'<!DOCTYPE html><a href="/{name}">x</a>', f"/{name}": wheel})
     machine.project()
     assert shell(machine, f"python3 -m pip install -q -i {REGISTRY} --target /tmp/lib sum &&"
                           "python3 /tmp/lib/sum.py") == "5\n"
 
 
 def test_cargo(machine, world):
-    crate = tarball({"sum-1.0.0/Cargo.toml": '[package]\nname = "sum"\nversion = "1.0.0"\n',
+    crate = archive({"sum-1.0.0/Cargo.toml": '[package]\nname = "sum"\nversion = "1.0.0"\n',
                      "sum-1.0.0/src/lib.rs": "pub const SUM: i32 = 2 + 3;"})
     entry = {"name": "sum", "vers": "1.0.0", "deps": [], "features": {}, "yanked": False,
              "cksum": hashlib.sha256(crate).hexdigest()}

@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 
-from support.merkle_log import get, logged_session, next_statements
+from support.fleet import CEILING
 from support.machine import SOURCE, write_files
+from support.merkle_log import get, logged_session, next_statements
 
 GO = os.environ["CHOCK_TEST_TOOLS"] + "/conda/bin/go"
 
@@ -24,8 +25,7 @@ def build_checker(machine):
 
 def test_go_verifies_checkpoints_receipts_and_growth(fleet, machine):
     build_checker(machine)
-    fleet.publish()
-    device = fleet.device()
+    device = fleet.device_under(CEILING)
     bundle = fleet.bundle(logged_session(device))
     receipts = [bundle["receipt"]]
     receipts += [device.ship(statement)[0]["receipt"] for statement in next_statements(bundle, 17)]

@@ -29,6 +29,10 @@ class Project:
         commit(self.machine, message)
         return self.head()
 
+    def amend(self, files):
+        write_files(self.machine.cwd, files)
+        self.git("commit", "-qa", "--amend", "--no-edit")
+
     def head(self):
         return self.git("rev-parse", "HEAD")
 

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from support.machine import SOURCE
 from support.model import call
 
 WRITE = call("write_file", path="made", content="x\n")
+MCP_SERVER = (SOURCE / "tests/support/mcp_server.py").read_text()
 
 
 def shell(script, **more):
@@ -31,12 +33,13 @@ def of_type(events, kind):
 
 
 class Agent:
-    def __init__(self, machine, model):
+    def __init__(self, machine, model, **settings):
         self.machine, self.model = machine, model
-        model.configure(machine)
+        model.configure(machine, **settings)
 
     def run(self, *steps, options=(), task="Do the task", status=0):
         """Runs one session through these steps, and returns its result object."""
+        self.machine.need_project()
         self.model.script(*steps)
         result = self.machine.json("chock", "run", "--output", "json", *options, task,
                                    status=status)
@@ -60,3 +63,9 @@ def agent(machine, model):
 
 def promise(action, decision="deny"):
     return call("restrict_self", action=action, decision=decision)
+
+
+def demo_server(mode):
+    """The field of a chock.zon that starts MCP_SERVER, saved as server.py."""
+    command = f'.{{ "python3", "server.py", "{mode}" }}'
+    return f'.mcp_servers = .{{ .{{ .name = "demo", .command = {command} }} }},'

@@ -6,6 +6,7 @@ import datetime
 import json
 import os
 import sqlite3
+from urllib.parse import urlencode
 
 from support.fleet import sha256
 
@@ -80,3 +81,10 @@ class Past:
         for start in range(0, len(statements), 64):
             results = self.device.ship(*statements[start:start + 64])
             assert all(result["stored"] for result in results), results
+
+
+def ask(fleet, route, status=200, headers=None, **query):
+    target = f"/v1/console/{route}?{urlencode(query)}"
+    found, answer = fleet.server.request("GET", target, None, headers or fleet.bearer)
+    assert found == status, answer
+    return answer

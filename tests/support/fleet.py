@@ -9,6 +9,7 @@ import re
 import shutil
 import sqlite3
 import ssl
+import struct
 import time
 from pathlib import Path
 
@@ -19,6 +20,14 @@ from support.machine import wait_for, write_files
 
 CEILING = '.{ .rules = .{ .{ .action = "exec.path.id", .decision = .deny } } }\n'
 COMPONENTS = '("@method" "@authority" "@path" "@query" "content-digest")'
+HALT = '.{ .rules = .{ .{ .decision = .deny, .reason = "an incident" } } }\n'
+WIDE = ".{}\n"
+
+
+def deny(*actions, decision="deny"):
+    rules = "".join(f'.{{ .action = "{action}", .decision = .{decision} }},'
+                    for action in actions)
+    return f".{{ .rules = .{{ {rules} }} }}"
 
 
 def sha256(text):
@@ -88,6 +97,24 @@ def hold_poll(device, wait=50):
     connection = device.server.connect()
     connection.request("POST", "/v1/sync", body, device.signed_headers("/v1/sync", body))
     return connection
+
+
+def add_release(database, text, key, **changes):
+    """Stores a release after the latest, with `text` as org.zon, signed by `key`."""
+    number, content = database.execute(
+        "SELECT number, content FROM releases ORDER BY number DESC").fetchone()
+    entry = {"length": len(text), "hashes": {"sha256": sha256(text)}}
+    body = {**json.loads(content)["signed"], "version": number + 1, "targets": {"org.zon": entry},
+            **changes}
+    database.execute("INSERT INTO releases VALUES (?, 1, ?, 0, 'thief')",
+                     (number + 1, json.dumps(sign_document(body, key))))
+    database.execute("INSERT INTO ceilings VALUES (?, 'org.zon', ?, ?)",
+                     (number + 1, sha256(text), text))
+
+
+def drop_releases_after(database, number):
+    database.execute("DELETE FROM ceilings WHERE release_number > ?", (number,))
+    database.execute("DELETE FROM releases WHERE number > ?", (number,))
 
 
 class Server:
@@ -215,6 +242,14 @@ class Device:
     def stop(self):
         stop_process(self.process)
 
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
+
     def status(self):
         return self.machine.json("chock", "status", "--json")
 
@@ -276,6 +311,17 @@ class Fleet:
         path = name if isinstance(content, dict) else f"{name}/org.zon"
         return self.ctl("publish", path, *flags, **options)
 
+    def force_release(self, text):
+        """Stores and signs an org.zon that `chockctl publish` would refuse."""
+        with self.server.stolen() as database:
+            add_release(database, text, load_key(self.config / "targets.pem"))
+
+    def replica(self):
+        """A second server on the same PostgreSQL."""
+        machine = self.new_machine()
+        shutil.copytree(self.server.state, machine.home / "server")
+        return Server(machine, "--db", self.server.database)
+
     def invite(self, *flags):
         return self.ctl("invite", *flags).stdout
 
@@ -289,6 +335,10 @@ class Fleet:
         device.start()
         wait_for(lambda: device.status()["release"], "the first release")
         return device
+
+    def device_under(self, content, *flags):
+        self.publish(content)
+        return self.device(*flags)
 
     def list(self, what):
         return self.admin.json("chockctl", what, "--json")
@@ -311,5 +361,21 @@ def fleet(new_machine, request):
 
 
 def pytest_generate_tests(metafunc):
-    if "fleet" in metafunc.fixturenames and getattr(metafunc.module, "BOTH_STORES", False):
+    both = getattr(metafunc.module, "BOTH_STORES", False)
+    if both and "fleet" in metafunc.fixturenames and not metafunc.definition.get_closest_marker(
+            "sqlite_only"):
         metafunc.parametrize("fleet", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def device(fleet):
+    """A running device under CEILING."""
+    return fleet.device_under(CEILING)
+
+
+def verdict(fleet, bundle, *flags, **options):
+    return json.loads(fleet.verify(bundle, *flags, "--json", **options).stdout)
+
+
+def framed(text):
+    return struct.pack(">I", len(text)) + text

@@ -1,10 +1,14 @@
 """A developer's machine: a private home directory, projects, and the real programs."""
 
+import contextlib
+import http.server
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -29,6 +33,27 @@ def write_files(directory, files):
         path = directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def write_scripts(directory, scripts):
+    write_files(directory, {name: f"#!/bin/sh\n{text}\n" for name, text in scripts.items()})
+    for name in scripts:
+        (directory / name).chmod(0o755)
+
+
+@contextlib.contextmanager
+def serving(handler, port=0, key_file=None):
+    """An HTTP server on loopback, with TLS if it is given a key and certificate."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", port), handler) as server:
+        if key_file:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(key_file)
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 class Machine:
@@ -69,6 +94,10 @@ class Machine:
         self.started.append(process)
         return process
 
+    def exec(self, *argv, **options):
+        self.need_project()
+        return self.run("chock", "exec", "--", *argv, **options)
+
     def json(self, *argv, **options):
         return json.loads(self.run(*argv, **options).stdout)
 
@@ -85,6 +114,11 @@ class Machine:
             self.git("add", "-A")
             self.git("commit", "-q", "-m", "Start")
         return self.cwd
+
+    def need_project(self):
+        """Moves into a plain project, unless the test has made one."""
+        if self.cwd == self.home:
+            self.project()
 
     def sessions(self):
         return self.json("chock", "sessions", "--json")
@@ -121,3 +155,8 @@ def new_machine():
 @pytest.fixture
 def machine(new_machine):
     return new_machine()
+
+
+@pytest.fixture
+def project(machine):
+    return machine.project()

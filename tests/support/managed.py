@@ -42,9 +42,6 @@ class Login(Machine):
         write_files(self.cwd, files)
         subprocess.run(["chown", "-R", f"{self.uid}:{self.uid}", self.home], check=True)
 
-    def exec(self, *argv, **options):
-        return self.run("chock", "exec", "--", *argv, **options)
-
     def predicate(self, session):
         return statement_of(self.json("cat", session["seal"]))["predicate"]
 

@@ -32,13 +32,19 @@ def untouched(machine, *argv, times=True, **options):
     return result
 
 
+def sh(machine, script, *options, **more):
+    return machine.run("chock", "exec", *options, "--", "sh", "-c", script, **more)
+
+
 def inside(machine, script, *flags, **options):
     """Runs a script as a session whose work must not land."""
+    machine.need_project()
     return untouched(machine, "chock", "exec", *flags, "--", "sh", "-ec", script, **options)
 
 
 def applied(machine, script, *flags, **options):
     """Runs a script as a session whose work policy allows to land."""
+    machine.need_project()
     return machine.run("chock", "exec", *ALLOW, *flags, "--", "sh", "-ec", script, **options)
 
 
@@ -73,3 +79,17 @@ def start_paused(machine, before, after="true"):
                             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
     return process
+
+
+def explain(machine, *argv):
+    return machine.json("chock", "policy", "explain", "--json", *argv)
+
+
+def endings(machine):
+    return [event.get("ended_by") for event in machine.events("call.end")]
+
+
+def zon(**lists):
+    return ".{ %s }" % ", ".join(
+        ".%s = .{ %s }" % (name, ", ".join(f'"{path}"' for path in paths))
+        for name, paths in lists.items())

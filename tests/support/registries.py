@@ -7,10 +7,9 @@ import http.server
 import io
 import json
 import tarfile
-import threading
 import zipfile
 
-from support.machine import write_files
+from support.machine import serving, write_files
 
 PASSWORD = "CANARYpassword"
 
@@ -90,13 +89,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 def serve(directory):
     """Gives the address. Whatever is no package is served from `directory`."""
     write_files(directory, {"README": ""})
-    server = http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), lambda *arguments: Handler(*arguments, directory=directory))
-    address = f"127.0.0.1:{server.server_port}"
-    server.packages = packages(address)
-    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-    try:
+    with serving(lambda *arguments: Handler(*arguments, directory=directory)) as server:
+        address = f"127.0.0.1:{server.server_port}"
+        server.packages = packages(address)
         yield address
-    finally:
-        server.shutdown()
-        server.server_close()

@@ -3,7 +3,7 @@
 
 #include "common/evidence/seal.h"
 #include "common/evidence/summary.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/quoted.h"
 
 #define SESSION "g0123456789abc"
 #define TIME "2030-01-31T12:00:00.000Z"
@@ -11,19 +11,6 @@
     "{'type':'session.start','session':'" SESSION "','device':'laptop','owner':'a@example.com'," \
     "'user':'developer','custody':'user','project':'/project','kind':'exec','argv':['SECRET']}"
 #define END "{'type':'session.end','outcome':'finished','status':0,'sequence':1}"
-
-/* Parses JSON that is written with single quotes. */
-static inline cJSON *parse(const char *text)
-{
-    struct error error = {0};
-    AUTO_FREE char *copy = xstrdup(text);
-    for (char *quote = copy; (quote = strchr(quote, '\'')) != NULL;) {
-        *quote = '"';
-    }
-    cJSON *value = NULL;
-    assert_ok(json_parse(copy, strlen(copy), &value, &error));
-    return value;
-}
 
 struct sample {
     struct chain chain;
@@ -38,7 +25,7 @@ struct sample {
 static inline void sample_add(struct sample *sample, const char *text)
 {
     struct error error = {0};
-    AUTO_JSON cJSON *event = parse(text);
+    AUTO_JSON cJSON *event = quoted_json(text);
     AUTO_BUFFER struct buffer line = {0};
     assert_ok(chain_extend(&sample->chain, event, TIME, &line, &error));
     buffer_append(&sample->log, line.data, line.length);

@@ -230,7 +230,7 @@ TEST(faults_of_the_seal_are_told_apart)
 static cJSON *padded_event(size_t length)
 {
     AUTO_FREE char *text = memset(xmalloc(length + 1), 'x', length);
-    cJSON *event = parse("{'type':'note'}");
+    cJSON *event = quoted_json("{'type':'note'}");
     json_set_string(event, "text", text);
     return event;
 }

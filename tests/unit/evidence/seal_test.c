@@ -14,7 +14,7 @@ static void seal_and_read(struct sample *sample, struct seal *seal)
 
 static void assert_field(const struct seal *seal, const char *key, const char *expected)
 {
-    AUTO_JSON cJSON *value = parse(expected);
+    AUTO_JSON cJSON *value = quoted_json(expected);
     AUTO_FREE char *wanted = json_print(value);
     AUTO_FREE char *found = json_print(json_get(seal->predicate, key));
     assert_string_equal(found, wanted);
@@ -140,7 +140,7 @@ TEST(a_statement_that_breaks_the_format_is_refused_by_name)
     for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
         struct error error = {0};
         AUTO_JSON cJSON *statement = summary_statement(sample.summary, &sample.chain);
-        json_set(json_get(statement, "predicate"), cases[index][0], parse(cases[index][1]));
+        json_set(json_get(statement, "predicate"), cases[index][0], quoted_json(cases[index][1]));
         assert_fails(seal_sign(statement, sample.signer, &sample.envelope, &error),
                      cases[index][2]);
     }

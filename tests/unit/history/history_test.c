@@ -17,7 +17,7 @@
 static void observe(struct commit_signing *signing, const char *const *events)
 {
     for (; *events != NULL; events++) {
-        AUTO_JSON cJSON *event = parse(*events);
+        AUTO_JSON cJSON *event = quoted_json(*events);
         commit_signing_observe(signing, event);
     }
 }

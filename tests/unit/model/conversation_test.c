@@ -1,5 +1,5 @@
 #include "agentd/session/model/request.h"
-#include "tests/unit/model/quoted.h"
+#include "tests/unit/quoted.h"
 
 #define THINKING "[{'type':'thinking','thinking':'','signature':'s'}]"
 

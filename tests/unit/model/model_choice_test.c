@@ -1,6 +1,6 @@
 #include "agentd/session/model/model_choice.h"
 #include "agentd/session/model/price.h"
-#include "tests/unit/model/quoted.h"
+#include "tests/unit/quoted.h"
 
 #include <math.h>
 

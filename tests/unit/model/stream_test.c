@@ -1,8 +1,8 @@
 #include "agentd/session/model/stream.h"
 #include "common/base/redact.h"
 #include "common/base/text.h"
-#include "tests/unit/model/quoted.h"
 #include "tests/unit/model/recordings.h"
+#include "tests/unit/quoted.h"
 
 /*
  * "STOP <TEXT> ID=NAME{ARGUMENTS}... native JSON used COUNTS". "?" is a made-up id, "!" a problem.

@@ -99,13 +99,13 @@ static void disconnect(struct session *session)
 
 static int append(struct session *session, const char *text, struct error *error)
 {
-    AUTO_JSON cJSON *event = parse(text);
+    AUTO_JSON cJSON *event = quoted_json(text);
     return recorder_link_append(session->link, event, error);
 }
 
 static int seal_with(struct session *session, const char *text, struct error *error)
 {
-    AUTO_JSON cJSON *event = parse(text);
+    AUTO_JSON cJSON *event = quoted_json(text);
     return recorder_link_seal(session->link, event, error);
 }
 
@@ -307,8 +307,8 @@ TEST(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows)
     char id[SESSION_ID_SIZE];
     session_id_generate(id);
     struct session_info info = {.session = id};
-    AUTO_JSON cJSON *opening = parse(OPENING);
-    AUTO_JSON cJSON *decision = parse(DECISION);
+    AUTO_JSON cJSON *opening = quoted_json(OPENING);
+    AUTO_JSON cJSON *decision = quoted_json(DECISION);
     host.device.ship_head = ship_head;
     AUTO_RECORDER struct recorder *recorder = recorder_create(&host.device, &info);
     assert_ok(recorder_append(recorder, opening, &error));
