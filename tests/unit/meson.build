@@ -42,7 +42,8 @@ unit_tests = {
 
 unit_programs = []
 foreach name, parts : unit_tests
-  program = executable(name, parts[0], dependencies: [cmocka, parts[1]], build_by_default: false)
+  sources = [parts[0], 'main.c']
+  program = executable(name, sources, dependencies: [cmocka, parts[1]], build_by_default: false)
   unit_programs += program
   test(name, program, timeout: 120)
 endforeach

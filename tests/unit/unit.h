@@ -11,7 +11,17 @@
 
 #include <cmocka.h>
 
-#define TEST(name) static void name(void **state __attribute__((unused)))
+void unit_register(struct CMUnitTest test);
+
+/* Defines a test, which main.c runs. TEST_WITH takes cmocka's set-up and tear-down functions. */
+#define TEST(name) TEST_WITH(name, NULL, NULL)
+#define TEST_WITH(name, set_up, tear_down)                                        \
+    static void name(void **state);                                               \
+    __attribute__((constructor)) static void register_##name(void)                \
+    {                                                                             \
+        unit_register((struct CMUnitTest){#name, name, set_up, tear_down, NULL}); \
+    }                                                                             \
+    static void name(void **state __attribute__((unused)))
 
 /* Both expect a `struct error error` in scope. */
 #define assert_ok(call) unit_check_ok((call), &error, __FILE__, __LINE__)

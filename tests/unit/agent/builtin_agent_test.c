@@ -154,16 +154,3 @@ TEST(only_a_bare_verdict_counts)
     assert_ok(reviewer_parse(" {\"approved\": true, \"user\": \"x\"}\n", &verdict, &error));
     assert_true(json_is_true(verdict, "approved") && json_get(verdict, "user") == NULL);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_excerpt_is_the_same_however_the_output_arrives),
-        cmocka_unit_test(globs_agree_with_a_naive_matcher),
-        cmocka_unit_test(braces_expand_within_a_limit),
-        cmocka_unit_test(expressions_become_posix),
-        cmocka_unit_test(a_slice_never_outgrows_its_ancestors),
-        cmocka_unit_test(only_a_bare_verdict_counts),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -83,15 +83,3 @@ TEST(changes_are_read_strictly)
     assert_fails(changes_parse(listing, strlen(listing), &bad, &error), "cannot be read");
     assert_fails(changes_parse(bad_mode, sizeof(bad_mode), &bad, &error), "cannot be read");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(git_is_known_in_every_spelling),
-        cmocka_unit_test(files_that_run_later_are_known),
-        cmocka_unit_test(no_message_keeps_a_trailer_or_a_control),
-        cmocka_unit_test(a_subject_is_cut_between_characters),
-        cmocka_unit_test(changes_are_read_strictly),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

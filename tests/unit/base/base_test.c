@@ -152,20 +152,3 @@ TEST(decoders_are_strict)
     assert_null(percent_decode("a%4"));
     assert_int_equal(out.length, 0);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_capped_buffer_takes_all_or_nothing),
-        cmocka_unit_test(unsafe_text_becomes_visible),
-        cmocka_unit_test(saved_text_is_normalised),
-        cmocka_unit_test(only_near_misses_are_suggested),
-        cmocka_unit_test(paths_fold_by_name),
-        cmocka_unit_test(times_are_strict),
-        cmocka_unit_test(removal_handles_depth_modes_and_links),
-        cmocka_unit_test(keys_survive_pem_and_signatures_bind_the_message),
-        cmocka_unit_test(no_secret_survives_however_the_text_is_split),
-        cmocka_unit_test(decoders_are_strict),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -77,14 +77,3 @@ TEST(any_bytes_survive_a_round_trip)
         assert_string_equal(back, bytes);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(refuses_what_cjson_would_misread),
-        cmocka_unit_test(limits_depth),
-        cmocka_unit_test(prints_exactly),
-        cmocka_unit_test(any_bytes_survive_a_round_trip),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -44,12 +44,3 @@ TEST(the_lowest_failure_is_reported_and_stops_the_rest)
         assert_int_equal(tally.runs[PIECES - 1], 0);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_piece_runs_once),
-        cmocka_unit_test(the_lowest_failure_is_reported_and_stops_the_rest),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -281,20 +281,3 @@ TEST(session_ids_are_valid_and_never_look_like_commits)
         assert_false(session_id_is_valid(bad[index]));
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_change_to_any_byte_is_blamed_on_its_own_line),
-        cmocka_unit_test(a_cut_at_any_byte_is_a_cut_tail_or_a_torn_line),
-        cmocka_unit_test(anything_after_the_sealed_head_is_an_addition),
-        cmocka_unit_test(a_rewritten_chain_does_not_reach_the_sealed_head),
-        cmocka_unit_test(a_chain_admits_its_own_opening_and_no_other),
-        cmocka_unit_test(skimming_changes_no_verdict),
-        cmocka_unit_test(faults_of_the_seal_are_told_apart),
-        cmocka_unit_test(writer_and_reader_agree_on_the_line_limit),
-        cmocka_unit_test(lines_of_any_length_survive_the_reader),
-        cmocka_unit_test(session_ids_are_valid_and_never_look_like_commits),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -167,16 +167,3 @@ TEST(no_damage_to_an_envelope_changes_what_it_says)
         }
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_predicate_is_a_fold_of_named_fields),
-        cmocka_unit_test(one_unknown_price_leaves_the_cost_unknown),
-        cmocka_unit_test(a_flood_of_keys_is_counted_and_still_seals),
-        cmocka_unit_test(the_signature_covers_the_type_and_the_payload),
-        cmocka_unit_test(a_statement_that_breaks_the_format_is_refused_by_name),
-        cmocka_unit_test(no_damage_to_an_envelope_changes_what_it_says),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -131,7 +131,9 @@ static void assert_in_order(const struct recorder_link *link)
     assert_true(narrowed);
 }
 
-TEST(no_thread_or_child_is_permitted_after_a_promise)
+#define WITH_RIG(test) TEST_WITH(test, set_up, tear_down)
+
+WITH_RIG(no_thread_or_child_is_permitted_after_a_promise)
 {
     struct rig *rig = *state;
     struct error error = {0};
@@ -166,7 +168,7 @@ static cJSON *approve_too_late(void *gate, const cJSON *question)
     return review;
 }
 
-TEST(a_yes_does_not_outlast_the_policy_that_asked_for_it)
+WITH_RIG(a_yes_does_not_outlast_the_policy_that_asked_for_it)
 {
     struct rig *rig = *state;
     struct error error = {0};
@@ -177,7 +179,7 @@ TEST(a_yes_does_not_outlast_the_policy_that_asked_for_it)
     assert_true(gate_refused(&error));
 }
 
-TEST(a_layer_that_could_grant_is_refused)
+WITH_RIG(a_layer_that_could_grant_is_refused)
 {
     struct rig *rig = *state;
     struct error error = {0};
@@ -187,7 +189,7 @@ TEST(a_layer_that_could_grant_is_refused)
     assert_int_equal(gate_foresee(rig->gate, &key).decision, POLICY_ASK);
 }
 
-TEST(a_ceiling_is_seen_without_the_promises)
+WITH_RIG(a_ceiling_is_seen_without_the_promises)
 {
     struct rig *rig = *state;
     struct error error = {0};
@@ -252,7 +254,7 @@ static struct permit *permit_for(struct gate *gate, const char *action, const ch
     return permit;
 }
 
-TEST(an_effect_refuses_a_permit_for_another_action_or_subject)
+WITH_RIG(an_effect_refuses_a_permit_for_another_action_or_subject)
 {
     static const char *const actions[] = {
         "exec.path.true",     "mcp.a.network",    "net.connect.localhost.1", ACTION_APPLY,
@@ -274,18 +276,4 @@ TEST(an_effect_refuses_a_permit_for_another_action_or_subject)
     struct work work = {.record = &(struct record){.git = true}, .after = "this"};
     assert_fails(files_write(apply, apply, &work, NULL, NULL, &error),
                  "no permit for " ACTION_INTEGRATE);
-}
-
-#define WITH_RIG(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        WITH_RIG(no_thread_or_child_is_permitted_after_a_promise),
-        WITH_RIG(a_yes_does_not_outlast_the_policy_that_asked_for_it),
-        WITH_RIG(a_layer_that_could_grant_is_refused),
-        WITH_RIG(a_ceiling_is_seen_without_the_promises),
-        WITH_RIG(an_effect_refuses_a_permit_for_another_action_or_subject),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

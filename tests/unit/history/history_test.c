@@ -174,17 +174,3 @@ TEST(an_id_survives_what_is_added_further_than_three_lines_away)
     /* Ids are in seals. This is `sha256sum` of the label, three header lines and the one hunk. */
     assert_string_equal(id, "9fa821baea0dfdf6e7a0f60a46cba8261e59d6525b9fb77b170643439d093f6d");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_approved_tree_is_signed_once_and_in_order),
-        cmocka_unit_test(a_squash_has_the_last_tree_and_uses_the_approval_up),
-        cmocka_unit_test(nothing_is_signed_without_a_standing_approval_of_trees),
-        cmocka_unit_test(a_message_cannot_bring_trailers),
-        cmocka_unit_test(claims_are_found_wherever_a_squash_leaves_them),
-        cmocka_unit_test(no_two_changes_to_a_file_share_an_id),
-        cmocka_unit_test(an_id_survives_what_is_added_further_than_three_lines_away),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -151,16 +151,3 @@ TEST(unsafe_requests_are_not_sent)
     struct http_request file = {.url = "file:///dev/null"};
     assert_fails(http_client_send(client, &file, &response, &error), "Protocol");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_redirect_is_a_result_and_is_not_followed),
-        cmocka_unit_test(the_size_limit_holds_without_a_declared_length),
-        cmocka_unit_test(a_stream_arrives_before_its_end_and_an_error_body_does_not_join_it),
-        cmocka_unit_test(a_silent_server_times_out),
-        cmocka_unit_test(another_thread_can_cancel),
-        cmocka_unit_test(unsafe_requests_are_not_sent),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -110,15 +110,3 @@ TEST(size_builds_on_the_count_of_the_provider)
     assert_in_range(conversation_tokens(&conversation), 2000, 2020);
     assert_in_range(conversation_tokens_at_most(&conversation), 5000, 5080);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(messages_puts_results_first_and_marks_the_cache),
-        cmocka_unit_test(chat_echoes_opaque_fields_where_they_came_from),
-        cmocka_unit_test(thinking_survives_saving_but_no_change_to_what_came_before),
-        cmocka_unit_test(a_damaged_or_newer_conversation_is_refused),
-        cmocka_unit_test(size_builds_on_the_count_of_the_provider),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -127,15 +127,3 @@ TEST(no_use_of_the_cache_costs_more_than_the_worst_case)
             price_worst_case(&price, protocol, usage_total(&usage) - usage.output, usage.output));
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_stored_key_completes_the_provider_of_the_organisation),
-        cmocka_unit_test(flags_come_before_config_and_that_before_a_login),
-        cmocka_unit_test(an_address_that_could_mislead_is_refused),
-        cmocka_unit_test(the_prices_of_a_ceiling_are_the_only_ones),
-        cmocka_unit_test(no_use_of_the_cache_costs_more_than_the_worst_case),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

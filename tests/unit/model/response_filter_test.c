@@ -51,11 +51,3 @@ TEST(the_key_goes_and_all_else_stays_however_it_is_split)
         assert_string_equal(text, "yes s[key][key] sk-0123 and [key] asks");
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_key_goes_and_all_else_stays_however_it_is_split),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

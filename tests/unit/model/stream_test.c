@@ -177,16 +177,3 @@ TEST(a_key_is_taken_out_of_text_in_pieces_of_any_size)
         assert_string_equal(buffer_text(&shown), "sk-[key], sk-secre, [key][key] sk");
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_recording_reads_the_same_wherever_it_is_split),
-        cmocka_unit_test(a_stream_cut_anywhere_gives_all_of_its_calls_or_none),
-        cmocka_unit_test(a_damaged_stream_still_gives_a_sound_reply_or_a_fault),
-        cmocka_unit_test(events_and_replies_are_bounded),
-        cmocka_unit_test(statuses_and_headers_decide_on_a_retry),
-        cmocka_unit_test(a_key_is_taken_out_of_text_in_pieces_of_any_size),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -191,15 +191,3 @@ TEST(refusals_go_nowhere)
         assert_int_equal(bench.concluded, 0);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rewrites_a_request_and_passes_the_answer),
-        cmocka_unit_test(streams_through_the_filter_before_the_answer_ends),
-        cmocka_unit_test(a_broken_stream_does_not_look_whole),
-        cmocka_unit_test(leaving_or_stopping_cancels_a_silent_request),
-        cmocka_unit_test(refusals_go_nowhere),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

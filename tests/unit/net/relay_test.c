@@ -167,16 +167,3 @@ TEST(no_proxy_is_honoured)
     assert_string_equal(proxy, "http://proxy.example:3128");
     assert_null(http_proxy_for("notcorp.example", 80, false));
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(refused_addresses_are_known_in_every_form),
-        cmocka_unit_test(a_lookup_is_read_and_answered),
-        cmocka_unit_test(the_name_is_found_however_the_hello_is_split),
-        cmocka_unit_test(an_ambiguous_hello_is_malformed),
-        cmocka_unit_test(damaged_packets_never_give_a_name_that_they_lack),
-        cmocka_unit_test(no_proxy_is_honoured),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -82,13 +82,3 @@ TEST(a_script_loses_its_tokens_and_keeps_its_patterns)
         assert_string_equal(out.data, cases[index][cases[index][1] != NULL]);
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(json_loses_its_credentials_and_nothing_else),
-        cmocka_unit_test(broken_settings_never_grow),
-        cmocka_unit_test(a_script_loses_its_tokens_and_keeps_its_patterns),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

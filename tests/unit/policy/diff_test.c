@@ -371,15 +371,3 @@ TEST(the_longest_lists_of_hosts_are_compared_quickly)
     }
     compare_quickly(texts);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_diff_finds_what_brute_force_finds_and_nothing_else),
-        cmocka_unit_test(every_setting_has_a_direction),
-        cmocka_unit_test(a_path_that_is_no_longer_denied_is_never_missed),
-        cmocka_unit_test(the_largest_ceilings_are_compared_quickly),
-        cmocka_unit_test(the_longest_lists_of_hosts_are_compared_quickly),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

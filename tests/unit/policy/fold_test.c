@@ -155,15 +155,3 @@ TEST(the_most_rules_cost_at_most_three_times_as_much_as_forty)
                   (long)best[0], (long)best[1]);
     assert_true(best[1] <= 3 * best[0]);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(layers_fold_as_documented),
-        cmocka_unit_test(refusals_say_who_can_change_them),
-        cmocka_unit_test(a_copy_narrows_alone_and_outlives_the_original),
-        cmocka_unit_test(a_later_release_cannot_widen_through_its_defaults),
-        cmocka_unit_test(the_most_rules_cost_at_most_three_times_as_much_as_forty),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -179,16 +179,3 @@ TEST(only_the_organisation_sets_fleet_settings_and_groups_only_tighten)
     assert_int_equal(settings->seal, POLICY_SEAL_CARD);
     assert_int_equal(settings->sink_count, 1);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(mistakes_in_a_project_are_errors),
-        cmocka_unit_test(mistakes_in_a_ceiling_are_errors),
-        cmocka_unit_test(every_block_of_a_project_is_read),
-        cmocka_unit_test(the_digest_is_of_the_bytes_as_saved),
-        cmocka_unit_test(ceilings_only_lower_shared_settings),
-        cmocka_unit_test(only_the_organisation_sets_fleet_settings_and_groups_only_tighten),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -173,16 +173,3 @@ TEST(tails_name_exactly_what_a_pattern_names_below_a_directory)
     }
     assert_true(by_tails > 1000);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(labels_are_escaped_one_way_only),
-        cmocka_unit_test(git_subcommands_are_found_past_options),
-        cmocka_unit_test(each_host_has_one_spelling),
-        cmocka_unit_test(paths_match_files_directories_and_globs),
-        cmocka_unit_test(wildcards_agree_with_fnmatch),
-        cmocka_unit_test(tails_name_exactly_what_a_pattern_names_below_a_directory),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

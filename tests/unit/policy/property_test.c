@@ -246,13 +246,3 @@ TEST(the_order_of_rules_never_matters)
 {
     for_all(ignores_order);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_fold_equals_the_naive_evaluator),
-        cmocka_unit_test(no_project_file_or_flag_raises_a_decision_above_a_ceiling),
-        cmocka_unit_test(the_order_of_rules_never_matters),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

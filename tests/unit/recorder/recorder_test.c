@@ -144,7 +144,9 @@ static void read_verified(const struct session *session, struct seal *seal)
     assert_true(cJSON_Compare(statement, seal->statement, true));
 }
 
-TEST(a_dropped_link_is_sealed_as_killed)
+#define HOSTED(test) TEST_WITH(test, set_up, tear_down)
+
+HOSTED(a_dropped_link_is_sealed_as_killed)
 {
     struct error error = {0};
     struct session session;
@@ -161,7 +163,7 @@ TEST(a_dropped_link_is_sealed_as_killed)
     assert_fails(recorder_recover(&host.device, session.id, &error), "already sealed");
 }
 
-TEST(a_session_cannot_set_what_the_recorder_vouches_for)
+HOSTED(a_session_cannot_set_what_the_recorder_vouches_for)
 {
     const char *const fields[] = {"seq",  "prev",    "ts",  "version", "session", "device",
                                   "user", "custody", "org", "release", "owner",   "ceilings"};
@@ -180,7 +182,7 @@ TEST(a_session_cannot_set_what_the_recorder_vouches_for)
     assert_int_equal(sessions.count, 0);
 }
 
-TEST(a_refused_event_ends_the_session_as_failed)
+HOSTED(a_refused_event_ends_the_session_as_failed)
 {
     static const char *const cases[][2] = {
         {OPENING, "in the middle"},
@@ -205,7 +207,7 @@ TEST(a_refused_event_ends_the_session_as_failed)
     }
 }
 
-TEST(a_failed_write_is_final_and_the_log_is_recovered)
+HOSTED(a_failed_write_is_final_and_the_log_is_recovered)
 {
     struct error error = {0};
     struct session session;
@@ -235,7 +237,7 @@ TEST(a_failed_write_is_final_and_the_log_is_recovered)
     assert_int_equal(seal.events, 2);
 }
 
-TEST(a_seal_that_missed_the_spool_is_shipped_by_the_next_to_take_the_lock)
+HOSTED(a_seal_that_missed_the_spool_is_shipped_by_the_next_to_take_the_lock)
 {
     struct error error = {0};
     struct session session;
@@ -252,7 +254,7 @@ TEST(a_seal_that_missed_the_spool_is_shipped_by_the_next_to_take_the_lock)
     assert_false(seal.recovered);
 }
 
-TEST(concurrent_seals_form_one_sequence_that_outlives_its_record)
+HOSTED(concurrent_seals_form_one_sequence_that_outlives_its_record)
 {
     enum { COUNT = 9 };
     struct error error = {0};
@@ -300,7 +302,7 @@ static void assert_last_head(const struct recorder *recorder, size_t shipped, in
     assert_string_equal(head.chain.head, recorder_head(recorder));
 }
 
-TEST(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows)
+HOSTED(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows)
 {
     const int64_t minute = RECORDER_HEAD_EVERY_MS;
     struct error error = {0};
@@ -321,20 +323,4 @@ TEST(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows)
     assert_int_equal(recorder_pulse(recorder, 2 * minute), 0);
     assert_int_equal(recorder_pulse(recorder, 9 * minute), 0);
     assert_last_head(recorder, 2, 3);
-}
-
-#define HOSTED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        HOSTED(a_dropped_link_is_sealed_as_killed),
-        HOSTED(a_session_cannot_set_what_the_recorder_vouches_for),
-        HOSTED(a_refused_event_ends_the_session_as_failed),
-        HOSTED(a_failed_write_is_final_and_the_log_is_recovered),
-        HOSTED(a_seal_that_missed_the_spool_is_shipped_by_the_next_to_take_the_lock),
-        HOSTED(a_head_is_shipped_at_the_start_and_each_minute_that_the_log_grows),
-        HOSTED(concurrent_seals_form_one_sequence_that_outlives_its_record),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

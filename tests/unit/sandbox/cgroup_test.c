@@ -60,12 +60,3 @@ TEST(a_group_that_has_limits_is_not_left)
     assert_null(bound_beside("memory.high", "4096\n"));
     assert_null(bound_beside("cpu.max", "50000 100000\n"));
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_kernels_bound_lies_above_the_sampled_limit),
-        cmocka_unit_test(a_group_that_has_limits_is_not_left),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -79,9 +79,8 @@ static bool succeeds(bool (*attempt)(void), const struct self_limits *limits)
     return status == 0;
 }
 
-static void a_confined_process_keeps_only_what_it_asked_for(void **state)
+TEST(a_confined_process_keeps_only_what_it_asked_for)
 {
-    (void)state;
     static const struct {
         bool (*attempt)(void);
         bool without_network;
@@ -110,12 +109,4 @@ static void a_confined_process_keeps_only_what_it_asked_for(void **state)
     }
     assert_true(succeeds(signals, &(struct self_limits){&own, false, tester}));
     assert_ok(tree_remove(top, &error));
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_confined_process_keeps_only_what_it_asked_for),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -98,12 +98,3 @@ TEST(what_aarch64_lacks_has_its_successor_on_the_same_list)
         }
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(aarch64_has_no_call_of_its_own),
-        cmocka_unit_test(what_aarch64_lacks_has_its_successor_on_the_same_list),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -71,13 +71,3 @@ TEST(options_reach_the_session_byte_for_byte)
     assert_non_null(policy_find_layer(loaded.policy, POLICY_LAYER_CEILING));
     assert_null(policy_find_layer(loaded.policy, POLICY_LAYER_ORG));
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_field_is_read),
-        cmocka_unit_test(mistakes_are_errors),
-        cmocka_unit_test(options_reach_the_session_byte_for_byte),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

@@ -56,7 +56,7 @@ static bool damage(const struct merkle_proof *proof, size_t way, struct merkle_p
     return true;
 }
 
-TEST(an_inclusion_proof_holds_for_its_own_leaf_and_place_alone)
+TEST_WITH(an_inclusion_proof_holds_for_its_own_leaf_and_place_alone, grow_tree, NULL)
 {
     struct error error = {0};
     struct merkle_proof proof;
@@ -77,7 +77,7 @@ TEST(an_inclusion_proof_holds_for_its_own_leaf_and_place_alone)
     }
 }
 
-TEST(a_consistency_proof_holds_for_its_own_two_trees_alone)
+TEST_WITH(a_consistency_proof_holds_for_its_own_two_trees_alone, grow_tree, NULL)
 {
     struct error error = {0};
     struct merkle_proof proof;
@@ -127,7 +127,7 @@ static void fill_uniform(struct uniform *uniform)
     }
 }
 
-TEST(proofs_stay_logarithmic_up_to_the_largest_size)
+TEST_WITH(proofs_stay_logarithmic_up_to_the_largest_size, grow_tree, NULL)
 {
     struct error error = {0};
     struct uniform uniform;
@@ -151,7 +151,7 @@ TEST(proofs_stay_logarithmic_up_to_the_largest_size)
     }
 }
 
-TEST(a_checkpoint_fails_with_any_byte_changed)
+TEST_WITH(a_checkpoint_fails_with_any_byte_changed, grow_tree, NULL)
 {
     struct error error = {0};
     AUTO_SIGNER struct signer *signer = signer_generate();
@@ -170,15 +170,4 @@ TEST(a_checkpoint_fails_with_any_byte_changed)
         assert_false(checkpoint_is_signed_by(note, "one", key));
         *byte ^= 1;
     }
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_inclusion_proof_holds_for_its_own_leaf_and_place_alone),
-        cmocka_unit_test(a_consistency_proof_holds_for_its_own_two_trees_alone),
-        cmocka_unit_test(proofs_stay_logarithmic_up_to_the_largest_size),
-        cmocka_unit_test(a_checkpoint_fails_with_any_byte_changed),
-    };
-    return cmocka_run_group_tests(tests, grow_tree, NULL);
 }

@@ -293,19 +293,3 @@ TEST(a_chain_needs_the_invite_the_device_and_time_to_spare)
     cJSON_DeleteItemFromArray(json_get(json_get(chain, "device"), "signatures"), 1);
     assert_fails(enrolment_parse(chain, &enrolment, &error), "did not sign its own");
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_new_root_needs_both_thresholds_and_the_next_number),
-        cmocka_unit_test(one_key_under_two_ids_counts_once),
-        cmocka_unit_test(no_role_goes_backwards),
-        cmocka_unit_test(any_expired_role_is_a_freeze),
-        cmocka_unit_test(files_of_different_editions_do_not_mix),
-        cmocka_unit_test(rotating_a_key_forgets_only_the_versions_that_it_signed),
-        cmocka_unit_test(a_changed_byte_never_yields_another_ceiling),
-        cmocka_unit_test(only_plain_names_are_groups),
-        cmocka_unit_test(a_chain_needs_the_invite_the_device_and_time_to_spare),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

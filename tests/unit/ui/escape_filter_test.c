@@ -190,17 +190,3 @@ TEST(the_oracle_objects_to_each_case_before_it_is_filtered)
         assert_false(oracle_is_harmless(changed[index].sent, strlen(changed[index].sent)));
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(what_draws_passes_unchanged),
-        cmocka_unit_test(what_acts_outside_the_screen_is_dropped),
-        cmocka_unit_test(a_right_passes_its_own_sequences_and_no_others),
-        cmocka_unit_test(an_8_bit_terminal_finds_no_sequence_inside_a_character),
-        cmocka_unit_test(an_endless_sequence_takes_bounded_memory_and_is_dropped),
-        cmocka_unit_test(any_cutting_gives_the_same_output_and_each_piece_is_whole_and_harmless),
-        cmocka_unit_test(the_oracle_objects_to_each_case_before_it_is_filtered),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}

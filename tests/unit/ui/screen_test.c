@@ -157,17 +157,3 @@ TEST(a_long_transcript_drops_its_start_and_still_marks_the_right_call)
     }
     assert_in_range(transcript.page.count, 18000, 20001);
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_row_is_safe_and_fits),
-        cmocka_unit_test(exact_rows_join_up_to_the_text),
-        cmocka_unit_test(only_a_pause_a_lone_choice_and_a_lone_enter_confirm),
-        cmocka_unit_test(editing_never_splits_a_character_or_passes_the_limit),
-        cmocka_unit_test(a_changed_line_that_looks_like_a_header_is_still_shown),
-        cmocka_unit_test(a_retry_takes_back_only_the_reply_under_way),
-        cmocka_unit_test(a_long_transcript_drops_its_start_and_still_marks_the_right_call),
-    };
-    return setlocale(LC_CTYPE, "C.UTF-8") != NULL ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
-}

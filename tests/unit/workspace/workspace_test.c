@@ -37,7 +37,9 @@ static void put(const char *top, const char *name, const char *text)
 }
 
 /* Rewrites files at once, keeping their sizes and times: the hardest change to see. */
-static void every_write_after_settling_is_seen(void **state)
+#define IN_DIRECTORY(test) TEST_WITH(test, make_directory, remove_directory)
+
+IN_DIRECTORY(every_write_after_settling_is_seen)
 {
     enum { FILES = 8, ROUNDS = 40 };
     struct error error = {0};
@@ -67,7 +69,7 @@ static void every_write_after_settling_is_seen(void **state)
     }
 }
 
-static void a_glance_holds_until_anything_changes(void **state)
+IN_DIRECTORY(a_glance_holds_until_anything_changes)
 {
     static const char *const names[] = {"a/b/old", "a/b/new", "new"};
     CLEANUP(quick_check_finish) struct quick_check check = {0};
@@ -84,7 +86,7 @@ static void a_glance_holds_until_anything_changes(void **state)
     }
 }
 
-static void a_scan_goes_past_the_longest_path_and_stops_at_its_depth(void **state)
+IN_DIRECTORY(a_scan_goes_past_the_longest_path_and_stops_at_its_depth)
 {
     struct error error = {0};
     AUTO_FREE char *name = xasprintf("%0200d", 0);
@@ -103,7 +105,7 @@ static void a_scan_goes_past_the_longest_path_and_stops_at_its_depth(void **stat
     assert_fails(manifest_scan(*state, &too_deep, &error), "nested more than 200 deep");
 }
 
-static void a_manifest_is_read_whole_or_not_at_all(void **state)
+IN_DIRECTORY(a_manifest_is_read_whole_or_not_at_all)
 {
     struct error error = {0};
     AUTO_MANIFEST struct manifest written = {0};
@@ -124,7 +126,7 @@ static void a_manifest_is_read_whole_or_not_at_all(void **state)
     assert_true(manifest_find(&read, "a b")->is_directory);
 }
 
-static void a_cursor_follows_no_link(void **state)
+IN_DIRECTORY(a_cursor_follows_no_link)
 {
     struct error error = {0};
     AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
@@ -138,7 +140,7 @@ static void a_cursor_follows_no_link(void **state)
     assert_false(walk_reaches_directory(*state, "link"));
 }
 
-static void the_root_is_the_nearest_repository(void **state)
+IN_DIRECTORY(the_root_is_the_nearest_repository)
 {
     static const char *const cases[][2] = {
         {"plain/sub", "plain/sub"},
@@ -207,22 +209,4 @@ TEST(version_1_records_are_read)
     assert_true(cJSON_Compare(json, again, true));
     json_set_string(json, "head", "--upload-pack=x");
     assert_fails(record_from_json(json, &bad, &error), "not an object id");
-}
-
-#define IN_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, make_directory, remove_directory)
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        IN_DIRECTORY(every_write_after_settling_is_seen),
-        IN_DIRECTORY(a_glance_holds_until_anything_changes),
-        IN_DIRECTORY(a_scan_goes_past_the_longest_path_and_stops_at_its_depth),
-        IN_DIRECTORY(a_manifest_is_read_whole_or_not_at_all),
-        IN_DIRECTORY(a_cursor_follows_no_link),
-        IN_DIRECTORY(the_root_is_the_nearest_repository),
-        cmocka_unit_test(addresses_lose_their_credentials),
-        cmocka_unit_test(a_setting_cannot_add_another),
-        cmocka_unit_test(version_1_records_are_read),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -122,15 +122,3 @@ TEST(damaged_text_parses_or_gives_a_place)
         }
     }
 }
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(numbers_have_their_values),
-        cmocka_unit_test(strings_and_names_have_their_text),
-        cmocka_unit_test(errors_give_the_place_and_the_cause),
-        cmocka_unit_test(limits_are_exact),
-        cmocka_unit_test(damaged_text_parses_or_gives_a_place),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
