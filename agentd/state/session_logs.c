@@ -73,7 +73,9 @@ int logs_admit_user(const char *state, unsigned uid, struct error *error)
     if (directory_make(users, 0711, error) < 0 || directory_make(path, 0700, error) < 0) {
         return -1;
     }
-    if (setxattr(path, "system.posix_acl_access", &access, sizeof(access), 0) < 0) {
+    /* By descriptor, because Landlock has no say over setxattr. */
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || fsetxattr(fd, "system.posix_acl_access", &access, sizeof(access), 0) < 0) {
         return error_errno(error, "cannot set a POSIX access list on %s", path);
     }
     return is_new && (directory_sync(users, error) < 0 || directory_sync(state, error) < 0) ? -1

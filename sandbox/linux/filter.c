@@ -5,6 +5,7 @@
 #include "sandbox/linux/syscalls.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/falloc.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
@@ -132,6 +133,9 @@ int filter_confine_self(bool network, pid_t child, struct error *error)
 {
     static const unsigned families[] = {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK};
     static const unsigned requests[] = {FIONREAD, FIONBIO, TCGETS, TIOCGWINSZ};
+    /* Not F_SETOWN, which has the kernel signal any process of the account. */
+    static const unsigned controls[] = {F_GETFD, F_SETFD,  F_GETFL,     F_SETFL,    F_DUPFD_CLOEXEC,
+                                        F_SETLK, F_SETLKW, F_OFD_GETLK, F_OFD_SETLK};
     if (syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &(uint32_t){SECCOMP_RET_ERRNO}) < 0) {
         return 0;
     }
@@ -139,6 +143,7 @@ int filter_confine_self(bool network, pid_t child, struct error *error)
     AUTO_BUFFER struct buffer program = {0};
     compiler_init(&compiler, SCMP_ACT_ERRNO(ENOSYS));
     add_names(&compiler, SCMP_ACT_ALLOW, syscalls_self_files);
+    allow_values(&compiler, SCMP_SYS(fcntl), 1, controls, ARRAY_LENGTH(controls));
     add_masked(&compiler, SCMP_ACT_ALLOW, SCMP_SYS(tgkill), 0, LOW_HALF, (unsigned)getpid());
     if (child > 0) {
         add_masked(&compiler, SCMP_ACT_ALLOW, SCMP_SYS(kill), 0, LOW_HALF, (unsigned)child);

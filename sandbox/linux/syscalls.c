@@ -63,7 +63,7 @@ const char syscalls_escapes[] =
     "reboot swapon swapoff acct iopl ioperm";
 
 const char syscalls_self_files[] =
-    "read write pread64 lseek close fcntl flock fsync fdatasync ftruncate fchmod openat access "
+    "read write pread64 lseek close flock fsync fdatasync ftruncate fchmod openat access "
     "faccessat fstat newfstatat getdents64 mkdir mkdirat link linkat unlink unlinkat rename "
     "renameat renameat2 poll ppoll sendmsg sendto recvmsg recvfrom brk mmap munmap mremap mprotect "
     "madvise mlock munlock futex getpid gettid getuid geteuid getgid getegid getrandom "
@@ -72,5 +72,5 @@ const char syscalls_self_files[] =
 const char syscalls_self_network[] =
     "socketpair bind connect shutdown getsockname getpeername getsockopt setsockopt sendmmsg "
     "readv writev pipe2 eventfd2 select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait "
-    "stat lstat statx readlink readlinkat getcwd setxattr uname sysinfo getrusage gettimeofday "
+    "stat lstat statx readlink readlinkat getcwd fsetxattr uname sysinfo getrusage gettimeofday "
     "nanosleep clock_nanosleep sched_yield sched_getaffinity set_robust_list rseq sigaltstack exit";

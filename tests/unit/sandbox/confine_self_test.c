@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 static pid_t tester;
@@ -32,6 +33,10 @@ static bool changes_a_mode(void)
 {
     return chmod("canary", 0600) == 0;
 }
+static bool changes_an_access_list(void)
+{
+    return setxattr("canary", "system.posix_acl_access", "", 0, 0) == 0;
+}
 static bool makes_a_link(void)
 {
     return symlink("../canary", "own/link") == 0 || errno == EEXIST;
@@ -39,6 +44,10 @@ static bool makes_a_link(void)
 static bool signals(void)
 {
     return kill(tester, 0) == 0;
+}
+static bool aims_a_signal(void)
+{
+    return fcntl(open("/dev/urandom", O_RDONLY), F_SETOWN, tester) == 0;
 }
 static bool makes_a_socket(void)
 {
@@ -91,6 +100,7 @@ TEST(a_confined_process_keeps_only_what_it_asked_for)
         {reads_outside, false, false},  {changes_a_mode, false, false},
         {makes_a_link, false, false},   {signals, false, false},
         {forks, false, false},          {runs_a_program, false, false},
+        {aims_a_signal, false, false},  {changes_an_access_list, false, false},
     };
     struct error error = {0};
     char top[] = "/tmp/chock-confine-XXXXXX";
