@@ -17,10 +17,12 @@
 #include "common/cli/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static volatile sig_atomic_t session;
@@ -49,11 +51,16 @@ static void handle_signals(void)
 }
 
 /* The file only spares clients the start of a host, so a directory that is read-only will do. */
-static void store_public_key(const struct recorder_device *device)
+static void store_public_key(const char *directory, const char *key_path,
+                             const struct signer *signer)
 {
-    AUTO_FREE char *path = path_join(device->directory, HOST_PUBLIC_KEY_FILE);
-    AUTO_FREE char *pem = public_key_to_pem(signer_public_key(device->signer));
-    file_replace(path, pem, strlen(pem), 0600, &(struct error){0});
+    AUTO_FREE char *path = path_join(directory, HOST_PUBLIC_KEY_FILE);
+    AUTO_FREE char *pem = public_key_to_pem(signer_public_key(signer));
+    struct stat key;
+    if (!host_public_key_is_current(directory) && stat(key_path, &key) == 0 &&
+        file_replace(path, pem, strlen(pem), 0600, &(struct error){0}) == 0) {
+        utimensat(AT_FDCWD, path, (struct timespec[]){key.st_ctim, key.st_ctim}, 0);
+    }
 }
 
 static int answer(const struct recorder_device *device, struct error *error)
@@ -65,7 +72,6 @@ static int answer(const struct recorder_device *device, struct error *error)
     if (!text_equal(request.type, HOST_PUBLIC_KEY)) {
         return seal_requests_answer(HOST_CHANNEL_FD, device, &request, error);
     }
-    store_public_key(device);
     AUTO_FREE char *pem = public_key_to_pem(signer_public_key(device->signer));
     AUTO_JSON cJSON *done = message_body(HOST_DONE);
     json_set_string(done, "key", pem);
@@ -80,8 +86,11 @@ static int serve(const char *directory, struct error *error)
     AUTO_SESSION_INFO struct session_info info = {0};
     host_describe_user(directory, geteuid(), &info);
     if (directory_make(directory, 0700, error) < 0 ||
-        signer_load_or_create(key_path, &signer, error) < 0 ||
-        host_confine(directory, false, session, error) < 0) {
+        signer_load_or_create(key_path, &signer, error) < 0) {
+        return -1;
+    }
+    store_public_key(directory, key_path, signer);
+    if (host_confine(directory, false, session, error) < 0) {
         return -1;
     }
     char id[SHA256_HEX_SIZE];
@@ -90,9 +99,6 @@ static int serve(const char *directory, struct error *error)
         .directory = directory, .signer = signer, .id = id, .custody = "user"};
     if (session == 0) {
         return answer(&device, error);
-    }
-    if (!host_public_key_is_current(directory)) {
-        store_public_key(&device);
     }
     recorder_serve(HOST_CHANNEL_FD, &device, &info, error);
     return 0;

@@ -58,12 +58,9 @@ bool host_public_key_is_current(const char *directory)
     AUTO_FREE char *public_path = path_join(directory, HOST_PUBLIC_KEY_FILE);
     struct stat private;
     struct stat public;
-    if (stat(private_path, &private) < 0 || stat(public_path, &public) < 0) {
-        return false;
-    }
-    return public.st_mtim.tv_sec != private.st_ctim.tv_sec
-               ? public.st_mtim.tv_sec > private.st_ctim.tv_sec
-               : public.st_mtim.tv_nsec >= private.st_ctim.tv_nsec;
+    return stat(private_path, &private) == 0 && stat(public_path, &public) == 0 &&
+           public.st_mtim.tv_sec == private.st_ctim.tv_sec &&
+           public.st_mtim.tv_nsec == private.st_ctim.tv_nsec;
 }
 
 /* Under both names, where a link makes them differ. */

@@ -22,7 +22,7 @@ struct host_place {
 /* Creates nothing. A managed machine refuses CHOCK_AGENT. */
 int host_place_find(struct host_place *place, struct error *error);
 
-/* Whether HOST_PUBLIC_KEY_FILE was written after HOST_KEY last changed. It opens neither. */
+/* Whether HOST_PUBLIC_KEY_FILE bears the very time of HOST_KEY's last change. It opens neither. */
 bool host_public_key_is_current(const char *directory);
 
 /*

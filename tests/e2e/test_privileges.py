@@ -102,6 +102,14 @@ def test_the_public_key_follows_a_key_that_was_replaced(machine):
     machine.run("chock", "sessions", "verify", "last", status=1)
 
 
+def test_a_public_key_that_was_copied_in_is_not_trusted(machine):
+    machine.project()
+    machine.run("chock", "exec", "--", "true")
+    machine.run("sh", "-c", 'openssl genpkey -algorithm ed25519 | openssl pkey -pubout >"$0"',
+                machine.home / ".local/state/chock/device.pub")
+    machine.run("chock", "sessions", "verify", "last")
+
+
 def filters(pid):
     return int(re.search(r"Seccomp_filters:\t(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
