@@ -17,8 +17,8 @@ enum { JSON_MAX_DEPTH = 64 };
 
 /* Loops over a container, which may be NULL. JSON_FOR declares `item`, to be read in the loop. */
 #define JSON_EACH(item, container) cJSON_ArrayForEach(item, container)
-#define JSON_FOR(item, container)                                              \
-    for (const cJSON *item = cJSON_GetArrayItem(container, 0); (item) != NULL; \
+#define JSON_FOR(item, container)                                                \
+    for (const cJSON *(item) = cJSON_GetArrayItem(container, 0); (item) != NULL; \
          (item) = (item)->next)
 
 /*
