@@ -1,7 +1,6 @@
 #include "common/cli/activity.h"
 
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/cli/width.h"
 
@@ -12,7 +11,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { QUIET_MS = 500, FRAME_MS = 125, USUAL_COLUMNS = 80 };
@@ -64,7 +62,7 @@ static void draw(const struct activity *activity, int64_t elapsed_ms)
 static void *animate(void *argument)
 {
     const struct activity *activity = argument;
-    struct pollfd stop = {.fd = activity->stop, .events = POLLIN};
+    struct pollfd stop = {.fd = activity->thread.stop, .events = POLLIN};
     int64_t start_ms = clock_monotonic_ms();
     for (int wait_ms = QUIET_MS; poll(&stop, 1, wait_ms) <= 0; wait_ms = FRAME_MS) {
         if (tcgetpgrp(STDERR_FILENO) == getpgrp()) {
@@ -81,14 +79,13 @@ static bool start_thread(struct activity *activity)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&activity->thread, NULL, animate, activity) == 0;
+    bool started = thread_start(&activity->thread, animate, activity, &(struct error){0}) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
 
 static void release(struct activity *activity)
 {
-    fd_close(&activity->stop);
     free(STEAL(activity->label));
     line_taken = false;
 }
@@ -105,9 +102,8 @@ void activity_start(struct activity *activity, const char *format, ...)
     AUTO_FREE char *label = xvasprintf(format, arguments);
     va_end(arguments);
     activity->label = text_safe(label);
-    activity->stop = eventfd(0, EFD_CLOEXEC);
     activity_count(activity, 0, 0);
-    if (activity->stop < 0 || !start_thread(activity)) {
+    if (!start_thread(activity)) {
         release(activity);
     }
 }
@@ -124,8 +120,7 @@ void activity_finish(struct activity *activity)
         return;
     }
     int saved = errno;
-    eventfd_write(activity->stop, 1);
-    pthread_join(activity->thread, NULL);
+    thread_stop(&activity->thread);
     activity_hide();
     activity_reveal();
     release(activity);

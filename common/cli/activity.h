@@ -12,15 +12,14 @@
 #pragma once
 
 #include "common/base/memory.h"
+#include "common/base/thread.h"
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 struct activity {
     char *label; /* NULL unless it has a thread. */
-    pthread_t thread;
-    int stop;
+    struct thread thread;
     _Atomic uint64_t done;
     _Atomic uint64_t total;
 };
