@@ -13,7 +13,7 @@ enum {
 void sha256(const void *bytes, size_t length, uint8_t digest[SHA256_SIZE]);
 void sha256_hex(const void *bytes, size_t length, char hex[SHA256_HEX_SIZE]);
 
-/* For input in pieces, and cheaper than sha256 when many digests are made in a row. */
+/* For input in pieces. */
 struct sha256_stream;
 
 NEVER_NULL struct sha256_stream *sha256_stream_create(void);

@@ -10,12 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, LONGEST_TEXT = 256 };
-
-bool object_id_is_valid(const char *text)
-{
-    return text != NULL && (hex_is_valid(text, SHA1_DIGITS) || hex_is_valid(text, SHA256_DIGITS));
-}
+enum { LONGEST_TEXT = 256 };
 
 static int name_object(const struct buffer *object, bool uses_sha1, char id[OBJECT_ID_SIZE],
                        struct error *error)

@@ -11,6 +11,8 @@
 /* What TRAILER_APPROVER says where no person had to approve. */
 #define APPROVER_POLICY "policy"
 
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64 };
+
 enum { OBJECT_ID_SIZE = 65 }; /* SHA-256 in hexadecimal, and a NUL. */
 
 /* Whether `text` is a whole SHA-1 or SHA-256 id. False for NULL. */

@@ -33,6 +33,12 @@ void git_borrow_objects(struct git *git, const char *objects)
     git_set_variable(git, "GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted.data);
 }
 
+/* Not in commit.c, which would have the sandbox helper load libcrypto. */
+bool object_id_is_valid(const char *text)
+{
+    return text != NULL && (hex_is_valid(text, SHA1_DIGITS) || hex_is_valid(text, SHA256_DIGITS));
+}
+
 void git_init(struct git *git, const char *program, const char *directory,
               const char *const *inherited)
 {
