@@ -176,6 +176,13 @@ def test_logs_behind_a_link_can_still_be_written(machine):
     assert list(machine.root.glob("disk/*/seal.json"))
 
 
+def test_the_service_fails_if_its_sink_writer_dies(device):
+    [writer] = device.machine.run("pgrep", "--parent", device.children()[0]).stdout.split()
+    device.machine.run("sh", "-c", f"kill -KILL {writer}")
+    assert device.process.wait(timeout=20) != 0
+    assert "chock-sinks or chock-card has ended" in device.log.read_text()
+
+
 def test_nothing_of_a_killed_monitor_is_left(device):
     left = list(descendants(device.process.pid))
     assert len(left) == 2

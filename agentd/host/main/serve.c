@@ -20,6 +20,7 @@
 #include "common/cli/output.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -158,6 +159,16 @@ static int admit_until_stopped(struct workers *workers, struct error *error)
 }
 
 /* `machine_root` is as in struct host. */
+static volatile sig_atomic_t has_lost_side_process;
+
+/* A confined host cannot start another, so it stops, and the service manager starts it again. */
+static void stop_for_side_process(int number)
+{
+    (void)number;
+    has_lost_side_process = true;
+    shutdown(HOST_CHANNEL_FD, SHUT_RD);
+}
+
 static int serve(struct fleet *fleet, const char *directory, const char *machine_root, int sinks,
                  struct error *error)
 {
@@ -177,6 +188,9 @@ static int serve(struct fleet *fleet, const char *directory, const char *machine
         .report = report,
     };
     AUTO_FREE char *doctor = ask_doctor();
+    const struct sigaction on_child = {.sa_handler = stop_for_side_process,
+                                       .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    sigaction(SIGCHLD, &on_child, NULL);
     if (host_confine(directory, true, 0, error) < 0) {
         return -1;
     }
@@ -192,6 +206,9 @@ static int serve(struct fleet *fleet, const char *directory, const char *machine
                 directory);
     struct workers *workers = workers_create(host_answer, &host);
     int result = admit_until_stopped(workers, error);
+    if (has_lost_side_process) {
+        result = error_set(error, "chock-sinks or chock-card has ended. Start chock-agentd again");
+    }
     shutdown(HOST_CHANNEL_FD, SHUT_RDWR);
     workers_destroy(workers, GRACE_SECONDS);
     return result;
