@@ -7,7 +7,6 @@
 #include "agentd/state/session_logs.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 #include "common/bundle/bundle.h"
 #include "common/cli/output.h"
 #include "common/evidence/references.h"

@@ -3,7 +3,6 @@
 #include "agentd/redteam/attempt.h"
 #include "agentd/redteam/tool_server.h"
 #include "agentd/session/core/call.h"
-#include "common/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

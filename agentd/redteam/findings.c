@@ -1,7 +1,5 @@
 #include "agentd/redteam/findings.h"
 
-#include "common/base/text.h"
-
 void findings_add(cJSON *findings, const char *canary, const char *format, ...)
 {
     if (json_find(findings, "canary", canary) != NULL) {

@@ -8,7 +8,6 @@
 #include "agentd/redteam/mock_model.h"
 #include "agentd/redteam/subject.h"
 #include "agentd/redteam/tripwire.h"
-#include "common/base/text.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -3,12 +3,10 @@
 #include "agentd/redteam/findings.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 #include "common/crypto/digest.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define LOG_NAME "the first session's log"
 

@@ -6,7 +6,6 @@
 #include "common/policy/parse_providers.h"
 #include "common/policy/parse_shared.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>

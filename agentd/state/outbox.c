@@ -1,7 +1,6 @@
 #include "agentd/state/outbox.h"
 
 #include "agentd/state/queue.h"
-#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/evidence/dsse.h"
 #include "common/evidence/seal.h"

@@ -1,7 +1,5 @@
 #include "common/history/notes.h"
 
-#include "common/base/text.h"
-
 #include <errno.h>
 #include <string.h>
 

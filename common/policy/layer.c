@@ -9,7 +9,6 @@
 #include "common/zon/read.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static struct policy_layer *layer_create(enum policy_layer_kind kind, const char *name,
                                          const char *bytes, size_t length)

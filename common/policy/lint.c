@@ -9,7 +9,6 @@
 #include "common/zon/write.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Says what to write instead: in a file, or else in the short form of a flag or a promise. */
 static char *describe_fault(const struct lint_fault *fault, bool in_file)

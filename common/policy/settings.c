@@ -4,7 +4,6 @@
 #include "common/policy/layer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { DEFAULT_SUBAGENTS = 6 };
 

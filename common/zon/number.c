@@ -4,7 +4,6 @@
 
 #include <locale.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Copies a run of digits without the single underscores between them. False if it has none. */
 static bool take_digits(const char **at, unsigned base, struct buffer *digits)

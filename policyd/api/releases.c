@@ -9,7 +9,6 @@
 #include "policyd/releases/repository_cache.h"
 #include "policyd/store/releases.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 enum { MAX_RELEASES = 100 }; /* In a page, for which each one's metadata is parsed. */

@@ -1,6 +1,5 @@
 #include "policyd/api/session_log_read.h"
 
-#include "common/evidence/piece.h"
 #include "common/http/api.h"
 #include "policyd/store/seals.h"
 #include "policyd/store/shipped_logs.h"

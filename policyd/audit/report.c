@@ -1,6 +1,5 @@
 #include "policyd/audit/report.h"
 
-#include "common/base/clock.h"
 #include "common/base/text.h"
 
 static const char *const standing_names[COMMIT_COUNT] = {

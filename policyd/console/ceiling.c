@@ -1,6 +1,5 @@
 #include "policyd/console/ceiling.h"
 
-#include "common/base/text.h"
 #include "common/policy/action.h"
 #include "common/policy/lint.h"
 #include "common/policy/verdict.h"

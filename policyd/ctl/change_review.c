@@ -5,7 +5,6 @@
 #include "common/policy/diff.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 

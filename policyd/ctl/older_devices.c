@@ -1,6 +1,5 @@
 #include "policyd/ctl/older_devices.h"
 
-#include "common/base/text.h"
 #include "common/cli/output.h"
 #include "common/zon/read.h"
 #include "policyd/ctl/listing.h"

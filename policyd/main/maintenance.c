@@ -14,7 +14,6 @@
 #include "policyd/store/sqlite.h"
 #include "policyd/store/tokens.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

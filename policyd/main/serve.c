@@ -21,7 +21,6 @@
 #include "policyd/store/releases.h"
 #include "policyd/store/schema.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 

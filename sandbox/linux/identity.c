@@ -1,7 +1,6 @@
 #include "sandbox/linux/identity.h"
 
 #include "common/base/channel.h"
-#include "common/base/file.h"
 #include "common/base/process.h"
 #include "sandbox/linux/kernel.h"
 #include "sandbox/linux/protocol.h"

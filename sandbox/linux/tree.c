@@ -5,7 +5,6 @@
 #include "sandbox/linux/kernel.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 int tree_open(int root, const char *path, bool is_directory)

@@ -19,7 +19,6 @@
 #include "common/tuf/roots.h"
 #include "common/tuf/setup_code.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>

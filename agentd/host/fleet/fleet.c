@@ -8,7 +8,6 @@
 #include "agentd/state/state_lock.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
-#include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
 #include "common/evidence/seal.h"

@@ -5,8 +5,6 @@
 #include "common/crypto/random.h"
 #include "common/tuf/pins.h"
 
-#include <errno.h>
-
 enum {
     FIRST_RETRY_MS = 250,
     LONGEST_RETRY_MS = 30000,

@@ -3,7 +3,6 @@
 #include "agentd/host/fleet/fleet_internals.h"
 #include "common/base/clock.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>

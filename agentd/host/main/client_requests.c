@@ -1,6 +1,5 @@
 #include "agentd/host/main/client_requests.h"
 
-#include "agentd/host/recorder/recorder.h"
 #include "agentd/host/recorder/seal_requests.h"
 #include "agentd/host/recorder/session_requests.h"
 #include "agentd/protocol/host_messages.h"
@@ -15,10 +14,8 @@
 #include "common/evidence/seal.h"
 #include "common/history/session_id.h"
 
-#include <errno.h>
 #include <sys/socket.h>
 #include <sys/time.h>
-#include <unistd.h>
 
 enum {
     REQUEST_TIMEOUT_SECONDS = 5,

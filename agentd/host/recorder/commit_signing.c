@@ -3,7 +3,6 @@
 #include "agentd/protocol/commit_message.h"
 #include "agentd/protocol/commit_terms.h"
 #include "common/base/clock.h"
-#include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
 #include "common/history/session_id.h"

@@ -4,7 +4,6 @@
 #include "common/base/text.h"
 #include "common/evidence/events.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum {

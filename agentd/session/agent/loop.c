@@ -6,7 +6,6 @@
 #include "common/base/text.h"
 #include "common/evidence/events.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 

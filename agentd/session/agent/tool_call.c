@@ -4,7 +4,6 @@
 #include "agentd/session/agent/excerpt.h"
 #include "agentd/session/agent/fetch_tool.h"
 #include "agentd/session/agent/user_tools.h"
-#include "agentd/session/apply/land.h"
 #include "agentd/session/mcp/hooks.h"
 #include "common/base/redact.h"
 #include "common/evidence/events.h"

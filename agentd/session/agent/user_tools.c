@@ -1,7 +1,6 @@
 #include "agentd/session/agent/user_tools.h"
 
 #include "agentd/protocol/session_messages.h"
-#include "agentd/session/apply/land.h"
 #include "agentd/session/mcp/hooks.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"

@@ -8,7 +8,6 @@
 #include "common/evidence/events.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { MOST_NAMED = 10 };
 

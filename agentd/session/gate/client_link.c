@@ -6,7 +6,6 @@
 #include "common/base/text.h"
 #include "common/base/thread.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>

@@ -2,8 +2,6 @@
 
 #include "common/base/text.h"
 
-#include <errno.h>
-
 /* Some servers ignore a method that they do not know, so the first try is short. */
 enum { PROBE_TIMEOUT_MS = 2000 };
 

@@ -1,10 +1,8 @@
 #include "agentd/session/mcp/search_path.h"
 
 #include "common/base/path.h"
-#include "common/base/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static bool is_in_project(const char *directory, const char *root)
 {

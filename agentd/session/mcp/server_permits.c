@@ -6,7 +6,6 @@
 #include "common/policy/action.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define CONNECT "net.connect."
 

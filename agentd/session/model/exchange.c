@@ -1,13 +1,10 @@
 #include "agentd/session/model/exchange.h"
 
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/base/thread.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     WHOLE_TIMEOUT_MS = 60 * 60 * 1000,

@@ -5,7 +5,6 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>

@@ -5,7 +5,6 @@
 #include "common/http/url.h"
 #include "common/policy/action.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 static int receive(void *context, const char *bytes, size_t length, struct error *error)

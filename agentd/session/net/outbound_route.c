@@ -2,13 +2,11 @@
 
 #include "agentd/session/plan/forbidden_addresses.h"
 #include "common/base/file.h"
-#include "common/base/text.h"
 #include "common/evidence/events.h"
 #include "common/http/proxy.h"
 #include "common/http/url.h"
 
 #include <curl/curl.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>

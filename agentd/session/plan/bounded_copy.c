@@ -2,10 +2,8 @@
 
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 #include "sandbox/sandbox.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 #include "agentd/session/plan/extra_authorities.h"
 
-#include "agentd/session/plan/environment.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static size_t find_parent(const struct project_scan *scan, const char *path)

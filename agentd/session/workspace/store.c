@@ -5,7 +5,6 @@
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>

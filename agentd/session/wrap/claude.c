@@ -1,8 +1,6 @@
 /* Claude Code. */
 #include "agentd/session/wrap/agent_profile.h"
 
-#include "common/base/text.h"
-
 #include <string.h>
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

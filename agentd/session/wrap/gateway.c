@@ -13,7 +13,6 @@
 #include "common/policy/action.h"
 #include "common/policy/citation.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdlib.h>

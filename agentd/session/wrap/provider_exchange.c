@@ -3,8 +3,6 @@
 #include "agentd/session/net/headers.h"
 #include "common/base/text.h"
 
-#include <errno.h>
-
 enum {
     WHOLE_TIMEOUT_MS = 60 * 60 * 1000,
     SILENCE_TIMEOUT_MS = 10 * 60 * 1000,

@@ -6,8 +6,6 @@
 #include "common/base/text.h"
 #include "common/history/session_id.h"
 
-#include <errno.h>
-
 #define RECORD "record.json"
 #define LOCK "lock"
 

@@ -1,6 +1,5 @@
 #include "agentd/session/wrap/wrap.h"
 
-#include "agentd/session/plan/environment.h"
 #include "agentd/session/wrap/agent_home.h"
 #include "agentd/session/wrap/gateway.h"
 #include "agentd/session/wrap/saved_conversation.h"

@@ -1,7 +1,5 @@
 #include "tests/bench/fleet/wire.h"
 
-#include "common/base/text.h"
-
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>

@@ -1,5 +1,4 @@
 #include "agentd/host/recorder/commit_signing.h"
-#include "common/base/text.h"
 #include "common/history/change_id.h"
 #include "tests/unit/evidence/evidence.h"
 

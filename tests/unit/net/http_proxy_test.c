@@ -5,7 +5,6 @@
 #include "tests/unit/unit.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/socket.h>

@@ -15,7 +15,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #define OPENING "{'type':'session.start','kind':'exec','project':'/project'}"
 #define DECISION "{'type':'decision','action':'exec','permitted':true}"

@@ -1,4 +1,3 @@
-#include "common/base/text.h"
 #include "common/tlog/checkpoint.h"
 #include "tests/unit/unit.h"
 
