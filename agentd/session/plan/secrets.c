@@ -156,10 +156,11 @@ static int give_one(const struct secrets *secrets, const struct policy_secret *s
     AUTO_FREE char *action = action_join("secret.use", secret->name);
     struct gate_request key = request->key;
     key.action = action;
+    const char *subject = key.object != NULL ? key.object : key.subject;
     struct error failure = {0};
     AUTO_PERMIT struct permit *permit = NULL;
     if (gate_pass(request->gate, &key, &permit, &failure) == 0 &&
-        permit_require(permit, action, key.subject, &failure) == 0) {
+        permit_require(permit, action, subject, &failure) == 0) {
         hand_over(secret, value, given);
     } else if (gate_refused(&failure)) {
         client_link_note(request->clients, NOTE_WARNING, "going without the secret: %s",
