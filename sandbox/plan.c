@@ -91,8 +91,7 @@ int plan_from_json(const cJSON *json, struct sandbox_plan *plan, struct error *e
         return -1;
     }
     parsed.min_landlock_abi = (int)abi;
-    const cJSON *item = NULL;
-    JSON_EACH (item, entries) {
+    JSON_FOR (item, entries) {
         if (entry_from_json(item, ARRAY_PUSH(parsed.entries, parsed.entry_count), error) < 0) {
             return -1;
         }

@@ -111,8 +111,7 @@ int policy_options_from_json(const cJSON *object, struct policy_options *options
         json_need_array(object, "ceilings", &ceilings, error) < 0) {
         return -1;
     }
-    const cJSON *entry = NULL;
-    JSON_EACH (entry, ceilings) {
+    JSON_FOR (entry, ceilings) {
         if (add_ceiling_from_json(entry, &given.ceilings, error) < 0) {
             return -1;
         }

@@ -81,8 +81,7 @@ static int visit(void *context, const cJSON *event, struct error *error)
                   json_integer(paths, path->string, 1));
         }
     } else if (text_equal(type, EVENT_WORKSPACE) && reading->refusals->with_hidden) {
-        const cJSON *file = NULL;
-        JSON_EACH (file, json_get(event, "hidden")) {
+        JSON_FOR (file, json_get(event, "hidden")) {
             count(reading->refusals, DENIED_HIDDEN, json_string_or(file, "path", ""), file, 1);
         }
     }

@@ -51,8 +51,7 @@ static int check_all_taken(const cJSON *files, const struct tuf_release *release
                            struct error *error)
 {
     size_t stored = 0;
-    const cJSON *file = NULL;
-    JSON_EACH (file, files) {
+    JSON_FOR (file, files) {
         stored += text_starts_with(file->string, "targets/");
     }
     return stored == release->ceilings.count
@@ -166,8 +165,7 @@ int trusted_release_update(struct trusted_release *trusted, const char *director
         return -1;
     }
     AUTO_JSON cJSON *held = held_files(trusted);
-    const cJSON *file = NULL;
-    JSON_EACH (file, held) {
+    JSON_FOR (file, held) {
         if (json_get(files, file->string) == NULL) {
             json_set_string(files, file->string, file->valuestring);
         }

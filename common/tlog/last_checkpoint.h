@@ -7,8 +7,6 @@
 #include "common/tlog/log_config.h"
 #include "common/tuf/client.h"
 
-#include <errno.h>
-
 /* `{0}` has seen nothing. */
 struct last_checkpoint {
     int64_t epoch;

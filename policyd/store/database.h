@@ -7,8 +7,6 @@
 
 #include "common/base/json.h"
 
-#include <errno.h>
-
 struct database;
 
 #define AUTO_DATABASE CLEANUP(database_close)

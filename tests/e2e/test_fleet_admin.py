@@ -97,6 +97,7 @@ def test_the_openapi_description_matches_the_routes(fleet):
         operation = paths[route["path"]][route["method"].lower()]
         assert operation["x-caller"] == route["caller"]
         assert operation.get("x-body-limit", 0) == route["body_limit"]
-        assert [each["name"] for each in operation.get("parameters", [])] == route["parameters"]
+        assert [each.get("name") or each["$ref"].removeprefix("#/components/parameters/")
+                for each in operation.get("parameters", [])] == route["parameters"]
         status = fleet.server.request(route["method"], route["path"])[0]
         assert (status == 401) == (route["caller"] != "anyone")

@@ -78,8 +78,7 @@ static int read_invitation(struct invitation *invitation, struct error *error)
 static int find_pinned_root(const cJSON *files, const char *digest, const char **text,
                             struct error *error)
 {
-    const cJSON *file = NULL;
-    JSON_EACH (file, files) {
+    JSON_FOR (file, files) {
         AUTO_TUF_ROOTS struct tuf_roots roots = {0};
         struct error ignored = {0};
         if (cJSON_IsString(file) && tuf_roots_pin(&roots, file->valuestring, &ignored) == 0 &&

@@ -8,6 +8,8 @@
 #include "common/bundle/bundle.h"
 #include "common/tlog/receipt.h"
 
+#include <errno.h>
+
 enum { RECEIPT_VERSION = 1 };
 
 void receipts_load(struct fleet *fleet, struct last_checkpoint *last)

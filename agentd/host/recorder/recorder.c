@@ -99,8 +99,7 @@ static int write_vouched(struct recorder *recorder, const cJSON *event, const cJ
                          struct error *error)
 {
     AUTO_JSON cJSON *whole = json_copy(event);
-    const cJSON *field = NULL;
-    JSON_EACH (field, vouched) {
+    JSON_FOR (field, vouched) {
         if (json_get(event, field->string) != NULL) {
             return error_set(error, "only the recorder may set \"%s\"", field->string);
         }
