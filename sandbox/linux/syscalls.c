@@ -67,7 +67,8 @@ const char syscalls_self_files[] =
     "faccessat fstat newfstatat getdents64 mkdir mkdirat link linkat unlink unlinkat rename "
     "renameat renameat2 poll ppoll sendmsg sendto recvmsg recvfrom brk mmap munmap mremap mprotect "
     "madvise mlock munlock futex getpid gettid getuid geteuid getgid getegid getrandom "
-    "clock_gettime rt_sigaction rt_sigprocmask rt_sigreturn restart_syscall wait4 exit_group";
+    "clock_gettime rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall wait4 "
+    "exit_group";
 
 const char syscalls_self_network[] =
     "socketpair bind connect shutdown getsockname getpeername getsockopt setsockopt sendmmsg "

@@ -190,7 +190,11 @@ static int serve(struct fleet *fleet, const char *directory, const char *machine
     AUTO_FREE char *doctor = ask_doctor();
     const struct sigaction on_child = {.sa_handler = stop_for_side_process,
                                        .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
     sigaction(SIGCHLD, &on_child, NULL);
+    sigprocmask(SIG_UNBLOCK, &children, NULL);
     if (host_confine(directory, true, 0, error) < 0) {
         return -1;
     }
