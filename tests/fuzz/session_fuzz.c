@@ -1,5 +1,6 @@
 /* What a session process and its helper receive: a start, then requests and plans. */
 #include "agentd/protocol/session_info.h"
+#include "agentd/protocol/start_request.h"
 #include "agentd/session/main/caller.h"
 #include "common/base/channel.h"
 #include "common/base/file.h"
@@ -19,13 +20,14 @@ static void try_plan(const cJSON *body)
     }
 }
 
-static void try_start(cJSON *body)
+static void try_start(const cJSON *body)
 {
-    AUTO_STRINGS struct strings kept = {0};
-    caller_restrict_environment(body);
-    REQUIRE(json_need_bytes_list(body, "environment", &kept, IGNORED) == 0);
-    for (size_t index = 0; index < kept.count; index++) {
-        REQUIRE(!text_starts_with(kept.items[index], "LD_"));
+    CLEANUP(start_request_finish) struct start_request start = {0};
+    if (start_request_read(body, &start, IGNORED) == 0) {
+        caller_restrict_environment(&start.environment);
+        for (size_t index = 0; index < start.environment.count; index++) {
+            REQUIRE(!text_starts_with(start.environment.items[index], "LD_"));
+        }
     }
 }
 

@@ -25,6 +25,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -165,8 +166,12 @@ static volatile sig_atomic_t has_lost_side_process;
 static void stop_for_side_process(int number)
 {
     (void)number;
-    has_lost_side_process = true;
-    shutdown(HOST_CHANNEL_FD, SHUT_RD);
+    int saved = errno;
+    if (waitpid(-1, NULL, WNOHANG) > 0) {
+        has_lost_side_process = true;
+        shutdown(HOST_CHANNEL_FD, SHUT_RD);
+    }
+    errno = saved;
 }
 
 static int serve(struct fleet *fleet, const char *directory, const char *machine_root, int sinks,
