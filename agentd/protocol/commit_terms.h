@@ -3,6 +3,7 @@
 
 #define ACTION_APPLY "workspace.apply"
 #define ACTION_INTEGRATE "workspace.integrate"
+#define ACTION_REWRITE "workspace.rewrite"
 
 /* Who commits inside the sandbox, and who authors the commits that come back. */
 #define GIT_AGENT_NAME "Chock agent"

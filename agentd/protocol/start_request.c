@@ -28,6 +28,8 @@ static const struct field {
     FIELD(full_screen, FLAG),
     FIELD(provider, TEXT),
     FIELD(model, TEXT),
+    FIELD(workspace, TEXT),
+    FIELD(no_workspace, FLAG),
     FIELD(clean, FLAG),
     FIELD(read_only, FLAG),
     FIELD(trace_files, FLAG),
@@ -43,6 +45,8 @@ static const struct field {
     FIELD(from_turn, INTEGER),
     FIELD(yes, FLAG),
     FIELD(worktree, FLAG),
+    FIELD(include, BYTES_LIST),
+    FIELD(message, TEXT),
 };
 
 static void write_field(cJSON *message, const struct field *field, const void *value)

@@ -16,6 +16,8 @@ struct start_request {
     /* For exec and run. */
     char *provider;
     char *model;
+    char *workspace;   /* --workspace. If NULL, config.zon may name one. */
+    bool no_workspace; /* Do without the one in config.zon. */
     bool clean;
     bool read_only;
     bool trace_files;
@@ -39,6 +41,8 @@ struct start_request {
     char *kept_head; /* The hash of that session's last event. */
     bool yes;
     bool worktree;
+    struct strings include; /* Ignored paths to bring back too. */
+    char *message;          /* For the commit of uncommitted work. */
 };
 
 #define AUTO_START_REQUEST CLEANUP(start_request_finish)

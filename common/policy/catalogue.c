@@ -39,6 +39,8 @@ const struct action_shape catalogue_shapes[] = {
     {"model.tool.TYPE", ""},
     {"workspace.apply", NULL},
     {"workspace.integrate", NULL},
+    {"workspace.rewrite", NULL},
+    {"workspace.keep", ""},
     {"sandbox.jit", ""},
     {"sandbox.ptrace", ""},
     {"sandbox.clipboard", NULL},

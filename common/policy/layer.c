@@ -111,6 +111,7 @@ struct policy_layer *policy_layer_shipped(void)
         "model.endpoint.*=allow",
         "model.tool.*=deny",
         "workspace.integrate=allow",
+        "workspace.keep=allow",
         "sandbox.jit=allow",
         "sandbox.read_paths=allow",
         "sandbox.pass_env=allow",

@@ -80,6 +80,12 @@ question that nobody answers is a refusal.
 *workspace.apply*, *workspace.integrate*
 	Bringing work into the real repository, and moving the branch to it.
 
+*workspace.rewrite*
+	An apply that drops commits from an existing branch or moves a tag.
+
+*workspace.keep*
+	Using a named workspace, which lasts between sessions.
+
 *sandbox.jit*, *sandbox.ptrace*, *sandbox.read_paths*, *sandbox.pass_env*
 	Writable code, tracing, and the fields of those names in _config.zon_.
 
