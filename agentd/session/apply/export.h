@@ -1,7 +1,7 @@
 /* Packing a session's work, by git in a sandbox of its own. All that comes out is untrusted. */
 #pragma once
 
-#include "agentd/session/workspace/workspace.h"
+#include "agentd/session/apply/staging.h"
 
 /* The name, in the caller's directory, of the git directory that the sandbox wrote to. */
 #define EXPORT_GIT "export"
@@ -16,10 +16,8 @@ struct export_request {
 struct export_result {
     /* Its tree is the working files, and its parent is the copy's HEAD if there is one. */
     char tip[GIT_ID_SIZE];
-    struct strings repositories;     /* Made by the session, and so not in that tree. */
-    struct strings empty_submodules; /* Those that the project has not checked out. */
-    char *git_name;                  /* A new file whose name spells ".git", or NULL. */
-    bool other_commits;              /* The session made commits that its HEAD does not reach. */
+    struct staging_result staged;
+    bool other_commits; /* The session made commits that its HEAD does not reach. */
 };
 
 #define AUTO_EXPORT_RESULT CLEANUP(export_result_finish)

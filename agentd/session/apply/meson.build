@@ -14,5 +14,6 @@ sources = files(
   'replay.c',
   'review.c',
   'risks.c',
+  'staging.c',
   'work.c',
 )

@@ -244,16 +244,16 @@ static void note_left_behind(struct work *work, const struct manifest_changes *c
     for (size_t index = 0; record->git && index < record->nested.count; index++) {
         note_nested(work, changed, record->nested.items[index]);
     }
-    for (size_t index = 0; index < exported->empty_submodules.count; index++) {
-        note_nested(work, changed, exported->empty_submodules.items[index]);
+    for (size_t index = 0; index < exported->staged.empty_submodules.count; index++) {
+        note_nested(work, changed, exported->staged.empty_submodules.items[index]);
     }
     for (size_t index = 0; !record->git && index < changed->committed.count; index++) {
         strings_addf(&work->left_behind, "new branches or commits in %s",
                      changed->committed.items[index]);
     }
-    for (size_t index = 0; index < exported->repositories.count; index++) {
+    for (size_t index = 0; index < exported->staged.repositories.count; index++) {
         strings_addf(&work->left_behind, "%s, which the session made a repository of its own",
-                     exported->repositories.items[index]);
+                     exported->staged.repositories.items[index]);
     }
     if (exported->other_commits) {
         strings_add(&work->left_behind, "commits on another branch or in a stash");
@@ -284,7 +284,7 @@ int work_take(struct workspace *workspace, struct work *work, struct error *erro
         changes_between(&work->git, work->before, work->after, &work->changes, error) < 0) {
         return -1;
     }
-    work->git_name = STEAL(exported.git_name);
+    work->git_name = STEAL(exported.staged.git_name);
     note_left_behind(work, &changed, &exported);
     return 1;
 }

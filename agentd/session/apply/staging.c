@@ -1,0 +1,241 @@
+#include "agentd/session/apply/staging.h"
+
+#include "agentd/session/apply/names.h"
+#include "agentd/session/workspace/walk.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Paths are from the top of the checkout, unless they are called whole. */
+struct stager {
+    const struct staging_request *request;
+    const struct record *record;
+    struct staging_result *result;
+    struct walk_cursor files;
+    struct strings snapshot; /* The paths in it. Sorted. */
+    struct strings removed;
+    struct strings updated;
+};
+
+static void stager_finish(struct stager *stager)
+{
+    walk_cursor_finish(&stager->files);
+    strings_finish(&stager->snapshot);
+    strings_finish(&stager->removed);
+    strings_finish(&stager->updated);
+}
+
+static char *whole_path(const struct stager *stager, const char *path)
+{
+    return path_join(stager->request->prefix, path);
+}
+
+/* The path from the checkout's top, or NULL if it is not below that. */
+static const char *own_path(const struct stager *stager, const char *whole)
+{
+    const char *prefix = stager->request->prefix;
+    if (prefix[0] == '\0') {
+        return whole;
+    }
+    return path_is_within(whole, prefix) && !text_equal(whole, prefix) ? path_below(whole, prefix)
+                                                                       : NULL;
+}
+
+/* Whether a file or a link is at a path, as the sandbox sees it. */
+static bool has_file(struct stager *stager, const char *own)
+{
+    const struct strings *overlays = &stager->record->overlays;
+    AUTO_FREE char *whole = whole_path(stager, own);
+    const char *path = whole;
+    AUTO_WALK_CURSOR struct walk_cursor upper = WALK_CURSOR_INIT;
+    struct walk_cursor *files = &stager->files;
+    for (size_t index = 0; index < overlays->count && files != &upper; index++) {
+        if (path_is_within(path, overlays->items[index])) {
+            AUTO_FREE char *top =
+                xasprintf("%s/" STORE_SCRATCH "/%zu/upper",
+                          workspace_store(stager->request->workspace)->directory, index);
+            walk_cursor_open(&upper, top, &(struct error){0});
+            files = &upper;
+            path = path_below(path, overlays->items[index]);
+        }
+    }
+    struct stat status;
+    return walk_cursor_stat(files, path, &status) &&
+           (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
+}
+
+static int list_paths(const struct git *git, const char *const *arguments, struct strings *paths,
+                      struct error *error)
+{
+    if (git_run_for_list(git, arguments, NULL, '\0', paths, error) < 0) {
+        return -1;
+    }
+    strings_sort(paths);
+    return 0;
+}
+
+static void add_file(struct stager *stager, const char *path)
+{
+    if (!name_is_git(path)) {
+        strings_add(&stager->updated, path);
+    } else if (stager->result->git_name == NULL) {
+        stager->result->git_name = whole_path(stager, path);
+    }
+}
+
+/* The manifest, not git's index, says what changed, so no trick with file times hides anything. */
+static void choose_changed(struct stager *stager)
+{
+    bool is_new = stager->request->is_new;
+    const struct strings *changed = is_new ? &stager->snapshot : stager->request->changed;
+    for (size_t index = 0; index < changed->count; index++) {
+        const char *path = is_new ? changed->items[index] : own_path(stager, changed->items[index]);
+        if (path == NULL || (stager->record->git && !strings_search(&stager->snapshot, path))) {
+            continue;
+        }
+        AUTO_FREE char *whole = whole_path(stager, path);
+        struct stat status;
+        if (has_file(stager, path)) {
+            add_file(stager, path);
+        } else if (!is_new || !walk_cursor_stat(&stager->files, whole, &status)) {
+            strings_add(&stager->removed, path);
+        }
+    }
+}
+
+/* A file that was ignored at the start is still the developer's when a rule stops ignoring it. */
+static bool is_untouched(const struct stager *stager, const char *whole)
+{
+    return manifest_find(workspace_manifest(stager->request->workspace), whole) != NULL &&
+           !strings_search(stager->request->changed, whole);
+}
+
+static int choose_new(struct stager *stager, struct error *error)
+{
+    const struct strings *nested = &stager->record->nested;
+    AUTO_STRINGS struct strings others = {0};
+    if (list_paths(stager->request->ours,
+                   GIT_ARGUMENTS("ls-files", "-z", "-o", "--exclude-standard"), &others,
+                   error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < others.count; index++) {
+        AUTO_FREE char *whole = whole_path(stager, others.items[index]);
+        if (is_untouched(stager, whole)) {
+            continue;
+        }
+        if (!text_ends_with(whole, "/")) {
+            add_file(stager, others.items[index]);
+            continue;
+        }
+        whole[strlen(whole) - 1] = '\0';
+        if (!strings_search(stager->request->checkouts, whole)) {
+            strings_add(&stager->result->repositories, whole);
+        }
+    }
+    for (size_t index = 0; index < nested->count; index++) {
+        const char *path = own_path(stager, nested->items[index]);
+        AUTO_FREE char *head = path != NULL ? path_join(path, ".git/HEAD") : NULL;
+        if (path != NULL && strings_search(&stager->snapshot, path) && has_file(stager, head)) {
+            strings_add(&stager->updated, path);
+        }
+    }
+    return 0;
+}
+
+/* A path that is in the snapshot and was a directory is a submodule, checked out or not. */
+static void choose_removed_submodules(struct stager *stager)
+{
+    const struct manifest *manifest = workspace_manifest(stager->request->workspace);
+    for (size_t index = 0; index < stager->snapshot.count; index++) {
+        AUTO_FREE char *whole = whole_path(stager, stager->snapshot.items[index]);
+        const struct manifest_entry *entry = manifest_find(manifest, whole);
+        struct stat status;
+        if (entry == NULL || !entry->is_directory) {
+            continue;
+        }
+        if (!strings_search(&stager->record->nested, whole)) {
+            strings_add(&stager->result->empty_submodules, whole);
+        }
+        if (!walk_cursor_stat(&stager->files, whole, &status)) {
+            strings_add(&stager->removed, stager->snapshot.items[index]);
+        }
+    }
+}
+
+/* Follows `git add --force` and `git rm --cached`. A broken index is passed over. */
+static int follow_index(struct stager *stager, struct error *error)
+{
+    const struct staging_request *request = stager->request;
+    AUTO_STRINGS struct strings tracked = {0};
+    AUTO_STRINGS struct strings deleted = {0};
+    AUTO_STRINGS struct strings ignored = {0};
+    if (list_paths(request->theirs, GIT_ARGUMENTS("ls-files", "-z"), &tracked, &(struct error){0}) <
+        0) {
+        return 0;
+    }
+    for (size_t index = 0; index < tracked.count; index++) {
+        const char *path = tracked.items[index];
+        if (!strings_search(&stager->snapshot, path) && has_file(stager, path)) {
+            add_file(stager, path);
+        }
+    }
+    if (request->base[0] == '\0' || request->head[0] == '\0' ||
+        text_equal(request->base, request->head)) {
+        return 0;
+    }
+    if (list_paths(request->ours,
+                   GIT_ARGUMENTS("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D",
+                                 request->base, request->head),
+                   &deleted, error) < 0 ||
+        list_paths(request->ours, GIT_ARGUMENTS("ls-files", "-z", "-ci", "--exclude-standard"),
+                   &ignored, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < deleted.count; index++) {
+        const char *path = deleted.items[index];
+        if (!strings_search(&tracked, path) &&
+            (strings_search(&ignored, path) || !has_file(stager, path))) {
+            strings_add(&stager->removed, path);
+        }
+    }
+    return 0;
+}
+
+int staging_run(const struct staging_request *request, struct staging_result *result,
+                struct error *error)
+{
+    CLEANUP(stager_finish)
+    struct stager stager = {
+        .request = request,
+        .record = workspace_record(request->workspace),
+        .result = result,
+        .files = WALK_CURSOR_INIT,
+    };
+    const struct git *git = request->ours;
+    AUTO_FREE char *tree = store_path(workspace_store(request->workspace), STORE_TREE);
+    if (walk_cursor_open(&stager.files, tree, error) < 0 ||
+        (stager.record->git &&
+         (git_run(git, GIT_ARGUMENTS("read-tree", request->snapshot), NULL, NULL, error) < 0 ||
+          list_paths(git, GIT_ARGUMENTS("ls-files", "-z"), &stager.snapshot, error) < 0))) {
+        return -1;
+    }
+    choose_changed(&stager);
+    choose_removed_submodules(&stager);
+    if (stager.record->git &&
+        (choose_new(&stager, error) < 0 || follow_index(&stager, error) < 0)) {
+        return -1;
+    }
+    return git_update_index(git, NULL, &stager.updated, error) < 0
+               ? -1
+               : git_update_index(git, &stager.removed, NULL, error);
+}
+
+void staging_result_finish(struct staging_result *result)
+{
+    strings_finish(&result->repositories);
+    strings_finish(&result->empty_submodules);
+    free(STEAL(result->git_name));
+}
