@@ -1,5 +1,6 @@
 #include "agentd/session/workspace/git_copy.h"
 
+#include "agentd/session/workspace/baseline.h"
 #include "agentd/session/workspace/copy.h"
 #include "agentd/session/workspace/git_directory.h"
 #include "agentd/session/workspace/history_packs.h"
@@ -296,7 +297,7 @@ static int write_refs(const struct build *build, const char *directory, struct e
     const struct repository *real = build->real;
     AUTO_BUFFER struct buffer refs = {0};
     if (build->start.history) {
-        buffer_append_text(&refs, buffer_text(&real->refs));
+        git_refs_pack(&real->named, &refs);
     } else if (real->branch != NULL && build->start.base[0] != '\0') {
         buffer_printf(&refs, "%s %s\n", build->start.base, real->branch);
     }
@@ -315,8 +316,17 @@ static int write_given(const struct build *build, struct error *error)
     } else if (build->start.base[0] != '\0') {
         buffer_printf(&given, "^%s\n", build->start.base);
     }
+    struct baseline baseline = {
+        .number = build->number,
+        .prefix = build->real->prefix,
+        .branch = build->real->branch,
+        .start = build->start,
+        .refs = build->real->named,
+    };
     return git_directory_write(build->private_directory, STORE_GIVEN, given.data, given.length,
-                               error);
+                               error) < 0
+               ? -1
+               : baseline_write(build->request->store, &baseline, error);
 }
 
 /* Writes the git directory that the sandbox sees. */
@@ -404,11 +414,34 @@ int git_copy_create(const struct git_copy_request *request, struct record_start 
     return 0;
 }
 
+static int snapshot_nested(const struct git_copy_request *request, size_t number,
+                           struct error *error)
+{
+    AUTO_BUILD struct build build = {
+        .request = request,
+        .real = request->scan->repositories[number],
+        .number = number,
+    };
+    locate_private(&build);
+    if (!file_exists(build.private_directory)) {
+        return 0;
+    }
+    return snapshot_take(&build.git, build.real, &build.start, error) < 0
+               ? error_wrap(error, "cannot record the uncommitted work in %s", build.real->prefix)
+               : baseline_write_trees(request->store, number, &build.start, error);
+}
+
 int git_copy_snapshot(const struct git_copy_request *request, struct record_start *start,
                       struct error *error)
 {
     AUTO_BUILD struct build own = {.request = request,
                                    .real = project_scan_repository(request->scan)};
+    for (size_t number = own.real != NULL ? 1 : 0; number < request->scan->repository_count;
+         number++) {
+        if (snapshot_nested(request, number, error) < 0) {
+            return -1;
+        }
+    }
     if (own.real == NULL) {
         return 0;
     }

@@ -43,7 +43,60 @@ static int parse_places(struct repository *repository, const struct buffer *outp
     return 0;
 }
 
-/* Each line reads "ID NAME TYPE[PEELED-TYPE] [*]", with the star on the branch that is HEAD. */
+/* Finds what a tag leads to, through any number of tags. `commit` stays empty if that is no commit.
+ */
+static void peel(struct repository *repository, const char *tag, char commit[GIT_ID_SIZE])
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_STRINGS struct strings lines = {0};
+    git_run(&repository->git, GIT_ARGUMENTS("cat-file", "tag", tag), NULL, &text,
+            &(struct error){0});
+    strings_split(&lines, buffer_text(&text), text.length, '\n');
+    if (lines.count < 2 || !text_starts_with(lines.items[0], "object ")) {
+        return;
+    }
+    const char *object = lines.items[0] + strlen("object ");
+    if (text_equal(lines.items[1], "type commit")) {
+        text_copy(commit, GIT_ID_SIZE, object);
+    } else if (text_equal(lines.items[1], "type tag")) {
+        peel(repository, object, commit);
+    }
+    if (commit[0] != '\0') {
+        strings_add(&repository->tags, tag);
+    }
+}
+
+/* Git reads a tag's own "type" and "object" lines without opening what they name. */
+static const char ref_format[] =
+    "--format=%(refname) %(objectname) %(objecttype)%(type) :%(object) :%(symref) :%(HEAD)";
+
+enum { REF_NAME, REF_ID, REF_TYPES, REF_TAGGED, REF_TARGET, REF_HEAD, REF_WORDS };
+
+static void add_ref(struct repository *repository, char *const *words)
+{
+    char commit[GIT_ID_SIZE] = "";
+    if (text_equal(words[REF_TYPES], "commit")) {
+        text_copy(commit, sizeof(commit), words[REF_ID]);
+    } else if (text_equal(words[REF_TYPES], "tagcommit")) {
+        text_copy(commit, sizeof(commit), words[REF_TAGGED] + 1);
+        strings_add(&repository->tags, words[REF_ID]);
+    } else if (text_equal(words[REF_TYPES], "tagtag")) {
+        peel(repository, words[REF_ID], commit);
+    }
+    /* A tag of a bare file or tree has no path that deny_read could be held to. */
+    if (commit[0] == '\0') {
+        return;
+    }
+    const char *target = words[REF_TARGET] + 1;
+    git_refs_add(&repository->named, words[REF_NAME], words[REF_ID], commit,
+                 target[0] != '\0' ? target : NULL);
+    strings_add(&repository->tips, commit);
+    if (text_equal(words[REF_HEAD], ":*") && repository->branch == NULL) {
+        text_copy(repository->head, sizeof(repository->head), commit);
+        repository->branch = xstrdup(words[REF_NAME]);
+    }
+}
+
 static void parse_refs(struct repository *repository, const struct buffer *output)
 {
     AUTO_STRINGS struct strings lines = {0};
@@ -51,17 +104,13 @@ static void parse_refs(struct repository *repository, const struct buffer *outpu
     for (size_t index = 0; index < lines.count; index++) {
         AUTO_STRINGS struct strings words = {0};
         strings_split(&words, lines.items[index], strlen(lines.items[index]), ' ');
-        /* A tag of a bare file or tree has no path that deny_read could be held to. */
-        if (words.count < 3 || !text_ends_with(words.items[2], "commit")) {
-            continue;
-        }
-        buffer_printf(&repository->refs, "%s %s\n", words.items[0], words.items[1]);
-        strings_add(&repository->tips, words.items[0]);
-        if (words.count > 3 && repository->branch == NULL) {
-            text_copy(repository->head, sizeof(repository->head), words.items[0]);
-            repository->branch = xstrdup(words.items[1]);
+        if (words.count == REF_WORDS) {
+            add_ref(repository, words.items);
         }
     }
+    git_refs_sort(&repository->named);
+    strings_sort_unique(&repository->tags);
+    git_refs_format(&repository->named, &repository->refs);
 }
 
 /* Each entry reads "TAG PATH". */
@@ -141,9 +190,8 @@ static int ask_git(struct repository *repository, struct error *error)
         {GIT_ARGUMENTS("rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"),
          &places},
         {GIT_ARGUMENTS("config", "-z", "--list"), &settings},
-        {GIT_ARGUMENTS("for-each-ref",
-                       "--format=%(objectname) %(refname) %(objecttype)%(*objecttype) %(HEAD)",
-                       "refs/heads", "refs/tags", "refs/remotes"),
+        {GIT_ARGUMENTS("for-each-ref", ref_format, "refs/heads", "refs/tags", "refs/remotes",
+                       "refs/replace", "refs/rewritten"),
          &refs},
     };
     if (git_run_together(&repository->git, queries, ARRAY_LENGTH(queries), error) < 0 ||
@@ -159,9 +207,10 @@ static int ask_git(struct repository *repository, struct error *error)
         return -1;
     }
     if (repository->head[0] != '\0') {
-        strings_add_unique(&repository->tips, repository->head);
+        strings_add(&repository->tips, repository->head);
     }
-    strings_sort(&repository->tips);
+    strings_add_vector(&repository->tips, strings_vector(&repository->tags));
+    strings_sort_unique(&repository->tips);
     return 0;
 }
 
@@ -224,6 +273,7 @@ int repository_read(const char *root, const char *prefix, struct repository **re
     struct repository *read = xmalloc(sizeof(*read));
     read->prefix = xstrdup(prefix);
     git_init_real(&read->git, work_tree);
+    git_set_variable(&read->git, "GIT_REF_PARANOIA", "0"); /* Pass over broken refs. */
     if (ask_git(read, error) < 0 || read_files(read, error) < 0) {
         repository_destroy(read);
         return error_wrap(error, "cannot read the repository in %s", work_tree);
@@ -261,7 +311,9 @@ void repository_destroy(struct repository *repository)
     free(repository->common_directory);
     free(repository->branch);
     buffer_finish(&repository->refs);
+    git_refs_finish(&repository->named);
     strings_finish(&repository->tips);
+    strings_finish(&repository->tags);
     strings_finish(&repository->settings);
     strings_finish(&repository->tracked);
     strings_finish(&repository->unwatched);

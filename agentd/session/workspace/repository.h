@@ -4,6 +4,8 @@
 #pragma once
 
 #include "agentd/session/workspace/git.h"
+#include "agentd/session/workspace/git_refs.h"
+#include "agentd/session/workspace/operation.h"
 
 #include <time.h>
 
@@ -15,8 +17,10 @@ struct repository {
     bool sha256;
     char head[GIT_ID_SIZE];   /* "" before the first commit. */
     char *branch;             /* "refs/heads/NAME", or NULL if HEAD is detached. */
-    struct buffer refs;       /* Branches, tags and remote branches, as in packed-refs. */
-    struct strings tips;      /* What those and HEAD point to. Sorted. */
+    struct git_refs named;    /* Branches, tags, remote branches and replacements. */
+    struct strings tips;      /* The commits that a copy starts its history from. Sorted. */
+    struct strings tags;      /* The annotated tags on the way to those. Sorted. */
+    struct buffer refs;       /* Differs whenever anything above does. */
     struct strings settings;  /* Its configuration: "key\nvalue", or a bare key. */
     struct strings tracked;   /* The paths in the index. Sorted. */
     struct strings unwatched; /* Those marked assume-unchanged or skip-worktree. */
