@@ -263,8 +263,12 @@ static int remove_entry(struct removal *removal, int parent, const char *name, u
                : 0;
 }
 
+int tree_remove_at(int directory, const char *name, struct error *error)
+{
+    return remove_entry(&(struct removal){.top = -1}, directory, name, 0, error);
+}
+
 int tree_remove(const char *path, struct error *error)
 {
-    struct removal removal = {.top = -1};
-    return remove_entry(&removal, AT_FDCWD, path, 0, error) < 0 ? error_wrap(error, "%s", path) : 0;
+    return tree_remove_at(AT_FDCWD, path, error) < 0 ? error_wrap(error, "%s", path) : 0;
 }

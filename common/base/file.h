@@ -53,3 +53,4 @@ int directory_list_fd(int directory, struct strings *names, struct error *error)
 
 /* Removes a file or a tree of any depth and modes, following no link. Absence is no error. */
 int tree_remove(const char *path, struct error *error);
+int tree_remove_at(int directory, const char *name, struct error *error);

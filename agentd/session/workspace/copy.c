@@ -121,8 +121,8 @@ static int write_stand_in(int to, const char *name, const struct project_scan_en
     return fd_write_all(fd, entry->stand_in, strlen(entry->stand_in), error) < 0 ? -1 : 1;
 }
 
-static int copy_entry(struct copier *copier, const struct project_scan_entry *entry,
-                      struct error *error)
+static int copy_scanned(struct copier *copier, const struct project_scan_entry *entry,
+                        struct error *error)
 {
     const char *name = path_base(entry->path);
     int to = walk_cursor_parent(&copier->target, entry->path);
@@ -151,8 +151,7 @@ static int copy_entry(struct copier *copier, const struct project_scan_entry *en
 char *copy_origin(const struct project_scan *scan, const struct project_scan_entry *entry)
 {
     AUTO_FREE char *stamp = manifest_stamp(&entry->status);
-    return manifest_is_settled(&entry->status, scan->started) ? STEAL(stamp)
-                                                              : xasprintf("%s?", stamp);
+    return stamp_is_settled(&entry->status, scan->started) ? STEAL(stamp) : xasprintf("%s?", stamp);
 }
 
 /* Marks in `kept` the files that need no new copy, and removes everything that must not stay. */
@@ -166,9 +165,8 @@ static int clear_stale(const struct project_scan *scan, const struct manifest *p
         if (old == NULL || !project_scan_is_copied(scan, entry)) {
             continue;
         }
-        AUTO_FREE char *origin = copy_origin(scan, entry);
         kept[index] =
-            !old->is_directory && text_equal(old->origin, origin) && !text_ends_with(origin, "?");
+            !old->is_directory && !old->is_unsettled && manifest_is_original(old, &entry->status);
         stays[old - present->entries] =
             kept[index] || (old->is_directory && S_ISDIR(entry->status.st_mode));
     }
@@ -204,7 +202,7 @@ static int copy_range(const struct copying *copying, size_t first, size_t end, b
             project_scan_is_copied(scan, entry) ||
             (project_scan_has_stand_in(scan, entry) && !project_scan_is_lower(scan, entry));
         if (!copying->skipped[index] && S_ISDIR(entry->status.st_mode) == directories && is_shown &&
-            copy_entry(&copier, entry, error) < 0) {
+            copy_scanned(&copier, entry, error) < 0) {
             return error_wrap(error, "cannot copy %s", entry->path);
         }
     }

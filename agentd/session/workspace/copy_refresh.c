@@ -48,8 +48,7 @@ static void add_repository(struct sha256_stream *stream, const struct repository
     }
 }
 
-/* Two requests with the same fingerprint make the same copy. */
-static char *fingerprint(const struct workspace_request *request, const struct project_scan *scan)
+char *copy_fingerprint(const struct workspace_request *request, const struct project_scan *scan)
 {
     struct sha256_stream *stream = sha256_stream_create();
     add_text(stream, CHOCK_VERSION);
@@ -121,7 +120,7 @@ static int walk_project(struct refresh *refresh, struct error *error)
     if (project_scan_complete(refresh->scan, refresh->store, error) < 0) {
         return -1;
     }
-    refresh->record->fingerprint = fingerprint(refresh->request, refresh->scan);
+    refresh->record->fingerprint = copy_fingerprint(refresh->request, refresh->scan);
     return 0;
 }
 
@@ -146,7 +145,9 @@ static int look_at_spare(void *context, struct error *error)
         copy_read_manifest(refresh->store, refresh->manifest, error) == 0 &&
         manifest_scan(tree, &now, error) == 0) {
         manifest_compare(refresh->manifest, &now, &changes);
-        refresh->files_intact = changes.files.count == 0 && !changes.directories;
+        refresh->files_intact =
+            changes.files.count + changes.ignored.count + changes.built.count == 0 &&
+            !changes.directories;
         refresh->git_intact = !changes.git;
     }
     return 0;
@@ -187,8 +188,10 @@ static int write_manifest(void *context, struct error *error)
     for (size_t index = 0; index < scan->count; index++) {
         struct manifest_entry *copied = manifest_find(manifest, scan->entries[index].path);
         if (copied != NULL && !scan->entries[index].hidden) {
-            free(copied->origin);
-            copied->origin = copy_origin(scan, &scan->entries[index]);
+            free(STEAL(copied->origin));
+            copied->original = stamp_of(&scan->entries[index].status);
+            copied->is_unsettled = !stamp_is_settled(&scan->entries[index].status, scan->started);
+            copied->is_ignored = scan->entries[index].ignored != PROJECT_SCAN_NONE;
         }
     }
     manifest_format(manifest, &text);

@@ -16,4 +16,8 @@ int copy_refresh(const struct workspace_request *request, const struct store *st
                  struct project_scan *scan, struct record *record, struct manifest *manifest,
                  struct error *error);
 
+/* Two requests with the same fingerprint make the same copy. */
+NEVER_NULL char *copy_fingerprint(const struct workspace_request *request,
+                                  const struct project_scan *scan);
+
 int copy_read_manifest(const struct store *store, struct manifest *manifest, struct error *error);

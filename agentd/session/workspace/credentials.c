@@ -100,7 +100,7 @@ static bool holds_private_key(struct search *search, const struct project_scan_e
             return true;
         }
     }
-    if (manifest_is_settled(&entry->status, search->scan->started)) {
+    if (stamp_is_settled(&entry->status, search->scan->started)) {
         checked_files_add(&search->checked, &entry->status);
     }
     return false;

@@ -1,68 +1,64 @@
 /*
- * What a copy held before its session began. Nobody can set a file's change time, so an entry
- * whose stamp is the same has not been touched.
+ * What a copy held when it last agreed with the project.
+ *
+ * A directory whose stamp is the same is not listed again. So an entry may have a directory's true
+ * stamp only if the manifest has every name that was then in it. manifest_add sees to that.
  */
 #pragma once
 
+#include "agentd/session/workspace/stamp.h"
 #include "common/base/file.h"
-
-#include <sys/stat.h>
 
 enum { MANIFEST_MAX_ENTRIES = 4000000, MANIFEST_MAX_PATH_BYTES = 400 << 20 };
 
 struct manifest_entry {
-    char *path;   /* "" for the top. */
-    char *stamp;  /* From manifest_stamp. */
-    char *origin; /* The stamp of the project's file that it is a copy of; "" if none. */
+    char *path; /* "" for the top. */
+    struct stamp stamp;
+    struct stamp original; /* Of the project's file that it is a copy of, if any. */
+    char *origin;          /* `original` as a manifest_stamp. Set by manifest_find. */
     bool is_directory;
+    bool is_unsettled; /* The original was so new that a further change might not show. */
+    bool is_ignored;   /* Git ignores it, and all below it. */
+    bool is_built;     /* A build or dependency directory, or within one. */
+    bool is_linked;    /* It has other names too. */
 };
 
 /* Sorted by path. `{0}` is empty. */
 struct manifest {
     struct manifest_entry *entries;
     size_t count;
-    struct timespec newest; /* The latest change time that manifest_scan saw. */
 };
 
 #define AUTO_MANIFEST CLEANUP(manifest_finish)
 
-/* Type, mode, inode, size and both times, as one word. */
 NEVER_NULL char *manifest_stamp(const struct stat *status);
 
 bool manifest_is_link(const struct manifest_entry *entry);
 
-/* Whether its last change was so long before `now` that any later one must give a new stamp. */
-bool manifest_is_settled(const struct stat *status, struct timespec now);
-
-/* Reads a copy as it is now. Whatever its owner cannot read is first made readable. */
-int manifest_scan(const char *tree, struct manifest *manifest, struct error *error);
-
-/*
- * Waits until the file system's clock has passed every time in a scan, so that the next write to
- * any entry changes its stamp. `probe` is a file on the same file system, whose times it sets.
- */
-int manifest_settle(const struct manifest *manifest, int probe, struct error *error);
+/* Whether the project's file, which has this status now, is what the entry was copied from. */
+bool manifest_is_original(const struct manifest_entry *entry, const struct stat *status);
 
 struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path);
 
-struct manifest_changes {
-    struct strings files;     /* Written, added or removed outside git's directories. Sorted. */
-    struct strings committed; /* Git directories in which a branch or a tag changed. */
-    bool directories;         /* A directory outside git's was touched. */
-    bool refs;                /* A HEAD, branch, tag or stash was. */
-    bool git;                 /* Anything in a git directory was. */
-};
+/*
+ * Appends a duplicate of an entry, and returns it until the next change. A directory gets a stamp
+ * that matches none. Call manifest_sort afterwards, unless the entries came in order.
+ */
+struct manifest_entry *manifest_add(struct manifest *manifest, const struct manifest_entry *entry);
+void manifest_sort(struct manifest *manifest);
 
-#define AUTO_MANIFEST_CHANGES CLEANUP(manifest_changes_finish)
-
-void manifest_compare(const struct manifest *before, const struct manifest *after,
-                      struct manifest_changes *changes);
+/* Moves in the entries of `newer`, in place of any at their paths. One with no stamp removes. */
+void manifest_merge(struct manifest *manifest, struct manifest *newer);
 
 /* What follows the first ".git" in a path: "" for that directory, NULL if there is none. */
 const char *manifest_git_part(const char *path);
 
 void manifest_format(const struct manifest *manifest, struct buffer *out);
+
+/* Also reads version 1, which does not say what is ignored. */
 int manifest_parse(const char *text, size_t length, struct manifest *manifest, struct error *error);
 
-void manifest_changes_finish(struct manifest_changes *changes);
 void manifest_finish(struct manifest *manifest);
+
+#include "agentd/session/workspace/manifest_changes.h"
+#include "agentd/session/workspace/manifest_scan.h"

@@ -1,7 +1,6 @@
 #include "agentd/session/workspace/quick_check.h"
 
 #include "agentd/session/workspace/walk.h"
-#include "common/base/text.h"
 
 struct look {
     struct quick_check *check;
@@ -13,12 +12,12 @@ static int note_entry(void *context, const struct walk_entry *entry, struct erro
     const struct look *look = context;
     struct manifest *seen = &look->check->seen;
     look->check->too_large = seen->count == QUICK_CHECK_MOST_ENTRIES;
-    if (look->check->too_large || !manifest_is_settled(&entry->status, look->began)) {
+    if (look->check->too_large || !stamp_is_settled(&entry->status, look->began)) {
         return error_set(error, "cannot vouch for %s", entry->path);
     }
     *ARRAY_PUSH(seen->entries, seen->count) = (struct manifest_entry){
         .path = xstrdup(entry->path),
-        .stamp = manifest_stamp(&entry->status),
+        .stamp = stamp_of(&entry->status),
     };
     return WALK_ENTER;
 }
@@ -44,9 +43,8 @@ bool quick_check_holds(const struct quick_check *check, const char *tree)
     for (size_t index = 0; holds && index < check->seen.count; index++) {
         const struct manifest_entry *entry = &check->seen.entries[index];
         struct stat status;
-        AUTO_FREE char *stamp =
-            walk_cursor_stat(&cursor, entry->path, &status) ? manifest_stamp(&status) : NULL;
-        holds = text_equal(stamp, entry->stamp);
+        holds = walk_cursor_stat(&cursor, entry->path, &status) &&
+                stamp_equal(stamp_of(&status), entry->stamp);
     }
     return holds;
 }

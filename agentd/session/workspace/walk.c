@@ -1,6 +1,7 @@
 #include "agentd/session/workspace/walk.h"
 
 #include "common/base/path.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -119,20 +120,11 @@ int walk_cursor_parent(struct walk_cursor *cursor, const char *path)
     free(cursor->path);
     cursor->path = xstrndup(path, length);
     fd_close(&cursor->directory);
-    AUTO_STRINGS struct strings names = {0};
-    strings_split(&names, path, length, '/');
-    for (size_t index = 0; index < names.count; index++) {
-        AUTO_CLOSE int above = fd_steal(&cursor->directory);
-        if (strcmp(names.items[index], "..") == 0) {
-            errno = EXDEV;
-            break;
-        }
-        cursor->directory =
-            openat(index == 0 ? cursor->top : above, names.items[index], DIRECTORY_FLAGS);
-        if (cursor->directory < 0) {
-            break;
-        }
+    if (text_starts_with(path, "../") || strstr(path, "/../") != NULL) {
+        errno = EXDEV;
+        return -1;
     }
+    cursor->directory = open_below(cursor->top, path, length);
     return cursor->directory;
 }
 
