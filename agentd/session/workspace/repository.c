@@ -137,8 +137,11 @@ static int find_ignored(struct repository *repository, const struct buffer *outp
             buffer_append_text(&candidates, "./");
             buffer_append(&candidates, entry, strlen(entry) - 1);
             buffer_append_byte(&candidates, '\0');
+        } else {
+            strings_add(&repository->ignored_files, entry);
         }
     }
+    strings_sort(&repository->ignored_files);
     if (candidates.length == 0) {
         return 0;
     }
@@ -318,6 +321,7 @@ void repository_destroy(struct repository *repository)
     strings_finish(&repository->tracked);
     strings_finish(&repository->unwatched);
     strings_finish(&repository->ignored);
+    strings_finish(&repository->ignored_files);
     buffer_finish(&repository->index);
     buffer_finish(&repository->shallow);
     buffer_finish(&repository->exclude);

@@ -15,17 +15,18 @@ struct repository {
     char *git_directory;
     char *common_directory;
     bool sha256;
-    char head[GIT_ID_SIZE];   /* "" before the first commit. */
-    char *branch;             /* "refs/heads/NAME", or NULL if HEAD is detached. */
-    struct git_refs named;    /* Branches, tags, remote branches and replacements. */
-    struct strings tips;      /* The commits that a copy starts its history from. Sorted. */
-    struct strings tags;      /* The annotated tags on the way to those. Sorted. */
-    struct buffer refs;       /* Differs whenever anything above does. */
-    struct strings settings;  /* Its configuration: "key\nvalue", or a bare key. */
-    struct strings tracked;   /* The paths in the index. Sorted. */
-    struct strings unwatched; /* Those marked assume-unchanged or skip-worktree. */
-    struct strings ignored;   /* Directories that a rule ignores. Sorted. */
-    struct buffer index;      /* Empty if there is none. */
+    char head[GIT_ID_SIZE];       /* "" before the first commit. */
+    char *branch;                 /* "refs/heads/NAME", or NULL if HEAD is detached. */
+    struct git_refs named;        /* Branches, tags, remote branches and replacements. */
+    struct strings tips;          /* The commits that a copy starts its history from. Sorted. */
+    struct strings tags;          /* The annotated tags on the way to those. Sorted. */
+    struct buffer refs;           /* Differs whenever anything above does. */
+    struct strings settings;      /* Its configuration: "key\nvalue", or a bare key. */
+    struct strings tracked;       /* The paths in the index. Sorted. */
+    struct strings unwatched;     /* Those marked assume-unchanged or skip-worktree. */
+    struct strings ignored;       /* Directories that a rule ignores. Sorted. */
+    struct strings ignored_files; /* Files that a rule ignores, outside those. Sorted. */
+    struct buffer index;          /* Empty if there is none. */
     struct timespec index_time;
     struct buffer shallow;
     struct buffer exclude; /* The user's ignore rules, then the repository's. */
