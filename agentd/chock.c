@@ -1,11 +1,13 @@
 /* The client: the command line and the terminal. It holds no key and no privilege. */
 #include "agentd/cli/commands.h"
 #include "agentd/redteam/attempt.h"
+#include "agentd/session/apply/journal.h"
 #include "agentd/session/main/doctor.h"
 #include "agentd/state/policy_files.h"
 #include "agentd/state/programs.h"
 #include "agentd/ui/screen/tui.h"
 #include "common/base/text.h"
+#include "common/cli/output.h"
 #include "sandbox/sandbox.h"
 
 #include <sys/stat.h>
@@ -56,10 +58,18 @@ static bool implies_run(int argc, char **argv)
     return false;
 }
 
+static void settle_cut_off_apply(void)
+{
+    AUTO_STRINGS struct strings notes = {0};
+    journal_recover(".", &notes);
+    output_warnings(&notes);
+}
+
 int main(int argc, char **argv)
 {
     programs_open();
     sandbox_find_helper = program_find_sandbox;
+    settle_cut_off_apply();
     if (!implies_run(argc, argv)) {
         return cli_main(&chock, argc, argv);
     }

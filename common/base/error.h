@@ -18,6 +18,9 @@ enum error_kind {
 
     ERROR_REFUSED,      /* By the gate. */
     ERROR_WORK_REFUSED, /* An apply would change what it may not, or passes a limit. */
+    ERROR_MOVED,        /* A ref is no longer where an apply found it. */
+    ERROR_IN_THE_WAY,   /* An apply would overwrite or disturb something of the developer's. */
+    ERROR_HALF_DONE,    /* An apply could be neither finished nor taken back, for now. */
     ERROR_BLOCKED,      /* The relay would not carry a connection that the gate permitted. */
     ERROR_OVER_BUDGET,
     ERROR_CONTEXT_FULL, /* The conversation does not fit the model. */

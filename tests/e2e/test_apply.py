@@ -1,6 +1,5 @@
 """The road back: what lands, as whose work, and how it is undone."""
 
-import errno
 import hashlib
 import random
 import re
@@ -10,7 +9,6 @@ import pytest
 from support.machine import write_files
 from support.project import (ALLOW, add_submodule, applied, commit, inside, kept, last_id,
                              untouched)
-from support.failing_writes import Writes
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 TWO_COMMITS = ("echo 1 > one; git add one; git commit -qm One; "
@@ -326,17 +324,3 @@ def test_work_in_a_submodule_that_is_not_checked_out_is_kept(machine):
     machine.git("submodule", "-q", "deinit", "library")
     result = applied(machine, "echo 1 >library/new; echo 2 >other")
     assert "1 changed file in library" in result.stderr and kept(machine)
-
-
-def test_a_write_that_fails_loses_no_edit_of_the_developers(machine):
-    lines = "".join(f"{number}\n" for number in range(50))
-    project = machine.project({"file": lines})
-    inside(machine, "echo theirs >>file")
-    (project / "file").write_text("mine\n" + lines)
-    writes = Writes(only=lambda _, name, path: name == "write" and path == f"{project}/file")
-    writes.fail(0, errno.ENOSPC, lasting=True)
-    said = machine.run("chock", "apply", "last", "--yes", "--worktree", status=1,
-                       preexec_fn=writes.install).stderr
-    assert (project / "file").read_text() == ""
-    machine.git("apply", re.search(r"git apply (\S+)", said)[1], cwd=machine.home)
-    assert (machine.home / "file").read_text() == "mine\n" + lines

@@ -1,15 +1,16 @@
 #include "agentd/session/apply/deliver.h"
 
 #include "agentd/protocol/session_messages.h"
+#include "agentd/session/apply/apply_log.h"
 #include "agentd/session/apply/commits.h"
 #include "agentd/session/apply/files.h"
 #include "agentd/session/apply/land.h"
+#include "agentd/session/apply/wording.h"
+#include "agentd/session/workspace/repository.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
 
 #include <stdlib.h>
-
-enum { MOST_NAMED = 10 };
 
 /* What is decided about the commits before any is written. */
 struct landing {
@@ -25,52 +26,6 @@ static void landing_finish(struct landing *landing)
     permit_release(&landing->integrate);
     free(landing->reason);
     free(landing->ref);
-}
-
-static char *name_some(const struct strings *paths)
-{
-    AUTO_STRINGS struct strings names = {0};
-    for (size_t index = 0; index < paths->count && index < MOST_NAMED; index++) {
-        AUTO_FREE char *name = text_safe(paths->items[index]);
-        strings_add(&names, name);
-    }
-    if (paths->count > MOST_NAMED) {
-        strings_addf(&names, "and %zu more", paths->count - MOST_NAMED);
-    }
-    return strings_join(&names, ", ");
-}
-
-static char *shell_quote(const char *text)
-{
-    struct buffer quoted = {0};
-    buffer_append_byte(&quoted, '\'');
-    for (; *text != '\0'; text++) {
-        buffer_append(&quoted, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
-    }
-    buffer_append_byte(&quoted, '\'');
-    return buffer_steal(&quoted);
-}
-
-/* "apply" says what is about to be done, and must be durable first. "apply.end" says what was. */
-static int record_intent(const struct delivery *delivery, const cJSON *event, struct error *error)
-{
-    struct recorder_link *link = delivery->oversight.link;
-    return recorder_link_append(link, event, error) < 0 ? -1 : recorder_link_sync(link, error);
-}
-
-static int record_end(const struct delivery *delivery, const char *result, const char *reason,
-                      struct error *error)
-{
-    AUTO_JSON cJSON *event = message_body(EVENT_APPLY_END);
-    json_set_string(event, "result", result);
-    json_set_string(event, "reason", reason);
-    return recorder_link_append(delivery->oversight.link, event, error);
-}
-
-static int record_failure(const struct delivery *delivery, const struct error *failure)
-{
-    record_end(delivery, "failed", failure->message, &(struct error){0});
-    return -1;
 }
 
 static int pass_integrate(const struct delivery *delivery, const char *subject,
@@ -147,14 +102,14 @@ static int write_commits(const struct delivery *delivery, struct landing *landin
                       json_set(event, "commits", json_array()), error) < 0) {
         return -1;
     }
-    return record_intent(delivery, event, error);
+    return apply_log_intent(delivery->oversight.link, event, error);
 }
 
 static void tell_integrated(const struct delivery *delivery, const struct landing *landing)
 {
     const struct record *record = delivery->work->record;
     struct client_link *clients = delivery->oversight.clients;
-    AUTO_FREE char *branch = shell_quote(record->branch);
+    AUTO_FREE char *branch = wording_quote(record->branch);
     client_link_note(clients, NOTE_PLAIN, "applied: %s is now at %.12s, as is %s",
                      record->branch + sizeof("refs/heads"), landing->tip, landing->ref);
     if (record->start.head[0] != '\0') {
@@ -168,7 +123,7 @@ static void tell_integrated(const struct delivery *delivery, const struct landin
                          delivery->replay->head_tree, branch, landing->ref);
     }
     if (delivery->replay->taken_back.count > 0) {
-        AUTO_FREE char *paths = name_some(&delivery->replay->taken_back);
+        AUTO_FREE char *paths = wording_name_some(&delivery->replay->taken_back);
         client_link_note(
             clients, NOTE_PLAIN,
             "the session also took back your uncommitted changes to %s. To do the same "
@@ -206,19 +161,85 @@ static void tell_left_at_ref(const struct delivery *delivery, const struct landi
     client_link_note(clients, NOTE_PLAIN, "to undo it: git update-ref -d %s", ref);
 }
 
+static int check_branch(const struct work *work, const struct replay *replay, char **obstacle,
+                        struct error *error)
+{
+    AUTO_LAND_PLAN struct land_plan plan = {0};
+    struct error found = {0};
+    land_add_move(land_plan_repository(&plan, "", work->quarantine), work->record->branch,
+                  work->record->start.head, replay_tree(replay));
+    if (land_check(work, &plan, &found) == 0) {
+        return 0;
+    }
+    if (found.kind != ERROR_MOVED && found.kind != ERROR_IN_THE_WAY) {
+        *error = found;
+        return -1;
+    }
+    *obstacle =
+        text_safe(found.kind == ERROR_MOVED ? "your branch has moved since the session began"
+                                            : found.message);
+    return 0;
+}
+
+int deliver_find_obstacle(const struct work *work, const struct replay *replay, char **obstacle,
+                          struct error *error)
+{
+    AUTO_GIT struct git real = {0};
+    AUTO_FREE char *branch = NULL;
+    git_init_real(&real, work->record->root);
+    if (repository_read_head(&real, (char[GIT_ID_SIZE]){0}, &branch, error) < 0) {
+        return -1;
+    }
+    if (!text_equal(replay->head_tree, replay->base_tree)) {
+        *obstacle = xstrdup("the session changed lines that you had not committed");
+    } else if (branch == NULL) {
+        *obstacle = xstrdup("no branch is checked out");
+    } else if (!text_equal(branch, work->record->branch)) {
+        *obstacle = xstrdup("another branch is checked out now");
+    }
+    return *obstacle != NULL ? 0 : check_branch(work, replay, obstacle, error);
+}
+
+static int land(const struct delivery *delivery, const struct landing *landing, int lock,
+                struct error *error)
+{
+    const struct work *work = delivery->work;
+    AUTO_GIT struct git real = {0};
+    AUTO_LAND_PLAN struct land_plan plan = {.approved = work->after};
+    struct land_repository *repository = land_plan_repository(&plan, "", work->quarantine);
+    char earlier[GIT_ID_SIZE] = "";
+    git_init_real(&real, work->record->root);
+    git_run_for_id(&real, GIT_ARGUMENTS("rev-parse", "-q", "--verify", landing->ref), NULL, earlier,
+                   &(struct error){0});
+    land_add_move(repository, landing->ref, earlier, landing->tip);
+    if (landing->integrate != NULL) {
+        land_add_move(repository, work->record->branch, work->record->start.head, landing->tip);
+    }
+    return land_apply(&(struct land_permits){delivery->permit, landing->integrate, lock,
+                                             delivery->oversight.clients},
+                      work, &plan, error);
+}
+
 int deliver_commits(const struct delivery *delivery, struct error *error)
 {
     CLEANUP(landing_finish) struct landing landing = {0};
-    if (decide(delivery, &landing, error) < 0 || write_commits(delivery, &landing, error) < 0) {
+    if (decide(delivery, &landing, error) < 0) {
         return -1;
     }
-    if (land_ref(delivery->permit, delivery->work, landing.tip, landing.ref, error) < 0) {
-        return record_failure(delivery, error);
+    AUTO_CLOSE int lock = land_lock(delivery->work, delivery->oversight.clients, error);
+    if (lock < 0 ||
+        (landing.integrate != NULL &&
+         deliver_find_obstacle(delivery->work, delivery->replay, &landing.reason, error) < 0)) {
+        return -1;
     }
-    struct error conflict = {0};
-    if (landing.integrate != NULL &&
-        land_integrate(landing.integrate, delivery->work, landing.tip, &conflict) < 0) {
-        landing.reason = text_safe(conflict.message);
+    if (landing.reason != NULL) {
+        permit_release(&landing.integrate);
+    }
+    if (write_commits(delivery, &landing, error) < 0) {
+        return -1;
+    }
+    if (land(delivery, &landing, lock, error) < 0) {
+        return apply_log_failure(delivery->oversight.link, error);
     }
     bool integrated = landing.reason == NULL;
     if (integrated) {
@@ -226,79 +247,22 @@ int deliver_commits(const struct delivery *delivery, struct error *error)
     } else {
         tell_left_at_ref(delivery, &landing);
     }
-    if (record_end(delivery, integrated ? "integrated" : "ref", landing.reason, error) < 0) {
+    if (apply_log_end(delivery->oversight.link, integrated ? "integrated" : "ref", landing.reason,
+                      error) < 0) {
         return -1;
     }
     return integrated && delivery->replay->taken_back.count == 0;
 }
 
-static int write_files(const struct delivery *delivery, const struct permit *integrate,
-                       const struct files_plan *plan, struct error *error)
-{
-    const struct work *work = delivery->work;
-    AUTO_FREE char *undo = store_undo_path(workspace_store(work->workspace),
-                                           recorder_link_info(delivery->oversight.link)->session);
-    AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
-    json_set_string(event, "tree", work->after);
-    json_set_string(event, "ref", NULL);
-    json_set_string(event, "mode", "worktree");
-    json_set_string(event, "result", "written");
-    json_set(event, "commits", json_array());
-    if (commits_name_change(work, plan->present, plan->target, event, error) < 0 ||
-        record_intent(delivery, event, error) < 0) {
-        return -1;
-    }
-    if (files_write(delivery->permit, integrate, work, plan, undo, error) < 0) {
-        return record_failure(delivery, error);
-    }
-    AUTO_FREE char *root = shell_quote(work->record->root);
-    AUTO_FREE char *patch = shell_quote(undo);
-    struct client_link *clients = delivery->oversight.clients;
-    client_link_note(clients, NOTE_PLAIN, "applied to your working files");
-    client_link_note(clients, NOTE_PLAIN, "to undo it: git -C %s apply -R --whitespace=nowarn %s",
-                     root, patch);
-    return record_end(delivery, "written", NULL, error);
-}
-
 int deliver_files(const struct delivery *delivery, struct error *error)
 {
-    const struct work *work = delivery->work;
-    struct client_link *clients = delivery->oversight.clients;
-    AUTO_PERMIT struct permit *integrate = NULL;
-    AUTO_FILES_PLAN struct files_plan plan = {0};
-    /* A policy that keeps work at the ref keeps it out of the working files too. */
-    if ((work->record->git &&
-         pass_integrate(delivery, "writing the approved change into your working files", &integrate,
-                        error) < 0) ||
-        files_plan(work, &plan, error) < 0) {
-        return -1;
-    }
-    AUTO_FREE char *conflicts = name_some(&plan.conflicts);
-    bool has_effect = !text_equal(plan.present, plan.target);
-    if (plan.conflicts.count > 0 && (work->record->git || !has_effect)) {
-        return error_set(error,
-                         "nothing was written, because you have since changed %s. To merge "
-                         "by hand, start from: chock diff %s",
-                         conflicts, work->record->session);
-    }
-    if (!has_effect && plan.submodules.count == 0) {
-        client_link_note(clients, NOTE_PLAIN, "your working files already hold this work");
-    } else if (has_effect && write_files(delivery, integrate, &plan, error) < 0) {
-        return -1;
-    }
-    if (plan.conflicts.count > 0) {
-        client_link_note(clients, NOTE_WARNING,
-                         "not written, because you have since changed them: %s. To "
-                         "merge by hand, start from: chock diff %s",
-                         conflicts, work->record->session);
-    }
-    if (plan.submodules.count > 0) {
-        AUTO_FREE char *submodules = name_some(&plan.submodules);
-        client_link_note(
-            clients, NOTE_WARNING,
-            "not written, because only a commit can change a submodule: %s. The work is "
-            "kept: chock diff %s",
-            submodules, work->record->session);
-    }
-    return plan.conflicts.count + plan.submodules.count == 0;
+    struct files_request request = {
+        .oversight = delivery->oversight,
+        .work = delivery->work,
+        .approved = delivery->work->after,
+        .permit = delivery->permit,
+        .yes = delivery->yes,
+        .asker = delivery->asker,
+    };
+    return files_deliver(&request, error);
 }

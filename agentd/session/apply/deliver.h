@@ -12,10 +12,14 @@ struct delivery {
     const struct work *work;
     const struct replay *replay;
     const struct permit *permit; /* For workspace.apply. */
-    char *obstacle;              /* From land_find_obstacle. */
+    char *obstacle;              /* From deliver_find_obstacle. */
     bool yes;                    /* The user gave --yes. */
     struct policy_key asker;     /* Its tool and model complete the keys. */
 };
+
+/* Why the branch cannot take the work as it stands, as a phrase, or NULL. It only reads. */
+int deliver_find_obstacle(const struct work *work, const struct replay *replay, char **obstacle,
+                          struct error *error);
 
 /* Each returns 1 if all the work is now in the working files, 0 if not, or -1. */
 int deliver_commits(const struct delivery *delivery, struct error *error);

@@ -1,29 +1,54 @@
 #include "agentd/session/apply/files.h"
 
+#include "agentd/session/apply/apply_log.h"
+#include "agentd/session/apply/checkout.h"
+#include "agentd/session/apply/commits.h"
 #include "agentd/session/apply/land.h"
-#include "agentd/session/apply/lfs.h"
-#include "agentd/session/apply/overwrite_check.h"
+#include "agentd/session/apply/wording.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/evidence/events.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-static int merge_one(const struct work *work, const struct change *change,
-                     const struct changes *since, struct version *merged, struct error *error)
+struct writing {
+    const struct files_request *request;
+    struct permit *integrate;
+    int lock;
+    struct land_plan plan;
+    cJSON *event;
+    struct buffer patch;
+    struct strings conflicts;  /* Left as they are. */
+    struct strings submodules; /* Moved by the work. Only a commit can hold that. */
+};
+
+static void writing_finish(struct writing *writing)
 {
-    const struct change *edit = changes_find(since, change->path);
-    const struct version *present = edit != NULL ? &edit->after : &change->before;
-    if (version_equal(present, &change->after)) {
-        *merged = *present;
-        return 1;
-    }
-    if (strings_search(&work->stale, change->path) || (!work->record->git && edit != NULL)) {
-        return 0;
-    }
-    return version_merge(&work->git, work->directory, &change->before, present, &change->after,
-                         merged, error);
+    permit_release(&writing->integrate);
+    fd_close(&writing->lock);
+    land_plan_finish(&writing->plan);
+    json_release(&writing->event);
+    buffer_finish(&writing->patch);
+    strings_finish(&writing->conflicts);
+    strings_finish(&writing->submodules);
+}
+
+/* A policy that keeps work at the ref keeps it out of the working files too. */
+static int pass_integrate(struct writing *writing, struct error *error)
+{
+    const struct files_request *request = writing->request;
+    struct gate_request question = {
+        .action = ACTION_INTEGRATE,
+        .tool = request->asker.tool,
+        .model = request->asker.model,
+        .subject = "writing the approved change into your working files",
+        .object = request->approved,
+        .once_only = true,
+        .answered_by_flag = request->yes,
+    };
+    return gate_pass(request->oversight.gate, &question, &writing->integrate, error);
 }
 
 /* Writing "f/y" removes a file "f", and writing "d" removes "d/x". So those conflict too. */
@@ -38,7 +63,6 @@ static void add_neighbours(const struct changes *wanted, struct strings *conflic
         }
     }
     strings_sort(&above);
-    strings_sort(conflicts);
     for (size_t index = 0; index < wanted->count; index++) {
         const char *path = wanted->items[index].path;
         if (strings_search(&above, path) || walk_list_covers(conflicts, path)) {
@@ -49,147 +73,153 @@ static void add_neighbours(const struct changes *wanted, struct strings *conflic
     strings_sort(conflicts);
 }
 
-int files_plan(const struct work *work, struct files_plan *plan, struct error *error)
+/* Gives the work's tree without its conflicts and its submodules. */
+static int narrow(struct writing *writing, const struct work *work, const struct checkout *checkout,
+                  char tree[GIT_ID_SIZE], struct error *error)
 {
-    AUTO_CHANGES struct changes since = {0};
-    if (work_find_edits(work, &plan->git, &work->changes, plan->present, &since, error) < 0) {
-        return -1;
-    }
-    lfs_stay_local(&plan->git);
-    /* The copy's setting leaves pointers as they are. */
-    if (git_run(&plan->git, GIT_ARGUMENTS("config", "filter.lfs.process"), NULL, NULL,
-                &(struct error){0}) == 0) {
-        git_set_setting(&plan->git, "filter.lfs.process", "git-lfs filter-process");
-    }
-    AUTO_CHANGES struct changes wanted = {0};
+    AUTO_BUFFER struct buffer entries = {0};
     for (size_t index = 0; index < work->changes.count; index++) {
         const struct change *change = &work->changes.items[index];
-        if (change_is_submodule(change)) {
-            strings_add(&plan->submodules, change->path);
-            continue;
+        bool is_submodule = change_is_submodule(change);
+        if (is_submodule || strings_search(&checkout->conflicts, change->path)) {
+            strings_add(is_submodule ? &writing->submodules : &writing->conflicts, change->path);
+            version_append_entry(&entries, change->path, &change->before);
         }
-        struct version version;
-        int merged = merge_one(work, change, &since, &version, error);
-        if (merged < 0) {
+    }
+    text_copy(tree, GIT_ID_SIZE, work->after);
+    return entries.length > 0 ? tree_build(&work->git, work->after, &entries, tree, error) : 0;
+}
+
+static int plan_repository(struct writing *writing, const struct work *work, struct error *error)
+{
+    AUTO_REAL_GIT struct real_git real = {0};
+    AUTO_CHECKOUT struct checkout checkout = {0};
+    struct land_repository *repository = land_plan_repository(&writing->plan, "", work->quarantine);
+    struct checkout_request request = {
+        .work = work,
+        .quarantine = work->quarantine,
+        .directory = work->record->root,
+        .real = work->record->git ? &real : NULL,
+        .files_before = work->before,
+        .files_after = work->after,
+    };
+    if ((work->record->git && real_git_open(&real, request.directory, error) < 0) ||
+        checkout_plan(&request, &checkout, error) < 0) {
+        return -1;
+    }
+    add_neighbours(&checkout.files, &checkout.conflicts);
+    text_copy(repository->files_before, GIT_ID_SIZE, work->before);
+    if (narrow(writing, work, &checkout, repository->files_after, error) < 0) {
+        return -1;
+    }
+    if (!text_equal(repository->files_after, work->after)) {
+        checkout_finish(&checkout);
+        request.files_after = repository->files_after;
+        if (checkout_plan(&request, &checkout, error) < 0) {
             return -1;
         }
-        if (merged > 0) {
-            *ARRAY_PUSH(wanted.items, wanted.count) =
-                (struct change){.path = xstrdup(change->path), .after = version};
-        } else {
-            strings_add(&plan->conflicts, change->path);
-        }
     }
-    add_neighbours(&wanted, &plan->conflicts);
-    AUTO_BUFFER struct buffer entries = {0};
-    for (size_t index = 0; index < wanted.count; index++) {
-        if (!strings_search(&plan->conflicts, wanted.items[index].path)) {
-            version_append_entry(&entries, wanted.items[index].path, &wanted.items[index].after);
-        }
-    }
-    return tree_build(&work->git, plan->present, &entries, plan->target, error);
-}
-
-static int save_patch(const struct work *work, const char *before, const char *after,
-                      const char *path, struct error *error)
-{
-    AUTO_BUFFER struct buffer patch = {0};
-    AUTO_FREE char *directory = path_parent(path);
-    if (work_diff(work, before, after, GIT_ARGUMENTS("-p", "--binary"), &patch, error) < 0 ||
-        directory_make(directory, 0700, error) < 0) {
-        return -1;
-    }
-    return file_replace(path, buffer_text(&patch), patch.length, 0600, error);
-}
-
-/* Git removes a file before it writes the new one, so a full disk or a crash could lose both. */
-static int save_originals(const struct work *work, const struct files_plan *plan, const char *path,
-                          struct error *error)
-{
-    char empty[GIT_ID_SIZE];
-    return tree_build(&work->git, NULL, &(struct buffer){0}, empty, error) < 0
+    char present[GIT_ID_SIZE];
+    char target[GIT_ID_SIZE];
+    return checkout_trees(&checkout, present, target, error) < 0 ||
+                   work_diff(work, present, target, GIT_ARGUMENTS("-p", "--binary"),
+                             &writing->patch, error) < 0
                ? -1
-               : save_patch(work, empty, plan->present, path, error);
+               : commits_name_change(work, present, target, writing->event, error);
 }
 
-/* The permissions of each file that the changes rewrite, and 0 for the rest. */
-static mode_t *read_permissions(const char *root, const struct changes *changes)
+static int save_patch(const struct buffer *patch, const char *path, struct error *error)
 {
-    AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
-    mode_t *modes = xcalloc(changes->count + 1, sizeof(*modes));
-    walk_cursor_open(&real, root, &(struct error){0});
-    for (size_t index = 0; index < changes->count; index++) {
-        const struct change *change = &changes->items[index];
-        struct stat status;
-        if (!version_is_file(&change->before) || !version_is_file(&change->after) ||
-            !walk_cursor_stat(&real, change->path, &status)) {
-            continue;
-        }
-        modes[index] = status.st_mode & 0777;
-        if (change->before.mode != change->after.mode) {
-            mode_t execute = change->after.mode == MODE_PROGRAM ? (modes[index] & 0444) >> 2 : 0;
-            modes[index] = (modes[index] & 0666) | execute;
-        }
-    }
-    return modes;
+    AUTO_FREE char *directory = path_parent(path);
+    return directory_make(directory, 0700, error) < 0
+               ? -1
+               : file_replace(path, buffer_text(patch), patch->length, 0600, error);
 }
 
-/* Git makes each file anew, which would open a private one to everybody. */
-static int restore_permissions(const char *root, const struct changes *changes, const mode_t *modes,
-                               struct error *error)
+static int write_files(struct writing *writing, struct error *error)
 {
-    AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
-    if (walk_cursor_open(&real, root, error) < 0) {
+    const struct files_request *request = writing->request;
+    const struct work *work = request->work;
+    struct recorder_link *link = request->oversight.link;
+    struct client_link *clients = request->oversight.clients;
+    struct land_permits permits = {request->permit, writing->integrate, writing->lock, clients};
+    AUTO_FREE char *undo =
+        store_undo_path(workspace_store(work->workspace), recorder_link_info(link)->session);
+    json_set_string(writing->event, "tree", work->after);
+    json_set_string(writing->event, "ref", NULL);
+    json_set_string(writing->event, "mode", "worktree");
+    json_set_string(writing->event, "result", "written");
+    json_set(writing->event, "commits", json_array());
+    if (apply_log_intent(link, writing->event, error) < 0) {
         return -1;
     }
-    int result = 0;
-    for (size_t index = 0; index < changes->count; index++) {
-        const char *path = changes->items[index].path;
-        if (modes[index] != 0 && fchmodat(walk_cursor_parent(&real, path), path_base(path),
-                                          modes[index], AT_SYMLINK_NOFOLLOW) < 0) {
-            result =
-                error_errno(error, "the files were written, but %s lost its permissions", path);
-        }
+    if ((writing->patch.length > 0 && save_patch(&writing->patch, undo, error) < 0) ||
+        land_apply(&permits, work, &writing->plan, error) < 0) {
+        unlink(undo);
+        return apply_log_failure(link, error);
     }
-    return result;
+    client_link_note(clients, NOTE_PLAIN, "applied to your working files");
+    if (writing->patch.length > 0) {
+        AUTO_FREE char *root = wording_quote(work->record->root);
+        AUTO_FREE char *patch = wording_quote(undo);
+        client_link_note(clients, NOTE_PLAIN,
+                         "to undo it: git -C %s apply -R --whitespace=nowarn %s", root, patch);
+    }
+    return apply_log_end(link, "written", NULL, error);
 }
 
-int files_write(const struct permit *permit, const struct permit *integrate,
-                const struct work *work, const struct files_plan *plan, const char *undo,
-                struct error *error)
+static void tell_unwritten(const struct writing *writing)
 {
-    const char *root = work->record->root;
-    AUTO_CHANGES struct changes changes = {0};
-    if (permit_require(permit, ACTION_APPLY, work->after, error) < 0 ||
-        (work->record->git &&
-         permit_require(integrate, ACTION_INTEGRATE, work->after, error) < 0) ||
-        changes_between(&work->git, plan->present, plan->target, &changes, error) < 0) {
+    struct client_link *clients = writing->request->oversight.clients;
+    const char *session = writing->request->work->record->session;
+    if (writing->conflicts.count > 0) {
+        AUTO_FREE char *names = wording_name_some(&writing->conflicts);
+        client_link_note(clients, NOTE_WARNING,
+                         "not written, because you have since changed them: %s. To merge by hand, "
+                         "start from: chock diff %s",
+                         names, session);
+    }
+    if (writing->submodules.count > 0) {
+        AUTO_FREE char *names = wording_name_some(&writing->submodules);
+        client_link_note(clients, NOTE_WARNING,
+                         "not written, because only a commit can change a submodule: %s. The work "
+                         "is kept: chock diff %s",
+                         names, session);
+    }
+}
+
+int files_deliver(const struct files_request *request, struct error *error)
+{
+    const struct work *work = request->work;
+    CLEANUP(writing_finish)
+    struct writing writing = {
+        .request = request,
+        .lock = -1,
+        .plan = {.approved = request->approved, .included = request->included},
+        .event = message_body(EVENT_APPLY),
+    };
+    if (work->record->git && pass_integrate(&writing, error) < 0) {
         return -1;
     }
-    AUTO_FREE mode_t *modes = read_permissions(root, &changes);
-    AUTO_FREE char *originals = xasprintf("%s.originals", undo);
-    if (overwrite_check(root, &changes, error) < 0 ||
-        save_patch(work, plan->present, plan->target, undo, error) < 0 ||
-        (work->record->git && land_large_files(permit, work, error) < 0) ||
-        save_originals(work, plan, originals, error) < 0) {
-        return error_wrap(error, "cannot write the files");
+    writing.lock = land_lock(work, request->oversight.clients, error);
+    if (writing.lock < 0 || plan_repository(&writing, work, error) < 0) {
+        return -1;
     }
-    if (git_run(&plan->git, GIT_ARGUMENTS("read-tree", "-m", "-u", plan->present, plan->target),
-                NULL, NULL, error) < 0) {
-        restore_permissions(root, &changes, modes, &(struct error){0});
-        error_wrap(error, "cannot write the files");
-        return error_advise(error,
-                            "Some may be missing or cut short. To get yours as they were, run in "
-                            "an empty directory: git apply %s",
-                            originals);
+    bool has_effect =
+        writing.patch.length > 0 || (request->included != NULL && request->included->count > 0);
+    if (writing.conflicts.count > 0 && (work->record->git || !has_effect)) {
+        AUTO_FREE char *names = wording_name_some(&writing.conflicts);
+        return error_set(error,
+                         "nothing was written, because you have since changed %s. To merge by "
+                         "hand, start from: chock diff %s",
+                         names, work->record->session);
     }
-    unlink(originals);
-    return restore_permissions(root, &changes, modes, error);
-}
-
-void files_plan_finish(struct files_plan *plan)
-{
-    git_finish(&plan->git);
-    strings_finish(&plan->conflicts);
-    strings_finish(&plan->submodules);
+    if (!has_effect && writing.submodules.count == 0) {
+        client_link_note(request->oversight.clients, NOTE_PLAIN,
+                         "your working files already hold this work");
+    } else if (has_effect && write_files(&writing, error) < 0) {
+        return -1;
+    }
+    tell_unwritten(&writing);
+    return writing.conflicts.count + writing.submodules.count == 0;
 }

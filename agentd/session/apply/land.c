@@ -1,239 +1,208 @@
 #include "agentd/session/apply/land.h"
 
+#include "agentd/session/apply/land_survey.h"
 #include "agentd/session/apply/lfs.h"
-#include "agentd/session/apply/overwrite_check.h"
-#include "agentd/session/workspace/repository.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
-#include <string.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
 
-static int find_git_directory(const struct git *real, const char *option, char **directory,
-                              struct error *error)
+enum { LOCK_POLL_MS = 20, POLLS_BEFORE_TELLING = 100 };
+
+struct land_repository *land_plan_repository(struct land_plan *plan, const char *prefix,
+                                             const char *quarantine)
 {
-    AUTO_BUFFER struct buffer line = {0};
-    if (git_run(real, GIT_ARGUMENTS("rev-parse", "--path-format=absolute", option), NULL, &line,
-                error) < 0) {
-        return -1;
+    for (size_t index = 0; index < plan->count; index++) {
+        if (text_equal(plan->repositories[index]->prefix, prefix)) {
+            return plan->repositories[index];
+        }
     }
-    buffer_truncate(&line, line.length > 0 ? line.length - 1 : 0);
-    *directory = buffer_steal(&line);
-    return 0;
+    struct land_repository *repository = xmalloc(sizeof(*repository));
+    repository->prefix = xstrdup(prefix);
+    repository->quarantine = xstrdup(quarantine);
+    *ARRAY_PUSH(plan->repositories, plan->count) = repository;
+    return repository;
 }
 
-/* Adds "filter.NAME" for each filter that the developer has, git-lfs aside. */
-static int list_filters(const struct git *real, struct strings *filters, struct error *error)
+void land_add_move(struct land_repository *repository, const char *name, const char *before,
+                   const char *after)
 {
-    AUTO_STRINGS struct strings keys = {0};
-    if (git_run_for_list(real, GIT_ARGUMENTS("config", "-z", "--list", "--name-only"), NULL, '\0',
-                         &keys, error) < 0) {
+    struct land_move *move = ARRAY_PUSH(repository->moves, repository->move_count);
+    move->name = xstrdup(name);
+    text_copy(move->before, sizeof(move->before), before);
+    text_copy(move->after, sizeof(move->after), after);
+}
+
+void land_plan_finish(struct land_plan *plan)
+{
+    for (size_t index = 0; index < plan->count; index++) {
+        struct land_repository *repository = plan->repositories[index];
+        for (size_t move = 0; move < repository->move_count; move++) {
+            free(repository->moves[move].name);
+        }
+        free(repository->moves);
+        free(repository->prefix);
+        free(repository->quarantine);
+        free(repository);
+    }
+    free(plan->repositories);
+    *plan = (struct land_plan){0};
+}
+
+int land_check(const struct work *work, const struct land_plan *plan, struct error *error)
+{
+    AUTO_LAND_SURVEY struct land_survey survey = {0};
+    return land_survey(work, plan, &survey, error);
+}
+
+static void tell(struct client_link *clients, const struct strings *notes)
+{
+    for (size_t index = 0; index < notes->count; index++) {
+        client_link_note(clients, NOTE_WARNING, "%s", notes->items[index]);
+    }
+}
+
+int land_lock(const struct work *work, struct client_link *clients, struct error *error)
+{
+    AUTO_FREE char *name = NULL;
+    if (journal_name(work->record->root, &name, error) < 0) {
         return -1;
     }
-    for (size_t index = 0; index < keys.count; index++) {
-        char *key = keys.items[index];
-        if (text_starts_with(key, "filter.")) {
-            *strrchr(key, '.') = '\0';
-            if (!text_equal(key, "filter") && !text_equal(key, "filter.lfs")) {
-                strings_add_unique(filters, key);
-            }
+    for (unsigned polls = 0; !client_link_is_cancelled(clients); polls++) {
+        AUTO_STRINGS struct strings notes = {0};
+        int lock = journal_lock(name, &notes, error);
+        tell(clients, &notes);
+        if (lock >= 0 || error->number != EWOULDBLOCK) {
+            return lock;
+        }
+        error_clear(error);
+        if (polls == POLLS_BEFORE_TELLING) {
+            client_link_note(clients, NOTE_PLAIN, "waiting for another apply to this repository");
+        }
+        poll(NULL, 0, LOCK_POLL_MS);
+    }
+    error_set(error, "interrupted, and nothing was changed");
+    return error_mark(error, ERROR_CANCELLED);
+}
+
+static bool integrates(const struct land_plan *plan)
+{
+    bool found = plan->included != NULL && plan->included->count > 0;
+    for (size_t index = 0; index < plan->count; index++) {
+        const struct land_repository *repository = plan->repositories[index];
+        found = found || repository->files_after[0] != '\0';
+        for (size_t move = 0; move < repository->move_count; move++) {
+            found = found || !text_starts_with(repository->moves[move].name, "refs/chock/");
+        }
+    }
+    return found;
+}
+
+static int await_locks(const struct land_site *site, struct error *error)
+{
+    const struct real_git *real = &site->worktree->real;
+    if (site->checkout.request.tip_after != NULL &&
+        (real_git_await(real, "index", error) < 0 || real_git_await(real, "HEAD", error) < 0)) {
+        return -1;
+    }
+    for (size_t index = 0; site->is_own && index < site->repository->move_count; index++) {
+        if (real_git_await(real, site->repository->moves[index].name, error) < 0) {
+            return -1;
         }
     }
     return 0;
 }
 
-/* The session's files never passed through such a filter, which may be what encrypts them. */
-static int find_filtered(const struct git *real, const struct work *work, char **obstacle,
-                         struct error *error)
+/* The new tips, and the versions that were merged for an index. */
+static void list_wanted(const struct land_site *site, struct buffer *wanted)
 {
-    AUTO_STRINGS struct strings filters = {0};
-    AUTO_STRINGS struct strings answers = {0};
-    AUTO_BUFFER struct buffer paths = {0};
-    for (size_t index = 0; index < work->changes.count; index++) {
-        const char *path = work->changes.items[index].path;
-        buffer_append(&paths, path, strlen(path) + 1);
-    }
-    if (list_filters(real, &filters, error) < 0 ||
-        (filters.count > 0 &&
-         git_run_for_list(real, GIT_ARGUMENTS("check-attr", "-z", "--stdin", "filter"), &paths,
-                          '\0', &answers, error) < 0)) {
-        return -1;
-    }
-    /* Each answer is a path, the attribute and its value. */
-    for (size_t index = 0; index + 2 < answers.count && *obstacle == NULL; index += 3) {
-        AUTO_FREE char *filter = xasprintf("filter.%s", answers.items[index + 2]);
-        if (strings_contain(&filters, filter)) {
-            AUTO_FREE char *path = text_safe(answers.items[index]);
-            *obstacle = xasprintf("%s has not been through your %s", path, filter);
+    for (size_t index = 0; site->is_own && index < site->repository->move_count; index++) {
+        const struct land_move *move = &site->repository->moves[index];
+        if (move->after[0] != '\0') {
+            buffer_printf(wanted, "%s\n", move->after);
+        }
+        if (move->before[0] != '\0') {
+            buffer_printf(wanted, "^%s\n", move->before);
         }
     }
-    return 0;
+    git_append_list(wanted, "", &site->checkout.merged, '\n');
 }
 
-static bool is_mid_operation(const char *git_directory)
+/* No ref reaches the objects yet, so nobody can tell that they are there. */
+static int copy_objects(const struct work *work, const struct land_site *site, struct error *error)
 {
-    static const char *const markers[] = {
-        "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply",
-    };
-    for (size_t index = 0; index < ARRAY_LENGTH(markers); index++) {
-        AUTO_FREE char *path = path_join(git_directory, markers[index]);
-        if (file_exists(path)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static int find_moved(const struct git *real, const struct record *record, char **obstacle,
-                      struct error *error)
-{
-    char head[GIT_ID_SIZE];
-    AUTO_FREE char *branch = NULL;
-    AUTO_FREE char *git_directory = NULL;
-    if (repository_read_head(real, head, &branch, error) < 0 ||
-        find_git_directory(real, "--git-dir", &git_directory, error) < 0) {
+    const struct real_git *real = &site->worktree->real;
+    AUTO_GIT struct git both = {0};
+    AUTO_FREE char *objects = path_join(site->repository->quarantine, "objects");
+    AUTO_FREE char *pack = path_join(work->directory, "landing.pack");
+    AUTO_BUFFER struct buffer wanted = {0};
+    list_wanted(site, &wanted);
+    if (lfs_copy(&(struct work){.quarantine = site->repository->quarantine}, real->common_directory,
+                 error) < 0) {
         return -1;
     }
-    if (is_mid_operation(git_directory)) {
-        *obstacle = xstrdup("you are in the middle of a merge, rebase or cherry-pick");
-    } else if (branch == NULL) {
-        *obstacle = xstrdup("no branch is checked out");
-    } else if (!text_equal(branch, record->branch)) {
-        *obstacle = xstrdup("another branch is checked out now");
-    } else if (!text_equal(head, record->start.head)) {
-        *obstacle = xstrdup("your branch has moved since the session began");
-    }
-    return 0;
-}
-
-static int find_overwritten(const struct work *work, const struct replay *replay, char **obstacle,
-                            struct error *error)
-{
-    AUTO_GIT struct git files = {0};
-    AUTO_CHANGES struct changes changes = {0};
-    AUTO_CHANGES struct changes edits = {0};
-    if (changes_between(&work->git, replay->head_tree, replay_tree(replay), &changes, error) < 0 ||
-        work_find_edits(work, &files, &changes, (char[GIT_ID_SIZE]){0}, &edits, error) < 0) {
-        return -1;
-    }
-    /* Git puts back a missing file, or leaves it out of a sparse checkout. */
-    for (size_t index = 0; index < edits.count && *obstacle == NULL; index++) {
-        if (edits.items[index].after.mode != MODE_ABSENT) {
-            AUTO_FREE char *path = text_safe(edits.items[index].path);
-            *obstacle = xasprintf("your uncommitted %s would be overwritten", path);
-        }
-    }
-    struct error blocked = {0};
-    if (*obstacle == NULL && overwrite_check(work->record->root, &changes, &blocked) < 0) {
-        *obstacle = text_safe(blocked.message);
-    }
-    return 0;
-}
-
-int land_find_obstacle(const struct work *work, const struct replay *replay, char **obstacle,
-                       struct error *error)
-{
-    AUTO_GIT struct git real = {0};
-    git_init_real(&real, work->record->root);
-    *obstacle = NULL;
-    if (!text_equal(replay->head_tree, replay->base_tree)) {
-        *obstacle = xstrdup("the session changed lines that you had not committed");
+    if (wanted.length == 0) {
         return 0;
     }
-    if (find_moved(&real, work->record, obstacle, error) < 0 ||
-        (*obstacle == NULL && find_filtered(&real, work, obstacle, error) < 0)) {
-        return -1;
+    if (site->head[0] != '\0') {
+        buffer_printf(&wanted, "^%s\n", site->head);
     }
-    return *obstacle != NULL ? 0 : find_overwritten(work, replay, obstacle, error);
+    git_init_real(&both, site->directory);
+    git_borrow_objects(&both, objects);
+    return tree_remove(pack, error) < 0 ||
+                   git_run(&real->git,
+                           GIT_ARGUMENTS("for-each-ref", "--format=^%(objectname)", "refs/heads",
+                                         "refs/remotes"),
+                           NULL, &wanted, error) < 0 ||
+                   git_run_to_file(&both,
+                                   GIT_ARGUMENTS("pack-objects", "-q", "--revs", "--stdout",
+                                                 "--no-use-bitmap-index"),
+                                   &wanted, pack, error) < 0
+               ? -1
+               : git_run_from_file(&real->git,
+                                   GIT_ARGUMENTS("index-pack", "--stdin", "--fsck-objects"), pack,
+                                   error);
 }
 
-/* The real repository has whatever the quarantine lacks, such as a HEAD that was kept from the
- * copy. */
-static int write_pack(const struct work *work, const char *tip, const char *pack,
-                      struct error *error)
+static int prepare(const struct work *work, struct land_survey *survey, struct error *error)
 {
-    AUTO_GIT struct git real = {0};
-    AUTO_FREE char *objects = path_join(work->quarantine, "objects");
-    AUTO_BUFFER struct buffer range = {0};
-    git_init_real(&real, work->record->root);
-    git_borrow_objects(&real, objects);
-    buffer_printf(&range, "%s\n", tip);
-    if (work->record->start.head[0] != '\0') {
-        buffer_printf(&range, "^%s\n", work->record->start.head);
-    }
-    return git_run_to_file(
-        &real, GIT_ARGUMENTS("pack-objects", "-q", "--revs", "--stdout", "--no-use-bitmap-index"),
-        &range, pack, error);
-}
-
-int land_large_files(const struct permit *permit, const struct work *work, struct error *error)
-{
-    AUTO_GIT struct git real = {0};
-    AUTO_FREE char *common = NULL;
-    git_init_real(&real, work->record->root);
-    if (permit_require(permit, ACTION_APPLY, work->after, error) < 0 ||
-        find_git_directory(&real, "--git-common-dir", &common, error) < 0) {
-        return -1;
-    }
-    return lfs_copy(work, common, error);
-}
-
-int land_ref(const struct permit *permit, const struct work *work, const char *tip, const char *ref,
-             struct error *error)
-{
-    AUTO_GIT struct git real = {0};
-    AUTO_FREE char *pack = path_join(work->directory, "landing.pack");
-
-    git_init_real(&real, work->record->root);
-    git_set_setting(&real, "core.fsync", "committed,reference");
-    if (permit_require(permit, ACTION_APPLY, work->after, error) < 0 ||
-        write_pack(work, tip, pack, error) < 0 || land_large_files(permit, work, error) < 0 ||
-        git_run_from_file(&real, GIT_ARGUMENTS("index-pack", "--stdin", "--fsck-objects"), pack,
-                          error) < 0 ||
-        git_run(&real, GIT_ARGUMENTS("update-ref", "--no-deref", ref, tip), NULL, NULL, error) <
-            0) {
-        return error_wrap(error, "cannot put the work at %s", ref);
-    }
-    return 0;
-}
-
-/* The work's .gitattributes could name any of them. */
-static int disable_filters(struct git *real, struct error *error)
-{
-    static const char *const parts[] = {"clean", "smudge", "process", "required"};
-    AUTO_STRINGS struct strings filters = {0};
-    if (list_filters(real, &filters, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < filters.count; index++) {
-        for (size_t part = 0; part < ARRAY_LENGTH(parts); part++) {
-            AUTO_FREE char *key = xasprintf("%s.%s", filters.items[index], parts[part]);
-            git_set_setting(real, key, "");
+    struct swap *swap = &survey->journal.swap;
+    for (size_t index = 0; index < survey->count; index++) {
+        if (work->record->git && await_locks(survey->sites[index], error) < 0) {
+            return -1;
         }
     }
-    return 0;
+    for (size_t index = 0; index < survey->count; index++) {
+        const struct land_site *site = survey->sites[index];
+        AUTO_FREE char *directory =
+            path_join(site->source, site->is_own ? site->repository->prefix : "");
+        if ((work->record->git && copy_objects(work, site, error) < 0) ||
+            tree_remove(site->source, error) < 0 ||
+            checkout_write(&site->checkout, directory, error) < 0 ||
+            swap_plan(swap, &site->edits, work->record->session, error) < 0) {
+            return -1;
+        }
+    }
+    return swap_plan(swap, &survey->edits, work->record->session, error);
 }
 
-int land_integrate(const struct permit *permit, const struct work *work, const char *tip,
-                   struct error *error)
+int land_apply(const struct land_permits *permits, const struct work *work,
+               const struct land_plan *plan, struct error *error)
 {
-    AUTO_GIT struct git real = {0};
-    AUTO_FREE char *obstacle = NULL;
-    git_init_real(&real, work->record->root);
-    if (permit_require(permit, ACTION_INTEGRATE, work->after, error) < 0 ||
-        disable_filters(&real, error) < 0 ||
-        find_moved(&real, work->record, &obstacle, error) < 0) {
+    AUTO_LAND_SURVEY struct land_survey survey = {0};
+    AUTO_STRINGS struct strings notes = {0};
+    if (permit_require(permits->apply, ACTION_APPLY, plan->approved, error) < 0 ||
+        (work->record->git && integrates(plan) &&
+         permit_require(permits->integrate, ACTION_INTEGRATE, plan->approved, error) < 0)) {
         return -1;
     }
-    if (obstacle != NULL) {
-        return error_set(error, "%s", obstacle);
-    }
-    AUTO_FREE char *options =
-        xasprintf("branch.%s.mergeOptions", work->record->branch + strlen("refs/heads/"));
-    git_set_setting(&real, options, "");
-    git_set_variable(&real, "GIT_REFLOG_ACTION", "chock apply");
-    lfs_stay_local(&real);
-    return git_run(&real,
-                   GIT_ARGUMENTS("merge", "--quiet", "--ff-only", "--no-overwrite-ignore",
-                                 "--no-autostash", "--no-verify-signatures", "--no-stat", tip),
-                   NULL, NULL, error);
+    int result = land_survey(work, plan, &survey, error) < 0 || prepare(work, &survey, error) < 0
+                     ? -1
+                     : journal_run(&survey.journal, permits->lock, &notes, error);
+    tell(permits->clients, &notes);
+    return result < 0 && error->kind != ERROR_HALF_DONE && error->kind != ERROR_MOVED
+               ? error_wrap(error, "nothing was applied")
+               : result;
 }

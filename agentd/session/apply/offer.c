@@ -3,7 +3,6 @@
 #include "agentd/session/apply/commits.h"
 #include "agentd/session/apply/deliver.h"
 #include "agentd/session/apply/inspect.h"
-#include "agentd/session/apply/land.h"
 #include "agentd/session/apply/lfs.h"
 #include "agentd/session/apply/review.h"
 #include "common/base/encoding.h"
@@ -86,7 +85,8 @@ static int prepare(struct offer *offer, struct error *error)
     if (!work->record->git) {
         return 1;
     }
-    return land_find_obstacle(work, &offer->replay, &offer->delivery.obstacle, error) < 0 ? -1 : 1;
+    return deliver_find_obstacle(work, &offer->replay, &offer->delivery.obstacle, error) < 0 ? -1
+                                                                                             : 1;
 }
 
 static char *describe_effect(const struct offer *offer)

@@ -1,10 +1,38 @@
-/* Whether a change would overwrite something of the developer's. It only reads. */
+/* Edits to the developer's working files, and whether one would overwrite anything else. */
 #pragma once
 
-#include "agentd/session/apply/change.h"
+#include "common/base/error.h"
+#include "common/base/strings.h"
+
+#include <sys/stat.h>
+
+enum edit_kind { EDIT_REMOVE, EDIT_WRITE, EDIT_DIRECTORY };
+
+struct edit {
+    char *path;
+    enum edit_kind kind;
+    char *found; /* From edit_mark, of the file that it may replace; NULL if there is none. */
+    const char *source; /* For EDIT_WRITE, a directory that has the new file at the same path. */
+    bool own_mode;      /* It takes the source's permissions, not those of the file it replaces. */
+};
+
+/* The edits below one directory. */
+struct edits {
+    char *top;
+    char *git_directory; /* NULL without git. */
+    struct edit *items;
+    size_t count;
+};
+
+/* Tells a file from its later versions, and survives a rename. */
+NEVER_NULL char *edit_mark(const struct stat *status);
+
+/* Copies the edit's path and mark. */
+void edits_add(struct edits *edits, struct edit edit);
+void edits_finish(struct edits *edits);
 
 /*
- * Fails, naming it, if anything that `changes` does not account for stands where they put a file.
- * Git would remove such things if they are ignored, or lie in a submodule.
+ * Sorts the edits, and only reads. Fails with ERROR_IN_THE_WAY, naming it, if anything that they
+ * do not account for stands where they put something, even an ignored file or one in a submodule.
  */
-int overwrite_check(const char *root, const struct changes *changes, struct error *error);
+int overwrite_check(struct edits *edits, struct error *error);

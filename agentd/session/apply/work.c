@@ -157,27 +157,6 @@ static int read_files(const struct work *work, const struct git *files, const st
     return git_run_for_id(files, GIT_ARGUMENTS("write-tree"), NULL, tree, error);
 }
 
-int work_find_edits(const struct work *work, struct git *files, const struct changes *changes,
-                    char present[GIT_ID_SIZE], struct changes *edits, struct error *error)
-{
-    AUTO_STRINGS struct strings paths = {0};
-    AUTO_BUFFER struct buffer entries = {0};
-    for (size_t index = 0; index < changes->count; index++) {
-        const struct change *change = &changes->items[index];
-        if (!change_is_submodule(change)) {
-            strings_add(&paths, change->path);
-            version_append_entry(&entries, change->path, &change->before);
-        }
-    }
-    char expected[GIT_ID_SIZE];
-    open_files(work, files);
-    if (read_files(work, files, &paths, present, error) < 0 ||
-        tree_build(&work->git, NULL, &entries, expected, error) < 0) {
-        return -1;
-    }
-    return changes_between(&work->git, expected, present, edits, error);
-}
-
 static bool is_as_copied(const struct work *work, struct walk_cursor *real, const char *path)
 {
     const struct manifest_entry *copied = manifest_find(workspace_manifest(work->workspace), path);

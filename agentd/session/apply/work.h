@@ -44,14 +44,6 @@ struct work {
 /* Returns 0 without starting a process if the copy is as it was. Otherwise 1, or -1. */
 int work_take(struct workspace *workspace, struct work *work, struct error *error);
 
-/*
- * Reads the real project's files at the paths of `changes`, submodules aside. `present` gets a tree
- * of just those, and `edits` how they differ from what the changes start from. `files` is set up to
- * run on the quarantine and the real files, with that tree in its index.
- */
-int work_find_edits(const struct work *work, struct git *files, const struct changes *changes,
-                    char present[GIT_ID_SIZE], struct changes *edits, struct error *error);
-
 /* Appends what `git diff-tree` prints between two trees, with these options. */
 int work_diff(const struct work *work, const char *before, const char *after,
               const char *const *options, struct buffer *out, struct error *error);

@@ -1,7 +1,6 @@
 /* The gate and its permits, with a real recorder and a client that nobody attends. */
 #include "agentd/host/recorder/session_requests.h"
 #include "agentd/session/agent/tools.h"
-#include "agentd/session/apply/files.h"
 #include "agentd/session/apply/land.h"
 #include "agentd/session/net/outbound_route.h"
 #include "common/base/file.h"
@@ -206,9 +205,6 @@ WITH_RIG(a_ceiling_is_seen_without_the_promises)
  */
 static int attempt(const char *action, const struct permit *permit, struct error *error)
 {
-    struct work work = {.record = &(struct record){.root = (char[]){"/nonexistent"}},
-                        .after = "this",
-                        .directory = (char[]){"/nonexistent"}};
     if (text_equal(action, "exec.path.true")) {
         AUTO_STRINGS struct strings argv = {0};
         strings_add(&argv, "this");
@@ -226,15 +222,9 @@ static int attempt(const char *action, const struct permit *permit, struct error
         return outbound_route_find(permit, action, &(struct host_port){{.name = "127.0.0.1"}, 1},
                                    NULL, error);
     }
-    if (text_equal(action, ACTION_INTEGRATE)) {
-        return land_integrate(permit, &work, NULL, error);
-    }
     if (text_equal(action, ACTION_APPLY)) {
-        assert_int_equal(land_large_files(permit, &work, error), -1);
-        assert_non_null(strstr(error->message, "permit for"));
-        assert_int_equal(land_ref(permit, &work, NULL, "ref", error), -1);
-        assert_non_null(strstr(error->message, "permit for"));
-        return files_write(permit, NULL, &work, NULL, NULL, error);
+        return land_apply(&(struct land_permits){.apply = permit}, NULL,
+                          &(struct land_plan){.approved = "this"}, error);
     }
     AUTO_JSON cJSON *arguments = json_object();
     json_set_string(arguments, "task", "this");
@@ -257,9 +247,9 @@ static struct permit *permit_for(struct gate *gate, const char *action, const ch
 WITH_RIG(an_effect_refuses_a_permit_for_another_action_or_subject)
 {
     static const char *const actions[] = {
-        "exec.path.true",     "mcp.a.network",    "net.connect.localhost.1", ACTION_APPLY,
-        ACTION_INTEGRATE,     "call.read_output", "call.stop_command",       "call.ask_user",
-        "call.restrict_self", "call.spawn_agent",
+        "exec.path.true", "mcp.a.network",      "net.connect.localhost.1",
+        ACTION_APPLY,     "call.read_output",   "call.stop_command",
+        "call.ask_user",  "call.restrict_self", "call.spawn_agent",
     };
     struct rig *rig = *state;
     struct error error = {0};
@@ -271,9 +261,17 @@ WITH_RIG(an_effect_refuses_a_permit_for_another_action_or_subject)
         assert_fails(attempt(actions[index], other_action, &error), "no permit for");
         assert_fails(attempt(actions[index], other_subject, &error), "for something else");
     }
-    /* In a repository, the working files take both permits. */
+    /* In a repository, branches and working files take both permits. */
     AUTO_PERMIT struct permit *apply = permit_for(rig->gate, ACTION_APPLY, "this");
-    struct work work = {.record = &(struct record){.git = true}, .after = "this"};
-    assert_fails(files_write(apply, apply, &work, NULL, NULL, &error),
-                 "no permit for " ACTION_INTEGRATE);
+    AUTO_PERMIT struct permit *other = permit_for(rig->gate, ACTION_INTEGRATE, "that");
+    struct work work = {.record = &(struct record){.git = true}};
+    AUTO_LAND_PLAN struct land_plan files = {.approved = "this"};
+    AUTO_LAND_PLAN struct land_plan branch = {.approved = "this"};
+    land_plan_repository(&files, "", "")->files_after[0] = '1';
+    land_add_move(land_plan_repository(&branch, "", ""), "refs/heads/main", "", "1");
+    struct land_permits permits = {.apply = apply};
+    assert_fails(land_apply(&permits, &work, &files, &error), "no permit for");
+    assert_fails(land_apply(&permits, &work, &branch, &error), "no permit for");
+    permits.integrate = other;
+    assert_fails(land_apply(&permits, &work, &branch, &error), "for something else");
 }
