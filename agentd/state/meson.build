@@ -19,4 +19,5 @@ sources = files(
   'status_report.c',
   'sync_progress.c',
   'trusted_release.c',
+  'workspace_name.c',
 )

@@ -36,6 +36,10 @@ int resume_plan(const struct session *session, struct resume *resume, struct err
          workspace_find_holder(session->root, history->origin, &resume->holder, error) < 0)) {
         return -1;
     }
+    if (resume->holder != NULL && workspace_has_only_leftovers(session->root, resume->holder)) {
+        AUTO_FREE char *holder = STEAL(resume->holder);
+        resume->leftovers = strings_contain(&history->sessions, holder) ? STEAL(holder) : NULL;
+    }
     bool went_on = resume->holder != NULL && !strings_contain(&history->sessions, resume->holder);
     /* The copy keeps what no checkpoint covers, so the promises made in it stay as well. */
     if (turn >= 0 && went_on &&
@@ -102,6 +106,17 @@ static int take_over(const struct resume *resume, struct agent_sandbox *sandbox,
                : 0;
 }
 
+static int start_afresh(const struct resume *resume, struct session *session, struct error *error)
+{
+    if (resume->leftovers == NULL || session->start.read_only) {
+        return session_open_workspace(session, error);
+    }
+    struct workspace_request request = session_workspace_request(session);
+    return workspace_resume(&request, resume->leftovers, &session->workspace, error) < 0
+               ? -1
+               : session_record_workspace(session, false, error);
+}
+
 int resume_workspace(const struct resume *resume, struct agent *agent, const char **notice,
                      struct error *error)
 {
@@ -114,7 +129,7 @@ int resume_workspace(const struct resume *resume, struct agent *agent, const cha
     } else {
         *notice = "[The session was resumed on a new copy of the project as it is now. Read a "
                   "file again before you change it.]";
-        if (session_open_workspace(agent->sandbox->session, error) < 0) {
+        if (start_afresh(resume, agent->sandbox->session, error) < 0) {
             return -1;
         }
     }
@@ -126,4 +141,5 @@ void resume_finish(struct resume *resume)
 {
     resumed_history_finish(&resume->history);
     free(STEAL(resume->holder));
+    free(STEAL(resume->leftovers));
 }

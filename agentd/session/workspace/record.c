@@ -15,6 +15,13 @@ cJSON *record_to_json(const struct record *record)
     if (!text_equal(record->origin, record->session)) {
         json_set_string(json, "origin", record->origin);
     }
+    if (record->name != NULL) {
+        json_set_string(json, "name", record->name);
+    }
+    if (record->session_count > 0) {
+        json_set_strings(json, "sessions", &record->sessions);
+        json_set_integer(json, "session_count", record->session_count);
+    }
     json_set_bytes(json, "root", record->root);
     json_set_integer(json, "created_ms", record->created_ms);
     json_set_string(json, "fingerprint", record->fingerprint);
@@ -97,12 +104,16 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
         json_need_bytes_list(json, "overlays", &record->overlays, error) < 0 ||
         (json_get(json, "overlay_links") != NULL &&
          json_need_bytes_list(json, "overlay_links", &record->overlay_links, error) < 0) ||
+        (json_get(json, "sessions") != NULL &&
+         json_need_strings(json, "sessions", &record->sessions, error) < 0) ||
         (json_get(json, "branch") != NULL &&
          json_need_bytes(json, "branch", &record->branch, error) < 0)) {
         return -1;
     }
     record->session = xstrdup(session);
     record->origin = xstrdup(json_string_or(json, "origin", session));
+    text_replace(&record->name, json_string(json, "name"));
+    record->session_count = json_integer(json, "session_count", 0);
     record->fingerprint = xstrdup(json_string_or(json, "fingerprint", ""));
     record->git = json_is_true(json, "git");
     record->clean = json_is_true(json, "clean");
@@ -119,8 +130,35 @@ int record_read(const char *path, struct record *record, struct error *error)
     return record_from_json(json, record, error) < 0 ? error_wrap(error, "%s", path) : 0;
 }
 
+void record_hand_to(struct record *record, const char *session)
+{
+    if (text_equal(record->session, session)) {
+        return;
+    }
+    struct strings earlier = {0};
+    size_t first = record->sessions.count < RECORD_MOST_SESSIONS ? 0 : 1;
+    strings_add_vector(&earlier, strings_vector(&record->sessions) + first);
+    strings_add(&earlier, record->session);
+    strings_finish(&record->sessions);
+    record->sessions = earlier;
+    record->session_count++;
+    text_replace(&record->session, session);
+}
+
+void record_take_identity(struct record *record, const struct record *model)
+{
+    text_replace(&record->session, model->session);
+    text_replace(&record->origin, model->origin);
+    text_replace(&record->name, model->name);
+    strings_finish(&record->sessions);
+    strings_add_vector(&record->sessions, strings_vector(&model->sessions));
+    record->session_count = model->session_count;
+}
+
 void record_finish(struct record *record)
 {
+    free(record->name);
+    strings_finish(&record->sessions);
     free(record->session);
     free(record->origin);
     free(record->root);

@@ -16,9 +16,14 @@ struct record_start {
     enum policy_match policy;
 };
 
+enum { RECORD_MOST_SESSIONS = 32 };
+
 struct record {
     char *session;
-    char *origin; /* The session that made the copy, which resumed sessions take over. */
+    char *origin;            /* The session that made the copy, which resumed sessions take over. */
+    char *name;              /* Of a named workspace, or NULL. */
+    struct strings sessions; /* The latest of those that ran in the copy before, oldest first. */
+    int64_t session_count;   /* Of all those. */
     char *root;
     int64_t created_ms; /* When `session` made the copy or took it over. */
     char *fingerprint;  /* Of everything that the copy was made from. */
@@ -31,7 +36,7 @@ struct record {
     struct strings withheld;      /* Hidden and unreadable paths. Sorted. */
     struct strings nested;        /* Submodules and other repositories within. Sorted. */
     struct strings overlays;      /* In the order of their scratch directories. */
-    struct strings overlay_links; /* The symbolic links in those, which no manifest lists. */
+    struct strings overlay_links; /* Symbolic links that the manifest may not list. */
 };
 
 #define AUTO_RECORD CLEANUP(record_finish)
@@ -41,5 +46,11 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
 
 /* `error->number` is ENOENT if the file is absent. */
 int record_read(const char *path, struct record *record, struct error *error);
+
+/* Adds the present session to the earlier ones, unless it is `session`. */
+void record_hand_to(struct record *record, const char *session);
+
+/* Gives a new baseline's record the name and the sessions of the copy that it will describe. */
+void record_take_identity(struct record *record, const struct record *model);
 
 void record_finish(struct record *record);

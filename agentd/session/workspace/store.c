@@ -53,6 +53,24 @@ char *store_path(const struct store *store, const char *name)
     return path_join(store->directory, name);
 }
 
+char *store_scratch_path(const struct store *store, size_t overlay)
+{
+    return xasprintf("%s/" STORE_SCRATCH "/%zu", store->directory, overlay);
+}
+
+bool store_has(const struct store *store, const char *name)
+{
+    AUTO_FREE char *path = store_path(store, name);
+    return file_exists(path);
+}
+
+int store_set_mark(const struct store *store, const char *name, struct error *error)
+{
+    AUTO_FREE char *path = store_path(store, name);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return fd < 0 ? error_errno(error, "cannot create %s", path) : 0;
+}
+
 char *store_undo_path(const struct store *store, const char *session)
 {
     return xasprintf("%s/undo/%s.patch", store->project, session);
@@ -65,20 +83,17 @@ static int locate(const char *project, const char *session, struct store *store,
         return error_set(error, "\"%s\" is not a session id", session);
     }
     store->project = xstrdup(project);
-    store->directory = xasprintf("%s/work/%s", store->project, session);
+    store->directory = xasprintf("%s/" STORE_WORK "/%s", store->project, session);
     return 0;
 }
 
 static int lock_file(const char *directory, bool wait, struct error *error)
 {
-    AUTO_FREE char *path = path_join(directory, "lock");
+    AUTO_FREE char *path = path_join(directory, STORE_LOCK);
     return file_lock(path, wait, error);
 }
 
-/*
- * Held while a directory appears or moves, so that none is ever seen before its own lock is taken.
- */
-static int lock_project(const char *project, struct error *error)
+int store_lock_project(const char *project, struct error *error)
 {
     return lock_file(project, true, error);
 }
@@ -104,44 +119,86 @@ static bool take_spare(const char *spare, const char *directory)
     return rename(spare, directory) == 0;
 }
 
-int store_create(const char *project, const char *session, bool reuse, struct store *store,
-                 struct error *error)
+/* The caller holds the project's lock. */
+static int make_directory(const struct store *store, bool reuse, struct error *error)
 {
-    if (locate(project, session, store, error) < 0) {
-        return -1;
-    }
-    AUTO_FREE char *work = path_parent(store->directory);
-    AUTO_FREE char *spare = path_join(store->project, "spare");
-    if (directory_make(work, 0700, error) < 0) {
-        return -1;
-    }
-    AUTO_CLOSE int project_lock = lock_project(store->project, error);
-    if (project_lock < 0) {
-        return -1;
-    }
+    AUTO_FREE char *spare = path_join(store->project, STORE_SPARE);
     if ((!reuse || !take_spare(spare, store->directory)) && mkdir(store->directory, 0700) < 0) {
         return error_errno(error, "cannot make the directory %s", store->directory);
     }
     stop_access_times(store->directory);
+    return 0;
+}
+
+static int lock_store(struct store *store, struct error *error)
+{
     store->lock = lock_file(store->directory, false, error);
     return store->lock < 0 ? -1 : 0;
 }
 
-int store_open(const char *project, const char *session, struct store *store, struct error *error)
+int store_create(const char *project, const char *session, struct store *store, struct error *error)
 {
-    if (locate(project, session, store, error) < 0) {
+    AUTO_FREE char *work = path_join(project, STORE_WORK);
+    if (locate(project, session, store, error) < 0 || directory_make(work, 0700, error) < 0) {
         return -1;
     }
-    AUTO_CLOSE int project_lock = lock_project(store->project, error);
-    store->lock = project_lock < 0 ? -1 : lock_file(store->directory, false, error);
-    return store->lock < 0 ? -1 : 0;
+    AUTO_CLOSE int project_lock = store_lock_project(project, error);
+    return project_lock < 0 || make_directory(store, true, error) < 0 ? -1
+                                                                      : lock_store(store, error);
+}
+
+int store_create_next(const struct store *owner, struct store *store, struct error *error)
+{
+    store->project = xstrdup(owner->project);
+    store->directory = store_path(owner, STORE_NEXT);
+    store->lock = fcntl(owner->lock, F_DUPFD_CLOEXEC, 0);
+    if (store->lock < 0) {
+        return error_errno(error, "cannot share the lock of %s", owner->directory);
+    }
+    AUTO_CLOSE int project_lock = store_lock_project(store->project, error);
+    return project_lock < 0 ? -1 : make_directory(store, true, error);
+}
+
+int store_take(const char *project, const char *session, struct store *store, struct error *error)
+{
+    return locate(project, session, store, error) < 0 ? -1 : lock_store(store, error);
+}
+
+int store_open(const char *project, const char *session, struct store *store, struct error *error)
+{
+    AUTO_CLOSE int project_lock = store_lock_project(project, error);
+    return project_lock < 0 ? -1 : store_take(project, session, store, error);
+}
+
+int store_open_named(const char *project, const char *name, bool create, struct store *store,
+                     struct error *error)
+{
+    AUTO_FREE char *named = path_join(project, STORE_NAMED);
+    store->project = xstrdup(project);
+    store->directory = path_join(named, name);
+    if (create && directory_make(named, 0700, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int project_lock = store_lock_project(project, error);
+    if (project_lock < 0 ||
+        (create && !file_exists(store->directory) && make_directory(store, false, error) < 0)) {
+        return -1;
+    }
+    return lock_store(store, error);
+}
+
+bool store_is_named(const struct store *store)
+{
+    return text_starts_with(path_below(store->directory, store->project), STORE_NAMED "/");
 }
 
 int store_rename(struct store *store, const char *session, struct error *error)
 {
     AUTO_STORE struct store renamed = STORE_INIT;
-    AUTO_CLOSE int project_lock = lock_project(store->project, error);
-    if (project_lock < 0 || locate(store->project, session, &renamed, error) < 0) {
+    AUTO_CLOSE int project_lock = store_lock_project(store->project, error);
+    AUTO_FREE char *work = path_join(store->project, STORE_WORK);
+    if (project_lock < 0 || locate(store->project, session, &renamed, error) < 0 ||
+        directory_make(work, 0700, error) < 0) {
         return -1;
     }
     if (rename(store->directory, renamed.directory) < 0) {
@@ -154,8 +211,14 @@ int store_rename(struct store *store, const char *session, struct error *error)
 
 int store_list(const char *project, struct strings *sessions, struct error *error)
 {
-    AUTO_FREE char *work = path_join(project, "work");
+    AUTO_FREE char *work = path_join(project, STORE_WORK);
     return file_exists(work) ? directory_list(work, sessions, error) : 0;
+}
+
+int store_list_named(const char *project, struct strings *names, struct error *error)
+{
+    AUTO_FREE char *named = path_join(project, STORE_NAMED);
+    return file_exists(named) ? directory_list(named, names, error) : 0;
 }
 
 int store_clear(const struct store *store, const char *const *names, struct error *error)
@@ -169,21 +232,37 @@ int store_clear(const struct store *store, const char *const *names, struct erro
     return 0;
 }
 
+int store_empty(const struct store *store, struct error *error)
+{
+    /* The records go first, so that a half-removed copy is never read as deletions. */
+    static const char *const records[] = {STORE_NEXT, STORE_EXCHANGE "/" STORE_RECORD, STORE_RECORD,
+                                          NULL};
+    AUTO_STRINGS struct strings names = {0};
+    if (store_clear(store, records, error) < 0 ||
+        directory_list(store->directory, &names, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        if (!text_equal(names.items[index], STORE_LOCK) &&
+            store_clear(store, (const char *const[]){names.items[index], NULL}, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
 int store_remove(const struct store *store, struct error *error)
 {
-    /* The record goes first, so that a half-removed copy is never read as deletions. */
-    return store_clear(store, (const char *const[]){STORE_RECORD, STORE_TREE, NULL}, error) < 0
-               ? -1
-               : tree_remove(store->directory, error);
+    return store_empty(store, error) < 0 ? -1 : tree_remove(store->directory, error);
 }
 
 /*
  * Whether the stamps in a manifest show all that a session did here. They do not where access times
  * are kept, or on tmpfs, where a write through a shared mapping changes no time.
  */
-static bool can_be_reused(const struct store *store)
+static bool can_be_reused(const char *directory)
 {
-    AUTO_CLOSE int fd = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct statfs system;
     int flags = 0;
     if (fstatfs(fd, &system) < 0 || system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC) {
@@ -193,34 +272,47 @@ static bool can_be_reused(const struct store *store)
            (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_NOATIME_FL) != 0);
 }
 
-static bool become_spare(const struct store *store, struct error *error)
+static bool become_spare(const char *project, const char *directory)
 {
-    AUTO_FREE char *record = store_path(store, STORE_RECORD);
-    AUTO_FREE char *spare_record = store_path(store, STORE_SPARE_RECORD);
-    AUTO_FREE char *spare = path_join(store->project, "spare");
-    /* The next session makes a new lock, so that it need not wait for ours. */
-    if (rename(record, spare_record) < 0 ||
-        store_clear(store,
-                    (const char *const[]){STORE_SCRATCH, STORE_TEMPORARY, STORE_CHECKPOINTS, NULL},
-                    error) < 0) {
-        return false;
-    }
-    AUTO_CLOSE int project_lock = lock_project(store->project, error);
-    return project_lock >= 0 &&
-           store_clear(store, (const char *const[]){"lock", NULL}, error) == 0 &&
-           cache_inventory_write(store->directory, SPARE_READ_LIMIT, error) == 0 &&
-           rename(store->directory, spare) == 0;
+    static const char *const of_the_session[] = {
+        STORE_RECORD,  STORE_SCRATCH, STORE_TEMPORARY, STORE_CHECKPOINTS, STORE_LANDED,
+        STORE_APPLIED, STORE_OUTPUT,  STORE_SETTLED,   STORE_LEFTOVERS,   STORE_THIN,
+        STORE_LOCK, /* The next session makes a new
+                       one, so that it need not
+                       wait for ours. */
+        NULL,
+    };
+    const struct store store = {.directory = (char *)directory};
+    AUTO_FREE char *spare = path_join(project, STORE_SPARE);
+    struct error ignored = {0};
+    return !file_exists(spare) && store_has(&store, STORE_SPARE_RECORD) &&
+           can_be_reused(directory) && store_clear(&store, of_the_session, &ignored) == 0 &&
+           cache_inventory_write(directory, SPARE_READ_LIMIT, &ignored) == 0 &&
+           rename(directory, spare) == 0;
+}
+
+int store_offer_spare(const char *project, const char *directory, struct error *error)
+{
+    return become_spare(project, directory) ? 0 : tree_remove(directory, error);
 }
 
 int store_recycle(const struct store *store, struct error *error)
 {
-    return can_be_reused(store) && become_spare(store, error) ? 0 : store_remove(store, error);
+    AUTO_FREE char *record = store_path(store, STORE_RECORD);
+    AUTO_FREE char *spare_record = store_path(store, STORE_SPARE_RECORD);
+    AUTO_CLOSE int project_lock = store_lock_project(store->project, error);
+    if (project_lock >= 0 && rename(record, spare_record) == 0 &&
+        become_spare(store->project, store->directory)) {
+        return 0;
+    }
+    fd_close(&project_lock);
+    return store_remove(store, error);
 }
 
 static int remove_spare(const char *project, struct error *error)
 {
-    AUTO_FREE char *spare = path_join(project, "spare");
-    AUTO_CLOSE int lock = lock_project(project, error);
+    AUTO_FREE char *spare = path_join(project, STORE_SPARE);
+    AUTO_CLOSE int lock = store_lock_project(project, error);
     return lock < 0 ? -1 : tree_remove(spare, error);
 }
 

@@ -1,215 +1,219 @@
 #include "agentd/session/workspace/workspace.h"
 
-#include "agentd/session/workspace/copy.h"
 #include "agentd/session/workspace/copy_refresh.h"
-#include "agentd/session/workspace/hidden_report.h"
-#include "agentd/session/workspace/protected_paths.h"
-#include "agentd/session/workspace/walk.h"
-#include "common/base/channel.h"
+#include "agentd/session/workspace/exchange.h"
+#include "agentd/session/workspace/kept_copies.h"
+#include "agentd/session/workspace/manifest_scan.h"
+#include "agentd/session/workspace/thin.h"
+#include "agentd/session/workspace/workspace_private.h"
+#include "agentd/state/workspace_name.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/evidence/events.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-struct workspace {
-    struct store store;
-    struct record record;
-    struct manifest manifest;
-    struct strings protected_paths;
-    cJSON *hidden_report; /* NULL if no session runs on it. */
-    bool is_new;          /* Made by this process, rather than taken up again. */
-    bool discarded;
-    bool untouched; /* At the last look, outside its git directories. */
-};
-
-static int check_request(const struct workspace_request *request, struct error *error)
+struct workspace *workspace_allocate(void)
 {
-    const char *root = request->root;
-    if (project_check_root(root, request->own_directories, error) < 0) {
-        return -1;
-    }
-    if (request->clean && !project_has_git(root)) {
-        return error_set(error, "--clean starts from HEAD, but %s is not a git repository", root);
-    }
-    return 0;
+    struct workspace *workspace = xmalloc(sizeof(*workspace));
+    *workspace = (struct workspace){.store = STORE_INIT};
+    return workspace;
 }
 
-static char *scratch_path(const struct workspace *workspace, size_t overlay)
+void workspace_close(struct workspace **held)
 {
-    return xasprintf("%s/" STORE_SCRATCH "/%zu", workspace->store.directory, overlay);
-}
-
-static int prepare_overlays(struct workspace *workspace, const struct project_scan *scan,
-                            struct error *error)
-{
-    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
-    struct strings *overlays = &workspace->record.overlays;
-    for (size_t index = 0; index < scan->count; index++) {
-        const struct project_scan_entry *entry = &scan->entries[index];
-        if (!entry->overlaid || !walk_reaches_directory(tree, entry->path)) {
-            continue;
-        }
-        AUTO_FREE char *scratch = scratch_path(workspace, overlays->count);
-        if (copy_prepare_overlay(scan, index, scratch, error) < 0) {
-            return error_wrap(error, "cannot overlay %s", entry->path);
-        }
-        strings_add(overlays, entry->path);
-    }
-    return 0;
-}
-
-/* Protecting a directory covers what it holds. */
-static void protect_if_denied(struct workspace *workspace, const struct path_patterns *patterns,
-                              const char *path, bool is_directory)
-{
-    if (path[0] == '\0' || manifest_git_part(path) != NULL ||
-        path_patterns_match_entry(patterns, path, is_directory) == NULL) {
+    struct workspace *workspace = STEAL(*held);
+    if (workspace == NULL) {
         return;
     }
-    AUTO_FREE char *parent = path_parent(path);
-    if (text_equal(parent, ".") || path_patterns_match_entry(patterns, parent, true) == NULL) {
-        strings_add(&workspace->protected_paths, path);
-    }
+    store_finish(&workspace->store);
+    record_finish(&workspace->record);
+    manifest_finish(&workspace->manifest);
+    strings_finish(&workspace->protected_paths);
+    strings_finish(&workspace->leftovers);
+    strings_finish(&workspace->ignored);
+    json_release(&workspace->hidden_report);
+    free(workspace);
 }
 
-static void find_protected(struct workspace *workspace, const struct project_scan *scan,
-                           const struct strings *deny_write)
+int workspace_write_record(const char *directory, const struct record *record, struct error *error)
 {
-    AUTO_STRINGS struct strings all = {0};
-    protected_paths_list(&workspace->record, &workspace->manifest, deny_write, &all);
-    AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(&all);
-    for (size_t index = 0; index < workspace->manifest.count; index++) {
-        const struct manifest_entry *entry = &workspace->manifest.entries[index];
-        protect_if_denied(workspace, patterns, entry->path, entry->is_directory);
-    }
-    for (size_t index = 0; index < scan->count; index++) {
-        const struct project_scan_entry *entry = &scan->entries[index];
-        if (!entry->hidden && project_scan_is_lower(scan, entry)) {
-            protect_if_denied(workspace, patterns, entry->path, S_ISDIR(entry->status.st_mode));
-        }
-        /* A change to a stand-in could not land, and would get the rest of the work refused. */
-        if (project_scan_has_stand_in(scan, entry) && entry->ignored == PROJECT_SCAN_NONE) {
-            strings_add(&workspace->protected_paths, entry->path);
-        }
-    }
-}
-
-static void describe(struct record *record, const struct workspace_request *request,
-                     const struct project_scan *scan)
-{
-    const struct repository *own = project_scan_repository(scan);
-    record->session = xstrdup(request->session);
-    record->origin = xstrdup(request->session);
-    record->root = xstrdup(request->root);
-    hidden_paths_add_all(&record->denied, &request->settings->hidden);
-    record->created_ms = clock_now_ms();
-    record->clean = request->clean;
-    record->read_only = request->read_only;
-    record->git = own != NULL;
-    record->branch = own != NULL && own->branch != NULL ? xstrdup(own->branch) : NULL;
-    strings_add_vector(&record->withheld, strings_vector(&scan->hidden));
-    strings_add_vector(&record->withheld, strings_vector(&scan->unreadable));
-    strings_sort(&record->withheld);
-    for (size_t index = own != NULL ? 1 : 0; index < scan->repository_count; index++) {
-        strings_add(&record->nested, scan->repositories[index]->prefix);
-    }
-    strings_sort(&record->nested);
-    for (size_t index = 0; index < scan->count; index++) {
-        const struct project_scan_entry *entry = &scan->entries[index];
-        if (S_ISLNK(entry->status.st_mode) && project_scan_is_lower(scan, entry)) {
-            strings_add(&record->overlay_links, entry->path);
-        }
-    }
-}
-
-static int save_record(const struct workspace *workspace, struct error *error)
-{
-    AUTO_FREE char *path = store_path(&workspace->store, STORE_RECORD);
-    AUTO_JSON cJSON *json = record_to_json(&workspace->record);
+    AUTO_FREE char *path = path_join(directory, STORE_RECORD);
+    AUTO_JSON cJSON *json = record_to_json(record);
     return json_write_file(path, json, 0600, error);
+}
+
+int workspace_write_manifest(const char *directory, const struct manifest *manifest,
+                             struct error *error)
+{
+    AUTO_FREE char *path = path_join(directory, STORE_MANIFEST);
+    AUTO_BUFFER struct buffer text = {0};
+    manifest_format(manifest, &text);
+    return file_replace(path, text.data, text.length, 0600, error);
+}
+
+/* A thinning that was prepared earlier is dropped, since the tree may now change. */
+int workspace_load(struct workspace *workspace, struct error *error)
+{
+    const struct store *store = &workspace->store;
+    AUTO_FREE char *path = store_path(store, STORE_RECORD);
+    record_finish(&workspace->record);
+    manifest_finish(&workspace->manifest);
+    if (exchange_complete(store, error) < 0 || exchange_abandon(store, error) < 0 ||
+        record_read(path, &workspace->record, error) < 0) {
+        return -1;
+    }
+    if (!store_is_named(store)) {
+        free(STEAL(workspace->record.name)); /* workspace_detach was cut short. */
+    }
+    if (copy_read_manifest(store, &workspace->manifest, error) < 0) {
+        return error_set(error, "the kept work in %s has no readable manifest", store->directory);
+    }
+    return 0;
+}
+
+static int take_up(struct workspace *workspace, struct error *error)
+{
+    return workspace_load(workspace, error) < 0
+               ? -1
+               : store_clear(&workspace->store, (const char *const[]){STORE_TEMPORARY, NULL},
+                             error);
+}
+
+int workspace_hand_to(struct workspace *workspace, const char *session, struct error *error)
+{
+    struct store *store = &workspace->store;
+    record_hand_to(&workspace->record, session);
+    workspace->record.created_ms = clock_now_ms();
+    if (store_clear(store, (const char *const[]){STORE_SETTLED, STORE_OUTPUT, NULL}, error) < 0 ||
+        (workspace->record.name == NULL && store_rename(store, session, error) < 0)) {
+        return -1;
+    }
+    return workspace_write_record(store->directory, &workspace->record, error);
 }
 
 static int build(struct workspace *workspace, const struct workspace_request *request,
                  struct error *error)
 {
-    const struct store *store = &workspace->store;
     AUTO_PROJECT_SCAN struct project_scan scan = {0};
-    if (copy_refresh(request, store, &scan, &workspace->record, &workspace->manifest, error) < 0 ||
-        prepare_overlays(workspace, &scan, error) < 0) {
+    /* The record comes last: a directory without one holds no work. */
+    if (workspace_build(workspace, request, &scan, error) < 0 ||
+        workspace_write_record(workspace->store.directory, &workspace->record, error) < 0) {
+        store_remove(&workspace->store, &(struct error){0});
         return -1;
     }
-    describe(&workspace->record, request, &scan);
-    find_protected(workspace, &scan, &request->settings->deny_write);
-    workspace->hidden_report = hidden_report_create(&scan);
-    /* The record comes last: a directory without one holds no work. */
-    return save_record(workspace, error);
-}
-
-static void free_workspace(struct workspace *workspace)
-{
-    store_finish(&workspace->store);
-    record_finish(&workspace->record);
-    manifest_finish(&workspace->manifest);
-    strings_finish(&workspace->protected_paths);
-    json_release(&workspace->hidden_report);
-    free(workspace);
+    workspace_apply_policy(workspace, request, &scan);
+    return 0;
 }
 
 int workspace_create(const struct workspace_request *request, struct workspace **workspace,
                      struct error *error)
 {
     AUTO_FREE char *project = NULL;
-    if (check_request(request, error) < 0 ||
+    AUTO_CLOSE_WORKSPACE struct workspace *made = workspace_allocate();
+    if (workspace_check_request(request, error) < 0 ||
         store_project_directory(request->root, &project, error) < 0) {
         return -1;
     }
-    struct workspace *made = xmalloc(sizeof(*made));
-    *made = (struct workspace){.store = STORE_INIT, .is_new = true};
-    if (store_create(project, request->session, !request->clean, &made->store, error) < 0) {
-        free_workspace(made);
+    if (workspace_has_only_leftovers(request->root, request->session)) {
+        return workspace_resume(request, request->session, workspace, error);
+    }
+    thin_make_spare(project);
+    if (store_create(project, request->session, &made->store, error) < 0 ||
+        build(made, request, error) < 0) {
         return -1;
     }
-    if (build(made, request, error) < 0) {
-        store_remove(&made->store, &(struct error){0});
-        free_workspace(made);
-        return -1;
-    }
-    *workspace = made;
+    *workspace = STEAL(made);
     return 0;
 }
 
-static int take_up(struct workspace *workspace, const char *root, const char *session,
-                   struct error *error)
+static int refuse_busy_name(const struct store *store, const char *name, struct error *error)
+{
+    AUTO_FREE char *path = store_path(store, STORE_RECORD);
+    AUTO_RECORD struct record record = {0};
+    record_read(path, &record, &(struct error){0});
+    error_set(error,
+              "the workspace %s is in use%s%s. Wait for that to end, or use another workspace",
+              name, record.session != NULL ? ", last by session " : "",
+              record.session != NULL ? record.session : "");
+    error->number = EWOULDBLOCK;
+    return -1;
+}
+
+int workspace_open_named(const struct workspace_request *request, const char *name,
+                         struct workspace **workspace, bool *is_new, struct error *error)
 {
     AUTO_FREE char *project = NULL;
-    if (store_project_directory(root, &project, error) < 0 ||
-        store_open(project, session, &workspace->store, error) < 0) {
+    AUTO_CLOSE_WORKSPACE struct workspace *named = workspace_allocate();
+    if (workspace_name_check(name, error) < 0 || workspace_check_request(request, error) < 0 ||
+        store_project_directory(request->root, &project, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *path = store_path(&workspace->store, STORE_RECORD);
-    if (record_read(path, &workspace->record, error) < 0) {
+    if (store_open_named(project, name, true, &named->store, error) < 0) {
+        return error->number == EWOULDBLOCK ? refuse_busy_name(&named->store, name, error) : -1;
+    }
+    if (exchange_complete(&named->store, error) < 0) {
         return -1;
     }
-    if (copy_read_manifest(&workspace->store, &workspace->manifest, error) < 0) {
-        return error_set(error, "the kept work in %s has no readable manifest",
-                         workspace->store.directory);
+    *is_new = !store_has(&named->store, STORE_RECORD);
+    named->record.name = xstrdup(name);
+    if (*is_new ? store_empty(&named->store, error) < 0 || build(named, request, error) < 0
+                : take_up(named, error) < 0) {
+        return -1;
     }
-    return store_clear(&workspace->store, (const char *const[]){STORE_TEMPORARY, NULL}, error);
+    *workspace = STEAL(named);
+    return 0;
+}
+
+int workspace_reload(struct workspace *workspace, const struct workspace_request *request,
+                     const struct project_scan *scan, struct error *error)
+{
+    if (workspace_load(workspace, error) < 0 ||
+        workspace_hand_to(workspace, request->session, error) < 0) {
+        return -1;
+    }
+    workspace_apply_policy(workspace, request, scan);
+    return 0;
+}
+
+int workspace_detach(struct workspace **held, struct error *error)
+{
+    struct workspace *workspace = *held;
+    free(STEAL(workspace->record.name));
+    if (store_rename(&workspace->store, workspace->record.session, error) < 0 ||
+        workspace_write_record(workspace->store.directory, &workspace->record, error) < 0 ||
+        store_clear(&workspace->store, (const char *const[]){STORE_HOME, NULL}, error) < 0) {
+        workspace_close(held);
+        return -1;
+    }
+    if (store_has(&workspace->store, STORE_SETTLED)) {
+        store_remove(&workspace->store, &(struct error){0});
+    }
+    workspace_close(held);
+    return 0;
+}
+
+static int open_by_session(const char *root, const char *session, struct store *store,
+                           struct error *error)
+{
+    AUTO_FREE char *project = NULL;
+    if (store_project_directory(root, &project, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *name = kept_copies_find_name(project, session);
+    return name != NULL ? store_open_named(project, name, false, store, error)
+                        : store_open(project, session, store, error);
 }
 
 int workspace_open(const char *root, const char *session, struct workspace **workspace,
                    struct error *error)
 {
-    struct workspace *kept = xmalloc(sizeof(*kept));
-    *kept = (struct workspace){.store = STORE_INIT};
-    if (take_up(kept, root, session, error) == 0) {
-        *workspace = kept;
+    AUTO_CLOSE_WORKSPACE struct workspace *kept = workspace_allocate();
+    if (open_by_session(root, session, &kept->store, error) == 0 && take_up(kept, error) == 0) {
+        *workspace = STEAL(kept);
         return 0;
     }
-    free_workspace(kept);
     if (error->number == ENOENT) {
         return error_set(error,
                          "session %s has no kept work: it changed nothing, or its work was "
@@ -220,171 +224,6 @@ int workspace_open(const char *root, const char *session, struct workspace **wor
                ? error_set(error, "the work of session %s is in use. Try again when that has ended",
                            session)
                : -1;
-}
-
-int workspace_find_holder(const char *root, const char *origin, char **holder, struct error *error)
-{
-    AUTO_FREE char *project = NULL;
-    AUTO_STRINGS struct strings sessions = {0};
-    if (store_project_directory(root, &project, error) < 0 ||
-        store_list(project, &sessions, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < sessions.count; index++) {
-        AUTO_FREE char *path =
-            xasprintf("%s/work/%s/" STORE_RECORD, project, sessions.items[index]);
-        AUTO_RECORD struct record record = {0};
-        bool readable = record_read(path, &record, &(struct error){0}) == 0;
-        if (readable ? text_equal(record.origin, origin)
-                     : text_equal(sessions.items[index], origin)) {
-            *holder = xstrdup(sessions.items[index]);
-            break;
-        }
-    }
-    return 0;
-}
-
-/* The copy and its history hold what they were made with, and an overlay shows today's files. */
-static const char *find_exposed(const struct workspace *kept, const struct project_scan *scan,
-                                const struct hidden_paths *denied)
-{
-    const struct record *record = &kept->record;
-    const char *exposed = hidden_paths_find_new(&record->denied, denied);
-    for (size_t index = 0; exposed == NULL && index < scan->hidden.count; index++) {
-        const char *path = scan->hidden.items[index];
-        bool is_shown = manifest_find(&kept->manifest, path) != NULL;
-        for (size_t overlay = 0; overlay < record->overlays.count; overlay++) {
-            is_shown = is_shown || path_is_within(path, record->overlays.items[overlay]);
-        }
-        exposed = is_shown && !walk_list_covers(&record->withheld, path) ? path : NULL;
-    }
-    return exposed;
-}
-
-/* What was left out of an overlay is known only while it is a directory that git ignores. */
-static const char *find_lost_overlay(const struct record *record, const struct project_scan *scan)
-{
-    AUTO_STRINGS struct strings ignored = {0};
-    for (size_t index = 0; index < scan->count; index++) {
-        const struct project_scan_entry *entry = &scan->entries[index];
-        if (entry->ignored != PROJECT_SCAN_NONE && S_ISDIR(entry->status.st_mode)) {
-            strings_add(&ignored, entry->path);
-        }
-    }
-    for (size_t index = 0; index < record->overlays.count; index++) {
-        if (!strings_contain(&ignored, record->overlays.items[index])) {
-            return record->overlays.items[index];
-        }
-    }
-    return NULL;
-}
-
-/*
- * A volatile overlay leaves a mark in its work directory, and the kernel will not mount it again
- * while that is there. The mark only says that a power cut may have lost the last writes.
- */
-static int clear_overlay_marks(const struct workspace *workspace, struct error *error)
-{
-    for (size_t index = 0; index < workspace->record.overlays.count; index++) {
-        AUTO_FREE char *scratch = scratch_path(workspace, index);
-        AUTO_FREE char *marked = path_join(scratch, "work/work");
-        if (tree_remove(marked, error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
-}
-
-int workspace_resume(const struct workspace_request *request, const char *holder,
-                     struct workspace **workspace, struct error *error)
-{
-    AUTO_WORKSPACE struct workspace *kept = NULL;
-    AUTO_PROJECT_SCAN struct project_scan scan = {0};
-    if (check_request(request, error) < 0 ||
-        workspace_open(request->root, holder, &kept, error) < 0 ||
-        project_scan_take(request->root, request->settings, &kept->store, &scan, error) < 0) {
-        return -1;
-    }
-    const char *exposed = find_exposed(kept, &scan, &request->settings->hidden);
-    if (exposed != NULL) {
-        return error_set(error,
-                         "today's policy hides %s, and the kept copy does not. Land the work with "
-                         "'chock apply %s', and then resume",
-                         exposed, holder);
-    }
-    const char *lost = find_lost_overlay(&kept->record, &scan);
-    if (lost != NULL) {
-        return error_set(error,
-                         "the kept copy overlays %s, which is no longer an ignored directory. Land "
-                         "the work with 'chock apply %s', and then resume",
-                         lost, holder);
-    }
-    if (request->read_only) {
-        return error_set(error,
-                         "--read-only would leave the kept work of session %s unoffered; "
-                         "leave it out",
-                         holder);
-    }
-    find_protected(kept, &scan, &request->settings->deny_write);
-    kept->hidden_report = hidden_report_create(&scan);
-    kept->record.created_ms = clock_now_ms();
-    text_replace(&kept->record.session, request->session);
-    if (clear_overlay_marks(kept, error) < 0 ||
-        store_rename(&kept->store, request->session, error) < 0 || save_record(kept, error) < 0) {
-        return -1;
-    }
-    *workspace = STEAL(kept);
-    return 0;
-}
-
-void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan)
-{
-    const struct record *record = &workspace->record;
-    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
-    AUTO_FREE char *objects = store_path(&workspace->store, STORE_OBJECTS);
-    plan_add(plan, PLAN_READ_OWN, STORE_OBJECTS_INSIDE, objects);
-    plan_add(plan, record->read_only ? PLAN_READ_OWN : PLAN_WRITE, record->root, tree);
-    for (size_t index = 0; index < record->overlays.count; index++) {
-        AUTO_FREE char *path = path_join(record->root, record->overlays.items[index]);
-        AUTO_FREE char *scratch = scratch_path(workspace, index);
-        plan_add_overlay(plan, path, path, scratch);
-        if (record->read_only) {
-            plan_add(plan, PLAN_PROTECT, path, NULL);
-        }
-    }
-    for (size_t index = 0; index < workspace->protected_paths.count; index++) {
-        AUTO_FREE char *path = path_join(record->root, workspace->protected_paths.items[index]);
-        plan_add(plan, PLAN_PROTECT, path, NULL);
-    }
-}
-
-cJSON *workspace_event(const struct workspace *workspace)
-{
-    const struct record *record = &workspace->record;
-    const struct record_start *start = &record->start;
-    cJSON *event = message_body(EVENT_WORKSPACE);
-    json_set_string(event, "origin", record->origin);
-    json_set_bool(event, "git", record->git);
-    json_set_string(event, "head", start->head[0] != '\0' ? start->head : NULL);
-    json_set_string(event, "snapshot", start->snapshot[0] != '\0' ? start->snapshot : NULL);
-    json_set_bool(event, "clean", record->clean);
-    json_set_bool(event, "read_only", record->read_only);
-    json_set_bool(event, "history", start->history);
-    json_set(event, "policy_matches_head", NULL);
-    if (start->policy != POLICY_MATCH_UNKNOWN) {
-        json_set_bool(event, "policy_matches_head", start->policy == POLICY_MATCH_YES);
-    }
-    json_set_integer(event, "withheld", (int64_t)record->withheld.count);
-    json_set_integer(event, "overlays", (int64_t)record->overlays.count);
-    JSON_FOR (field, workspace->hidden_report) {
-        json_set(event, field->string, json_copy(field));
-    }
-    return event;
-}
-
-char *workspace_describe_hidden(const struct workspace *workspace)
-{
-    return hidden_report_summary(workspace->hidden_report);
 }
 
 const struct record *workspace_record(const struct workspace *workspace)
@@ -402,53 +241,29 @@ const struct manifest *workspace_manifest(const struct workspace *workspace)
     return &workspace->manifest;
 }
 
+bool workspace_is_thin(const struct workspace *workspace)
+{
+    return store_has(&workspace->store, STORE_THIN);
+}
+
+int workspace_scan(const struct workspace *workspace, struct manifest *difference,
+                   struct error *error)
+{
+    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
+    return manifest_scan_difference(&workspace->manifest, tree, NULL, difference, error) < 0
+               ? error_wrap(error, "cannot read the copy in %s", tree)
+               : 0;
+}
+
 int workspace_find_changes(struct workspace *workspace, struct manifest_changes *changes,
                            struct error *error)
 {
-    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
-    AUTO_MANIFEST struct manifest now = {0};
-    if (manifest_scan(tree, &now, error) < 0) {
-        return error_wrap(error, "cannot read the copy in %s", tree);
+    AUTO_MANIFEST struct manifest difference = {0};
+    if (workspace_scan(workspace, &difference, error) < 0) {
+        return -1;
     }
-    manifest_compare(&workspace->manifest, &now, changes);
-    workspace->untouched = changes->files.count == 0 && !changes->directories;
+    manifest_sort_out(&workspace->manifest, &difference, changes);
+    workspace->is_untouched =
+        changes->files.count + changes->ignored.count + changes->built.count == 0;
     return 0;
-}
-
-void workspace_discard(struct workspace *workspace)
-{
-    workspace->discarded = true;
-}
-
-bool workspace_is_discarded(const struct workspace *workspace)
-{
-    return workspace->discarded;
-}
-
-/* Whatever goes wrong here leaves the copy in place, for `chock sessions prune`. */
-static void dispose(struct workspace *workspace)
-{
-    AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
-    struct error ignored = {0};
-    if (!workspace->discarded && (workspace_find_changes(workspace, &changes, &ignored) < 0 ||
-                                  changes.files.count > 0 || changes.refs)) {
-        return;
-    }
-    if (workspace->untouched && !workspace->record.clean) {
-        store_recycle(&workspace->store, &ignored);
-    } else {
-        store_remove(&workspace->store, &ignored);
-    }
-}
-
-void workspace_release(struct workspace **held)
-{
-    struct workspace *workspace = STEAL(*held);
-    if (workspace == NULL) {
-        return;
-    }
-    if (workspace->is_new || workspace->discarded) {
-        dispose(workspace);
-    }
-    free_workspace(workspace);
 }

@@ -1,7 +1,10 @@
-/* A session's throwaway copy of the project. */
+/*
+ * A session's copy of the project. Its baseline, which is the record's `start` and the manifest,
+ * says what the copy held when it last agreed with the developer. Its work is the difference.
+ */
 #pragma once
 
-#include "agentd/session/workspace/manifest.h"
+#include "agentd/session/workspace/manifest_changes.h"
 #include "agentd/session/workspace/project.h"
 #include "agentd/session/workspace/record.h"
 #include "agentd/session/workspace/store.h"
@@ -23,22 +26,60 @@ struct workspace;
 
 #define AUTO_WORKSPACE CLEANUP(workspace_release)
 
+/* Leases a copy of the project as it is now, with any leftovers that the session itself has. */
 int workspace_create(const struct workspace_request *request, struct workspace **workspace,
                      struct error *error);
 
-/* Takes up the work that an ended session of the project at `root` kept. */
+/*
+ * Takes up the work that an ended session of the project at `root` kept. For a session of a named
+ * workspace that is the workspace as it is now, and the record names its latest session.
+ */
 int workspace_open(const char *root, const char *session, struct workspace **workspace,
                    struct error *error);
 
 /* The session that now keeps the copy which `origin` made. Leaves `*holder` alone if none does. */
 int workspace_find_holder(const char *root, const char *origin, char **holder, struct error *error);
 
+/* Whether the session's work has landed, and it keeps only what workspace_keep_only named. */
+bool workspace_has_only_leftovers(const char *root, const char *session);
+
 /*
- * Makes the copy that `holder` kept into the new session's, under the request's deny_write. Fails,
- * changing nothing, if the copy could show what a new one would hide.
+ * Makes the copy that `holder` kept into the new session's, whole and under the request's
+ * deny_write. Fails, losing nothing, if the copy could show what a new one would hide. Leftovers go
+ * into a new copy of the project.
  */
 int workspace_resume(const struct workspace_request *request, const char *holder,
                      struct workspace **workspace, struct error *error);
+
+/*
+ * Locks the named workspace, and makes it for the request's session if it is new. One that exists
+ * is only read: no session may run in it before workspace_reload. `error->number` is EWOULDBLOCK if
+ * it is in use.
+ */
+int workspace_open_named(const struct workspace_request *request, const char *name,
+                         struct workspace **workspace, bool *is_new, struct error *error);
+
+struct project_scan;
+
+/*
+ * Reads the record and the manifest again, and makes the copy that of the request's session. The
+ * caller has checked that the copy shows nothing that `scan` hides.
+ */
+int workspace_reload(struct workspace *workspace, const struct workspace_request *request,
+                     const struct project_scan *scan, struct error *error);
+
+/* Frees `*held` and its name. Unapplied work stays, as the kept work of its latest session. */
+int workspace_detach(struct workspace **held, struct error *error);
+
+/* Whether the copy holds only its work. See thin.h. */
+bool workspace_is_thin(const struct workspace *workspace);
+
+/*
+ * Gives a thin copy its other files back: what git does not ignore as it was in the snapshot, and
+ * the rest as it is in the project today. It reads the record and the manifest again.
+ */
+int workspace_make_whole(struct workspace *workspace, const struct workspace_request *request,
+                         struct error *error);
 
 /* Adds the copy, at the project's own path. These come last in a plan. */
 void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan);
@@ -52,16 +93,33 @@ char *workspace_describe_hidden(const struct workspace *workspace);
 const struct record *workspace_record(const struct workspace *workspace);
 const struct store *workspace_store(const struct workspace *workspace);
 
-/* What the copy held at the start. */
+/* The baseline's files. A thin copy lists only those that it has, or that the work removed. */
 const struct manifest *workspace_manifest(const struct workspace *workspace);
 
 /* Compares the copy with the manifest. It starts no process. */
 int workspace_find_changes(struct workspace *workspace, struct manifest_changes *changes,
                            struct error *error);
 
-/* Says that nothing in the copy is worth keeping any longer. */
+/*
+ * Moves the baseline, after work has landed or been taken in. What the copy holds at and below
+ * `paths` is no longer work; "" stands for everything. `start` may be NULL if it stays as it is,
+ * and the copy's STORE_OBJECTS must hold what it names.
+ */
+int workspace_save_baseline(struct workspace *workspace, const struct record_start *start,
+                            const struct strings *paths, struct error *error);
+
+/* Takes git's word on which new files and directories it ignores, so that output can expire. */
+void workspace_note_ignored(struct workspace *workspace, const struct strings *ignored);
+
+/*
+ * Says that all of the work has landed, commits included, apart from build output and what changed
+ * at and below `leftovers`. Only those will be kept, but a named workspace loses nothing.
+ */
+void workspace_keep_only(struct workspace *workspace, const struct strings *leftovers);
+
+/* The same, with every change to an ignored file as a leftover. */
 void workspace_discard(struct workspace *workspace);
 bool workspace_is_discarded(const struct workspace *workspace);
 
-/* Frees `*held`, if set, and clears it. The copy is removed unless it holds unapplied work. */
+/* Frees `*held`, if set, and clears it. Work that has not landed is kept. */
 void workspace_release(struct workspace **held);

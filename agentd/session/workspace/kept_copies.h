@@ -1,0 +1,29 @@
+/* The copies that a project keeps, as far as they can be known without taking their locks. */
+#pragma once
+
+#include "agentd/session/workspace/store.h"
+
+struct kept_copy {
+    char *session; /* The latest that ran in it. */
+    char *name;    /* Of a named workspace, or NULL. */
+    char *directory;
+    bool unapplied; /* It holds more than build output, or its session has not ended. */
+};
+
+struct kept_copies {
+    struct kept_copy *items;
+    size_t count;
+};
+
+#define AUTO_KEPT_COPIES CLEANUP(kept_copies_finish)
+
+/* `project` is from store_project_directory. Named workspaces come last, in order. */
+int kept_copies_list(const char *project, struct kept_copies *copies, struct error *error);
+
+/* The copy whose latest session is `session`, or NULL. */
+const struct kept_copy *kept_copies_find(const struct kept_copies *copies, const char *session);
+
+/* The named workspace in which `session` ran, if its record goes back that far, or NULL. */
+char *kept_copies_find_name(const char *project, const char *session);
+
+void kept_copies_finish(struct kept_copies *copies);

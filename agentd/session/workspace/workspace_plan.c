@@ -1,0 +1,103 @@
+/* What a sandbox and the log are told about a copy. */
+#include "agentd/session/workspace/hidden_report.h"
+#include "agentd/session/workspace/protected_paths.h"
+#include "agentd/session/workspace/workspace_private.h"
+#include "common/base/channel.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/evidence/events.h"
+
+/* Protecting a directory covers what it holds. */
+static void protect_if_denied(struct workspace *workspace, const struct path_patterns *patterns,
+                              const char *path, bool is_directory)
+{
+    if (path[0] == '\0' || manifest_git_part(path) != NULL ||
+        path_patterns_match_entry(patterns, path, is_directory) == NULL) {
+        return;
+    }
+    AUTO_FREE char *parent = path_parent(path);
+    if (text_equal(parent, ".") || path_patterns_match_entry(patterns, parent, true) == NULL) {
+        strings_add(&workspace->protected_paths, path);
+    }
+}
+
+static void find_protected(struct workspace *workspace, const struct project_scan *scan,
+                           const struct strings *deny_write)
+{
+    AUTO_STRINGS struct strings all = {0};
+    protected_paths_list(&workspace->record, &workspace->manifest, deny_write, &all);
+    AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(&all);
+    for (size_t index = 0; index < workspace->manifest.count; index++) {
+        const struct manifest_entry *entry = &workspace->manifest.entries[index];
+        protect_if_denied(workspace, patterns, entry->path, entry->is_directory);
+    }
+    for (size_t index = 0; index < scan->count; index++) {
+        const struct project_scan_entry *entry = &scan->entries[index];
+        if (!entry->hidden && project_scan_is_lower(scan, entry)) {
+            protect_if_denied(workspace, patterns, entry->path, S_ISDIR(entry->status.st_mode));
+        }
+        /* A change to a stand-in could not land, and would get the rest of the work refused. */
+        if (project_scan_has_stand_in(scan, entry) && entry->ignored == PROJECT_SCAN_NONE) {
+            strings_add(&workspace->protected_paths, entry->path);
+        }
+    }
+}
+
+void workspace_apply_policy(struct workspace *workspace, const struct workspace_request *request,
+                            const struct project_scan *scan)
+{
+    strings_finish(&workspace->protected_paths);
+    json_release(&workspace->hidden_report);
+    find_protected(workspace, scan, &request->settings->deny_write);
+    workspace->hidden_report = hidden_report_create(scan);
+}
+
+void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan)
+{
+    const struct record *record = &workspace->record;
+    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
+    AUTO_FREE char *objects = store_path(&workspace->store, STORE_OBJECTS);
+    plan_add(plan, PLAN_READ_OWN, STORE_OBJECTS_INSIDE, objects);
+    plan_add(plan, record->read_only ? PLAN_READ_OWN : PLAN_WRITE, record->root, tree);
+    for (size_t index = 0; index < record->overlays.count; index++) {
+        AUTO_FREE char *path = path_join(record->root, record->overlays.items[index]);
+        AUTO_FREE char *scratch = store_scratch_path(&workspace->store, index);
+        plan_add_overlay(plan, path, path, scratch);
+        if (record->read_only) {
+            plan_add(plan, PLAN_PROTECT, path, NULL);
+        }
+    }
+    for (size_t index = 0; index < workspace->protected_paths.count; index++) {
+        AUTO_FREE char *path = path_join(record->root, workspace->protected_paths.items[index]);
+        plan_add(plan, PLAN_PROTECT, path, NULL);
+    }
+}
+
+cJSON *workspace_event(const struct workspace *workspace)
+{
+    const struct record *record = &workspace->record;
+    const struct record_start *start = &record->start;
+    cJSON *event = message_body(EVENT_WORKSPACE);
+    json_set_string(event, "origin", record->origin);
+    json_set_bool(event, "git", record->git);
+    json_set_string(event, "head", start->head[0] != '\0' ? start->head : NULL);
+    json_set_string(event, "snapshot", start->snapshot[0] != '\0' ? start->snapshot : NULL);
+    json_set_bool(event, "clean", record->clean);
+    json_set_bool(event, "read_only", record->read_only);
+    json_set_bool(event, "history", start->history);
+    json_set(event, "policy_matches_head", NULL);
+    if (start->policy != POLICY_MATCH_UNKNOWN) {
+        json_set_bool(event, "policy_matches_head", start->policy == POLICY_MATCH_YES);
+    }
+    json_set_integer(event, "withheld", (int64_t)record->withheld.count);
+    json_set_integer(event, "overlays", (int64_t)record->overlays.count);
+    JSON_FOR (field, workspace->hidden_report) {
+        json_set(event, field->string, json_copy(field));
+    }
+    return event;
+}
+
+char *workspace_describe_hidden(const struct workspace *workspace)
+{
+    return hidden_report_summary(workspace->hidden_report);
+}

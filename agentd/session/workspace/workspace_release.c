@@ -1,0 +1,115 @@
+/* What becomes of a copy when its session or an apply has ended. */
+#include "agentd/session/workspace/kept_output.h"
+#include "agentd/session/workspace/manifest_changes.h"
+#include "agentd/session/workspace/thin.h"
+#include "agentd/session/workspace/walk.h"
+#include "agentd/session/workspace/workspace_private.h"
+
+static void set_sorted(struct strings *list, const struct strings *paths)
+{
+    strings_finish(list);
+    strings_add_vector(list, strings_vector(paths));
+    strings_sort(list);
+}
+
+void workspace_note_ignored(struct workspace *workspace, const struct strings *ignored)
+{
+    set_sorted(&workspace->ignored, ignored);
+}
+
+void workspace_keep_only(struct workspace *workspace, const struct strings *leftovers)
+{
+    workspace->landed = LANDED_BUT_LEFTOVERS;
+    set_sorted(&workspace->leftovers, leftovers);
+}
+
+void workspace_discard(struct workspace *workspace)
+{
+    workspace->landed = LANDED_BUT_IGNORED;
+}
+
+bool workspace_is_discarded(const struct workspace *workspace)
+{
+    return workspace->landed != LANDED_NOTHING;
+}
+
+static bool is_left(const struct workspace *workspace, const struct strings *paths)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        if (workspace->landed != LANDED_BUT_LEFTOVERS ||
+            walk_list_covers(&workspace->leftovers, paths->items[index])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_source_left(const struct workspace *workspace,
+                           const struct manifest_changes *changes)
+{
+    return (workspace->landed == LANDED_NOTHING && changes->refs) ||
+           (workspace->landed != LANDED_BUT_IGNORED && is_left(workspace, &changes->files));
+}
+
+static int give_up(const struct workspace *workspace, struct error *error)
+{
+    return workspace_is_thin(workspace) || workspace->record.clean ? store_remove(&workspace->store, error)
+                                        : store_recycle(&workspace->store, error);
+}
+
+/* Build output is named by its directories, so that each of those moves in one rename. */
+static int keep_leftovers(const struct workspace *workspace, const struct manifest *difference,
+                          const struct manifest_changes *changes, const struct strings *output,
+                          struct error *error)
+{
+    AUTO_STRINGS struct strings only = {0};
+    strings_add_vector(&only, strings_vector(output));
+    strings_add_vector(&only, strings_vector(workspace->landed == LANDED_BUT_LEFTOVERS
+                                                 ? &workspace->leftovers
+                                                 : &changes->ignored));
+    strings_sort(&only);
+    if (thin_prepare(workspace, difference, &only, error) < 0) {
+        return -1;
+    }
+    AUTO_CLOSE int project_lock = store_lock_project(workspace->store.project, error);
+    return project_lock < 0 ? -1 : thin_commit(&workspace->store, error);
+}
+
+/* Whatever goes wrong here leaves the copy in place, with all of its work. */
+static int put_away(const struct workspace *workspace, struct error *error)
+{
+    const struct store *store = &workspace->store;
+    AUTO_MANIFEST struct manifest difference = {0};
+    AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
+    AUTO_STRINGS struct strings output = {0};
+    if (!workspace->is_untouched || workspace->landed == LANDED_NOTHING) {
+        if (workspace_scan(workspace, &difference, error) < 0) {
+            return -1;
+        }
+        manifest_sort_out(&workspace->manifest, &difference, &changes);
+        manifest_changes_ignore(&changes, &workspace->manifest, &workspace->ignored);
+    }
+    bool unapplied = is_source_left(workspace, &changes) || is_left(workspace, &changes.ignored);
+    if (workspace->record.name != NULL) {
+        return unapplied ? 0 : store_set_mark(store, STORE_SETTLED, error);
+    }
+    if (!unapplied && changes.built.count == 0) {
+        return give_up(workspace, error);
+    }
+    kept_output_find(&workspace->manifest, &changes, &output);
+    if ((!unapplied && store_set_mark(store, STORE_SETTLED, error) < 0) ||
+        kept_output_save(store, &output, error) < 0) {
+        return -1;
+    }
+    return workspace->landed != LANDED_NOTHING
+               ? keep_leftovers(workspace, &difference, &changes, &output, error)
+               : thin_prepare(workspace, &difference, NULL, error);
+}
+
+void workspace_release(struct workspace **held)
+{
+    if (*held != NULL && ((*held)->hidden_report != NULL || workspace_is_discarded(*held))) {
+        put_away(*held, &(struct error){0});
+    }
+    workspace_close(held);
+}

@@ -1,0 +1,138 @@
+/* Going on in a copy that an earlier session kept. */
+#include "agentd/session/workspace/walk.h"
+#include "agentd/session/workspace/workspace_private.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+
+int workspace_find_holder(const char *root, const char *origin, char **holder, struct error *error)
+{
+    AUTO_FREE char *project = NULL;
+    AUTO_STRINGS struct strings sessions = {0};
+    if (store_project_directory(root, &project, error) < 0 ||
+        store_list(project, &sessions, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < sessions.count; index++) {
+        AUTO_FREE char *path =
+            xasprintf("%s/" STORE_WORK "/%s/" STORE_RECORD, project, sessions.items[index]);
+        AUTO_RECORD struct record record = {0};
+        bool readable = record_read(path, &record, &(struct error){0}) == 0;
+        if (readable ? text_equal(record.origin, origin)
+                     : text_equal(sessions.items[index], origin)) {
+            *holder = xstrdup(sessions.items[index]);
+            break;
+        }
+    }
+    return 0;
+}
+
+/* The copy and its history hold what they were made with, and an overlay shows today's files. */
+static const char *find_exposed(const struct workspace *kept, const struct project_scan *scan,
+                                const struct hidden_paths *denied)
+{
+    const struct record *record = &kept->record;
+    const char *exposed = hidden_paths_find_new(&record->denied, denied);
+    for (size_t index = 0; exposed == NULL && index < scan->hidden.count; index++) {
+        const char *path = scan->hidden.items[index];
+        bool is_shown = manifest_find(&kept->manifest, path) != NULL;
+        for (size_t overlay = 0; overlay < record->overlays.count; overlay++) {
+            is_shown = is_shown || path_is_within(path, record->overlays.items[overlay]);
+        }
+        exposed = is_shown && !walk_list_covers(&record->withheld, path) ? path : NULL;
+    }
+    return exposed;
+}
+
+/* What was left out of an overlay is known only while it is a directory that git ignores. */
+static const char *find_lost_overlay(const struct record *record, const struct project_scan *scan)
+{
+    AUTO_STRINGS struct strings ignored = {0};
+    for (size_t index = 0; index < scan->count; index++) {
+        const struct project_scan_entry *entry = &scan->entries[index];
+        if (entry->ignored != PROJECT_SCAN_NONE && S_ISDIR(entry->status.st_mode)) {
+            strings_add(&ignored, entry->path);
+        }
+    }
+    for (size_t index = 0; index < record->overlays.count; index++) {
+        if (!strings_contain(&ignored, record->overlays.items[index])) {
+            return record->overlays.items[index];
+        }
+    }
+    return NULL;
+}
+
+/*
+ * A volatile overlay leaves a mark in its work directory, and the kernel will not mount it again
+ * while that is there. The mark only says that a power cut may have lost the last writes.
+ */
+static int clear_overlay_marks(const struct workspace *workspace, struct error *error)
+{
+    for (size_t index = 0; index < workspace->record.overlays.count; index++) {
+        AUTO_FREE char *scratch = store_scratch_path(&workspace->store, index);
+        AUTO_FREE char *marked = path_join(scratch, "work/work");
+        if (tree_remove(marked, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+bool workspace_has_only_leftovers(const char *root, const char *session)
+{
+    AUTO_FREE char *project = NULL;
+    if (store_project_directory(root, &project, &(struct error){0}) < 0) {
+        return false;
+    }
+    AUTO_FREE char *mark = xasprintf("%s/" STORE_WORK "/%s/" STORE_LEFTOVERS, project, session);
+    return file_exists(mark);
+}
+
+static int go_on_as_left(struct workspace *kept, const struct workspace_request *request,
+                         struct error *error)
+{
+    AUTO_PROJECT_SCAN struct project_scan scan = {0};
+    if (workspace_make_whole(kept, request, error) < 0 ||
+        project_scan_take(request->root, request->settings, &kept->store, &scan, error) < 0) {
+        return -1;
+    }
+    const char *holder = kept->record.session;
+    const char *exposed = find_exposed(kept, &scan, &request->settings->hidden);
+    if (exposed != NULL) {
+        return error_set(error,
+                         "today's policy hides %s, and the kept copy does not. Land the work with "
+                         "'chock apply %s', and then resume",
+                         exposed, holder);
+    }
+    const char *lost = find_lost_overlay(&kept->record, &scan);
+    if (lost != NULL) {
+        return error_set(error,
+                         "the kept copy overlays %s, which is no longer an ignored directory. Land "
+                         "the work with 'chock apply %s', and then resume",
+                         lost, holder);
+    }
+    workspace_apply_policy(kept, request, &scan);
+    return clear_overlay_marks(kept, error);
+}
+
+int workspace_resume(const struct workspace_request *request, const char *holder,
+                     struct workspace **workspace, struct error *error)
+{
+    AUTO_CLOSE_WORKSPACE struct workspace *kept = NULL;
+    if (workspace_check_request(request, error) < 0 ||
+        workspace_open(request->root, holder, &kept, error) < 0) {
+        return -1;
+    }
+    if (request->read_only) {
+        return error_set(error,
+                         "--read-only would leave the kept work of session %s unoffered; "
+                         "leave it out",
+                         holder);
+    }
+    int ready = store_has(&kept->store, STORE_LEFTOVERS) ? workspace_renew(kept, request, error)
+                                                         : go_on_as_left(kept, request, error);
+    if (ready < 0 || workspace_hand_to(kept, request->session, error) < 0) {
+        return -1;
+    }
+    *workspace = STEAL(kept);
+    return 0;
+}
