@@ -6,7 +6,7 @@
 
 struct resume {
     struct resumed_history history;
-    char *holder; /* The session that keeps the copy now; NULL if there is no copy any more. */
+    char *holder;    /* The session that keeps the copy now; NULL if there is no copy any more. */
     char *leftovers; /* Or else the session whose work has landed, apart from such files. */
     bool rewinds;
     struct checkpoint checkpoint;

@@ -27,8 +27,7 @@ static int list_entry(void *context, const struct walk_entry *entry, struct erro
         return WALK_ON;
     }
     char digest[SHA256_HEX_SIZE] = "";
-    if (S_ISREG(status->st_mode) && (size_t)status->st_size <= listing->read_limit &&
-        !text_starts_with(entry->name, "pack-")) {
+    if (S_ISREG(status->st_mode) && (size_t)status->st_size <= listing->read_limit) {
         AUTO_BUFFER struct buffer contents = {0};
         AUTO_CLOSE int fd = openat(entry->directory, entry->name, O_RDONLY | O_CLOEXEC);
         if (fd_read_all(fd, listing->read_limit, &contents, error) < 0) {
@@ -36,8 +35,11 @@ static int list_entry(void *context, const struct walk_entry *entry, struct erro
         }
         sha256_hex(buffer_text(&contents), contents.length, digest);
     }
+    /* Git sets a pack's time whenever it is asked to write an object that the pack holds. */
+    struct timespec time =
+        text_starts_with(entry->name, "pack-") ? (struct timespec){0} : status->st_mtim;
     strings_addf(&listing->lines, "%s %jd %jd.%ld %s", entry->path, (intmax_t)status->st_size,
-                 (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec, digest);
+                 (intmax_t)time.tv_sec, time.tv_nsec, digest);
     return WALK_ON;
 }
 

@@ -1,7 +1,7 @@
 /*
  * A digest of a cache directory, kept in it, that shows whether anything there was damaged or lost
  * since. It covers each file's name, size and time, and its contents up to `read_limit` bytes.
- * Git's packs have checksums of their own and are not read. A copy's tree is left to its manifest.
+ * A copy's tree is left to its manifest.
  */
 #pragma once
 

@@ -68,7 +68,10 @@ int workspace_build(struct workspace *workspace, const struct workspace_request 
                     struct project_scan *scan, struct error *error)
 {
     const struct store *store = &workspace->store;
-    if (request->clean && store_clear(store, (const char *const[]){STORE_SPARE_RECORD, STORE_TREE, STORE_GIT, STORE_OBJECTS, NULL}, error) < 0) {
+    if (request->clean && store_clear(store,
+                                      (const char *const[]){STORE_SPARE_RECORD, STORE_TREE,
+                                                            STORE_GIT, STORE_OBJECTS, NULL},
+                                      error) < 0) {
         return -1;
     }
     if (copy_refresh(request, store, scan, &workspace->record, &workspace->manifest, error) < 0 ||
