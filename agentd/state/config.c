@@ -87,11 +87,27 @@ static int parse_pass_env(const struct zon_value *list, struct strings *names, s
     return 0;
 }
 
+static int parse_cache_size(const struct zon_value *value, uint64_t *bytes, struct error *error)
+{
+    if (value == NULL) {
+        return 0;
+    }
+    AUTO_FREE char *text = text_trim(xstrdup(value->kind == ZON_STRING ? value->text : ""));
+    if (value->kind == ZON_INTEGER && value->integer > 0) {
+        *bytes = (uint64_t)value->integer;
+    } else if (!text_parse_size(text, INT64_MAX, bytes) || *bytes == 0) {
+        return zon_error(error, value->place,
+                         ".cache_size must be above zero, and written like \"20GiB\" (B, KiB, MiB, "
+                         "GiB or TiB)");
+    }
+    return 0;
+}
+
 int config_parse(const char *name, const char *bytes, size_t length, const char *home,
                  struct config *config, struct error *error)
 {
     static const char *const fields[] = {
-        "providers", "defaults", "read_paths", "pass_env", "limits", "prices", NULL,
+        "providers", "defaults", "read_paths", "pass_env", "limits", "prices", "cache_size", NULL,
     };
     AUTO_ZON struct zon_value top = {0};
     AUTO_CONFIG struct config parsed = {0};
@@ -101,6 +117,7 @@ int config_parse(const char *name, const char *bytes, size_t length, const char 
         parse_defaults(zon_field(&top, "defaults"), &parsed, error) < 0 ||
         parse_read_paths(zon_field(&top, "read_paths"), home, &parsed.read_paths, error) < 0 ||
         parse_pass_env(zon_field(&top, "pass_env"), &parsed.pass_env, error) < 0 ||
+        parse_cache_size(zon_field(&top, "cache_size"), &parsed.cache_size, error) < 0 ||
         policy_parse_limits(zon_field(&top, "limits"), &parsed.limits, error) < 0 ||
         policy_parse_prices(zon_field(&top, "prices"), &parsed.prices, error) < 0) {
         return -1;

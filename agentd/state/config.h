@@ -13,6 +13,7 @@ struct config {
     struct strings pass_env;
     struct policy_limits limits;
     struct policy_prices prices;
+    uint64_t cache_size; /* Past which caches and build output expire; 0 for the default. */
 };
 
 #define AUTO_CONFIG CLEANUP(config_finish)
