@@ -13,16 +13,17 @@ void plan_add(struct sandbox_plan *plan, enum plan_kind kind, const char *target
 }
 
 void plan_add_overlay(struct sandbox_plan *plan, const char *target, const char *source,
-                      const char *scratch)
+                      const char *scratch, const char *upper)
 {
     plan_add(plan, PLAN_OVERLAY, target, source);
+    plan->entries[plan->entry_count - 1].upper = xstrdup(upper);
     plan->entries[plan->entry_count - 1].scratch = xstrdup(scratch);
 }
 
 void plan_add_cache(struct sandbox_plan *plan, const char *target, const char *source,
                     const char *scratch)
 {
-    plan_add_overlay(plan, target, source, scratch);
+    plan_add_overlay(plan, target, source, scratch, "upper");
     plan->entries[plan->entry_count - 1].kind = PLAN_CACHE;
 }
 
@@ -37,6 +38,7 @@ cJSON *plan_to_json(const struct sandbox_plan *plan)
         json_set_bytes(item, "target", entry->target);
         json_set_bytes(item, "source", entry->source != NULL ? entry->source : "");
         json_set_bytes(item, "scratch", entry->scratch != NULL ? entry->scratch : "");
+        json_set_bytes(item, "upper", entry->upper != NULL ? entry->upper : "");
     }
     json_set_strings(json, "addresses", &plan->addresses);
     json_set_integer(json, "processes", plan->limits.processes);
@@ -61,7 +63,8 @@ static int entry_from_json(const cJSON *item, struct plan_entry *entry, struct e
     entry->kind = (enum plan_kind)kind;
     if (json_need_bytes(item, "target", &entry->target, error) < 0 ||
         json_need_bytes(item, "source", &entry->source, error) < 0 ||
-        json_need_bytes(item, "scratch", &entry->scratch, error) < 0) {
+        json_need_bytes(item, "scratch", &entry->scratch, error) < 0 ||
+        json_need_bytes(item, "upper", &entry->upper, error) < 0) {
         return -1;
     }
     if (entry->target[0] != '/' || entry->target[1] == '\0') {
@@ -107,6 +110,7 @@ void plan_finish(struct sandbox_plan *plan)
         free(plan->entries[index].target);
         free(plan->entries[index].source);
         free(plan->entries[index].scratch);
+        free(plan->entries[index].upper);
     }
     free(plan->entries);
     strings_finish(&plan->addresses);

@@ -3,17 +3,20 @@
 
 #include "common/base/json.h"
 
+/* In the scratch of a PLAN_OVERLAY. Like every writable layer, it belongs to sandbox_identity. */
+#define PLAN_OVERLAY_WORK "scratch"
+
 enum plan_kind {
-    PLAN_READ,    /* The host's `source`, to read and run. Its sockets and pipes are dead. */
-    PLAN_WRITE,   /* The host's `source`, to change as well. Never one of the user's own files. */
-    PLAN_OVERLAY, /* The host's directory `source`; changes go to `scratch`, never to the source. */
-    PLAN_CACHE,   /* As PLAN_OVERLAY, but read-only where no overlay can be made. */
-    PLAN_EMPTY,   /* An empty, writable directory that lasts as long as the sandbox. */
-    PLAN_TEXT,    /* A file that holds `source`. It is writable only inside a PLAN_EMPTY. */
-    PLAN_LINK,    /* A symbolic link to `source`. */
-    PLAN_MASK,    /* Whatever any other entry puts at `target` cannot be read or run. A file may
- show `source` instead, if that is not empty. */
-    PLAN_PROTECT, /* Whatever is at `target` cannot change, nor its parents be renamed. */
+    PLAN_READ,     /* The host's `source`, to read and run. Its sockets and pipes are dead. */
+    PLAN_WRITE,    /* The host's `source`, to change as well. Never one of the user's own files. */
+    PLAN_OVERLAY,  /* The host's directory `source`; changes go to `upper`, never to the source. */
+    PLAN_CACHE,    /* As PLAN_OVERLAY, with changes that are thrown away. */
+    PLAN_EMPTY,    /* An empty, writable directory that lasts as long as the sandbox. */
+    PLAN_TEXT,     /* A file that holds `source`. It is writable only inside a PLAN_EMPTY. */
+    PLAN_LINK,     /* A symbolic link to `source`. */
+    PLAN_MASK,     /* Whatever any other entry puts at `target` cannot be read or run. A file may
+  show `source` instead, if that is not empty. */
+    PLAN_PROTECT,  /* Whatever is at `target` cannot change, nor its parents be renamed. */
     PLAN_READ_OWN, /* As PLAN_READ, for a directory that only chock and its sandboxes write. */
 };
 
@@ -22,14 +25,16 @@ enum plan_kind {
  * rest, wherever it stands in the plan. No link is followed on the way to a target.
  *
  * In a PLAN_READ, a mask outlasts the host's changes: an absent target stays absent, and a link
- * keeps its content. In a PLAN_CACHE, a mask makes its target absent, and a call may make it anew.
+ * keeps its content. In a PLAN_OVERLAY or a PLAN_CACHE, a mask makes its target absent, and a call
+ * may make it anew. Those two are as a PLAN_READ where no overlay can be made.
  * Otherwise a mask or protection of a target that is absent, or is a link, does nothing.
  */
 struct plan_entry {
     enum plan_kind kind;
     char *target; /* An absolute path inside the sandbox. */
     char *source;
-    char *scratch; /* A host directory with "upper" and "work" in it, owned by sandbox_identity. */
+    char *scratch; /* A host directory. A PLAN_CACHE has "upper" and "work" in it. */
+    char *upper;   /* For a PLAN_OVERLAY: a directory below `scratch`, and within a PLAN_WRITE. */
 };
 
 struct plan_limits {
@@ -68,7 +73,7 @@ struct sandbox_plan {
 void plan_add(struct sandbox_plan *plan, enum plan_kind kind, const char *target,
               const char *source);
 void plan_add_overlay(struct sandbox_plan *plan, const char *target, const char *source,
-                      const char *scratch);
+                      const char *scratch, const char *upper);
 void plan_add_cache(struct sandbox_plan *plan, const char *target, const char *source,
                     const char *scratch);
 

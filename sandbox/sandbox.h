@@ -29,9 +29,6 @@ struct sandbox_identity {
 /* Who calls run as, inside and out: the caller, or an unprivileged stand-in for root. */
 struct sandbox_identity sandbox_identity(void);
 
-/* Whether PLAN_OVERLAY can work on the file systems of these two existing directories. */
-bool sandbox_can_overlay(const char *source, const char *scratch);
-
 /* Makes a pipe that a call can open again by name, as /dev/stdout. */
 int sandbox_pipe(int ends[2], struct error *error);
 

@@ -52,8 +52,9 @@ int disk_init(struct disk *disk, const struct sandbox_plan *plan, const struct s
     for (size_t index = 0; index < plan->entry_count; index++) {
         const struct plan_entry *entry = &plan->entries[index];
         int source = entry->kind == PLAN_WRITE ? sources[index].tree : sources[index].scratch;
-        if (source >= 0 && (*ARRAY_PUSH(disk->places, disk->place_count) =
-                                fcntl(source, F_DUPFD_CLOEXEC, 0)) < 0) {
+        if (source >= 0 && entry->kind != PLAN_OVERLAY &&
+            (*ARRAY_PUSH(disk->places, disk->place_count) = fcntl(source, F_DUPFD_CLOEXEC, 0)) <
+                0) {
             return error_errno(error, "cannot watch the size of %s", entry->target);
         }
     }

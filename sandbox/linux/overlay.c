@@ -243,22 +243,54 @@ static int add_read_only(struct overlay_builder *builder, const struct piece *pi
     return text_equal(piece->target, "/usr") ? -1 : 0; /* Work can go on without anything else. */
 }
 
-static int add_writable(struct overlay_builder *builder, const struct piece *directory,
-                        int scratch_mount, bool is_cache)
+/* Unless it is volatile, unmounting an overlay syncs the whole disk. */
+static int attach_writable(struct overlay_builder *builder, const char *lower, const char *upper,
+                           const char *work, const char *target)
 {
-    AUTO_FREE char *scratch = xasprintf("./scratch-%u", builder->serial++);
+    const char *const options[] = {"lowerdir",  lower, "upperdir", upper, "workdir", work,
+                                   "userxattr", "",    "volatile", "",    NULL};
+    return tree_attach_new(builder->root, "overlay", options, MOUNT_HARMLESS, target);
+}
+
+/* A cache's upper directory is thrown away, so it can hold the masks. */
+static int add_cache(struct overlay_builder *builder, const struct piece *directory,
+                     const char *scratch)
+{
     AUTO_FREE char *upper = path_join(scratch, "upper");
     AUTO_FREE char *work = path_join(scratch, "work");
-    /* Only a cache's upper directory is thrown away. In any other, a mask would count as work. */
-    if (tree_attach(builder->stage, scratch_mount, scratch) < 0 ||
-        (is_cache && write_masks(builder, directory, upper, true) < 0)) {
+    return write_masks(builder, directory, upper, true) < 0
+               ? -1
+               : attach_writable(builder, directory->staged, upper, work, directory->target);
+}
+
+/*
+ * Here a mask in the upper directory would count as work, so the masks get a layer of their own.
+ * The kernel mounts no volatile work directory twice, so each overlay makes a new one.
+ */
+static int add_lasting(struct overlay_builder *builder, const struct piece *directory,
+                       const char *scratch, const char *upper_name)
+{
+    AUTO_FREE char *masks = xasprintf("./masks-%u", builder->serial++);
+    AUTO_FREE char *lower = xasprintf("%s:%s", masks, directory->staged);
+    AUTO_FREE char *work = path_join(scratch, PLAN_OVERLAY_WORK "/XXXXXX");
+    AUTO_FREE char *upper_path = path_join(scratch, upper_name);
+    AUTO_CLOSE int upper_fd = kernel_open_exactly(builder->stage, upper_path);
+    AUTO_FREE char *upper = xasprintf("/proc/self/fd/%d", upper_fd);
+    return upper_fd < 0 || mkdtemp(work) == NULL || write_masks(builder, directory, masks, true) < 0
+               ? -1
+               : attach_writable(builder, lower, upper, work, directory->target);
+}
+
+static int add_writable(struct overlay_builder *builder, const struct plan_entry *entry,
+                        const struct piece *directory, int scratch_mount)
+{
+    AUTO_FREE char *scratch = xasprintf("./scratch-%u", builder->serial++);
+    if (holds_mounts(builder, directory->host) ||
+        tree_attach(builder->stage, scratch_mount, scratch) < 0) {
         return -1;
     }
-    /* Unless it is volatile, unmounting an overlay syncs the whole disk. */
-    const char *const options[] = {"lowerdir", directory->staged, "upperdir", upper,      "workdir",
-                                   work,       "userxattr",       "",         "volatile", "",
-                                   NULL};
-    return tree_attach_new(builder->root, "overlay", options, MOUNT_HARMLESS, directory->target);
+    return entry->kind == PLAN_CACHE ? add_cache(builder, directory, scratch)
+                                     : add_lasting(builder, directory, scratch, entry->upper);
 }
 
 int overlay_add(struct overlay_builder *builder, const struct plan_entry *entry,
@@ -274,11 +306,7 @@ int overlay_add(struct overlay_builder *builder, const struct plan_entry *entry,
     if (tree_attach(builder->stage, source->tree, piece.staged) < 0) {
         return -1;
     }
-    if (entry->kind == PLAN_OVERLAY) {
-        return add_writable(builder, &piece, source->scratch, false);
-    }
-    if (entry->kind == PLAN_CACHE && !holds_mounts(builder, piece.host) &&
-        add_writable(builder, &piece, source->scratch, true) == 0) {
+    if (entry->kind != PLAN_READ && add_writable(builder, entry, &piece, source->scratch) == 0) {
         return 0;
     }
     return add_read_only(builder, &piece);

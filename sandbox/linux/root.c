@@ -143,9 +143,12 @@ static int add_entry(struct builder *builder, const struct plan_entry *entry,
     case PLAN_WRITE:
         return tree_attach(builder->root, source->tree, entry->target);
     case PLAN_READ:
-    case PLAN_OVERLAY:
     case PLAN_CACHE:
         return overlay_add(&builder->overlays, entry, source);
+    case PLAN_OVERLAY: /* If a parent moved, the upper directory would part from its source. */
+        return overlay_add(&builder->overlays, entry, source) < 0
+                   ? -1
+                   : pin_parents(builder, entry->target);
     case PLAN_EMPTY:
         return add_empty(builder, entry->target);
     case PLAN_TEXT:

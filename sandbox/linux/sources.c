@@ -5,10 +5,8 @@
 #include "sandbox/linux/kernel.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 static bool is_overlay(const struct plan_entry *entry)
@@ -96,28 +94,4 @@ void sources_destroy(const struct sandbox_plan *plan, struct source *sources)
         fd_close(&sources[index].scratch);
     }
     free(sources);
-}
-
-static bool is_plain_disk(const char *path)
-{
-    struct statfs status;
-    if (statfs(path, &status) < 0) {
-        return false;
-    }
-    unsigned type = (unsigned)status.f_type;
-    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
-           type == F2FS_SUPER_MAGIC;
-}
-
-bool sandbox_can_overlay(const char *source, const char *scratch)
-{
-    if (!is_plain_disk(source) || !is_plain_disk(scratch)) {
-        return false;
-    }
-    if (geteuid() != 0) {
-        return true;
-    }
-    /* Root in a container often cannot make the id-mapped mount that it would need. */
-    AUTO_CLOSE int tree = kernel_clone_tree(AT_FDCWD, source, MOUNT_HARMLESS);
-    return tree >= 0;
 }

@@ -32,7 +32,7 @@ def limit(machine, files=None, more=""):
     "fallocate -l 40M big",
     "touch big; fallocate --keep-size -l 40M big",
     f'python3 -c "{UNLINKED}; time.sleep(20)"',
-], ids=["copy", "overlay", "cache", "closed", "many", "fallocate", "past the end", "unlinked"])
+], ids=["copy", "ignored", "cache", "closed", "many", "fallocate", "past the end", "unlinked"])
 def test_the_call_ends_and_the_work_is_kept(machine, script):
     limit(machine)
     write_files(machine.home, {".cache/pip/old": "", "project/ignored/old": ""})

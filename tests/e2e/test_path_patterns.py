@@ -115,5 +115,4 @@ def test_deny_write_is_followed_through_a_link_in_an_ignored_directory(machine):
     (project / "build").mkdir()
     (project / "build/current").symlink_to("../site")
     inside(machine, "! echo >> site/a.conf; touch site/b.conf")
-    assert machine.events("workspace")[0]["overlays"] == 1
     assert "deny_write" in machine.run("chock", "apply", "last", "--yes", status=3).stderr

@@ -85,16 +85,12 @@ def test_todays_paths_bind_a_kept_copy(machine, agent):
     assert text.startswith("1\n") and "Read-only" in text
 
 
-def test_a_new_secret_does_not_show_through_an_overlay(machine, agent):
+def test_a_new_secret_does_not_show_in_a_resumed_copy(machine, agent):
     project = machine.project({".gitignore": "cache\n"})
     write_files(project, {"cache/file": "x"})
     agent.run(shell("echo 1 > a"), "Done.")
     write_files(project, {"cache/.env": "canary-text"})
-    overlaid = machine.events("workspace")[0]["overlays"] > 0
-    if overlaid:
-        assert "hides cache/.env" in agent.run(options=["--continue"], status=1)["error"]
-    else:
-        assert "No such file" in agent.texts(shell("cat cache/.env"), options=["--continue"])[0]
+    assert "No such file" in agent.texts(shell("cat cache/.env"), options=["--continue"])[0]
 
 
 def test_compaction_as_the_context_fills(machine, each_model):
@@ -123,16 +119,6 @@ def test_an_overflow_compacts_once(machine, agent):
     failed = agent.run(shell("true"), overflow(), "The notes.", overflow(), status=2)
     assert "does not fit" in failed["error"]
     agent.run(overflow(), status=2)
-
-
-def test_a_link_in_place_of_an_overlaid_directory_shows_nothing(machine, agent):
-    project = machine.project({".gitignore": "cache/\n"})
-    write_files(machine.home, {"project/cache/file": "x", "outside/key": "canary-text"})
-    agent.run(shell("echo 1 > a"), "Done.")
-    assert machine.events("workspace")[0]["overlays"] == 1
-    (project / "cache").rename(machine.home / "old")
-    (project / "cache").symlink_to("../outside")
-    assert "overlays cache" in agent.run(options=["--continue"], status=1)["error"]
 
 
 def test_without_git_going_back_deletes_no_ignored_file(machine, agent):

@@ -1,4 +1,4 @@
-"""The throwaway copy, in every layout that a project can have."""
+"""The copy, in every layout that a project can have."""
 
 import os
 import socket
@@ -105,20 +105,7 @@ def test_clean_starts_from_head(machine):
 
 
 @pytest.mark.root_too
-def test_ignored_directories_are_overlaid(machine):
-    project = machine.project({".gitignore": "node_modules/\n*.log\n"})
-    write_files(project, {"node_modules/a/index.js": "a\n", "logs/old.log": "old\n"})
-    result = inside(machine, "cat node_modules/a/index.js; echo b >> node_modules/a/index.js; "
-                             "mkdir node_modules/b; rm -r node_modules/a; ls node_modules")
-    assert result.stdout == "a\nb\n"
-    assert machine.events("workspace")[0]["overlays"] == 1
-    assert kept(machine) == []
-    assert inside(machine, "cat node_modules/*/*; echo n > logs/notes").stdout == "a\n"
-    assert "logs/notes" in machine.run("chock", "diff", "last").stdout
-
-
-@pytest.mark.root_too
-def test_an_ignored_directory_that_cannot_be_overlaid_is_copied(machine):
+def test_an_ignored_directory_with_foreign_files_is_copied(machine):
     project = machine.project({".gitignore": "build/\n"})
     write_files(project, {"build/out": "1\n", "build/closed/x": "x\n"})
     if os.geteuid() == 0:
@@ -126,8 +113,6 @@ def test_an_ignored_directory_that_cannot_be_overlaid_is_copied(machine):
     else:
         (project / "build/closed").chmod(0)
     assert inside(machine, "echo 2 >> build/out; cat build/out").stdout == "1\n2\n"
-    assert machine.events("workspace")[0]["overlays"] == 0
-    assert kept(machine) == []
 
 
 @pytest.mark.root_too
@@ -137,7 +122,7 @@ def test_an_ignored_directory_that_holds_a_mount_is_copied(machine):
     own_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
     result = machine.run("unshare", "--mount", *own_user, "sh", "-ec",
                          "mount --bind ../volume build/mounted; chock exec -- ls build/mounted")
-    assert result.stdout == "over\n" and machine.events("workspace")[0]["overlays"] == 0
+    assert result.stdout == "over\n"
 
 
 def test_linked_worktree(machine, project):

@@ -126,7 +126,6 @@ def test_inside_ignored_directories(machine):
     write_files(project, {"build/a/b/c.pem": SECRET, "build/keys/k": SECRET, "build/.env": SECRET,
                           "build/clone/.git/config": SECRET, "build/a/open": "open\n"})
     assert_hidden(machine, True)
-    assert machine.events("workspace")[0]["overlays"] == 1
     result = inside(machine, "mv build/a build/moved; mkdir build/keys; grep -r . build")
     assert result.stdout == "build/moved/open:open\n"
 

@@ -164,12 +164,6 @@ int copy_entry_write(struct walk_cursor *to, const char *path, const char *text,
     return fd_write_all(fd, text, length, error) < 0 ? error_wrap(error, "%s", path) : 0;
 }
 
-int copy_entry_white_out(struct walk_cursor *to, const char *path, struct error *error)
-{
-    const struct stat whiteout = {.st_mode = S_IFCHR};
-    return copy_entry_known(to, to, path, &whiteout, COPY_NEW_TIMES, error) < 0 ? -1 : 0;
-}
-
 /* A session can take away the right to write in a directory. */
 static int open_writable_parent(struct walk_cursor *tree, const char *path)
 {

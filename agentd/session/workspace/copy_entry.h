@@ -27,9 +27,6 @@ int copy_entry_known(struct walk_cursor *from, struct walk_cursor *to, const cha
 int copy_entry_write(struct walk_cursor *to, const char *path, const char *text, size_t length,
                      mode_t mode, struct error *error);
 
-/* Makes the mark by which an overlay shows a name as absent. */
-int copy_entry_white_out(struct walk_cursor *to, const char *path, struct error *error);
-
 /* Removes whatever is at a path, if anything is. */
 int copy_entry_remove(struct walk_cursor *tree, const char *path, struct error *error);
 

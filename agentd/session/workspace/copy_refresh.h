@@ -1,6 +1,7 @@
 /* Bringing a session's directory to the state of the project, from nothing or from a spare copy. */
 #pragma once
 
+#include "agentd/session/workspace/fingerprint.h"
 #include "agentd/session/workspace/manifest.h"
 #include "agentd/session/workspace/project_scan.h"
 #include "agentd/session/workspace/record.h"
@@ -9,15 +10,11 @@
 
 /*
  * Takes the scan, leaves the tree, its repositories and its manifest in place, and sets the
- * record's `fingerprint` and `start`. A spare is checked entry by entry, and one that a session
- * touched is not used.
+ * record's `fingerprint` and `start`. A spare is checked entry by entry, and whatever a session
+ * did in it is undone.
  */
 int copy_refresh(const struct workspace_request *request, const struct store *store,
                  struct project_scan *scan, struct record *record, struct manifest *manifest,
                  struct error *error);
-
-/* Two requests with the same fingerprint make the same copy. */
-NEVER_NULL char *copy_fingerprint(const struct workspace_request *request,
-                                  const struct project_scan *scan);
 
 int copy_read_manifest(const struct store *store, struct manifest *manifest, struct error *error);

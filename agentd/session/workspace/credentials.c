@@ -2,9 +2,9 @@
 
 #include "agentd/session/workspace/checked_files.h"
 #include "agentd/session/workspace/credential_names.h"
-#include "agentd/session/workspace/manifest.h"
 #include "agentd/session/workspace/package_settings.h"
 #include "agentd/session/workspace/private_keys.h"
+#include "agentd/session/workspace/stamp.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -181,6 +181,13 @@ static bool holds_credentials(struct search *search, struct project_scan_entry *
     return name == NAME_OF_CREDENTIALS || !is_public_pem(search, file);
 }
 
+/* Of a directory that starts empty, a session can see only the files that have another name. */
+static bool is_within_reach(const struct project_scan *scan, const struct project_scan_entry *entry)
+{
+    return entry->ignored == PROJECT_SCAN_NONE || !scan->entries[entry->ignored].emptied ||
+           S_ISLNK(entry->status.st_mode) || entry->status.st_nlink > 1;
+}
+
 void credentials_hide(struct project_scan *scan, const char *cache)
 {
     CLEANUP(search_finish) struct search search = {.scan = scan, .files = WALK_CURSOR_INIT};
@@ -193,8 +200,9 @@ void credentials_hide(struct project_scan *scan, const char *cache)
         enum zone zone = entry->parent != PROJECT_SCAN_NONE ? zones[entry->parent] : ZONE_ORDINARY;
         if (S_ISDIR(entry->status.st_mode)) {
             zones[index] = zone_of(scan, index, zone);
-        } else if (zone != ZONE_IN_PACKAGE && !entry->tracked && !entry->hidden &&
-                   !entry->unreadable && !path_is_within(entry->path, "chock.zon") &&
+        } else if (zone != ZONE_IN_PACKAGE && is_within_reach(scan, entry) && !entry->tracked &&
+                   !entry->hidden && !entry->unreadable &&
+                   !path_is_within(entry->path, "chock.zon") &&
                    path_patterns_match(scan->allow_read, entry->path) == NULL) {
             entry->has_credentials = holds_credentials(&search, entry, zone);
             entry->hidden = entry->has_credentials;

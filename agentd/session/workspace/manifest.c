@@ -12,6 +12,7 @@
  */
 static const char header[] = "chock manifest 2";
 enum { PRESENT = 1, UNSETTLED = 2, IGNORED = 4, BUILT = 8, LINKED = 16 };
+enum { MOST_FILE_BYTES = 1 << 30 };
 
 /* Version 1 has three strings for each entry: two stamps and a path. An empty string ends it. */
 static const char first_header[] = "chock manifest 1";
@@ -78,6 +79,9 @@ void manifest_sort(struct manifest *manifest)
 
 void manifest_merge(struct manifest *manifest, struct manifest *newer)
 {
+    if (newer->count == 0) {
+        return;
+    }
     struct manifest merged = {0};
     size_t old = 0;
     for (size_t index = 0; index <= newer->count; index++) {
@@ -210,6 +214,26 @@ int manifest_parse(const char *text, size_t length, struct manifest *manifest, s
         *ARRAY_PUSH(manifest->entries, manifest->count) = entry;
     }
     return 0;
+}
+
+int manifest_read(const char *path, struct manifest *manifest, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(path, MOST_FILE_BYTES, &text, error) < 0) {
+        return -1;
+    }
+    if (manifest_parse(buffer_text(&text), text.length, manifest, error) < 0) {
+        manifest_finish(manifest);
+        return error_wrap(error, "%s", path);
+    }
+    return 0;
+}
+
+int manifest_write(const char *path, const struct manifest *manifest, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    manifest_format(manifest, &text);
+    return file_replace(path, text.data, text.length, 0600, error);
 }
 
 void manifest_finish(struct manifest *manifest)

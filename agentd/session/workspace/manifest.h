@@ -58,6 +58,9 @@ void manifest_format(const struct manifest *manifest, struct buffer *out);
 /* Also reads version 1, which does not say what is ignored. */
 int manifest_parse(const char *text, size_t length, struct manifest *manifest, struct error *error);
 
+int manifest_read(const char *path, struct manifest *manifest, struct error *error);
+int manifest_write(const char *path, const struct manifest *manifest, struct error *error);
+
 void manifest_finish(struct manifest *manifest);
 
 #include "agentd/session/workspace/manifest_changes.h"

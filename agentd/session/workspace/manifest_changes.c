@@ -97,9 +97,11 @@ static void note_git_change(const struct manifest_entry *now, const char *git_pa
                             struct manifest_changes *changes)
 {
     changes->git = true;
-    changes->refs |=
-        is_file && (text_equal(git_part, "HEAD") || text_equal(git_part, "packed-refs") ||
-                    text_starts_with(git_part, "refs/"));
+    if (is_file && (text_equal(path_base(git_part), "HEAD") ||
+                    text_equal(git_part, "packed-refs") || text_starts_with(git_part, "refs/"))) {
+        changes->refs = true;
+        note_committed(now->path, git_part, &changes->moved);
+    }
     if (is_file && now->stamp.mode != 0 && text_starts_with(git_part, "refs/")) {
         note_committed(now->path, git_part, &changes->committed);
     }
@@ -165,5 +167,6 @@ void manifest_changes_finish(struct manifest_changes *changes)
     strings_finish(&changes->ignored);
     strings_finish(&changes->built);
     strings_finish(&changes->committed);
+    strings_finish(&changes->moved);
     *changes = (struct manifest_changes){0};
 }

@@ -9,6 +9,7 @@ struct manifest_changes {
     struct strings ignored;   /* Ignored at the start, or in a directory that was. */
     struct strings built;     /* The same, but a build or an install would make them again. */
     struct strings committed; /* Git directories in which a branch or a tag changed. */
+    struct strings moved;     /* Those in which any ref or HEAD changed, or went. */
     bool directories;         /* A directory outside git's was touched. */
     bool refs;                /* A HEAD, branch, tag or stash was. */
     bool git;                 /* Anything in a git directory was, outside ignored directories. */

@@ -1,30 +1,19 @@
 #include "agentd/session/workspace/project_scan.h"
 
 #include "agentd/session/workspace/hiding.h"
+#include "agentd/session/workspace/large_files.h"
 #include "agentd/session/workspace/project.h"
+#include "agentd/session/workspace/project_listing.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
-#include <fcntl.h>
-#include <mntent.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-static size_t find_parent(const struct project_scan *scan, const char *path)
-{
-    size_t parent = scan->count > 0 ? scan->count - 1 : PROJECT_SCAN_NONE;
-    while (parent != PROJECT_SCAN_NONE && !path_is_within(path, scan->entries[parent].path)) {
-        parent = scan->entries[parent].parent;
-    }
-    return parent;
-}
-
-/* The innermost repository that holds a path, and the path within it. */
-static const struct repository *find_repository(const struct project_scan *scan, const char **path)
+struct repository *project_scan_holder(const struct project_scan *scan, const char **path)
 {
     for (size_t index = scan->repository_count; index-- > 0;) {
-        const struct repository *repository = scan->repositories[index];
+        struct repository *repository = scan->repositories[index];
         if (repository->prefix[0] == '\0') {
             return repository;
         }
@@ -36,118 +25,98 @@ static const struct repository *find_repository(const struct project_scan *scan,
     return NULL;
 }
 
-static bool is_readable(const struct walk_entry *entry, uid_t user)
-{
-    mode_t mode = entry->status.st_mode;
-    mode_t needed = S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
-    if (S_ISLNK(mode) || (entry->status.st_uid == user && (mode & needed) == needed)) {
-        return true;
-    }
-    return faccessat(entry->directory, entry->name, S_ISDIR(mode) ? R_OK | X_OK : R_OK, 0) == 0;
-}
-
 /* A nested repository that git cannot read is copied as plain files. */
-static void add_nested_repository(struct project_scan *scan, const struct walk_entry *found)
+static void add_nested_repository(struct project_scan *scan, const char *path)
 {
-    AUTO_FREE char *marker = path_join(found->name, ".git");
-    if (faccessat(found->directory, marker, F_OK, 0) < 0) {
+    AUTO_FREE char *marker = path_join(path, ".git");
+    if (project_scan_find(scan, marker) == NULL ||
+        hidden_paths_match(&scan->denied, path, true) != NULL) {
         return;
     }
-    AUTO_FREE char *directory = path_join(scan->root, found->path);
+    AUTO_FREE char *directory = path_join(scan->root, path);
     struct repository *repository = NULL;
     struct error ignored = {0};
     if (project_has_git(directory) &&
-        repository_read(scan->root, found->path, &repository, &ignored) == 0) {
+        repository_read(scan->root, path, &repository, &ignored) == 0) {
         *ARRAY_PUSH(scan->repositories, scan->repository_count) = repository;
     }
 }
 
-struct walker {
-    struct project_scan *scan;
-    uid_t user;
-};
-
-static int add_entry(void *context, const struct walk_entry *found, struct error *error)
+static void ask_repository(struct project_scan *scan, size_t index)
 {
-    (void)error;
-    const struct walker *walker = context;
-    struct project_scan *scan = walker->scan;
-    mode_t mode = found->status.st_mode;
-    if (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode)) {
-        return WALK_ON;
+    struct project_scan_entry *entry = &scan->entries[index];
+    const char *inner = entry->path;
+    const struct repository *repository = project_scan_holder(scan, &inner);
+    bool is_directory = S_ISDIR(entry->status.st_mode);
+    if (repository != NULL) {
+        entry->tracked = strings_search(&repository->tracked, inner);
+        entry->is_ignored =
+            strings_search(is_directory ? &repository->ignored : &repository->ignored_files, inner);
     }
-    size_t parent = find_parent(scan, found->path);
-    struct project_scan_entry entry = {
-        .status = found->status,
-        .parent = parent,
-        .ignored = parent != PROJECT_SCAN_NONE ? scan->entries[parent].ignored : PROJECT_SCAN_NONE,
-        .unreadable = !is_readable(found, walker->user),
-    };
-    /* No real git directory is ever shown. In an overlay that takes a whiteout. */
-    bool is_git = text_equal(found->name, ".git");
-    if (is_git && entry.ignored == PROJECT_SCAN_NONE) {
-        return WALK_ON;
+    if (is_directory && entry->is_ignored) {
+        entry->ignored = index;
+    } else if (is_directory) {
+        add_nested_repository(scan, entry->path);
     }
-    entry.hidden = is_git;
-    const char *inner = found->path;
-    const struct repository *repository = find_repository(scan, &inner);
-    if (repository != NULL && entry.ignored == PROJECT_SCAN_NONE) {
-        entry.tracked = strings_search(&repository->tracked, inner);
-        if (S_ISDIR(mode) && strings_search(&repository->ignored, inner)) {
-            entry.ignored = scan->count;
-        }
-    }
-    if (S_ISDIR(mode) && entry.ignored == PROJECT_SCAN_NONE && !entry.unreadable &&
-        hidden_paths_match(&scan->denied, found->path, true) == NULL) {
-        add_nested_repository(scan, found);
-    }
-    entry.path = xstrdup(found->path);
-    *ARRAY_PUSH(scan->entries, scan->count) = entry;
-    return is_git || entry.unreadable ? WALK_ON : WALK_ENTER;
-}
-
-static void list_mount_points(const char *root, struct strings *points)
-{
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    struct mntent mount;
-    char line[16384];
-    while (table != NULL && getmntent_r(table, &mount, line, sizeof(line)) != NULL) {
-        if (path_is_within(mount.mnt_dir, root)) {
-            strings_add(points, path_below(mount.mnt_dir, root));
-        }
-    }
-    if (table != NULL) {
-        endmntent(table);
-    }
-    strings_sort(points);
 }
 
 /*
- * An overlay cannot write to a file of an unmapped owner or group, show what is mounted below it,
- * or white out a name in a directory that we could not list.
+ * No real git directory is ever shown. In an ignored directory it is hidden, and any other is left
+ * out of the scan, to be made anew.
  */
-static void choose_overlays(struct project_scan *scan, const char *scratch)
+static void sort_out_entries(struct project_scan *scan)
 {
-    AUTO_STRINGS struct strings mount_points = {0};
-    bool listed = false;
-    uid_t user = geteuid();
-    gid_t group = getegid();
+    AUTO_FREE size_t *places = xcalloc(scan->count + 1, sizeof(*places));
     for (size_t index = 0; index < scan->count; index++) {
         struct project_scan_entry *entry = &scan->entries[index];
-        if (entry->ignored == PROJECT_SCAN_NONE) {
+        entry->ignored = entry->parent != PROJECT_SCAN_NONE ? scan->entries[entry->parent].ignored
+                                                            : PROJECT_SCAN_NONE;
+        entry->is_ignored = entry->ignored != PROJECT_SCAN_NONE;
+        entry->hidden = text_equal(path_base(entry->path), ".git");
+        if (!entry->is_ignored && !entry->hidden) {
+            ask_repository(scan, index);
+        }
+    }
+    size_t count = 0;
+    for (size_t index = 0; index < scan->count; index++) {
+        struct project_scan_entry entry = scan->entries[index];
+        if (entry.hidden && !entry.is_ignored) {
+            free(entry.path);
             continue;
         }
-        if (!listed) {
-            list_mount_points(scan->root, &mount_points);
-            listed = true;
+        places[index] = count;
+        entry.parent = entry.parent != PROJECT_SCAN_NONE ? places[entry.parent] : entry.parent;
+        entry.ignored = entry.ignored != PROJECT_SCAN_NONE ? places[entry.ignored] : entry.ignored;
+        scan->entries[count++] = entry;
+    }
+    scan->count = count;
+}
+
+static bool scan_holds(const void *scan, const char *directory, const char *name)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    return project_scan_find(scan, path) != NULL;
+}
+
+/* A directory called "build" can hold source. A .gitkeep or a .gitignore is not that. */
+static void find_build_directories(struct project_scan *scan)
+{
+    AUTO_FREE bool *holds_source = xcalloc(scan->count + 1, sizeof(bool));
+    for (size_t index = scan->count; index-- > 0;) {
+        const struct project_scan_entry *entry = &scan->entries[index];
+        if (entry->parent != PROJECT_SCAN_NONE &&
+            (holds_source[index] ||
+             (entry->tracked && !text_starts_with(path_base(entry->path), ".git")))) {
+            holds_source[entry->parent] = true;
         }
-        if (entry->ignored == index) {
-            AUTO_FREE char *source = path_join(scan->root, entry->path);
-            entry->overlaid = !entry->hidden && sandbox_can_overlay(source, scratch);
+    }
+    for (size_t index = 0; index < scan->count; index++) {
+        struct project_scan_entry *entry = &scan->entries[index];
+        if (entry->parent != PROJECT_SCAN_NONE && !entry->tracked) {
+            entry->built = scan->entries[entry->parent].built;
         }
-        if (entry->status.st_uid != user || entry->status.st_gid != group || entry->unreadable ||
-            strings_search(&mount_points, entry->path)) {
-            scan->entries[entry->ignored].overlaid = false;
+        if (entry->built == BUILD_NONE && S_ISDIR(entry->status.st_mode) && !holds_source[index]) {
+            entry->built = build_kind_of(entry->path, scan_holds, scan);
         }
     }
 }
@@ -156,7 +125,8 @@ static void list_withheld(struct project_scan *scan)
 {
     for (size_t index = 0; index < scan->count; index++) {
         const struct project_scan_entry *entry = &scan->entries[index];
-        if (entry->parent != PROJECT_SCAN_NONE && scan->entries[entry->parent].hidden) {
+        if ((entry->parent != PROJECT_SCAN_NONE && scan->entries[entry->parent].hidden) ||
+            (project_scan_is_left_out(scan, entry) && !project_scan_is_lower(scan, entry))) {
             continue;
         }
         if (entry->hidden || entry->unreadable) {
@@ -214,14 +184,18 @@ int project_scan_begin(const char *root, const struct policy_settings *settings,
     return 0;
 }
 
-int project_scan_complete(struct project_scan *scan, const struct store *store, struct error *error)
+int project_scan_complete(struct project_scan *scan, const struct store *store,
+                          const struct manifest *manifest, struct error *error)
 {
-    if (walk_tree(scan->root, add_entry, &(struct walker){scan, geteuid()}, error) < 0) {
+    if (project_listing_take(scan, error) < 0) {
         return error_wrap(error, "cannot read the project");
     }
     AUTO_FREE char *cache = path_join(store->project, "cache");
+    sort_out_entries(scan);
+    find_build_directories(scan);
+    large_files_leave_out(scan, store, manifest);
     hiding_apply(scan, cache);
-    choose_overlays(scan, store->directory);
+    large_files_ignore(scan);
     list_withheld(scan);
     return 0;
 }
@@ -229,9 +203,12 @@ int project_scan_complete(struct project_scan *scan, const struct store *store, 
 int project_scan_take(const char *root, const struct policy_settings *settings,
                       const struct store *store, struct project_scan *scan, struct error *error)
 {
+    AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
+    AUTO_MANIFEST struct manifest manifest = {0};
+    manifest_read(path, &manifest, &(struct error){0});
     return project_scan_begin(root, settings, scan, error) < 0
                ? -1
-               : project_scan_complete(scan, store, error);
+               : project_scan_complete(scan, store, &manifest, error);
 }
 
 /* A walk sorts the names in each directory, so a slash comes before every other byte. */
@@ -274,10 +251,17 @@ bool project_scan_hides_anything(const struct project_scan *scan)
     return scan->denied.count > 0 || scan->hidden.count > 0;
 }
 
+bool project_scan_is_left_out(const struct project_scan *scan,
+                              const struct project_scan_entry *entry)
+{
+    const struct project_scan_entry *top =
+        entry->ignored != PROJECT_SCAN_NONE ? &scan->entries[entry->ignored] : entry;
+    return top != entry && (top->emptied || top->overlaid);
+}
+
 bool project_scan_is_lower(const struct project_scan *scan, const struct project_scan_entry *entry)
 {
-    return entry->ignored != PROJECT_SCAN_NONE && !entry->overlaid &&
-           scan->entries[entry->ignored].overlaid;
+    return project_scan_is_left_out(scan, entry) && scan->entries[entry->ignored].overlaid;
 }
 
 bool project_scan_has_stand_in(const struct project_scan *scan,
@@ -289,7 +273,7 @@ bool project_scan_has_stand_in(const struct project_scan *scan,
 
 bool project_scan_is_copied(const struct project_scan *scan, const struct project_scan_entry *entry)
 {
-    return !entry->hidden && !entry->unreadable && !project_scan_is_lower(scan, entry) &&
+    return !entry->hidden && !entry->unreadable && !project_scan_is_left_out(scan, entry) &&
            !path_is_within(entry->path, "chock.zon");
 }
 

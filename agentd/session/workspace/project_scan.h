@@ -1,6 +1,8 @@
 /* One look at the real project: what it holds, and what becomes of each entry in the copy. */
 #pragma once
 
+#include "agentd/session/workspace/build_names.h"
+#include "agentd/session/workspace/manifest.h"
 #include "agentd/session/workspace/repository.h"
 #include "agentd/session/workspace/store.h"
 #include "common/policy/settings.h"
@@ -12,14 +14,18 @@
 struct project_scan_entry {
     char *path;
     struct stat status;
-    size_t parent;  /* An index, or PROJECT_SCAN_NONE at the top. */
-    size_t ignored; /* The ignored directory that it is or lies in, or PROJECT_SCAN_NONE. */
-    char *stand_in; /* For a hidden file: the text that is shown in its place, or NULL. */
+    size_t parent;         /* An index, or PROJECT_SCAN_NONE at the top. */
+    size_t ignored;        /* The ignored directory that it is or lies in, or PROJECT_SCAN_NONE. */
+    char *stand_in;        /* For a hidden file: the text that is shown in its place, or NULL. */
+    enum build_kind built; /* Of the untracked directory that it is or lies in. */
     bool tracked;
+    bool is_ignored; /* As part of an ignored directory, or by itself. */
     bool hidden;
     bool has_credentials; /* Which is why it is hidden. */
     bool unreadable;
-    bool overlaid; /* Set on an ignored directory whose contents need no copy. */
+    bool emptied;  /* An ignored directory that is too large to copy, and starts empty. */
+    bool overlaid; /* One that is shown through an overlay instead. */
+    bool too_large_for_git;
 };
 
 struct project_scan {
@@ -40,18 +46,18 @@ struct project_scan {
 
 #define AUTO_PROJECT_SCAN CLEANUP(project_scan_finish)
 
-/* It keeps caches in the store's project, and tries overlays on the store's file system. */
+/* It keeps caches in the store's project, and asks how much room the store has. */
 int project_scan_take(const char *root, const struct policy_settings *settings,
                       const struct store *store, struct project_scan *scan, struct error *error);
 
 /*
  * The steps of project_scan_take. The first reads the project's own repository, which then never
- * changes.
+ * changes. `manifest` lists what the store's copy holds already.
  */
 int project_scan_begin(const char *root, const struct policy_settings *settings,
                        struct project_scan *scan, struct error *error);
 int project_scan_complete(struct project_scan *scan, const struct store *store,
-                          struct error *error);
+                          const struct manifest *manifest, struct error *error);
 
 /* The entry at a path, or NULL. */
 const struct project_scan_entry *project_scan_find(const struct project_scan *scan,
@@ -60,6 +66,9 @@ const struct project_scan_entry *project_scan_find(const struct project_scan *sc
 /* The project's own repository, or NULL. */
 const struct repository *project_scan_repository(const struct project_scan *scan);
 
+/* The innermost repository that holds a path, or NULL. Moves `*path` to the part within it. */
+struct repository *project_scan_holder(const struct project_scan *scan, const char **path);
+
 /* Whether a path in a repository, present or not, is kept from the session. */
 bool project_scan_hides(const struct project_scan *scan, const struct repository *repository,
                         const char *path);
@@ -67,6 +76,10 @@ bool project_scan_hides_anything(const struct project_scan *scan);
 
 /* Whether an entry lies inside an overlaid directory. */
 bool project_scan_is_lower(const struct project_scan *scan, const struct project_scan_entry *entry);
+
+/* Whether it lies inside any directory that is too large to copy. */
+bool project_scan_is_left_out(const struct project_scan *scan,
+                              const struct project_scan_entry *entry);
 
 /* Whether a hidden entry has a stand-in, in a directory that is shown. */
 bool project_scan_has_stand_in(const struct project_scan *scan,

@@ -35,7 +35,7 @@ struct record {
     struct hidden_paths denied;   /* The patterns that it was made under. */
     struct strings withheld;      /* Hidden and unreadable paths. Sorted. */
     struct strings nested;        /* Submodules and other repositories within. Sorted. */
-    struct strings overlays;      /* In the order of their scratch directories. */
+    struct strings overlays;      /* Ignored directories too large to copy. */
     struct strings overlay_links; /* Symbolic links that the manifest may not list. */
 };
 

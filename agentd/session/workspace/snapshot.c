@@ -1,9 +1,11 @@
 #include "agentd/session/workspace/snapshot.h"
 
 #include "agentd/session/workspace/project.h"
+#include "agentd/session/workspace/snapshot_reset.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/history/commit.h"
 
 #include <string.h>
 
@@ -24,6 +26,37 @@ static void sort_paths(struct walk_cursor *files, const char *tree, const struct
     }
 }
 
+#define WRITE_TREE GIT_ARGUMENTS("write-tree", "--missing-ok")
+
+/* A path with a conflict counts as staged the way that it is in the working files. */
+static int write_staged(const struct git *git, struct walk_cursor *files, char staged[GIT_ID_SIZE],
+                        struct error *error)
+{
+    bool is_merged = git_run_for_id(git, WRITE_TREE, NULL, staged, &(struct error){0}) == 0;
+    if (snapshot_reset_prepare(git, is_merged ? staged : "unmerged", error) < 0) {
+        return -1;
+    }
+    if (is_merged) {
+        return 0;
+    }
+    AUTO_STRINGS struct strings entries = {0};
+    AUTO_STRINGS struct strings unmerged = {0};
+    AUTO_STRINGS struct strings removed = {0};
+    AUTO_STRINGS struct strings updated = {0};
+    if (git_run_for_list(git, GIT_ARGUMENTS("ls-files", "-z", "-u"), NULL, '\0', &entries, error) <
+        0) {
+        return -1;
+    }
+    for (size_t index = 0; index < entries.count; index++) {
+        strings_add(&unmerged, strchrnul(entries.items[index], '\t') + 1);
+    }
+    strings_sort_unique(&unmerged);
+    sort_paths(files, git->directory, &unmerged, &removed, &updated);
+    return git_update_index(git, &removed, &updated, error) < 0
+               ? -1
+               : git_run_for_id(git, WRITE_TREE, NULL, staged, error);
+}
+
 int snapshot_take(const struct git *git, const struct repository *real, struct record_start *start,
                   struct error *error)
 {
@@ -32,6 +65,9 @@ int snapshot_take(const struct git *git, const struct repository *real, struct r
     AUTO_STRINGS struct strings removed = {0};
     AUTO_STRINGS struct strings updated = {0};
     if (walk_cursor_open(&files, git->directory, error) < 0 ||
+        snapshot_reset(git, start->staged, error) < 0 ||
+        (!object_id_is_valid(start->staged) &&
+         write_staged(git, &files, start->staged, error) < 0) ||
         git_run_for_list(git, GIT_ARGUMENTS("ls-files", "-z", "-mo", "--exclude-standard"), NULL,
                          '\0', &listed, error) < 0) {
         return -1;
@@ -47,16 +83,13 @@ int snapshot_take(const struct git *git, const struct repository *real, struct r
             strings_add(&updated, path);
         }
     }
-    const char *const *write_tree = GIT_ARGUMENTS("write-tree", "--missing-ok");
-    struct error unmerged = {0};
-    if (git_run_for_id(git, write_tree, NULL, start->staged, &unmerged) == 0 &&
-        removed.count + updated.count == 0) {
+    if (removed.count + updated.count == 0) {
         text_copy(start->snapshot, GIT_ID_SIZE, start->staged);
         return 0;
     }
     return git_update_index(git, &removed, &updated, error) < 0
                ? -1
-               : git_run_for_id(git, write_tree, NULL, start->snapshot, error);
+               : git_run_for_id(git, WRITE_TREE, NULL, start->snapshot, error);
 }
 
 enum policy_match snapshot_match_policy(const struct repository *real, const char *text,

@@ -4,7 +4,10 @@
 #include "agentd/session/workspace/record.h"
 #include "agentd/session/workspace/repository.h"
 
-/* Sets `staged` and `snapshot`. `git` has the copy's files and a private copy of its index. */
+/*
+ * Sets `staged` and `snapshot`. `git` has the copy's files and a private copy of its index. Any
+ * earlier snapshot there is dropped.
+ */
 int snapshot_take(const struct git *git, const struct repository *real, struct record_start *start,
                   struct error *error);
 

@@ -20,6 +20,16 @@ bool stamp_equal(struct stamp left, struct stamp right)
     return memcmp(&left, &right, sizeof(left)) == 0;
 }
 
+int stamp_compare_files(const void *left, const void *right)
+{
+    const struct stat *one = left;
+    const struct stat *other = right;
+    if (one->st_dev != other->st_dev) {
+        return one->st_dev < other->st_dev ? -1 : 1;
+    }
+    return (one->st_ino > other->st_ino) - (one->st_ino < other->st_ino);
+}
+
 bool stamp_is_settled(const struct stat *status, struct timespec now)
 {
     struct timespec changed = status->st_ctim;

@@ -20,5 +20,8 @@ struct stamp {
 struct stamp stamp_of(const struct stat *status);
 bool stamp_equal(struct stamp left, struct stamp right);
 
+/* Orders two `struct stat`, so that the names of one file are equal. */
+int stamp_compare_files(const void *left, const void *right);
+
 /* Whether its last change was so long before `now` that any later one must give a new stamp. */
 bool stamp_is_settled(const struct stat *status, struct timespec now);

@@ -53,11 +53,6 @@ char *store_path(const struct store *store, const char *name)
     return path_join(store->directory, name);
 }
 
-char *store_scratch_path(const struct store *store, size_t overlay)
-{
-    return xasprintf("%s/" STORE_SCRATCH "/%zu", store->directory, overlay);
-}
-
 bool store_has(const struct store *store, const char *name)
 {
     AUTO_FREE char *path = store_path(store, name);

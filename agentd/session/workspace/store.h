@@ -10,6 +10,7 @@
 #pragma once
 
 #include "common/base/file.h"
+#include "sandbox/plan.h"
 
 #include <stdint.h>
 
@@ -17,14 +18,14 @@
 #define STORE_NAMED "named"
 #define STORE_SPARE "spare"
 
-/* The names within a copy's directory. Only the tree and the scratch are writable in a sandbox. */
+/* The names within a copy's directory. Only the tree is writable in a sandbox. */
 #define STORE_RECORD "record.json"
 #define STORE_SPARE_RECORD "spare.json"
 #define STORE_MANIFEST "manifest"
 #define STORE_TREE "tree"
-#define STORE_SCRATCH "scratch" /* A directory for each overlay. */
-#define STORE_GIT "git"         /* A git directory, for the host, for each repository. */
-#define STORE_OBJECTS "objects" /* The history and snapshot of each repository. */
+#define STORE_SCRATCH PLAN_OVERLAY_WORK /* What the kernel needs for overlays. */
+#define STORE_GIT "git"                 /* A git directory, for the host, for each repository. */
+#define STORE_OBJECTS "objects"         /* The history and snapshot of each repository. */
 #define STORE_TEMPORARY "temporary"
 #define STORE_CHECKPOINTS "checkpoints" /* A git directory that only their own sandbox sees. */
 #define STORE_HOME "home"     /* What a named workspace keeps of its sessions' home directory. */
@@ -100,7 +101,6 @@ int store_list(const char *project, struct strings *sessions, struct error *erro
 int store_list_named(const char *project, struct strings *names, struct error *error);
 
 NEVER_NULL char *store_path(const struct store *store, const char *name);
-NEVER_NULL char *store_scratch_path(const struct store *store, size_t overlay);
 bool store_has(const struct store *store, const char *name);
 int store_set_mark(const struct store *store, const char *name, struct error *error);
 

@@ -76,9 +76,7 @@ static int write_records(const struct workspace *workspace, const char *next, st
         directory_make(previous, 0700, error) < 0) {
         return -1;
     }
-    return workspace_is_thin(workspace) || record.clean
-               ? 0
-               : json_write_file(spare_record, json, 0600, error);
+    return workspace_is_thin(workspace) ? 0 : json_write_file(spare_record, json, 0600, error);
 }
 
 static int build_thin(const struct workspace *workspace, const struct manifest *difference,

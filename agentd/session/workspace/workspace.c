@@ -31,6 +31,8 @@ void workspace_close(struct workspace **held)
     record_finish(&workspace->record);
     manifest_finish(&workspace->manifest);
     strings_finish(&workspace->protected_paths);
+    overlay_list_finish(&workspace->overlays);
+    strings_finish(&workspace->notes);
     strings_finish(&workspace->leftovers);
     strings_finish(&workspace->ignored);
     json_release(&workspace->hidden_report);

@@ -90,6 +90,9 @@ NEVER_NULL cJSON *workspace_event(const struct workspace *workspace);
 /* A line that tells the developer what is hidden, or NULL if nothing is. */
 char *workspace_describe_hidden(const struct workspace *workspace);
 
+/* Lines that tell the developer what was too large to copy or to give to git. */
+const struct strings *workspace_describe_large(const struct workspace *workspace);
+
 const struct record *workspace_record(const struct workspace *workspace);
 const struct store *workspace_store(const struct workspace *workspace);
 

@@ -1,7 +1,5 @@
 /* Making a copy of the project, and the record that describes it. */
-#include "agentd/session/workspace/copy.h"
 #include "agentd/session/workspace/copy_refresh.h"
-#include "agentd/session/workspace/walk.h"
 #include "agentd/session/workspace/workspace_private.h"
 #include "common/base/clock.h"
 
@@ -13,25 +11,6 @@ int workspace_check_request(const struct workspace_request *request, struct erro
     }
     if (request->clean && !project_has_git(root)) {
         return error_set(error, "--clean starts from HEAD, but %s is not a git repository", root);
-    }
-    return 0;
-}
-
-static int prepare_overlays(struct workspace *workspace, const struct project_scan *scan,
-                            struct error *error)
-{
-    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
-    struct strings *overlays = &workspace->record.overlays;
-    for (size_t index = 0; index < scan->count; index++) {
-        const struct project_scan_entry *entry = &scan->entries[index];
-        if (!entry->overlaid || !walk_reaches_directory(tree, entry->path)) {
-            continue;
-        }
-        AUTO_FREE char *scratch = store_scratch_path(&workspace->store, overlays->count);
-        if (copy_prepare_overlay(scan, index, scratch, error) < 0) {
-            return error_wrap(error, "cannot overlay %s", entry->path);
-        }
-        strings_add(overlays, entry->path);
     }
     return 0;
 }
@@ -58,7 +37,9 @@ static void describe(struct record *record, const struct workspace_request *requ
     strings_sort(&record->nested);
     for (size_t index = 0; index < scan->count; index++) {
         const struct project_scan_entry *entry = &scan->entries[index];
-        if (S_ISLNK(entry->status.st_mode) && project_scan_is_lower(scan, entry)) {
+        if (entry->overlaid && !entry->hidden) {
+            strings_add(&record->overlays, entry->path);
+        } else if (S_ISLNK(entry->status.st_mode) && project_scan_is_lower(scan, entry)) {
             strings_add(&record->overlay_links, entry->path);
         }
     }
@@ -68,14 +49,7 @@ int workspace_build(struct workspace *workspace, const struct workspace_request 
                     struct project_scan *scan, struct error *error)
 {
     const struct store *store = &workspace->store;
-    if (request->clean && store_clear(store,
-                                      (const char *const[]){STORE_SPARE_RECORD, STORE_TREE,
-                                                            STORE_GIT, STORE_OBJECTS, NULL},
-                                      error) < 0) {
-        return -1;
-    }
-    if (copy_refresh(request, store, scan, &workspace->record, &workspace->manifest, error) < 0 ||
-        prepare_overlays(workspace, scan, error) < 0) {
+    if (copy_refresh(request, store, scan, &workspace->record, &workspace->manifest, error) < 0) {
         return -1;
     }
     describe(&workspace->record, request, scan);

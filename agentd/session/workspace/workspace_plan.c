@@ -1,5 +1,6 @@
 /* What a sandbox and the log are told about a copy. */
 #include "agentd/session/workspace/hidden_report.h"
+#include "agentd/session/workspace/large_files.h"
 #include "agentd/session/workspace/protected_paths.h"
 #include "agentd/session/workspace/workspace_private.h"
 #include "common/base/channel.h"
@@ -50,6 +51,9 @@ void workspace_apply_policy(struct workspace *workspace, const struct workspace_
     json_release(&workspace->hidden_report);
     find_protected(workspace, scan, &request->settings->deny_write);
     workspace->hidden_report = hidden_report_create(scan);
+    overlay_list_take(&workspace->overlays, &workspace->record, &workspace->store, scan);
+    strings_finish(&workspace->notes);
+    large_files_describe(scan, &workspace->notes);
 }
 
 void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan)
@@ -59,14 +63,7 @@ void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_pla
     AUTO_FREE char *objects = store_path(&workspace->store, STORE_OBJECTS);
     plan_add(plan, PLAN_READ_OWN, STORE_OBJECTS_INSIDE, objects);
     plan_add(plan, record->read_only ? PLAN_READ_OWN : PLAN_WRITE, record->root, tree);
-    for (size_t index = 0; index < record->overlays.count; index++) {
-        AUTO_FREE char *path = path_join(record->root, record->overlays.items[index]);
-        AUTO_FREE char *scratch = store_scratch_path(&workspace->store, index);
-        plan_add_overlay(plan, path, path, scratch);
-        if (record->read_only) {
-            plan_add(plan, PLAN_PROTECT, path, NULL);
-        }
-    }
+    overlay_list_add_to_plan(&workspace->overlays, record, &workspace->store, plan);
     for (size_t index = 0; index < workspace->protected_paths.count; index++) {
         AUTO_FREE char *path = path_join(record->root, workspace->protected_paths.items[index]);
         plan_add(plan, PLAN_PROTECT, path, NULL);
@@ -100,4 +97,9 @@ cJSON *workspace_event(const struct workspace *workspace)
 char *workspace_describe_hidden(const struct workspace *workspace)
 {
     return hidden_report_summary(workspace->hidden_report);
+}
+
+const struct strings *workspace_describe_large(const struct workspace *workspace)
+{
+    return &workspace->notes;
 }

@@ -1,6 +1,7 @@
 /* What the files that implement workspace.h share. */
 #pragma once
 
+#include "agentd/session/workspace/overlay_list.h"
 #include "agentd/session/workspace/project_scan.h"
 #include "agentd/session/workspace/workspace.h"
 
@@ -11,6 +12,8 @@ struct workspace {
     struct record record;
     struct manifest manifest;
     struct strings protected_paths;
+    struct overlay_list overlays;
+    struct strings notes;
     cJSON *hidden_report; /* NULL unless a session runs in the copy. */
     bool is_untouched;    /* At the last look, outside its git directories. */
     enum landed landed;

@@ -53,9 +53,8 @@ static bool is_source_left(const struct workspace *workspace,
 
 static int give_up(const struct workspace *workspace, struct error *error)
 {
-    return workspace_is_thin(workspace) || workspace->record.clean
-               ? store_remove(&workspace->store, error)
-               : store_recycle(&workspace->store, error);
+    return workspace_is_thin(workspace) ? store_remove(&workspace->store, error)
+                                        : store_recycle(&workspace->store, error);
 }
 
 /* Build output is named by its directories, so that each of those moves in one rename. */

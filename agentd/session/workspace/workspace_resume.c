@@ -26,7 +26,7 @@ int workspace_find_holder(const char *root, const char *origin, char **holder, s
     return 0;
 }
 
-/* The copy and its history hold what they were made with, and an overlay shows today's files. */
+/* The copy and its history hold what they were made with. */
 static const char *find_exposed(const struct workspace *kept, const struct project_scan *scan,
                                 const struct hidden_paths *denied)
 {
@@ -35,9 +35,6 @@ static const char *find_exposed(const struct workspace *kept, const struct proje
     for (size_t index = 0; exposed == NULL && index < scan->hidden.count; index++) {
         const char *path = scan->hidden.items[index];
         bool is_shown = manifest_find(&kept->manifest, path) != NULL;
-        for (size_t overlay = 0; overlay < record->overlays.count; overlay++) {
-            is_shown = is_shown || path_is_within(path, record->overlays.items[overlay]);
-        }
         exposed = is_shown && !walk_list_covers(&record->withheld, path) ? path : NULL;
     }
     return exposed;
@@ -59,22 +56,6 @@ static const char *find_lost_overlay(const struct record *record, const struct p
         }
     }
     return NULL;
-}
-
-/*
- * A volatile overlay leaves a mark in its work directory, and the kernel will not mount it again
- * while that is there. The mark only says that a power cut may have lost the last writes.
- */
-static int clear_overlay_marks(const struct workspace *workspace, struct error *error)
-{
-    for (size_t index = 0; index < workspace->record.overlays.count; index++) {
-        AUTO_FREE char *scratch = store_scratch_path(&workspace->store, index);
-        AUTO_FREE char *marked = path_join(scratch, "work/work");
-        if (tree_remove(marked, error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
 }
 
 bool workspace_has_only_leftovers(const char *root, const char *session)
@@ -111,7 +92,7 @@ static int go_on_as_left(struct workspace *kept, const struct workspace_request 
                          lost, holder);
     }
     workspace_apply_policy(kept, request, &scan);
-    return clear_overlay_marks(kept, error);
+    return 0;
 }
 
 int workspace_resume(const struct workspace_request *request, const char *holder,
