@@ -149,3 +149,14 @@ bool credential_directory_is_named(const char *name, bool is_ignored)
     return is_listed(" .aws .ssh .gnupg .kube .gcloud .secrets ", name, length) ||
            (is_ignored && is_listed(" secrets credentials ", name, length));
 }
+
+enum credential_name credential_name_in_tree(const char *path)
+{
+    AUTO_STRINGS struct strings names = {0};
+    strings_split(&names, path, strlen(path), '/');
+    bool among_credentials = false;
+    for (size_t index = 0; index + 1 < names.count; index++) {
+        among_credentials |= credential_directory_is_named(names.items[index], false);
+    }
+    return credential_name_of(path, among_credentials);
+}

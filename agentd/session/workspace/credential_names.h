@@ -16,3 +16,6 @@ enum credential_name credential_name_of(const char *path, bool among_credentials
 
 /* Whether a directory of this name is one for credentials. */
 bool credential_directory_is_named(const char *name, bool is_ignored);
+
+/* As credential_name_of, for a file of which only the path is known. */
+enum credential_name credential_name_in_tree(const char *path);
