@@ -5,6 +5,7 @@ sources = files(
   'card.c',
   'denials.c',
   'diff.c',
+  'disk.c',
   'exec.c',
   'init.c',
   'login.c',
@@ -23,4 +24,5 @@ sources = files(
   'starter_policy.c',
   'status.c',
   'usage.c',
+  'workspaces.c',
 )

@@ -2,6 +2,9 @@
 #include "agentd/cli/commands.h"
 
 #include "agentd/session/apply/kept_work.h"
+#include "agentd/session/workspace/disk_use.h"
+#include "agentd/session/workspace/expiry.h"
+#include "agentd/session/workspace/kept_copies.h"
 #include "agentd/session/workspace/workspace.h"
 #include "common/base/clock.h"
 #include "common/cli/output.h"
@@ -13,6 +16,10 @@ struct pruning {
     int64_t cutoff_ms; /* Only what is older goes. */
     bool dry_run;
     bool json;
+    bool only_caches;
+    bool with_named;
+    uint64_t freed;
+    bool failed;
     cJSON *removed;
 };
 
@@ -28,39 +35,110 @@ static int64_t last_used_ms(const struct store *store)
     return stat(store->directory, &status) == 0 ? (int64_t)status.st_mtime * 1000 : 0;
 }
 
-static int prune_session(const struct pruning *pruning, const char *project, const char *session,
-                         struct error *error)
+static int pass_over(const char *kind, const char *name, struct error *error)
 {
-    AUTO_STORE struct store store = STORE_INIT;
-    if (store_open(project, session, &store, error) < 0) {
-        if (error->number == EWOULDBLOCK) {
-            output_note("the work of session %s is in use, and stays", session);
-        } else if (error->number != ENOENT) {
-            return -1;
-        }
-        error_clear(error);
-        return 0;
-    }
-    if (last_used_ms(&store) > pruning->cutoff_ms) {
-        return 0;
-    }
-    if (!pruning->dry_run && store_remove(&store, error) < 0) {
+    if (error->number == EWOULDBLOCK) {
+        output_note("the %s %s is in use, and stays", kind, name);
+    } else if (error->number != ENOENT) {
         return -1;
     }
-    json_set_string(json_push(pruning->removed, json_object()), "id", session);
+    error_clear(error);
+    return 0;
+}
+
+/* Either `session` or `name` is NULL. */
+static int remove_copy(struct pruning *pruning, const struct store *store, const char *session,
+                       const char *name, struct error *error)
+{
+    uint64_t bytes = disk_use_measure(store->directory);
+    if (!pruning->dry_run && store_remove(store, error) < 0) {
+        return -1;
+    }
+    pruning->freed += bytes;
+    cJSON *entry = json_push(pruning->removed, json_object());
+    json_set_string(entry, "id", session);
+    json_set_string(entry, "workspace", name);
+    json_set_integer(entry, "bytes", (int64_t)bytes);
     if (!pruning->json) {
-        output_line("%s the work of session %s.", pruning->dry_run ? "Would remove" : "Removed",
-                    session);
+        AUTO_FREE char *size = disk_use_text(bytes);
+        output_line("%s the %s %s (%s).", pruning->dry_run ? "Would remove" : "Removed",
+                    name != NULL ? "workspace" : "work of session", name != NULL ? name : session,
+                    size);
     }
     return 0;
 }
 
+static int prune_session(struct pruning *pruning, const char *project, const char *session,
+                         struct error *error)
+{
+    AUTO_STORE struct store store = STORE_INIT;
+    AUTO_FREE char *name = kept_copies_find_name(project, session);
+    if (name != NULL) {
+        return error_set(
+            error,
+            "session %s ran in the workspace %s. Remove that with: chock workspaces remove %s",
+            session, name, name);
+    }
+    if (store_open(project, session, &store, error) < 0) {
+        return pass_over("work of session", session, error);
+    }
+    if (last_used_ms(&store) > pruning->cutoff_ms) {
+        return 0;
+    }
+    return remove_copy(pruning, &store, session, NULL, error);
+}
+
+static int prune_named(struct pruning *pruning, const char *project, const char *name,
+                       struct error *error)
+{
+    AUTO_STORE struct store store = STORE_INIT;
+    if (store_open_named(project, name, false, &store, error) < 0) {
+        return pass_over("workspace", name, error);
+    }
+    return last_used_ms(&store) > pruning->cutoff_ms
+               ? 0
+               : remove_copy(pruning, &store, NULL, name, error);
+}
+
+/* Where the kept work goes too, its own figure covers what could expire in it. */
+static int prune_caches(struct pruning *pruning, const char *project, struct error *error)
+{
+    AUTO_EXPIRABLES struct expirables found = {0};
+    expirables_find(project, &found);
+    uint64_t before = pruning->dry_run ? 0 : disk_use_measure(project);
+    for (const struct expirable *each = found.items; each < found.items + found.count; each++) {
+        if (pruning->only_caches ? each->used_ms > pruning->cutoff_ms : each->session != NULL) {
+            continue;
+        }
+        if (pruning->dry_run) {
+            pruning->freed += each->bytes;
+        } else if (expirable_remove(each, error) < 0) {
+            /* Such as a copy that cannot be thinned on a full disk. The rest may make the room. */
+            if (error->number != EWOULDBLOCK) {
+                output_warning("%s", error->message);
+                pruning->failed = true;
+            }
+            error_clear(error);
+        }
+    }
+    if (pruning->dry_run) {
+        return 0;
+    }
+    int result =
+        pruning->only_caches ? 0 : store_remove_patches(project, pruning->cutoff_ms, error);
+    uint64_t after = disk_use_measure(project);
+    pruning->freed += before > after ? before - after : 0;
+    return result;
+}
+
 /* With no sessions named it takes them all, and the caches too. */
-static int prune_project(const struct pruning *pruning, const char *project,
-                         const struct strings *named, struct error *error)
+static int prune_project(struct pruning *pruning, const char *project, const struct strings *named,
+                         struct error *error)
 {
     AUTO_STRINGS struct strings all = {0};
-    if (named->count == 0 && store_list(project, &all, error) < 0) {
+    AUTO_STRINGS struct strings workspaces = {0};
+    if ((named->count == 0 && !pruning->only_caches && store_list(project, &all, error) < 0) ||
+        (pruning->with_named && store_list_named(project, &workspaces, error) < 0)) {
         return -1;
     }
     const struct strings *sessions = named->count > 0 ? named : &all;
@@ -69,17 +147,38 @@ static int prune_project(const struct pruning *pruning, const char *project,
             return -1;
         }
     }
-    return named->count > 0 || pruning->dry_run
-               ? 0
-               : store_remove_extras(project, pruning->cutoff_ms, error);
+    for (size_t index = 0; index < workspaces.count; index++) {
+        if (prune_named(pruning, project, workspaces.items[index], error) < 0) {
+            return -1;
+        }
+    }
+    return named->count > 0 ? 0 : prune_caches(pruning, project, error);
+}
+
+static int choose_projects(bool only_gone, struct strings *projects, struct error *error)
+{
+    AUTO_STRINGS struct strings all = {0};
+    if (store_list_projects(&all, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < all.count; index++) {
+        AUTO_FREE char *root = only_gone ? kept_copies_find_root(all.items[index]) : NULL;
+        if (!only_gone || kept_copies_root_is_gone(root)) {
+            strings_add(projects, all.items[index]);
+        }
+    }
+    return 0;
 }
 
 static int choose(const struct cli_call *call, struct strings *projects, struct strings *sessions,
                   struct error *error)
 {
-    if (cli_flag(call, "all-projects")) {
-        return call->arguments.count > 0 ? error_set(error, "--all-projects takes no ID")
-                                         : store_list_projects(projects, error);
+    bool is_wide = cli_flag(call, "all-projects") || cli_flag(call, "gone");
+    if (call->arguments.count > 0 && (is_wide || cli_flag(call, "caches"))) {
+        return error_set(error, "--all-projects, --gone and --caches take no ID");
+    }
+    if (is_wide) {
+        return choose_projects(cli_flag(call, "gone"), projects, error);
     }
     AUTO_FREE char *root = NULL;
     AUTO_FREE char *project = NULL;
@@ -111,6 +210,8 @@ static int run_prune(const struct cli_call *call, struct error *error)
         .cutoff_ms = age != NULL ? clock_now_ms() - age_ms : INT64_MAX,
         .dry_run = cli_flag(call, "dry-run"),
         .json = cli_flag(call, "json"),
+        .only_caches = cli_flag(call, "caches"),
+        .with_named = cli_flag(call, "gone") && !cli_flag(call, "caches"),
         .removed = removed,
     };
     AUTO_STRINGS struct strings projects = {0};
@@ -125,10 +226,14 @@ static int run_prune(const struct cli_call *call, struct error *error)
     }
     if (pruning.json) {
         output_json(removed);
-    } else if (cJSON_GetArraySize(removed) == 0) {
+    } else if (cJSON_GetArraySize(removed) == 0 && !pruning.only_caches) {
         output_note("there is no kept work to remove");
     }
-    return 0;
+    AUTO_FREE char *size = disk_use_text(pruning.freed);
+    if (!pruning.json && (pruning.freed > 0 || pruning.only_caches)) {
+        output_line("%s %s in all.", pruning.dry_run ? "Would free about" : "Freed", size);
+    }
+    return pruning.failed ? error_set(error, "not everything could be removed; try again") : 0;
 }
 
 const struct cli_command prune_command = {
@@ -136,11 +241,14 @@ const struct cli_command prune_command = {
     .arguments = "[ID...]",
     .summary = "remove kept work",
     .details = "Without an ID, removes all of this project's kept work, undo patches and "
-               "caches.\nRunning sessions, logs and seals are never touched.",
+               "caches.\nNamed workspaces go only with --gone. Running sessions, logs and seals "
+               "are never touched.",
     .options =
         (const struct cli_option[]){
             {.name = "older-than", .value = "AGE", .help = "only what is older, such as 14d"},
             {.name = "all-projects", .help = "every project's, even one that has moved or gone"},
+            {.name = "gone", .help = "all that is kept for projects that have moved or gone"},
+            {.name = "caches", .help = "only caches and build output, and no unapplied work"},
             {.name = "dry-run", .help = "list the work, and remove nothing"},
             {.name = "json", .help = "print JSON"},
             {0},

@@ -2,7 +2,10 @@
 #include "agentd/cli/commands.h"
 
 #include "agentd/cli/card.h"
+#include "agentd/cli/disk.h"
 #include "agentd/cli/sessions_show.h"
+#include "agentd/session/workspace/disk_use.h"
+#include "agentd/session/workspace/kept_copies.h"
 #include "agentd/session/workspace/project.h"
 #include "agentd/state/host_client.h"
 #include "common/base/clock.h"
@@ -35,11 +38,44 @@ static int find_named(const struct cli_call *call, struct host_place *place,
     return host_find_session(place, root, call->arguments.items[0], record, error);
 }
 
-static void print_table(const struct session_records *records)
+/* The copy of a running session is in use, and is neither kept work nor safe to measure. */
+static const struct kept_copy *find_kept(const struct kept_copies *copies,
+                                         const struct session_record *record)
+{
+    return record->status != SESSION_RUNNING ? kept_copies_find(copies, record->id) : NULL;
+}
+
+static char *describe_kept(const struct kept_copy *copy)
+{
+    if (copy == NULL) {
+        return xstrdup("-");
+    }
+    if (copy->name != NULL) {
+        return xasprintf("%sin %s", copy->unapplied ? "work " : "", copy->name);
+    }
+    AUTO_FREE char *size = disk_use_text(disk_use_measure(copy->directory));
+    return xasprintf("%s, %s", copy->unapplied ? "work" : "output", size);
+}
+
+static void print_json(const struct session_records *records, const struct kept_copies *copies)
+{
+    AUTO_JSON cJSON *array = json_array();
+    for (size_t index = 0; index < records->count; index++) {
+        const struct kept_copy *copy = find_kept(copies, &records->items[index]);
+        cJSON *object = json_push(array, session_record_json(&records->items[index]));
+        json_set_bool(object, "unapplied", copy != NULL && copy->unapplied);
+        json_set_integer(object, "bytes",
+                         copy != NULL ? (int64_t)disk_use_measure(copy->directory) : 0);
+        json_set_string(object, "workspace", copy != NULL ? copy->name : NULL);
+    }
+    output_json(array);
+}
+
+static void print_table(const struct session_records *records, const struct kept_copies *copies)
 {
     AUTO_TABLE struct table table = {0};
-    table_init(&table,
-               (const char *const[]){"ID", "STARTED", "STATUS", "OUTCOME", "COMMAND", NULL});
+    table_init(&table, (const char *const[]){"ID", "STARTED", "STATUS", "OUTCOME", "KEPT",
+                                             "COMMAND", NULL});
     for (size_t index = 0; index < records->count; index++) {
         const struct session_record *record = &records->items[index];
         char started[CLOCK_TEXT_SIZE];
@@ -53,6 +89,8 @@ static void print_table(const struct session_records *records)
         table_add(&table, "%s", started);
         table_add(&table, "%s", session_status_name(record->status));
         table_add(&table, "%s", record->outcome != NULL ? record->outcome : "-");
+        AUTO_FREE char *kept = describe_kept(find_kept(copies, record));
+        table_add(&table, "%s", kept);
         table_add(&table, "%.*s%s", shown, title, title[shown] != '\0' ? "..." : "");
     }
     table_print(&table);
@@ -63,18 +101,18 @@ static int run_list(const struct cli_call *call, struct error *error)
     AUTO_HOST_PLACE struct host_place place = {0};
     AUTO_FREE char *root = NULL;
     AUTO_SESSION_RECORDS struct session_records records = {0};
+    AUTO_FREE char *project = NULL;
+    AUTO_KEPT_COPIES struct kept_copies copies = {0};
     if (find_project(&place, &root, error) < 0 ||
+        store_project_directory(root, &project, error) < 0 ||
+        kept_copies_list(project, &copies, error) < 0 ||
         host_list_sessions(&place, root, &records, error) < 0) {
         return -1;
     }
     if (cli_flag(call, "json")) {
-        AUTO_JSON cJSON *array = json_array();
-        for (size_t index = 0; index < records.count; index++) {
-            json_push(array, session_record_json(&records.items[index]));
-        }
-        output_json(array);
+        print_json(&records, &copies);
     } else if (records.count > 0) {
-        print_table(&records);
+        print_table(&records, &copies);
     } else {
         output_note("the project at %s has no sessions. Start one with: chock exec -- CMD", root);
     }
@@ -218,7 +256,8 @@ static const struct cli_command seal_command = {
 const struct cli_command sessions_command = {
     .name = "sessions",
     .summary = "list, show, verify and export this project's sessions",
-    .details = "Without a command, lists the sessions, oldest first.",
+    .details = "Without a command, lists the sessions, oldest first. KEPT shows those that "
+               "hold\nunapplied work, or only build output.",
     .options = json_options,
     .subcommands =
         (const struct cli_command *const[]){
@@ -226,6 +265,7 @@ const struct cli_command sessions_command = {
             &verify_command,
             &seal_command,
             &export_command,
+            &disk_command,
             &prune_command,
             NULL,
         },

@@ -162,9 +162,9 @@ def test_prune(machine):
     prune = ("chock", "sessions", "prune", "--json")
     assert machine.json(*prune, "--older-than", "1d") == []
     assert len(machine.json(*prune, "--dry-run")) == 3
-    assert machine.json(*prune, first) == [{"id": first}]
-    assert machine.json(*prune, "--all-projects", cwd=machine.home) == [
-        {"id": session} for session in sorted(others)]
+    assert [each["id"] for each in machine.json(*prune, first)] == [first]
+    assert [each["id"] for each in machine.json(*prune, "--all-projects", cwd=machine.home)
+            ] == sorted(others)
     assert kept(machine) == [running]
     machine.run("chock", "sessions", "verify", first)
 

@@ -4,7 +4,9 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Leaves the record empty if it cannot be read. */
 static void read_named(const char *project, const char *name, struct record *record)
@@ -15,15 +17,22 @@ static void read_named(const char *project, const char *name, struct record *rec
     }
 }
 
-static void add(struct kept_copies *copies, char *directory, const char *session, const char *name)
+bool kept_copies_hold_work(const struct store *store)
+{
+    return (store_has(store, STORE_RECORD) || store_has(store, STORE_EXCHANGE)) &&
+           !store_has(store, STORE_SETTLED);
+}
+
+static void add(struct kept_copies *copies, char *directory, const char *session, const char *name,
+                int64_t used_ms)
 {
     const struct store store = {.directory = directory};
     *ARRAY_PUSH(copies->items, copies->count) = (struct kept_copy){
         .session = xstrdup(session != NULL ? session : ""),
         .name = name != NULL ? xstrdup(name) : NULL,
         .directory = directory,
-        .unapplied = (store_has(&store, STORE_RECORD) || store_has(&store, STORE_EXCHANGE)) &&
-                     !store_has(&store, STORE_SETTLED),
+        .used_ms = used_ms,
+        .unapplied = kept_copies_hold_work(&store),
     };
 }
 
@@ -36,13 +45,14 @@ int kept_copies_list(const char *project, struct kept_copies *copies, struct err
     }
     for (size_t index = 0; index < sessions.count; index++) {
         const char *session = sessions.items[index];
-        add(copies, xasprintf("%s/" STORE_WORK "/%s", project, session), session, NULL);
+        add(copies, xasprintf("%s/" STORE_WORK "/%s", project, session), session, NULL, 0);
     }
     for (size_t index = 0; index < names.count; index++) {
         const char *name = names.items[index];
         AUTO_RECORD struct record record = {0};
         read_named(project, name, &record);
-        add(copies, xasprintf("%s/" STORE_NAMED "/%s", project, name), record.session, name);
+        add(copies, xasprintf("%s/" STORE_NAMED "/%s", project, name), record.session, name,
+            record.created_ms);
     }
     return 0;
 }
@@ -69,6 +79,26 @@ char *kept_copies_find_name(const char *project, const char *session)
         }
     }
     return NULL;
+}
+
+char *kept_copies_find_root(const char *project)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    path_glob(project, STORE_SPARE "/" STORE_SPARE_RECORD, &paths);
+    path_glob(project, STORE_WORK "/*/" STORE_RECORD, &paths);
+    path_glob(project, STORE_NAMED "/*/" STORE_RECORD, &paths);
+    for (size_t index = 0; index < paths.count; index++) {
+        AUTO_RECORD struct record record = {0};
+        if (record_read(paths.items[index], &record, &(struct error){0}) == 0) {
+            return STEAL(record.root);
+        }
+    }
+    return NULL;
+}
+
+bool kept_copies_root_is_gone(const char *root)
+{
+    return root != NULL && access(root, F_OK) < 0 && errno == ENOENT;
 }
 
 void kept_copies_finish(struct kept_copies *copies)

@@ -8,8 +8,12 @@
 void kept_output_find(const struct manifest *baseline, const struct manifest_changes *changes,
                       struct strings *output);
 
-/* Saves them with the copy, as STORE_OUTPUT. */
-int kept_output_save(const struct store *store, const struct strings *output, struct error *error);
+/* Saves them with the copy, as STORE_OUTPUT. `difference` gives their size. */
+int kept_output_save(const struct store *store, const struct strings *output,
+                     const struct manifest *difference, struct error *error);
 
-/* Adds the saved paths, if there are any. */
-int kept_output_read(const struct store *store, struct strings *output, struct error *error);
+/* About how much of the disk the saved paths take. */
+uint64_t kept_output_bytes(const struct store *store);
+
+/* Removes the saved paths from a copy that the caller has locked, and from its baseline. */
+int kept_output_remove(const struct store *store, struct error *error);

@@ -326,6 +326,7 @@ int workspace_renew(struct workspace *workspace, const struct workspace_request 
     AUTO_STRINGS struct strings dropped = {0};
     text_replace(&fresh->record.fingerprint, "");
     record_take_identity(&fresh->record, &workspace->record);
+    fresh->record.bytes = workspace->record.bytes;
     text_replace(&fresh->record.origin, request->session);
     strings_add_vector(&staying, (const char *const[]){STORE_LOCK, STORE_NEXT, NULL});
     if (workspace_write_record(fresh->store.directory, &fresh->record, error) < 0 ||

@@ -24,6 +24,7 @@ cJSON *record_to_json(const struct record *record)
     }
     json_set_bytes(json, "root", record->root);
     json_set_integer(json, "created_ms", record->created_ms);
+    json_set_integer(json, "bytes", record->bytes);
     json_set_string(json, "fingerprint", record->fingerprint);
     json_set_bool(json, "git", record->git);
     json_set_bool(json, "clean", record->clean);
@@ -113,6 +114,7 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
     record->session = xstrdup(session);
     record->origin = xstrdup(json_string_or(json, "origin", session));
     text_replace(&record->name, json_string(json, "name"));
+    record->bytes = json_integer(json, "bytes", 0);
     record->session_count = json_integer(json, "session_count", 0);
     record->fingerprint = xstrdup(json_string_or(json, "fingerprint", ""));
     record->git = json_is_true(json, "git");

@@ -26,6 +26,7 @@ struct record {
     int64_t session_count;   /* Of all those. */
     char *root;
     int64_t created_ms; /* When `session` made the copy or took it over. */
+    int64_t bytes;      /* About how much of the disk a whole copy takes; 0 if that is unknown. */
     char *fingerprint;  /* Of everything that the copy was made from. */
     bool git;
     bool clean;

@@ -68,7 +68,7 @@ int store_set_mark(const struct store *store, const char *name, struct error *er
 
 char *store_undo_path(const struct store *store, const char *session)
 {
-    return xasprintf("%s/undo/%s.patch", store->project, session);
+    return xasprintf("%s/" STORE_UNDO "/%s.patch", store->project, session);
 }
 
 static int locate(const char *project, const char *session, struct store *store,
@@ -304,7 +304,7 @@ int store_recycle(const struct store *store, struct error *error)
     return store_remove(store, error);
 }
 
-static int remove_spare(const char *project, struct error *error)
+int store_remove_spare(const char *project, struct error *error)
 {
     AUTO_FREE char *spare = path_join(project, STORE_SPARE);
     AUTO_CLOSE int lock = store_lock_project(project, error);
@@ -312,9 +312,9 @@ static int remove_spare(const char *project, struct error *error)
 }
 
 /* Each is moved aside first: a cache with part of a layer missing would still be trusted. */
-static int remove_caches(const char *project, struct error *error)
+int store_remove_caches(const char *project, struct error *error)
 {
-    AUTO_FREE char *cache = path_join(project, "cache");
+    AUTO_FREE char *cache = path_join(project, STORE_CACHE);
     AUTO_FREE char *doomed = path_join(project, "doomed");
     AUTO_STRINGS struct strings paths = {0};
     if (!file_exists(cache)) {
@@ -336,15 +336,11 @@ static int remove_caches(const char *project, struct error *error)
     return tree_remove(doomed, error);
 }
 
-int store_remove_extras(const char *project, int64_t cutoff_ms, struct error *error)
+int store_remove_patches(const char *project, int64_t cutoff_ms, struct error *error)
 {
-    AUTO_FREE char *undo = path_join(project, "undo");
+    AUTO_FREE char *undo = path_join(project, STORE_UNDO);
     AUTO_STRINGS struct strings patches = {0};
-    if (!file_exists(project)) {
-        return 0;
-    }
-    if (remove_spare(project, error) < 0 || remove_caches(project, error) < 0 ||
-        list_paths(undo, &patches, error) < 0) {
+    if (list_paths(undo, &patches, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < patches.count; index++) {

@@ -17,6 +17,8 @@
 #define STORE_WORK "work"
 #define STORE_NAMED "named"
 #define STORE_SPARE "spare"
+#define STORE_CACHE "cache"
+#define STORE_UNDO "undo"
 
 /* The names within a copy's directory. Only the tree is writable in a sandbox. */
 #define STORE_RECORD "record.json"
@@ -123,7 +125,10 @@ int store_offer_spare(const char *project, const char *directory, struct error *
 int store_recycle(const struct store *store, struct error *error);
 int store_remove(const struct store *store, struct error *error);
 
-/* Removes the project's spare and caches, which only save time, and undo patches up to a time. */
-int store_remove_extras(const char *project, int64_t cutoff_ms, struct error *error);
+int store_remove_spare(const char *project, struct error *error);
+int store_remove_caches(const char *project, struct error *error);
+
+/* Removes the project's undo patches up to a time. */
+int store_remove_patches(const char *project, int64_t cutoff_ms, struct error *error);
 
 void store_finish(struct store *store);

@@ -3,6 +3,7 @@
 #include "agentd/session/workspace/copy.h"
 #include "agentd/session/workspace/copy_entry.h"
 #include "agentd/session/workspace/exchange.h"
+#include "agentd/session/workspace/kept_output.h"
 #include "agentd/session/workspace/manifest_scan.h"
 #include "agentd/session/workspace/walk.h"
 #include "agentd/session/workspace/work_paths.h"
@@ -125,26 +126,46 @@ int thin_commit(const struct store *store, struct error *error)
                                              : store_offer_spare(store->project, previous, error);
 }
 
-/* A session that ended well has prepared it. */
-static int prepare_late(struct workspace *workspace, struct error *error)
+/* A session that ended well has prepared it already. */
+static int prepare_late(const struct store *store, struct error *error)
 {
+    if (exchange_is_prepared(store)) {
+        return 0;
+    }
     AUTO_MANIFEST struct manifest difference = {0};
+    AUTO_CLOSE_WORKSPACE struct workspace *workspace = workspace_borrow(store);
     if (workspace_load(workspace, error) < 0 || workspace_scan(workspace, &difference, error) < 0) {
         return -1;
     }
-    return thin_prepare(workspace, &difference, NULL, error);
+    AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
+    AUTO_STRINGS struct strings output = {0};
+    manifest_sort_out(&workspace->manifest, &difference, &changes);
+    kept_output_find(&workspace->manifest, &changes, &output);
+    return !store_has(store, STORE_OUTPUT) &&
+                   kept_output_save(store, &output, &difference, error) < 0
+               ? -1
+               : thin_prepare(workspace, &difference, NULL, error);
+}
+
+int thin_for_good(const struct store *store, struct error *error)
+{
+    if (!store_has(store, STORE_THIN) &&
+        (prepare_late(store, error) < 0 || exchange_commit(store, error) < 0)) {
+        return -1;
+    }
+    return exchange_abandon(store, error);
 }
 
 /* The project's lock makes `chock diff` wait for this, rather than find the work in use. */
-bool thin_kept_copy(const char *project, const char *session)
+static bool thin_kept_copy(const char *project, const char *session)
 {
     struct error ignored = {0};
     AUTO_FREE char *mark = xasprintf("%s/" STORE_WORK "/%s/" STORE_THIN, project, session);
     AUTO_CLOSE int project_lock = file_exists(mark) ? -1 : store_lock_project(project, &ignored);
-    AUTO_CLOSE_WORKSPACE struct workspace *kept = workspace_allocate();
-    return project_lock >= 0 && store_take(project, session, &kept->store, &ignored) == 0 &&
-           (exchange_is_prepared(&kept->store) || prepare_late(kept, &ignored) == 0) &&
-           thin_commit(&kept->store, &ignored) == 0;
+    AUTO_STORE struct store store = STORE_INIT;
+    return project_lock >= 0 && store_take(project, session, &store, &ignored) == 0 &&
+           exchange_complete(&store, &ignored) == 0 && !file_exists(mark) &&
+           prepare_late(&store, &ignored) == 0 && thin_commit(&store, &ignored) == 0;
 }
 
 void thin_make_spare(const char *project)

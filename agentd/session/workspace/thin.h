@@ -21,8 +21,8 @@ int thin_prepare(const struct workspace *workspace, const struct manifest *diffe
 /* Moves the work into the thin copy, and gives up the rest. The caller holds the project's lock. */
 int thin_commit(const struct store *store, struct error *error);
 
-/* Thins the copy that a session kept. False if it is in use, thin already, or cannot be thinned. */
-bool thin_kept_copy(const char *project, const char *session);
+/* Thins a copy that the caller has locked, and removes the rest of it. */
+int thin_for_good(const struct store *store, struct error *error);
 
 /* Thins one of the project's kept copies, unless the project has a spare. */
 void thin_make_spare(const char *project);

@@ -1,6 +1,7 @@
 #include "agentd/session/workspace/workspace.h"
 
 #include "agentd/session/workspace/copy_refresh.h"
+#include "agentd/session/workspace/disk_use.h"
 #include "agentd/session/workspace/exchange.h"
 #include "agentd/session/workspace/kept_copies.h"
 #include "agentd/session/workspace/manifest_scan.h"
@@ -18,6 +19,14 @@ struct workspace *workspace_allocate(void)
 {
     struct workspace *workspace = xmalloc(sizeof(*workspace));
     *workspace = (struct workspace){.store = STORE_INIT};
+    return workspace;
+}
+
+struct workspace *workspace_borrow(const struct store *store)
+{
+    struct workspace *workspace = workspace_allocate();
+    workspace->store.project = xstrdup(store->project);
+    workspace->store.directory = xstrdup(store->directory);
     return workspace;
 }
 
@@ -99,8 +108,11 @@ static int build(struct workspace *workspace, const struct workspace_request *re
                  struct error *error)
 {
     AUTO_PROJECT_SCAN struct project_scan scan = {0};
+    workspace->had_no_spare = !store_has(&workspace->store, STORE_TREE);
+    int built = workspace_build(workspace, request, &scan, error);
+    workspace->record.bytes = (int64_t)disk_use_estimate(&workspace->manifest, NULL);
     /* The record comes last: a directory without one holds no work. */
-    if (workspace_build(workspace, request, &scan, error) < 0 ||
+    if (built < 0 ||
         workspace_write_record(workspace->store.directory, &workspace->record, error) < 0) {
         store_remove(&workspace->store, &(struct error){0});
         return -1;

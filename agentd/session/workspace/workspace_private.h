@@ -16,12 +16,16 @@ struct workspace {
     struct strings notes;
     cJSON *hidden_report; /* NULL unless a session runs in the copy. */
     bool is_untouched;    /* At the last look, outside its git directories. */
+    bool had_no_spare;
     enum landed landed;
     struct strings leftovers; /* From workspace_keep_only. Sorted. */
     struct strings ignored;   /* From workspace_note_ignored. Sorted. */
 };
 
 NEVER_NULL struct workspace *workspace_allocate(void);
+
+/* An empty workspace in a directory whose lock the caller holds. */
+NEVER_NULL struct workspace *workspace_borrow(const struct store *store);
 
 /* Frees `*held`, if set, and leaves its directory as it is. */
 void workspace_close(struct workspace **held);

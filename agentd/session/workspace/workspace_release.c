@@ -1,4 +1,5 @@
 /* What becomes of a copy when its session or an apply has ended. */
+#include "agentd/session/workspace/expiry.h"
 #include "agentd/session/workspace/kept_output.h"
 #include "agentd/session/workspace/manifest_changes.h"
 #include "agentd/session/workspace/thin.h"
@@ -98,7 +99,7 @@ static int put_away(const struct workspace *workspace, struct error *error)
     }
     kept_output_find(&workspace->manifest, &changes, &output);
     if ((!unapplied && store_set_mark(store, STORE_SETTLED, error) < 0) ||
-        kept_output_save(store, &output, error) < 0) {
+        kept_output_save(store, &output, &difference, error) < 0) {
         return -1;
     }
     return workspace->landed != LANDED_NOTHING
@@ -109,7 +110,11 @@ static int put_away(const struct workspace *workspace, struct error *error)
 void workspace_release(struct workspace **held)
 {
     if (*held != NULL && ((*held)->hidden_report != NULL || workspace_is_discarded(*held))) {
-        put_away(*held, &(struct error){0});
+        struct workspace *workspace = *held;
+        put_away(workspace, &(struct error){0});
+        fd_close(&workspace->store.lock);
+        expiry_enforce(workspace->store.project, workspace->record.session,
+                       workspace->had_no_spare || store_has(&workspace->store, STORE_OUTPUT));
     }
     workspace_close(held);
 }
