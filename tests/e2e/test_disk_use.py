@@ -22,7 +22,9 @@ def large_project(machine, name="project"):
 
 
 def set_budget(machine, text):
-    write_files(machine.home, {".config/chock/config.zon": f".{{ .cache_size = {text} }}"})
+    name = ".config/chock/config.zon"
+    rest = (machine.home / name).read_text() if (machine.home / name).exists() else ".{}"
+    write_files(machine.home, {name: rest.replace(".{", f".{{ .cache_size = {text},", 1)})
 
 
 def disk(machine):

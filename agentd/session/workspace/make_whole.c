@@ -43,14 +43,14 @@ static void filling_finish(struct filling *filling)
 }
 
 static int begin(struct filling *filling, const struct workspace_request *request,
-                 const struct strings *only, struct error *error)
+                 const struct record *record, struct error *error)
 {
     const struct workspace *kept = filling->kept;
     AUTO_MANIFEST struct manifest difference = {0};
     if (exchange_abandon(&kept->store, error) < 0 || workspace_scan(kept, &difference, error) < 0) {
         return -1;
     }
-    work_paths_find(&kept->record, &kept->manifest, &difference, only, &filling->work);
+    work_paths_find(record, &kept->manifest, &difference, NULL, &filling->work);
     filling->fresh = workspace_allocate();
     if (store_create_next(&kept->store, &filling->fresh->store, error) < 0 ||
         workspace_build(filling->fresh, request, &filling->scan, error) < 0) {
@@ -265,8 +265,8 @@ static int fill(struct workspace *workspace, const struct workspace_request *req
     AUTO_FILLING struct filling filling = {.kept = workspace, .files = WALK_CURSOR_INIT};
     struct workspace_request as_made = *request;
     as_made.clean = workspace->record.clean;
-    if (begin(&filling, &as_made, NULL, error) < 0 || restore_snapshots(&filling, error) < 0 ||
-        write_baseline(&filling, error) < 0) {
+    if (begin(&filling, &as_made, &workspace->record, error) < 0 ||
+        restore_snapshots(&filling, error) < 0 || write_baseline(&filling, error) < 0) {
         return -1;
     }
     const struct store *next = &filling.fresh->store;
@@ -290,7 +290,7 @@ int workspace_make_whole(struct workspace *workspace, const struct workspace_req
                : 0;
 }
 
-/* A leftover can hold what the developer's file did, or take the place of an overlay's whiteout. */
+/* A leftover can hold what the developer's file did. */
 static int check_leftovers(const struct filling *filling, struct error *error)
 {
     const struct record *record = &filling->kept->record;
@@ -314,16 +314,19 @@ int workspace_renew(struct workspace *workspace, const struct workspace_request 
                     struct error *error)
 {
     AUTO_FILLING struct filling filling = {.kept = workspace, .files = WALK_CURSOR_INIT};
-    AUTO_STRINGS struct strings everything = {0};
-    AUTO_FREE char *tree = store_path(&workspace->store, STORE_TREE);
-    if (directory_list(tree, &everything, error) < 0 ||
-        begin(&filling, request, &everything, error) < 0 || check_leftovers(&filling, error) < 0 ||
+    const struct record without_git = {.overlays = workspace->record.overlays}; /* Borrowed. */
+    if (begin(&filling, request, &without_git, error) < 0 || check_leftovers(&filling, error) < 0 ||
         write_baseline(&filling, error) < 0) {
         return -1;
     }
     struct workspace *fresh = filling.fresh;
     AUTO_STRINGS struct strings staying = {0};
     AUTO_STRINGS struct strings dropped = {0};
+    for (size_t index = 0; index < without_git.overlays.count; index++) {
+        if (strings_search(&filling.work, without_git.overlays.items[index])) {
+            strings_add_unique(&fresh->record.overlays, without_git.overlays.items[index]);
+        }
+    }
     text_replace(&fresh->record.fingerprint, "");
     record_take_identity(&fresh->record, &workspace->record);
     fresh->record.bytes = workspace->record.bytes;

@@ -70,7 +70,8 @@ static void add_rebuilt(const struct manifest *baseline, const struct manifest *
 }
 
 /* These belong to the session even where they have not changed. */
-static void add_indivisible(const struct record *record, struct strings *paths)
+static void add_indivisible(const struct record *record, const struct manifest *baseline,
+                            struct strings *paths)
 {
     if (record->git) {
         strings_add(paths, ".git");
@@ -78,7 +79,11 @@ static void add_indivisible(const struct record *record, struct strings *paths)
     for (size_t index = 0; index < record->nested.count; index++) {
         strings_addf(paths, "%s/.git", record->nested.items[index]);
     }
-    strings_add_vector(paths, strings_vector(&record->overlays));
+    for (size_t index = 0; index < record->overlays.count; index++) {
+        if (manifest_find(baseline, record->overlays.items[index]) != NULL) {
+            strings_add(paths, record->overlays.items[index]);
+        }
+    }
 }
 
 void work_paths_find(const struct record *record, const struct manifest *baseline,
@@ -95,7 +100,7 @@ void work_paths_find(const struct record *record, const struct manifest *baselin
     }
     add_rebuilt(baseline, difference, &found);
     if (only == NULL) {
-        add_indivisible(record, &found);
+        add_indivisible(record, baseline, &found);
     }
     strings_sort_unique(&found);
     for (size_t index = 0; index < found.count; index++) {

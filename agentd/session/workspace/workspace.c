@@ -5,6 +5,7 @@
 #include "agentd/session/workspace/exchange.h"
 #include "agentd/session/workspace/kept_copies.h"
 #include "agentd/session/workspace/manifest_scan.h"
+#include "agentd/session/workspace/old_overlays.h"
 #include "agentd/session/workspace/thin.h"
 #include "agentd/session/workspace/workspace_private.h"
 #include "agentd/state/workspace_name.h"
@@ -81,7 +82,7 @@ int workspace_load(struct workspace *workspace, struct error *error)
     if (copy_read_manifest(store, &workspace->manifest, error) < 0) {
         return error_set(error, "the kept work in %s has no readable manifest", store->directory);
     }
-    return 0;
+    return old_overlays_migrate(store, &workspace->record, &workspace->manifest, error);
 }
 
 static int take_up(struct workspace *workspace, struct error *error)
@@ -177,17 +178,6 @@ int workspace_open_named(const struct workspace_request *request, const char *na
         return -1;
     }
     *workspace = STEAL(named);
-    return 0;
-}
-
-int workspace_reload(struct workspace *workspace, const struct workspace_request *request,
-                     const struct project_scan *scan, struct error *error)
-{
-    if (workspace_load(workspace, error) < 0 ||
-        workspace_hand_to(workspace, request->session, error) < 0) {
-        return -1;
-    }
-    workspace_apply_policy(workspace, request, scan);
     return 0;
 }
 

@@ -61,6 +61,11 @@ int workspace_open_named(const struct workspace_request *request, const char *na
 
 struct project_scan;
 
+/* A path or a pattern that the request hides and that the copy could show, or NULL. */
+const char *workspace_find_exposed(const struct workspace *workspace,
+                                   const struct workspace_request *request,
+                                   const struct project_scan *scan);
+
 /*
  * Reads the record and the manifest again, and makes the copy that of the request's session. The
  * caller has checked that the copy shows nothing that `scan` hides.

@@ -34,7 +34,11 @@ static const char *find_exposed(const struct workspace *kept, const struct proje
     const char *exposed = hidden_paths_find_new(&record->denied, denied);
     for (size_t index = 0; exposed == NULL && index < scan->hidden.count; index++) {
         const char *path = scan->hidden.items[index];
-        bool is_shown = manifest_find(&kept->manifest, path) != NULL;
+        /* The manifest does not list what lies in a build directory that was moved whole. */
+        AUTO_FREE char *output = manifest_build_directory(&kept->manifest, &scan->hidden, path);
+        AUTO_FREE char *copied = xasprintf("%s/" STORE_TREE "/%s", kept->store.directory, path);
+        bool is_shown =
+            manifest_find(&kept->manifest, path) != NULL || (output != NULL && file_exists(copied));
         exposed = is_shown && !walk_list_covers(&record->withheld, path) ? path : NULL;
     }
     return exposed;
@@ -56,6 +60,25 @@ static const char *find_lost_overlay(const struct record *record, const struct p
         }
     }
     return NULL;
+}
+
+const char *workspace_find_exposed(const struct workspace *workspace,
+                                   const struct workspace_request *request,
+                                   const struct project_scan *scan)
+{
+    const char *exposed = find_exposed(workspace, scan, &request->settings->hidden);
+    return exposed != NULL ? exposed : find_lost_overlay(&workspace->record, scan);
+}
+
+int workspace_reload(struct workspace *workspace, const struct workspace_request *request,
+                     const struct project_scan *scan, struct error *error)
+{
+    if (workspace_load(workspace, error) < 0) {
+        return -1;
+    }
+    workspace->record.read_only = request->read_only;
+    workspace_apply_policy(workspace, request, scan);
+    return workspace_hand_to(workspace, request->session, error);
 }
 
 bool workspace_has_only_leftovers(const char *root, const char *session)
