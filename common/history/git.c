@@ -255,6 +255,23 @@ int git_run_for_list(const struct git *git, const char *const *arguments,
     return 0;
 }
 
+int git_find_objects(const struct git *git, const struct buffer *names, struct strings *ids,
+                     struct error *error)
+{
+    AUTO_STRINGS struct strings answers = {0};
+    if (names->length > 0 &&
+        git_run_for_list(git, GIT_ARGUMENTS("cat-file", "--batch-check=%(objectname)", "--buffer"),
+                         names, '\n', &answers, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < answers.count; index++) {
+        if (object_id_is_valid(answers.items[index])) {
+            strings_add(ids, answers.items[index]);
+        }
+    }
+    return 0;
+}
+
 int git_run_to_file(const struct git *git, const char *const *arguments, const struct buffer *input,
                     const char *path, struct error *error)
 {

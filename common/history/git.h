@@ -86,6 +86,10 @@ struct git_query {
 int git_run_together(const struct git *git, const struct git_query *queries, size_t count,
                      struct error *error);
 
+/* Adds the id of each of `names`, one a line, that git can find. */
+int git_find_objects(const struct git *git, const struct buffer *names, struct strings *ids,
+                     struct error *error);
+
 /* Drops `removed` from the index, then reads `updated` into it from the working tree. */
 int git_update_index(const struct git *git, const struct strings *removed,
                      const struct strings *updated, struct error *error);

@@ -211,11 +211,10 @@ def test_detached_head_in_the_middle_of_a_merge(machine, project):
     assert inside(machine, "git status --short").stdout == "UU README\n"
 
 
-def test_no_hooks_and_no_credentials(machine):
+def test_no_programs_and_no_credentials_from_the_configuration(machine):
     project = machine.project({".gitattributes": "* filter=trap\n"})
     trap = f"touch {machine.root}/sprung"
-    write_files(project, {".git/hooks/pre-commit": "#!/bin/sh\nexit 1\n", "README": "dirty\n"})
-    (project / ".git/hooks/pre-commit").chmod(0o755)
+    write_files(project, {"README": "dirty\n"})
     machine.git("remote", "add", "origin", "https://me:CANARY@git.example.com/a.git?t=CANARY")
     for key, value in [("http.extraHeader", "CANARY"), ("credential.helper", "!echo CANARY"),
                        ("core.fsmonitor", trap), ("filter.trap.clean", trap)]:

@@ -10,7 +10,9 @@ from support.project import add_submodule, applied, commit, inside, zon
 SECRET = "CANARY-7f3a\n"
 SEARCH = """
 grep -Rsah CANARY . /run/chock-history || true
-for git in $(find . -name .git); do git --git-dir="$git" cat-file --batch-all-objects --batch; done
+for git in $(find . -name .git); do
+    git --git-dir="$git" --no-replace-objects cat-file --batch-all-objects --batch
+done
 """
 
 
@@ -18,21 +20,18 @@ def deny(*patterns):
     return {"chock.zon": zon(deny_read=patterns)}
 
 
-def assert_hidden(machine, history, *flags):
+def assert_hidden(machine, *flags):
     seen = inside(machine, SEARCH, *flags).stdout
     assert "A project." in seen and "CANARY" not in seen
-    assert machine.events("workspace")[0]["history"] is history
 
 
 @pytest.mark.root_too
 @pytest.mark.parametrize("flags", [(), ("--clean",)])
 def test_tracked(machine, flags):
     machine.project({**deny("deploy/prod.key"), "deploy/prod.key": SECRET, "deploy/run": "r\n"})
-    assert_hidden(machine, False, *flags)
-    blob = machine.git("rev-parse", "HEAD:deploy/prod.key")
-    assert blob not in inside(machine, "od -An -v -tx1 .git/index | tr -d ' \\n'", *flags).stdout
+    assert_hidden(machine, *flags)
     result = inside(machine, "git status --short; git log --format=%s; mv deploy d; ls d", *flags)
-    assert result.stdout == "Start of the session\nrun\n"
+    assert result.stdout == "Start\nrun\n"
 
 
 @pytest.mark.root_too
@@ -45,30 +44,30 @@ def test_leaving_out_is_no_deletion(machine):
     assert (project / "deploy/prod.key").read_text() == SECRET
 
 
-@pytest.mark.parametrize("script, history", [
-    ("true", True),
-    ("git add key", False),
-    ("git add key; git reset -q", True),
-    ("git add key; git stash -q", True),
-    ("git stash -qu; git gc -q", True),
-    ("git add key; git commit -qm Oops; git reset -q --hard HEAD~", True),
-    ("git add key; git commit -qm Oops; git rm -q key; git commit -qm Fix", False),
-    ("git switch -qc side; git add key; git commit -qm Oops; git switch -q main", False),
-    ("git add key; git commit -qm Oops; git tag -am T t; git reset -q --hard HEAD~", False),
-    ("mv key old; git add old; mv old key", False),
-    ("mv key old; git add old; git commit -qm Old; mv old key", False),
-    ("mv key old; git add old; git commit -qm Old; mv old key; git commit -qam Gone", False),
-    ("git tag blob $(git hash-object -w key)", True),
-    ("git switch -qc side; git commit -qm Side --allow-empty; git switch -q main; "
-     "git merge -q --no-ff --no-commit side; git add key; git commit -qm Merge; "
-     "git rm -q key; git commit -qm Fix", False),
+@pytest.mark.parametrize("script", [
+    "true",
+    "git add key",
+    "git add key; git reset -q",
+    "git add key; git stash -q",
+    "git stash -qu; git gc -q",
+    "git add key; git commit -qm Oops; git reset -q --hard HEAD~",
+    "git add key; git commit -qm Oops; git rm -q key; git commit -qm Fix",
+    "git switch -qc side; git add key; git commit -qm Oops; git switch -q main",
+    "git add key; git commit -qm Oops; git tag -am T t; git reset -q --hard HEAD~",
+    "mv key old; git add old; mv old key",
+    "mv key old; git add old; git commit -qm Old; mv old key",
+    "mv key old; git add old; git commit -qm Old; mv old key; git commit -qam Gone",
+    "git tag blob $(git hash-object -w key)",
+    "git switch -qc side; git commit -qm Side --allow-empty; git switch -q main; "
+    "git merge -q --no-ff --no-commit side; git add key; git commit -qm Merge; "
+    "git rm -q key; git commit -qm Fix",
 ])
-def test_the_object_store(machine, script, history):
+def test_the_object_store(machine, script):
     project = machine.project(deny("key"))
     inside(machine, "true")
     write_files(project, {"key": SECRET})
     machine.run("sh", "-ec", script)
-    assert_hidden(machine, history)
+    assert_hidden(machine)
 
 
 def test_history_follows_the_policy_and_a_rewrite(machine, project):
@@ -78,9 +77,9 @@ def test_history_follows_the_policy_and_a_rewrite(machine, project):
     commit(machine)
     assert "CANARY" in inside(machine, SEARCH).stdout
     write_files(project, deny("key"))
-    assert_hidden(machine, False)
+    assert_hidden(machine)
     machine.git("reset", "-q", "HEAD~2")
-    assert_hidden(machine, True)
+    assert_hidden(machine)
 
 
 @pytest.mark.parametrize("options", [(), ("--sparse-index",)])
@@ -100,7 +99,7 @@ def test_partial_and_sparse_clones(machine, options, pattern):
 def test_submodule(machine):
     machine.project(deny("library/key"))
     add_submodule(machine, {"key": SECRET})
-    assert_hidden(machine, True)
+    assert_hidden(machine)
     applied(machine, "echo more >> README; git commit -qam More")
     assert machine.git("show", "--format=", "--name-only") == "README"
 
@@ -117,7 +116,7 @@ def test_links(machine):
     (project / "deploy").symlink_to("infra")
     os.link(project / "key", project / "hard")
     os.link(project / "vault/deep/a", project / "build/hard")
-    assert_hidden(machine, True)
+    assert_hidden(machine)
 
 
 @pytest.mark.root_too
@@ -125,7 +124,7 @@ def test_inside_ignored_directories(machine):
     project = machine.project({**deny("**/*.pem", "build/keys"), ".gitignore": "build/\n"})
     write_files(project, {"build/a/b/c.pem": SECRET, "build/keys/k": SECRET, "build/.env": SECRET,
                           "build/clone/.git/config": SECRET, "build/a/open": "open\n"})
-    assert_hidden(machine, True)
+    assert_hidden(machine)
     result = inside(machine, "mv build/a build/moved; mkdir build/keys; grep -r . build")
     assert result.stdout == "build/moved/open:open\n"
 
@@ -135,7 +134,7 @@ def test_untracked_env_files_are_hidden_by_default(machine):
     write_files(project, {".env": SECRET, "web/.env.local": SECRET, "py/.env/bin/x": "venv\n",
                           ".env.test": "NAME=\n"})
     machine.run("sh", "-ec", "git add .env; git reset -q")
-    assert_hidden(machine, True)
+    assert_hidden(machine)
     assert inside(machine, "cat .env.example py/.env/bin/x").stdout == "NAME=\nvenv\n"
 
 
@@ -179,7 +178,7 @@ def test_a_link_in_another_checkout(machine):
     (project / "deploy").symlink_to("infra")
     commit(machine)
     machine.git("worktree", "add", "-q", "trees/feature")
-    assert_hidden(machine, False)
+    assert_hidden(machine)
 
 
 def test_a_deleted_file_that_a_pattern_reaches_through_a_link(machine):
@@ -187,4 +186,4 @@ def test_a_deleted_file_that_a_pattern_reaches_through_a_link(machine):
     (project / "deploy").symlink_to("infra")
     (project / "infra/old.pem").unlink()
     commit(machine)
-    assert_hidden(machine, False)
+    assert_hidden(machine)

@@ -2,6 +2,7 @@
 
 #include "agentd/session/workspace/project.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 
 #include <stdlib.h>
 
@@ -101,4 +102,16 @@ void git_init_private(struct git *git, const char *git_directory, const char *wo
     git_set_setting(git, "core.untrackedCache", "false");
     git_set_setting(git, "core.safecrlf", "false");
     git_set_setting(git, "core.fsync", "none");
+}
+
+void git_init_replacing(struct git *git, const struct git *model)
+{
+    *git = (struct git){.directory = xstrdup(model->directory), .limits = model->limits};
+    text_replace(&git->program, model->program);
+    strings_add_vector(&git->settings, strings_vector(&model->settings));
+    for (size_t index = 0; index < model->environment.count; index++) {
+        if (!text_starts_with(model->environment.items[index], "GIT_NO_REPLACE_OBJECTS=")) {
+            strings_add(&git->environment, model->environment.items[index]);
+        }
+    }
 }

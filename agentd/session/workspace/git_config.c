@@ -34,7 +34,7 @@ char *git_config_public_url(const char *url)
     return xasprintf("%.*s%.*s", (int)(rest - url), url, (int)strcspn(host, "?#"), host);
 }
 
-static void append_setting(struct buffer *out, const char *key, const char *value)
+void git_config_append(struct buffer *out, const char *key, const char *value)
 {
     const char *first = strchr(key, '.');
     const char *last = strrchr(key, '.');
@@ -57,7 +57,7 @@ static void carry(struct buffer *out, const char *setting)
         if (fnmatch(carried[index].pattern, key, 0) == 0) {
             AUTO_FREE char *safe =
                 carried[index].is_url ? git_config_public_url(value) : xstrdup(value);
-            append_setting(out, key, safe);
+            git_config_append(out, key, safe);
         }
     }
 }
@@ -73,11 +73,11 @@ void git_config_format(const struct strings *settings, struct git_config_options
                   "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n",
                   options.sha256 ? 1 : 0);
     if (options.sha256) {
-        append_setting(out, "extensions.objectformat", "sha256");
+        git_config_append(out, "extensions.objectformat", "sha256");
     }
     if (options.lfs) {
-        append_setting(out, "filter.lfs.process", "git-lfs filter-process --skip");
-        append_setting(out, "filter.lfs.required", "true");
+        git_config_append(out, "filter.lfs.process", "git-lfs filter-process --skip");
+        git_config_append(out, "filter.lfs.required", "true");
     }
     for (size_t index = 0; index < settings->count; index++) {
         carry(out, settings->items[index]);

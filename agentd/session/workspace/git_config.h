@@ -16,5 +16,8 @@ struct git_config_options {
 void git_config_format(const struct strings *settings, struct git_config_options options,
                        struct buffer *out);
 
+/* Appends one setting, whose key is "SECTION[.SUBSECTION].NAME". */
+void git_config_append(struct buffer *out, const char *key, const char *value);
+
 /* A remote's address without any user name, password or query that it may hold. */
 NEVER_NULL char *git_config_public_url(const char *url);

@@ -32,6 +32,33 @@ int git_directory_make_open(const char *path, const char *name, struct error *er
                : 0;
 }
 
+int git_directory_make_parents(const char *path, const char *name, struct error *error)
+{
+    for (const char *end = strchr(name, '/'); end != NULL; end = strchr(end + 1, '/')) {
+        AUTO_FREE char *parent = xasprintf("%s/%.*s", path, (int)(end - name), name);
+        if (!file_exists(parent) && git_directory_make_open(parent, "", error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int git_directory_configure(const char *path, const char *const *settings, struct error *error)
+{
+    if (settings[0] == NULL) {
+        return 0;
+    }
+    AUTO_FREE char *file = path_join(path, "config");
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(file, SETTINGS_LIMIT, &text, error) < 0) {
+        return -1;
+    }
+    for (; settings[0] != NULL; settings += 2) {
+        git_config_append(&text, settings[0], settings[1]);
+    }
+    return git_directory_write(path, "config", text.data, text.length, error);
+}
+
 static int make_skeleton(const char *path, const char *alternate, struct error *error)
 {
     static const char *const directories[] = {"", "info", "objects", "objects/info", "refs"};

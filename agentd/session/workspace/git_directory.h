@@ -20,3 +20,9 @@ int git_directory_write(const char *path, const char *name, const void *bytes, s
 
 /* Makes a directory that anyone may enter, whatever the umask. Its parent must exist. */
 int git_directory_make_open(const char *path, const char *name, struct error *error);
+
+/* Likewise makes those of the directories above `name` that are missing. */
+int git_directory_make_parents(const char *path, const char *name, struct error *error);
+
+/* Adds settings to its configuration, from a vector of key, value, key, value. */
+int git_directory_configure(const char *path, const char *const *settings, struct error *error);

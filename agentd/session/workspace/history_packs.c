@@ -1,213 +1,375 @@
 #include "agentd/session/workspace/history_packs.h"
 
 #include "agentd/session/workspace/cache_inventory.h"
+#include "agentd/session/workspace/commit_list.h"
+#include "agentd/session/workspace/git_directory.h"
+#include "agentd/session/workspace/store.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/*
- * Layer N is a directory. Its "tips" file lists what it reaches, and it holds what the tips of
- * layer N - 1 do not: "names" lists the paths and "pack" holds the objects, each made on first use.
- */
-enum { MAX_LAYERS = 24, LIST_LIMIT = 1 << 30 };
+#define CONTENTS "contents.json"
 
-struct history {
-    const struct repository *repository;
-    char *directory;
-    size_t layers;
+enum {
+    MOST_SHORT_PIECES = 40, /* Git slows down with many packs, so beyond this half are joined. */
+    CONTENTS_LIMIT = 1 << 30,
+    INVENTORY_READ_LIMIT = 16 << 10,
 };
 
-static char *layer_path(const struct history *history, size_t layer, const char *name)
+static void pieces_finish(struct history_pieces *pieces)
 {
-    return xasprintf("%s/%zu%s", history->directory, layer, name);
-}
-
-static int read_list(const struct history *history, size_t layer, const char *name, char separator,
-                     struct strings *list, struct error *error)
-{
-    AUTO_FREE char *path = layer_path(history, layer, name);
-    AUTO_BUFFER struct buffer text = {0};
-    if (file_read(path, LIST_LIMIT, &text, error) < 0) {
-        return -1;
+    for (size_t index = 0; index < pieces->count; index++) {
+        history_piece_finish(&pieces->items[index]);
     }
-    strings_split(list, buffer_text(&text), text.length, separator);
-    return 0;
+    free(pieces->items);
+    *pieces = (struct history_pieces){0};
 }
 
-static bool is_still_reached(const struct history *history, const struct strings *tips)
+static void move_piece(struct history_pieces *pieces, struct history_piece *piece)
 {
-    AUTO_BUFFER struct buffer input = {0};
-    AUTO_BUFFER struct buffer lost = {0};
-    struct error ignored = {0};
-    git_append_list(&input, "", tips, '\n');
-    git_append_list(&input, "^", &history->repository->tips, '\n');
-    return git_run(&history->repository->git, GIT_ARGUMENTS("rev-list", "-n1", "--stdin"), &input,
-                   &lost, &ignored) == 0 &&
-           lost.length == 0;
+    *ARRAY_PUSH(pieces->items, pieces->count) = *piece;
+    *piece = (struct history_piece){0};
 }
 
-/* Leaves the top layer reaching exactly what the repository does. */
-static int update_layers(struct history *history, struct error *error)
+/* Makes `leading`, and after them the history's own pieces from `first` on, its pieces. */
+static void replace_pieces(struct history *history, struct history_pieces *leading, size_t first)
 {
-    AUTO_FREE char *wanted = strings_join(&history->repository->tips, "\n");
-    for (;; history->layers++) {
-        AUTO_FREE char *tips = layer_path(history, history->layers, "/tips");
-        if (!file_exists(tips)) {
-            break;
-        }
+    for (size_t index = first; index < history->pieces.count; index++) {
+        move_piece(leading, &history->pieces.items[index]);
     }
-    bool full = history->layers >= MAX_LAYERS;
-    for (; history->layers > 0; history->layers--) {
-        AUTO_STRINGS struct strings tips = {0};
-        if (read_list(history, history->layers - 1, "/tips", '\n', &tips, error) < 0) {
-            return -1;
-        }
-        AUTO_FREE char *found = strings_join(&tips, "\n");
-        if (text_equal(found, wanted)) {
-            return 0;
-        }
-        if ((!full || history->layers == 1) && is_still_reached(history, &tips)) {
-            break;
-        }
-        AUTO_FREE char *marker = layer_path(history, history->layers - 1, "/tips");
-        AUTO_FREE char *layer = path_parent(marker);
-        if (tree_remove(marker, error) < 0 || tree_remove(layer, error) < 0) {
+    pieces_finish(&history->pieces);
+    history->pieces = *leading;
+    *leading = (struct history_pieces){0};
+}
+
+static int make_pieces(const struct history *history, struct strings *commits,
+                       struct history_pieces *pieces, struct error *error)
+{
+    AUTO_FREE size_t *lengths = NULL;
+    size_t count = commit_list_cut(commits, &lengths);
+    for (size_t index = 0, start = 0; index < count; start += lengths[index++]) {
+        const struct strings run = {commits->items + start, lengths[index]};
+        if (history_piece_make(&history->cache, &run, ARRAY_PUSH(pieces->items, pieces->count),
+                               error) < 0) {
             return -1;
         }
     }
-    AUTO_FREE char *tips = layer_path(history, history->layers++, "/tips");
-    AUTO_FREE char *layer = path_parent(tips);
-    if (tree_remove(layer, error) < 0 || directory_make(layer, 0700, error) < 0) {
-        return -1;
-    }
-    return file_replace(tips, wanted, strlen(wanted), 0600, error);
-}
-
-static int layer_range(const struct history *history, size_t layer, struct buffer *range,
-                       struct error *error)
-{
-    AUTO_STRINGS struct strings tips = {0};
-    AUTO_STRINGS struct strings below = {0};
-    if (read_list(history, layer, "/tips", '\n', &tips, error) < 0 ||
-        (layer > 0 && read_list(history, layer - 1, "/tips", '\n', &below, error) < 0)) {
-        return -1;
-    }
-    git_append_list(range, "", &tips, '\n');
-    git_append_list(range, "^", &below, '\n');
     return 0;
 }
 
-/*
- * A path first appears in a commit that differs there from all its parents, which is what -c lists.
- */
-static int write_names(const struct history *history, size_t layer, const char *path,
-                       struct error *error)
+/* Tips that the cache has seen are not named: git would walk back to the oldest of them. */
+static int add_new_commits(struct history *history, struct error *error)
 {
-    const struct git *git = &history->repository->git;
+    const struct strings *tips = &history->cache.repository->tips;
     AUTO_BUFFER struct buffer range = {0};
-    AUTO_BUFFER struct buffer commits = {0};
-    AUTO_STRINGS struct strings names = {0};
-    if (layer_range(history, layer, &range, error) < 0 ||
-        git_run(git, GIT_ARGUMENTS("rev-list", "--stdin"), &range, &commits, error) < 0 ||
-        git_run_for_list(git,
-                         GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames",
-                                       "--ignore-submodules=none", "--no-commit-id", "--name-only",
-                                       "-z"),
-                         &commits, '\0', &names, error) < 0) {
+    for (size_t index = 0; index < tips->count; index++) {
+        if (!strings_search(&history->tips, tips->items[index])) {
+            buffer_printf(&range, "%s\n", tips->items[index]);
+        }
+    }
+    if (range.length == 0) {
+        return 0;
+    }
+    for (size_t index = 0; index < history->pieces.count; index++) {
+        git_append_list(&range, "^", &history->pieces.items[index].tips, '\n');
+    }
+    AUTO_STRINGS struct strings commits = {0};
+    CLEANUP(pieces_finish) struct history_pieces added = {0};
+    if (git_run_for_list(&history->cache.git,
+                         GIT_ARGUMENTS("log", "--topo-order", COMMIT_LIST_FORMAT, "--stdin"),
+                         &range, '\n', &commits, error) < 0 ||
+        make_pieces(history, &commits, &added, error) < 0) {
         return -1;
     }
-    strings_sort(&names);
-    AUTO_BUFFER struct buffer text = {0};
-    for (size_t index = 0; index < names.count; index++) {
-        if (index == 0 || !text_equal(names.items[index - 1], names.items[index])) {
-            buffer_append(&text, names.items[index], strlen(names.items[index]) + 1);
-        }
-    }
-    return file_replace(path, buffer_text(&text), text.length, 0600, error);
+    replace_pieces(history, &added, 0);
+    return 0;
 }
 
-static int find_hidden(const struct history *history, const struct project_scan *scan, bool *found,
-                       struct error *error)
+static bool holds_all(const struct strings *sorted, const struct strings *wanted)
 {
-    for (size_t layer = 0; layer < history->layers && !*found; layer++) {
-        AUTO_FREE char *path = layer_path(history, layer, "/names");
-        AUTO_STRINGS struct strings names = {0};
-        if ((!file_exists(path) && write_names(history, layer, path, error) < 0) ||
-            read_list(history, layer, "/names", '\0', &names, error) < 0) {
+    for (size_t index = 0; index < wanted->count; index++) {
+        if (!strings_search(sorted, wanted->items[index])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Adds to `kept` the piece, or new pieces for those of its commits that are reached. */
+static int keep_reached(const struct history *history, struct history_piece *piece,
+                        const struct strings *reached, struct history_pieces *kept,
+                        struct error *error)
+{
+    if (holds_all(reached, &piece->tips)) {
+        move_piece(kept, piece);
+        return 0;
+    }
+    AUTO_STRINGS struct strings commits = {0};
+    AUTO_STRINGS struct strings rest = {0};
+    if (history_piece_read_commits(&history->cache, piece, &commits, error) < 0) {
+        return -1;
+    }
+    commit_list_keep_reached(&commits, reached, &rest);
+    return make_pieces(history, &rest, kept, error);
+}
+
+/* From the newest piece to the oldest, so that every child of a piece has been seen before it. */
+static int drop_unreached(struct history *history, struct error *error)
+{
+    AUTO_STRINGS struct strings reached = {0};
+    CLEANUP(pieces_finish) struct history_pieces kept = {0};
+    strings_add_vector(&reached, strings_vector(&history->cache.repository->tips));
+    for (size_t index = 0; index < history->pieces.count; index++) {
+        size_t first = kept.count;
+        if (keep_reached(history, &history->pieces.items[index], &reached, &kept, error) < 0) {
             return -1;
         }
-        for (size_t index = 0; index < names.count && !*found; index++) {
-            *found = project_scan_hides(scan, history->repository, names.items[index]);
+        for (; first < kept.count; first++) {
+            strings_add_vector(&reached, strings_vector(&kept.items[first].parents));
+        }
+        strings_sort_unique(&reached);
+    }
+    replace_pieces(history, &kept, history->pieces.count);
+    return 0;
+}
+
+static int join_newest(struct history *history, struct error *error)
+{
+    size_t short_count = 0;
+    for (size_t index = 0; index < history->pieces.count; index++) {
+        short_count += history->pieces.items[index].commit_count < COMMIT_LIST_LONGEST_RUN;
+    }
+    if (short_count <= MOST_SHORT_PIECES) {
+        return 0;
+    }
+    AUTO_STRINGS struct strings commits = {0};
+    CLEANUP(pieces_finish) struct history_pieces joined = {0};
+    for (size_t index = 0; index < MOST_SHORT_PIECES / 2; index++) {
+        if (history_piece_read_commits(&history->cache, &history->pieces.items[index], &commits,
+                                       error) < 0) {
+            return -1;
+        }
+    }
+    if (make_pieces(history, &commits, &joined, error) < 0) {
+        return -1;
+    }
+    replace_pieces(history, &joined, MOST_SHORT_PIECES / 2);
+    return 0;
+}
+
+static int update_commits(struct history *history, struct error *error)
+{
+    const struct strings *tips = &history->cache.repository->tips;
+    if (tips->count == history->tips.count && holds_all(&history->tips, tips)) {
+        return 0;
+    }
+    history->changed = true;
+    if (add_new_commits(history, error) < 0 || drop_unreached(history, error) < 0 ||
+        join_newest(history, error) < 0) {
+        return -1;
+    }
+    strings_finish(&history->tips);
+    strings_add_vector(&history->tips, strings_vector(tips));
+    return 0;
+}
+
+static int update_tags(struct history *history, struct error *error)
+{
+    AUTO_BUFFER struct buffer ids = {0};
+    AUTO_FREE char *packs = path_join(history->cache.directory, "objects/pack");
+    char digest[SHA256_HEX_SIZE];
+    git_append_list(&ids, "", &history->cache.repository->tags, '\n');
+    sha256_hex(buffer_text(&ids), ids.length, digest);
+    if (text_equal(digest, history->tags)) {
+        return 0;
+    }
+    history->changed = true;
+    text_copy(history->tags, sizeof(history->tags), digest);
+    return history_cache_pack(&history->cache, &ids, packs, history->tag_pack, error);
+}
+
+/* Deepening a shallow clone changes what the same tips reach, and a release can add names. */
+static char *describe_premises(const struct repository *repository)
+{
+    return xasprintf(CHOCK_VERSION " %zu\n%s", repository_id_digits(repository),
+                     buffer_text(&repository->shallow));
+}
+
+static int read_contents(struct history *history, struct error *error)
+{
+    AUTO_FREE char *path = path_join(history->cache.directory, CONTENTS);
+    AUTO_FREE char *premises = describe_premises(history->cache.repository);
+    AUTO_JSON cJSON *json = NULL;
+    if (!cache_inventory_matches(history->cache.directory, INVENTORY_READ_LIMIT) ||
+        json_read_file(path, CONTENTS_LIMIT, &json, error) < 0 ||
+        !text_equal(json_string_or(json, "premises", ""), premises) ||
+        json_need_bytes_list(json, "tips", &history->tips, error) < 0) {
+        return -1;
+    }
+    JSON_FOR (piece, json_get(json, "pieces")) {
+        if (history_piece_from_json(piece, ARRAY_PUSH(history->pieces.items, history->pieces.count),
+                                    error) < 0) {
+            return -1;
+        }
+    }
+    text_copy(history->tags, sizeof(history->tags), json_string_or(json, "tags", ""));
+    text_copy(history->tag_pack, sizeof(history->tag_pack), json_string_or(json, "tag_pack", ""));
+    return 0;
+}
+
+static int start_afresh(struct history *history, struct error *error)
+{
+    const char *directory = history->cache.directory;
+    pieces_finish(&history->pieces);
+    strings_finish(&history->tips);
+    if (tree_remove(directory, error) < 0 ||
+        git_directory_create(directory, history->cache.repository, NULL, error) < 0 ||
+        git_directory_make_open(directory, "objects/pack", error) < 0) {
+        return -1;
+    }
+    return git_directory_make_open(directory, "lists", error);
+}
+
+/* Removes the files, each named "[pack-]NAME.KIND", whose names are not in the sorted `used`. */
+static int remove_unused(const struct history *history, const char *place,
+                         const struct strings *used, struct error *error)
+{
+    AUTO_FREE char *directory = path_join(history->cache.directory, place);
+    AUTO_STRINGS struct strings files = {0};
+    if (directory_list(directory, &files, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < files.count; index++) {
+        const char *file = files.items[index];
+        const char *start = text_starts_with(file, "pack-") ? file + strlen("pack-") : file;
+        AUTO_FREE char *name = xstrndup(start, strcspn(start, "."));
+        AUTO_FREE char *path = path_join(directory, file);
+        if (!strings_search(used, name) && tree_remove(path, error) < 0) {
+            return -1;
         }
     }
     return 0;
 }
 
-/*
- * Git makes its temporary files in the object directory, so that is pointed at ours, and the
- * repository's own is only an alternate. Searching for new deltas would take longer than it saves.
- */
-static int pack(const struct repository *repository, const struct buffer *input, bool revisions,
-                const char *packs, struct error *error)
+static int save(struct history *history, struct error *error)
 {
-    AUTO_GIT struct git git = {0};
-    AUTO_FREE char *ours = path_parent(packs);
-    AUTO_FREE char *theirs = path_join(repository->common_directory, "objects");
-    AUTO_FREE char *base = path_join(packs, "pack");
-    git_init_real(&git, repository->git.directory);
-    git_set_variable(&git, "GIT_OBJECT_DIRECTORY", ours);
-    git_borrow_objects(&git, theirs);
-    git_set_setting(&git, "core.sharedRepository", "0644");
-    git_set_setting(&git, "pack.compression", "1");
-    return git_run(&git,
-                   GIT_ARGUMENTS("pack-objects", "-q", "--non-empty", "--delta-base-offset",
-                                 "--window=1", "--missing=allow-any", base,
-                                 revisions ? "--revs" : NULL),
-                   input, NULL, error);
+    const char *directory = history->cache.directory;
+    if (!history->changed) {
+        return 0;
+    }
+    AUTO_JSON cJSON *json = json_object();
+    AUTO_FREE char *premises = describe_premises(history->cache.repository);
+    AUTO_STRINGS struct strings used = {0};
+    cJSON *pieces = json_array();
+    json_set_string(json, "premises", premises);
+    json_set_bytes_list(json, "tips", &history->tips);
+    json_set_string(json, "tags", history->tags);
+    json_set_string(json, "tag_pack", history->tag_pack);
+    json_set(json, "pieces", pieces);
+    strings_add(&used, history->tag_pack);
+    for (size_t index = 0; index < history->pieces.count; index++) {
+        const struct history_piece *piece = &history->pieces.items[index];
+        json_push(pieces, history_piece_to_json(piece));
+        strings_add_vector(&used, GIT_ARGUMENTS(piece->name, piece->pack));
+    }
+    strings_sort(&used);
+    AUTO_FREE char *text = json_print(json);
+    history->changed = false;
+    if (git_directory_write(directory, CONTENTS, text, strlen(text), error) < 0 ||
+        remove_unused(history, "lists", &used, error) < 0 ||
+        remove_unused(history, "objects/pack", &used, error) < 0) {
+        return -1;
+    }
+    return cache_inventory_write(directory, INVENTORY_READ_LIMIT, error);
 }
 
-int history_pack_tree(const struct repository *repository, const char *tree, const char *packs,
+/* A linked worktree uses the caches of the main one, or of the bare repository. */
+static int find_caches(const struct repository *repository, const char *own, char **caches,
+                       struct error *error)
+{
+    const char *common = repository->common_directory;
+    if (text_equal(repository->git_directory, common)) {
+        *caches = xstrdup(own);
+        return 0;
+    }
+    AUTO_FREE char *root = text_ends_with(common, "/.git") ? path_parent(common) : xstrdup(common);
+    AUTO_FREE char *project = NULL;
+    if (store_project_directory(root, &project, error) < 0) {
+        return -1;
+    }
+    *caches = path_join(project, path_base(own));
+    return 0;
+}
+
+static int take_cache(const struct repository *repository, const char *own, struct history *history,
                       struct error *error)
 {
-    AUTO_BUFFER struct buffer input = {0};
-    buffer_printf(&input, "%s\n", tree);
-    return pack(repository, &input, true, packs, error);
-}
-
-int history_pack_objects(const struct repository *repository, const struct buffer *ids,
-                         const char *packs, struct error *error)
-{
-    return ids->length > 0 ? pack(repository, ids, false, packs, error) : 0;
-}
-
-static int write_pack(const struct history *history, size_t layer, const char *path,
-                      struct error *error)
-{
-    AUTO_BUFFER struct buffer range = {0};
-    AUTO_FREE char *objects = layer_path(history, layer, "/new");
-    AUTO_FREE char *packs = path_join(objects, "pack");
-    if (layer_range(history, layer, &range, error) < 0 || tree_remove(objects, error) < 0 ||
-        directory_make(packs, 0700, error) < 0 ||
-        pack(history->repository, &range, true, packs, error) < 0) {
+    struct history_cache *cache = &history->cache;
+    AUTO_FREE char *caches = NULL;
+    if (find_caches(repository, own, &caches, error) < 0 ||
+        directory_make(caches, 0700, error) < 0) {
         return -1;
     }
-    return rename(packs, path) < 0 ? error_errno(error, "cannot create %s", path)
-                                   : tree_remove(objects, error);
+    AUTO_FREE char *lock = path_join(caches, "lock");
+    AUTO_FREE char *objects = path_join(repository->common_directory, "objects");
+    char key[SHA256_HEX_SIZE];
+    sha256_hex(objects, strlen(objects), key);
+    cache->repository = repository;
+    cache->directory = xasprintf("%s/history-2-%.16s", caches, key);
+    git_init_private(&cache->git, cache->directory, cache->directory);
+    git_borrow_objects(&cache->git, objects);
+    git_set_setting(&cache->git, "core.sharedRepository", "0644");
+    git_set_setting(&cache->git, "pack.compression", "1");
+    git_set_setting(&cache->git, "pack.writeReverseIndex", "false");
+    history->lock = file_lock(lock, true, error);
+    return history->lock < 0 ? -1 : 0;
 }
 
-static int link_packs(const char *path, const char *packs, struct error *error)
+int history_open(const struct repository *repository, const char *caches, struct history *history,
+                 struct error *error)
 {
-    AUTO_STRINGS struct strings names = {0};
-    if (directory_list(path, &names, error) < 0) {
+    if (take_cache(repository, caches, history, error) < 0 ||
+        (read_contents(history, &(struct error){0}) < 0 && start_afresh(history, error) < 0) ||
+        update_commits(history, error) < 0 || update_tags(history, error) < 0 ||
+        save(history, error) < 0) {
         return -1;
     }
-    for (size_t index = 0; index < names.count; index++) {
-        AUTO_FREE char *source = path_join(path, names.items[index]);
-        AUTO_FREE char *target = path_join(packs, names.items[index]);
+    for (size_t index = 0; index < history->pieces.count; index++) {
+        if (history_piece_open(&history->cache, &history->pieces.items[index], error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int history_prepare(const struct repository *repository, const char *caches, struct error *error)
+{
+    AUTO_HISTORY struct history history = HISTORY_INIT;
+    return history_open(repository, caches, &history, error);
+}
+
+bool history_has(const struct history *history, const char *id)
+{
+    for (size_t index = history->pieces.count; index-- > 0;) {
+        if (history_piece_has(&history->pieces.items[index], id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int link_pack(const struct history *history, const char *name, const char *packs,
+                     struct error *error)
+{
+    static const char *const kinds[] = {"pack", "idx"};
+    for (size_t index = 0; name[0] != '\0' && index < ARRAY_LENGTH(kinds); index++) {
+        AUTO_FREE char *source =
+            xasprintf("%s/objects/pack/pack-%s.%s", history->cache.directory, name, kinds[index]);
+        AUTO_FREE char *target = path_join(packs, path_base(source));
         if (!file_exists(target) && link(source, target) < 0) {
             return error_errno(error, "cannot link %s", target);
         }
@@ -215,46 +377,27 @@ static int link_packs(const char *path, const char *packs, struct error *error)
     return 0;
 }
 
-/* Deepening a shallow clone changes what the same tips reach. */
-static char *cache_directory(const struct repository *repository, const char *cache)
+int history_give(struct history *history, const struct strings *hidden, const char *packs,
+                 struct error *error)
 {
-    AUTO_FREE char *identity =
-        xasprintf("%s\n%s", repository->git_directory, buffer_text(&repository->shallow));
-    char key[SHA256_HEX_SIZE];
-    sha256_hex(identity, strlen(identity), key);
-    return xasprintf("%s/history-1-%.16s", cache, key);
-}
-
-int history_packs_share(const struct project_scan *scan, const struct repository *repository,
-                        const char *cache, const char *packs, bool *shared, struct error *error)
-{
-    *shared = repository->tips.count == 0;
-    if (*shared) {
-        return 0;
-    }
-    AUTO_FREE char *directory = cache_directory(repository, cache);
-    AUTO_FREE char *lock_path = path_join(cache, "lock");
-    struct history history = {.repository = repository, .directory = directory};
-    if (directory_make(cache, 0700, error) < 0) {
-        return -1;
-    }
-    AUTO_CLOSE int lock = file_lock(lock_path, true, error);
-    bool hidden = false;
-    /* A list of names that has lost its end would let a hidden file's history through. */
-    if (lock < 0 ||
-        (!cache_inventory_matches(directory, LIST_LIMIT) && tree_remove(directory, error) < 0) ||
-        update_layers(&history, error) < 0 ||
-        (scan != NULL && project_scan_hides_anything(scan) &&
-         find_hidden(&history, scan, &hidden, error) < 0)) {
-        return -1;
-    }
-    for (size_t layer = 0; layer < history.layers && !hidden; layer++) {
-        AUTO_FREE char *path = layer_path(&history, layer, "/pack");
-        if ((!file_exists(path) && write_pack(&history, layer, path, error) < 0) ||
-            (packs != NULL && link_packs(path, packs, error) < 0)) {
+    for (size_t index = 0; index < history->pieces.count; index++) {
+        struct history_piece *piece = &history->pieces.items[index];
+        AUTO_FREE char *before = xstrdup(piece->pack);
+        if (history_piece_omit(&history->cache, piece, hidden, error) < 0 ||
+            link_pack(history, piece->pack, packs, error) < 0) {
             return -1;
         }
+        history->changed |= !text_equal(before, piece->pack);
     }
-    *shared = !hidden;
-    return cache_inventory_write(directory, LIST_LIMIT, error);
+    return link_pack(history, history->tag_pack, packs, error) < 0 ? -1 : save(history, error);
+}
+
+void history_finish(struct history *history)
+{
+    free(history->cache.directory);
+    git_finish(&history->cache.git);
+    pieces_finish(&history->pieces);
+    strings_finish(&history->tips);
+    fd_close(&history->lock);
+    *history = (struct history)HISTORY_INIT;
 }

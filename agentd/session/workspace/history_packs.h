@@ -1,24 +1,50 @@
 /*
- * A repository's history as packs that hold exactly what its branches, tags and HEAD reach: no
- * stash, no reflog, nothing lying loose. The packs are cached in layers, so that a new commit costs
- * one small pack, and a layer that the repository no longer reaches is dropped.
+ * A repository's history as packs that hold exactly what its refs reach: no stash, no reflog,
+ * nothing lying loose. The packs are cached in pieces, which linked worktrees share. A new commit
+ * adds a small piece, and a commit that is no longer reached costs the repacking of its own piece.
  */
 #pragma once
 
-#include "agentd/session/workspace/project_scan.h"
+#include "agentd/session/workspace/history_piece.h"
 
-/*
- * Links the history into `packs`, a pack directory, unless some commit holds a path that the scan
- * hides. `cache` is the project's directory for such caches. With NULL for `packs`, it only
- * brings the cache up to date, and `scan` may be NULL too.
- */
-int history_packs_share(const struct project_scan *scan, const struct repository *repository,
-                        const char *cache, const char *packs, bool *shared, struct error *error);
+struct history_pieces {
+    struct history_piece *items; /* Each comes before those that hold its parents. */
+    size_t count;
+};
 
-/* Packs the files of a tree that lies beside `packs` into it. */
-int history_pack_tree(const struct repository *repository, const char *tree, const char *packs,
-                      struct error *error);
+/* The cache, held under its lock. */
+struct history {
+    struct history_cache cache;
+    int lock;
+    struct history_pieces pieces;
+    struct strings tips;        /* The commits that the pieces were last fitted to. Sorted. */
+    char tags[GIT_ID_SIZE];     /* A digest of the annotated tags in the next. */
+    char tag_pack[GIT_ID_SIZE]; /* "" if there are none. */
+    bool changed;               /* Since it was read. */
+};
 
-/* Packs the objects that `ids` names, one a line, into `packs`. */
-int history_pack_objects(const struct repository *repository, const struct buffer *ids,
-                         const char *packs, struct error *error);
+#define AUTO_HISTORY CLEANUP(history_finish)
+#define HISTORY_INIT \
+    {                \
+        .lock = -1   \
+    }
+
+/* Takes the cache and brings it up to date. `caches` is the project's directory for caches. */
+int history_open(const struct repository *repository, const char *caches, struct history *history,
+                 struct error *error);
+
+/* Does only that, so that the next history_open is quick. */
+int history_prepare(const struct repository *repository, const char *caches, struct error *error);
+
+/* Whether a commit, tree or blob is part of the history, hidden or not. */
+bool history_has(const struct history *history, const char *id);
+
+/* Links the history into the pack directory `packs`, without the sorted objects `hidden`. */
+int history_give(struct history *history, const struct strings *hidden, const char *packs,
+                 struct error *error);
+
+void history_finish(struct history *history);
+
+/* The former name of history_prepare. */
+#define history_packs_share(scan, repository, cache, packs, shared, error) \
+    history_prepare(repository, cache, error)

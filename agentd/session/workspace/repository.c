@@ -2,8 +2,10 @@
 
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/history/commit.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,6 +22,19 @@ const char *repository_setting(const struct strings *settings, const char *key)
         }
     }
     return NULL;
+}
+
+bool repository_setting_is_on(const struct strings *settings, const char *key)
+{
+    static const char *const words_for_off[] = {"", "0", "false", "no", "off"};
+    const char *value = repository_setting(settings, key);
+    AUTO_FREE char *word = text_lower(xstrdup(value != NULL ? value : ""));
+    return !TEXT_IN_ARRAY(word, words_for_off);
+}
+
+size_t repository_id_digits(const struct repository *repository)
+{
+    return repository->sha256 ? SHA256_DIGITS : SHA1_DIGITS;
 }
 
 static int parse_places(struct repository *repository, const struct buffer *output,
@@ -124,6 +139,7 @@ static void parse_tracked(struct repository *repository, const struct buffer *ou
         }
     }
     strings_sort(&repository->tracked);
+    strings_sort(&repository->unwatched);
 }
 
 /* Git also lists a directory that merely holds nothing else. A new file there would be work. */
@@ -212,8 +228,6 @@ static int ask_git(struct repository *repository, struct error *error)
     if (repository->head[0] != '\0') {
         strings_add(&repository->tips, repository->head);
     }
-    strings_add_vector(&repository->tips, strings_vector(&repository->tags));
-    strings_sort_unique(&repository->tips);
     return 0;
 }
 
@@ -269,6 +283,76 @@ static int read_files(struct repository *repository, struct error *error)
     return read_ignore_rules(repository, error);
 }
 
+/* A line is a commit and its parents. With none, the history ends there as a shallow one does. */
+static int read_grafts(struct repository *repository, struct error *error)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    AUTO_BUFFER struct buffer parents = {0};
+    struct buffer *grafts = &repository->grafts;
+    if (read_if_present(repository->common_directory, "info/grafts", RULES_LIMIT, grafts, error) <
+        0) {
+        return -1;
+    }
+    strings_split(&lines, buffer_text(grafts), grafts->length, '\n');
+    for (size_t index = 0; index < lines.count; index++) {
+        AUTO_STRINGS struct strings ids = {0};
+        const char *line = text_trim(lines.items[index]);
+        strings_split(&ids, line, strlen(line), ' ');
+        if (object_id_is_valid(line)) {
+            buffer_printf(&repository->shallow, "%s\n", line);
+        }
+        for (size_t id = 1; id < ids.count && object_id_is_valid(ids.items[0]); id++) {
+            buffer_printf(&parents, "%s^{commit}\n", ids.items[id]);
+        }
+    }
+    buffer_append_text(&repository->refs, buffer_text(grafts));
+    return git_find_objects(&repository->git, &parents, &repository->tips, error);
+}
+
+static int read_operation(struct repository *repository, struct error *error)
+{
+    struct operation *operation = &repository->operation;
+    const char *storage = repository_setting(&repository->settings, "extensions.refstorage");
+    if (operation_read(&repository->git, repository->git_directory,
+                       storage != NULL && !text_equal(storage, "files"), operation, error) < 0) {
+        return -1;
+    }
+    strings_add_vector(&repository->tips, strings_vector(&operation->commits));
+    for (size_t index = 0; index < operation->file_count; index++) {
+        const struct operation_file *file = &operation->files[index];
+        buffer_printf(&repository->refs, "%s %zu\n", file->name, file->text.length);
+        buffer_append(&repository->refs, buffer_text(&file->text), file->text.length);
+    }
+    return 0;
+}
+
+static void read_hooks(struct repository *repository, const char *root)
+{
+    /* The last core.hooksPath is the one by which we turn hooks off. */
+    struct strings theirs = repository->settings;
+    while (theirs.count > 0 &&
+           !text_starts_with(theirs.items[--theirs.count], "core.hookspath\n")) {
+    }
+    struct commit_hooks_request request = {
+        .root = root,
+        .work_tree = repository->git.directory,
+        .common_directory = repository->common_directory,
+        .setting = repository_setting(&theirs, "core.hookspath"),
+    };
+    commit_hooks_find(&request, &repository->hooks);
+    commit_hooks_describe(&repository->hooks, &repository->refs);
+}
+
+static bool is_partial(const struct strings *settings)
+{
+    for (size_t index = 0; index < settings->count; index++) {
+        if (fnmatch("remote.*.promisor\ntrue", settings->items[index], 0) == 0) {
+            return true;
+        }
+    }
+    return repository_setting(settings, "extensions.partialclone") != NULL;
+}
+
 int repository_read(const char *root, const char *prefix, struct repository **repository,
                     struct error *error)
 {
@@ -277,10 +361,14 @@ int repository_read(const char *root, const char *prefix, struct repository **re
     read->prefix = xstrdup(prefix);
     git_init_real(&read->git, work_tree);
     git_set_variable(&read->git, "GIT_REF_PARANOIA", "0"); /* Pass over broken refs. */
-    if (ask_git(read, error) < 0 || read_files(read, error) < 0) {
+    if (ask_git(read, error) < 0 || read_files(read, error) < 0 || read_grafts(read, error) < 0 ||
+        read_operation(read, error) < 0) {
         repository_destroy(read);
         return error_wrap(error, "cannot read the repository in %s", work_tree);
     }
+    read->partial = is_partial(&read->settings);
+    strings_sort_unique(&read->tips);
+    read_hooks(read, root);
     *repository = read;
     return 0;
 }
@@ -315,6 +403,9 @@ void repository_destroy(struct repository *repository)
     free(repository->branch);
     buffer_finish(&repository->refs);
     git_refs_finish(&repository->named);
+    operation_finish(&repository->operation);
+    commit_hooks_finish(&repository->hooks);
+    buffer_finish(&repository->grafts);
     strings_finish(&repository->tips);
     strings_finish(&repository->tags);
     strings_finish(&repository->settings);

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "agentd/session/workspace/commit_hooks.h"
 #include "agentd/session/workspace/git.h"
 #include "agentd/session/workspace/git_refs.h"
 #include "agentd/session/workspace/operation.h"
@@ -15,11 +16,15 @@ struct repository {
     char *git_directory;
     char *common_directory;
     bool sha256;
-    char head[GIT_ID_SIZE];       /* "" before the first commit. */
-    char *branch;                 /* "refs/heads/NAME", or NULL if HEAD is detached. */
-    struct git_refs named;        /* Branches, tags, remote branches and replacements. */
-    struct strings tips;          /* The commits that a copy starts its history from. Sorted. */
-    struct strings tags;          /* The annotated tags on the way to those. Sorted. */
+    bool partial;           /* A partial clone, which lacks objects that its history names. */
+    char head[GIT_ID_SIZE]; /* "" before the first commit. */
+    char *branch;           /* "refs/heads/NAME", or NULL if HEAD is detached. */
+    struct git_refs named;  /* Branches, tags, remote branches and replacements. */
+    struct strings tips;    /* The commits that a copy starts its history from. Sorted. */
+    struct strings tags;    /* The annotated tags on the way to those. Sorted. */
+    struct operation operation;
+    struct commit_hooks hooks;
+    struct buffer grafts;
     struct buffer refs;           /* Differs whenever anything above does. */
     struct strings settings;      /* Its configuration: "key\nvalue", or a bare key. */
     struct strings tracked;       /* The paths in the index. Sorted. */
@@ -47,5 +52,11 @@ int repository_read_head(const struct git *git, char head[GIT_ID_SIZE], char **b
 
 /* The last value of a key in a list like `settings`, or NULL. */
 const char *repository_setting(const struct strings *settings, const char *key);
+
+/* Whether git would read that value as true. */
+bool repository_setting_is_on(const struct strings *settings, const char *key);
+
+/* The length of its object ids in hexadecimal. */
+size_t repository_id_digits(const struct repository *repository);
 
 void repository_destroy(struct repository *repository);

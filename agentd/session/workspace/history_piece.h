@@ -1,0 +1,62 @@
+/*
+ * One piece of a cached history: a run of commits, and a pack of what each of them adds to its
+ * parents. A piece therefore needs only its own ancestors, and holds nothing that its tips do not
+ * reach.
+ */
+#pragma once
+
+#include "agentd/session/workspace/pack_index.h"
+#include "agentd/session/workspace/repository.h"
+#include "common/base/json.h"
+
+/* A git directory of ours that borrows the repository's objects, and holds the pieces. */
+struct history_cache {
+    const struct repository *repository;
+    char *directory;
+    struct git git;
+};
+
+struct history_piece {
+    char name[GIT_ID_SIZE]; /* Of its lists, in the cache's "lists". */
+    char pack[GIT_ID_SIZE]; /* Of its pack, in the cache's "objects/pack". */
+    size_t commit_count;
+    struct strings tips;        /* Sorted, as the next three are. */
+    struct strings parents;     /* In older pieces. */
+    struct strings credentials; /* Files that it deletes, and that are named as credentials are. */
+    struct strings omitted;     /* Objects that are left out of its pack. */
+    struct pack_index index;    /* Open after history_piece_open. */
+};
+
+/* `commits` are as in commit_list.h. */
+int history_piece_make(const struct history_cache *cache, const struct strings *commits,
+                       struct history_piece *piece, struct error *error);
+
+int history_piece_open(const struct history_cache *cache, struct history_piece *piece,
+                       struct error *error);
+
+/* Whether an object belongs to an open piece, left out or not. */
+bool history_piece_has(const struct history_piece *piece, const char *id);
+
+/* Packs an open piece again, unless it leaves out exactly those of its objects that are `hidden`.
+ */
+int history_piece_omit(const struct history_cache *cache, struct history_piece *piece,
+                       const struct strings *hidden, struct error *error);
+
+int history_piece_read_commits(const struct history_cache *cache, const struct history_piece *piece,
+                               struct strings *commits, struct error *error);
+
+/* Appends "PATH\0IDS\0" for each file that it adds or changes, with the ids run together. */
+int history_piece_read_files(const struct history_cache *cache, const struct history_piece *piece,
+                             struct buffer *files, struct error *error);
+
+/*
+ * Packs the objects that `ids` names, one a line, into the directory `packs`. Those that a partial
+ * clone lacks are passed over. `name` becomes the pack's, or "" if nothing was left to pack.
+ */
+int history_cache_pack(const struct history_cache *cache, const struct buffer *ids,
+                       const char *packs, char name[GIT_ID_SIZE], struct error *error);
+
+NEVER_NULL cJSON *history_piece_to_json(const struct history_piece *piece);
+int history_piece_from_json(const cJSON *json, struct history_piece *piece, struct error *error);
+
+void history_piece_finish(struct history_piece *piece);
