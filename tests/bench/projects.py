@@ -30,3 +30,18 @@ def make_repository(machine, count):
     machine.git("status", "--short")
     os.sync()
     return project
+
+
+def add_dependencies(project, count):
+    """Adds an ignored node_modules with `count` files of 4.5 KB on average."""
+    chance = random.Random(count)
+    text = chance.randbytes(4500).hex()
+    with open(project / ".git/info/exclude", "a") as rules:
+        rules.write("node_modules/\n")
+    for number in range(count):
+        leaf = number // FILES_PER_DIRECTORY
+        directory = project / f"node_modules/package{leaf // 5}/part{leaf % 5}"
+        if number % FILES_PER_DIRECTORY == 0:
+            directory.mkdir(parents=True)
+        (directory / f"file{number}.js").write_text(text[:chance.randrange(len(text))])
+    os.sync()

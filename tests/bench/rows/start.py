@@ -39,7 +39,8 @@ def small(bench):
         return seconds(machine, *EXEC_TRUE)
     ours, theirs = bench.interleave(21, after_an_edit,
                                     lambda: seconds(machine, codex, "sandbox", "--", "true"))
-    yield Result("The same, after an edit", ours, "s", "`codex sandbox`, native", theirs)
+    yield Result("The same, after an edit", ours, "s", "`codex sandbox`, native", theirs,
+                 at_most=0.8)
 
 
 @row("large", order=30)
