@@ -99,5 +99,7 @@ def test_clean_and_ordinary_sessions_share_a_copy(machine):
     settled()
     look = "cat README dist/file; stat -c %i.%w cache/file"
     *ordinary, inode = inside(machine, look).stdout.splitlines()
-    assert inside(machine, look, "--clean").stdout.splitlines() == ["A project.", "committed", inode]
+    assert ordinary == ["edited", "rebuilt"]
+    clean = inside(machine, look, "--clean").stdout.splitlines()
+    assert clean == ["A project.", "committed", inode]
     assert inside(machine, look).stdout.splitlines() == ["edited", "rebuilt", inode]

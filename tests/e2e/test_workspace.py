@@ -265,6 +265,14 @@ def test_the_copy_holds_the_policy_in_force(machine):
     assert inside(machine, "ls", "--clean").stdout == "README\n"
 
 
+@pytest.mark.parametrize("flags", [(), ("--clean",)])
+def test_git_need_not_rewrite_the_policy(machine, flags):
+    project = machine.project({"chock.zon": ".{}\n"})
+    os.utime(project / "chock.zon", (10**9, 10**9))
+    machine.git("status")
+    inside(machine, "git reset -q --hard", *flags)
+
+
 def test_a_project_that_holds_home_or_state_is_refused(machine):
     assert "home directory" in machine.run("chock", "exec", "--", "true", status=125).stderr
     project = machine.project()

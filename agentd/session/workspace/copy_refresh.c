@@ -36,22 +36,17 @@ static void refresh_finish(struct refresh *refresh)
     copy_repair_finish(&refresh->repair);
 }
 
-static int walk_project(struct refresh *refresh, struct error *error)
+static void complete_scan(struct refresh *refresh)
 {
-    if (project_scan_complete(refresh->scan, refresh->store, refresh->manifest, error) < 0) {
-        return -1;
-    }
+    project_scan_complete(refresh->scan, refresh->store, refresh->manifest);
     refresh->record->fingerprint = copy_fingerprint(refresh->request, refresh->scan);
-    return 0;
 }
 
 static int look_at_project(void *context, struct error *error)
 {
-    struct refresh *refresh = context;
+    const struct refresh *refresh = context;
     const struct workspace_request *request = refresh->request;
-    return project_scan_begin(request->root, request->settings, refresh->scan, error) < 0
-               ? -1
-               : walk_project(refresh, error);
+    return project_scan_begin(request->root, request->settings, refresh->scan, error);
 }
 
 /*
@@ -67,6 +62,7 @@ static int look_at_spare(void *context, struct error *error)
         record_finish(&refresh->spare);
     }
     refresh->is_usable =
+        copy_read_manifest(refresh->store, refresh->manifest, error) == 0 &&
         manifest_find(refresh->manifest, "") != NULL &&
         manifest_scan_difference(refresh->manifest, tree, NULL, &refresh->difference, error) == 0;
     return 0;
@@ -142,10 +138,10 @@ static int repair_beside_git(struct refresh *refresh, struct error *error)
 /* Uses what it can of a spare, which may be nothing. */
 static int refresh_spare(struct refresh *refresh, struct error *error)
 {
-    copy_read_manifest(refresh->store, refresh->manifest, &(struct error){0});
     if (parallel_pair(look_at_project, look_at_spare, refresh, error) < 0) {
         return -1;
     }
+    complete_scan(refresh);
     bool keeps_git = refresh->repair.keeps_git = can_keep_git(refresh);
     if (refresh->is_usable) {
         manifest_merge(refresh->manifest, &refresh->difference);
@@ -165,9 +161,10 @@ static int refresh_spare(struct refresh *refresh, struct error *error)
                : finish_copy(refresh, error);
 }
 
-static int walk_and_copy(void *context, struct error *error)
+static int scan_and_copy(void *context, struct error *error)
 {
-    return walk_project(context, error) < 0 ? -1 : copy_working_files(context, error);
+    complete_scan(context);
+    return copy_working_files(context, error);
 }
 
 /* Never fails: this only fills the cache, and git_copy_create will meet the same fault. */
@@ -184,12 +181,11 @@ static int pack_history_early(void *context, struct error *error)
 /* Without deny_read the history is all but sure to be wanted, so its packing waits for no walk. */
 static int copy_afresh(struct refresh *refresh, struct error *error)
 {
-    const struct workspace_request *request = refresh->request;
-    if (project_scan_begin(request->root, request->settings, refresh->scan, error) < 0) {
+    if (look_at_project(refresh, error) < 0) {
         return -1;
     }
     refresh->own = project_scan_repository(refresh->scan);
-    return parallel_pair(walk_and_copy, pack_history_early, refresh, error) < 0
+    return parallel_pair(scan_and_copy, pack_history_early, refresh, error) < 0
                ? -1
                : finish_copy(refresh, error);
 }

@@ -5,6 +5,7 @@
 #include "agentd/session/workspace/project.h"
 #include "agentd/session/workspace/project_listing.h"
 #include "agentd/session/workspace/walk.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -161,6 +162,25 @@ static void take_patterns(struct project_scan *scan, const struct policy_setting
     scan->allow_read = path_patterns_create(&settings->allow_read);
 }
 
+static int read_repository(void *context, struct error *error)
+{
+    struct project_scan *scan = context;
+    struct repository *repository = NULL;
+    if (!project_has_git(scan->root)) {
+        return 0;
+    }
+    if (repository_read(scan->root, "", &repository, error) < 0) {
+        return -1;
+    }
+    *ARRAY_PUSH(scan->repositories, scan->repository_count) = repository;
+    return 0;
+}
+
+static int list_files(void *scan, struct error *error)
+{
+    return project_listing_take(scan, error) < 0 ? error_wrap(error, "cannot read the project") : 0;
+}
+
 int project_scan_begin(const char *root, const struct policy_settings *settings,
                        struct project_scan *scan, struct error *error)
 {
@@ -169,27 +189,18 @@ int project_scan_begin(const char *root, const struct policy_settings *settings,
     if (stat(root, &scan->root_status) < 0) {
         return error_errno(error, "cannot examine %s", root);
     }
-    if (project_has_git(root)) {
-        struct repository *repository = NULL;
-        if (repository_read(root, "", &repository, error) < 0) {
-            return -1;
-        }
-        *ARRAY_PUSH(scan->repositories, scan->repository_count) = repository;
-        if (settings->hidden.count > 0 &&
-            repository_list_checkouts(repository, &scan->checkouts, error) < 0) {
-            return -1;
-        }
+    if (parallel_pair(read_repository, list_files, scan, error) < 0 ||
+        (scan->repository_count > 0 && settings->hidden.count > 0 &&
+         repository_list_checkouts(scan->repositories[0], &scan->checkouts, error) < 0)) {
+        return -1;
     }
     take_patterns(scan, settings);
     return 0;
 }
 
-int project_scan_complete(struct project_scan *scan, const struct store *store,
-                          const struct manifest *manifest, struct error *error)
+void project_scan_complete(struct project_scan *scan, const struct store *store,
+                           const struct manifest *manifest)
 {
-    if (project_listing_take(scan, error) < 0) {
-        return error_wrap(error, "cannot read the project");
-    }
     AUTO_FREE char *cache = path_join(store->project, "cache");
     sort_out_entries(scan);
     find_build_directories(scan);
@@ -197,7 +208,6 @@ int project_scan_complete(struct project_scan *scan, const struct store *store,
     hiding_apply(scan, cache);
     large_files_ignore(scan);
     list_withheld(scan);
-    return 0;
 }
 
 int project_scan_take(const char *root, const struct policy_settings *settings,
@@ -205,10 +215,12 @@ int project_scan_take(const char *root, const struct policy_settings *settings,
 {
     AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
     AUTO_MANIFEST struct manifest manifest = {0};
+    if (project_scan_begin(root, settings, scan, error) < 0) {
+        return -1;
+    }
     manifest_read(path, &manifest, &(struct error){0});
-    return project_scan_begin(root, settings, scan, error) < 0
-               ? -1
-               : project_scan_complete(scan, store, &manifest, error);
+    project_scan_complete(scan, store, &manifest);
+    return 0;
 }
 
 /* A walk sorts the names in each directory, so a slash comes before every other byte. */

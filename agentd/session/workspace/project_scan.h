@@ -51,13 +51,13 @@ int project_scan_take(const char *root, const struct policy_settings *settings,
                       const struct store *store, struct project_scan *scan, struct error *error);
 
 /*
- * The steps of project_scan_take. The first reads the project's own repository, which then never
- * changes. `manifest` lists what the store's copy holds already.
+ * The steps of project_scan_take. The first lists the files and reads the project's own repository.
+ * `manifest` lists what the store's copy holds already.
  */
 int project_scan_begin(const char *root, const struct policy_settings *settings,
                        struct project_scan *scan, struct error *error);
-int project_scan_complete(struct project_scan *scan, const struct store *store,
-                          const struct manifest *manifest, struct error *error);
+void project_scan_complete(struct project_scan *scan, const struct store *store,
+                           const struct manifest *manifest);
 
 /* The entry at a path, or NULL. */
 const struct project_scan_entry *project_scan_find(const struct project_scan *scan,
