@@ -1,6 +1,7 @@
 /* `chock diff`: the work that a session kept. */
 #include "agentd/cli/commands.h"
 
+#include "agentd/session/apply/included_review.h"
 #include "agentd/session/apply/kept_work.h"
 #include "agentd/session/apply/review.h"
 #include "common/base/text.h"
@@ -54,40 +55,79 @@ static int print_patch(const struct work *work, struct error *error)
     return 0;
 }
 
-static int print_summary(struct work *work, struct error *error)
+static int print_summary(struct work *work, const struct included *included, bool has_work,
+                         struct error *error)
 {
     AUTO_REPLAY struct replay replay = {0};
     AUTO_BUFFER struct buffer summary = {0};
-    if ((work->record->git && replay_work(work, &replay, error) < 0) ||
-        review_summary(work, &replay, &summary, error) < 0) {
+    if (has_work && ((work->record->git && replay_work(work, &replay, error) < 0) ||
+                     review_summary(work, &replay, &summary, error) < 0)) {
         return -1;
     }
+    included_summarise(work, included, &summary);
+    leftovers_summarise(work->workspace, &work->leftovers, &summary);
     activity_hide();
     fputs(buffer_text(&summary), stdout);
     activity_reveal();
     return 0;
 }
 
-static int run_diff(const struct cli_call *call, struct error *error)
+static int print_leftovers(const struct work *work, const struct included *included,
+                           struct error *error)
 {
-    AUTO_FREE char *root = NULL;
+    AUTO_BUFFER struct buffer patch = {0};
+    AUTO_STRINGS struct strings lines = {0};
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    if (included_diff(work, included, &patch, error) < 0) {
+        return -1;
+    }
+    activity_hide();
+    print_safely(&patch);
+    activity_reveal();
+    leftovers_announce(work->workspace, &work->leftovers, directory != NULL ? directory : "/",
+                       &lines);
+    for (size_t index = 0; index < lines.count; index++) {
+        output_note("%s", lines.items[index]);
+    }
+    return 0;
+}
+
+static int show(const struct cli_call *call, const char *root, struct error *error)
+{
     AUTO_HOST_PLACE struct host_place place = {0};
     AUTO_SESSION_RECORD struct session_record session = {0};
     AUTO_WORKSPACE struct workspace *workspace = NULL;
     AUTO_WORK struct work work = {0};
-    if (project_find_root(".", &root, error) < 0 || host_place_find(&place, error) < 0 ||
-        kept_find_session(&place, root, call->arguments.items[0], &session, error) < 0 ||
+    AUTO_INCLUDED struct included included = {0};
+    AUTO_STRINGS struct strings typed = {0};
+    AUTO_STRINGS struct strings wanted = {0};
+    cli_values(call, "include", &typed);
+    if (included_resolve(root, &typed, &wanted, error) < 0 || host_place_find(&place, error) < 0 ||
+        kept_find(&place, root, call->arguments.items[0], wanted.count > 0, &session, error) < 0 ||
         workspace_open(root, session.id, &workspace, error) < 0) {
         return -1;
     }
     int taken = work_take(workspace, &work, error);
-    if (taken == 0) {
+    if (taken == 0 && work.leftovers.paths.count + work.leftovers.built.count == 0) {
         output_note("session %s changed nothing", session.id);
     }
-    if (taken <= 0) {
-        return taken;
+    if (taken < 0 || included_choose(&work, &wanted, &included, error) < 0) {
+        return -1;
     }
-    return cli_flag(call, "stat") ? print_summary(&work, error) : print_patch(&work, error);
+    if (cli_flag(call, "stat")) {
+        return print_summary(&work, &included, taken > 0, error);
+    }
+    return taken > 0 && print_patch(&work, error) < 0 ? -1
+                                                      : print_leftovers(&work, &included, error);
+}
+
+static int run_diff(const struct cli_call *call, struct error *error)
+{
+    AUTO_FREE char *root = NULL;
+    if (project_find_root(".", &root, error) < 0) {
+        return -1;
+    }
+    return show(call, root, error) < 0 ? kept_advise_on_room(root, error) : 0;
 }
 
 const struct cli_command diff_command = {
@@ -101,6 +141,10 @@ const struct cli_command diff_command = {
         (const struct cli_option[]){
             {.name = "stat",
              .help = "show the commits, a diffstat and the files to read with care"},
+            {.name = "include",
+             .value = "PATH",
+             .help = "also show, for reading, this file or directory that was left behind",
+             .repeats = true},
             {0},
         },
     .min_arguments = 1,

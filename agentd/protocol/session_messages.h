@@ -22,9 +22,9 @@
 #define MESSAGE_QUESTION \
     "question" /* {id, action, reason, asker, subject, summary, choices, ...} */
 #define MESSAGE_WITHDRAWN "withdrawn" /* {id, why} */
-#define MESSAGE_ANSWER "answer"       /* {id, answer} */
+#define MESSAGE_ANSWER "answer"       /* {id, answer, text} */
 
-enum { SESSION_MESSAGE_LIMIT = 64 << 20 };
+enum { SESSION_MESSAGE_LIMIT = 64 << 20, ANSWER_TEXT_LIMIT = 64 << 10 };
 
 /* Answers, besides the name of one of the question's own choices. */
 #define ANSWER_YES "yes"

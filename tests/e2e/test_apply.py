@@ -323,4 +323,4 @@ def test_work_in_a_submodule_that_is_not_checked_out_is_kept(machine):
     add_submodule(machine, {})
     machine.git("submodule", "-q", "deinit", "library")
     result = applied(machine, "echo 1 >library/new; echo 2 >other")
-    assert "1 changed file in library" in result.stderr and kept(machine)
+    assert "kept: library/new" in result.stderr and kept(machine)

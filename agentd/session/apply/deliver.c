@@ -4,6 +4,7 @@
 #include "agentd/session/apply/apply_log.h"
 #include "agentd/session/apply/commits.h"
 #include "agentd/session/apply/files.h"
+#include "agentd/session/apply/included_review.h"
 #include "agentd/session/apply/land.h"
 #include "agentd/session/apply/wording.h"
 #include "agentd/session/workspace/repository.h"
@@ -96,6 +97,7 @@ static int write_commits(const struct delivery *delivery, struct landing *landin
     json_set_string(event, "ref", landing->ref);
     json_set_string(event, "mode", policy_apply_names[landing->mode]);
     json_set_string(event, "result", landing->integrate != NULL ? "integrated" : "ref");
+    included_record(landing->integrate != NULL ? delivery->included : NULL, event);
     if (commits_name_change(delivery->work, delivery->replay->base_tree, tree, event, error) < 0 ||
         commits_write(delivery->work, delivery->replay, delivery->oversight.link,
                       landing->mode == POLICY_APPLY_SQUASH, landing->tip,
@@ -139,6 +141,9 @@ static void tell_left_at_ref(const struct delivery *delivery, const struct landi
     const char *ref = landing->ref;
     client_link_note(clients, NOTE_PLAIN, "the work is at %s, and not in your branch: %s", ref,
                      landing->reason);
+    if (delivery->included->count > 0) {
+        client_link_note(clients, NOTE_PLAIN, "the included files were not written either");
+    }
     bool replays = landing->mode == POLICY_APPLY_REBASE || landing->mode == POLICY_APPLY_SQUASH;
     bool overlaps = delivery->replay->overlap.count > delivery->replay->taken_back.count;
     const char *when = overlaps ? "once your own changes are committed, " : "";
@@ -213,6 +218,7 @@ static int land(const struct delivery *delivery, const struct landing *landing, 
                    &(struct error){0});
     land_add_move(repository, landing->ref, earlier, landing->tip);
     if (landing->integrate != NULL) {
+        plan.included = delivery->included;
         land_add_move(repository, work->record->branch, work->record->start.head, landing->tip);
     }
     return land_apply(&(struct land_permits){delivery->permit, landing->integrate, lock,
@@ -263,6 +269,7 @@ int deliver_files(const struct delivery *delivery, struct error *error)
         .permit = delivery->permit,
         .yes = delivery->yes,
         .asker = delivery->asker,
+        .included = delivery->included,
     };
     return files_deliver(&request, error);
 }

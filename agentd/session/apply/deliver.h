@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agentd/session/apply/overwrite_check.h"
 #include "agentd/session/apply/replay.h"
 #include "agentd/session/gate/oversight.h"
 
@@ -11,10 +12,11 @@ struct delivery {
     struct oversight oversight;
     const struct work *work;
     const struct replay *replay;
-    const struct permit *permit; /* For workspace.apply. */
-    char *obstacle;              /* From deliver_find_obstacle. */
-    bool yes;                    /* The user gave --yes. */
-    struct policy_key asker;     /* Its tool and model complete the keys. */
+    const struct permit *permit;  /* For workspace.apply. */
+    const struct edits *included; /* See struct land_plan. */
+    char *obstacle;               /* From deliver_find_obstacle. */
+    bool yes;                     /* The user gave --yes. */
+    struct policy_key asker;      /* Its tool and model complete the keys. */
 };
 
 /* Why the branch cannot take the work as it stands, as a phrase, or NULL. It only reads. */

@@ -30,11 +30,6 @@ static void exporter_finish(struct exporter *exporter)
     git_finish(&exporter->theirs);
 }
 
-static char *upper_path(const struct exporter *exporter, size_t overlay)
-{
-    return xasprintf("%s/" STORE_SCRATCH "/%zu/upper", exporter->store->directory, overlay);
-}
-
 static int make_git_directory(const struct exporter *exporter, const char *path,
                               struct error *error)
 {
@@ -48,7 +43,6 @@ static int make_git_directory(const struct exporter *exporter, const char *path,
     return made < 0 ? -1 : copy_hand_over(path, error);
 }
 
-/* Of an overlay only the session's own files are shown. It may still be mounted elsewhere. */
 static int start_sandbox(struct exporter *exporter, struct error *error)
 {
     const struct record *record = exporter->record;
@@ -65,13 +59,6 @@ static int start_sandbox(struct exporter *exporter, struct error *error)
     plan_add(&plan, PLAN_WRITE, GIT_INSIDE, git);
     plan_add(&plan, PLAN_READ_OWN, STORE_OBJECTS_INSIDE, objects);
     plan_add(&plan, PLAN_READ_OWN, record->root, tree);
-    for (size_t index = 0; index < record->overlays.count; index++) {
-        AUTO_FREE char *target = path_join(record->root, record->overlays.items[index]);
-        AUTO_FREE char *upper = upper_path(exporter, index);
-        if (walk_reaches_directory(tree, record->overlays.items[index])) {
-            plan_add(&plan, PLAN_READ_OWN, target, upper);
-        }
-    }
     if (sandbox_create(&plan, &exporter->sandbox, error) < 0) {
         return -1;
     }

@@ -3,6 +3,7 @@
 #include "agentd/session/apply/apply_log.h"
 #include "agentd/session/apply/checkout.h"
 #include "agentd/session/apply/commits.h"
+#include "agentd/session/apply/included_review.h"
 #include "agentd/session/apply/land.h"
 #include "agentd/session/apply/wording.h"
 #include "agentd/session/workspace/walk.h"
@@ -145,7 +146,8 @@ static int write_files(struct writing *writing, struct error *error)
     struct land_permits permits = {request->permit, writing->integrate, writing->lock, clients};
     AUTO_FREE char *undo =
         store_undo_path(workspace_store(work->workspace), recorder_link_info(link)->session);
-    json_set_string(writing->event, "tree", work->after);
+    json_set_string(writing->event, "tree", work->after[0] != '\0' ? work->after : NULL);
+    included_record(request->included, writing->event);
     json_set_string(writing->event, "ref", NULL);
     json_set_string(writing->event, "mode", "worktree");
     json_set_string(writing->event, "result", "written");
@@ -202,7 +204,8 @@ int files_deliver(const struct files_request *request, struct error *error)
         return -1;
     }
     writing.lock = land_lock(work, request->oversight.clients, error);
-    if (writing.lock < 0 || plan_repository(&writing, work, error) < 0) {
+    if (writing.lock < 0 ||
+        (work->changes.count > 0 && plan_repository(&writing, work, error) < 0)) {
         return -1;
     }
     bool has_effect =

@@ -132,7 +132,7 @@ static int check_changes(struct inspector *inspector, const struct changes *chan
             (mode == MODE_LINK && check_link(inspector, change->path, error) < 0)) {
             return -1;
         }
-        if (mode != MODE_ABSENT && mode != MODE_SUBMODULE) {
+        if (mode != MODE_ABSENT && mode != MODE_SUBMODULE && change->after.id[0] != '\0') {
             buffer_printf(&inspector->ids, "%s\n", change->after.id);
         }
     }
@@ -170,8 +170,9 @@ static int check_objects(const struct inspector *inspector, struct strings *smal
     return 0;
 }
 
-int inspect_work(const struct work *work, const struct replay *replay, const struct policy *policy,
-                 struct strings *small, struct error *error)
+int inspect_work(const struct work *work, const struct replay *replay,
+                 const struct changes *included, const struct policy *policy, struct strings *small,
+                 struct error *error)
 {
     const struct policy_settings *settings = policy_settings(policy);
     AUTO_STRINGS struct strings guarded = {0};
@@ -193,5 +194,8 @@ int inspect_work(const struct work *work, const struct replay *replay, const str
     for (size_t index = 0; index < replay->count && result == 0; index++) {
         result = check_changes(&inspector, &replay->steps[index].changes, error);
     }
-    return result < 0 ? work_refuse(error) : check_objects(&inspector, small, error);
+    if (result < 0 || check_changes(&inspector, included, error) < 0) {
+        return work_refuse(error);
+    }
+    return inspector.ids.length > 0 ? check_objects(&inspector, small, error) : 0;
 }

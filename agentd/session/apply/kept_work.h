@@ -6,5 +6,16 @@
 #define KEPT_ID_DETAILS \
     "ID is a session id, a unique prefix of one, or \"last\" for the latest that kept work."
 
+/*
+ * For a session of a named workspace, gives the latest that ran there. "last" passes over sessions
+ * that kept only build output, unless nothing else is kept.
+ */
 int kept_find_session(const struct host_place *place, const char *root, const char *name,
                       struct session_record *record, struct error *error);
+
+/* The same, but `with_output` makes build output count like any work. */
+int kept_find(const struct host_place *place, const char *root, const char *name, bool with_output,
+              struct session_record *record, struct error *error);
+
+/* Adds to an error that a full disk caused how to make room. Returns -1. */
+int kept_advise_on_room(const char *root, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "agentd/session/apply/land_survey.h"
 #include "agentd/session/apply/lfs.h"
+#include "agentd/session/apply/lock_files.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -202,6 +203,10 @@ int land_apply(const struct land_permits *permits, const struct work *work,
                      ? -1
                      : journal_run(&survey.journal, permits->lock, &notes, error);
     tell(permits->clients, &notes);
+    AUTO_FREE char *advice = result == 0 ? lock_files_advise(&survey.edits) : NULL;
+    if (advice != NULL) {
+        client_link_note(permits->clients, NOTE_PLAIN, "%s", advice);
+    }
     return result < 0 && error->kind != ERROR_HALF_DONE && error->kind != ERROR_MOVED
                ? error_wrap(error, "nothing was applied")
                : result;

@@ -2,7 +2,10 @@
 
 #include "agentd/session/apply/commits.h"
 #include "agentd/session/apply/deliver.h"
+#include "agentd/session/apply/included_review.h"
 #include "agentd/session/apply/inspect.h"
+#include "agentd/session/apply/kept_work.h"
+#include "agentd/session/apply/last_commit.h"
 #include "agentd/session/apply/lfs.h"
 #include "agentd/session/apply/review.h"
 #include "common/base/encoding.h"
@@ -14,27 +17,42 @@
 
 enum { DIFF_LIMIT = 3 << 20, MOST_WARNINGS = 20 };
 
-static const struct gate_choice worktree_choice[] = {
-    {"worktree", "merge the change into your working files, and make no commit"},
+static const struct gate_choice choices[] = {
+    {"message", "commit what was left uncommitted with a message of your own", true},
+    {"worktree", "merge the change into your working files, and make no commit", false},
     {0},
 };
 
 struct offer {
     struct delivery delivery;
+    struct session *session;
     struct workspace *workspace;
     struct work work;
     struct replay replay;
+    struct last_commit last_commit;
+    char *message;                /* That commit's. */
+    const struct strings *wanted; /* By --include. */
+    struct included included;
     bool on_request; /* The user ran `chock apply`. */
     bool worktree;
     unsigned narrowings; /* The gate's, when the work was inspected. */
     bool refused;        /* By the gate or by inspection, as opposed to a fault. */
 };
 
+static void forget_work(struct offer *offer)
+{
+    free(STEAL(offer->delivery.obstacle));
+    included_finish(&offer->included);
+    replay_finish(&offer->replay);
+    offer->replay = (struct replay){0};
+    work_finish(&offer->work);
+}
+
 static void offer_finish(struct offer *offer)
 {
-    free(offer->delivery.obstacle);
-    replay_finish(&offer->replay);
-    work_finish(&offer->work);
+    forget_work(offer);
+    last_commit_finish(&offer->last_commit);
+    free(offer->message);
 }
 
 static int record_refusal(struct offer *offer, struct error *error)
@@ -51,7 +69,8 @@ static int inspect(struct offer *offer, struct strings *small, struct error *err
     struct gate *gate = offer->delivery.oversight.gate;
     offer->narrowings = gate_narrowings(gate);
     AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
-    return inspect_work(&offer->work, &offer->replay, policy, small, error);
+    return inspect_work(&offer->work, &offer->replay, &offer->included.changes, policy, small,
+                        error);
 }
 
 /* A ceiling that arrived while the question was open may protect more paths. */
@@ -65,22 +84,68 @@ static int inspect_again(struct offer *offer, struct error *error)
     return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
 }
 
+/* The step for what the session did not commit, or NULL. */
+static struct replay_step *uncommitted(const struct offer *offer)
+{
+    struct replay_step *last =
+        offer->replay.count > 0 ? &offer->replay.steps[offer->replay.count - 1] : NULL;
+    return last != NULL && (last->message == NULL || last->message == offer->message) ? last : NULL;
+}
+
+static int take(struct offer *offer, struct error *error)
+{
+    struct work *work = &offer->work;
+    AUTO_STRINGS struct strings small = {0};
+    forget_work(offer);
+    int taken = work_take(offer->workspace, work, error);
+    if (taken < 0 || included_choose(work, offer->wanted, &offer->included, error) < 0 ||
+        (taken > 0 && work->record->git && replay_work(work, &offer->replay, error) < 0) ||
+        ((taken > 0 || offer->included.paths.count > 0) && inspect(offer, &small, error) < 0) ||
+        (taken > 0 && work->record->git && lfs_collect(work, &small, error) < 0)) {
+        return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
+    }
+    return included_plan(work, &offer->included, error);
+}
+
+static enum policy_decision foresee(const struct offer *offer)
+{
+    struct policy_key key = offer->delivery.asker;
+    key.action = ACTION_APPLY;
+    return gate_foresee(offer->delivery.oversight.gate, &key).decision;
+}
+
+/* Hooks take time, so they wait for an apply that can happen. */
+static bool may_commit(const struct offer *offer)
+{
+    enum policy_decision decision = foresee(offer);
+    struct client_link *clients = offer->delivery.oversight.clients;
+    return !offer->worktree && decision != POLICY_DENY && !client_link_is_cancelled(clients);
+}
+
 /* Returns 1 if there is work that may be asked about, and 0 if there is none. */
 static int prepare(struct offer *offer, struct error *error)
 {
     struct work *work = &offer->work;
-    AUTO_STRINGS struct strings small = {0};
-    int taken = work_take(offer->workspace, work, error);
-    if (taken == 0) {
-        return 0;
-    }
-    if (taken < 0 || (work->record->git && replay_work(work, &offer->replay, error) < 0) ||
-        inspect(offer, &small, error) < 0 ||
-        (work->record->git && lfs_collect(work, &small, error) < 0)) {
-        return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
+    for (int again = 1; again > 0;) {
+        if (take(offer, error) < 0) {
+            return -1;
+        }
+        struct replay_step *step = uncommitted(offer);
+        again = may_commit(offer) ? last_commit_check(&offer->last_commit, offer->session, work,
+                                                      step != NULL ? &step->changes : NULL, error)
+                                  : 0;
+        if (again < 0) {
+            return -1;
+        }
+        if (again == 0 && step != NULL) {
+            free(offer->message);
+            offer->message = last_commit_message(&offer->last_commit, work);
+            step->message = offer->message;
+        }
     }
     if (work->changes.count == 0 && offer->replay.count == 0) {
-        return 0;
+        offer->worktree = true;
+        return offer->included.paths.count > 0;
     }
     if (!work->record->git) {
         return 1;
@@ -94,6 +159,10 @@ static char *describe_effect(const struct offer *offer)
     const struct record *record = offer->work.record;
     if (offer->worktree || !record->git) {
         return xstrdup("writing these changes into your working files");
+    }
+    if (offer->last_commit.verdict.rejection != NULL) {
+        return xasprintf("writing these changes into your working files with no commit, since %s",
+                         offer->last_commit.verdict.rejection);
     }
     if (offer->delivery.obstacle != NULL) {
         return xasprintf("putting these commits at refs/chock/%s only, since %s", record->session,
@@ -111,10 +180,16 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
     AUTO_JSON cJSON *binds = NULL;
     if ((offer->work.record->git && !offer->worktree &&
          commits_describe(&offer->work, &offer->replay, &binds, error) < 0) ||
-        review_summary(&offer->work, &offer->replay, &summary, error) < 0 ||
-        review_diff(&offer->work, DIFF_LIMIT, &diff, error) < 0) {
+        (offer->work.quarantine != NULL &&
+         (review_summary(&offer->work, &offer->replay, &summary, error) < 0 ||
+          review_diff(&offer->work, DIFF_LIMIT, &diff, error) < 0)) ||
+        included_diff(&offer->work, &offer->included, &diff, error) < 0) {
         return -1;
     }
+    last_commit_summarise(&offer->last_commit, &summary);
+    included_summarise(&offer->work, &offer->included, &summary);
+    leftovers_summarise(offer->workspace, &offer->work.leftovers, &summary);
+    bool commits = offer->work.record->git && !offer->worktree;
     struct gate_request request = {
         .action = ACTION_APPLY,
         .tool = offer->delivery.asker.tool,
@@ -122,7 +197,7 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
         .subject = effect,
         .summary = buffer_text(&summary),
         .details = buffer_text(&diff),
-        .choices = offer->delivery.obstacle != NULL && !offer->worktree ? worktree_choice : NULL,
+        .choices = commits ? &choices[uncommitted(offer) == NULL] : NULL,
         .object = offer->work.after,
         .binds = binds,
         .once_only = true,
@@ -131,13 +206,49 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
     return gate_pass(offer->delivery.oversight.gate, &request, permit, error);
 }
 
+/* Only a person can decide what becomes of a commit that the hooks rejected. */
+static bool is_rejected_unasked(const struct offer *offer)
+{
+    enum policy_decision decision = foresee(offer);
+    return offer->last_commit.verdict.rejection != NULL &&
+           (offer->delivery.yes || !client_link_can_ask(offer->delivery.oversight.clients) ||
+            (decision != POLICY_ASK && decision != POLICY_AGENT_THEN_HUMAN));
+}
+
+/* A new message goes past the hooks, and is asked about again if they object or change files. */
+static int get_permit(struct offer *offer, struct permit **permit, struct error *error)
+{
+    for (;;) {
+        if (is_rejected_unasked(offer)) {
+            last_commit_refuse(&offer->last_commit, &offer->work, offer->delivery.oversight.clients,
+                               error);
+            return record_refusal(offer, error);
+        }
+        if (ask(offer, permit, error) < 0) {
+            return -1;
+        }
+        if (permit_text(*permit) == NULL) {
+            return 0;
+        }
+        last_commit_set_message(&offer->last_commit, permit_text(*permit));
+        if (prepare(offer, error) < 0) {
+            return -1;
+        }
+        if (offer->last_commit.verdict.rejection == NULL &&
+            permit_require(*permit, ACTION_APPLY, offer->work.after, &(struct error){0}) == 0) {
+            return 0;
+        }
+        permit_release(permit);
+    }
+}
+
 /* Returns 1 if the copy holds nothing more that is worth keeping. */
 static int make_offer(struct offer *offer, struct error *error)
 {
     struct client_link *clients = offer->delivery.oversight.clients;
     const struct work *work = &offer->work;
     int found = prepare(offer, error);
-    if (found == 0 && offer->on_request) {
+    if (found == 0 && offer->on_request && work->leftovers.paths.count == 0) {
         client_link_note(clients, NOTE_PLAIN, "session %s left nothing to apply",
                          work->record->session);
     }
@@ -153,11 +264,12 @@ static int make_offer(struct offer *offer, struct error *error)
         return 0;
     }
     AUTO_PERMIT struct permit *permit = NULL;
-    if (ask(offer, &permit, error) < 0 || inspect_again(offer, error) < 0) {
+    if (get_permit(offer, &permit, error) < 0 || inspect_again(offer, error) < 0) {
         return -1;
     }
     offer->delivery.permit = permit;
-    return offer->worktree || !work->record->git || permit_choice(permit) != NULL
+    return offer->worktree || !work->record->git || text_equal(permit_choice(permit), "worktree") ||
+                   offer->last_commit.verdict.rejection != NULL
                ? deliver_files(&offer->delivery, error)
                : deliver_commits(&offer->delivery, error);
 }
@@ -167,7 +279,9 @@ static int run_offer(struct session *session, const struct start_request *reques
                      const struct policy_key *asker, enum apply_result *result, struct error *error)
 {
     CLEANUP(offer_finish)
-    struct offer offer = {.workspace = session->workspace,
+    struct offer offer = {.session = session,
+                          .workspace = session->workspace,
+                          .wanted = request != NULL ? &request->include : &(struct strings){0},
                           .on_request = request != NULL,
                           .worktree = request != NULL && request->worktree};
     offer.delivery = (struct delivery){
@@ -176,11 +290,21 @@ static int run_offer(struct session *session, const struct start_request *reques
         .replay = &offer.replay,
         .yes = request != NULL && request->yes,
         .asker = *asker,
+        .included = &offer.included.edits,
     };
+    if (request != NULL && request->message != NULL) {
+        last_commit_set_message(&offer.last_commit, request->message);
+    }
     int finished = make_offer(&offer, error);
+    AUTO_STRINGS struct strings lines = {0};
+    leftovers_announce(session->workspace, &offer.work.leftovers, session->confinement.directory,
+                       &lines);
+    for (size_t index = 0; index < lines.count; index++) {
+        client_link_note(session->oversight.clients, NOTE_PLAIN, "%s", lines.items[index]);
+    }
     if (finished < 0) {
         *result = APPLY_REFUSED;
-        return offer.refused || gate_refused(error) ? 0 : -1;
+        return offer.refused || gate_refused(error) ? 0 : kept_advise_on_room(session->root, error);
     }
     *result = finished > 0 && offer.delivery.permit == NULL ? APPLY_NOTHING : APPLY_PARTLY;
     const struct strings *left = &offer.work.left_behind;
@@ -200,7 +324,11 @@ static int run_offer(struct session *session, const struct start_request *reques
                          "nothing, not even git",
                          tree);
     } else if (finished > 0) {
-        workspace_discard(session->workspace);
+        workspace_keep_only(session->workspace, &offer.work.leftovers.paths);
+        if (offer.included.paths.count > 0 && offer.work.record->name != NULL &&
+            workspace_save_baseline(session->workspace, NULL, &offer.included.paths, error) < 0) {
+            return -1;
+        }
         *result = *result == APPLY_PARTLY ? APPLY_WHOLLY : APPLY_NOTHING;
     }
     return 0;

@@ -43,27 +43,23 @@ static const char *own_path(const struct stager *stager, const char *whole)
                                                                        : NULL;
 }
 
-/* Whether a file or a link is at a path, as the sandbox sees it. */
+/* Whether a file or a link is at a path. */
+static bool find_file(struct stager *stager, const char *own, struct stat *status)
+{
+    AUTO_FREE char *whole = whole_path(stager, own);
+    return walk_cursor_stat(&stager->files, whole, status) &&
+           (S_ISREG(status->st_mode) || S_ISLNK(status->st_mode));
+}
+
 static bool has_file(struct stager *stager, const char *own)
 {
-    const struct strings *overlays = &stager->record->overlays;
-    AUTO_FREE char *whole = whole_path(stager, own);
-    const char *path = whole;
-    AUTO_WALK_CURSOR struct walk_cursor upper = WALK_CURSOR_INIT;
-    struct walk_cursor *files = &stager->files;
-    for (size_t index = 0; index < overlays->count && files != &upper; index++) {
-        if (path_is_within(path, overlays->items[index])) {
-            AUTO_FREE char *top =
-                xasprintf("%s/" STORE_SCRATCH "/%zu/upper",
-                          workspace_store(stager->request->workspace)->directory, index);
-            walk_cursor_open(&upper, top, &(struct error){0});
-            files = &upper;
-            path = path_below(path, overlays->items[index]);
-        }
-    }
+    return find_file(stager, own, &(struct stat){0});
+}
+
+static bool is_larger(struct stager *stager, const char *own, off_t limit)
+{
     struct stat status;
-    return walk_cursor_stat(files, path, &status) &&
-           (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
+    return find_file(stager, own, &status) && status.st_size > limit;
 }
 
 static int list_paths(const struct git *git, const char *const *arguments, struct strings *paths,
@@ -85,6 +81,22 @@ static void add_file(struct stager *stager, const char *path)
     }
 }
 
+/* Leaving out a file that the session's commits changed would take their change back. */
+static bool is_too_large(struct stager *stager, const char *path)
+{
+    const struct staging_request *request = stager->request;
+    AUTO_FREE char *pattern = xasprintf(":(literal)%s", path);
+    if (!stager->record->git) {
+        return is_larger(stager, path, STAGING_MAX_NEW_BYTES);
+    }
+    return is_larger(stager, path, STAGING_MAX_TRACKED_BYTES) &&
+           (text_equal(request->base, request->head) ||
+            git_run(request->ours,
+                    GIT_ARGUMENTS("diff-tree", "--quiet", "-r", request->base, request->head, "--",
+                                  pattern),
+                    NULL, NULL, &(struct error){0}) == 0);
+}
+
 /* The manifest, not git's index, says what changed, so no trick with file times hides anything. */
 static void choose_changed(struct stager *stager)
 {
@@ -97,7 +109,11 @@ static void choose_changed(struct stager *stager)
         }
         AUTO_FREE char *whole = whole_path(stager, path);
         struct stat status;
-        if (has_file(stager, path)) {
+        bool is_special = walk_cursor_stat(&stager->files, whole, &status) &&
+                          (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+        if (is_too_large(stager, path) || (is_special && !stager->record->git)) {
+            strings_add(&stager->result->ignored, whole);
+        } else if (has_file(stager, path)) {
             add_file(stager, path);
         } else if (!is_new || !walk_cursor_stat(&stager->files, whole, &status)) {
             strings_add(&stager->removed, path);
@@ -123,7 +139,8 @@ static int choose_new(struct stager *stager, struct error *error)
     }
     for (size_t index = 0; index < others.count; index++) {
         AUTO_FREE char *whole = whole_path(stager, others.items[index]);
-        if (is_untouched(stager, whole)) {
+        if (is_untouched(stager, whole) ||
+            is_larger(stager, others.items[index], STAGING_MAX_NEW_BYTES)) {
             continue;
         }
         if (!text_ends_with(whole, "/")) {
@@ -204,6 +221,34 @@ static int follow_index(struct stager *stager, struct error *error)
     return 0;
 }
 
+/* What lies in a checkout below this one is for that checkout to judge. */
+static bool is_in_other_checkout(const struct stager *stager, const char *whole)
+{
+    AUTO_FREE char *above = xstrdup(whole);
+    for (char *end = above + strlen(above); end != NULL; end = strrchr(above, '/')) {
+        *end = '\0';
+        if (strings_search(stager->request->checkouts, above)) {
+            return !text_equal(above, stager->request->prefix);
+        }
+    }
+    return false;
+}
+
+static void list_ignored(struct stager *stager)
+{
+    const struct strings *changed = stager->request->changed;
+    strings_sort(&stager->updated);
+    for (size_t index = 0; index < changed->count; index++) {
+        const char *path = own_path(stager, changed->items[index]);
+        if (path != NULL && !strings_search(&stager->snapshot, path) &&
+            !strings_search(&stager->updated, path) &&
+            !text_equal(changed->items[index], stager->result->git_name) &&
+            !is_in_other_checkout(stager, changed->items[index])) {
+            strings_add(&stager->result->ignored, changed->items[index]);
+        }
+    }
+}
+
 int staging_run(const struct staging_request *request, struct staging_result *result,
                 struct error *error)
 {
@@ -228,6 +273,10 @@ int staging_run(const struct staging_request *request, struct staging_result *re
         (choose_new(&stager, error) < 0 || follow_index(&stager, error) < 0)) {
         return -1;
     }
+    if (stager.record->git) {
+        list_ignored(&stager);
+    }
+    strings_sort(&result->ignored);
     return git_update_index(git, NULL, &stager.updated, error) < 0
                ? -1
                : git_update_index(git, &stager.removed, NULL, error);
@@ -237,5 +286,6 @@ void staging_result_finish(struct staging_result *result)
 {
     strings_finish(&result->repositories);
     strings_finish(&result->empty_submodules);
+    strings_finish(&result->ignored);
     free(STEAL(result->git_name));
 }

@@ -3,6 +3,9 @@
 
 #include "agentd/session/workspace/workspace.h"
 
+/* Larger files are left out unread: one that git has never heard of, and one that it tracks. */
+enum { STAGING_MAX_NEW_BYTES = 100 << 20, STAGING_MAX_TRACKED_BYTES = 1 << 30 };
+
 /* A checkout is the project, a repository within it, or a linked worktree that a session made. */
 struct staging_request {
     const struct workspace *workspace;
@@ -21,7 +24,8 @@ struct staging_request {
 struct staging_result {
     struct strings repositories;     /* Made by the session. */
     struct strings empty_submodules; /* Those that the project has not checked out. */
-    char *git_name;                  /* A new file whose name spells ".git", or NULL. */
+    struct strings ignored; /* Changed files that git ignores, cannot hold, or is spared. */
+    char *git_name;         /* A new file whose name spells ".git", or NULL. */
 };
 
 /* It changes nothing in the copy. Without git, the index gets only the changed files. */

@@ -36,3 +36,13 @@ char *wording_quote(const char *text)
     }
     return buffer_steal(&quoted);
 }
+
+void wording_append_section(struct buffer *out, const char *heading, const struct strings *lines)
+{
+    if (lines->count > 0) {
+        buffer_printf(out, "%s%s:\n", out->length > 0 ? "\n" : "", heading);
+    }
+    for (size_t index = 0; index < lines->count; index++) {
+        buffer_printf(out, "  %s\n", lines->items[index]);
+    }
+}

@@ -248,7 +248,9 @@ int work_take(struct workspace *workspace, struct work *work, struct error *erro
     if (workspace_find_changes(workspace, &changed, error) < 0) {
         return -1;
     }
+    leftovers_set_aside(workspace, &changed, &(struct strings){0});
     if (changed.files.count == 0 && !changed.refs) {
+        leftovers_find(&changed, &work->changes, &work->leftovers);
         return 0;
     }
     if (open_quarantine(work, error) < 0) {
@@ -257,14 +259,18 @@ int work_take(struct workspace *workspace, struct work *work, struct error *erro
     AUTO_FREE char *pack = path_join(work->directory, "work.pack");
     struct export_request request = {workspace, &changed.files, work->directory, pack};
     text_copy(work->before, sizeof(work->before), work->record->start.snapshot);
-    if (export_work(&request, &exported, error) < 0 || admit_pack(work, pack, error) < 0 ||
-        read_commits(work, exported.tip, error) < 0 ||
+    if (export_work(&request, &exported, error) < 0) {
+        return -1;
+    }
+    leftovers_set_aside(workspace, &changed, &exported.staged.ignored);
+    if (admit_pack(work, pack, error) < 0 || read_commits(work, exported.tip, error) < 0 ||
         (!work->record->git && read_originals(work, &changed.files, error) < 0) ||
         changes_between(&work->git, work->before, work->after, &work->changes, error) < 0) {
         return -1;
     }
     work->git_name = STEAL(exported.staged.git_name);
     note_left_behind(work, &changed, &exported);
+    leftovers_find(&changed, &work->changes, &work->leftovers);
     return 1;
 }
 
@@ -299,6 +305,7 @@ void work_finish(struct work *work)
     free(work->git_name);
     git_finish(&work->git);
     changes_finish(&work->changes);
+    leftovers_finish(&work->leftovers);
     strings_finish(&work->stale);
     strings_finish(&work->left_behind);
     *work = (struct work){0};

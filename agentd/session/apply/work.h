@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agentd/session/apply/change.h"
+#include "agentd/session/apply/leftovers.h"
 #include "agentd/session/workspace/workspace.h"
 
 enum {
@@ -34,14 +35,15 @@ struct work {
     struct changes changes;      /* From one to the other. */
     struct work_commit *commits; /* The session's own, oldest first. */
     size_t commit_count;
-    struct strings stale;       /* Without git: changed files whose originals changed too. */
+    struct strings stale; /* Without git: changed files whose originals changed too. */
+    struct leftovers leftovers;
     struct strings left_behind; /* Sentences about work that cannot come back. */
     char *git_name;             /* A file whose name spells ".git", or NULL. */
 };
 
 #define AUTO_WORK CLEANUP(work_finish)
 
-/* Returns 0 without starting a process if the copy is as it was. Otherwise 1, or -1. */
+/* Returns 0 without starting a process if the copy has at most leftovers. Otherwise 1, or -1. */
 int work_take(struct workspace *workspace, struct work *work, struct error *error);
 
 /* Appends what `git diff-tree` prints between two trees, with these options. */

@@ -18,7 +18,7 @@ enum {
     DEFAULT_APPROVAL_TIMEOUT_MS = 5 * 60 * 1000,
     MAX_APPROVERS = 8,
     MAX_UNREAD = 64,
-    ANSWER_LIMIT = 4096,
+    ANSWER_LIMIT = 8 * ANSWER_TEXT_LIMIT,
     APPROVER_PATIENCE_S = 2,
 };
 
@@ -65,6 +65,9 @@ static void take_answer(struct client_link *clients, const cJSON *body, const ch
     if (clients->question != NULL && json_integer(body, "id", -1) == clients->question_id) {
         text_copy(clients->answer.word, sizeof(clients->answer.word),
                   json_string_or(body, "answer", ANSWER_NO));
+        if (text_equal(clients->answer.word, json_string(clients->question, "takes_text"))) {
+            clients->answer.text = xstrndup(json_string_or(body, "text", ""), ANSWER_TEXT_LIMIT);
+        }
         clients->answer.method = method;
         clients->question = NULL;
     }
@@ -317,6 +320,14 @@ static bool someone_can_answer(const struct client_link *clients)
     for (size_t slot = WATCH_APPROVERS; slot < ARRAY_LENGTH(clients->watched); slot++) {
         found = found || clients->watched[slot] >= 0;
     }
+    return found;
+}
+
+bool client_link_can_ask(struct client_link *clients)
+{
+    pthread_mutex_lock(&clients->lock);
+    bool found = someone_can_answer(clients);
+    pthread_mutex_unlock(&clients->lock);
     return found;
 }
 

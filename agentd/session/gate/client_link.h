@@ -54,12 +54,16 @@ int client_link_query(struct client_link *clients, const cJSON *query, cJSON **r
 
 struct client_link_answer {
     char word[32];       /* What a person answered; "" if nobody did. */
+    char *text;          /* For the caller to free, if the word is the question's "takes_text". */
     const char *method;  /* "terminal" or "approve". */
     const char *silence; /* Why nobody did. */
 };
 
 /* Puts a "question" message to everyone who can ask, and waits. One is open at a time. */
 struct client_link_answer client_link_ask(struct client_link *clients, cJSON *question);
+
+/* Whether a question would reach anybody. */
+bool client_link_can_ask(struct client_link *clients);
 
 bool client_link_has_question(struct client_link *clients);
 

@@ -37,6 +37,7 @@ struct permit {
     char *action;
     char *subject;
     char *choice;
+    char *text;
 };
 
 /* One name of the act, and what the policy says about it. */
@@ -57,6 +58,7 @@ struct passage {
     const char *refusal; /* Why something short of a deny ended in no. */
     cJSON *approval;
     const char *choice;
+    char *text;
 };
 
 struct gate *gate_create(const struct policy *policy, struct recorder_link *link,
@@ -198,6 +200,7 @@ void gate_set_agent(struct gate *gate, const struct gate_agent *agent)
 static void passage_finish(struct passage *passage)
 {
     free(passage->rulings);
+    free(passage->text);
     json_release(&passage->review);
     json_release(&passage->approval);
 }
@@ -261,6 +264,8 @@ static void ask(const struct gate *gate, struct passage *passage)
 {
     AUTO_JSON cJSON *question = make_question(gate, passage, false);
     struct client_link_answer answer = client_link_ask(gate->clients, question);
+    free(passage->text);
+    passage->text = answer.text;
     for (const struct gate_choice *choice = passage->request->choices;
          choice != NULL && choice->name != NULL; choice++) {
         passage->choice = text_equal(choice->name, answer.word) ? choice->name : passage->choice;
@@ -455,6 +460,7 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
         .action = xstrdup(request->action),
         .subject = xstrdup(subject != NULL ? subject : ""),
         .choice = passage.choice != NULL ? xstrdup(passage.choice) : NULL,
+        .text = STEAL(passage.text),
     };
     return 0;
 }
@@ -480,6 +486,11 @@ const char *permit_choice(const struct permit *permit)
     return permit->choice;
 }
 
+const char *permit_text(const struct permit *permit)
+{
+    return permit->text;
+}
+
 int permit_require(const struct permit *permit, const char *action, const char *subject,
                    struct error *error)
 {
@@ -499,5 +510,6 @@ void permit_release(struct permit **permit)
         free(released->action);
         free(released->subject);
         free(released->choice);
+        free(released->text);
     }
 }

@@ -63,6 +63,7 @@ void gate_set_agent(struct gate *gate, const struct gate_agent *agent);
 struct gate_choice {
     const char *name; /* Its first letter is its key, and is none of y, n, s and d. */
     const char *help;
+    bool takes_text; /* The person types something with it. At most one choice does. */
 };
 
 struct gate_request {
@@ -102,6 +103,9 @@ int gate_try(struct gate *gate, const struct gate_request *request, struct permi
 
 /* The name of the choice that the approver picked, or NULL for a plain yes. */
 const char *permit_choice(const struct permit *permit);
+
+/* What they typed with a choice that takes text, or NULL. */
+const char *permit_text(const struct permit *permit);
 
 /*
  * Fails unless the permit is for this action and subject: the request's `object` if it had one, or

@@ -59,6 +59,9 @@ cJSON *question_create(const struct gate_request *request, const char *actions,
     for (const struct gate_choice *choice = request->choices;
          choice != NULL && choice->name != NULL; choice++) {
         json_set_string(choices, choice->name, choice->help);
+        if (choice->takes_text) {
+            json_set_string(question, "takes_text", choice->name);
+        }
     }
     return question;
 }

@@ -107,6 +107,31 @@ static void note_git_change(const struct manifest_entry *now, const char *git_pa
     }
 }
 
+static bool has_below(const struct manifest *manifest, const char *prefix)
+{
+    size_t low = 0;
+    for (size_t high = manifest->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(manifest->entries[middle].path, prefix) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < manifest->count && text_starts_with(manifest->entries[low].path, prefix);
+}
+
+/* Git ignores an empty directory, and no file's change would show that it came or went. */
+static void note_if_empty(const struct manifest *manifest, const struct manifest *holder,
+                          const char *path, struct manifest_changes *changes)
+{
+    AUTO_FREE char *prefix = xasprintf("%s/", path);
+    if (!has_below(holder, prefix)) {
+        AUTO_FREE char *top = manifest_build_directory(manifest, &changes->files, prefix);
+        strings_add(top != NULL ? &changes->built : &changes->ignored, path);
+    }
+}
+
 void manifest_sort_out(const struct manifest *manifest, const struct manifest *difference,
                        struct manifest_changes *changes)
 {
@@ -125,9 +150,14 @@ void manifest_sort_out(const struct manifest *manifest, const struct manifest *d
             strings_add(&changes->files, now->path);
         } else {
             changes->directories = true;
+            if (old == NULL || now->stamp.mode == 0) {
+                note_if_empty(manifest, old == NULL ? difference : manifest, now->path, changes);
+            }
         }
     }
     move_ignored(changes, manifest, is_ignored);
+    strings_sort(&changes->ignored);
+    strings_sort(&changes->built);
 }
 
 int manifest_find_changes(const struct manifest *manifest, const char *tree,

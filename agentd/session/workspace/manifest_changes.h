@@ -6,7 +6,7 @@
 /* The first three list files and links that were written, added or removed. All are sorted. */
 struct manifest_changes {
     struct strings files;     /* Source, and new files of which only git knows what they are. */
-    struct strings ignored;   /* Ignored at the start, or in a directory that was. */
+    struct strings ignored;   /* Ignored at the start, or within such. Empty directories too. */
     struct strings built;     /* The same, but a build or an install would make them again. */
     struct strings committed; /* Git directories in which a branch or a tag changed. */
     struct strings moved;     /* Those in which any ref or HEAD changed, or went. */

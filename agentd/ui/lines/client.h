@@ -47,8 +47,8 @@ enum { CLIENT_TASK_LIMIT = 1 << 20 };
 int client_make_run_request(const struct cli_call *call, struct start_request *request,
                             struct error *error);
 
-/* One that lands the work of a session, named as a user names it. Its log must verify. */
-int client_make_apply_request(const struct cli_call *call, const char *session,
+/* One that lands the work of a session, named as for kept_find. Its log must verify. */
+int client_make_apply_request(const struct cli_call *call, const char *session, bool with_output,
                               struct start_request *request, struct error *error);
 
 /* Runs the session to its end. Returns as a command's `run` does. */

@@ -2,6 +2,7 @@
 
 #include "agentd/protocol/session_messages.h"
 #include "common/base/channel.h"
+#include "common/base/text.h"
 
 void dialogue_tell(int session, cJSON *body)
 {
@@ -22,6 +23,18 @@ cJSON *dialogue_answer(const cJSON *question, const char *word)
     cJSON *answer = message_body(MESSAGE_ANSWER);
     json_set_integer(answer, "id", json_integer(question, "id", -1));
     json_set_string(answer, "answer", word);
+    return answer;
+}
+
+bool dialogue_takes_text(const cJSON *question, const char *word)
+{
+    return text_equal(json_string(question, "takes_text"), word);
+}
+
+cJSON *dialogue_answer_text(const cJSON *question, const char *text)
+{
+    cJSON *answer = dialogue_answer(question, json_string(question, "takes_text"));
+    json_set_string(answer, "text", text);
     return answer;
 }
 

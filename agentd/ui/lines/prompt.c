@@ -174,6 +174,12 @@ static cJSON *interpret(struct prompt *prompt, const char *typed)
     const char *words[DIALOGUE_MOST_CHOICES];
     size_t count = dialogue_choices(prompt->question, words);
     for (size_t index = 0; index < count; index++) {
+        if (means(typed, words[index]) && dialogue_takes_text(prompt->question, words[index])) {
+            prompt->awaits_text = true;
+            fprintf(prompt->output, "Type the %s, or nothing to go back: ", words[index]);
+            fflush(prompt->output);
+            return NULL;
+        }
         if (means(typed, words[index])) {
             return prompt_answer(prompt, words[index]);
         }
@@ -186,6 +192,18 @@ static cJSON *interpret(struct prompt *prompt, const char *typed)
     }
     print_choices(prompt);
     return NULL;
+}
+
+static cJSON *take_text(struct prompt *prompt, const char *typed)
+{
+    prompt->awaits_text = false;
+    if (typed[0] == '\0') {
+        print_choices(prompt);
+        return NULL;
+    }
+    cJSON *answer = dialogue_answer_text(prompt->question, typed);
+    prompt_finish(prompt);
+    return answer;
 }
 
 cJSON *prompt_read(struct prompt *prompt)
@@ -201,7 +219,8 @@ cJSON *prompt_read(struct prompt *prompt)
         return prompt_answer(prompt, ANSWER_INTERRUPTED);
     }
     if (count > 0 && byte != '\n' && byte != '\r') {
-        prompt->typed.limit = prompt->question != NULL ? LONGEST_ANSWER : LONGEST_REPLY;
+        prompt->typed.limit =
+            prompt->question != NULL && !prompt->awaits_text ? LONGEST_ANSWER : LONGEST_REPLY;
         buffer_append_byte(&prompt->typed, byte != '\0' ? byte : '?');
         return NULL;
     }
@@ -215,7 +234,7 @@ cJSON *prompt_read(struct prompt *prompt)
         print_choices(prompt);
         return NULL;
     }
-    return interpret(prompt, text_trim(typed));
+    return (prompt->awaits_text ? take_text : interpret)(prompt, text_trim(typed));
 }
 
 bool prompt_withdraw(struct prompt *prompt, const cJSON *withdrawn)
@@ -234,6 +253,7 @@ bool prompt_withdraw(struct prompt *prompt, const cJSON *withdrawn)
 
 void prompt_finish(struct prompt *prompt)
 {
+    prompt->awaits_text = false;
     json_release(&prompt->question);
     buffer_finish(&prompt->typed);
 }

@@ -10,6 +10,7 @@ struct prompt {
     FILE *output;
     cJSON *question; /* NULL while none is open. */
     bool has_query;
+    bool awaits_text; /* The choice that takes text has been picked. */
     struct buffer typed;
     int64_t deaf_until_ms;
 };

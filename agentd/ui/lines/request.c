@@ -90,13 +90,14 @@ int client_make_run_request(const struct cli_call *call, struct start_request *r
 }
 
 /* The new log names the old one's head, so a log that a crash left open is sealed first. */
-static int find_sealed(const char *name, struct session_record *record, struct error *error)
+static int find_sealed(const char *name, bool with_output, struct session_record *record,
+                       struct error *error)
 {
     AUTO_FREE char *root = NULL;
     AUTO_HOST_PLACE struct host_place place = {0};
     AUTO_SESSION_RECORD struct session_record found = {0};
     if (project_find_root(".", &root, error) < 0 || host_place_find(&place, error) < 0 ||
-        kept_find_session(&place, root, name, &found, error) < 0) {
+        kept_find(&place, root, name, with_output, &found, error) < 0) {
         return -1;
     }
     if (found.status == SESSION_RUNNING) {
@@ -116,12 +117,12 @@ static int find_sealed(const char *name, struct session_record *record, struct e
     return 0;
 }
 
-int client_make_apply_request(const struct cli_call *call, const char *session,
+int client_make_apply_request(const struct cli_call *call, const char *session, bool with_output,
                               struct start_request *request, struct error *error)
 {
     AUTO_SESSION_RECORD struct session_record record = {0};
     if (client_make_request("apply", call, request, error) < 0 ||
-        find_sealed(session, &record, error) < 0) {
+        find_sealed(session, with_output, &record, error) < 0) {
         return -1;
     }
     request->kept_session = xstrdup(record.id);

@@ -135,6 +135,9 @@ static void draw_rule(const struct approval *approval, const struct view *view, 
 
 static const char *advice_for(const struct approval *approval, bool brief)
 {
+    if (approval->awaits_text) {
+        return brief ? "Enter" : "Enter sends · Ctrl-J new line · Esc back";
+    }
     if (approval->awaits_focus) {
         return brief ? "Tab first" : "Press Tab to answer";
     }
@@ -232,12 +235,23 @@ cJSON *approval_press(struct approval *approval, int code, bool alone)
         approval->was_disturbed = true;
         return NULL;
     }
-    return dialogue_answer(approval->question, approval->words[approval->consent.chosen]);
+    const char *word = approval->words[approval->consent.chosen];
+    approval->awaits_text = dialogue_takes_text(approval->question, word);
+    return approval->awaits_text ? NULL : dialogue_answer(approval->question, word);
+}
+
+cJSON *approval_end_text(struct approval *approval, bool is_sent)
+{
+    AUTO_FREE char *text = editor_take(&approval->text);
+    approval->awaits_text = false;
+    consent_restart(&approval->consent, clock_monotonic_ms());
+    return is_sent && text[0] != '\0' ? dialogue_answer_text(approval->question, text) : NULL;
 }
 
 void approval_close(struct approval *approval)
 {
     json_release(&approval->question);
     page_finish(&approval->page);
+    editor_finish(&approval->text);
     *approval = (struct approval){0};
 }

@@ -3,6 +3,7 @@
 
 #include "agentd/ui/lines/dialogue.h"
 #include "agentd/ui/screen/consent.h"
+#include "agentd/ui/screen/editor.h"
 #include "agentd/ui/screen/page.h"
 
 /* `{0}` is none. */
@@ -18,6 +19,8 @@ struct approval {
     char letters[DIALOGUE_MOST_CHOICES + 1];
     struct consent consent;
     bool was_disturbed;
+    bool awaits_text; /* The choice that takes text has been picked, and keys go to `text`. */
+    struct editor text;
     bool awaits_focus; /* The user was writing, and keys go on to their text until Tab. */
 };
 
@@ -29,5 +32,8 @@ int approval_draw(struct approval *approval, struct area area);
 
 /* Takes a key as consent_press does. Gives the "answer" message once there is one, or NULL. */
 cJSON *approval_press(struct approval *approval, int code, bool alone);
+
+/* Call at Enter or Esc while it awaits text. With no text, it goes back to the choices. */
+cJSON *approval_end_text(struct approval *approval, bool is_sent);
 
 void approval_close(struct approval *approval);

@@ -87,7 +87,7 @@ void chat_apply(struct tui *tui)
     if (session == NULL) {
         transcript_say(&tui->transcript, VOICE_ERROR,
                        "there is no work to apply yet. Give a task, or /resume a conversation");
-    } else if (client_make_apply_request(tui->call, session, &request, &error) < 0) {
+    } else if (client_make_apply_request(tui->call, session, false, &request, &error) < 0) {
         transcript_say(&tui->transcript, VOICE_ERROR, error.message);
     } else {
         start(tui, &request);

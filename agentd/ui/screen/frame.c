@@ -24,6 +24,9 @@ static const char *hint_for(const struct tui *tui)
     if (tui->transcript.scrolled) {
         return " ↓ more below ";
     }
+    if (tui->approval.awaits_text) {
+        return " Esc goes back ";
+    }
     if (tui->chat.is_interrupting) {
         return " Ctrl-C stops waiting ";
     }
@@ -49,6 +52,9 @@ static void draw_rule(const struct tui *tui, int row, int width)
 
 static const char *placeholder_for(const struct tui *tui)
 {
+    if (tui->approval.awaits_text) {
+        return "Type the message";
+    }
     if (tui->chat.is_queried) {
         return "Type your reply";
     }
@@ -61,11 +67,12 @@ static void draw_conversation(struct tui *tui, struct area rest)
 {
     bool is_asked = tui->approval.question != NULL;
     int rule = -1;
-    if (!is_asked || tui->approval.awaits_focus) {
-        int rows = is_asked ? 1 : editor_rows(&tui->editor, rest.width);
+    if (!is_asked || tui->approval.awaits_focus || tui->approval.awaits_text) {
+        struct editor *editor = tui->approval.awaits_text ? &tui->approval.text : &tui->editor;
+        int rows = tui->approval.awaits_focus ? 1 : editor_rows(editor, rest.width);
         int most = rest.height / 3 < MOST_EDITOR_ROWS ? rest.height / 3 : MOST_EDITOR_ROWS;
         rows = rows < most ? rows : most;
-        editor_draw(&tui->editor, (struct area){rest.height - rows, 0, rows, rest.width},
+        editor_draw(editor, (struct area){rest.height - rows, 0, rows, rest.width},
                     placeholder_for(tui));
         rule = rest.height -= rows + 1;
     }

@@ -118,14 +118,20 @@ static void submit(struct tui *tui)
     }
 }
 
-static void insert(struct tui *tui, const struct key *key)
+static bool is_for_text(int code)
+{
+    return key_is_text(code) || code == PRESS_ENTER || code == PRESS_NEWLINE || code == PRESS_TAB ||
+           code == PRESS_PASTE || code == PRESS_PASTE_TOO_LONG;
+}
+
+static void insert(struct tui *tui, struct editor *editor, const struct key *key)
 {
     AUTO_BUFFER struct buffer typed = {0};
     if (key->code < PRESS_UP) {
         text_append_utf8(&typed, key->code == PRESS_ENTER ? '\n' : (uint32_t)key->code);
     }
     if (key->code == PRESS_PASTE_TOO_LONG ||
-        !editor_insert(&tui->editor, key->pasted != NULL ? key->pasted : buffer_text(&typed))) {
+        !editor_insert(editor, key->pasted != NULL ? key->pasted : buffer_text(&typed))) {
         notify(tui, xstrdup(TOO_LONG));
     }
 }
@@ -142,9 +148,8 @@ static void write_key(struct tui *tui, const struct key *key, bool is_last)
         run_command(tui, "/resume");
     } else if (code == PRESS_CONTROL('D') && tui->editor.text.length == 0) {
         leave(tui);
-    } else if (key_is_text(code) || code == PRESS_ENTER || code == PRESS_NEWLINE ||
-               code == PRESS_TAB || code == PRESS_PASTE || code == PRESS_PASTE_TOO_LONG) {
-        insert(tui, key);
+    } else if (is_for_text(code)) {
+        insert(tui, &tui->editor, key);
     } else if (!editor_press(&tui->editor, code)) {
         transcript_press(&tui->transcript, code);
     }
@@ -165,12 +170,22 @@ static void pick_key(struct tui *tui, int code)
     }
 }
 
-static void answer_key(struct tui *tui, int code, bool alone)
+static void send_answer(struct tui *tui, cJSON *answer)
 {
-    cJSON *answer = approval_press(&tui->approval, code, alone);
     if (answer != NULL) {
         approval_close(&tui->approval);
         dialogue_tell(tui->chat.channel, answer);
+    }
+}
+
+static void write_answer_key(struct tui *tui, const struct key *key, bool is_last)
+{
+    if ((key->code == PRESS_ENTER && is_last) || key->code == PRESS_ESCAPE) {
+        send_answer(tui, approval_end_text(&tui->approval, key->code == PRESS_ENTER));
+    } else if (is_for_text(key->code)) {
+        insert(tui, &tui->approval.text, key);
+    } else {
+        editor_press(&tui->approval.text, key->code);
     }
 }
 
@@ -203,9 +218,11 @@ static void handle_key(struct tui *tui, const struct key *key, bool is_last)
         pick_key(tui, key->code);
     } else if (key->code == PRESS_CONTROL('C')) {
         cancel(tui, was_warned);
+    } else if (approval->awaits_text) {
+        write_answer_key(tui, key, is_last);
     } else if (approval->question != NULL && !approval->awaits_focus &&
                key->code != PRESS_CONTROL('D')) {
-        answer_key(tui, key->code, alone && !tui->is_cramped);
+        send_answer(tui, approval_press(approval, key->code, alone && !tui->is_cramped));
     } else if (approval->awaits_focus && key->code == PRESS_TAB && alone) {
         approval->awaits_focus = false;
         consent_restart(&approval->consent, clock_monotonic_ms());

@@ -1,0 +1,286 @@
+#include "agentd/session/apply/commit_hooks.h"
+
+#include "agentd/protocol/commit_message.h"
+#include "agentd/session/core/call_watcher.h"
+#include "agentd/session/core/confine.h"
+#include "agentd/session/net/relay.h"
+#include "agentd/session/workspace/baseline.h"
+#include "agentd/session/workspace/copy.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/crypto/digest.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INSIDE "/run/chock-commit"
+#define MESSAGE_FILE "COMMIT_EDITMSG"
+#define PASSED "hooks.json" /* In the copy's directory. */
+
+enum {
+    TIME_LIMIT_MS = 10 * 60 * 1000,
+    PUMP_MS = 50,
+    OUTPUT_LIMIT = 8 << 10,
+    PASSED_LIMIT = 8 << 20
+};
+
+struct runner {
+    struct session *session;
+    struct hooks_verdict *verdict;
+    char *top;       /* Of the repository, in the sandbox. */
+    char *hooks;     /* Their directory there. */
+    char *directory; /* Ours, which is INSIDE there. */
+    struct strings environment;
+    struct relay *relay;
+    struct buffer output;
+    bool is_cut;
+};
+
+static void runner_finish(struct runner *runner)
+{
+    relay_release(&runner->relay);
+    if (runner->directory != NULL) {
+        sandbox_release(&runner->session->confinement.sandbox);
+        tree_remove(runner->directory, &(struct error){0});
+    }
+    free(runner->top);
+    free(runner->hooks);
+    free(runner->directory);
+    strings_finish(&runner->environment);
+    buffer_finish(&runner->output);
+}
+
+static void name_request(const struct session *session, const struct hooks_request *request,
+                         char name[SHA256_HEX_SIZE])
+{
+    AUTO_FREE char *text = xasprintf("%s %s %s", workspace_record(session->workspace)->session,
+                                     request->files, request->message);
+    sha256_hex(text, strlen(text), name);
+}
+
+void commit_hooks_remember(const struct session *session, const struct hooks_request *request,
+                           const struct hooks_verdict *verdict)
+{
+    AUTO_FREE char *path = store_path(workspace_store(session->workspace), PASSED);
+    AUTO_JSON cJSON *passed = json_object();
+    char name[SHA256_HEX_SIZE];
+    name_request(session, request, name);
+    json_set_string(passed, name, verdict->message);
+    json_write_file(path, passed, 0600, &(struct error){0});
+}
+
+static char *recall(const struct session *session, const struct hooks_request *request)
+{
+    AUTO_FREE char *path = store_path(workspace_store(session->workspace), PASSED);
+    AUTO_JSON cJSON *passed = NULL;
+    char name[SHA256_HEX_SIZE];
+    name_request(session, request, name);
+    json_read_file(path, PASSED_LIMIT, &passed, &(struct error){0});
+    return json_string(passed, name) != NULL ? xstrdup(json_string(passed, name)) : NULL;
+}
+
+static int add_to_plan(void *directory, struct sandbox_plan *plan, struct error *error)
+{
+    (void)error;
+    plan_add(plan, PLAN_WRITE, INSIDE, directory);
+    return 0;
+}
+
+/* The hooks get none of what a wrapped agent was given, such as the way to its model. */
+static int open_sandbox(struct runner *runner, const char *message, struct error *error)
+{
+    struct session *session = runner->session;
+    struct workspace_request request = session_workspace_request(session);
+    if (workspace_make_whole(session->workspace, &request, error) < 0) {
+        return -1;
+    }
+    runner->directory = store_path(workspace_store(session->workspace), STORE_TEMPORARY "/commit");
+    AUTO_FREE char *file = path_join(runner->directory, MESSAGE_FILE);
+    AUTO_FREE char *text = xasprintf("%s\n", message);
+    if (tree_remove(runner->directory, error) < 0 ||
+        directory_make(runner->directory, 0700, error) < 0 ||
+        file_create(file, text, strlen(text), 0600, error) < 0 ||
+        copy_hand_over(runner->directory, error) < 0) {
+        return -1;
+    }
+    __typeof__(session->extend_plan) extend_plan = session->extend_plan;
+    void *extend_context = session->extend_context;
+    session->extend_plan = add_to_plan;
+    session->extend_context = runner->directory;
+    strings_finish(&session->confinement.environment);
+    int result = session_open_sandbox(session, error);
+    session->extend_plan = extend_plan;
+    session->extend_context = extend_context;
+    strings_add_vector(&runner->environment, strings_vector(&session->confinement.environment));
+    strings_set_value(&runner->environment, "PWD", runner->top);
+    strings_set_value(&runner->environment, "GIT_INDEX_FILE", INSIDE "/index");
+    strings_set_value(&runner->environment, "GIT_EDITOR", ":");
+    return result;
+}
+
+/* As with `git commit --all`, the hooks see an index of their own. */
+static int stage(const struct runner *runner, const struct changes *changes, struct error *error)
+{
+    AUTO_GIT struct git git = {0};
+    AUTO_STRINGS struct strings removed = {0};
+    AUTO_STRINGS struct strings updated = {0};
+    git_init_real(&git, runner->top);
+    git.sandbox = runner->session->confinement.sandbox;
+    strings_finish(&git.environment);
+    strings_add_vector(&git.environment, strings_vector(&runner->environment));
+    git_set_variable(&git, "LC_ALL", "C");
+    for (size_t index = 0; index < changes->count; index++) {
+        const struct change *change = &changes->items[index];
+        strings_add(change->after.mode == MODE_ABSENT ? &removed : &updated, change->path);
+    }
+    if (git_run(&git, GIT_ARGUMENTS("read-tree", "HEAD"), NULL, NULL, &(struct error){0}) < 0 &&
+        git_run(&git, GIT_ARGUMENTS("read-tree", "--empty"), NULL, NULL, error) < 0) {
+        return -1;
+    }
+    if (git_update_index(&git, &removed, &updated, error) < 0) {
+        return -1;
+    }
+    return git_try(&git, GIT_ARGUMENTS("update-index", "-q", "--refresh"), NULL, NULL, error) < 0
+               ? -1
+               : 0;
+}
+
+/* The end of the output says most. */
+static void collect(struct runner *runner, struct call_watcher *watcher)
+{
+    struct buffer *fresh = &watcher->buffers[CALL_OUTPUT];
+    for (bool goes_on = true; goes_on;) {
+        if (client_link_is_cancelled(runner->session->oversight.clients)) {
+            sandbox_call_signal(watcher->call.sandboxed, SIGKILL);
+        }
+        goes_on = call_watcher_pump(watcher, PUMP_MS);
+        buffer_append(&runner->output, buffer_text(fresh), fresh->length);
+        buffer_truncate(fresh, 0);
+        if (runner->output.length > OUTPUT_LIMIT) {
+            runner->is_cut = true;
+            buffer_consume(&runner->output, runner->output.length - OUTPUT_LIMIT);
+        }
+    }
+}
+
+static int run_hook(struct runner *runner, const char *const *words, struct error *error)
+{
+    struct session *session = runner->session;
+    int64_t given_ms = session->start.timeout_ms;
+    AUTO_STRINGS struct strings argv = {0};
+    strings_addf(&argv, "%s/%s", runner->hooks, words[0]);
+    strings_add_vector(&argv, words + 1);
+    CLEANUP(call_watcher_finish)
+    struct call_watcher watcher = {
+        .command = {.argv = &argv,
+                    .environment = &runner->environment,
+                    .directory = runner->top,
+                    .streams = {-1, -1, -1},
+                    .timeout_ms =
+                        given_ms > 0 && given_ms < TIME_LIMIT_MS ? given_ms : TIME_LIMIT_MS},
+        .call = {.oversight = session->oversight,
+                 .confinement = &session->confinement,
+                 .tool = POLICY_COMMAND_TOOL},
+    };
+    AUTO_PERMIT struct permit *permit = NULL;
+    if (call_watcher_init(&watcher, PIPES_OUTPUT, error) < 0 ||
+        call_prepare(&watcher.call, error) < 0) {
+        return -1;
+    }
+    if (sandbox_call_program(watcher.call.sandboxed) == NULL) {
+        return 0;
+    }
+    client_link_note(session->oversight.clients, NOTE_STATUS, "running the %s hook", words[0]);
+    if (call_request_permit(&watcher.call, &permit, error) < 0 ||
+        call_watcher_start(&watcher, permit, error) < 0) {
+        return -1;
+    }
+    collect(runner, &watcher);
+    AUTO_FREE char *ending = call_describe_ending(&watcher.call);
+    if (ending != NULL) {
+        runner->verdict->rejection = xasprintf("the %s hook did not finish: %s", words[0], ending);
+    } else if (watcher.call.outcome.status != 0) {
+        runner->verdict->rejection = xasprintf("the %s hook rejected the commit", words[0]);
+    }
+    *error = watcher.failure;
+    return error_is_set(error) ? -1 : 0;
+}
+
+static int read_message(struct runner *runner, struct error *error)
+{
+    AUTO_FREE char *file = path_join(runner->directory, MESSAGE_FILE);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_CLOSE int fd = open(file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        fd_read_all(fd, 2 * (size_t)COMMIT_MESSAGE_MAX_BYTES, &text, error) < 0) {
+        return error_set(error, "they left no message of at most %d KiB",
+                         COMMIT_MESSAGE_MAX_BYTES >> 10);
+    }
+    runner->verdict->message = commit_message_clean(buffer_text(&text));
+    return 0;
+}
+
+static int run_all(struct runner *runner, const struct hooks_request *request, struct error *error)
+{
+    static const char *const hooks[][4] = {
+        {"pre-commit"},
+        {"prepare-commit-msg", INSIDE "/" MESSAGE_FILE, "message"},
+        {"commit-msg", INSIDE "/" MESSAGE_FILE},
+    };
+    struct session *session = runner->session;
+    struct relay_settings network = {
+        .oversight = session->oversight,
+        .confinement = &session->confinement,
+        .tool = POLICY_COMMAND_TOOL,
+    };
+    if (open_sandbox(runner, request->message, error) < 0 ||
+        stage(runner, request->changes, error) < 0 ||
+        relay_create(&network, &runner->relay, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(hooks) && runner->verdict->rejection == NULL;
+         index++) {
+        if (run_hook(runner, hooks[index], error) < 0) {
+            return -1;
+        }
+    }
+    return read_message(runner, error);
+}
+
+int commit_hooks_run(struct session *session, const struct hooks_request *request,
+                     struct hooks_verdict *verdict, struct error *error)
+{
+    AUTO_BASELINES struct baselines baselines = {0};
+    if (baselines_read(workspace_store(session->workspace), workspace_record(session->workspace),
+                       &baselines, error) < 0) {
+        return -1;
+    }
+    const struct baseline *baseline = baselines_find(&baselines, request->prefix);
+    if (baseline == NULL || baseline->hooks == NULL ||
+        (verdict->message = recall(session, request)) != NULL) {
+        return 0;
+    }
+    CLEANUP(runner_finish) struct runner runner = {.session = session, .verdict = verdict};
+    struct error failure = {0};
+    runner.top = path_absolute(request->prefix, session->root);
+    runner.hooks = path_absolute(baseline->hooks, runner.top);
+    verdict->ran = true;
+    if (run_all(&runner, request, &failure) < 0 && verdict->rejection == NULL) {
+        verdict->rejection = xasprintf("the commit hooks could not run: %s", failure.message);
+    }
+    buffer_append_text(&verdict->output, runner.is_cut ? "[...]" : "");
+    text_append_safe(&verdict->output, buffer_text(&runner.output), runner.output.length,
+                     TEXT_MANY_LINES);
+    return 0;
+}
+
+void hooks_verdict_finish(struct hooks_verdict *verdict)
+{
+    free(verdict->rejection);
+    free(verdict->message);
+    buffer_finish(&verdict->output);
+    *verdict = (struct hooks_verdict){0};
+}
