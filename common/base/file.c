@@ -172,25 +172,23 @@ int directory_sync(const char *path, struct error *error)
 int directory_list_fd(int directory, struct strings *names, struct error *error)
 {
     AUTO_CLOSE int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (stream == NULL) {
+    _Alignas(struct dirent64) char chunk[16384];
+    ssize_t length = fd < 0 ? -1 : getdents64(fd, chunk, sizeof(chunk));
+    for (; length > 0; length = getdents64(fd, chunk, sizeof(chunk))) {
+        for (const char *next = chunk; next < chunk + length;) {
+            const struct dirent64 *entry = (const void *)next;
+            next += entry->d_reclen;
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+                strings_add(names, entry->d_name);
+            }
+        }
+    }
+    /* A directory that has been removed is empty. */
+    if (length < 0 && (fd < 0 || errno != ENOENT)) {
         return error_errno(error, "cannot list the directory");
     }
-    fd_steal(&fd);
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (entry == NULL) {
-            break;
-        }
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
-            strings_add(names, entry->d_name);
-        }
-    }
-    int result = errno != 0 ? error_errno(error, "cannot list the directory") : 0;
-    closedir(stream);
     strings_sort(names);
-    return result;
+    return 0;
 }
 
 int directory_list(const char *path, struct strings *names, struct error *error)

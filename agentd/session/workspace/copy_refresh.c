@@ -38,20 +38,28 @@ static void refresh_finish(struct refresh *refresh)
 
 static void complete_scan(struct refresh *refresh)
 {
-    project_scan_complete(refresh->scan, refresh->store, refresh->manifest);
+    project_scan_complete(refresh->scan, refresh->store);
     refresh->record->fingerprint = copy_fingerprint(refresh->request, refresh->scan);
 }
 
-static int look_at_project(void *context, struct error *error)
+static int begin_scan(const struct refresh *refresh, struct error *error)
 {
-    const struct refresh *refresh = context;
     const struct workspace_request *request = refresh->request;
     return project_scan_begin(request->root, request->settings, refresh->scan, error);
 }
 
+static int look_at_project(void *refresh, struct error *error)
+{
+    if (begin_scan(refresh, error) < 0) {
+        return -1;
+    }
+    complete_scan(refresh);
+    return 0;
+}
+
 /*
  * Never fails: a spare that cannot be checked is not used. The last session's own look would not
- * do, since a power cut or a person can have changed the spare since.
+ * do, since a power cut or a tool that cleans the disk can have changed the spare.
  */
 static int look_at_spare(void *context, struct error *error)
 {
@@ -141,7 +149,6 @@ static int refresh_spare(struct refresh *refresh, struct error *error)
     if (parallel_pair(look_at_project, look_at_spare, refresh, error) < 0) {
         return -1;
     }
-    complete_scan(refresh);
     bool keeps_git = refresh->repair.keeps_git = can_keep_git(refresh);
     if (refresh->is_usable) {
         manifest_merge(refresh->manifest, &refresh->difference);
@@ -181,7 +188,7 @@ static int pack_history_early(void *context, struct error *error)
 /* Without deny_read the history is all but sure to be wanted, so its packing waits for no walk. */
 static int copy_afresh(struct refresh *refresh, struct error *error)
 {
-    if (look_at_project(refresh, error) < 0) {
+    if (begin_scan(refresh, error) < 0) {
         return -1;
     }
     refresh->own = project_scan_repository(refresh->scan);

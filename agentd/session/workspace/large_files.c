@@ -1,5 +1,6 @@
 #include "agentd/session/workspace/large_files.h"
 
+#include "agentd/session/workspace/manifest.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -24,8 +25,7 @@ static void size_add(struct size *size, const struct stat *status)
 }
 
 /* A copy's own files count as room, or each start would undo the last one's choice. */
-static struct size find_limit(const struct project_scan *scan, const struct store *store,
-                              const struct manifest *manifest)
+static struct size find_limit(const struct project_scan *scan, const struct store *store)
 {
     struct size limit = {LARGE_IGNORED_BYTES, LARGE_IGNORED_ENTRIES};
     struct statvfs disk;
@@ -34,10 +34,14 @@ static struct size find_limit(const struct project_scan *scan, const struct stor
     }
     struct size room = {(int64_t)(disk.f_bavail * disk.f_frsize), (int64_t)disk.f_favail};
     bool counts_entries = disk.f_files > 0;
-    bool is_tight = room.bytes / 2 < limit.bytes || room.entries / 2 < limit.entries;
-    for (size_t index = 0; is_tight && index < scan->count; index++) {
+    AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
+    AUTO_MANIFEST struct manifest held = {0};
+    if (room.bytes / 2 < limit.bytes || (counts_entries && room.entries / 2 < limit.entries)) {
+        manifest_read(path, &held, &(struct error){0});
+    }
+    for (size_t index = 0; held.count > 0 && index < scan->count; index++) {
         const struct project_scan_entry *entry = &scan->entries[index];
-        if (entry->ignored != PROJECT_SCAN_NONE && manifest_find(manifest, entry->path) != NULL) {
+        if (entry->ignored != PROJECT_SCAN_NONE && manifest_find(&held, entry->path) != NULL) {
             size_add(&room, &entry->status);
         }
     }
@@ -75,8 +79,7 @@ static int compare_shares(const void *left_pointer, const void *right_pointer)
     return strcmp(left->entry->path, right->entry->path);
 }
 
-void large_files_leave_out(struct project_scan *scan, const struct store *store,
-                           const struct manifest *manifest)
+void large_files_leave_out(struct project_scan *scan, const struct store *store)
 {
     AUTO_FREE struct directory *directories = NULL;
     size_t count = 0;
@@ -94,7 +97,7 @@ void large_files_leave_out(struct project_scan *scan, const struct store *store,
     if (count == 0) {
         return;
     }
-    struct size left = find_limit(scan, store, manifest);
+    struct size left = find_limit(scan, store);
     for (struct directory *next = directories; next < directories + count; next++) {
         next->share = MAX((double)next->size.bytes / (double)(left.bytes + 1),
                           (double)next->size.entries / (double)(left.entries + 1));

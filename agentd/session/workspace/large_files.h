@@ -12,10 +12,9 @@ enum {
 
 /*
  * Marks the largest ignored directories as `emptied` or `overlaid`, until the others fit the limits
- * and half the room on the store's disk. `manifest` says what the store's copy holds already.
+ * and half the room on the store's disk.
  */
-void large_files_leave_out(struct project_scan *scan, const struct store *store,
-                           const struct manifest *manifest);
+void large_files_leave_out(struct project_scan *scan, const struct store *store);
 
 /* Makes git in the copy ignore each large untracked file, so that no start has to hash it. */
 void large_files_ignore(struct project_scan *scan);

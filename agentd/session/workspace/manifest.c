@@ -3,8 +3,10 @@
 #include "common/base/text.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /*
  * After the header and its NUL comes each entry: a byte of flags, two stamps and a path with its
@@ -12,7 +14,6 @@
  */
 static const char header[] = "chock manifest 2";
 enum { PRESENT = 1, UNSETTLED = 2, IGNORED = 4, BUILT = 8, LINKED = 16 };
-enum { MOST_FILE_BYTES = 1 << 30 };
 
 /* Version 1 has three strings for each entry: two stamps and a path. An empty string ends it. */
 static const char first_header[] = "chock manifest 1";
@@ -218,11 +219,20 @@ int manifest_parse(const char *text, size_t length, struct manifest *manifest, s
 
 int manifest_read(const char *path, struct manifest *manifest, struct error *error)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    if (file_read(path, MOST_FILE_BYTES, &text, error) < 0) {
-        return -1;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        return error_errno(error, "cannot read %s", path);
     }
-    if (manifest_parse(buffer_text(&text), text.length, manifest, error) < 0) {
+    /* A manifest is replaced and never written in place, so mapping it is safe. */
+    size_t length = (size_t)status.st_size;
+    char *text = mmap(NULL, length + 1, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    if (text == MAP_FAILED) {
+        return error_errno(error, "cannot read %s", path);
+    }
+    int result = manifest_parse(text, length, manifest, error);
+    munmap(text, length + 1);
+    if (result < 0) {
         manifest_finish(manifest);
         return error_wrap(error, "%s", path);
     }

@@ -198,13 +198,12 @@ int project_scan_begin(const char *root, const struct policy_settings *settings,
     return 0;
 }
 
-void project_scan_complete(struct project_scan *scan, const struct store *store,
-                           const struct manifest *manifest)
+void project_scan_complete(struct project_scan *scan, const struct store *store)
 {
     AUTO_FREE char *cache = path_join(store->project, "cache");
     sort_out_entries(scan);
     find_build_directories(scan);
-    large_files_leave_out(scan, store, manifest);
+    large_files_leave_out(scan, store);
     hiding_apply(scan, cache);
     large_files_ignore(scan);
     list_withheld(scan);
@@ -213,13 +212,10 @@ void project_scan_complete(struct project_scan *scan, const struct store *store,
 int project_scan_take(const char *root, const struct policy_settings *settings,
                       const struct store *store, struct project_scan *scan, struct error *error)
 {
-    AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
-    AUTO_MANIFEST struct manifest manifest = {0};
     if (project_scan_begin(root, settings, scan, error) < 0) {
         return -1;
     }
-    manifest_read(path, &manifest, &(struct error){0});
-    project_scan_complete(scan, store, &manifest);
+    project_scan_complete(scan, store);
     return 0;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "agentd/session/workspace/build_names.h"
-#include "agentd/session/workspace/manifest.h"
 #include "agentd/session/workspace/repository.h"
 #include "agentd/session/workspace/store.h"
 #include "common/policy/settings.h"
@@ -52,12 +51,10 @@ int project_scan_take(const char *root, const struct policy_settings *settings,
 
 /*
  * The steps of project_scan_take. The first lists the files and reads the project's own repository.
- * `manifest` lists what the store's copy holds already.
  */
 int project_scan_begin(const char *root, const struct policy_settings *settings,
                        struct project_scan *scan, struct error *error);
-void project_scan_complete(struct project_scan *scan, const struct store *store,
-                           const struct manifest *manifest);
+void project_scan_complete(struct project_scan *scan, const struct store *store);
 
 /* The entry at a path, or NULL. */
 const struct project_scan_entry *project_scan_find(const struct project_scan *scan,

@@ -8,6 +8,8 @@
 #include "common/base/text.h"
 #include "common/evidence/events.h"
 
+#include <string.h>
+
 /* Protecting a directory covers what it holds. */
 static void protect_if_denied(struct workspace *workspace, const struct path_patterns *patterns,
                               const char *path, bool is_directory)
@@ -22,15 +24,30 @@ static void protect_if_denied(struct workspace *workspace, const struct path_pat
     }
 }
 
+/* The topmost path that a pattern covers has a name that fits the pattern's last. */
+static struct path_patterns *last_names_of(const struct strings *patterns)
+{
+    AUTO_STRINGS struct strings last = {0};
+    for (size_t index = 0; index < patterns->count; index++) {
+        AUTO_STRINGS struct strings names = {0};
+        strings_split(&names, patterns->items[index], strlen(patterns->items[index]), '/');
+        strings_add(&last, names.count > 0 ? names.items[names.count - 1] : "*");
+    }
+    return path_patterns_create(&last);
+}
+
 static void find_protected(struct workspace *workspace, const struct project_scan *scan,
                            const struct strings *deny_write)
 {
     AUTO_STRINGS struct strings all = {0};
     protected_paths_list(&workspace->record, &workspace->manifest, deny_write, &all);
     AUTO_PATH_PATTERNS struct path_patterns *patterns = path_patterns_create(&all);
+    AUTO_PATH_PATTERNS struct path_patterns *last_names = last_names_of(&all);
     for (size_t index = 0; index < workspace->manifest.count; index++) {
         const struct manifest_entry *entry = &workspace->manifest.entries[index];
-        protect_if_denied(workspace, patterns, entry->path, entry->is_directory);
+        if (path_patterns_match(last_names, path_base(entry->path)) != NULL) {
+            protect_if_denied(workspace, patterns, entry->path, entry->is_directory);
+        }
     }
     for (size_t index = 0; index < scan->count; index++) {
         const struct project_scan_entry *entry = &scan->entries[index];
