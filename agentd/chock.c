@@ -30,6 +30,7 @@ static const struct cli_command chock = {
             &approve_command,
             &attest_command,
             &sessions_command,
+            &workspaces_command,
             &denials_command,
             &usage_command,
             &init_command,

@@ -19,3 +19,4 @@ extern const struct cli_command run_command;
 extern const struct cli_command sessions_command;
 extern const struct cli_command status_command;
 extern const struct cli_command usage_command;
+extern const struct cli_command workspaces_command;
