@@ -15,6 +15,7 @@ agentd_directories = [
   'session/apply',
   'session/mcp',
   'session/wrap',
+  'session/intake',
   'session/agent',
   'session/main',
   'ui/lines',

@@ -3,6 +3,7 @@
 
 #include "agentd/state/policy_files.h"
 #include "agentd/ui/lines/client.h"
+#include "agentd/ui/lines/workspace_options.h"
 #include "common/base/text.h"
 
 enum { STATUS_NOT_HELD = 125 };
@@ -31,11 +32,11 @@ static int run(const struct cli_call *call, struct error *error)
     }
     client_read_sandbox_options(call, &request);
     request.continues = cli_flag(call, "continue");
-    if (request.provider == NULL && (request.model != NULL || request.continues)) {
-        return error_set(error,
-                         "--model and --continue are for an agent, and need --provider NAME");
+    if (request.provider == NULL && request.model != NULL) {
+        return error_set(error, "--model is for an agent, and needs --provider NAME");
     }
-    if (client_read_duration(call, "timeout", &request.timeout_ms, error) < 0 ||
+    if (workspace_options_read(call, &request, error) < 0 ||
+        client_read_duration(call, "timeout", &request.timeout_ms, error) < 0 ||
         read_size(call, "max-output", &request.output_bytes, error) < 0 ||
         read_size(call, "max-scratch", &request.scratch_bytes, error) < 0) {
         return -1;
@@ -47,7 +48,8 @@ static int run(const struct cli_call *call, struct error *error)
 static const struct cli_option options[] = {
     {.name = "provider", .value = "NAME", .help = "the command is an agent: give it this provider"},
     {.name = "model", .value = "MODEL", .help = "the model that the agent starts with"},
-    {.name = "continue", .help = "restore the agent's latest conversation here"},
+    {.name = "continue", .help = "go on in the latest exec's workspace and conversation"},
+    WORKSPACE_OPTIONS,
     {.name = "clean", .help = "start from HEAD, without uncommitted work"},
     {.name = "read-only", .help = "let nothing in the copy change"},
     {.name = "trace-files", .help = "record the paths outside that commands try to open"},

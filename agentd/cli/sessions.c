@@ -166,6 +166,10 @@ static int run_verify(const struct cli_call *call, struct error *error)
         output_line("Session %s verifies: its chain is intact, under this device's seal%s%s.",
                     record.id, record.recovered ? ", made after a crash" : "",
                     level != LEVEL_SOFTWARE ? ", and a card signed it" : "");
+        AUTO_FREE char *inherited = session_record_inherited(&place, &record);
+        if (inherited != NULL) {
+            output_line("It inherited %s.", inherited);
+        }
     }
     if (verdict.kind == VERDICT_INTACT) {
         return 0;

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 cJSON *session_record_json(const struct session_record *record)
 {
@@ -36,8 +37,33 @@ char *session_record_title(const struct session_record *record)
     return buffer_steal(&title);
 }
 
-static void print_heading(const struct session_record *record, const struct verdict *verdict)
+/* Fills in the seal only if this host's key signed it. Gives that key, or NULL. */
+static char *read_seal(const struct host_place *place, const struct session_record *record,
+                       struct seal *seal)
 {
+    struct error ignored = {0};
+    struct public_key key;
+    AUTO_BUFFER struct buffer envelope = {0};
+    if (host_trusted_key(place, &key, &ignored) < 0) {
+        return NULL;
+    }
+    if (file_read(record->seal_path, SEAL_LIMIT, &envelope, &ignored) == 0) {
+        seal_verify(buffer_text(&envelope), envelope.length, &key, seal, &ignored);
+    }
+    return public_key_to_pem(&key);
+}
+
+char *session_record_inherited(const struct host_place *place, const struct session_record *record)
+{
+    AUTO_SEAL struct seal seal = {0};
+    free(read_seal(place, record, &seal));
+    return describe_inherited(seal.predicate);
+}
+
+static void print_heading(const struct host_place *place, const struct session_record *record,
+                          const struct verdict *verdict)
+{
+    AUTO_FREE char *inherited = session_record_inherited(place, record);
     const cJSON *start = record->start;
     AUTO_FREE char *title = session_record_title(record);
     output_line("Session   %s", record->id);
@@ -50,6 +76,9 @@ static void print_heading(const struct session_record *record, const struct verd
         output_line("Ceiling   %s, release %" PRId64, json_string(start, "org"),
                     json_integer(start, "release", 0));
     }
+    if (inherited != NULL) {
+        output_line("Inherits  %s", inherited);
+    }
     output_line("Status    %s%s%s", session_status_name(record->status),
                 record->outcome != NULL ? ", " : "",
                 record->outcome != NULL ? record->outcome : "");
@@ -58,21 +87,11 @@ static void print_heading(const struct session_record *record, const struct verd
     output_line("Log       %s", record->log_path);
 }
 
-/* The statement is given only if this host's key signed it. */
 static void print_json(const struct host_place *place, const struct session_record *record,
                        const struct verdict *verdict)
 {
-    struct error ignored = {0};
-    struct public_key key;
-    AUTO_FREE char *pem = NULL;
-    AUTO_BUFFER struct buffer envelope = {0};
     AUTO_SEAL struct seal seal = {0};
-    if (host_trusted_key(place, &key, &ignored) == 0) {
-        pem = public_key_to_pem(&key);
-    }
-    if (pem != NULL && file_read(record->seal_path, SEAL_LIMIT, &envelope, &ignored) == 0) {
-        seal_verify(buffer_text(&envelope), envelope.length, &key, &seal, &ignored);
-    }
+    AUTO_FREE char *pem = read_seal(place, record, &seal);
     AUTO_JSON cJSON *object = session_record_json(record);
     json_set_string(object, "verdict", verdict_name(verdict->kind));
     json_set_string(object, "device_key", pem);
@@ -95,7 +114,7 @@ int session_show(const struct host_place *place, const struct session_record *re
     if (log < 0) {
         return error_errno(error, "cannot open %s", record->log_path);
     }
-    print_heading(record, &verdict);
+    print_heading(place, record, &verdict);
     output_line("%s", "");
     struct log_scan scan = {.visit = describe_event};
     if (log_scan(log, &scan, error) < 0) {

@@ -1,5 +1,6 @@
 #include "agentd/state/config.h"
 
+#include "agentd/state/workspace_name.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -47,10 +48,17 @@ static int parse_providers(const struct zon_value *list, const char *home,
 /* The provider may be one of the organisation's, so its name is not checked here. */
 static int parse_defaults(const struct zon_value *block, struct config *config, struct error *error)
 {
-    static const char *const fields[] = {"provider", "model", NULL};
+    static const char *const fields[] = {"provider", "model", "workspace", NULL};
+    const struct zon_value *workspace = zon_field(block, "workspace");
     if (zon_check_struct(block, fields, 0, error) < 0 ||
-        zon_read_name(zon_field(block, "provider"), &config->default_provider, error) < 0) {
+        zon_read_name(zon_field(block, "provider"), &config->default_provider, error) < 0 ||
+        zon_read_name(workspace, &config->default_workspace, error) < 0) {
         return -1;
+    }
+    struct error cause = {0};
+    if (config->default_workspace != NULL &&
+        workspace_name_check(config->default_workspace, &cause) < 0) {
+        return zon_error(error, workspace->place, "%s", cause.message);
     }
     return zon_read_name(zon_field(block, "model"), &config->default_model, error);
 }
@@ -186,6 +194,7 @@ void config_finish(struct config *config)
     policy_providers_finish(&config->providers);
     free(config->default_provider);
     free(config->default_model);
+    free(config->default_workspace);
     strings_finish(&config->read_paths);
     strings_finish(&config->pass_env);
     policy_prices_finish(&config->prices);

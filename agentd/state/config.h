@@ -7,8 +7,9 @@
 /* `{0}` is what a developer with no file has. */
 struct config {
     struct policy_providers providers;
-    char *default_provider; /* Either may be NULL. */
+    char *default_provider; /* Each may be NULL. */
     char *default_model;
+    char *default_workspace;
     struct strings read_paths; /* Absolute: "~" is expanded, here and in each token_file. */
     struct strings pass_env;
     struct policy_limits limits;

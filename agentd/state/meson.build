@@ -1,5 +1,6 @@
 sources = files(
   'config.c',
+  'continuation.c',
   'device_state.c',
   'egress_report.c',
   'enrolment_file.c',

@@ -110,3 +110,26 @@ int describe_raw_log(int fd, struct error *error)
         }
     }
 }
+
+char *describe_inherited(const cJSON *predicate)
+{
+    const cJSON *inherited = json_get(predicate, "inherited");
+    const cJSON *sessions = json_get(inherited, "sessions");
+    const char *name = json_string(json_get(predicate, "workspace"), "name");
+    if (!cJSON_IsArray(sessions)) {
+        return NULL;
+    }
+    struct buffer text = {0};
+    int64_t earlier = json_integer(inherited, "count", 0);
+    buffer_printf(&text, "the %s%s from", name != NULL ? "workspace " : "copy",
+                  name != NULL ? name : "");
+    JSON_FOR (session, sessions) {
+        buffer_printf(&text, "%s %s", session != sessions->child ? "," : "",
+                      cJSON_IsString(session) ? session->valuestring : "?");
+        earlier -= earlier > 0 ? 1 : 0;
+    }
+    if (earlier > 0) {
+        buffer_printf(&text, " and %" PRId64 " earlier", earlier);
+    }
+    return buffer_steal(&text);
+}

@@ -11,3 +11,6 @@ int describe_event(void *context, const cJSON *event, struct error *error);
 
 /* Prints the whole lines from the descriptor's position: byte for byte, except to a terminal. */
 int describe_raw_log(int fd, struct error *error);
+
+/* The earlier sessions whose files a sealed one started with, from its predicate. NULL if none. */
+char *describe_inherited(const cJSON *predicate);

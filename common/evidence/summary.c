@@ -13,6 +13,7 @@
 
 enum {
     TEXT_LIMIT = 512,
+    MOST_INHERITED = 32,
     COUNTER_SIZE = 48, /* The most that one named number adds to an entry. */
 };
 
@@ -157,8 +158,25 @@ static void fold_policy(struct summary *summary, const cJSON *event)
 
 static void fold_workspace(struct summary *summary, const cJSON *event)
 {
-    json_set(summary->facts, "workspace",
-             pick(event, FIELDS("git", "head", "snapshot", "clean", "read_only", "history")));
+    cJSON *workspace =
+        json_set(summary->facts, "workspace",
+                 pick(event, FIELDS("git", "head", "snapshot", "clean", "read_only", "history")));
+    if (json_get(event, "name") != NULL) {
+        copy_fields(workspace, event, FIELDS("name"));
+    }
+    /* A session gets a further copy after an apply, and still knows what it saw in the first. */
+    const cJSON *sessions = json_get(event, "inherited");
+    if (cJSON_IsArray(sessions) && json_get(summary->facts, "inherited") == NULL) {
+        cJSON *inherited = json_set(summary->facts, "inherited", json_object());
+        json_set(inherited, "count", copy_scalar(json_get(event, "inherited_count")));
+        cJSON *latest = json_set(inherited, "sessions", json_array());
+        JSON_FOR (session, sessions) {
+            if (cJSON_IsString(session) && strlen(session->valuestring) <= COUNTER_SIZE &&
+                cJSON_GetArraySize(latest) < MOST_INHERITED) {
+                json_push(latest, json_copy(session));
+            }
+        }
+    }
     copy_fields(summary->facts, event, FIELDS("policy_matches_head"));
 }
 

@@ -4,6 +4,7 @@
 #include "common/bundle/bundle.h"
 #include "common/bundle/full_log.h"
 #include "common/cli/output.h"
+#include "common/evidence/describe.h"
 #include "policyd/ctl/commands.h"
 #include "policyd/ctl/profile.h"
 
@@ -69,6 +70,10 @@ static void print_summary(const struct attestation *attestation)
     output_line("  Project   %s, as %s", seal->project, seal->user);
     output_line("  Outcome   %s at %s, after %" PRId64 " events", seal->outcome,
                 json_string(seal->predicate, "ended"), seal->events);
+    AUTO_FREE char *inherited = describe_inherited(seal->predicate);
+    if (inherited != NULL) {
+        output_line("  Inherits  %s", inherited);
+    }
     const cJSON *ceilings = json_get(seal->predicate, "ceilings");
     JSON_FOR (ceiling, ceilings) {
         output_line("  Ceiling   %s of release %" PRId64, json_string(ceiling, "name"),

@@ -208,3 +208,16 @@ def test_a_conversation_is_plain_files_bounded_and_for_one_project(machine, agen
     agent("codex", "true", "--continue", status=125)
     machine.project(name="another")
     agent("claude", "true", "--continue", status=125)
+
+
+@pytest.mark.root_too
+def test_a_named_workspace_keeps_an_agents_memory_and_not_its_settings(machine, agent):
+    agent("claude", "cd ~/.claude; echo kept > projects/memory; echo CANARY > settings.json; "
+                    "echo CANARY > .credentials.json", "--workspace", "w")
+    show = "find ~/.claude -type f -exec cat {} +"
+    shown = agent("claude", show, "--workspace", "w").stdout
+    assert "kept" in shown and "CANARY" not in shown
+    assert "kept" not in agent("claude", show).stdout
+    stored = machine.run("grep", "-r", "customApiKey", ".local/state/chock/workspaces", status=1,
+                         cwd=machine.home)
+    assert stored.stdout == ""

@@ -111,3 +111,24 @@ def test_an_agents_own_default_model_needs_no_rule(bench):
                                *HEADLESS[bench.agent], "Go")
     assert "Finished-at-last" in result.stdout
     assert all(event["permitted"] for event in bench.machine.events("decision"))
+
+
+@pytest.mark.parametrize("flags", [(), ("--workspace", "w")], ids=["kept", "named"])
+def test_a_conversation_goes_on_over_its_own_files(bench, flags):
+    tool, field = SHELL_TOOLS[bench.agent]
+
+    def runs(word, command):
+        call = {"name": tool, "arguments": json.dumps({field: command})}
+        return {"match": {"userMessage": word, "toolName": tool, "hasToolResult": False},
+                "response": {"toolCalls": [call]}}
+
+    machine = bench.machine
+    write_files(machine.cwd, {".git/info/exclude": "node_modules/\n"})
+    bench.serve(runs("baboon", "cat note node_modules/x > both"),
+                runs("aardvark", "echo 1 > note; mkdir node_modules; echo 2 > node_modules/x"),
+                {"match": {}, "response": {"content": "Noted."}})
+    bench.run("The first word is aardvark", *flags)
+    machine.exec("true")
+    bench.run("The second word is baboon", "--continue", "--policy-rule", "workspace.apply=allow")
+    assert "aardvark" in bench.requests()[-1] and "baboon" in bench.requests()[-1]
+    assert (machine.cwd / "both").read_text() == "1\n2\n"

@@ -17,7 +17,8 @@ static int plan_rewind(struct resume *resume, int64_t turn, struct error *error)
     if (turn > history->turn) {
         return error_set(error, "session %s ended at turn %" PRId64, named(resume), history->turn);
     }
-    if (resume->holder == NULL && cJSON_GetArraySize(history->checkpoints) > 1) {
+    if (resume->holder == NULL && history->workspace == NULL &&
+        cJSON_GetArraySize(history->checkpoints) > 1) {
         return error_set(error,
                          "session %s has no checkpoints any more: its work was applied or pruned",
                          named(resume));
@@ -32,7 +33,7 @@ int resume_plan(const struct session *session, struct resume *resume, struct err
     struct resumed_history *history = &resume->history;
     int64_t turn = session->start.from_turn;
     if (resumed_history_load(session->root, session->start.resume, history, error) < 0 ||
-        (history->origin != NULL &&
+        (history->origin != NULL && history->workspace == NULL &&
          workspace_find_holder(session->root, history->origin, &resume->holder, error) < 0)) {
         return -1;
     }

@@ -73,6 +73,7 @@ static int take_event(void *context, const cJSON *event, struct error *error)
         text_replace(&history->model, json_string(event, "model"));
     } else if (text_equal(type, EVENT_WORKSPACE) && !json_is_true(event, "resumed")) {
         text_replace(&history->origin, json_string(event, "origin"));
+        text_replace(&history->workspace, json_string(event, "name"));
         drop_after(history->checkpoints, -1);
     } else if (text_equal(type, EVENT_BRIEFING)) {
         take_system_prompt(history, event);
@@ -230,6 +231,7 @@ void resumed_history_finish(struct resumed_history *history)
     free(history->provider);
     free(history->model);
     free(history->origin);
+    free(history->workspace);
     free(history->first_task);
     json_release(&history->promises);
     json_release(&history->system_prompt);

@@ -13,6 +13,7 @@ struct resumed_history {
     char *provider; /* Of the last turn; both may be NULL. */
     char *model;
     char *origin;     /* Names the copy that it worked in: see struct record. May be NULL. */
+    char *workspace;  /* The name of that copy, or NULL. */
     char *first_task; /* The one that opened the conversation, or was to. May be NULL. */
     int64_t turn;
     cJSON *promises; /* Every "promise" event, whichever turn it goes back to. */

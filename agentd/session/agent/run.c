@@ -5,8 +5,10 @@
 #include "agentd/session/agent/resume.h"
 #include "agentd/session/agent/system_prompt.h"
 #include "agentd/session/agent/user_tools.h"
+#include "agentd/session/intake/lasting.h"
 #include "agentd/session/mcp/hooks.h"
 #include "common/base/text.h"
+#include "common/evidence/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,13 +35,29 @@ static void run_finish(struct run *run)
     free(run->task);
 }
 
+static int check_same_workspace(const struct run *run, struct error *error)
+{
+    const struct start_request *start = &run->sandbox.session->start;
+    const char *name = run->resume.history.workspace;
+    if (run->resume.history.origin == NULL ||
+        (start->workspace != NULL ? text_equal(start->workspace, name)
+                                  : !start->no_workspace || name == NULL)) {
+        return 0;
+    }
+    return error_set(error,
+                     "session %s ran in %s%s, and can go on only there. Leave out --%sworkspace",
+                     start->resume, name != NULL ? "the workspace " : "a copy of its own",
+                     name != NULL ? name : "", start->no_workspace ? "no-" : "");
+}
+
 /* A resumed session keeps its model, unless the user names another. */
 static int open_agent(struct run *run, struct error *error)
 {
     const struct session *session = run->sandbox.session;
     const char *provider = session->start.provider;
     const char *model = session->start.model;
-    if (run->resumes && resume_plan(session, &run->resume, error) < 0) {
+    if (run->resumes &&
+        (resume_plan(session, &run->resume, error) < 0 || check_same_workspace(run, error) < 0)) {
         return -1;
     }
     if (provider == NULL) {
@@ -112,6 +130,40 @@ static int run_hooks(struct run *run, enum policy_hook_event event, struct error
     return verdict.refusal != NULL;
 }
 
+static int resume_named(struct run *run, const char **notice, struct error *error)
+{
+    const struct resume *resume = &run->resume;
+    const struct strings *sessions = &resume->history.sessions;
+    struct checkpoints *checkpoints = &run->sandbox.checkpoints;
+    /* Checkpoints start again whenever the workspace takes something in. */
+    bool restores = resume->rewinds && resume->checkpoint.tree[0] != '\0';
+    struct lasting_request request = {.name = resume->history.workspace,
+                                      .continued = sessions->items[sessions->count - 1],
+                                      .must_be_as_left = restores};
+    if (lasting_open(run->sandbox.session, &request, error) < 0) {
+        return -1;
+    }
+    checkpoints->last = request.is_as_left ? resume->checkpoint : (struct checkpoint){0};
+    if (restores && checkpoints_restore(checkpoints, &resume->checkpoint, error) < 0) {
+        return -1;
+    }
+    *notice = "[The session was resumed in the same workspace. /tmp is empty and nothing runs in "
+              "the background. The user may have changed files: read one again before you change "
+              "it.]";
+    AUTO_JSON cJSON *event = message_body(EVENT_REWIND);
+    return resume->rewinds ? agent_record(&run->agent, event, error) : 0;
+}
+
+static int open_workspace(struct run *run, const char **notice, struct error *error)
+{
+    if (!run->resumes || run->resume.history.origin == NULL) {
+        return lasting_open(run->sandbox.session, &(struct lasting_request){0}, error);
+    }
+    return run->resume.history.workspace != NULL
+               ? resume_named(run, notice, error)
+               : resume_workspace(&run->resume, &run->agent, notice, error);
+}
+
 static int set_up(struct run *run, struct error *error)
 {
     struct agent *agent = &run->agent;
@@ -121,8 +173,7 @@ static int set_up(struct run *run, struct error *error)
         agent_take_task(agent, run->task, error) < 0 || model_permit(&agent->model, error) < 0) {
         return -1;
     }
-    int opened = run->resumes ? resume_workspace(&run->resume, agent, &notice, error)
-                              : session_open_workspace(run->sandbox.session, error);
+    int opened = open_workspace(run, &notice, error);
     resume_finish(&run->resume);
     if (opened < 0 || agent_sandbox_open(&run->sandbox, error) < 0 ||
         agent_connect(agent, error) < 0) {

@@ -1,6 +1,7 @@
 #include "agentd/session/agent/user_tools.h"
 
 #include "agentd/protocol/session_messages.h"
+#include "agentd/session/intake/lasting.h"
 #include "agentd/session/mcp/hooks.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
@@ -70,8 +71,7 @@ static int reopen(struct agent *agent, struct error *error)
     if (workspace_is_discarded(session->workspace)) {
         checkpoints_finish(&agent->sandbox->checkpoints);
         agent->sandbox->offered = (struct checkpoint){0};
-        workspace_release(&session->workspace);
-        if (session_open_workspace(session, error) < 0) {
+        if (lasting_open_again(session, error) < 0) {
             return -1;
         }
     }

@@ -4,6 +4,7 @@
 #include "agentd/session/core/managed_files.h"
 #include "agentd/session/plan/environment.h"
 #include "agentd/session/plan/extra_authorities.h"
+#include "agentd/session/plan/kept_home.h"
 #include "agentd/session/plan/named_addresses.h"
 #include "agentd/session/plan/program_masks.h"
 #include "agentd/session/plan/toolchains.h"
@@ -111,6 +112,10 @@ int session_open_sandbox(struct session *session, struct error *error)
     }
     if (session->extend_plan != NULL &&
         session->extend_plan(session->extend_context, &plan, error) < 0) {
+        return -1;
+    }
+    if (session->kept_home != NULL &&
+        kept_home_add_caches(session->kept_home, home, &plan, error) < 0) {
         return -1;
     }
     /* These look through all that the plan shows, so nothing is added after them. */

@@ -205,11 +205,22 @@ int session_record_workspace(struct session *session, bool is_resumed, struct er
     if (hidden != NULL) {
         client_link_note(session->oversight.clients, NOTE_PLAIN, "%s", hidden);
     }
+    const struct strings *large = workspace_describe_large(session->workspace);
+    for (size_t index = 0; index < large->count; index++) {
+        client_link_note(session->oversight.clients, NOTE_PLAIN, "%s", large->items[index]);
+    }
     if (record->git && !record->start.history) {
         client_link_note(session->oversight.clients, NOTE_STATUS,
                          "the copy has no history, because git holds a file that is hidden");
     }
     AUTO_JSON cJSON *event = workspace_event(session->workspace);
+    if (record->name != NULL) {
+        json_set_string(event, "name", record->name);
+    }
+    if (record->session_count > 0) {
+        json_set_strings(event, "inherited", &record->sessions);
+        json_set_integer(event, "inherited_count", record->session_count);
+    }
     if (is_resumed) {
         json_set_bool(event, "resumed", true);
     }
@@ -284,6 +295,7 @@ void session_finish(struct session *session)
     loaded_policy_finish(&session->at_start);
     policy_options_finish(&session->options);
     strings_finish(&session->confinement.environment);
+    free(session->kept_home);
     free(session->home);
     free(session->root);
     start_request_finish(&session->start);

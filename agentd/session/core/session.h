@@ -28,6 +28,7 @@ struct session {
     const char *outcome; /* For the seal. If it stays NULL, it follows from how the kind ended. */
 
     struct workspace *workspace; /* From session_open_workspace, or set by a kind. */
+    char *kept_home;             /* Of a named workspace that may be changed: see kept_home.h. */
 
     /* A kind may set this, to add to the plan and to its environment before the sandbox is made. */
     int (*extend_plan)(void *context, struct sandbox_plan *plan, struct error *error);

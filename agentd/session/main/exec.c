@@ -3,6 +3,7 @@
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/core/call.h"
 #include "agentd/session/core/confine.h"
+#include "agentd/session/main/exec_workspace.h"
 #include "agentd/session/main/kinds.h"
 #include "agentd/session/net/relay.h"
 #include "agentd/session/plan/program_masks.h"
@@ -247,8 +248,9 @@ int exec_run(struct session *session, struct error *error)
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
     if (sandbox_begin(&session->confinement.sandbox, error) < 0 ||
-        session_open_workspace(session, error) < 0 || session_open_sandbox(session, error) < 0) {
-        return -1;
+        exec_workspace_open(session, wrap_continued_agent(wrap), error) < 0 ||
+        session_open_sandbox(session, error) < 0) {
+        return gate_refused(error) ? STATUS_REFUSED : -1;
     }
     int status = run_command(session, &argv, wrap, error);
     if (error_is_set(error)) {

@@ -2,6 +2,7 @@ sources = files(
   'caller.c',
   'doctor.c',
   'exec.c',
+  'exec_workspace.c',
   'kinds.c',
   'process.c',
 )

@@ -3,6 +3,7 @@
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/core/call.h"
 #include "agentd/session/core/ceiling_update.h"
+#include "agentd/session/intake/lasting.h"
 #include "agentd/session/main/caller.h"
 #include "agentd/session/main/kinds.h"
 #include "agentd/state/programs.h"
@@ -33,6 +34,7 @@ static int run_kind(const struct session_kind *kind, struct session *session, st
         return -1;
     }
     int status = kind->run(session, error);
+    lasting_conclude(session);
     if (!ceiling_update_end(update, error)) {
         return status;
     }

@@ -5,6 +5,7 @@ sources = files(
   'environment.c',
   'extra_authorities.c',
   'forbidden_addresses.c',
+  'kept_home.c',
   'managed_agents.c',
   'managed_copy.c',
   'named_addresses.c',

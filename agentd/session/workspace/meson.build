@@ -29,6 +29,7 @@ sources = files(
   'history_packs.c',
   'history_piece.c',
   'hooks_copy.c',
+  'intake_journal.c',
   'kept_copies.c',
   'kept_output.c',
   'large_files.c',

@@ -3,6 +3,7 @@
 #include "agentd/session/workspace/copy_refresh.h"
 #include "agentd/session/workspace/disk_use.h"
 #include "agentd/session/workspace/exchange.h"
+#include "agentd/session/workspace/intake_journal.h"
 #include "agentd/session/workspace/kept_copies.h"
 #include "agentd/session/workspace/manifest_scan.h"
 #include "agentd/session/workspace/old_overlays.h"
@@ -73,6 +74,7 @@ int workspace_load(struct workspace *workspace, struct error *error)
     record_finish(&workspace->record);
     manifest_finish(&workspace->manifest);
     if (exchange_complete(store, error) < 0 || exchange_abandon(store, error) < 0 ||
+        intake_journal_complete(store, error) < 0 ||
         record_read(path, &workspace->record, error) < 0) {
         return -1;
     }

@@ -1,6 +1,7 @@
 #include "agentd/session/wrap/agent_home.h"
 
 #include "agentd/session/plan/bounded_copy.h"
+#include "agentd/session/plan/kept_home.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/redact.h"
@@ -164,7 +165,19 @@ int agent_home_add_full(const struct agent_home *home, const struct agent_profil
             return -1;
         }
     }
-    return add_directory(home, inside, profile->conversations, conversations, error);
+    if (home->session->kept_home == NULL) {
+        return add_directory(home, inside, profile->conversations, conversations, error);
+    }
+    for (const char *const *name = profile->memory; *name != NULL; name++) {
+        AUTO_FREE char *target = path_join(inside, *name);
+        AUTO_FREE char *outside = NULL;
+        if (kept_home_agent_directory(home->session->kept_home, profile->name, *name, &outside,
+                                      error) < 0) {
+            return -1;
+        }
+        plan_add(home->visible->plan, PLAN_WRITE, target, outside);
+    }
+    return 0;
 }
 
 /* The directories of PATH are already shown, and this only looks for what lies behind a link. */

@@ -22,7 +22,10 @@ NEVER_NULL char *agent_home_own_directory(const struct session *session,
 int agent_home_add_minimal(const struct agent_home *home, const struct agent_profile *profile,
                            struct error *error);
 
-/* All of it. Gives the empty directory, outside, in which the agent will keep its conversations. */
+/*
+ * All of it. Gives the empty directory, outside, in which the agent will keep its conversations,
+ * unless a named workspace keeps them.
+ */
 int agent_home_add_full(const struct agent_home *home, const struct agent_profile *profile,
                         char **conversations, struct error *error);
 

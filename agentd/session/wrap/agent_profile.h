@@ -35,6 +35,7 @@ struct agent_profile {
     const struct agent_profile_file *settings;
     const char *const *instructions; /* Files and directories that are copied as they are. */
     const char *conversations;
+    const char *const *memory; /* What a named workspace keeps, the conversations included. */
     const char *sign_in_file;
 
     const char *sign_in_name;              /* What that file holds. */

@@ -183,6 +183,7 @@ const struct agent_profile claude_profile = {
     .instructions = LIST("CLAUDE.md", "keybindings.json", "agents", "commands", "hooks",
                          "output-styles", "rules", "skills"),
     .conversations = "projects",
+    .memory = LIST("projects", "agent-memory", "plans", "file-history"),
     .sign_in_file = ".credentials.json",
     .sign_in_name = "a Claude subscription",
     .sign_in_variables =

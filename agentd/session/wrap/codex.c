@@ -161,6 +161,7 @@ const struct agent_profile codex_profile = {
     .settings = (const struct agent_profile_file[]){{"config.toml", false, make_config}, {0}},
     .instructions = LIST("AGENTS.md", "AGENTS.override.md", "prompts", "rules", "skills"),
     .conversations = "sessions",
+    .memory = LIST("sessions", "memories"),
     .sign_in_file = "auth.json",
     .sign_in_name = "a ChatGPT account or a key of its own",
     .sign_in_variables = LIST("CODEX_ACCESS_TOKEN", "CODEX_API_KEY"),

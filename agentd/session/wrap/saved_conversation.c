@@ -68,18 +68,12 @@ int saved_conversation_save(const char *root, const char *agent, const char *ses
     return result;
 }
 
-int saved_conversation_restore(const char *root, const char *agent, const char *target,
-                               char **session, struct error *error)
+static int read_writer(const char *directory, char **session, struct error *error)
 {
-    AUTO_FREE char *directory = NULL;
-    AUTO_CLOSE int lock = open_place(root, agent, &directory, error);
-    if (lock < 0) {
-        return -1;
-    }
     AUTO_FREE char *path = path_join(directory, RECORD);
     AUTO_JSON cJSON *record = NULL;
     if (!file_exists(path)) {
-        return error_set(error, "%s has no conversation to continue in this project", agent);
+        return 0;
     }
     if (json_read_file(path, RECORD_LIMIT, &record, error) < 0 ||
         json_need_version(record, VERSION, error) < 0) {
@@ -89,11 +83,35 @@ int saved_conversation_restore(const char *root, const char *agent, const char *
     if (!session_id_is_valid(writer)) {
         return error_set(error, "%s names no session", path);
     }
+    *session = xstrdup(writer);
+    return 0;
+}
+
+int saved_conversation_find(const char *root, const char *agent, char **session,
+                            struct error *error)
+{
+    AUTO_FREE char *directory = NULL;
+    AUTO_CLOSE int lock = open_place(root, agent, &directory, error);
+    return lock < 0 ? -1 : read_writer(directory, session, error);
+}
+
+int saved_conversation_restore(const char *root, const char *agent, const char *target,
+                               char **session, struct error *error)
+{
+    AUTO_FREE char *directory = NULL;
+    AUTO_FREE char *writer = NULL;
+    AUTO_CLOSE int lock = open_place(root, agent, &directory, error);
+    if (lock < 0 || read_writer(directory, &writer, error) < 0) {
+        return -1;
+    }
+    if (writer == NULL) {
+        return error_set(error, "%s has no conversation to continue in this project", agent);
+    }
     AUTO_FREE char *source = path_join(directory, writer);
     struct copy copy = {.byte_limit = SAVED_CONVERSATION_LIMIT, .into_sandbox = true};
     if (copy_tree(&copy, source, target, error) < 0) {
         return error_wrap(error, "cannot restore the conversation");
     }
-    *session = xstrdup(writer);
+    *session = STEAL(writer);
     return 0;
 }

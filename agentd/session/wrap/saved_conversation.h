@@ -13,6 +13,10 @@ enum { SAVED_CONVERSATION_LIMIT = 256 << 20 };
 int saved_conversation_save(const char *root, const char *agent, const char *session,
                             const char *source, struct error *error);
 
+/* Gives the session that wrote it. Leaves `*session` alone if there is no conversation. */
+int saved_conversation_find(const char *root, const char *agent, char **session,
+                            struct error *error);
+
 /* Copies it into `target`, for a sandbox, and gives the session that wrote it. */
 int saved_conversation_restore(const char *root, const char *agent, const char *target,
                                char **session, struct error *error);

@@ -120,7 +120,7 @@ static int make_homes(struct wrap *wrap, struct visible_paths *visible,
                          "left out of %s's settings, as they may hold credentials: %s",
                          wrap->program, list);
     }
-    return wrap->continues ? restore(wrap, error) : 0;
+    return wrap->continues && wrap->conversations != NULL ? restore(wrap, error) : 0;
 }
 
 static void set_environment(struct strings *environment, const struct agent_profile_setup *setup)
@@ -168,19 +168,21 @@ static int extend_plan(void *context, struct sandbox_plan *plan, struct error *e
     return result;
 }
 
-static int settle_continuing(struct wrap *wrap, struct strings *argv, struct error *error)
+static void settle_continuing(struct wrap *wrap, struct strings *argv)
 {
     bool is_asked = wrap->session->start.continues;
     if (wrap->profile == NULL) {
-        return is_asked ? error_set(error, "--continue works for claude and codex: chock does not "
-                                           "know where other agents keep their conversations")
-                        : 0;
+        if (is_asked) {
+            client_link_note(wrap->session->oversight.clients, NOTE_PLAIN,
+                             "--continue restores the files, but a conversation only for claude "
+                             "and codex");
+        }
+        return;
     }
     if (is_asked && !agent_profile_is_continuing(wrap->profile, argv)) {
         agent_profile_continue(wrap->profile, argv);
     }
     wrap->continues = agent_profile_is_continuing(wrap->profile, argv);
-    return 0;
 }
 
 int wrap_create(struct session *session, struct strings *argv, cJSON *start, struct wrap **wrap,
@@ -202,9 +204,10 @@ int wrap_create(struct session *session, struct strings *argv, cJSON *start, str
     *made = (struct wrap){.session = session, .profile = profile};
     made->program = xstrdup(argv->items[0]);
     if ((profile != NULL && refuse_own_sign_in(made, argv, provider, error) < 0) ||
-        settle_continuing(made, argv, error) < 0 || open_gateway(made, provider, error) < 0) {
+        open_gateway(made, provider, error) < 0) {
         return -1;
     }
+    settle_continuing(made, argv);
     cJSON *wrapped = json_set(start, "wrapped", json_object());
     json_set_string(wrapped, "agent", path_base(made->program));
     json_set_string(wrapped, "provider", provider);
@@ -212,6 +215,11 @@ int wrap_create(struct session *session, struct strings *argv, cJSON *start, str
     session->extend_context = made;
     *wrap = STEAL(made);
     return 0;
+}
+
+const char *wrap_continued_agent(const struct wrap *wrap)
+{
+    return wrap != NULL && wrap->continues ? wrap->profile->name : NULL;
 }
 
 int wrap_check(struct wrap *wrap, struct error *error)

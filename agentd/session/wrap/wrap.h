@@ -17,6 +17,9 @@ struct wrap;
 int wrap_create(struct session *session, struct strings *argv, cJSON *start, struct wrap **wrap,
                 struct error *error);
 
+/* The name of the agent if an earlier conversation is asked for, or else NULL. */
+const char *wrap_continued_agent(const struct wrap *wrap);
+
 /* Once the log is open: fails, as gate_pass does, if the policy refuses the provider. */
 int wrap_check(struct wrap *wrap, struct error *error);
 

@@ -3,6 +3,7 @@
 
 #include "agentd/protocol/start_request.h"
 #include "agentd/ui/lines/feed.h"
+#include "agentd/ui/lines/workspace_options.h"
 #include "common/cli/command.h"
 
 /* The table entry for --approval-timeout. */
@@ -37,6 +38,7 @@ enum { CLIENT_TASK_LIMIT = 1 << 20 };
     {.name = "session", .value = "ID", .help = "resume that session"},                            \
     {.name = "from-turn", .value = "N", .help = "resume as it was after turn N, files included"}, \
     {.name = "max-turns", .value = "N", .help = "stop after this many turns; 200 by default"},    \
+    WORKSPACE_OPTIONS,                                                                            \
     {.name = "clean", .help = "start from HEAD, without uncommitted work"},                       \
     {.name = "read-only", .help = "let nothing in the copy change"},                              \
     {.name = "trace-files", .help = "record the paths outside that commands try to open"},        \

@@ -10,4 +10,5 @@ sources = files(
   'pump.c',
   'request.c',
   'terminal.c',
+  'workspace_options.c',
 )

@@ -86,7 +86,8 @@ int client_make_run_request(const struct cli_call *call, struct start_request *r
     }
     request->max_turns = (int64_t)max_turns;
     client_read_sandbox_options(call, request);
-    return read_resumption(call, request, error);
+    return read_resumption(call, request, error) < 0 ? -1
+                                                     : workspace_options_read(call, request, error);
 }
 
 /* The new log names the old one's head, so a log that a crash left open is sealed first. */

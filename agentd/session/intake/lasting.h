@@ -1,0 +1,26 @@
+/* A session in a named workspace: deciding on it, opening it, and leaving it for the next. */
+#pragma once
+
+#include "agentd/session/core/session.h"
+
+#define ACTION_KEEP "workspace.keep"
+
+struct lasting_request {
+    const char *name;      /* NULL for that of --workspace, or else of config.zon, or else none. */
+    const char *continued; /* The session whose conversation goes on, or NULL. */
+    bool must_be_as_left;  /* Take nothing in, and fail if any session has run there since. */
+
+    bool is_as_left; /* Set if the files are as `continued` left them. */
+};
+
+/*
+ * As session_open_workspace, which it calls if there is no name. It does the same if only
+ * config.zon names a workspace, and that is in use or refused.
+ */
+int lasting_open(struct session *session, struct lasting_request *request, struct error *error);
+
+/* In the middle of a session whose work has landed, with no sandbox running. */
+int lasting_open_again(struct session *session, struct error *error);
+
+/* After the work has been offered. A fault here loses nothing, so it is only a warning. */
+void lasting_conclude(struct session *session);

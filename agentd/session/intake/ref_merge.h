@@ -1,0 +1,39 @@
+/* Where each branch and tag of a lasting copy goes when it takes in the developer's. */
+#pragma once
+
+#include "agentd/session/intake/workbench.h"
+
+/* In lists of refs here, a detached HEAD is a ref of this name. */
+#define REF_DETACHED "HEAD"
+
+struct ref_merge {
+    const struct workbench *bench;
+    struct git_refs before;   /* The developer's, at the baseline. */
+    struct git_refs ours;     /* The workspace's. */
+    struct git_refs theirs;   /* The developer's, now. */
+    struct git_refs merged;   /* From ref_merge_run. */
+    char *head;               /* The name of the ref that the workspace has checked out. */
+    struct strings landed;    /* "COPY_COMMIT LANDED_COMMIT", for those that the developer has. */
+    struct strings conflicts; /* Phrases that name a ref, and files. */
+};
+
+#define AUTO_REF_MERGE CLEANUP(ref_merge_finish)
+
+/*
+ * Reads the three sides and merges them. A commit that has landed gives way to the one that it
+ * landed as, and other commits are rebased where their branch has moved. `landed` has such lines
+ * for all repositories, oldest first. Symbolic refs are left out.
+ */
+int ref_merge_run(const struct workbench *bench, const struct strings *landed,
+                  struct ref_merge *merge, struct error *error);
+
+/* The ref that a baseline has checked out. */
+const char *ref_merge_head_of(const struct baseline *baseline);
+
+/* The commit that a ref leads to, or "". */
+const char *ref_merge_commit(const struct git_refs *refs, const char *name);
+
+/* Keeps a ref that is checked out, though the developer has deleted it. */
+void ref_merge_keep(struct ref_merge *merge, const char *name);
+
+void ref_merge_finish(struct ref_merge *merge);
