@@ -4,14 +4,16 @@ import contextlib
 import os
 import select
 import signal
+import subprocess
 import time
 
 import pytest
 
 from support.faults import CEILINGS, PATIENCE, descendants
 from support.fleet import Fleet
-from support.machine import write_files
+from support.machine import wait_for, write_files
 from support.managed import ACCOUNTS
+from support.project import kept
 
 BOTH_STORES = True
 
@@ -100,6 +102,42 @@ def test_kills_on_a_managed_machine(new_trial, new_machine, bare, faults, victim
         bare.start()
         trial.bystanders.update(descendants(bare.monitor.pid))
         trial.check()
+
+
+def test_kills_among_kept_sessions(machine, faults):
+    """Two sessions at once thin earlier work, expire caches and go on in a named workspace."""
+    project = machine.project({".gitignore": "build/\n", **{f"src/{n}": "\n" for n in range(200)}})
+    write_files(project, {"build/out": "old\n"})
+    write_files(machine.home, {".config/chock/config.zon": ".{ .cache_size = 1 }"})
+    patches, lifetime, written = {}, 0.0, set()
+
+    def start(number, *options):
+        script = f"echo {number} > work-{number}; echo new > build/out; echo {number}"
+        return machine.start("chock", "exec", *options, "--", "sh", "-ec", script,
+                             stdout=subprocess.PIPE)
+
+    for number in range(0, 120 if faults.soak else 6, 2):
+        began = time.monotonic()
+        plain, named = start(number), start(number + 1, "--workspace", "daily")
+        time.sleep(faults.random() * lifetime)
+        victim = faults.choice([plain, named])
+        if number > 0 and strike(lambda pid, argv: argv[0] == b"chock-session"
+                                 and pid in descendants(victim.pid), victim):
+            faults.count("kills: a session among kept work")
+        plain.communicate()
+        written.update(named.communicate()[0].split())
+        lifetime = lifetime or time.monotonic() - began
+        wait_for(lambda: all(each["status"] != "running" for each in machine.sessions()), "the end")
+        assert machine.exec("sh", "-c", "cat build/out; ls; ls src | wc -l").stdout.split() == [
+            "old", "README", "build", "src", "200"]
+        for session in machine.sessions():
+            if session["unapplied"] and not session["workspace"]:
+                patch = machine.run("chock", "diff", session["id"]).stdout
+                assert patches.setdefault(session["id"], patch) == patch and "\n-\n" not in patch
+        assert patches.keys() <= set(kept(machine)) | {s for s in patches if not patches[s]}
+        assert plain.returncode != 0 or any(f"+{number}\n" in each for each in patches.values())
+    listed = machine.run("chock", "exec", "--workspace", "daily", "ls").stdout.split()
+    assert {f"work-{number}" for number in written} <= set(listed) and written
 
 
 def test_kills_of_the_server(fleet_trial, faults):

@@ -20,16 +20,20 @@ ADDRESS_FILES = {"server": ["admin/home/.config/chock/admin/profile.json", "*/ho
                  "model": ["ada/home/.local/state/chock/logins.json"]}
 
 
-@pytest.fixture(params=RELEASES)
-def site(machine, request):
+def unpack(machine, name):
     site = Site(machine)
-    archive = SOURCE / f"tests/stored/{request.param}-{'user' if os.geteuid() else 'root'}.tar.zst"
-    subprocess.run(["tar", "--extract", "--zstd", "--preserve-permissions", "--file", archive,
-                    "--warning=no-timestamp", "--directory", site.directory], check=True)
+    archive = SOURCE / f"tests/stored/{name}-{'user' if os.geteuid() else 'root'}.tar.zst"
+    subprocess.run(["tar", "--extract", "--zstd", "--preserve-permissions", "--xattrs", "--file",
+                    archive, "--warning=no-timestamp", "--directory", site.directory], check=True)
     site.facts = json.loads((site.directory / "facts.json").read_text())
     for account in site.ada, site.bob, site.solo:
         account.cwd = account.home / "project"
     return site
+
+
+@pytest.fixture(params=RELEASES)
+def site(machine, request):
+    return unpack(machine, request.param)
 
 
 def change_port(site, of, port):
@@ -133,12 +137,15 @@ def test_bundles_and_logs_verify_with_no_server(site):
     assert holds(site.ada.json("chock", "usage", "--json"), site.facts["usage"])
 
 
-def test_kept_work_lands_and_the_ceiling_binds_with_no_server(site):
+@pytest.mark.parametrize("thinned", [False, True])
+def test_kept_work_lands_and_the_ceiling_binds_with_no_server(site, thinned):
     ada = site.ada
     ada.start_agent()
     assert ada.status()["spooled"] >= 1
     for program in "id", "uname":
         ada.run("chock", "exec", program, status=126)
+    for account in [ada, site.solo] * thinned:
+        account.run("chock", "sessions", "prune", "--caches")
     assert "+committed" in ada.run("chock", "diff", site.facts["kept"]).stdout
     ada.run("chock", "apply", site.facts["kept"], "--yes")
     assert "Kept" in ada.git("log", "--format=%s") and not (ada.cwd / "old.txt").exists()
@@ -161,6 +168,27 @@ def test_a_conversation_goes_on_with_the_stored_login(site, model, options, note
     assert first.key == KEY and first.prompts[0] == "Take notes"
     assert len(first.results) == len(notes.split())
     assert result["cost"] > 0 and (site.ada.cwd / "notes.txt").read_text() == notes + "three\n"
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("thinned", [False, True])
+def test_what_a_session_wrote_in_ignored_directories_is_still_there(machine, model, release,
+                                                                    thinned):
+    site = unpack(machine, f"{release}-ignored")
+    solo = site.solo
+    if thinned:
+        assert solo.run("chock", "exec", "cat", "node_modules/a/changed").stdout == "old\n"
+    assert "+more" in solo.run("chock", "diff", site.facts["conversation"]).stdout
+    model.configure(solo)
+    model.script(shell("grep -rs . node_modules plans | sort"), "Done.")
+    solo.run("chock", "run", "--session", site.facts["conversation"], "Go on")
+    assert model.requests[-1].results[-1].text.splitlines()[:-1] == [
+        "node_modules/a/changed:new", "node_modules/a/same:old", "node_modules/remade/new:new",
+        "plans/design:plan", "plans/mine:mine"]
+    solo.run("chock", "apply", "last", "--yes", "--include", "plans")
+    assert [(solo.cwd / name).read_text() for name in (
+        "README", "plans/design", "plans/mine", "node_modules/a/removed")
+    ] == ["A project.\nmore\n", "plan\n", "mine\n", "old\n"]
 
 
 def test_a_stored_tool_secret_reaches_its_command(site):

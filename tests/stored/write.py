@@ -4,7 +4,8 @@
 Uses a release's programs as a small organisation would, and packs all that they stored, for
 tests/e2e/test_stored_release.py. Run it twice for a release: as an ordinary user for
 VERSION-user.tar.zst, and as root, whose kept work has other owners, for VERSION-root.tar.zst. The
-keys in an archive guard nothing.
+keys in an archive guard nothing. An archive named VERSION-ignored-*.tar.zst gets only a
+conversation that wrote in ignored directories.
 """
 
 import json
@@ -158,21 +159,36 @@ def use(site, model):
     return facts
 
 
+def use_ignored(site, model):
+    solo = site.solo
+    project = solo.project({".gitignore": "node_modules/\nplans/\n"})
+    write_files(project, {f"node_modules/{name}": "old\n" for name in (
+        "a/changed", "a/same", "a/removed", "a/.env", "remade/old")} | {"plans/mine": "mine\n"})
+    model.configure(solo)
+    model.script(shell("echo more >> README; echo plan > plans/design; cd node_modules;"
+                       " echo new > a/changed; rm -r a/removed remade; mkdir remade;"
+                       " echo new > remade/new"), "Done.")
+    return {"conversation": solo.json("chock", "run", "--output", "json", "Plan")["session"]}
+
+
 def main():
     with tempfile.TemporaryDirectory() as top, tempfile.TemporaryDirectory() as database:
         host, model = Machine(Path(top)), Model("messages")
         try:
             site = Site(host)
-            write_files(site.directory, {"facts.json": json.dumps(use(site, model), indent=1),
-                                         "postgres.sql": dump_postgres(site, Path(database))})
+            is_small = "-ignored-" in Path(sys.argv[2]).name
+            facts = (use_ignored if is_small else use)(site, model)
+            write_files(site.directory, {"facts.json": json.dumps(facts, indent=1)})
+            if not is_small:
+                write_files(site.directory, {"postgres.sql": dump_postgres(site, Path(database))})
+                shutil.rmtree(site.admin.home / "lost")
         finally:
             host.stop()
             model.stop()
-        for unwanted in site.directory / "bin", site.admin.home / "lost":
-            shutil.rmtree(unwanted)
+        shutil.rmtree(site.directory / "bin")
         # An overlay leaves a directory of mode 000, which only root can read.
         as_root = ["unshare", "--map-root-user"] * (os.geteuid() != 0)
-        subprocess.run([*as_root, "tar", "--create", "--sort=name", "--numeric-owner",
+        subprocess.run([*as_root, "tar", "--create", "--sort=name", "--numeric-owner", "--xattrs",
                         "--use-compress-program=zstd -19", "--exclude=*.sock", "--exclude=*.sample",
                         "--file", sys.argv[2], "--directory", site.directory, "."], check=True)
 
