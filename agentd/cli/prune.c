@@ -101,26 +101,35 @@ static int prune_named(struct pruning *pruning, const char *project, const char 
 }
 
 /* Where the kept work goes too, its own figure covers what could expire in it. */
-static int prune_caches(struct pruning *pruning, const char *project, struct error *error)
+static void expire(struct pruning *pruning, const char *project, struct strings *failures)
 {
     AUTO_EXPIRABLES struct expirables found = {0};
     expirables_find(project, &found);
-    uint64_t before = pruning->dry_run ? 0 : disk_use_measure(project);
     for (const struct expirable *each = found.items; each < found.items + found.count; each++) {
+        struct error failure = {0};
         if (pruning->only_caches ? each->used_ms > pruning->cutoff_ms : each->session != NULL) {
             continue;
         }
         if (pruning->dry_run) {
             pruning->freed += each->bytes;
-        } else if (expirable_remove(each, error) < 0) {
-            /* Such as a copy that cannot be thinned on a full disk. The rest may make the room. */
-            if (error->number != EWOULDBLOCK) {
-                output_warning("%s", error->message);
-                pruning->failed = true;
-            }
-            error_clear(error);
+        } else if (expirable_remove(each, &failure) < 0 && failure.number != EWOULDBLOCK) {
+            strings_add(failures, failure.message);
         }
     }
+}
+
+static int prune_caches(struct pruning *pruning, const char *project, struct error *error)
+{
+    AUTO_STRINGS struct strings failures = {0};
+    uint64_t before = pruning->dry_run ? 0 : disk_use_measure(project);
+    expire(pruning, project, &failures);
+    /* Thinning a copy takes a little room, which the first round may have made. */
+    if (failures.count > 0) {
+        strings_finish(&failures);
+        expire(pruning, project, &failures);
+    }
+    output_warnings(&failures);
+    pruning->failed |= failures.count > 0;
     if (pruning->dry_run) {
         return 0;
     }

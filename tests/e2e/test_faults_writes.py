@@ -7,7 +7,7 @@ import pytest
 
 from support.failing_writes import Writes
 from support.faults import CEILINGS, PATIENCE
-from support.machine import wait_for
+from support.machine import wait_for, write_files
 from support.small_disk import SmallDisk
 
 MANNERS = {"fails once": (errno.EIO, False), "and all later ones fail": (errno.ENOSPC, True)}
@@ -108,6 +108,20 @@ def test_a_full_disk_on_a_laptop(trial, faults):
         faults.count("full disk: a laptop's, with from 0 to 79 pages left", pages)
         trial.check()
     assert failures > 1
+
+
+@pytest.mark.parametrize("read_first", [False, True])
+def test_pruning_caches_makes_room_on_a_full_disk(machine, read_first):
+    project = machine.project({".gitignore": "build/\n"})
+    write_files(project, {"build/old": bytes(4 << 20)})
+    disk = SmallDisk(machine)
+    machine.run("chock", "exec", "sh", "-c", "echo more >> README; cp build/old build/new")
+    if read_first:
+        machine.run("chock", "diff", "last")
+    disk.leave(0)
+    assert machine.run("chock", "sessions", "prune", "--caches").stdout.startswith("Freed 8.")
+    machine.run("chock", "apply", "last", "--yes")
+    assert disk.view(project / "README").read_text() == "A project.\nmore\n"
 
 
 def test_a_full_disk_on_a_device(fleet_trial, faults):

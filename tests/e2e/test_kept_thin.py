@@ -148,6 +148,16 @@ def test_build_output_alone_is_not_the_last_work(machine, project):
     assert (project / "src/a.c").read_text() == "a\nmore\n"
 
 
+def test_no_file_is_shared_between_a_thin_copy_and_the_next_session(machine, project):
+    write_files(project, {"node_modules/linked": "old\n"})
+    os.link(project / "node_modules/linked", project / "build/linked")
+    inside(machine, "echo x > new; cd node_modules; touch $(seq 300)")
+    tree = copy_of(machine, last_id(machine)) / "tree"
+    machine.exec("sh", "-c", "echo later >> build/linked")
+    assert "later" not in "".join(path.read_text() for path in tree.glob("node_modules/*"))
+    assert (tree / "node_modules/300").exists()
+
+
 @pytest.mark.parametrize("script, whole", [
     ("for name in node_modules/*; do echo new > $name; done; rm node_modules/7", True),
     ("echo new > node_modules/1; rm node_modules/7", False),

@@ -67,7 +67,6 @@ int kept_output_remove(const struct store *store, struct error *error)
     AUTO_STRINGS struct strings output = {0};
     if (read_saved(store, &json, error) < 0 ||
         json_need_bytes_list(json, "paths", &output, error) < 0 ||
-        thin_for_good(store, error) < 0 || workspace_load(workspace, error) < 0 ||
         walk_cursor_open(&tree, path, error) < 0) {
         return -1;
     }
@@ -75,6 +74,9 @@ int kept_output_remove(const struct store *store, struct error *error)
         if (copy_entry_remove(&tree, output.items[index], error) < 0) {
             return -1;
         }
+    }
+    if (thin_for_good(store, error) < 0 || workspace_load(workspace, error) < 0) {
+        return -1;
     }
     AUTO_MANIFEST struct manifest rest = {0};
     for (size_t index = 0; index < workspace->manifest.count; index++) {

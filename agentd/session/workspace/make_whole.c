@@ -8,6 +8,7 @@
 #include "agentd/session/workspace/copy_entry.h"
 #include "agentd/session/workspace/exchange.h"
 #include "agentd/session/workspace/manifest_scan.h"
+#include "agentd/session/workspace/thin.h"
 #include "agentd/session/workspace/walk.h"
 #include "agentd/session/workspace/work_paths.h"
 #include "agentd/session/workspace/workspace_private.h"
@@ -52,8 +53,11 @@ static int begin(struct filling *filling, const struct workspace_request *reques
     }
     work_paths_find(record, &kept->manifest, &difference, NULL, &filling->work);
     filling->fresh = workspace_allocate();
+    struct workspace_request without_work = *request;
+    without_work.replaced = &filling->work;
+    thin_make_spare(kept->store.project);
     if (store_create_next(&kept->store, &filling->fresh->store, error) < 0 ||
-        workspace_build(filling->fresh, request, &filling->scan, error) < 0) {
+        workspace_build(filling->fresh, &without_work, &filling->scan, error) < 0) {
         return -1;
     }
     filling->tree = store_path(&filling->fresh->store, STORE_TREE);

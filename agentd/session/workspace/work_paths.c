@@ -54,6 +54,19 @@ static bool is_replaced(const struct manifest_entry *directory)
     return directory->is_built && directory->stamp.inode == 0;
 }
 
+/* Such a file may have another name in the rest of the copy, which the next session gets. */
+static bool has_unchanged_link(const struct manifest *baseline, const struct manifest *difference,
+                               struct range range)
+{
+    for (size_t index = range.first; index < range.first + range.count; index++) {
+        const struct manifest_entry *entry = &baseline->entries[index];
+        if (entry->is_linked && manifest_find(difference, entry->path) == NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void add_rebuilt(const struct manifest *baseline, const struct manifest *difference,
                         struct strings *paths)
 {
@@ -63,7 +76,9 @@ static void add_rebuilt(const struct manifest *baseline, const struct manifest *
             continue;
         }
         size_t changed = entries_below(difference, entry->path).count;
-        if (changed >= FEW_RENAMES && changed > entries_below(baseline, entry->path).count / 2) {
+        struct range before = entries_below(baseline, entry->path);
+        if (changed >= FEW_RENAMES && changed > before.count / 2 &&
+            !has_unchanged_link(baseline, difference, before)) {
             strings_add(paths, entry->path);
         }
     }

@@ -18,8 +18,9 @@ struct workspace_request {
     const struct policy_settings *settings; /* For their lists of paths. */
     const char *policy_text; /* The bytes of the chock.zon in force; NULL if there is none. */
     size_t policy_length;
-    bool clean;     /* Start from HEAD instead of the working tree. */
-    bool read_only; /* Nothing in the copy can change. */
+    const struct strings *replaced; /* Ignored paths that are not worth copying. Sorted, or NULL. */
+    bool clean;                     /* Start from HEAD instead of the working tree. */
+    bool read_only;                 /* Nothing in the copy can change. */
 };
 
 struct workspace;
