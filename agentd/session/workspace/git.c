@@ -81,6 +81,10 @@ void git_init_real(struct git *git, const char *work_tree)
         "SUDO_UID", "GIT_CONFIG_NOSYSTEM",
     };
     init(git, work_tree);
+    /* Hooks that the configuration defines ignore core.hooksPath. Our commands cause these events.
+     */
+    git_set_setting(git, "hook.reference-transaction.enabled", "false");
+    git_set_setting(git, "hook.post-index-change.enabled", "false");
     for (size_t index = 0; index < ARRAY_LENGTH(inherited); index++) {
         const char *value = getenv(inherited[index]);
         if (value != NULL) {

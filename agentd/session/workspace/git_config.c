@@ -1,6 +1,8 @@
 #include "agentd/session/workspace/git_config.h"
 
 #include "agentd/session/workspace/git.h"
+#include "agentd/session/workspace/hook_files.h"
+#include "common/base/text.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -62,6 +64,33 @@ static void carry(struct buffer *out, const char *setting)
     }
 }
 
+void git_config_list_hooks(const struct strings *settings, struct strings *sections)
+{
+    for (size_t index = 0; index < settings->count; index++) {
+        const char *setting = settings->items[index];
+        const char *event = strstr(setting, ".event\n");
+        if (text_starts_with(setting, "hook.") && event != NULL &&
+            commit_hook_is_named(event + strlen(".event\n"))) {
+            AUTO_FREE char *section = xstrndup(setting, (size_t)(event - setting));
+            strings_add_unique(sections, section);
+        }
+    }
+}
+
+/* The host makes commits with plumbing, which runs no commit hook, and other events are left out.
+ */
+static void carry_hook(struct buffer *out, const struct strings *sections, const char *setting)
+{
+    AUTO_FREE char *key = xstrndup(setting, strcspn(setting, "\n"));
+    const char *value = setting[strlen(key)] == '\0' ? "true" : setting + strlen(key) + 1;
+    const char *name = strrchr(key, '.');
+    AUTO_FREE char *section = xstrndup(key, name != NULL ? (size_t)(name - key) : 0);
+    if (strings_contain(sections, section) &&
+        (!text_equal(name, ".event") || value[0] == '\0' || commit_hook_is_named(value))) {
+        git_config_append(out, key, value);
+    }
+}
+
 void git_config_format(const struct strings *settings, struct git_config_options options,
                        struct buffer *out)
 {
@@ -79,7 +108,10 @@ void git_config_format(const struct strings *settings, struct git_config_options
         git_config_append(out, "filter.lfs.process", "git-lfs filter-process --skip");
         git_config_append(out, "filter.lfs.required", "true");
     }
+    AUTO_STRINGS struct strings hooks = {0};
+    git_config_list_hooks(settings, &hooks);
     for (size_t index = 0; index < settings->count; index++) {
         carry(out, settings->items[index]);
+        carry_hook(out, &hooks, settings->items[index]);
     }
 }

@@ -10,11 +10,14 @@ struct git_config_options {
 };
 
 /*
- * Appends a config file. `settings` are as in struct repository. Nothing that names a program or
- * holds a credential is carried over.
+ * Appends a config file. `settings` are as in struct repository. Nothing that holds a credential is
+ * carried over, and nothing that names a program but a commit hook.
  */
 void git_config_format(const struct strings *settings, struct git_config_options options,
                        struct buffer *out);
+
+/* Adds "hook.NAME" for each commit hook that the settings define. */
+void git_config_list_hooks(const struct strings *settings, struct strings *sections);
 
 /* Appends one setting, whose key is "SECTION[.SUBSECTION].NAME". */
 void git_config_append(struct buffer *out, const char *key, const char *value);

@@ -84,7 +84,7 @@ static int write_link(const struct hooks_copy *copy, const struct hook_file *fil
 static int write_entry(const struct hooks_copy *copy, const struct hook_file *file,
                        const char *directory, struct error *error)
 {
-    const struct commit_hooks *hooks = &copy->repository->hooks;
+    const struct hook_files *hooks = &copy->repository->hooks;
     if (git_directory_make_parents(directory, file->name, error) < 0) {
         return -1;
     }
@@ -97,7 +97,7 @@ static int write_entry(const struct hooks_copy *copy, const struct hook_file *fi
     AUTO_FREE char *source = path_join(hooks->directories.items[file->directory], file->name);
     AUTO_BUFFER struct buffer text = {0};
     bool is_program = (file->status.st_mode & S_IXUSR) != 0;
-    if (file_read(source, COMMIT_HOOKS_MOST_MIB << 20, &text, &(struct error){0}) == 0 &&
+    if (file_read(source, HOOK_FILES_MOST_MIB << 20, &text, &(struct error){0}) == 0 &&
         !is_secret(copy, file, source, &text)) {
         return write_file(directory, file->name, &text, is_program, error);
     }
@@ -108,11 +108,11 @@ static int write_entry(const struct hooks_copy *copy, const struct hook_file *fi
 static int write_directory(const struct hooks_copy *copy, size_t number, const char *directory,
                            struct error *error)
 {
-    const struct commit_hooks *hooks = &copy->repository->hooks;
+    const struct hook_files *hooks = &copy->repository->hooks;
     if (hooks->too_large) {
         AUTO_FREE char *reason =
             xasprintf("with its helpers it passes the limit of %d files and %d MiB",
-                      COMMIT_HOOKS_MOST_FILES, COMMIT_HOOKS_MOST_MIB);
+                      HOOK_FILES_MOST_FILES, HOOK_FILES_MOST_MIB);
         return write_refusal(directory, "pre-commit", reason, error);
     }
     for (size_t index = 0; index < hooks->count; index++) {
@@ -126,7 +126,7 @@ static int write_directory(const struct hooks_copy *copy, size_t number, const c
 
 int hooks_copy_write(const struct hooks_copy *copy, struct error *error)
 {
-    const struct commit_hooks *hooks = &copy->repository->hooks;
+    const struct hook_files *hooks = &copy->repository->hooks;
     for (size_t number = 0; hooks->count > 0 && number < hooks->directories.count; number++) {
         AUTO_FREE char *name = xasprintf("hooks/%zu/", number);
         AUTO_FREE char *directory = path_join(copy->objects, name);
@@ -141,7 +141,7 @@ int hooks_copy_write(const struct hooks_copy *copy, struct error *error)
 
 char *hooks_copy_path(const struct hooks_copy *copy)
 {
-    const struct commit_hooks *hooks = &copy->repository->hooks;
+    const struct hook_files *hooks = &copy->repository->hooks;
     const char *top = copy->repository->git.directory;
     if (hooks->in_project == NULL) {
         return xasprintf("%s/hooks/%zu", copy->objects_inside, hooks->active);

@@ -1,5 +1,6 @@
 #include "agentd/session/workspace/repository.h"
 
+#include "agentd/session/workspace/git_config.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/history/commit.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { INDEX_LIMIT = 1 << 30, RULES_LIMIT = 64 << 20 };
+enum { INDEX_LIMIT = 1 << 30, RULES_LIMIT = 64 << 20, SHORT_RULES_LIMIT = 4096 };
 
 const char *repository_setting(const struct strings *settings, const char *key)
 {
@@ -142,6 +143,29 @@ static void parse_tracked(struct repository *repository, const struct buffer *ou
     strings_sort(&repository->unwatched);
 }
 
+/* As husky, Meson and Python's venv make them: with a .gitignore that has a star and no exception.
+ */
+static bool ignores_itself(const struct repository *repository, const char *directory)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s.gitignore", repository->git.directory, directory);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_STRINGS struct strings lines = {0};
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        file_read(path, SHORT_RULES_LIMIT, &text, &(struct error){0}) < 0) {
+        return false;
+    }
+    strings_split(&lines, buffer_text(&text), text.length, '\n');
+    bool has_star = false;
+    for (size_t index = 0; index < lines.count; index++) {
+        has_star = has_star || text_equal(lines.items[index], "*");
+        if (lines.items[index][0] == '!') {
+            return false;
+        }
+    }
+    return has_star;
+}
+
 /* Git also lists a directory that merely holds nothing else. A new file there would be work. */
 static int find_ignored(struct repository *repository, const struct buffer *output,
                         struct error *error)
@@ -149,7 +173,9 @@ static int find_ignored(struct repository *repository, const struct buffer *outp
     AUTO_BUFFER struct buffer candidates = {0};
     const char *text = buffer_text(output);
     for (const char *entry = text; entry < text + output->length; entry += strlen(entry) + 1) {
-        if (text_ends_with(entry, "/")) {
+        if (text_ends_with(entry, "/") && ignores_itself(repository, entry)) {
+            strings_addf(&repository->ignored, "%.*s", (int)strlen(entry) - 1, entry);
+        } else if (text_ends_with(entry, "/")) {
             buffer_append_text(&candidates, "./");
             buffer_append(&candidates, entry, strlen(entry) - 1);
             buffer_append_byte(&candidates, '\0');
@@ -157,6 +183,7 @@ static int find_ignored(struct repository *repository, const struct buffer *outp
             strings_add(&repository->ignored_files, entry);
         }
     }
+    strings_sort(&repository->ignored);
     strings_sort(&repository->ignored_files);
     if (candidates.length == 0) {
         return 0;
@@ -333,14 +360,17 @@ static void read_hooks(struct repository *repository, const char *root)
     while (theirs.count > 0 &&
            !text_starts_with(theirs.items[--theirs.count], "core.hookspath\n")) {
     }
-    struct commit_hooks_request request = {
+    struct hook_files_request request = {
         .root = root,
         .work_tree = repository->git.directory,
         .common_directory = repository->common_directory,
         .setting = repository_setting(&theirs, "core.hookspath"),
     };
-    commit_hooks_find(&request, &repository->hooks);
-    commit_hooks_describe(&repository->hooks, &repository->refs);
+    hook_files_find(&request, &repository->hooks);
+    AUTO_STRINGS struct strings configured = {0};
+    git_config_list_hooks(&repository->settings, &configured);
+    repository->hooks.any |= configured.count > 0;
+    hook_files_describe(&repository->hooks, &repository->refs);
 }
 
 static bool is_partial(const struct strings *settings)
@@ -404,7 +434,7 @@ void repository_destroy(struct repository *repository)
     buffer_finish(&repository->refs);
     git_refs_finish(&repository->named);
     operation_finish(&repository->operation);
-    commit_hooks_finish(&repository->hooks);
+    hook_files_finish(&repository->hooks);
     buffer_finish(&repository->grafts);
     strings_finish(&repository->tips);
     strings_finish(&repository->tags);

@@ -3,9 +3,9 @@
  */
 #pragma once
 
-#include "agentd/session/workspace/commit_hooks.h"
 #include "agentd/session/workspace/git.h"
 #include "agentd/session/workspace/git_refs.h"
+#include "agentd/session/workspace/hook_files.h"
 #include "agentd/session/workspace/operation.h"
 
 #include <time.h>
@@ -23,7 +23,7 @@ struct repository {
     struct strings tips;    /* The commits that a copy starts its history from. Sorted. */
     struct strings tags;    /* The annotated tags on the way to those. Sorted. */
     struct operation operation;
-    struct commit_hooks hooks;
+    struct hook_files hooks;
     struct buffer grafts;
     struct buffer refs;           /* Differs whenever anything above does. */
     struct strings settings;      /* Its configuration: "key\nvalue", or a bare key. */

@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-enum { COMMIT_HOOKS_MOST_FILES = 4096, COMMIT_HOOKS_MOST_MIB = 128 };
+enum { HOOK_FILES_MOST_FILES = 4096, HOOK_FILES_MOST_MIB = 128 };
 
 struct hook_file {
     size_t directory; /* A number in `directories`. */
@@ -18,29 +18,29 @@ struct hook_file {
     size_t target_directory; /* if that is a bare name, in the directory of this number. */
 };
 
-struct commit_hooks {
+struct hook_files {
     struct strings directories; /* Outside the project's files. The first is .git/hooks. */
     struct hook_file *files;
     size_t count;
     char *in_project; /* The directory that git takes hooks from, if it is among the files. */
     size_t active;    /* Otherwise its number. */
-    bool any;         /* Whether that directory has a commit hook. */
+    bool any;         /* Whether git would run any commit hook. */
     bool too_large;   /* A limit above was passed, and `files` is not complete. */
 };
 
-struct commit_hooks_request {
+struct hook_files_request {
     const char *root; /* The project's. */
     const char *work_tree;
     const char *common_directory;
     const char *setting; /* The developer's core.hooksPath, or NULL. */
 };
 
-void commit_hooks_find(const struct commit_hooks_request *request, struct commit_hooks *hooks);
+void hook_files_find(const struct hook_files_request *request, struct hook_files *hooks);
 
 /* Whether git runs a hook of this name when it makes a commit. */
 bool commit_hook_is_named(const char *name);
 
 /* Appends text that differs whenever the hooks do. */
-void commit_hooks_describe(const struct commit_hooks *hooks, struct buffer *out);
+void hook_files_describe(const struct hook_files *hooks, struct buffer *out);
 
-void commit_hooks_finish(struct commit_hooks *hooks);
+void hook_files_finish(struct hook_files *hooks);

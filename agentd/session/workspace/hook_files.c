@@ -1,4 +1,4 @@
-#include "agentd/session/workspace/commit_hooks.h"
+#include "agentd/session/workspace/hook_files.h"
 
 #include "agentd/session/workspace/manifest.h"
 #include "common/base/path.h"
@@ -40,8 +40,8 @@ static const char *const other_hook_names[] = {
 static const char *const module_endings[] = {".py", ".rb", ".js", ".pm"};
 
 struct search {
-    const struct commit_hooks_request *request;
-    struct commit_hooks *hooks;
+    const struct hook_files_request *request;
+    struct hook_files *hooks;
     const char *home;
     uint64_t bytes;
 };
@@ -53,7 +53,7 @@ bool commit_hook_is_named(const char *name)
 
 static bool is_in_project(const struct search *search, const char *path)
 {
-    const struct commit_hooks_request *request = search->request;
+    const struct hook_files_request *request = search->request;
     return path_is_within(path, request->root) &&
            manifest_git_part(path_below(path, request->root)) == NULL &&
            !path_is_within(path, request->common_directory);
@@ -72,7 +72,7 @@ static char *follow(const struct search *search, const char *start)
     return path;
 }
 
-static size_t number_directory(struct commit_hooks *hooks, const char *path)
+static size_t number_directory(struct hook_files *hooks, const char *path)
 {
     size_t number = 0;
     strings_add_unique(&hooks->directories, path);
@@ -146,7 +146,7 @@ static void bring_helpers(struct search *search, size_t directory, const char *n
 
 static void bring_link(struct search *search, size_t number, const char *path)
 {
-    struct commit_hooks *hooks = search->hooks;
+    struct hook_files *hooks = search->hooks;
     struct hook_file *file = &hooks->files[number];
     AUTO_FREE char *target = follow(search, path);
     AUTO_FREE char *parent = path_parent(target);
@@ -160,7 +160,7 @@ static void bring_link(struct search *search, size_t number, const char *path)
     bring_helpers(search, hooks->files[number].directory, hooks->files[number].name, target);
 }
 
-static bool is_brought(const struct commit_hooks *hooks, size_t directory, const char *name)
+static bool is_brought(const struct hook_files *hooks, size_t directory, const char *name)
 {
     for (size_t index = 0; index < hooks->count; index++) {
         if (hooks->files[index].directory == directory &&
@@ -173,7 +173,7 @@ static bool is_brought(const struct commit_hooks *hooks, size_t directory, const
 
 static void bring(struct search *search, size_t directory, const char *name)
 {
-    struct commit_hooks *hooks = search->hooks;
+    struct hook_files *hooks = search->hooks;
     AUTO_FREE char *path = path_join(hooks->directories.items[directory], name);
     struct stat status;
     if (hooks->too_large || manifest_git_part(name) != NULL || is_in_project(search, path) ||
@@ -183,8 +183,8 @@ static void bring(struct search *search, size_t directory, const char *name)
     *ARRAY_PUSH(hooks->files, hooks->count) =
         (struct hook_file){.directory = directory, .name = xstrdup(name), .status = status};
     search->bytes += (uint64_t)status.st_size;
-    hooks->too_large = hooks->count > COMMIT_HOOKS_MOST_FILES ||
-                       search->bytes > (uint64_t)COMMIT_HOOKS_MOST_MIB << 20;
+    hooks->too_large =
+        hooks->count > HOOK_FILES_MOST_FILES || search->bytes > (uint64_t)HOOK_FILES_MOST_MIB << 20;
     AUTO_STRINGS struct strings children = {0};
     if (S_ISLNK(status.st_mode)) {
         bring_link(search, hooks->count - 1, path);
@@ -202,7 +202,7 @@ static void bring(struct search *search, size_t directory, const char *name)
 /* Makes a directory the one that git takes hooks from. */
 static void take_directory(struct search *search, const char *given)
 {
-    struct commit_hooks *hooks = search->hooks;
+    struct hook_files *hooks = search->hooks;
     AUTO_FREE char *directory = follow(search, given);
     hooks->active = number_directory(hooks, directory);
     hooks->any = false;
@@ -216,7 +216,7 @@ static void take_directory(struct search *search, const char *given)
     }
 }
 
-void commit_hooks_find(const struct commit_hooks_request *request, struct commit_hooks *hooks)
+void hook_files_find(const struct hook_files_request *request, struct hook_files *hooks)
 {
     AUTO_FREE char *home = NULL;
     AUTO_FREE char *usual = path_join(request->common_directory, "hooks");
@@ -235,7 +235,7 @@ void commit_hooks_find(const struct commit_hooks_request *request, struct commit
     }
 }
 
-void commit_hooks_describe(const struct commit_hooks *hooks, struct buffer *out)
+void hook_files_describe(const struct hook_files *hooks, struct buffer *out)
 {
     buffer_printf(out, "%s %d\n", hooks->directories.items[hooks->active], hooks->any);
     for (size_t index = 0; index < hooks->count; index++) {
@@ -248,7 +248,7 @@ void commit_hooks_describe(const struct commit_hooks *hooks, struct buffer *out)
     }
 }
 
-void commit_hooks_finish(struct commit_hooks *hooks)
+void hook_files_finish(struct hook_files *hooks)
 {
     for (size_t index = 0; index < hooks->count; index++) {
         free(hooks->files[index].name);
@@ -257,5 +257,5 @@ void commit_hooks_finish(struct commit_hooks *hooks)
     free(hooks->files);
     free(hooks->in_project);
     strings_finish(&hooks->directories);
-    *hooks = (struct commit_hooks){0};
+    *hooks = (struct hook_files){0};
 }
