@@ -40,8 +40,8 @@ def lines(machine):
 @pytest.mark.root_too
 def test_an_unused_workspace_becomes_what_a_new_copy_would_be(machine, lines):
     machine.git("switch", "-qc", "feat/x")
-    machine.run("sh", "-ec", "git mv source/c moved; rmdir source; echo file > source; rm b; mkdir b empty; "
-                "echo 1 > b/inner; ln -s a link; chmod +x a")
+    machine.run("sh", "-ec", "git mv source/c moved; rmdir source; echo file > source; rm b; "
+                "mkdir b empty; echo 1 > b/inner; ln -s a link; chmod +x a")
     commit(machine)
     machine.git("tag", "-am", "One", "v1")
     write_files(lines, {"staged": "1\n"})

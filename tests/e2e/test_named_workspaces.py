@@ -49,8 +49,8 @@ def test_it_keeps_everything_and_shows_it_to_no_other_session(machine, has_own_c
 
 
 def test_an_apply_leaves_what_was_installed_and_built(machine):
-    project = machine.project({".gitignore": "build/\n",
-                               "Makefile": "build/out: a\n\t@mkdir -p build; cp a $@; echo built\n"})
+    rule = "build/out: a\n\t@mkdir -p build; cp a $@; echo built\n"
+    project = machine.project({".gitignore": "build/\n", "Makefile": rule})
     assert named(machine, "echo 1 > a; make -s", *ALLOW).stdout == "built\n"
     assert (project / "a").read_text() == "1\n" and not (project / "build").exists()
     assert named(machine, "make -s; git status -s; cat build/out").stdout == "1\n"
@@ -210,7 +210,8 @@ def test_the_built_in_agent_goes_on_in_its_workspace(machine, agent):
 def test_going_back_to_a_turn_never_undoes_another_sessions_work(machine, agent):
     machine.project()
     first = agent.run(shell("echo 1 > a"), shell("echo 2 > a"), "Done.", options=NAMED)["session"]
-    assert agent.texts(shell("cat a"), options=["--continue", "--from-turn", "1"])[0].startswith("1")
+    back = ["--continue", "--from-turn", "1"]
+    assert agent.texts(shell("cat a"), options=back)[0].startswith("1")
     named(machine, "echo 3 > a")
     result = machine.run("chock", "run", "--session", first, "--from-turn", "1", "Go", status=1)
     assert "cannot go back" in result.stderr and named(machine, "cat a").stdout == "3\n"

@@ -209,10 +209,6 @@ int session_record_workspace(struct session *session, bool is_resumed, struct er
     for (size_t index = 0; index < large->count; index++) {
         client_link_note(session->oversight.clients, NOTE_PLAIN, "%s", large->items[index]);
     }
-    if (record->git && !record->start.history) {
-        client_link_note(session->oversight.clients, NOTE_STATUS,
-                         "the copy has no history, because git holds a file that is hidden");
-    }
     AUTO_JSON cJSON *event = workspace_event(session->workspace);
     if (record->name != NULL) {
         json_set_string(event, "name", record->name);

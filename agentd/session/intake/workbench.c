@@ -2,7 +2,7 @@
 
 #include "agentd/session/workspace/copy.h"
 #include "agentd/session/workspace/git_directory.h"
-#include "common/base/clock.h"
+#include "agentd/session/workspace/stand_ins.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -42,7 +42,8 @@ static void borrow(const struct workbench *bench, bool everything, struct git *g
     if (everything) {
         AUTO_FREE char *directory = session_git_directory(bench);
         AUTO_FREE char *objects = path_join(directory, "objects");
-        buffer_printf(&list, ":" FRESH_INSIDE "/%zu:", bench->after->number);
+        buffer_printf(&list, ":" FRESH_INSIDE "/%zu:" FRESH_INSIDE "/%zu/" STAND_INS ":",
+                      bench->after->number, bench->after->number);
         git_append_quoted(&list, objects, strlen(objects));
     }
     git_set_variable(git, "GIT_ALTERNATE_OBJECT_DIRECTORIES", buffer_text(&list));
