@@ -1,6 +1,6 @@
 #include "agentd/session/intake/intake.h"
 
-#include "agentd/session/intake/file_merge.h"
+#include "agentd/session/intake/file_staging.h"
 #include "agentd/session/intake/repository_merge.h"
 #include "agentd/session/workspace/copy_entry.h"
 #include "common/base/path.h"

@@ -1,7 +1,8 @@
 sources = files(
   'checkout_merge.c',
   'decisions.c',
-  'file_merge.c',
+  'file_plan.c',
+  'file_staging.c',
   'intake.c',
   'lasting.c',
   'ref_merge.c',

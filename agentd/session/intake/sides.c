@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 
 #include <fcntl.h>
-#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,13 +46,21 @@ const struct manifest_entry *sides_present(const struct sides *sides, const char
     return changed->stamp.mode != 0 ? changed : NULL;
 }
 
+static int compare_top(const void *path, const void *top)
+{
+    return strcmp(path, *(char *const *)top);
+}
+
 const char *sides_checkout_of(const struct sides *sides, const char *path)
 {
-    /* A top sorts after the tops above it. */
-    for (size_t index = sides->checkouts.count; index-- > 0;) {
-        const char *top = sides->checkouts.items[index];
-        if (text_starts_with(path, top) && path[strlen(top)] == '/') {
-            return top;
+    const struct strings *tops = &sides->checkouts;
+    AUTO_FREE char *above = xstrdup(path);
+    for (char *slash = strrchr(above, '/'); slash != NULL && tops->count > 0;
+         slash = strrchr(above, '/')) {
+        *slash = '\0';
+        char *const *top = bsearch(above, tops->items, tops->count, sizeof(*top), compare_top);
+        if (top != NULL) {
+            return *top;
         }
     }
     return "";

@@ -1,0 +1,170 @@
+#include "agentd/session/intake/file_staging.h"
+
+#include "agentd/session/workspace/copy_entry.h"
+#include "common/base/path.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct stager {
+    const struct file_plan *plan;
+    struct intake_journal *journal;
+    struct walk_cursor fresh; /* On that copy's directory. */
+    struct walk_cursor workbench;
+    struct manifest manifest;
+};
+
+static void stager_finish(struct stager *stager)
+{
+    walk_cursor_finish(&stager->fresh);
+    walk_cursor_finish(&stager->workbench);
+    manifest_finish(&stager->manifest);
+}
+
+static int move_in(struct stager *stager, const char *source, int directory, const char *path,
+                   struct error *error)
+{
+    struct stat status;
+    if (!walk_cursor_stat(&stager->workbench, source, &status) ||
+        (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))) {
+        return error_set(error, "git made no file for %s", path);
+    }
+    return renameat(walk_cursor_parent(&stager->workbench, source), path_base(source), directory,
+                    path_base(path)) < 0
+               ? error_errno(error, "cannot stage %s", path)
+               : 0;
+}
+
+/* Output keeps its times, so that a build finds it as stale as the developer's build would. */
+static int stage_file(struct stager *stager, const struct planned_file *item, const char *path,
+                      struct error *error)
+{
+    struct intake_journal *journal = stager->journal;
+    const struct decision *decision = item->decision;
+    int directory = intake_journal_put(journal, path, error);
+    if (directory < 0) {
+        return -1;
+    }
+    if (item->action == FILE_TAKE) {
+        bool keeps_times = item->is_output || item->is_in_git;
+        return copy_entry(&stager->fresh, &journal->staged, path,
+                          keeps_times ? COPY_SAME_TIMES : COPY_NEW_TIMES, error) < 0
+                   ? -1
+                   : 0;
+    }
+    return decision->kind == DECISION_MOVE_IN
+               ? move_in(stager, decision->source, directory, path, error)
+               : copy_entry_write(&journal->staged, path, decision->source,
+                                  strlen(decision->source), 0644, error);
+}
+
+/*
+ * Source that comes in is newer than any output. If output comes in, so is all source that it may
+ * not have been built from.
+ */
+static bool needs_new_time(const struct file_plan *plan, const struct planned_file *item)
+{
+    if (item->is_ignored || item->is_in_git) {
+        return false;
+    }
+    return planned_file_writes(item) ||
+           (plan->takes_ignored && item->ours != NULL && !item->ours->is_directory &&
+            !planned_file_removes(item) && (item->is_ours_changed || item->is_theirs_changed));
+}
+
+static void stage_directory(struct stager *stager, const struct planned_file *item,
+                            const char *path)
+{
+    bool was_one = item->before != NULL && item->before->is_directory;
+    bool is_one = item->theirs != NULL && item->theirs->is_directory;
+    if (item->action == FILE_PASSED || item->action == FILE_OWN) {
+        return;
+    }
+    if (was_one && !is_one) {
+        intake_journal_add(stager->journal, INTAKE_REMOVE_EMPTY, path);
+    } else if (is_one && !was_one && file_plan_has_room(stager->plan, item)) {
+        intake_journal_add(stager->journal, INTAKE_MAKE_DIRECTORY, path);
+    }
+}
+
+/* The new manifest is the fresh copy's, with the stamps of the files that the workspace has. */
+static void add_entry(struct stager *stager, const struct planned_file *item)
+{
+    const struct manifest_entry *before = item->before;
+    if (item->theirs == NULL) {
+        return;
+    }
+    if (item->action == FILE_PASSED && before != NULL &&
+        before->is_directory == item->theirs->is_directory) {
+        manifest_add(&stager->manifest, before);
+        return;
+    }
+    if (item->action == FILE_PASSED && item->ours == NULL) {
+        return;
+    }
+    struct manifest_entry *entry = manifest_add(&stager->manifest, item->theirs);
+    if (entry->is_directory) {
+        return;
+    }
+    if (item->action != FILE_AGREED && item->action != FILE_TAKE) {
+        entry->stamp.changed = 0;
+    } else if (item->action == FILE_TAKE || needs_new_time(stager->plan, item)) {
+        entry->stamp.inode = INTAKE_STAMP_LATER;
+    } else {
+        entry->stamp = item->ours->stamp;
+        entry->is_linked = item->ours->is_linked;
+    }
+}
+
+static int stage_manifest(struct stager *stager, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    manifest_format(&stager->manifest, &text);
+    return intake_journal_put(stager->journal, STORE_MANIFEST, error) < 0
+               ? -1
+               : copy_entry_write(&stager->journal->staged, STORE_MANIFEST, text.data, text.length,
+                                  0600, error);
+}
+
+/* The workspace's new files are in no manifest, and may be stale against output that comes in. */
+static void touch_new_files(const struct file_plan *plan, struct intake_journal *journal)
+{
+    const struct strings *files = &plan->sides->changes.files;
+    for (size_t index = 0; plan->takes_ignored && index < files->count; index++) {
+        AUTO_FREE char *path = path_join(STORE_TREE, files->items[index]);
+        if (!strings_search(&plan->paths, files->items[index])) {
+            intake_journal_add(journal, INTAKE_TOUCH, path);
+        }
+    }
+}
+
+int file_plan_stage(const struct file_plan *plan, const char *workbench,
+                    struct intake_journal *journal, size_t *count, struct error *error)
+{
+    CLEANUP(stager_finish)
+    struct stager stager = {plan, journal, WALK_CURSOR_INIT, WALK_CURSOR_INIT, {0}};
+    if (walk_cursor_open(&stager.fresh, workspace_store(plan->sides->fresh)->directory, error) <
+            0 ||
+        walk_cursor_open(&stager.workbench, workbench, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < plan->paths.count; index++) {
+        const struct planned_file *item = &plan->items[index];
+        AUTO_FREE char *path = path_join(STORE_TREE, item->path);
+        if (planned_file_writes(item) && stage_file(&stager, item, path, error) < 0) {
+            return -1;
+        }
+        if (planned_file_removes(item)) {
+            intake_journal_add(journal, INTAKE_UNLINK, path);
+        }
+        if (needs_new_time(plan, item)) {
+            intake_journal_add(journal, INTAKE_TOUCH, path);
+        }
+        stage_directory(&stager, item, path);
+        add_entry(&stager, item);
+        *count +=
+            (planned_file_writes(item) || planned_file_removes(item)) && !item->is_in_git ? 1 : 0;
+    }
+    touch_new_files(plan, journal);
+    return stage_manifest(&stager, error);
+}

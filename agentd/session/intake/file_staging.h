@@ -1,0 +1,9 @@
+/* Turning a plan for a lasting copy's files into the steps of a journal, with the new manifest. */
+#pragma once
+
+#include "agentd/session/intake/file_plan.h"
+#include "agentd/session/workspace/intake_journal.h"
+
+/* Adds the steps, and counts the files outside git's directories that they write or remove. */
+int file_plan_stage(const struct file_plan *plan, const char *workbench,
+                    struct intake_journal *journal, size_t *count, struct error *error);
