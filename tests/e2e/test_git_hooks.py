@@ -45,7 +45,8 @@ def test_a_hook_and_its_helpers_run_wherever_they_are(machine, project, place):
 def test_a_shared_hook_can_call_the_repositorys_own(machine, project):
     write_scripts(machine.home, {"hooks/pre-commit": "$(git rev-parse --git-dir)/hooks/pre-commit"})
     write_scripts(project / ".git/hooks",
-                  {"pre-commit": 'exec "$0.d/one"', "pre-commit.d/one": CHECK})
+                  {"pre-commit": 'exec "$0.d/one"', "check.sh": CHECK,
+                   "pre-commit.d/one": '. "$(dirname "$0")/../check.sh"'})
     machine.git("config", "--global", "core.hooksPath", "~/hooks")
     assert inside(machine, TRY).stdout == "rejected \n"
 

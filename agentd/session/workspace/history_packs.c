@@ -4,6 +4,7 @@
 #include "agentd/session/workspace/commit_list.h"
 #include "agentd/session/workspace/git_directory.h"
 #include "agentd/session/workspace/store.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
@@ -46,19 +47,36 @@ static void replace_pieces(struct history *history, struct history_pieces *leadi
     *leading = (struct history_pieces){0};
 }
 
+struct batch {
+    const struct history_cache *cache;
+    struct strings *runs; /* They borrow their lines. */
+    struct history_piece *pieces;
+    size_t count;
+};
+
+/* The last runs are the longest, and so begin first. */
+static int make_piece(void *context, size_t turn, struct error *error)
+{
+    const struct batch *batch = context;
+    size_t index = batch->count - 1 - turn;
+    return history_piece_make(batch->cache, &batch->runs[index], &batch->pieces[index], error);
+}
+
 static int make_pieces(const struct history *history, struct strings *commits,
                        struct history_pieces *pieces, struct error *error)
 {
     AUTO_FREE size_t *lengths = NULL;
     size_t count = commit_list_cut(commits, &lengths);
-    for (size_t index = 0, start = 0; index < count; start += lengths[index++]) {
-        const struct strings run = {commits->items + start, lengths[index]};
-        if (history_piece_make(&history->cache, &run, ARRAY_PUSH(pieces->items, pieces->count),
-                               error) < 0) {
-            return -1;
-        }
+    if (count == 0) {
+        return 0;
     }
-    return 0;
+    AUTO_FREE struct strings *runs = xcalloc(count, sizeof(*runs));
+    for (size_t index = 0, start = 0; index < count; start += lengths[index++]) {
+        runs[index] = (struct strings){commits->items + start, lengths[index]};
+        *ARRAY_PUSH(pieces->items, pieces->count) = (struct history_piece){0};
+    }
+    struct batch batch = {&history->cache, runs, pieces->items + pieces->count - count, count};
+    return parallel_run(count, make_piece, &batch, error);
 }
 
 /* Tips that the cache has seen are not named: git would walk back to the oldest of them. */

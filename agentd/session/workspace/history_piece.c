@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/crypto/digest.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum { LIST_LIMIT = 1 << 30 };
@@ -116,11 +117,13 @@ static int diff_without_trees(const struct history_cache *cache, const struct hi
     AUTO_GIT struct git git = {0};
     AUTO_FREE char *path = path_join(cache->directory, "packed-refs");
     git_init_replacing(&git, &cache->git);
-    if (git_directory_write(cache->directory, "packed-refs", refs.data, refs.length, error) < 0 ||
-        diff_commits(&git, ids, changes, error) < 0) {
-        return -1;
-    }
-    return tree_remove(path, error);
+    static pthread_mutex_t refs_in_use = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&refs_in_use);
+    bool failed =
+        git_directory_write(cache->directory, "packed-refs", refs.data, refs.length, error) < 0 ||
+        diff_commits(&git, ids, changes, error) < 0 || tree_remove(path, error) < 0;
+    pthread_mutex_unlock(&refs_in_use);
+    return failed ? -1 : 0;
 }
 
 static bool is_named_as_credentials(const char *path)

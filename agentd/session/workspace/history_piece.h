@@ -27,7 +27,7 @@ struct history_piece {
     struct pack_index index;    /* Open after history_piece_open. */
 };
 
-/* `commits` are as in commit_list.h. */
+/* `commits` are as in commit_list.h. Several threads may make pieces at once. */
 int history_piece_make(const struct history_cache *cache, const struct strings *commits,
                        struct history_piece *piece, struct error *error);
 

@@ -115,12 +115,11 @@ static bool belongs_to(const char *name, const char *hook)
 
 static void bring(struct search *search, size_t directory, const char *name);
 
-/* Brings what the script at `source` names beside `name`. A home directory holds too much else. */
+/* Brings what the script at `source` names in a directory. A home directory holds too much else. */
 static void bring_helpers(struct search *search, size_t directory, const char *name,
                           const char *source)
 {
-    AUTO_FREE char *path = path_join(search->hooks->directories.items[directory], name);
-    AUTO_FREE char *parent = path_parent(path);
+    const char *parent = search->hooks->directories.items[directory];
     AUTO_BUFFER struct buffer script = {0};
     AUTO_STRINGS struct strings siblings = {0};
     struct stat status;
@@ -137,9 +136,7 @@ static void bring_helpers(struct search *search, size_t directory, const char *n
         if ((commit_hook_is_named(name) && belongs_to(sibling, name)) ||
             (!TEXT_IN_ARRAY(sibling, other_hook_names) &&
              mentions(buffer_text(&script), sibling))) {
-            AUTO_FREE char *helper =
-                xasprintf("%.*s%s", (int)(path_base(name) - name), name, sibling);
-            bring(search, directory, helper);
+            bring(search, directory, sibling);
         }
     }
 }
