@@ -88,6 +88,7 @@ def test_only_what_committing_needs_is_brought(machine):
     ("echo 'no-such-linter' >> .git/hooks/pre-commit", "no-such-linter: not found"),
     ("echo '#!/opt/none/python' > .git/hooks/pre-commit", "pre-commit"),
     ("mv .git/hooks/pre-commit private; ln -s ../../private .git/hooks/pre-commit", "hidden file"),
+    ("mv .git/hooks private; git config core.hooksPath private", "hidden file"),
     ("mkdir .git/hooks/pre-commit.d; truncate -s 129M .git/hooks/pre-commit.d/big", "128 MiB"),
 ])
 def test_a_hook_that_cannot_run_stops_the_commit(machine, setup, complaint):

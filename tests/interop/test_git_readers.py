@@ -149,3 +149,10 @@ def test_hook_managers(machine, project, manager, flags):
     seen = inside(machine, "echo BAD > new; git add new; git commit -qm Bad >&2 || true; "
                            "echo ok > new; git commit -qam Good >&2; git log --format=%s", *flags)
     assert seen.stdout.split() == ["Good", "More", "Start"]
+
+
+def test_a_commit_fails_if_lefthook_is_not_in_the_sandbox(machine, project):
+    write_files(project, MANAGERS["lefthook"][0])
+    run(machine, f"cp {TOOLS}/conda/bin/lefthook ~; ~/lefthook install")
+    result = machine.exec("git", "commit", "-m", "Unchecked", "--allow-empty", status=1)
+    assert "Can't find lefthook" in result.stderr

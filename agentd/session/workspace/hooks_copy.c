@@ -81,6 +81,18 @@ static int write_link(const struct hooks_copy *copy, const struct hook_file *fil
     return symlink(target, path) < 0 ? error_errno(error, "cannot create %s", path) : 0;
 }
 
+/* Lefthook's script lets the commit pass when it cannot find its program. */
+static void fail_without_tool(struct buffer *script)
+{
+    static const char complaint[] = "echo \"Can't find lefthook in PATH\"";
+    const char *found = strstr(buffer_text(script), complaint);
+    if (found != NULL) {
+        AUTO_FREE char *rest = xstrdup(found + strlen(complaint));
+        buffer_truncate(script, (size_t)(found - script->data));
+        buffer_printf(script, "%s; exit 1%s", complaint, rest);
+    }
+}
+
 static int write_entry(const struct hooks_copy *copy, const struct hook_file *file,
                        const char *directory, struct error *error)
 {
@@ -99,10 +111,28 @@ static int write_entry(const struct hooks_copy *copy, const struct hook_file *fi
     bool is_program = (file->status.st_mode & S_IXUSR) != 0;
     if (file_read(source, HOOK_FILES_MOST_MIB << 20, &text, &(struct error){0}) == 0 &&
         !is_secret(copy, file, source, &text)) {
+        fail_without_tool(&text);
         return write_file(directory, file->name, &text, is_program, error);
     }
     return is_program ? write_refusal(directory, file->name, "it is hidden or unreadable", error)
                       : 0;
+}
+
+/* Whether git takes its hooks from among the project's files, and the copy lacks one of them. */
+static bool lacks_hook_in_project(const struct hooks_copy *copy)
+{
+    const char *directory = copy->repository->hooks.in_project;
+    AUTO_STRINGS struct strings names = {0};
+    if (directory != NULL) {
+        directory_list(directory, &names, &(struct error){0});
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        AUTO_FREE char *path = path_join(directory, names.items[index]);
+        if (commit_hook_is_named(names.items[index]) && is_denied(copy, path)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static int write_directory(const struct hooks_copy *copy, size_t number, const char *directory,
@@ -114,6 +144,9 @@ static int write_directory(const struct hooks_copy *copy, size_t number, const c
             xasprintf("with its helpers it passes the limit of %d files and %d MiB",
                       HOOK_FILES_MOST_FILES, HOOK_FILES_MOST_MIB);
         return write_refusal(directory, "pre-commit", reason, error);
+    }
+    if (number == hooks->active && lacks_hook_in_project(copy)) {
+        return write_refusal(directory, "pre-commit", "it is a hidden file", error);
     }
     for (size_t index = 0; index < hooks->count; index++) {
         const struct hook_file *file = &hooks->files[index];
@@ -127,7 +160,8 @@ static int write_directory(const struct hooks_copy *copy, size_t number, const c
 int hooks_copy_write(const struct hooks_copy *copy, struct error *error)
 {
     const struct hook_files *hooks = &copy->repository->hooks;
-    for (size_t number = 0; hooks->count > 0 && number < hooks->directories.count; number++) {
+    for (size_t number = 0; (hooks->any || hooks->count > 0) && number < hooks->directories.count;
+         number++) {
         AUTO_FREE char *name = xasprintf("hooks/%zu/", number);
         AUTO_FREE char *directory = path_join(copy->objects, name);
         if (git_directory_make_parents(copy->objects, name, error) < 0 ||
@@ -143,7 +177,7 @@ char *hooks_copy_path(const struct hooks_copy *copy)
 {
     const struct hook_files *hooks = &copy->repository->hooks;
     const char *top = copy->repository->git.directory;
-    if (hooks->in_project == NULL) {
+    if (hooks->in_project == NULL || lacks_hook_in_project(copy)) {
         return xasprintf("%s/hooks/%zu", copy->objects_inside, hooks->active);
     }
     /* Relative, so that a worktree which the session adds uses its own. */
