@@ -208,7 +208,11 @@ int copy_refresh(const struct workspace_request *request, const struct store *st
         .scan = scan,
         .record = record,
         .manifest = manifest,
-        .repair = {.scan = scan, .store = store, .manifest = manifest, .clean = request->clean},
+        .repair = {.scan = scan,
+                   .store = store,
+                   .manifest = manifest,
+                   .clean = request->clean,
+                   .replaced = request->replaced},
         .repositories = {scan, store, request->clean, request->policy_text, request->policy_length},
     };
     AUTO_FREE char *tree = store_path(store, STORE_TREE);

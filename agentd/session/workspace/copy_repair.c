@@ -39,7 +39,9 @@ static void choose_wanted(struct copy_repair *repair)
         bool is_shown =
             project_scan_is_copied(scan, entry) ||
             (project_scan_has_stand_in(scan, entry) && !project_scan_is_left_out(scan, entry));
-        if (!is_shown || (repair->clean && entry->ignored == PROJECT_SCAN_NONE)) {
+        bool is_replaced = repair->replaced != NULL && entry->ignored != PROJECT_SCAN_NONE &&
+                           walk_list_covers(repair->replaced, entry->path);
+        if (!is_shown || is_replaced || (repair->clean && entry->ignored == PROJECT_SCAN_NONE)) {
             continue;
         }
         for (size_t above = index; above != PROJECT_SCAN_NONE && !repair->wanted[above];

@@ -12,7 +12,8 @@ struct copy_repair {
     const struct store *store;
     struct manifest *manifest; /* What the tree holds now. Entries with no original are suspect. */
     bool clean;                /* Copy only ignored directories, since git checks out the rest. */
-    bool keeps_git;            /* Leave git directories and the root's chock.zon where they are. */
+    const struct strings *replaced; /* As in a workspace_request. */
+    bool keeps_git; /* Leave git directories and the root's chock.zon where they are. */
 
     /* The rest is the repair's own. */
     struct manifest_entry **staying; /* For each entry of the scan: its copy, if that stays. */
