@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support.machine import write_files
-from support.project import commit, inside
+from support.project import commit, inside, kept
 
 LOOK = r"""
 import hashlib, os, stat
@@ -49,6 +49,7 @@ def test_whatever_either_side_did_the_next_session_sees_the_project(machine, see
                                "look": LOOK, "steady/file": "1\n"})
     write_files(project, {"build/o": "o\n", "build/p/q": "q\n", "notes/n": "n\n"})
     look = f"python3 look; {GIT_LOOK}; ! test -e .git/note"
+    identify = "echo $CHOCK_SESSION; stat -c %i.%w steady/file"
     inodes = set()
     for _ in range(8):
         if chance.random() < 0.6:
@@ -58,13 +59,11 @@ def test_whatever_either_side_did_the_next_session_sees_the_project(machine, see
                         "xargs -r rm")
         settled()
         machine.run("chock", "exec", "sh", "-c", script(chance, EDITS + TRACES))
-        before = machine.sessions()
-        seen = machine.run("chock", "exec", "sh", "-c", f"stat -c %i.%w steady/file; {look}").stdout
-        inode, seen = seen.split("\n", 1)
+        seen = machine.run("chock", "exec", "sh", "-c", f"{identify}; {look}").stdout
+        session, inode, seen = seen.split("\n", 2)
         inodes.add(inode)
         assert seen == machine.run("sh", "-c", look).stdout
-        [session] = [each for each in machine.sessions() if each not in before]
-        assert not list(machine.home.glob(f".local/state/chock/workspaces/*/work/{session['id']}"))
+        assert session not in kept(machine)
     assert len(inodes) == 1
 
 
