@@ -4,9 +4,12 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 
+#include <fcntl.h>
+#include <linux/fs.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
@@ -22,6 +25,23 @@ static void size_add(struct size *size, const struct stat *status)
 {
     size->bytes += status->st_blocks * BLOCK_BYTES;
     size->entries++;
+}
+
+/* Whether a copy of the first large ignored file would share its blocks, and so take no room. */
+static bool can_share_blocks(const struct project_scan *scan, const struct store *store)
+{
+    for (size_t index = 0; index < scan->count; index++) {
+        const struct project_scan_entry *entry = &scan->entries[index];
+        if (entry->ignored != PROJECT_SCAN_NONE && S_ISREG(entry->status.st_mode) &&
+            entry->status.st_size > LINKED_BYTES && !entry->unreadable) {
+            AUTO_FREE char *path = path_join(scan->root, entry->path);
+            AUTO_CLOSE int source = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+            AUTO_CLOSE int target = open(store->directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+            struct file_clone_range start = {.src_fd = source, .src_length = LINKED_BYTES};
+            return ioctl(target, FICLONERANGE, &start) == 0;
+        }
+    }
+    return false;
 }
 
 /* A copy's own files count as room, or each start would undo the last one's choice. */
@@ -84,6 +104,7 @@ void large_files_leave_out(struct project_scan *scan, const struct store *store)
     AUTO_FREE struct directory *directories = NULL;
     size_t count = 0;
     void *counted = NULL;
+    int64_t bytes = 0;
     for (size_t index = 0; index < scan->count; index++) {
         struct project_scan_entry *entry = &scan->entries[index];
         if (entry->ignored == index) {
@@ -91,6 +112,7 @@ void large_files_leave_out(struct project_scan *scan, const struct store *store)
         } else if (entry->ignored != PROJECT_SCAN_NONE && count > 0 &&
                    !is_counted(&counted, &entry->status)) {
             size_add(&directories[count - 1].size, &entry->status);
+            bytes += entry->status.st_blocks * BLOCK_BYTES;
         }
     }
     tdestroy(counted, keep_key);
@@ -98,6 +120,9 @@ void large_files_leave_out(struct project_scan *scan, const struct store *store)
         return;
     }
     struct size left = find_limit(scan, store);
+    if (bytes > left.bytes && can_share_blocks(scan, store)) {
+        left.bytes = bytes;
+    }
     for (struct directory *next = directories; next < directories + count; next++) {
         next->share = MAX((double)next->size.bytes / (double)(left.bytes + 1),
                           (double)next->size.entries / (double)(left.entries + 1));
