@@ -199,15 +199,23 @@ int ref_edit_began(const struct real_git *real, const cJSON *json, struct error 
     return 0;
 }
 
-/* A git that was killed leaves its lock, which holds the id that it was about to write. */
+/*
+ * A git that was killed leaves its lock, which holds the id that it was about to write. It held an
+ * empty lock on HEAD for as long.
+ */
 static void remove_own_lock(const struct real_git *real, const struct move *move)
 {
     AUTO_FREE char *path = real_git_lock_path(real, move->name);
+    AUTO_FREE char *head = real_git_lock_path(real, "HEAD");
     AUTO_BUFFER struct buffer text = {0};
-    if (move->after[0] != '\0' && file_read(path, GIT_ID_SIZE, &text, &(struct error){0}) == 0 &&
-        text_starts_with(buffer_text(&text), move->after)) {
-        unlink(path);
+    if (move->after[0] == '\0' || file_read(path, GIT_ID_SIZE, &text, &(struct error){0}) < 0 ||
+        !text_starts_with(buffer_text(&text), move->after)) {
+        return;
     }
+    if (file_read(head, 0, &text, &(struct error){0}) == 0) {
+        unlink(head);
+    }
+    unlink(path);
 }
 
 int ref_edit_settle(const struct real_git *real, const cJSON *json, bool forward, int lock,
