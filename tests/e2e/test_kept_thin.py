@@ -14,7 +14,7 @@ FILES = {".gitignore": "build/\nplans/\nnode_modules/\n", "src/a.c": "a\n", "src
          "src/.gitattributes": "*.bat text eol=crlf\n", "docs/c.md": "c\n", "gone/d": "d\n",
          "turns": "into a directory\n"}
 IGNORED = {"build/a.o": "old\n", "build/b.o": "old\n", "plans/mine.md": "mine\n"}
-WORK = ("echo more >> src/a.c; rm -r gone turns; mkdir -p turns new/empty; echo x > turns/x;"
+WORK = ("echo more >> src/a.c; rm -r gone turns; mkdir turns; echo x > turns/x;"
         " ln -s src/a.c link; chmod +x src/deep/b.c; printf 'x\\r\\n' > src/run.bat")
 
 
@@ -42,13 +42,25 @@ def test_a_thin_copy_diffs_and_applies_as_the_whole_one(machine, git):
     assert not (project / "gone/d").exists() and kept(machine) == []
 
 
+@pytest.mark.parametrize("script", [
+    "git add -f plans/mine.md", "git add -f plans/mine.md; git commit -qm Plan",
+    "git rm -q --cached docs/c.md; git commit -qm Untrack",
+    "git rm -q --cached docs/c.md; echo c.md >> .gitignore; git commit -qam Ignore"])
+def test_a_file_that_only_git_changed_is_not_missing_from_a_thin_copy(machine, project, script):
+    inside(machine, f"echo x > new; {script}")
+    session = last_id(machine)
+    patch = machine.run("chock", "diff", session).stdout
+    thin_it(machine)
+    assert machine.run("chock", "diff", session).stdout == patch
+
+
 @pytest.mark.root_too
 def test_a_resumed_session_finds_its_copy_whatever_the_developer_did(machine, agent, project):
     write_files(project, {"docs/c.md": "uncommitted\n", "untracked": "u\n"})
     session, left = leave_work(agent, (
         f"git switch -qc side; echo s > side; git add side; git commit -qm Side; {WORK};"
         " git add src/a.c; echo new > build/a.o; rm build/b.o; echo plan > plans/design.md;"
-        " mkdir shut; echo x > shut/x; chmod 555 shut"))
+        " mkdir -p shut new/empty; echo x > shut/x; chmod 555 shut"))
     write_files(project, {"docs/c.md": "later\n", "docs/later.md": "later\n", "src/a.c": "mine\n"})
     machine.git("rm", "-q", "README")
     (project / "untracked").unlink()

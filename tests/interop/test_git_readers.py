@@ -156,3 +156,18 @@ def test_a_commit_fails_if_lefthook_is_not_in_the_sandbox(machine, project):
     run(machine, f"cp {TOOLS}/conda/bin/lefthook ~; ~/lefthook install")
     result = machine.exec("git", "commit", "-m", "Unchecked", "--allow-empty", status=1)
     assert "Can't find lefthook" in result.stderr
+
+
+@pytest.mark.parametrize("manager", [*MANAGERS, "configuration"])
+def test_hook_managers_judge_the_commit_that_chock_makes(machine, project, manager):
+    use_conda(machine)
+    files, install = MANAGERS.get(manager, (
+        {"check": CHECK}, "git config hook.words.event pre-commit; "
+                          "git config hook.words.command 'sh check'"))
+    write_files(project, files)
+    commit(machine)
+    run(machine, install)
+    assert "pre-commit hook rejected" in applied(machine, "echo BAD > new").stderr
+    applied(machine, "echo ok > new")
+    assert machine.git("log", "--format=", "-p", "new").endswith("@@\n+ok")
+    assert machine.git("rev-list", "--count", "HEAD") == "3"

@@ -29,9 +29,10 @@ enum {
 struct runner {
     struct session *session;
     struct hooks_verdict *verdict;
-    char *top;       /* Of the repository, in the sandbox. */
-    char *hooks;     /* Their directory there. */
-    char *directory; /* Ours, which is INSIDE there. */
+    char *top;           /* Of the repository, in the sandbox. */
+    char *hooks;         /* Their directory there. */
+    char *directory;     /* Ours, which is INSIDE there. */
+    bool are_configured; /* Git's settings define some, so only git can run them. */
     struct strings environment;
     struct relay *relay;
     struct buffer output;
@@ -170,7 +171,13 @@ static int run_hook(struct runner *runner, const char *const *words, struct erro
     struct session *session = runner->session;
     int64_t given_ms = session->start.timeout_ms;
     AUTO_STRINGS struct strings argv = {0};
-    strings_addf(&argv, "%s/%s", runner->hooks, words[0]);
+    if (runner->are_configured) {
+        AUTO_FREE char *setting = xasprintf("core.hooksPath=%s", runner->hooks);
+        strings_add_vector(&argv, GIT_ARGUMENTS("git", "-c", setting, "hook", "run",
+                                                "--ignore-missing", words[0], "--"));
+    } else {
+        strings_addf(&argv, "%s/%s", runner->hooks, words[0]);
+    }
     strings_add_vector(&argv, words + 1);
     CLEANUP(call_watcher_finish)
     struct call_watcher watcher = {
@@ -250,6 +257,16 @@ static int run_all(struct runner *runner, const struct hooks_request *request, s
     return read_message(runner, error);
 }
 
+static bool are_configured(const struct store *store, const struct baseline *baseline)
+{
+    AUTO_FREE char *directory =
+        xasprintf("%s/" STORE_GIT "/%zu", store->directory, baseline->number);
+    AUTO_GIT struct git git = {0};
+    git_init_private(&git, directory, directory);
+    return git_run(&git, GIT_ARGUMENTS("config", "--local", "--get-regexp", "^hook\\..*\\.event$"),
+                   NULL, NULL, &(struct error){0}) == 0;
+}
+
 int commit_hooks_run(struct session *session, const struct hooks_request *request,
                      struct hooks_verdict *verdict, struct error *error)
 {
@@ -267,6 +284,7 @@ int commit_hooks_run(struct session *session, const struct hooks_request *reques
     struct error failure = {0};
     runner.top = path_absolute(request->prefix, session->root);
     runner.hooks = path_absolute(baseline->hooks, runner.top);
+    runner.are_configured = are_configured(workspace_store(session->workspace), baseline);
     verdict->ran = true;
     if (run_all(&runner, request, &failure) < 0 && verdict->rejection == NULL) {
         verdict->rejection = xasprintf("the commit hooks could not run: %s", failure.message);

@@ -13,15 +13,19 @@
 
 enum { LOCK_PATIENCE_MS = 1000, LOCK_POLL_MS = 10 };
 
-/* The work's .gitattributes could name any of them. */
-static void disable_filters(struct real_git *real, const struct buffer *listing)
+/* The work's .gitattributes could name any filter, and a configured hook could run its files. */
+static void disable_programs(struct real_git *real, const struct buffer *listing)
 {
     static const char *const parts[] = {"clean", "smudge", "process", "required"};
     AUTO_STRINGS struct strings keys = {0};
     strings_split(&keys, buffer_text(listing), listing->length, '\0');
     for (size_t index = 0; index < keys.count; index++) {
         char *key = keys.items[index];
-        if (text_starts_with(key, "filter.")) {
+        if (text_starts_with(key, "hook.") && text_ends_with(key, ".event")) {
+            *strrchr(key, '.') = '\0';
+            AUTO_FREE char *enabled = xasprintf("%s.enabled", key);
+            git_set_setting(&real->git, enabled, "false");
+        } else if (text_starts_with(key, "filter.")) {
             *strrchr(key, '.') = '\0';
             if (!text_equal(key, "filter") && !text_equal(key, "filter.lfs")) {
                 strings_add_unique(&real->filters, key);
@@ -58,7 +62,7 @@ int real_git_open(struct real_git *real, const char *directory, struct error *er
     }
     real->git_directory = steal_line(&own);
     real->common_directory = steal_line(&common);
-    disable_filters(real, &keys);
+    disable_programs(real, &keys);
     lfs_stay_local(&real->git);
     git_set_setting(&real->git, "core.fsync", "committed,reference,index");
     return 0;

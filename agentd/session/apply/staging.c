@@ -1,5 +1,6 @@
 #include "agentd/session/apply/staging.h"
 
+#include "agentd/session/apply/index_edit.h"
 #include "agentd/session/apply/names.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
@@ -17,6 +18,7 @@ struct stager {
     struct strings snapshot; /* The paths in it. Sorted. */
     struct strings removed;
     struct strings updated;
+    struct buffer entries; /* For files that a thin copy lacks. */
 };
 
 static void stager_finish(struct stager *stager)
@@ -25,6 +27,7 @@ static void stager_finish(struct stager *stager)
     strings_finish(&stager->snapshot);
     strings_finish(&stager->removed);
     strings_finish(&stager->updated);
+    buffer_finish(&stager->entries);
 }
 
 static char *whole_path(const struct stager *stager, const char *path)
@@ -182,11 +185,47 @@ static void choose_removed_submodules(struct stager *stager)
     }
 }
 
+/* A thin copy has no file that the session left alone, and no entry for one. */
+static bool is_left_alone(const struct stager *stager, const char *path)
+{
+    AUTO_FREE char *whole = whole_path(stager, path);
+    return workspace_is_thin(stager->request->workspace) && !stager->request->is_new &&
+           manifest_find(workspace_manifest(stager->request->workspace), whole) == NULL;
+}
+
+/* An ignored file that the session only added to git is then in its index and nowhere else. */
+static int take_from_index(struct stager *stager, const struct strings *absent, struct error *error)
+{
+    const struct staging_request *request = stager->request;
+    AUTO_INDEX_LIST struct index_list list = {0};
+    AUTO_STRINGS struct strings ignored = {0};
+    AUTO_STRINGS struct strings given = {0};
+    if (index_list_read(request->theirs, &list, error) < 0 ||
+        list_paths(request->theirs, GIT_ARGUMENTS("ls-files", "-z", "-ci", "--exclude-standard"),
+                   &ignored, error) < 0 ||
+        (request->base[0] != '\0' &&
+         list_paths(request->ours,
+                    GIT_ARGUMENTS("ls-tree", "-r", "-z", "--name-only", request->base), &given,
+                    error) < 0)) {
+        return -1;
+    }
+    for (size_t index = 0; index < absent->count; index++) {
+        const char *path = absent->items[index];
+        const struct index_entry *entry = index_list_find(&list, path);
+        if (entry != NULL && !index_entry_is_sparse(entry) && strings_search(&ignored, path) &&
+            !strings_search(&given, path)) {
+            version_append_entry(&stager->entries, path, &entry->version);
+        }
+    }
+    return 0;
+}
+
 /* Follows `git add --force` and `git rm --cached`. A broken index is passed over. */
 static int follow_index(struct stager *stager, struct error *error)
 {
     const struct staging_request *request = stager->request;
     AUTO_STRINGS struct strings tracked = {0};
+    AUTO_STRINGS struct strings absent = {0};
     AUTO_STRINGS struct strings deleted = {0};
     AUTO_STRINGS struct strings ignored = {0};
     if (list_paths(request->theirs, GIT_ARGUMENTS("ls-files", "-z"), &tracked, &(struct error){0}) <
@@ -195,9 +234,17 @@ static int follow_index(struct stager *stager, struct error *error)
     }
     for (size_t index = 0; index < tracked.count; index++) {
         const char *path = tracked.items[index];
-        if (!strings_search(&stager->snapshot, path) && has_file(stager, path)) {
-            add_file(stager, path);
+        if (strings_search(&stager->snapshot, path)) {
+            continue;
         }
+        if (has_file(stager, path)) {
+            add_file(stager, path);
+        } else if (is_left_alone(stager, path)) {
+            strings_add(&absent, path);
+        }
+    }
+    if (absent.count > 0 && take_from_index(stager, &absent, error) < 0) {
+        return -1;
     }
     if (request->base[0] == '\0' || request->head[0] == '\0' ||
         text_equal(request->base, request->head)) {
@@ -214,7 +261,8 @@ static int follow_index(struct stager *stager, struct error *error)
     for (size_t index = 0; index < deleted.count; index++) {
         const char *path = deleted.items[index];
         if (!strings_search(&tracked, path) &&
-            (strings_search(&ignored, path) || !has_file(stager, path))) {
+            (strings_search(&ignored, path) ||
+             (!has_file(stager, path) && !is_left_alone(stager, path)))) {
             strings_add(&stager->removed, path);
         }
     }
@@ -277,6 +325,11 @@ int staging_run(const struct staging_request *request, struct staging_result *re
         list_ignored(&stager);
     }
     strings_sort(&result->ignored);
+    if (stager.entries.length > 0 &&
+        git_run(git, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &stager.entries, NULL,
+                error) < 0) {
+        return -1;
+    }
     return git_update_index(git, NULL, &stager.updated, error) < 0
                ? -1
                : git_update_index(git, &stager.removed, NULL, error);
