@@ -30,7 +30,7 @@ def fill(path, size):
 
 @pytest.fixture
 def too_large(machine):
-    """Makes a directory pass the limit. Sessions here cannot compare the project's contents."""
+    """Makes a directory pass the limit, on a file system without reflinks."""
     made = []
 
     def make(directory):
@@ -149,6 +149,23 @@ def test_large_data_that_holds_a_mount_is_read_only(machine, too_large):
     result = machine.run("unshare", "--mount", *own_user, "sh", "-ec",
                          f"mount --bind ../volume data/mounted; chock exec -- sh -c '{script}'")
     assert result.stdout == "over\nrefused\n"
+
+
+def test_a_placeholder_does_not_make_a_large_directory_source(machine, too_large):
+    project = machine.project({".gitignore": "data/*\nbuild/*\n!.gitkeep\n", "data/.gitkeep": "",
+                               "build/.gitkeep": ""})
+    write_files(project, {"data/.env": SECRET, "data/clone/.git/config": SECRET})
+    too_large(project / "data")
+    too_large(project / "build")
+    result = run(machine, "git status --short; find build data -type f | sort; "
+                          "echo kept > data/.gitkeep; echo result > data/result")
+    assert result.stdout.split() == ["build/.gitkeep", "data/.gitkeep", "data/bulk"]
+    assert "empty: build/" in result.stderr and "changes to this: data/" in result.stderr
+    session = last_id(machine)
+    assert run(machine, "ls data; cat data/.gitkeep").stdout.split() == ["bulk", "clone"]
+    machine.run("chock", "apply", session, "--yes", "--include", "data/result")
+    assert machine.git("show", "HEAD:data/.gitkeep") == "kept"
+    assert (project / "data/result").read_text() == "result\n"
 
 
 def test_a_resumed_overlay_has_its_changes_and_hides_what_is_new(machine, agent, too_large):

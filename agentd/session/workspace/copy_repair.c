@@ -39,9 +39,10 @@ static void choose_wanted(struct copy_repair *repair)
         bool is_shown =
             project_scan_is_copied(scan, entry) ||
             (project_scan_has_stand_in(scan, entry) && !project_scan_is_left_out(scan, entry));
-        bool is_replaced = repair->replaced != NULL && entry->ignored != PROJECT_SCAN_NONE &&
+        bool is_in_ignored = entry->is_ignored && entry->ignored != PROJECT_SCAN_NONE;
+        bool is_replaced = repair->replaced != NULL && is_in_ignored &&
                            walk_list_covers(repair->replaced, entry->path);
-        if (!is_shown || is_replaced || (repair->clean && entry->ignored == PROJECT_SCAN_NONE)) {
+        if (!is_shown || is_replaced || (repair->clean && !is_in_ignored && !entry->overlaid)) {
             continue;
         }
         for (size_t above = index; above != PROJECT_SCAN_NONE && !repair->wanted[above];

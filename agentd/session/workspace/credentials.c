@@ -71,8 +71,9 @@ static enum zone zone_of(const struct project_scan *scan, size_t index, enum zon
             return ZONE_OF_PACKAGES;
         }
     }
-    return credential_directory_is_named(name, directory->ignored == index) ? ZONE_OF_CREDENTIALS
-                                                                            : ZONE_ORDINARY;
+    bool is_ignored = directory->ignored == index ||
+                      (directory->is_ignored && !scan->entries[directory->parent].is_ignored);
+    return credential_directory_is_named(name, is_ignored) ? ZONE_OF_CREDENTIALS : ZONE_ORDINARY;
 }
 
 /* A file that has gone is empty. */
@@ -184,7 +185,7 @@ static bool holds_credentials(struct search *search, struct project_scan_entry *
 /* Of a directory that starts empty, a session can see only the files that have another name. */
 static bool is_within_reach(const struct project_scan *scan, const struct project_scan_entry *entry)
 {
-    return entry->ignored == PROJECT_SCAN_NONE || !scan->entries[entry->ignored].emptied ||
+    return !project_scan_is_left_out(scan, entry) || project_scan_is_lower(scan, entry) ||
            S_ISLNK(entry->status.st_mode) || entry->status.st_nlink > 1;
 }
 

@@ -80,7 +80,7 @@ static void add_entry(struct sha256_stream *const *parts, const struct workspace
     struct stamp stamp = stamp_of(&entry->status);
     const uint64_t version[] = {stamp.inode, stamp.changed, entry->emptied + 2U * entry->overlaid};
     sha256_stream_add(stream, version, sizeof(version));
-    if (entry->ignored == PROJECT_SCAN_NONE || entry->hidden) {
+    if (entry->ignored == PROJECT_SCAN_NONE || is_source || entry->hidden) {
         add_bytes(stream, &stamp, sizeof(stamp));
         add_text(stream, entry->path);
         add_text(stream, entry->stand_in);

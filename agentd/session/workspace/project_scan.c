@@ -61,6 +61,42 @@ static void ask_repository(struct project_scan *scan, size_t index)
     }
 }
 
+/* What people track so that git has a directory at all. */
+static bool is_placeholder(const struct project_scan_entry *entry)
+{
+    static const char *const names[] = {".gitkeep", ".gitignore", ".keep", "README", "README.md"};
+    return S_ISREG(entry->status.st_mode) && TEXT_IN_ARRAY(path_base(entry->path), names);
+}
+
+/* Rules often ignore all that is in a directory but a placeholder. That counts as ignoring it. */
+static void widen_ignored_directories(struct project_scan *scan)
+{
+    enum { HOLDS_IGNORED_FILE = 1, HOLDS_SOURCE = 2 };
+    AUTO_FREE uint8_t *holds = xcalloc(scan->count + 1, 1);
+    for (size_t index = scan->count; index-- > 0;) {
+        const struct project_scan_entry *entry = &scan->entries[index];
+        bool is_directory = S_ISDIR(entry->status.st_mode);
+        if (entry->parent == PROJECT_SCAN_NONE || entry->ignored != PROJECT_SCAN_NONE) {
+            continue;
+        }
+        if (entry->is_ignored) {
+            holds[entry->parent] |= HOLDS_IGNORED_FILE;
+        } else if (is_directory && !entry->hidden ? (holds[index] & HOLDS_SOURCE) != 0
+                                                  : !is_placeholder(entry)) {
+            holds[entry->parent] |= HOLDS_SOURCE;
+        }
+    }
+    for (size_t index = 0; index < scan->count; index++) {
+        struct project_scan_entry *entry = &scan->entries[index];
+        if (entry->parent != PROJECT_SCAN_NONE &&
+            scan->entries[entry->parent].ignored != PROJECT_SCAN_NONE) {
+            entry->ignored = scan->entries[entry->parent].ignored;
+        } else if (holds[index] == HOLDS_IGNORED_FILE) {
+            entry->ignored = index;
+        }
+    }
+}
+
 /*
  * No real git directory is ever shown. In an ignored directory it is hidden, and any other is left
  * out of the scan, to be made anew.
@@ -78,6 +114,7 @@ static void sort_out_entries(struct project_scan *scan)
             ask_repository(scan, index);
         }
     }
+    widen_ignored_directories(scan);
     size_t count = 0;
     for (size_t index = 0; index < scan->count; index++) {
         struct project_scan_entry entry = scan->entries[index];
@@ -99,15 +136,14 @@ static bool scan_holds(const void *scan, const char *directory, const char *name
     return project_scan_find(scan, path) != NULL;
 }
 
-/* A directory called "build" can hold source. A .gitkeep or a .gitignore is not that. */
+/* A directory called "build" can hold source. */
 static void find_build_directories(struct project_scan *scan)
 {
     AUTO_FREE bool *holds_source = xcalloc(scan->count + 1, sizeof(bool));
     for (size_t index = scan->count; index-- > 0;) {
         const struct project_scan_entry *entry = &scan->entries[index];
         if (entry->parent != PROJECT_SCAN_NONE &&
-            (holds_source[index] ||
-             (entry->tracked && !text_starts_with(path_base(entry->path), ".git")))) {
+            (holds_source[index] || (entry->tracked && !is_placeholder(entry)))) {
             holds_source[entry->parent] = true;
         }
     }
@@ -264,7 +300,7 @@ bool project_scan_is_left_out(const struct project_scan *scan,
 {
     const struct project_scan_entry *top =
         entry->ignored != PROJECT_SCAN_NONE ? &scan->entries[entry->ignored] : entry;
-    return top != entry && (top->emptied || top->overlaid);
+    return top != entry && entry->is_ignored && (top->emptied || top->overlaid);
 }
 
 bool project_scan_is_lower(const struct project_scan *scan, const struct project_scan_entry *entry)

@@ -18,7 +18,7 @@ struct project_scan_entry {
     char *stand_in;        /* For a hidden file: the text that is shown in its place, or NULL. */
     enum build_kind built; /* Of the untracked directory that it is or lies in. */
     bool tracked;
-    bool is_ignored; /* As part of an ignored directory, or by itself. */
+    bool is_ignored; /* By git. A placeholder in an ignored directory is not. */
     bool hidden;
     bool has_credentials; /* Which is why it is hidden. */
     bool unreadable;

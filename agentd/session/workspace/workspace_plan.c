@@ -55,7 +55,7 @@ static void find_protected(struct workspace *workspace, const struct project_sca
             protect_if_denied(workspace, patterns, entry->path, S_ISDIR(entry->status.st_mode));
         }
         /* A change to a stand-in could not land, and would get the rest of the work refused. */
-        if (project_scan_has_stand_in(scan, entry) && entry->ignored == PROJECT_SCAN_NONE) {
+        if (project_scan_has_stand_in(scan, entry) && !entry->is_ignored) {
             strings_add(&workspace->protected_paths, entry->path);
         }
     }
