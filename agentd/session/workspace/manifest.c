@@ -203,6 +203,7 @@ int manifest_parse(const char *text, size_t length, struct manifest *manifest, s
     if (!is_first && !text_equal(version, header)) {
         return error_set(error, "the manifest is damaged, or was written by a later chock");
     }
+    manifest->is_unmarked = is_first;
     while (end - text != 1 || *text != 0) {
         struct manifest_entry entry = {0};
         const char *path = (is_first ? take_first_entry : take_entry)(&text, end, &entry);

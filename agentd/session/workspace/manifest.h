@@ -27,6 +27,7 @@ struct manifest_entry {
 struct manifest {
     struct manifest_entry *entries;
     size_t count;
+    bool is_unmarked; /* Read from version 1, which does not say what is ignored or built. */
 };
 
 #define AUTO_MANIFEST CLEANUP(manifest_finish)
@@ -55,7 +56,6 @@ const char *manifest_git_part(const char *path);
 
 void manifest_format(const struct manifest *manifest, struct buffer *out);
 
-/* Also reads version 1, which does not say what is ignored. */
 int manifest_parse(const char *text, size_t length, struct manifest *manifest, struct error *error);
 
 int manifest_read(const char *path, struct manifest *manifest, struct error *error);

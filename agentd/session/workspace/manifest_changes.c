@@ -171,26 +171,6 @@ int manifest_find_changes(const struct manifest *manifest, const char *tree,
     return 0;
 }
 
-void manifest_compare(const struct manifest *before, const struct manifest *after,
-                      struct manifest_changes *changes)
-{
-    AUTO_MANIFEST struct manifest difference = {0};
-    for (size_t index = 0; index < after->count; index++) {
-        const struct manifest_entry *old = manifest_find(before, after->entries[index].path);
-        if (old == NULL || !stamp_equal(old->stamp, after->entries[index].stamp)) {
-            manifest_add(&difference, &after->entries[index]);
-        }
-    }
-    for (size_t index = 0; index < before->count; index++) {
-        if (manifest_find(after, before->entries[index].path) == NULL) {
-            manifest_add(&difference,
-                         &(struct manifest_entry){.path = before->entries[index].path});
-        }
-    }
-    manifest_sort(&difference);
-    manifest_sort_out(before, &difference, changes);
-}
-
 void manifest_changes_finish(struct manifest_changes *changes)
 {
     strings_finish(&changes->files);

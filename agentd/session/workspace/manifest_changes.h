@@ -25,9 +25,6 @@ int manifest_find_changes(const struct manifest *manifest, const char *tree,
 void manifest_sort_out(const struct manifest *manifest, const struct manifest *difference,
                        struct manifest_changes *changes);
 
-void manifest_compare(const struct manifest *before, const struct manifest *after,
-                      struct manifest_changes *changes);
-
 /*
  * Takes git's word on `files`. `ignored` is a sorted list of files and directories, with no slash
  * at the end, and whatever it covers moves to `ignored` or `built`.

@@ -1,7 +1,8 @@
 #include "tests/unit/unit.h"
 
 #include "agentd/session/workspace/git_config.h"
-#include "agentd/session/workspace/manifest.h"
+#include "agentd/session/workspace/manifest_changes.h"
+#include "agentd/session/workspace/manifest_scan.h"
 #include "agentd/session/workspace/project.h"
 #include "agentd/session/workspace/quick_check.h"
 #include "agentd/session/workspace/record.h"
@@ -49,7 +50,6 @@ IN_DIRECTORY(every_write_after_settling_is_seen)
     AUTO_CLOSE int probe = file_lock(probe_path, false, &error);
     for (int round = 0; round < ROUNDS; round++) {
         AUTO_MANIFEST struct manifest before = {0};
-        AUTO_MANIFEST struct manifest after = {0};
         AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
         AUTO_FREE char *name = xasprintf("a/%u", unit_random(&seed, FILES));
         AUTO_FREE char *path = path_join(tree, name);
@@ -61,8 +61,7 @@ IN_DIRECTORY(every_write_after_settling_is_seen)
         put(tree, name, "new");
         assert_int_equal(
             utimensat(AT_FDCWD, path, (struct timespec[]){status.st_atim, status.st_mtim}, 0), 0);
-        assert_ok(manifest_scan(tree, &after, &error));
-        manifest_compare(&before, &after, &changes);
+        assert_ok(manifest_find_changes(&before, tree, &changes, &error));
         assert_int_equal(changes.files.count, 1);
         assert_string_equal(changes.files.items[0], name);
         assert_false(changes.directories || changes.git);
@@ -121,9 +120,57 @@ IN_DIRECTORY(a_manifest_is_read_whole_or_not_at_all)
     AUTO_MANIFEST struct manifest read = {0};
     AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
     assert_ok(manifest_parse(text.data, text.length, &read, &error));
-    manifest_compare(&written, &read, &changes);
+    assert_ok(manifest_find_changes(&read, *state, &changes, &error));
     assert_true(read.count == 5 && changes.files.count == 0 && !changes.directories);
     assert_true(manifest_find(&read, "a b")->is_directory);
+}
+
+IN_DIRECTORY(version_1_manifests_are_read)
+{
+    static const char text[] = "chock manifest 1\0f:4a18:21:3:2::3:1\0f:4a18:f:3:2::2:?\0a\0";
+    struct error error = {0};
+    AUTO_MANIFEST struct manifest read = {0};
+    (void)state;
+    assert_ok(manifest_parse(text, sizeof(text), &read, &error));
+    const struct manifest_entry *entry = manifest_find(&read, "a");
+    assert_true(stamp_equal(entry->stamp, (struct stamp){0100644, 18, 3, 2000000000, 3000000001}));
+    assert_true(entry->original.inode == 15 && entry->is_unsettled && read.is_unmarked);
+}
+
+static void assert_list(const struct strings *list, const char *expected)
+{
+    AUTO_FREE char *joined = strings_join(list, " ");
+    assert_string_equal(joined, expected);
+}
+
+IN_DIRECTORY(changes_are_sorted_by_kind)
+{
+    static const char *const written[] = {
+        "build/notes",    "dist/app", "main.o",      "new/CACHEDIR.TAG",
+        "new/deep/thing", "plans/a",  "plans/bin/b", "source",
+    };
+    struct error error = {0};
+    AUTO_MANIFEST struct manifest start = {0};
+    AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
+    AUTO_STRINGS struct strings from_git = {0};
+    put(*state, "build/rules", "");
+    put(*state, "dist/old", "");
+    put(*state, "plans/old", "");
+    assert_ok(manifest_scan(*state, &start, &error));
+    manifest_find(&start, "plans")->is_ignored = manifest_find(&start, "dist")->is_ignored = true;
+    manifest_find(&start, "dist")->is_built = true;
+    AUTO_CLOSE int probe = open("/tmp", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    assert_ok(manifest_settle(&start, probe, &error));
+    for (size_t index = 0; index < ARRAY_LENGTH(written); index++) {
+        put(*state, written[index], "");
+    }
+    assert_ok(manifest_find_changes(&start, *state, &changes, &error));
+    assert_list(&changes.files, "build/notes main.o new/CACHEDIR.TAG new/deep/thing source");
+    strings_add_vector(&from_git, (const char *const[]){"build/notes", "main.o", "new", NULL});
+    manifest_changes_ignore(&changes, &start, &from_git);
+    assert_list(&changes.files, "source");
+    assert_list(&changes.ignored, "build/notes plans/a");
+    assert_list(&changes.built, "dist/app main.o new/CACHEDIR.TAG new/deep/thing plans/bin/b");
 }
 
 IN_DIRECTORY(a_cursor_follows_no_link)
