@@ -133,6 +133,18 @@ def test_settling_keeps_what_the_developer_wrote_since(machine):
     assert machine.run("cat", "edited", "edited.before-chock").stdout == "later\n1\n"
 
 
+def test_settling_keeps_what_the_developer_committed_since(machine):
+    landing = Landing(machine, "commit")
+    landing.restore()
+    index_synced = next(number for number, step in enumerate(landing.steps)
+                        if step == ("fsync", f"{machine.cwd}/.git/index.lock"))
+    landing.apply(index_synced + 2, None, act=kill_session)
+    machine.git("commit", "-qm", "Mine")
+    assert "finished" in machine.run("chock", "sessions").stderr
+    assert machine.git("status", "--short") == "M mine"
+    assert state(machine)[0] == landing.after[0]
+
+
 def test_a_save_during_the_apply_is_not_overwritten(machine):
     landing = Landing(machine, "commit")
     landing.restore()

@@ -163,6 +163,29 @@ int index_edit_apply(const struct git *git, const cJSON *edits, struct error *er
     return rewrite(git, edits, "before", "after", NULL, error);
 }
 
+bool index_edit_is_committed(const struct git *git, const cJSON *edits)
+{
+    AUTO_INDEX_LIST struct index_list present = {0};
+    AUTO_STRINGS struct strings staged = {0};
+    struct error ignored = {0};
+    if (index_list_read(git, &present, &ignored) < 0 ||
+        git_run_for_list(git,
+                         GIT_ARGUMENTS("diff-index", "--cached", "-z", "--name-only", "HEAD", "--"),
+                         NULL, '\0', &staged, &ignored) < 0) {
+        return false;
+    }
+    strings_sort(&staged);
+    JSON_FOR (edit, edits) {
+        AUTO_FREE char *path = NULL;
+        AUTO_FREE char *found =
+            json_need_bytes(edit, "path", &path, &ignored) == 0 ? describe(&present, path) : NULL;
+        if (!text_equal(found, json_string(edit, "after")) || strings_search(&staged, path)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int index_edit_undo(const struct git *git, const cJSON *edits, struct error *error)
 {
     AUTO_INDEX_LIST struct index_list present = {0};

@@ -35,5 +35,8 @@ void index_edit_add(cJSON *edits, const struct index_list *list, const char *pat
 
 int index_edit_apply(const struct git *git, const cJSON *edits, struct error *error);
 
+/* Whether the edits were made, and HEAD now holds them too. */
+bool index_edit_is_committed(const struct git *git, const cJSON *edits);
+
 /* Takes back the edits of the paths that have not been staged again. It can be repeated. */
 int index_edit_undo(const struct git *git, const cJSON *edits, struct error *error);

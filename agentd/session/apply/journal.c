@@ -158,12 +158,16 @@ static int take_steps(const struct journal *journal, int lock, struct error *err
     return 0;
 }
 
+/* The developer may have committed what a killed apply left staged, and then it must stay. */
 static int is_past_return(const struct journal *journal, struct error *error)
 {
     for (size_t index = journal->count; index-- > 0;) {
         const struct journal_worktree *worktree = journal->worktrees[index];
         if (cJSON_GetArraySize(worktree->moves) > 0) {
-            return ref_edit_began(&worktree->real, worktree->moves, error);
+            return edits_index(worktree) &&
+                           index_edit_is_committed(&worktree->real.git, worktree->index_edits)
+                       ? 1
+                       : ref_edit_began(&worktree->real, worktree->moves, error);
         }
     }
     return 0;

@@ -208,14 +208,15 @@ static void remove_own_lock(const struct real_git *real, const struct move *move
     AUTO_FREE char *path = real_git_lock_path(real, move->name);
     AUTO_FREE char *head = real_git_lock_path(real, "HEAD");
     AUTO_BUFFER struct buffer text = {0};
-    if (move->after[0] == '\0' || file_read(path, GIT_ID_SIZE, &text, &(struct error){0}) < 0 ||
-        !text_starts_with(buffer_text(&text), move->after)) {
-        return;
-    }
-    if (file_read(head, 0, &text, &(struct error){0}) == 0) {
+    bool holds_id = move->after[0] != '\0' &&
+                    file_read(path, GIT_ID_SIZE, &text, &(struct error){0}) == 0 &&
+                    text_starts_with(buffer_text(&text), move->after);
+    if (holds_id && file_read(head, 0, &text, &(struct error){0}) == 0) {
         unlink(head);
     }
-    unlink(path);
+    if (holds_id || text_starts_with(move->name, "refs/chock/")) {
+        unlink(path);
+    }
 }
 
 int ref_edit_settle(const struct real_git *real, const cJSON *json, bool forward, int lock,
