@@ -388,6 +388,9 @@ int git_copy_snapshot(const struct git_copy_request *request, struct record_star
     if (snapshot_take(&own.git, own.real, start, error) < 0) {
         return error_wrap(error, "cannot record the uncommitted work");
     }
-    start->policy = snapshot_match_policy(own.real, request->policy_text, request->policy_length);
+    if (start->policy == POLICY_MATCH_UNKNOWN) {
+        start->policy =
+            snapshot_match_policy(own.real, request->policy_text, request->policy_length);
+    }
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * Gives each repository in a copy a git directory of its own. This is the only time that the host
- * runs git near the copy: no sandbox has seen it yet, and git reads a directory that none ever
- * will.
+ * runs git near the copy: no command has run in it since it was made or repaired, and git reads a
+ * directory that no sandbox ever sees.
  */
 #pragma once
 
