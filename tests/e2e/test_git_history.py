@@ -7,7 +7,7 @@ import pytest
 from support.history import (EVERY_OBJECT, assert_exactly_what_is_reached, assert_same_inside,
                              import_history, run)
 from support.machine import write_scripts
-from support.project import inside
+from support.project import inside, zon
 
 ORIGIN = """
 git config uploadpack.allowFilter true
@@ -191,3 +191,22 @@ def test_a_step_of_a_rebase_runs_only_inside(machine, project):
     run(machine, DIVERGE + f"git rebase -x {machine.root}/step main side || true")
     inside(machine, "grep -q step .git/rebase-merge/git-rebase-todo; git rebase --skip || true")
     assert not (machine.root / "ran").exists()
+
+
+@pytest.mark.root_too
+@pytest.mark.parametrize("script", ["git merge -q main", "git rebase -q main",
+                                    "git switch -q main; git switch -q -"])
+def test_git_passes_over_read_only_files_that_another_branch_changed(machine, script):
+    machine.project({"chock.zon": zon(deny_write=["ci"]), "ci/job": "1\n", "ci/old": "old\n"})
+    run(machine, "git branch topic; echo >> chock.zon; echo 2 | tee ci/job > ci/new; rm ci/old; "
+                 "git add -A; git commit -qm Main; git switch -q topic; "
+                 "echo more >> README; git commit -qam Topic")
+    look = "; git status --short; git log --topo-order --format='%T %s'"
+    assert inside(machine, script + look + "; cat ci/*").stdout == (
+        run(machine, script + look) + "1\nold\n")
+
+
+def test_read_only_files_look_ordinary_while_the_branches_agree(machine):
+    machine.project({"chock.zon": ".{}"})
+    run(machine, "git branch other; git commit -qm More --allow-empty; echo >> chock.zon")
+    assert_same_inside(machine, "git status")

@@ -180,7 +180,7 @@ static int pack_history_early(void *context, struct error *error)
     const struct refresh *refresh = context;
     AUTO_FREE char *cache = path_join(refresh->store->project, "cache");
     if (refresh->own != NULL) {
-        history_packs_share(NULL, refresh->own, cache, NULL, &(bool){false}, error);
+        history_prepare(refresh->own, cache, error);
     }
     return 0;
 }
@@ -213,7 +213,8 @@ int copy_refresh(const struct workspace_request *request, const struct store *st
                    .manifest = manifest,
                    .clean = request->clean,
                    .replaced = request->replaced},
-        .repositories = {scan, store, request->clean, request->policy_text, request->policy_length},
+        .repositories = {scan, store, request->clean, request->policy_text, request->policy_length,
+                         &request->settings->deny_write},
     };
     AUTO_FREE char *tree = store_path(store, STORE_TREE);
     bool denies = request->settings->hidden.count > 0;

@@ -2,10 +2,12 @@
 
 #include "agentd/session/workspace/baseline.h"
 #include "agentd/session/workspace/copy.h"
+#include "agentd/session/workspace/frozen_paths.h"
 #include "agentd/session/workspace/git_directory.h"
 #include "agentd/session/workspace/git_index.h"
 #include "agentd/session/workspace/hooks_copy.h"
 #include "agentd/session/workspace/snapshot.h"
+#include "agentd/session/workspace/sparse_checkout.h"
 #include "agentd/session/workspace/stand_ins.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
@@ -242,6 +244,23 @@ static int configure(const struct build *build, const char *directory, const cha
     return git_directory_configure(directory, strings_vector(&settings), error);
 }
 
+/* Only in the copy's own git directory, since the snapshot must hold those files as they are. */
+static int freeze_read_only(const struct build *build, const char *directory, struct error *error)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    if (frozen_paths_find(build->real, &build->borrower, build->request->deny_write, &paths,
+                          error) < 0) {
+        return -1;
+    }
+    if (paths.count == 0) {
+        return 0;
+    }
+    bool is_sparse = repository_is_sparse(build->real) || build->hidden.paths.count > 0;
+    return frozen_paths_mark(build->private_directory, directory, &paths, error) < 0
+               ? -1
+               : sparse_checkout_exclude(directory, is_sparse, &paths, error);
+}
+
 static int write_baseline(const struct build *build, char *hooks_path, struct error *error)
 {
     const struct repository *real = build->real;
@@ -283,7 +302,8 @@ static int publish(const struct build *build, struct error *error)
     if (link_objects(build, directory, error) < 0 || write_refs(build, directory, error) < 0 ||
         git_index_duplicate(build->private_directory, directory, error) < 0 ||
         (build->operation != NULL && operation_write(build->operation, directory, error) < 0) ||
-        hooks_copy_write(&hooks, error) < 0 || configure(build, directory, hooks_path, error) < 0 ||
+        freeze_read_only(build, directory, error) < 0 || hooks_copy_write(&hooks, error) < 0 ||
+        configure(build, directory, hooks_path, error) < 0 ||
         write_baseline(build, hooks_path, error) < 0) {
         return -1;
     }

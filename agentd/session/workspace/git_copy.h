@@ -15,6 +15,7 @@ struct git_copy_request {
     bool clean; /* Check HEAD out, since the working files were not copied. */
     const char *policy_text;
     size_t policy_length;
+    const struct strings *deny_write;
 };
 
 /* Does beforehand the slow part that needs no file of the copy: packing the project's history. */

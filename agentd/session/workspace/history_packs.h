@@ -44,7 +44,3 @@ int history_give(struct history *history, const struct strings *hidden, const ch
                  struct error *error);
 
 void history_finish(struct history *history);
-
-/* The former name of history_prepare. */
-#define history_packs_share(scan, repository, cache, packs, shared, error) \
-    history_prepare(repository, cache, error)

@@ -33,6 +33,12 @@ bool repository_setting_is_on(const struct strings *settings, const char *key)
     return !TEXT_IN_ARRAY(word, words_for_off);
 }
 
+bool repository_is_sparse(const struct repository *repository)
+{
+    return repository_setting_is_on(&repository->settings, "core.sparsecheckout") &&
+           repository->sparse.length > 0;
+}
+
 size_t repository_id_digits(const struct repository *repository)
 {
     return repository->sha256 ? SHA256_DIGITS : SHA1_DIGITS;

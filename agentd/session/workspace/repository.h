@@ -56,6 +56,8 @@ const char *repository_setting(const struct strings *settings, const char *key);
 /* Whether git would read that value as true. */
 bool repository_setting_is_on(const struct strings *settings, const char *key);
 
+bool repository_is_sparse(const struct repository *repository);
+
 /* The length of its object ids in hexadecimal. */
 size_t repository_id_digits(const struct repository *repository);
 

@@ -1,6 +1,7 @@
 #include "agentd/session/workspace/stand_ins.h"
 
 #include "agentd/session/workspace/git_directory.h"
+#include "agentd/session/workspace/sparse_checkout.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -74,18 +75,6 @@ static char *topmost_hidden(const struct project_scan *scan, const struct reposi
     return xstrdup(path);
 }
 
-static void append_pattern(struct buffer *patterns, const char *path)
-{
-    buffer_append_text(patterns, "!/");
-    for (; *path != '\0'; path++) {
-        if (strchr("\\*?[ ", *path) != NULL) {
-            buffer_append_byte(patterns, '\\');
-        }
-        buffer_append(patterns, *path == '\n' || *path == '\r' ? "?" : path, 1);
-    }
-    buffer_append_byte(patterns, '\n');
-}
-
 int stand_ins_exclude(const struct project_scan *scan, const struct repository *repository,
                       const struct strings *paths, const char *git_directory, struct error *error)
 {
@@ -98,18 +87,5 @@ int stand_ins_exclude(const struct project_scan *scan, const struct repository *
         strings_add(&tops, top);
     }
     strings_sort_unique(&tops);
-    AUTO_BUFFER struct buffer patterns = {0};
-    bool is_sparse = repository_setting_is_on(&repository->settings, "core.sparsecheckout") &&
-                     repository->sparse.length > 0;
-    buffer_printf(&patterns, "%s\n", is_sparse ? repository->sparse.data : "/*");
-    for (size_t index = 0; index < tops.count; index++) {
-        append_pattern(&patterns, tops.items[index]);
-    }
-    if (git_directory_write(git_directory, "info/sparse-checkout", patterns.data, patterns.length,
-                            error) < 0) {
-        return -1;
-    }
-    return git_directory_configure(
-        git_directory,
-        GIT_ARGUMENTS("core.sparsecheckout", "true", "core.sparsecheckoutcone", "false"), error);
+    return sparse_checkout_exclude(git_directory, repository_is_sparse(repository), &tops, error);
 }
