@@ -3,7 +3,6 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 
-#include <limits.h>
 #include <string.h>
 
 /* Lists have a space on each side of each word. One that starts with a star is an ending. */
@@ -32,21 +31,22 @@ static const struct {
     {"build.ninja", BUILD_OUTPUT},      {"config.status", BUILD_OUTPUT},
 };
 
-static bool has_word(const char *list, const char *opening, const char *word)
+static bool has_word(const char *list, char opening, const char *word)
 {
-    char spaced[NAME_MAX + 4];
-    if (strlen(word) > NAME_MAX || strpbrk(word, " *") != NULL) {
-        return false;
+    size_t length = strlen(word);
+    for (const char *found = list; length > 0 && (found = strstr(found, word)) != NULL; found++) {
+        if (found > list && found[-1] == opening && found[length] == ' ') {
+            return strpbrk(word, " *") == NULL;
+        }
     }
-    stpcpy(stpcpy(stpcpy(spaced, opening), word), " ");
-    return strstr(list, spaced) != NULL;
+    return false;
 }
 
 static bool is_listed(const char *list, const char *path)
 {
     const char *name = path_base(path);
     const char *ending = strrchr(name, '.');
-    return has_word(list, " ", name) || (ending != NULL && has_word(list, " *", ending));
+    return has_word(list, ' ', name) || (ending != NULL && has_word(list, '*', ending));
 }
 
 enum build_kind build_kind_of(const char *directory, build_probe *holds, const void *context)

@@ -1,8 +1,10 @@
 #include "agentd/session/workspace/overlay_list.h"
 
-#include "agentd/session/workspace/copy.h"
+#include "agentd/session/workspace/copy_entry.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
+
+#include <fcntl.h>
 
 /* A resumed copy is made from today's project, in which a directory may have grown too large. */
 static bool is_shown(const struct record *record, const char *tree,
@@ -17,13 +19,16 @@ static bool is_shown(const struct record *record, const char *tree,
            (directory_list(path, &names, &(struct error){0}) == 0 && names.count == 0);
 }
 
-/* A directory that cannot be listed may hold anything. */
-static void add_hidden(struct overlay_list *list, const struct project_scan *scan, size_t top)
+/* A directory that cannot be listed may hold anything. What a copy began without stays out. */
+static void add_hidden(struct overlay_list *list, const struct record *record,
+                       const struct project_scan *scan, size_t top)
 {
     for (size_t index = top + 1; index < scan->count && scan->entries[index].ignored == top;
          index++) {
         const struct project_scan_entry *entry = &scan->entries[index];
-        if ((entry->hidden || entry->unreadable) && !scan->entries[entry->parent].hidden) {
+        if ((entry->hidden || entry->unreadable ||
+             strings_search(&record->withheld, entry->path)) &&
+            !scan->entries[entry->parent].hidden) {
             strings_add(&list->hidden, entry->path);
             strings_add(&list->stand_ins, entry->stand_in != NULL ? entry->stand_in : "");
         }
@@ -41,7 +46,7 @@ void overlay_list_take(struct overlay_list *list, const struct record *record,
             (entry->overlaid || strings_contain(&record->overlays, entry->path)) &&
             is_shown(record, tree, entry)) {
             strings_add(&list->directories, entry->path);
-            add_hidden(list, scan, index);
+            add_hidden(list, record, scan, index);
         }
     }
 }
@@ -50,9 +55,8 @@ void overlay_list_take(struct overlay_list *list, const struct record *record,
 static void prepare_scratch(const struct store *store)
 {
     AUTO_FREE char *scratch = store_path(store, STORE_SCRATCH);
-    if (mkdir(scratch, 0700) == 0) {
-        copy_hand_over(scratch, &(struct error){0});
-    }
+    mkdir(scratch, 0700);
+    copy_entry_give_away(AT_FDCWD, scratch);
     /* Root's stand-in must pass through. Nobody else can enter the directory above. */
     chmod(store->directory, 0711);
 }
