@@ -97,8 +97,8 @@ def test_a_bad_budget_is_named(machine, text):
 
 def test_pruning_caches_frees_what_it_says_and_no_work(machine):
     project = large_project(machine)
-    inside(machine, f"{BUILD}; echo source > build.c; echo o > build/forced; git add -f build/forced;"
-                    " git commit -qm Forced")
+    inside(machine, f"{BUILD}; echo source > build.c; echo o > build/forced;"
+                    " git add -f build/forced; git commit -qm Forced")
     before = du(machine)
     assert "Would free about 6." in machine.run("chock", "sessions", "prune", "--caches",
                                                 "--dry-run").stdout

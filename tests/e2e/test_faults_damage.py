@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from support.kept_work import copy_of, files_in, thin_it
 from support.machine import write_files
-from support.project import commit
+from support.project import commit, last_id
 
 DAMAGES = {
     "emptied": lambda data, _: b"",
@@ -107,6 +108,20 @@ def test_a_damaged_seal_in_the_spool_is_replaced(fleet_trial, faults):
         trial.fleet.server.start()
         device.start()
         trial.check()
+
+
+def test_each_file_that_is_prepared_for_a_thin_copy(machine, faults):
+    machine.project({"gone": "gone\n"})
+    cases = [(name, how) for name in ("manifest", "record.json", "exchange.json") for how in DAMAGES]
+    for name, how in faults.choose(cases, short=3):
+        machine.run("chock", "exec", "sh", "-c", "echo more >> README; rm gone")
+        session = last_id(machine)
+        damage(copy_of(machine, session) / "next" / name, how, faults)
+        faults.count("damage: a thin copy in the making", f"{name} {how}")
+        thin_it(machine)
+        assert files_in(machine, session) == {"README"}
+        patch = machine.run("chock", "diff", session).stdout
+        assert re.findall(r"^[-+]\w+", patch, re.M) == ["+more", "-gone"]
 
 
 def cached_files(machine):

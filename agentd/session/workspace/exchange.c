@@ -34,12 +34,6 @@ int exchange_prepare(const struct store *store, const struct strings *moved,
                                                      : json_write_file(path, plan, 0600, error);
 }
 
-bool exchange_is_prepared(const struct store *store)
-{
-    AUTO_FREE char *path = store_path(store, STORE_NEXT "/" PLAN);
-    return file_exists(path);
-}
-
 /* A session can leave a directory read-only, and one that changes its parent must be writable. */
 static int move_entry(int from, int to, const char *name)
 {

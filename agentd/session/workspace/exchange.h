@@ -20,8 +20,6 @@ int exchange_abandon(const struct store *store, struct error *error);
 int exchange_prepare(const struct store *store, const struct strings *moved,
                      const struct strings *dropped, struct error *error);
 
-bool exchange_is_prepared(const struct store *store);
-
 /* Commits and completes it. STORE_PREVIOUS then holds the entries that were replaced or dropped. */
 int exchange_commit(const struct store *store, struct error *error);
 

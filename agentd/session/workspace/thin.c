@@ -1,5 +1,6 @@
 #include "agentd/session/workspace/thin.h"
 
+#include "agentd/session/workspace/cache_inventory.h"
 #include "agentd/session/workspace/copy.h"
 #include "agentd/session/workspace/copy_entry.h"
 #include "agentd/session/workspace/exchange.h"
@@ -10,6 +11,8 @@
 #include "agentd/session/workspace/workspace_private.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+
+enum { PREPARED_READ_LIMIT = 1 << 20 };
 
 static bool is_rule_file(const struct manifest_entry *entry)
 {
@@ -103,7 +106,9 @@ static int build_thin(const struct workspace *workspace, const struct manifest *
         strings_add_vector(
             &dropped, (const char *const[]){STORE_CHECKPOINTS, STORE_LANDED, STORE_APPLIED, NULL});
     }
-    return exchange_prepare(store, &work, &dropped, error);
+    return exchange_prepare(store, &work, &dropped, error) < 0
+               ? -1
+               : cache_inventory_write(next, PREPARED_READ_LIMIT, error);
 }
 
 int thin_prepare(const struct workspace *workspace, const struct manifest *difference,
@@ -126,10 +131,11 @@ int thin_commit(const struct store *store, struct error *error)
                                              : store_offer_spare(store->project, previous, error);
 }
 
-/* A session that ended well has prepared it already. */
+/* A session that ended well has prepared it already, and only damage undoes that. */
 static int prepare_late(const struct store *store, struct error *error)
 {
-    if (exchange_is_prepared(store)) {
+    AUTO_FREE char *next = store_path(store, STORE_NEXT);
+    if (cache_inventory_matches(next, PREPARED_READ_LIMIT)) {
         return 0;
     }
     AUTO_MANIFEST struct manifest difference = {0};
