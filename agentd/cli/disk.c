@@ -4,6 +4,7 @@
 #include "agentd/session/workspace/expiry.h"
 #include "agentd/session/workspace/kept_copies.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 #include "common/cli/output.h"
 #include "common/cli/table.h"
 
@@ -15,6 +16,15 @@ static const struct {
     {"workspaces", {STORE_NAMED}},
     {"caches", {STORE_SPARE, STORE_CACHE}},
 };
+
+/* Pruning leaves a project's directory its locks. */
+static bool is_emptied(const char *project)
+{
+    AUTO_STRINGS struct strings paths = {0};
+    path_glob(project, "*/*", &paths);
+    return paths.count == 0 ||
+           (paths.count == 1 && text_ends_with(paths.items[0], STORE_CACHE "/" STORE_LOCK));
+}
 
 static cJSON *measure(const char *project)
 {
@@ -52,7 +62,7 @@ static void print_table(const cJSON *entries, uint64_t budget)
     table_print(&table);
     AUTO_FREE char *all = disk_use_text(total);
     AUTO_FREE char *limit = disk_use_text(budget);
-    output_line("%s in all. Past %s, the oldest caches and build output expire.", all, limit);
+    output_note("%s in all. Past %s, the oldest caches and build output expire.", all, limit);
 }
 
 static int run_disk(const struct cli_call *call, struct error *error)
@@ -64,7 +74,9 @@ static int run_disk(const struct cli_call *call, struct error *error)
     }
     AUTO_JSON cJSON *entries = json_array();
     for (size_t index = 0; index < projects.count; index++) {
-        json_push(entries, measure(projects.items[index]));
+        if (!is_emptied(projects.items[index])) {
+            json_push(entries, measure(projects.items[index]));
+        }
     }
     if (cli_flag(call, "json")) {
         output_json(entries);

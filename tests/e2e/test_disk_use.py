@@ -28,8 +28,8 @@ def set_budget(machine, text):
 
 
 def disk(machine):
-    return {os.path.basename(each["project"]): each
-            for each in machine.json("chock", "sessions", "disk", "--json") if each["project"]}
+    return {os.path.basename(each["project"] or ""): each
+            for each in machine.json("chock", "sessions", "disk", "--json")}
 
 
 def du(machine):

@@ -112,8 +112,8 @@ def test_a_damaged_seal_in_the_spool_is_replaced(fleet_trial, faults):
 
 def test_each_file_that_is_prepared_for_a_thin_copy(machine, faults):
     machine.project({"gone": "gone\n"})
-    cases = [(name, how) for name in ("manifest", "record.json", "exchange.json") for how in DAMAGES]
-    for name, how in faults.choose(cases, short=3):
+    names = "manifest", "record.json", "exchange.json"
+    for name, how in faults.choose([(name, how) for name in names for how in DAMAGES], short=3):
         machine.run("chock", "exec", "sh", "-c", "echo more >> README; rm gone")
         session = last_id(machine)
         damage(copy_of(machine, session) / "next" / name, how, faults)

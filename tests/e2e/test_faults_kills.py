@@ -1,6 +1,7 @@
 """SIGKILL for each of chock's processes, at seeded moments in a session's life."""
 
 import contextlib
+import itertools
 import os
 import select
 import signal
@@ -104,9 +105,10 @@ def test_kills_on_a_managed_machine(new_trial, new_machine, bare, faults, victim
         trial.check()
 
 
-def test_kills_among_kept_sessions(machine, faults):
+def test_kills_among_kept_sessions(new_trial, machine, faults):
     """Two sessions at once thin earlier work, expire caches and go on in a named workspace."""
     project = machine.project({".gitignore": "build/\n", **{f"src/{n}": "\n" for n in range(200)}})
+    new_trial(machine)  # So that the test adopts the session processes.
     write_files(project, {"build/out": "old\n"})
     write_files(machine.home, {".config/chock/config.zon": ".{ .cache_size = 1 }"})
     patches, lifetime, written = {}, 0.0, set()
@@ -116,14 +118,19 @@ def test_kills_among_kept_sessions(machine, faults):
         return machine.start("chock", "exec", *options, "--", "sh", "-ec", script,
                              stdout=subprocess.PIPE)
 
-    for number in range(0, 120 if faults.soak else 6, 2):
+    def either_session(_, argv):
+        return argv[0] == b"chock-session" and faults.random() < 0.5
+
+    kills = 40 if faults.soak else 2
+    for number in itertools.takewhile(lambda _: kills > 0, itertools.count(0, 2)):
         began = time.monotonic()
         plain, named = start(number), start(number + 1, "--workspace", "daily")
         time.sleep(faults.random() * lifetime)
-        victim = faults.choice([plain, named])
-        if number > 0 and strike(lambda pid, argv: argv[0] == b"chock-session"
-                                 and pid in descendants(victim.pid), victim):
+        if number > 0 and strike(either_session, faults.choice([plain, named])):
+            kills -= 1
             faults.count("kills: a session among kept work")
+        else:
+            lifetime *= 0.8
         plain.communicate()
         written.update(named.communicate()[0].split())
         lifetime = lifetime or time.monotonic() - began

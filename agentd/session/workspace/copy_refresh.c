@@ -138,12 +138,15 @@ static int repair_beside_git(struct refresh *refresh, struct error *error)
     if (copy_working_files(refresh, error) < 0) {
         return -1;
     }
-    return fingerprint_same_source(refresh->spare.fingerprint, refresh->record->fingerprint)
-               ? write_manifest(refresh, error)
-               : parallel_pair(take_snapshot, write_manifest, refresh, error);
+    if (fingerprint_same_source(refresh->spare.fingerprint, refresh->record->fingerprint)) {
+        return write_manifest(refresh, error);
+    }
+    if (refresh->request->snapshots_late) {
+        return write_manifest(refresh, error) < 0 ? -1 : 1;
+    }
+    return parallel_pair(take_snapshot, write_manifest, refresh, error);
 }
 
-/* Uses what it can of a spare, which may be nothing. */
 static int refresh_spare(struct refresh *refresh, struct error *error)
 {
     if (parallel_pair(look_at_project, look_at_spare, refresh, error) < 0) {
@@ -185,7 +188,6 @@ static int pack_history_early(void *context, struct error *error)
     return 0;
 }
 
-/* Without deny_read the history is all but sure to be wanted, so its packing waits for no walk. */
 static int copy_afresh(struct refresh *refresh, struct error *error)
 {
     if (begin_scan(refresh, error) < 0) {
@@ -217,7 +219,5 @@ int copy_refresh(const struct workspace_request *request, const struct store *st
                          &request->settings->deny_write},
     };
     AUTO_FREE char *tree = store_path(store, STORE_TREE);
-    bool denies = request->settings->hidden.count > 0;
-    return denies || file_exists(tree) ? refresh_spare(&refresh, error)
-                                       : copy_afresh(&refresh, error);
+    return file_exists(tree) ? refresh_spare(&refresh, error) : copy_afresh(&refresh, error);
 }

@@ -11,7 +11,7 @@
 /*
  * Takes the scan, leaves the tree, its repositories and its manifest in place, and sets the
  * record's `fingerprint` and `start`. A spare is checked entry by entry, and whatever a session
- * did in it is undone.
+ * did in it is undone. Returns 1 if the request let it leave the snapshot to late_snapshot.h.
  */
 int copy_refresh(const struct workspace_request *request, const struct store *store,
                  struct project_scan *scan, struct record *record, struct manifest *manifest,

@@ -34,6 +34,7 @@ sources = files(
   'kept_copies.c',
   'kept_output.c',
   'large_files.c',
+  'late_snapshot.c',
   'link_aliases.c',
   'make_whole.c',
   'manifest.c',

@@ -46,7 +46,7 @@ int old_overlays_migrate(const struct store *store, const struct record *record,
         AUTO_FREE char *layer =
             xasprintf("%s/" STORE_SCRATCH "/%zu/upper", store->directory, index);
         struct manifest_entry *entry = manifest_find(manifest, directory);
-        if (entry != NULL && !entry->is_ignored) {
+        if (entry != NULL && manifest->is_unmarked) {
             entry->is_ignored = true;
             entry->is_built = build_kind_of(directory, project_holds, record->root) != BUILD_NONE;
         }

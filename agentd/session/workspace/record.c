@@ -24,7 +24,9 @@ cJSON *record_to_json(const struct record *record)
     }
     json_set_bytes(json, "root", record->root);
     json_set_integer(json, "created_ms", record->created_ms);
-    json_set_integer(json, "bytes", record->bytes);
+    if (record->bytes > 0) {
+        json_set_integer(json, "bytes", record->bytes);
+    }
     json_set_string(json, "fingerprint", record->fingerprint);
     json_set_bool(json, "git", record->git);
     json_set_bool(json, "clean", record->clean);

@@ -38,6 +38,7 @@ void workspace_close(struct workspace **held)
     if (workspace == NULL) {
         return;
     }
+    workspace_wait(workspace, &(struct error){0});
     store_finish(&workspace->store);
     record_finish(&workspace->record);
     manifest_finish(&workspace->manifest);
@@ -115,12 +116,16 @@ static int build(struct workspace *workspace, const struct workspace_request *re
     int built = workspace_build(workspace, request, &scan, error);
     workspace->record.bytes = (int64_t)disk_use_estimate(&workspace->manifest, NULL);
     /* The record comes last: a directory without one holds no work. */
-    if (built < 0 ||
-        workspace_write_record(workspace->store.directory, &workspace->record, error) < 0) {
+    if (built < 0 || (built == 0 && workspace_write_record(workspace->store.directory,
+                                                           &workspace->record, error) < 0)) {
         store_remove(&workspace->store, &(struct error){0});
         return -1;
     }
     workspace_apply_policy(workspace, request, &scan);
+    if (built > 0) {
+        workspace->late_snapshot =
+            late_snapshot_start(request, &workspace->store, &scan, &workspace->record);
+    }
     return 0;
 }
 
@@ -134,7 +139,9 @@ int workspace_create(const struct workspace_request *request, struct workspace *
         return -1;
     }
     if (workspace_has_only_leftovers(request->root, request->session)) {
-        return workspace_resume(request, request->session, workspace, error);
+        struct workspace_request at_once = *request;
+        at_once.snapshots_late = false;
+        return workspace_resume(&at_once, request->session, workspace, error);
     }
     thin_make_spare(project);
     if (store_create(project, request->session, &made->store, error) < 0 ||

@@ -21,6 +21,7 @@ struct workspace_request {
     const struct strings *replaced; /* Ignored paths that are not worth copying. Sorted, or NULL. */
     bool clean;                     /* Start from HEAD instead of the working tree. */
     bool read_only;                 /* Nothing in the copy can change. */
+    bool snapshots_late;            /* workspace_create may return early: see workspace_wait. */
 };
 
 struct workspace;
@@ -86,6 +87,13 @@ bool workspace_is_thin(const struct workspace *workspace);
  */
 int workspace_make_whole(struct workspace *workspace, const struct workspace_request *request,
                          struct error *error);
+
+/*
+ * A copy that is not yet ready can be added to a plan. Anything else, above all running a command
+ * in it, has to wait.
+ */
+bool workspace_is_ready(const struct workspace *workspace);
+int workspace_wait(struct workspace *workspace, struct error *error);
 
 /* Adds the copy, at the project's own path. These come last in a plan. */
 void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_plan *plan);

@@ -49,9 +49,20 @@ int workspace_build(struct workspace *workspace, const struct workspace_request 
                     struct project_scan *scan, struct error *error)
 {
     const struct store *store = &workspace->store;
-    if (copy_refresh(request, store, scan, &workspace->record, &workspace->manifest, error) < 0) {
-        return -1;
+    int result =
+        copy_refresh(request, store, scan, &workspace->record, &workspace->manifest, error);
+    if (result >= 0) {
+        describe(&workspace->record, request, scan);
     }
-    describe(&workspace->record, request, scan);
-    return 0;
+    return result;
+}
+
+bool workspace_is_ready(const struct workspace *workspace)
+{
+    return workspace->late_snapshot == NULL;
+}
+
+int workspace_wait(struct workspace *workspace, struct error *error)
+{
+    return late_snapshot_wait(&workspace->late_snapshot, error);
 }

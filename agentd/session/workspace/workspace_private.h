@@ -1,6 +1,7 @@
 /* What the files that implement workspace.h share. */
 #pragma once
 
+#include "agentd/session/workspace/late_snapshot.h"
 #include "agentd/session/workspace/overlay_list.h"
 #include "agentd/session/workspace/project_scan.h"
 #include "agentd/session/workspace/workspace.h"
@@ -14,6 +15,7 @@ struct workspace {
     struct strings protected_paths;
     struct overlay_list overlays;
     struct strings notes;
+    struct late_snapshot *late_snapshot;
     cJSON *hidden_report; /* NULL unless a session runs in the copy. */
     bool is_untouched;    /* At the last look, outside its git directories. */
     bool had_no_spare;
@@ -35,6 +37,7 @@ void workspace_close(struct workspace **held);
 int workspace_check_request(const struct workspace_request *request, struct error *error);
 
 /* Makes the store's directory, new or a spare, a copy of the project. It does not save the record.
+ * Returns as copy_refresh does.
  */
 int workspace_build(struct workspace *workspace, const struct workspace_request *request,
                     struct project_scan *scan, struct error *error);

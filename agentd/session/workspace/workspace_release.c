@@ -109,6 +109,9 @@ static int put_away(const struct workspace *workspace, struct error *error)
 
 void workspace_release(struct workspace **held)
 {
+    if (*held != NULL && workspace_wait(*held, &(struct error){0}) < 0) {
+        workspace_close(held);
+    }
     if (*held != NULL && ((*held)->hidden_report != NULL || workspace_is_discarded(*held))) {
         struct workspace *workspace = *held;
         put_away(workspace, &(struct error){0});
