@@ -34,12 +34,44 @@ static void print_safely(const struct buffer *patch)
     }
 }
 
-static int print_patch(const struct work *work, struct error *error)
+/* Commits that cannot be replayed must not keep anyone from reading the files. */
+static int make_patch(struct work *work, bool for_person, bool all_commits, struct buffer *patch,
+                      struct error *error)
+{
+    AUTO_REPLAY struct replay replay = {0};
+    if (work->record->git && replay_work(work, NULL, &replay, error) < 0) {
+        if (all_commits) {
+            return -1;
+        }
+        error_clear(error);
+        replay_finish(&replay);
+    }
+    if (for_person || all_commits) {
+        return review_diff(work, &replay, SIZE_MAX, patch, error);
+    }
+    REPLAY_FOR (part, &replay) {
+        for (size_t index = 0; index < part->move_count; index++) {
+            if (!part->moves[index].is_checked_out) {
+                AUTO_FREE char *name = replay_name_move(part, &part->moves[index]);
+                output_note("the session also changed %s. To see that, add --commits", name);
+            }
+        }
+    }
+    for (size_t index = 0; work_part(work, index) != NULL; index++) {
+        const struct work *part = work_part(work, index);
+        if (work_diff(part, part->before, part->after, GIT_ARGUMENTS("-p", "--binary"), patch,
+                      error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int print_patch(struct work *work, bool all_commits, struct error *error)
 {
     AUTO_BUFFER struct buffer patch = {0};
     bool for_person = isatty(STDOUT_FILENO);
-    if (work_diff(work, work->before, work->after,
-                  GIT_ARGUMENTS("-p", for_person ? "-M" : "--binary"), &patch, error) < 0) {
+    if (make_patch(work, for_person, all_commits, &patch, error) < 0) {
         return -1;
     }
     activity_hide();
@@ -60,7 +92,7 @@ static int print_summary(struct work *work, const struct included *included, boo
 {
     AUTO_REPLAY struct replay replay = {0};
     AUTO_BUFFER struct buffer summary = {0};
-    if (has_work && ((work->record->git && replay_work(work, &replay, error) < 0) ||
+    if (has_work && ((work->record->git && replay_work(work, NULL, &replay, error) < 0) ||
                      review_summary(work, &replay, &summary, error) < 0)) {
         return -1;
     }
@@ -117,8 +149,9 @@ static int show(const struct cli_call *call, const char *root, struct error *err
     if (cli_flag(call, "stat")) {
         return print_summary(&work, &included, taken > 0, error);
     }
-    return taken > 0 && print_patch(&work, error) < 0 ? -1
-                                                      : print_leftovers(&work, &included, error);
+    return taken > 0 && print_patch(&work, cli_flag(call, "commits"), error) < 0
+               ? -1
+               : print_leftovers(&work, &included, error);
 }
 
 static int run_diff(const struct cli_call *call, struct error *error)
@@ -141,6 +174,8 @@ const struct cli_command diff_command = {
         (const struct cli_option[]){
             {.name = "stat",
              .help = "show the commits, a diffstat and the files to read with care"},
+            {.name = "commits",
+             .help = "also show other branches, merges and earlier versions, as a terminal does"},
             {.name = "include",
              .value = "PATH",
              .help = "also show, for reading, this file or directory that was left behind",

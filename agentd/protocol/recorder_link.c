@@ -76,8 +76,9 @@ int recorder_link_bell(const struct recorder_link *link)
 /* What the recorder or a verifier relies on is ours, and a short secret must not garble it. */
 static cJSON *copy_redacted(const cJSON *event, const struct strings *secrets)
 {
-    static const char *const exact[] = {"type",  "parent", "project", "outcome",  "layers",
-                                        "binds", "tree",   "commits", "patch_id", "change_id"};
+    static const char *const exact[] = {"type",     "parent",    "project", "outcome",
+                                        "layers",   "binds",     "tree",    "commits",
+                                        "patch_id", "change_id", "refs"};
     cJSON *copy = json_copy(event);
     if (copy == NULL || secrets == NULL || text_equal(json_string(event, "type"), EVENT_CEILING)) {
         return copy;
@@ -185,13 +186,15 @@ bool recorder_link_first_sandbox(struct recorder_link *link)
     return !atomic_exchange(&link->has_sandbox, true);
 }
 
-int recorder_link_sign(struct recorder_link *link, const char *message, bool squash,
-                       struct buffer *object, char **id, struct error *error)
+int recorder_link_sign(struct recorder_link *link, size_t number, const char *message,
+                       const struct strings *trees, struct buffer *object, char **id,
+                       struct error *error)
 {
     AUTO_JSON cJSON *body = message_body(RECORDER_SIGN);
     AUTO_MESSAGE struct message answer = {0};
     json_set_string(body, "message", message);
-    json_set_bool(body, "squash", squash);
+    json_set_integer(body, "number", (int64_t)number);
+    json_set_strings(body, "trees", trees);
     if (ask(link, body, &answer, error) < 0) {
         return -1;
     }

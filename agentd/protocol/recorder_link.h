@@ -85,9 +85,10 @@ int recorder_link_append(struct recorder_link *link, const cJSON *event, struct 
 /* True only the first time for each log, so that each gets one "sandbox" event. */
 bool recorder_link_first_sandbox(struct recorder_link *link);
 
-/* Has the next approved commit written and signed, with this message. See commit_signing.h. */
-int recorder_link_sign(struct recorder_link *link, const char *message, bool squash,
-                       struct buffer *object, char **id, struct error *error);
+/* Has an approved commit written and signed. See commit_signing.h. */
+int recorder_link_sign(struct recorder_link *link, size_t number, const char *message,
+                       const struct strings *trees, struct buffer *object, char **id,
+                       struct error *error);
 
 /* Makes the log durable. Call it before any effect that leaves the sandbox. */
 int recorder_link_sync(struct recorder_link *link, struct error *error);

@@ -6,24 +6,39 @@
 
 #include <inttypes.h>
 #include <openssl/evp.h>
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { LONGEST_TEXT = 256 };
+enum { LONGEST_TEXT = 256, LONGEST_AUTHOR = 1024 };
 
-static int name_object(const struct buffer *object, bool uses_sha1, char id[OBJECT_ID_SIZE],
-                       struct error *error)
+bool commit_author_is_valid(const char *text)
 {
+    static const char form[] = "^[^<>\n]+ <[^<>\n]*> (0|[1-9][0-9]{0,17}) [+-][0-9]{4}$";
+    regex_t compiled;
+    if (text == NULL || strlen(text) > LONGEST_AUTHOR ||
+        regcomp(&compiled, form, REG_EXTENDED | REG_NOSUB) != 0) {
+        return false;
+    }
+    bool matches = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return matches;
+}
+
+int object_name(const char *type, const struct buffer *object, size_t digits,
+                char id[OBJECT_ID_SIZE], struct error *error)
+{
+    bool uses_sha1 = digits == SHA1_DIGITS;
     AUTO_BUFFER struct buffer framed = {0};
-    buffer_printf(&framed, "commit %zu", object->length);
+    buffer_printf(&framed, "%s %zu", type, object->length);
     buffer_append_byte(&framed, '\0');
     buffer_append(&framed, object->data, object->length);
     uint8_t digest[SHA256_SIZE];
     unsigned size = 0;
     if (EVP_Digest(framed.data, framed.length, digest, &size, uses_sha1 ? EVP_sha1() : EVP_sha256(),
                    NULL) != 1) {
-        return error_set(error, "OpenSSL cannot compute a commit's id");
+        return error_set(error, "OpenSSL cannot compute the id of a %s", type);
     }
     hex_encode(digest, size, id);
     return 0;
@@ -51,18 +66,19 @@ int commit_compose(const struct commit_draft *draft, const struct signer *signer
     bool uses_sha1 = strlen(draft->tree) == SHA1_DIGITS;
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "tree %s\n", draft->tree);
-    if (draft->parent != NULL) {
-        buffer_printf(&text, "parent %s\n", draft->parent);
+    for (size_t index = 0; draft->parents != NULL && index < draft->parents->count; index++) {
+        buffer_printf(&text, "parent %s\n", draft->parents->items[index]);
     }
-    buffer_printf(&text, "author %s %" PRId64 " +0000\n", draft->author, draft->time_ms / 1000);
-    buffer_printf(&text, "committer %s %" PRId64 " +0000\n", draft->committer,
-                  draft->time_ms / 1000);
+    AUTO_FREE char *committer =
+        xasprintf("%s %" PRId64 " +0000", draft->committer, draft->time_ms / 1000);
+    buffer_printf(&text, "author %s\ncommitter %s\n",
+                  draft->author != NULL ? draft->author : committer, committer);
     if (signer != NULL && append_signature(&text, uses_sha1 ? "gpgsig" : "gpgsig-sha256",
                                            draft->message, signer, error) < 0) {
         return -1;
     }
     buffer_printf(&text, "\n%s", draft->message);
-    if (name_object(&text, uses_sha1, id, error) < 0) {
+    if (object_name("commit", &text, strlen(draft->tree), id, error) < 0) {
         return -1;
     }
     buffer_append(object, text.data, text.length);

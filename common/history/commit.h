@@ -18,11 +18,18 @@ enum { OBJECT_ID_SIZE = 65 }; /* SHA-256 in hexadecimal, and a NUL. */
 /* Whether `text` is a whole SHA-1 or SHA-256 id. False for NULL. */
 bool object_id_is_valid(const char *text);
 
+/* The id that git gives an object, in a repository whose ids have so many digits. */
+int object_name(const char *type, const struct buffer *object, size_t digits,
+                char id[OBJECT_ID_SIZE], struct error *error);
+
+/* Whether a text is "NAME <ADDRESS> SECONDS +HHMM", as after "author". False for NULL. */
+bool commit_author_is_valid(const char *text);
+
 struct commit_draft {
-    const char *tree;   /* Its length says which hash the repository uses. */
-    const char *parent; /* NULL for none. */
-    const char *author; /* "NAME <ADDRESS>". */
-    const char *committer;
+    const char *tree;              /* Its length says which hash the repository uses. */
+    const struct strings *parents; /* NULL for none. */
+    const char *author;            /* With a date. NULL for the committer, at the same time. */
+    const char *committer;         /* "NAME <ADDRESS>". */
     int64_t time_ms;
     const char *message;
 };

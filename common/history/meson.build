@@ -6,4 +6,5 @@ common_sources += files(
   'git_reader.c',
   'notes.c',
   'session_id.c',
+  'tree_links.c',
 )

@@ -16,7 +16,7 @@ static bool is_borne_out(const struct claim *claim, const struct findings *findi
     return false;
 }
 
-/* No session makes a merge, but a forge may copy into one the trailers of what it merges. */
+/* For a merge that no seal names. A forge may copy into it the trailers of what it merges. */
 static void judge_merge(const struct audit *audit, const struct findings *findings,
                         struct finding *finding)
 {
@@ -106,7 +106,7 @@ int judge_range(const struct audit *audit, struct commit_range *range, struct fi
         struct finding *finding = ARRAY_PUSH(findings->items, findings->count);
         finding->commit = &range->commits[index];
         activity_count(&activity, index, range->count);
-        if (finding->commit->parents.count > 1) {
+        if (finding->commit->parents.count > 1 && !match_is_sealed(audit, finding->commit)) {
             judge_merge(audit, findings, finding);
         } else if (match_commit(audit, finding, error) < 0) {
             return -1;

@@ -66,12 +66,16 @@ static const struct mention *choose(const struct audit *audit, const struct comm
     return earliest;
 }
 
+bool match_is_sealed(const struct audit *audit, const struct commit *commit)
+{
+    return choose(audit, commit, MENTION_COMMIT, commit->id) != NULL;
+}
+
 bool match_needs_change_id(const struct audit *audit, const struct commit *commit)
 {
     size_t count = 0;
     evidence_set_find(audit->evidence_set, MENTION_PATCH_ID, commit->patch_id, &count);
-    return (count > 0 || commit->claim_count > 0) &&
-           choose(audit, commit, MENTION_COMMIT, commit->id) == NULL;
+    return (count > 0 || commit->claim_count > 0) && !match_is_sealed(audit, commit);
 }
 
 /* Returns whether there were any. */

@@ -1,4 +1,4 @@
-/* Holding one commit, which is no merge, against the evidence. */
+/* Holding one commit against the evidence. A merge can match only by its id. */
 #pragma once
 
 #include "common/history/commit_range.h"
@@ -14,6 +14,9 @@ struct audit {
 
 /* Whether a paragraph of trailers says of this evidence only what is true. */
 bool match_claim(const struct claim *claim, const struct evidence *evidence);
+
+/* Whether a seal names this very commit, and bears its claims out. */
+bool match_is_sealed(const struct audit *audit, const struct commit *commit);
 
 /* Whether match_commit will need the commit's change id, which costs more than its patch id. */
 bool match_needs_change_id(const struct audit *audit, const struct commit *commit);

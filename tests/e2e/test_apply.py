@@ -63,8 +63,11 @@ def test_the_log_names_what_landed(machine):
     assert [entry.get("action", entry["type"]) for entry in machine.events()][-7:] == [
         "workspace.apply", "workspace.integrate", "commit.signed", "commit.signed", "apply",
         "apply.end", "session.end"]
+    start = machine.git("rev-parse", "HEAD~2")
     assert machine.events("decision")[-2]["binds"] == {
-        "parent": machine.git("rev-parse", "HEAD~2"),
+        "parent": start, "commits": [{"parents": [start]}, {"parents": [0]}],
+        "refs": [{"repository": "", "name": "refs/heads/main", "old": start, "new": 1,
+                  "rewrites": False}],
         "trees": machine.git("rev-parse", "HEAD~^{tree}", "HEAD^{tree}").split()}
     assert sha256("HEAD") in machine.run("chock", "sessions", "show", "last", "--json").stdout
 
@@ -151,15 +154,25 @@ def test_overlooked_edits_are_the_developers_too(machine):
 
 
 @pytest.mark.root_too
+def test_the_developers_lines_stay_uncommitted_in_a_file_that_both_changed(machine):
+    project = machine.project({"file": LINES})
+    mine = LINES.replace("line 1\n", "developer\n")
+    write_files(project, {"file": mine})
+    result = applied(machine, "echo agent >> file; git commit -qam Agent")
+    assert machine.git("show", "HEAD:file") == LINES + "agent"
+    assert (project / "file").read_text() == mine + "agent\n"
+    assert machine.git("diff", "--cached") == ""
+    follow(machine, result, "undo")
+    assert (project / "file").read_text() == mine and subjects(machine) == ["Start"]
+
+
+@pytest.mark.root_too
 def test_the_same_file_is_merged_with_worktree(machine):
     project = machine.project({"file": LINES})
     mine = LINES.replace("line 1\n", "developer\n")
     write_files(project, {"file": mine})
-    result = applied(machine, "echo agent >> file; echo n > new; git commit -qam Agent")
+    inside(machine, "echo agent >> file; echo n > new; git commit -qam Agent")
     session = last_id(machine)
-    assert f"chock apply {session} --worktree" in result.stderr
-    assert machine.git("show", f"refs/chock/{session}:file") == LINES + "agent"
-    assert (project / "file").read_text() == mine
     mine = mine.replace("line 9\n", "later\n")
     write_files(project, {"file": mine})
     result = machine.run("chock", "apply", session, "--yes", "--worktree")
@@ -193,14 +206,11 @@ def test_a_worktree_conflict_writes_nothing(machine, project):
 
 
 @pytest.mark.parametrize("meanwhile, reason", [
-    ("git commit -q --allow-empty -m Moved", "has moved"),
-    ("git switch -qc other", "another branch"),
-    ("git switch -q --detach", "no branch"),
     ("echo mine > one", "would be overwritten"),
     ("echo one >> .git/info/exclude; echo mine > one", "would be overwritten"),
     ("mkdir one; echo mine > one/file", "one/file is in the way"),
 ])
-def test_a_conflict_or_a_moved_branch_leaves_it_at_the_ref(machine, meanwhile, reason, project):
+def test_a_file_in_the_way_leaves_it_at_the_ref(machine, meanwhile, reason, project):
     inside(machine, TWO_COMMITS)
     machine.run("sh", "-ec", meanwhile)
     look = ("sh", "-c", "git rev-parse HEAD; git status; grep -r . one; true")
@@ -211,6 +221,15 @@ def test_a_conflict_or_a_moved_branch_leaves_it_at_the_ref(machine, meanwhile, r
     machine.run("rm", "-rf", "one")
     follow(machine, result, "take")
     assert (project / "two").exists()
+
+
+@pytest.mark.parametrize("switch", ["-c other", "--detach"])
+def test_the_branch_moves_even_if_it_is_no_longer_checked_out(machine, switch, project):
+    inside(machine, TWO_COMMITS)
+    machine.git("switch", "-q", *switch.split())
+    machine.run("chock", "apply", "last", "--yes")
+    assert subjects(machine, "main") == ["Two", "One", "Start"] and subjects(machine) == ["Start"]
+    assert machine.git("status", "--short") == ""
 
 
 def test_a_first_commit(machine):
@@ -248,21 +267,21 @@ def test_work_survives_whatever_was_done_to_the_copy(machine, script, changes):
     project = machine.project({"a": "1\n", "b": "2\n", "d/e": "e\n", ".gitignore": "build/\n"})
     write_files(project, {"build/old": "old\n"})
     start = machine.git("rev-parse", "HEAD")
-    applied(machine, script)
+    applied(machine, script, "--policy-rule", "workspace.rewrite=allow")
     found = machine.git("diff", "--name-status", "--no-renames", start, "HEAD")
     assert found.split() == changes.split()
 
 
 @pytest.mark.parametrize("script, note", [
-    ("echo x >> library/code", "1 changed file in library"),
-    ("cd library; git commit -qm X --allow-empty; cd ..; git commit -qam Move", "only in the copy"),
+    ("cd library; git commit -qm X --allow-empty; cd ..; git commit -qam Move; "
+     "git -C library reset -q HEAD~", "only in the copy"),
     ("git init -q inner; echo x > inner/x", "repository of its own"),
     ("echo x > README; git stash -q", "in a stash"),
 ])
 def test_work_that_cannot_come_back_is_named_and_kept(machine, script, note):
     machine.project()
     add_submodule(machine, {"code": "code\n"})
-    assert note in inside(machine, script, *ALLOW).stderr
+    assert note in applied(machine, script).stderr
     assert len(kept(machine)) == 1
 
 

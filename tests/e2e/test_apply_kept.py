@@ -187,7 +187,7 @@ def test_the_summary_names_files_with_versions_that_the_diff_lacks(machine):
     inside(machine, "echo 1 >twice; echo 1 >once; echo 1 >gone; git add -A; git commit -qm One;"
                     " echo 2 >twice; rm gone")
     summary = machine.run("chock", "diff", "last", "--stat").stdout
-    assert "not in the diff:\n  gone\n\n" in summary and summary.endswith("version:\n  twice\n")
+    assert "on the way:\n  gone\n\n" in summary and summary.endswith("of these:\n  twice\n")
 
 
 def test_prune_spares_recent_work_whose_record_it_cannot_read(machine):

@@ -117,14 +117,14 @@ def test_a_directory_that_holds_an_overlay_can_be_renamed(machine):
     assert machine.git("ls-files").split() == [".gitignore", "README", "site/app"]
 
 
-def test_a_branch_in_a_submodule_is_named_and_kept(machine):
+def test_a_branch_in_a_submodule_comes_back(machine):
     machine.project()
-    add_submodule(machine, {"code": "1\n"})
-    result = inside(machine, "cd library; git checkout -qb side; echo 2 > code; "
-                             "git commit -qam Two; git checkout -q main")
-    assert "library" in result.stderr and kept(machine) != []
-    result = inside(machine, "cd library; git branch side $(git commit-tree -m X 'HEAD^{tree}')")
-    assert "commits in library/.git" in result.stderr and len(kept(machine)) == 2
+    library = add_submodule(machine, {"code": "1\n"})
+    applied(machine, "cd library; git checkout -qb side; echo 2 > code; git commit -qam Two; "
+                     "git checkout -q main")
+    assert machine.git("show", "side:code", cwd=library) == "2" and kept(machine) == []
+    assert machine.git("status", "--short") == "" and machine.git("log", "-1", "--format=%an") == (
+        "Developer")
 
 
 def test_removing_a_submodule_leaves_the_developers_checkout(machine):

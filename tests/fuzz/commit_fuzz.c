@@ -28,7 +28,7 @@ static void try_object(const char *bytes, size_t length)
 
 static void try_message(const char *message)
 {
-    const struct commit_draft draft = {TREE, NULL, PERSON, PERSON, 0, message};
+    const struct commit_draft draft = {TREE, NULL, NULL, PERSON, 0, message};
     AUTO_BUFFER struct buffer object = {0};
     AUTO_COMMIT struct commit commit = {0};
     char id[OBJECT_ID_SIZE];

@@ -1,31 +1,36 @@
 /*
  * Signing commits. The recorder is never handed bytes to sign: it writes each commit itself, with
- * the next tree that the log's latest approval binds, its own clock and its own trailers. A session
- * supplies only the message.
+ * the tree, parents and author that the log's latest approval binds, its own clock and its own
+ * trailers. A session supplies only the message.
+ *
+ * In "binds", "trees" and "commits" have an entry for each commit, parents first. One of "commits"
+ * has "parents", each an id or the number of an earlier entry, and may have "author" and "mark".
  */
 #pragma once
 
 #include "common/base/json.h"
-#include "common/history/commit.h"
+#include "common/history/tree_links.h"
 
 /* `{0}` has seen no event. */
 struct commit_signing {
     char *session;
-    char *worker;    /* The earlier session whose work this one applies, or NULL. */
-    cJSON *approval; /* The "decision" event, until it is used up. */
-    int signed_count;
-    char tip[OBJECT_ID_SIZE];
+    char *worker;       /* The earlier session whose work this one applies, or NULL. */
+    cJSON *approval;    /* The "decision" event, until it is used up. */
+    struct strings ids; /* Of the approved commits so far; "" for one that was passed over. */
+    struct tree_links links;
 };
 
 /* Takes each event that is in the log. */
 void commit_signing_observe(struct commit_signing *signing, const cJSON *event);
 
 /*
- * Appends the next commit of the approved work, which `tip` then names. With `squash` it is the one
- * commit for all of it. Fails if nothing approved is left, or the message has trailers of ours.
+ * Appends the approved commit that a request asks for, and gives its id. The request has "number",
+ * "message", and in "trees" the tree objects on the way to any marks, deepest first, in base64.
+ * Numbers must rise. A commit that is passed over is squashed into its child, and so must be the
+ * agent's own and no merge.
  */
 int commit_signing_next(struct commit_signing *signing, const struct signer *signer,
-                        const char *message, bool squash, struct buffer *object,
+                        const cJSON *request, struct buffer *object, const char **id,
                         struct error *error);
 
 void commit_signing_finish(struct commit_signing *signing);

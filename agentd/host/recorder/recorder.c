@@ -159,18 +159,17 @@ int recorder_append(struct recorder *recorder, const cJSON *event, struct error 
     return write_event(recorder, event, error);
 }
 
-int recorder_sign(struct recorder *recorder, const char *message, bool squash,
-                  struct buffer *object, const char **id, struct error *error)
+int recorder_sign(struct recorder *recorder, const cJSON *request, struct buffer *object,
+                  const char **id, struct error *error)
 {
     if (check_open(recorder, error) < 0 ||
-        commit_signing_next(&recorder->signing, recorder->device->signer, message, squash, object,
+        commit_signing_next(&recorder->signing, recorder->device->signer, request, object, id,
                             error) < 0) {
         return -1;
     }
     AUTO_JSON cJSON *event = json_object();
     json_set_string(event, "type", EVENT_COMMIT_SIGNED);
-    json_set_string(event, "id", recorder->signing.tip);
-    *id = recorder->signing.tip;
+    json_set_string(event, "id", *id);
     return recorder_append(recorder, event, error);
 }
 

@@ -24,11 +24,11 @@ NEVER_NULL struct recorder *recorder_create(const struct recorder_device *device
 int recorder_append(struct recorder *recorder, const cJSON *event, struct error *error);
 
 /*
- * Appends the next commit that the log shows as approved, signed, and gives its id once that is in
+ * Appends a commit that the log shows as approved, signed, and gives its id once that is in
  * the log too. See commit_signing.h.
  */
-int recorder_sign(struct recorder *recorder, const char *message, bool squash,
-                  struct buffer *object, const char **id, struct error *error);
+int recorder_sign(struct recorder *recorder, const cJSON *request, struct buffer *object,
+                  const char **id, struct error *error);
 
 int recorder_sync(struct recorder *recorder, struct error *error);
 

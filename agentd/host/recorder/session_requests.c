@@ -150,8 +150,7 @@ static int sign(struct recorder *recorder, const cJSON *request, cJSON *answer, 
 {
     AUTO_BUFFER struct buffer object = {0};
     const char *id = NULL;
-    if (recorder_sign(recorder, json_string(request, "message"), json_is_true(request, "squash"),
-                      &object, &id, error) < 0) {
+    if (recorder_sign(recorder, request, &object, &id, error) < 0) {
         return -1;
     }
     json_set_string(answer, "id", id);

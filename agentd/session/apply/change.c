@@ -3,10 +3,11 @@
 #include "common/base/text.h"
 #include "common/history/commit.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LISTING_LIMIT = 64 << 20, OCTAL = 8 };
+enum { LISTING_LIMIT = 64 << 20, LISTINGS_LIMIT = 256 << 20, OCTAL = 8 };
 
 static int compare_changes(const void *left, const void *right)
 {
@@ -38,9 +39,7 @@ int changes_parse(const char *text, size_t length, struct changes *changes, stru
         change.path = xstrdup(fields.items[index + 1]);
         *ARRAY_PUSH(changes->items, changes->count) = change;
     }
-    if (changes->count > 0) {
-        qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
-    }
+    changes_sort(changes);
     return 0;
 }
 
@@ -55,6 +54,78 @@ int changes_between(const struct git *git, const char *before, const char *after
         return -1;
     }
     return changes_parse(buffer_text(&listing), listing.length, changes, error);
+}
+
+int changes_between_many(const struct git *git, const struct tree_pair *pairs, size_t count,
+                         size_t most, struct error *error)
+{
+    AUTO_BUFFER struct buffer input = {0};
+    AUTO_BUFFER struct buffer listing = {.limit = LISTINGS_LIMIT};
+    for (size_t index = 0; index < count; index++) {
+        buffer_printf(&input, "%s %s\n", pairs[index].before, pairs[index].after);
+    }
+    if (count > 0 && git_run(git,
+                             GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-z", "--no-renames",
+                                           "--ignore-submodules=none"),
+                             &input, &listing, error) < 0) {
+        return -1;
+    }
+    const char *cursor = buffer_text(&listing);
+    const char *end = cursor + listing.length;
+    /* Git repeats each line, and then lists its changes. It skips a tree that it lacks. */
+    for (size_t index = 0, total = 0; index < count; index++) {
+        AUTO_FREE char *line = xasprintf("%s %s\n", pairs[index].before, pairs[index].after);
+        if (!text_starts_with(cursor, line)) {
+            return error_set(error, "git cannot compare the trees %s and %s", pairs[index].before,
+                             pairs[index].after);
+        }
+        const char *start = cursor + strlen(line);
+        for (cursor = start; *cursor == ':'; total++) {
+            for (int field = 0; field < 2 && cursor < end; field++) {
+                cursor += strlen(cursor);
+                cursor += cursor < end ? 1 : 0;
+            }
+        }
+        if (total > most) {
+            errno = EFBIG;
+            return error_errno(error, "there are more than %zu changes", most);
+        }
+        if (changes_parse(start, (size_t)(cursor - start), pairs[index].changes, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+void changes_add(struct changes *changes, const char *path, const struct version *before,
+                 const struct version *after)
+{
+    *ARRAY_PUSH(changes->items, changes->count) = (struct change){xstrdup(path), *before, *after};
+}
+
+void changes_sort(struct changes *changes)
+{
+    if (changes->count > 0) {
+        qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
+    }
+}
+
+void changes_overlay(struct changes *changes, const struct changes *newer)
+{
+    size_t sorted = changes->count;
+    for (size_t index = 0; index < newer->count; index++) {
+        const struct change *change = &newer->items[index];
+        struct change *old =
+            (struct change *)changes_find(&(struct changes){changes->items, sorted}, change->path);
+        if (old != NULL) {
+            old->after = change->after;
+        } else {
+            changes_add(changes, change->path, &change->before, &change->after);
+        }
+    }
+    if (changes->count > sorted) {
+        changes_sort(changes);
+    }
 }
 
 const struct change *changes_find(const struct changes *changes, const char *path)
@@ -90,6 +161,18 @@ void version_append_entry(struct buffer *entries, const char *path, const struct
     buffer_append_byte(entries, '\0');
 }
 
+/* Git would set the time of a borrowed object that it finds, and that may be the developer's. */
+static int write_object(const struct git *git, const char *const *arguments,
+                        const struct buffer *input, char id[GIT_ID_SIZE], struct error *error)
+{
+    AUTO_STRINGS struct strings environment = {0};
+    strings_add_vector(&environment, strings_vector(&git->environment));
+    strings_set_value(&environment, "GIT_ALTERNATE_OBJECT_DIRECTORIES", "");
+    struct git alone = *git;
+    alone.environment = environment;
+    return git_run_for_id(&alone, arguments, input, id, error);
+}
+
 int tree_build(const struct git *git, const char *base, const struct buffer *entries,
                char tree[GIT_ID_SIZE], struct error *error)
 {
@@ -100,7 +183,30 @@ int tree_build(const struct git *git, const char *base, const struct buffer *ent
              0)) {
         return -1;
     }
-    return git_run_for_id(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error);
+    return write_object(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error);
+}
+
+int tree_change(const struct git *git, const char *base, const struct changes *changes,
+                char tree[GIT_ID_SIZE], struct error *error)
+{
+    AUTO_BUFFER struct buffer entries = {0};
+    char made[GIT_ID_SIZE];
+    text_copy(made, sizeof(made), base);
+    for (size_t index = 0; index < changes->count; index++) {
+        version_append_entry(&entries, changes->items[index].path, &changes->items[index].after);
+    }
+    if (changes->count > 0 && tree_build(git, base, &entries, made, error) < 0) {
+        return -1;
+    }
+    text_copy(tree, GIT_ID_SIZE, made);
+    return 0;
+}
+
+const char *tree_empty(const char *id)
+{
+    return strlen(id) == SHA1_DIGITS
+               ? "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+               : "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
 }
 
 bool version_is_file(const struct version *version)
@@ -132,7 +238,7 @@ static int merge_contents(const struct git *git, const char *scratch,
         error_clear(error);
         return 0;
     }
-    return git_run_for_id(git, GIT_ARGUMENTS("hash-object", "-w", "--stdin"), &text, id, error) < 0
+    return write_object(git, GIT_ARGUMENTS("hash-object", "-w", "--stdin"), &text, id, error) < 0
                ? -1
                : 1;
 }

@@ -36,6 +36,24 @@ int changes_between(const struct git *git, const char *before, const char *after
 /* Reads the output of `git diff-tree -r -z`. */
 int changes_parse(const char *text, size_t length, struct changes *changes, struct error *error);
 
+struct tree_pair {
+    const char *before;
+    const char *after;
+    struct changes *changes;
+};
+
+/* Compares many pairs in one process. More than `most` changes in all fail with EFBIG. */
+int changes_between_many(const struct git *git, const struct tree_pair *pairs, size_t count,
+                         size_t most, struct error *error);
+
+/* Appends a copy. After adding out of order, call changes_sort. */
+void changes_add(struct changes *changes, const char *path, const struct version *before,
+                 const struct version *after);
+void changes_sort(struct changes *changes);
+
+/* Adds copies of `newer`, in place of any at their paths. */
+void changes_overlay(struct changes *changes, const struct changes *newer);
+
 const struct change *changes_find(const struct changes *changes, const char *path);
 void changes_finish(struct changes *changes);
 
@@ -49,6 +67,13 @@ void version_append_entry(struct buffer *entries, const char *path, const struct
 /* The tree that is `base` (NULL for the empty tree) with such entries. It overwrites the index. */
 int tree_build(const struct git *git, const char *base, const struct buffer *entries,
                char tree[GIT_ID_SIZE], struct error *error);
+
+/* The same, with each change's later version. It starts no process if there are none. */
+int tree_change(const struct git *git, const char *base, const struct changes *changes,
+                char tree[GIT_ID_SIZE], struct error *error);
+
+/* The id of the empty tree, in the repository that has `id`. */
+const char *tree_empty(const char *id);
 
 /*
  * Makes in `ours` the change that leads from `base` to `theirs`, with git's own merge and no

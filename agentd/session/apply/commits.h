@@ -6,19 +6,19 @@
 #include "agentd/protocol/recorder_link.h"
 #include "agentd/session/apply/replay.h"
 
-/*
- * Gives what an approval binds: the "parent" of the first commit, and the "trees" of all. If the
- * replay's base holds the developer's work, that parent is a new, unsigned commit in their name.
- */
-int commits_describe(const struct work *work, const struct replay *replay, cJSON **binds,
-                     struct error *error);
+/* What an approval binds: see commit_signing.h. It also has "refs", and the first "parent". */
+NEVER_NULL cJSON *commits_describe(const struct replay *replay);
 
 /*
- * Has the approved commits signed. Sets `tip`, and adds {id, sha256, patch_id, change_id} to the
- * array `made` for each.
+ * Has the approved commits signed, and makes the annotated tags. Sets each node's real id and tree,
+ * and each move's `after`. Adds {id, sha256, patch_id, change_id} to the array `made` for each
+ * commit. If it `squashes`, each unbroken run of the agent's own commits becomes one.
  */
-int commits_write(const struct work *work, const struct replay *replay, struct recorder_link *link,
-                  bool squash, char tip[GIT_ID_SIZE], cJSON *made, struct error *error);
+int commits_write(const struct replay *replay, struct recorder_link *link, bool squashes,
+                  cJSON *made, struct error *error);
+
+/* {repository, name, old, rewrites} */
+NEVER_NULL cJSON *commits_describe_move(const struct replay *part, const struct move *move);
 
 /*
  * Sets "change_id" in `object`, and "patch_id": what `git diff-tree -p --full-index --no-renames

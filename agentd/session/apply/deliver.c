@@ -5,9 +5,9 @@
 #include "agentd/session/apply/commits.h"
 #include "agentd/session/apply/files.h"
 #include "agentd/session/apply/included_review.h"
-#include "agentd/session/apply/land.h"
-#include "agentd/session/apply/wording.h"
-#include "agentd/session/workspace/repository.h"
+#include "agentd/session/apply/outcome.h"
+#include "agentd/session/apply/progress.h"
+#include "agentd/session/apply/ref_plan.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
 
@@ -18,22 +18,19 @@ struct landing {
     enum policy_apply_mode mode;
     struct permit *integrate; /* NULL if the work stays at the ref, and then `reason` says why. */
     char *reason;
-    char *ref;
-    char tip[GIT_ID_SIZE];
 };
 
 static void landing_finish(struct landing *landing)
 {
     permit_release(&landing->integrate);
     free(landing->reason);
-    free(landing->ref);
 }
 
-static int pass_integrate(const struct delivery *delivery, const char *subject,
-                          struct permit **permit, struct error *error)
+static int pass(const struct delivery *delivery, const char *action, const char *subject,
+                struct permit **permit, struct error *error)
 {
     struct gate_request request = {
-        .action = ACTION_INTEGRATE,
+        .action = action,
         .tool = delivery->asker.tool,
         .model = delivery->asker.model,
         .subject = subject,
@@ -66,20 +63,41 @@ static void ask_mode(const struct delivery *delivery, struct landing *landing)
     }
 }
 
+/* What the work rewrites, as a phrase, or NULL. A detached HEAD belongs to no branch. */
+static char *describe_rewrites(const struct replay *replay)
+{
+    AUTO_STRINGS struct strings names = {0};
+    REPLAY_FOR (part, replay) {
+        for (size_t index = 0; index < part->move_count; index++) {
+            const struct move *move = &part->moves[index];
+            if (move->rewrites && !(part != replay && text_equal(move->name, "HEAD"))) {
+                AUTO_FREE char *name = replay_name_move(part, move);
+                strings_add(&names, name);
+            }
+        }
+    }
+    AUTO_FREE char *list = strings_join(&names, ", ");
+    return names.count > 0 ? xasprintf("rewriting %s, with the old commits saved at a ref", list)
+                           : NULL;
+}
+
 static int decide(const struct delivery *delivery, struct landing *landing, struct error *error)
 {
     AUTO_POLICY struct policy *policy = gate_copy_policy(delivery->oversight.gate);
+    AUTO_FREE char *rewrites = describe_rewrites(delivery->replay);
+    AUTO_PERMIT struct permit *rewrite = NULL;
     landing->mode = policy_settings(policy)->apply_mode;
-    landing->ref = xasprintf("refs/chock/%s", delivery->work->record->session);
     if (delivery->obstacle != NULL) {
         landing->reason = xstrdup(delivery->obstacle);
         return 0;
     }
-    if (pass_integrate(delivery, "moving your branch forward to the approved commits",
-                       &landing->integrate, error) < 0) {
+    if (pass(delivery, ACTION_INTEGRATE, "moving your branches to the approved commits",
+             &landing->integrate, error) < 0 ||
+        (rewrites != NULL && pass(delivery, ACTION_REWRITE, rewrites, &rewrite, error) < 0)) {
         if (!gate_refused(error) || client_link_is_cancelled(delivery->oversight.clients)) {
             return -1;
         }
+        permit_release(&landing->integrate);
         landing->reason = text_safe(error->message);
         error_clear(error);
     } else if (landing->mode == POLICY_APPLY_ASK) {
@@ -88,157 +106,117 @@ static int decide(const struct delivery *delivery, struct landing *landing, stru
     return 0;
 }
 
-static int write_commits(const struct delivery *delivery, struct landing *landing,
+/* The change as a whole has a name only if it is one straight run of commits. */
+static int name_whole(const struct replay *replay, cJSON *event, struct error *error)
+{
+    const struct work *work = replay->work;
+    const struct move *move = replay_main_move(replay);
+    const struct node *node = move != NULL ? move->tip : NULL;
+    const char *tree = node != NULL ? node->tree : work->after;
+    while (node != NULL && node->is_live && node->parent_count == 1) {
+        node = node_first_parent(node);
+    }
+    const char *before = node != NULL ? node->tree : tree_empty(tree);
+    json_set_string(event, "tree", tree);
+    return commits_name_change(
+        work, move == NULL || (node != NULL && node->is_live) ? tree : before, tree, event, error);
+}
+
+static int write_commits(const struct delivery *delivery, const struct landing *landing,
                          struct error *error)
 {
-    const char *tree = replay_tree(delivery->replay);
+    const struct replay *replay = delivery->replay;
     AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
-    json_set_string(event, "tree", tree);
-    json_set_string(event, "ref", landing->ref);
+    AUTO_FREE char *ref = ref_plan_session_ref(replay);
+    json_set_string(event, "ref", ref);
     json_set_string(event, "mode", policy_apply_names[landing->mode]);
     json_set_string(event, "result", landing->integrate != NULL ? "integrated" : "ref");
     included_record(landing->integrate != NULL ? delivery->included : NULL, event);
-    if (commits_name_change(delivery->work, delivery->replay->base_tree, tree, event, error) < 0 ||
-        commits_write(delivery->work, delivery->replay, delivery->oversight.link,
-                      landing->mode == POLICY_APPLY_SQUASH, landing->tip,
-                      json_set(event, "commits", json_array()), error) < 0) {
+    if (commits_write(replay, delivery->oversight.link, landing->mode == POLICY_APPLY_SQUASH,
+                      json_set(event, "commits", json_array()), error) < 0 ||
+        name_whole(replay, event, error) < 0) {
         return -1;
+    }
+    cJSON *refs = json_set(event, "refs", json_array());
+    REPLAY_FOR (part, replay) {
+        for (size_t index = 0; index < part->move_count; index++) {
+            const struct move *move = &part->moves[index];
+            json_set_string(json_push(refs, commits_describe_move(part, move)), "new", move->after);
+        }
     }
     return apply_log_intent(delivery->oversight.link, event, error);
 }
 
-static void tell_integrated(const struct delivery *delivery, const struct landing *landing)
-{
-    const struct record *record = delivery->work->record;
-    struct client_link *clients = delivery->oversight.clients;
-    AUTO_FREE char *branch = wording_quote(record->branch);
-    client_link_note(clients, NOTE_PLAIN, "applied: %s is now at %.12s, as is %s",
-                     record->branch + sizeof("refs/heads"), landing->tip, landing->ref);
-    if (record->start.head[0] != '\0') {
-        client_link_note(clients, NOTE_PLAIN,
-                         "to undo it: git reset --keep %.12s && git update-ref -d %s",
-                         record->start.head, landing->ref);
-    } else {
-        client_link_note(clients, NOTE_PLAIN,
-                         "to undo it: git read-tree -m -u HEAD %s && git update-ref -d %s && git "
-                         "update-ref -d %s",
-                         delivery->replay->head_tree, branch, landing->ref);
-    }
-    if (delivery->replay->taken_back.count > 0) {
-        AUTO_FREE char *paths = wording_name_some(&delivery->replay->taken_back);
-        client_link_note(
-            clients, NOTE_PLAIN,
-            "the session also took back your uncommitted changes to %s. To do the same "
-            "here: chock apply %s --worktree",
-            paths, record->session);
-    }
-}
-
-static void tell_left_at_ref(const struct delivery *delivery, const struct landing *landing)
-{
-    const struct record *record = delivery->work->record;
-    struct client_link *clients = delivery->oversight.clients;
-    const char *ref = landing->ref;
-    client_link_note(clients, NOTE_PLAIN, "the work is at %s, and not in your branch: %s", ref,
-                     landing->reason);
-    if (delivery->included->count > 0) {
-        client_link_note(clients, NOTE_PLAIN, "the included files were not written either");
-    }
-    bool replays = landing->mode == POLICY_APPLY_REBASE || landing->mode == POLICY_APPLY_SQUASH;
-    bool overlaps = delivery->replay->overlap.count > delivery->replay->taken_back.count;
-    const char *when = overlaps ? "once your own changes are committed, " : "";
-    if (replays && record->start.head[0] != '\0') {
-        /* A commit that holds the developer's work comes first, and is left out. */
-        bool has_theirs = !text_equal(delivery->replay->head_tree, delivery->replay->base_tree);
-        size_t count = landing->mode == POLICY_APPLY_SQUASH ? 1 : delivery->replay->count;
-        AUTO_FREE char *from =
-            has_theirs ? xasprintf("%s~%zu", ref, count) : xasprintf("%.12s", record->start.head);
-        client_link_note(clients, NOTE_PLAIN, "%sto take it: git cherry-pick %s..%s", when, from,
-                         ref);
-    } else {
-        client_link_note(clients, NOTE_PLAIN, "%sto take it: git merge %s", when, ref);
-    }
-    if (delivery->obstacle != NULL || landing->integrate != NULL) {
-        client_link_note(clients, NOTE_PLAIN,
-                         "to merge it into your working files: chock apply %s --worktree",
-                         record->session);
-    }
-    client_link_note(clients, NOTE_PLAIN, "to undo it: git update-ref -d %s", ref);
-}
-
-static int check_branch(const struct work *work, const struct replay *replay, char **obstacle,
-                        struct error *error)
+/* Returns 1 if a ref has moved since the replay, and otherwise sets any obstacle. */
+static int check(const struct replay *replay, char **obstacle, struct error *error)
 {
     AUTO_LAND_PLAN struct land_plan plan = {0};
     struct error found = {0};
-    land_add_move(land_plan_repository(&plan, "", work->quarantine), work->record->branch,
-                  work->record->start.head, replay_tree(replay));
-    if (land_check(work, &plan, &found) == 0) {
-        return 0;
+    if (ref_plan_make(replay, true, &plan, error) < 0) {
+        return -1;
     }
-    if (found.kind != ERROR_MOVED && found.kind != ERROR_IN_THE_WAY) {
+    if (land_check(replay->work, &plan, &found) == 0 || found.kind == ERROR_MOVED) {
+        return found.kind == ERROR_MOVED;
+    }
+    if (found.kind != ERROR_IN_THE_WAY) {
         *error = found;
         return -1;
     }
-    *obstacle =
-        text_safe(found.kind == ERROR_MOVED ? "your branch has moved since the session began"
-                                            : found.message);
+    *obstacle = text_safe(found.message);
     return 0;
 }
 
-int deliver_find_obstacle(const struct work *work, const struct replay *replay, char **obstacle,
-                          struct error *error)
+int deliver_find_obstacle(const struct replay *replay, char **obstacle, struct error *error)
 {
-    AUTO_GIT struct git real = {0};
-    AUTO_FREE char *branch = NULL;
-    git_init_real(&real, work->record->root);
-    if (repository_read_head(&real, (char[GIT_ID_SIZE]){0}, &branch, error) < 0) {
-        return -1;
+    bool has_name = false;
+    REPLAY_FOR (part, replay) {
+        for (size_t index = 0; index < part->move_count; index++) {
+            has_name = has_name || part->moves[index].name != NULL;
+        }
     }
-    if (!text_equal(replay->head_tree, replay->base_tree)) {
-        *obstacle = xstrdup("the session changed lines that you had not committed");
-    } else if (branch == NULL) {
-        *obstacle = xstrdup("no branch is checked out");
-    } else if (!text_equal(branch, work->record->branch)) {
-        *obstacle = xstrdup("another branch is checked out now");
-    }
-    return *obstacle != NULL ? 0 : check_branch(work, replay, obstacle, error);
+    text_replace(obstacle, has_name ? replay_obstacle(replay) : "its commits are on no branch");
+    return *obstacle != NULL || check(replay, obstacle, error) >= 0 ? 0 : -1;
 }
 
 static int land(const struct delivery *delivery, const struct landing *landing, int lock,
                 struct error *error)
 {
-    const struct work *work = delivery->work;
-    AUTO_GIT struct git real = {0};
-    AUTO_LAND_PLAN struct land_plan plan = {.approved = work->after};
-    struct land_repository *repository = land_plan_repository(&plan, "", work->quarantine);
-    char earlier[GIT_ID_SIZE] = "";
-    git_init_real(&real, work->record->root);
-    git_run_for_id(&real, GIT_ARGUMENTS("rev-parse", "-q", "--verify", landing->ref), NULL, earlier,
-                   &(struct error){0});
-    land_add_move(repository, landing->ref, earlier, landing->tip);
-    if (landing->integrate != NULL) {
-        plan.included = delivery->included;
-        land_add_move(repository, work->record->branch, work->record->start.head, landing->tip);
-    }
-    return land_apply(&(struct land_permits){delivery->permit, landing->integrate, lock,
-                                             delivery->oversight.clients},
-                      work, &plan, error);
+    bool integrates = landing->integrate != NULL;
+    AUTO_LAND_PLAN struct land_plan plan = {
+        .approved = delivery->work->after,
+        .included = integrates ? delivery->included : NULL,
+    };
+    const struct land_permits permits = {delivery->permit, landing->integrate, lock,
+                                         delivery->oversight.clients};
+    return ref_plan_make(delivery->replay, integrates, &plan, error) < 0
+               ? -1
+               : land_apply(&permits, delivery->work, &plan, error);
 }
 
-int deliver_commits(const struct delivery *delivery, struct error *error)
+/* The work has landed whether or not this can be written. */
+static void warn_unremembered(const struct delivery *delivery, const struct error *failure)
+{
+    AUTO_FREE char *why = text_safe(failure->message);
+    client_link_note(delivery->oversight.clients, NOTE_WARNING,
+                     "another apply of this copy may offer the same work again: %s", why);
+}
+
+int deliver_commits(struct delivery *delivery, struct error *error)
 {
     CLEANUP(landing_finish) struct landing landing = {0};
+    const struct replay *replay = delivery->replay;
+    struct client_link *clients = delivery->oversight.clients;
     if (decide(delivery, &landing, error) < 0) {
         return -1;
     }
-    AUTO_CLOSE int lock = land_lock(delivery->work, delivery->oversight.clients, error);
-    if (lock < 0 ||
-        (landing.integrate != NULL &&
-         deliver_find_obstacle(delivery->work, delivery->replay, &landing.reason, error) < 0)) {
-        return -1;
+    AUTO_CLOSE int lock = land_lock(delivery->work, clients, error);
+    int moved = lock >= 0 && landing.integrate != NULL ? check(replay, &landing.reason, error) : 0;
+    delivery->has_moved = moved > 0;
+    if (lock < 0 || moved != 0) {
+        return moved > 0 ? 0 : -1;
     }
-    if (landing.reason != NULL) {
+    bool integrates = landing.reason == NULL;
+    if (!integrates) {
         permit_release(&landing.integrate);
     }
     if (write_commits(delivery, &landing, error) < 0) {
@@ -247,17 +225,21 @@ int deliver_commits(const struct delivery *delivery, struct error *error)
     if (land(delivery, &landing, lock, error) < 0) {
         return apply_log_failure(delivery->oversight.link, error);
     }
-    bool integrated = landing.reason == NULL;
-    if (integrated) {
-        tell_integrated(delivery, &landing);
-    } else {
-        tell_left_at_ref(delivery, &landing);
+    struct error failure = {0};
+    if (progress_record_commits(replay, integrates, &failure) < 0) {
+        warn_unremembered(delivery, &failure);
     }
-    if (apply_log_end(delivery->oversight.link, integrated ? "integrated" : "ref", landing.reason,
-                      error) < 0) {
-        return -1;
+    bool is_whole = integrates && outcome_tell_integrated(clients, replay);
+    if (!integrates) {
+        outcome_tell_parked(clients, replay, landing.reason, landing.mode);
     }
-    return integrated && delivery->replay->taken_back.count == 0;
+    if (!integrates && delivery->included->count > 0) {
+        client_link_note(clients, NOTE_PLAIN, "the included files were not written either");
+    }
+    return apply_log_end(delivery->oversight.link, integrates ? "integrated" : "ref",
+                         landing.reason, error) < 0
+               ? -1
+               : is_whole;
 }
 
 int deliver_files(const struct delivery *delivery, struct error *error)
@@ -271,5 +253,23 @@ int deliver_files(const struct delivery *delivery, struct error *error)
         .asker = delivery->asker,
         .included = delivery->included,
     };
-    return files_deliver(&request, error);
+    struct error failure = {0};
+    int is_whole = files_deliver(&request, error);
+    if (is_whole > 0 && progress_record_files(delivery->work, &failure) < 0) {
+        warn_unremembered(delivery, &failure);
+    }
+    /* Other branches and tags are not in the files, and so the work must be kept for them. */
+    REPLAY_FOR (part, delivery->replay) {
+        for (size_t index = 0; is_whole >= 0 && index < part->move_count; index++) {
+            const struct move *move = &part->moves[index];
+            if (!move->is_checked_out && !text_equal(move->name, "HEAD")) {
+                AUTO_FREE char *name = replay_name_move(part, move);
+                client_link_note(delivery->oversight.clients, NOTE_PLAIN,
+                                 "%s is not in the working files. To take it: chock apply %s", name,
+                                 delivery->work->record->session);
+                is_whole = 0;
+            }
+        }
+    }
+    return is_whole;
 }

@@ -15,14 +15,14 @@ struct delivery {
     const struct permit *permit;  /* For workspace.apply. */
     const struct edits *included; /* See struct land_plan. */
     char *obstacle;               /* From deliver_find_obstacle. */
+    bool has_moved;               /* A ref moved after the question, so nothing was done. */
     bool yes;                     /* The user gave --yes. */
     struct policy_key asker;      /* Its tool and model complete the keys. */
 };
 
-/* Why the branch cannot take the work as it stands, as a phrase, or NULL. It only reads. */
-int deliver_find_obstacle(const struct work *work, const struct replay *replay, char **obstacle,
-                          struct error *error);
+/* Why the branches cannot take the work as they stand, as a phrase, or NULL. It only reads. */
+int deliver_find_obstacle(const struct replay *replay, char **obstacle, struct error *error);
 
-/* Each returns 1 if all the work is now in the working files, 0 if not, or -1. */
-int deliver_commits(const struct delivery *delivery, struct error *error);
+/* Each returns 1 if all the work is now in the developer's branches or files, 0 if not, or -1. */
+int deliver_commits(struct delivery *delivery, struct error *error);
 int deliver_files(const struct delivery *delivery, struct error *error);

@@ -83,7 +83,8 @@ static int narrow(struct writing *writing, const struct work *work, const struct
         const struct change *change = &work->changes.items[index];
         bool is_submodule = change_is_submodule(change);
         if (is_submodule || strings_search(&checkout->conflicts, change->path)) {
-            strings_add(is_submodule ? &writing->submodules : &writing->conflicts, change->path);
+            AUTO_FREE char *whole = path_join(work->prefix, change->path);
+            strings_add(is_submodule ? &writing->submodules : &writing->conflicts, whole);
             version_append_entry(&entries, change->path, &change->before);
         }
     }
@@ -95,11 +96,12 @@ static int plan_repository(struct writing *writing, const struct work *work, str
 {
     AUTO_REAL_GIT struct real_git real = {0};
     AUTO_CHECKOUT struct checkout checkout = {0};
-    struct land_repository *repository = land_plan_repository(&writing->plan, "", work->quarantine);
+    struct land_repository *repository =
+        land_plan_repository(&writing->plan, work->prefix, work->quarantine);
     struct checkout_request request = {
         .work = work,
         .quarantine = work->quarantine,
-        .directory = work->record->root,
+        .directory = work->root,
         .real = work->record->git ? &real : NULL,
         .files_before = work->before,
         .files_after = work->after,
@@ -204,9 +206,15 @@ int files_deliver(const struct files_request *request, struct error *error)
         return -1;
     }
     writing.lock = land_lock(work, request->oversight.clients, error);
-    if (writing.lock < 0 ||
-        (work->changes.count > 0 && plan_repository(&writing, work, error) < 0)) {
+    if (writing.lock < 0) {
         return -1;
+    }
+    /* The project's own comes last, since the log names its change. */
+    for (size_t index = work->nested_count + 1; index-- > 0;) {
+        const struct work *part = work_part(work, index);
+        if (part->changes.count > 0 && plan_repository(&writing, part, error) < 0) {
+            return -1;
+        }
     }
     bool has_effect =
         writing.patch.length > 0 || (request->included != NULL && request->included->count > 0);

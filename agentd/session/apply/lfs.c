@@ -106,8 +106,10 @@ static void find_pointed(const struct buffer *contents, struct strings *objects)
 int lfs_collect(const struct work *work, const struct strings *blobs, struct error *error)
 {
     AUTO_FREE char *tree = store_path(workspace_store(work->workspace), STORE_TREE);
+    AUTO_FREE char *theirs = path_join(work->prefix, ".git");
+    AUTO_FREE char *stored = path_join(theirs, "lfs");
     if (!walk_reaches_directory(work->directory, EXPORT_GIT "/lfs") &&
-        !walk_reaches_directory(tree, ".git/lfs")) {
+        !walk_reaches_directory(tree, stored)) {
         return 0;
     }
     AUTO_BUFFER struct buffer ids = {0};
@@ -127,7 +129,7 @@ int lfs_collect(const struct work *work, const struct strings *blobs, struct err
         }
         int taken = take_object(work, work->directory, EXPORT_GIT, id, &room, error);
         if (taken == 0) {
-            taken = take_object(work, tree, ".git", id, &room, error);
+            taken = take_object(work, tree, theirs, id, &room, error);
         }
         if (taken < 0) {
             return -1;

@@ -6,8 +6,8 @@
 #include "agentd/session/apply/inspect.h"
 #include "agentd/session/apply/kept_work.h"
 #include "agentd/session/apply/last_commit.h"
-#include "agentd/session/apply/lfs.h"
 #include "agentd/session/apply/review.h"
+#include "agentd/session/apply/wording.h"
 #include "common/base/encoding.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
@@ -15,7 +15,7 @@
 
 #include <stdlib.h>
 
-enum { DIFF_LIMIT = 3 << 20, MOST_WARNINGS = 20 };
+enum { DIFF_LIMIT = 3 << 20, MOST_WARNINGS = 20, MOST_ROUNDS = 50 };
 
 static const struct gate_choice choices[] = {
     {"message", "commit what was left uncommitted with a message of your own", true},
@@ -30,13 +30,14 @@ struct offer {
     struct work work;
     struct replay replay;
     struct last_commit last_commit;
-    char *message;                /* That commit's. */
     const struct strings *wanted; /* By --include. */
     struct included included;
+    struct permit *permit;
     bool on_request; /* The user ran `chock apply`. */
     bool worktree;
     unsigned narrowings; /* The gate's, when the work was inspected. */
-    bool refused;        /* By the gate or by inspection, as opposed to a fault. */
+    bool inspected_files;
+    bool refused; /* By the gate or by inspection, as opposed to a fault. */
 };
 
 static void forget_work(struct offer *offer)
@@ -44,15 +45,14 @@ static void forget_work(struct offer *offer)
     free(STEAL(offer->delivery.obstacle));
     included_finish(&offer->included);
     replay_finish(&offer->replay);
-    offer->replay = (struct replay){0};
     work_finish(&offer->work);
 }
 
 static void offer_finish(struct offer *offer)
 {
     forget_work(offer);
+    permit_release(&offer->permit);
     last_commit_finish(&offer->last_commit);
-    free(offer->message);
 }
 
 static int record_refusal(struct offer *offer, struct error *error)
@@ -64,44 +64,66 @@ static int record_refusal(struct offer *offer, struct error *error)
     return -1;
 }
 
-static int inspect(struct offer *offer, struct strings *small, struct error *error)
+/* Whether what lands is the working files, given the answer so far. */
+static bool lands_as_files(const struct offer *offer)
+{
+    const struct permit *permit = offer->delivery.permit;
+    return offer->worktree || !offer->work.record->git ||
+           offer->last_commit.verdict.rejection != NULL ||
+           (permit != NULL && text_equal(permit_choice(permit), "worktree"));
+}
+
+static int inspect(struct offer *offer, struct error *error)
 {
     struct gate *gate = offer->delivery.oversight.gate;
     offer->narrowings = gate_narrowings(gate);
+    offer->inspected_files = lands_as_files(offer);
     AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
-    return inspect_work(&offer->work, &offer->replay, &offer->included.changes, policy, small,
-                        error);
+    const struct inspection inspection = {&offer->work, &offer->replay, &offer->included.changes,
+                                          policy, offer->inspected_files};
+    return inspect_work(&inspection, error);
 }
 
 /* A ceiling that arrived while the question was open may protect more paths. */
 static int inspect_again(struct offer *offer, struct error *error)
 {
-    AUTO_STRINGS struct strings small = {0};
-    if (offer->narrowings == gate_narrowings(offer->delivery.oversight.gate) ||
-        inspect(offer, &small, error) == 0) {
+    if ((offer->narrowings == gate_narrowings(offer->delivery.oversight.gate) &&
+         offer->inspected_files == lands_as_files(offer)) ||
+        inspect(offer, error) == 0) {
         return 0;
     }
     return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
 }
 
-/* The step for what the session did not commit, or NULL. */
-static struct replay_step *uncommitted(const struct offer *offer)
+/* The commit that one repository gets for what the session did not commit there, or NULL. */
+static const struct node *find_uncommitted(const struct replay *part)
 {
-    struct replay_step *last =
-        offer->replay.count > 0 ? &offer->replay.steps[offer->replay.count - 1] : NULL;
-    return last != NULL && (last->message == NULL || last->message == offer->message) ? last : NULL;
+    const struct export_result *exported = &part->work->exported;
+    const struct node *node = graph_find(&part->graph, exported->checkouts[0].files);
+    return node != NULL && node->is_live ? node : NULL;
+}
+
+static bool has_uncommitted(const struct offer *offer)
+{
+    REPLAY_FOR (part, &offer->replay) {
+        for (size_t index = 0; index < part->graph.count; index++) {
+            if (part->graph.nodes[index]->is_live && part->graph.nodes[index]->kind == NODE_FILES) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 static int take(struct offer *offer, struct error *error)
 {
     struct work *work = &offer->work;
-    AUTO_STRINGS struct strings small = {0};
+    AUTO_POLICY struct policy *policy = gate_copy_policy(offer->delivery.oversight.gate);
     forget_work(offer);
     int taken = work_take(offer->workspace, work, error);
     if (taken < 0 || included_choose(work, offer->wanted, &offer->included, error) < 0 ||
-        (taken > 0 && work->record->git && replay_work(work, &offer->replay, error) < 0) ||
-        ((taken > 0 || offer->included.paths.count > 0) && inspect(offer, &small, error) < 0) ||
-        (taken > 0 && work->record->git && lfs_collect(work, &small, error) < 0)) {
+        (taken > 0 && work->record->git && replay_work(work, policy, &offer->replay, error) < 0) ||
+        ((taken > 0 || offer->included.paths.count > 0) && inspect(offer, error) < 0)) {
         return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
     }
     return included_plan(work, &offer->included, error);
@@ -130,28 +152,26 @@ static int prepare(struct offer *offer, struct error *error)
         if (take(offer, error) < 0) {
             return -1;
         }
-        struct replay_step *step = uncommitted(offer);
+        const struct node *node =
+            offer->replay.work != NULL ? find_uncommitted(&offer->replay) : NULL;
         again = may_commit(offer) ? last_commit_check(&offer->last_commit, offer->session, work,
-                                                      step != NULL ? &step->changes : NULL, error)
+                                                      node != NULL ? &node->own : NULL, error)
                                   : 0;
         if (again < 0) {
             return -1;
         }
-        if (again == 0 && step != NULL) {
-            free(offer->message);
-            offer->message = last_commit_message(&offer->last_commit, work);
-            step->message = offer->message;
-        }
     }
-    if (work->changes.count == 0 && offer->replay.count == 0) {
-        offer->worktree = true;
-        return offer->included.paths.count > 0;
+    if (offer->last_commit.typed != NULL || offer->last_commit.verdict.message != NULL) {
+        offer->replay.message = last_commit_message(&offer->last_commit, work);
     }
-    if (!work->record->git) {
-        return 1;
+    if (replay_count_moves(&offer->replay) > 0) {
+        return deliver_find_obstacle(&offer->replay, &offer->delivery.obstacle, error) < 0 ? -1 : 1;
     }
-    return deliver_find_obstacle(work, &offer->replay, &offer->delivery.obstacle, error) < 0 ? -1
-                                                                                             : 1;
+    /* The developer's own merge goes on with the files that the session left. */
+    bool is_resolution = work->baseline != NULL && work->baseline->operation.name != NULL &&
+                         work->exported.checkouts[0].unfinished != NULL;
+    offer->worktree = offer->worktree || is_resolution || work_count_changes(work) == 0;
+    return work_count_changes(work) + offer->included.paths.count > 0;
 }
 
 static char *describe_effect(const struct offer *offer)
@@ -168,21 +188,28 @@ static char *describe_effect(const struct offer *offer)
         return xasprintf("putting these commits at refs/chock/%s only, since %s", record->session,
                          offer->delivery.obstacle);
     }
+    AUTO_STRINGS struct strings names = {0};
+    REPLAY_FOR (part, &offer->replay) {
+        for (size_t index = 0; index < part->move_count; index++) {
+            AUTO_FREE char *name = replay_name_move(part, &part->moves[index]);
+            if (part->moves[index].name != NULL) {
+                strings_add(&names, name);
+            }
+        }
+    }
+    AUTO_FREE char *list = wording_name_some(&names);
     return xasprintf("putting these commits at refs/chock/%s, to integrate into %s",
-                     record->session, record->branch + sizeof("refs/heads"));
+                     record->session, list);
 }
 
-static int ask(struct offer *offer, struct permit **permit, struct error *error)
+static int ask(struct offer *offer, const cJSON *binds, struct permit **permit, struct error *error)
 {
     AUTO_BUFFER struct buffer summary = {0};
     AUTO_BUFFER struct buffer diff = {0};
     AUTO_FREE char *effect = describe_effect(offer);
-    AUTO_JSON cJSON *binds = NULL;
-    if ((offer->work.record->git && !offer->worktree &&
-         commits_describe(&offer->work, &offer->replay, &binds, error) < 0) ||
-        (offer->work.quarantine != NULL &&
+    if ((offer->work.quarantine != NULL &&
          (review_summary(&offer->work, &offer->replay, &summary, error) < 0 ||
-          review_diff(&offer->work, DIFF_LIMIT, &diff, error) < 0)) ||
+          review_diff(&offer->work, &offer->replay, DIFF_LIMIT, &diff, error) < 0)) ||
         included_diff(&offer->work, &offer->included, &diff, error) < 0) {
         return -1;
     }
@@ -197,7 +224,7 @@ static int ask(struct offer *offer, struct permit **permit, struct error *error)
         .subject = effect,
         .summary = buffer_text(&summary),
         .details = buffer_text(&diff),
-        .choices = commits ? &choices[uncommitted(offer) == NULL] : NULL,
+        .choices = commits ? &choices[!has_uncommitted(offer)] : NULL,
         .object = offer->work.after,
         .binds = binds,
         .once_only = true,
@@ -215,7 +242,13 @@ static bool is_rejected_unasked(const struct offer *offer)
             (decision != POLICY_ASK && decision != POLICY_AGENT_THEN_HUMAN));
 }
 
-/* A new message goes past the hooks, and is asked about again if they object or change files. */
+static cJSON *describe_binds(const struct offer *offer)
+{
+    return offer->work.record->git && !offer->worktree ? commits_describe(&offer->replay) : NULL;
+}
+
+/* A new message goes past the hooks, and is asked about again if they object, or anything changes.
+ */
 static int get_permit(struct offer *offer, struct permit **permit, struct error *error)
 {
     for (;;) {
@@ -224,7 +257,8 @@ static int get_permit(struct offer *offer, struct permit **permit, struct error 
                                error);
             return record_refusal(offer, error);
         }
-        if (ask(offer, permit, error) < 0) {
+        AUTO_JSON cJSON *binds = describe_binds(offer);
+        if (ask(offer, binds, permit, error) < 0) {
             return -1;
         }
         if (permit_text(*permit) == NULL) {
@@ -234,12 +268,38 @@ static int get_permit(struct offer *offer, struct permit **permit, struct error 
         if (prepare(offer, error) < 0) {
             return -1;
         }
-        if (offer->last_commit.verdict.rejection == NULL &&
+        AUTO_JSON cJSON *now = describe_binds(offer);
+        if (offer->last_commit.verdict.rejection == NULL && cJSON_Compare(binds, now, true) &&
             permit_require(*permit, ACTION_APPLY, offer->work.after, &(struct error){0}) == 0) {
             return 0;
         }
         permit_release(permit);
     }
+}
+
+/* The files differ, and yet there is no commit to make of them. Returns as make_offer. */
+static int explain_no_commit(const struct offer *offer)
+{
+    struct client_link *clients = offer->delivery.oversight.clients;
+    const char *session = offer->work.record->session;
+    AUTO_STRINGS struct strings overlap = {0};
+    AUTO_STRINGS struct strings taken_back = {0};
+    replay_list_shared(&offer->replay, &overlap, &taken_back);
+    if (taken_back.count > 0) {
+        client_link_note(clients, NOTE_PLAIN,
+                         "the session only took back changes that you had not committed. To do the "
+                         "same here: chock apply %s --worktree",
+                         session);
+    } else if (offer->work.left_behind.count > 0) {
+        client_link_note(clients, NOTE_PLAIN,
+                         "there is no commit to apply. To take the session's files as they are: "
+                         "chock apply %s --worktree",
+                         session);
+    } else if (offer->on_request) {
+        client_link_note(clients, NOTE_PLAIN, "your repository already has all of session %s",
+                         session);
+    }
+    return taken_back.count == 0;
 }
 
 /* Returns 1 if the copy holds nothing more that is worth keeping. */
@@ -255,23 +315,35 @@ static int make_offer(struct offer *offer, struct error *error)
     if (found <= 0) {
         return found < 0 ? -1 : 1;
     }
-    if (work->record->git && offer->replay.count == 0 && !offer->worktree) {
-        client_link_note(
-            clients, NOTE_PLAIN,
-            "the session only took back changes that you had not committed. To do the same "
-            "here: chock apply %s --worktree",
-            work->record->session);
-        return 0;
+    if (work->record->git && replay_count_moves(&offer->replay) == 0 && !offer->worktree) {
+        return explain_no_commit(offer);
     }
-    AUTO_PERMIT struct permit *permit = NULL;
-    if (get_permit(offer, &permit, error) < 0 || inspect_again(offer, error) < 0) {
+    if (get_permit(offer, &offer->permit, error) < 0) {
         return -1;
     }
-    offer->delivery.permit = permit;
-    return offer->worktree || !work->record->git || text_equal(permit_choice(permit), "worktree") ||
-                   offer->last_commit.verdict.rejection != NULL
-               ? deliver_files(&offer->delivery, error)
-               : deliver_commits(&offer->delivery, error);
+    offer->delivery.permit = offer->permit;
+    if (inspect_again(offer, error) < 0) {
+        return -1;
+    }
+    return lands_as_files(offer) ? deliver_files(&offer->delivery, error)
+                                 : deliver_commits(&offer->delivery, error);
+}
+
+/* An approval binds trees, so if a branch moves after it, the work is replayed and offered anew. */
+static int offer_until_settled(struct offer *offer, struct error *error)
+{
+    for (unsigned round = 0; round < MOST_ROUNDS; round++) {
+        int finished = make_offer(offer, error);
+        if (finished < 0 || !offer->delivery.has_moved) {
+            return finished;
+        }
+        client_link_note(offer->delivery.oversight.clients, NOTE_PLAIN,
+                         "your branch has just moved, so the work is replayed on it");
+        offer->delivery.has_moved = false;
+        offer->delivery.permit = NULL;
+        permit_release(&offer->permit);
+    }
+    return error_set(error, "your branch keeps moving. Try again when it has come to rest");
 }
 
 /* As apply_request. `request` is that of `chock apply`, or NULL. */
@@ -295,7 +367,7 @@ static int run_offer(struct session *session, const struct start_request *reques
     if (request != NULL && request->message != NULL) {
         last_commit_set_message(&offer.last_commit, request->message);
     }
-    int finished = make_offer(&offer, error);
+    int finished = offer_until_settled(&offer, error);
     AUTO_STRINGS struct strings lines = {0};
     leftovers_announce(session->workspace, &offer.work.leftovers, session->confinement.directory,
                        &lines);

@@ -1,229 +1,184 @@
 #include "agentd/session/apply/replay.h"
 
+#include "agentd/session/apply/authors.h"
+#include "agentd/session/apply/guard.h"
+#include "agentd/session/apply/moves.h"
+#include "agentd/session/apply/ref_names.h"
+#include "agentd/session/apply/separation.h"
+#include "agentd/session/apply/settle.h"
+#include "agentd/session/apply/transplant.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
 #include <stdlib.h>
 
-struct replayer {
-    struct work *work;
-    char start[GIT_ID_SIZE]; /* The tree of the copy's first HEAD. */
-    struct changes dirty;    /* From there to the snapshot. */
-    struct changes staged;   /* From there to the developer's index. */
-    struct strings entangled;
-    size_t change_count;    /* Over all the steps. */
-    size_t submodule_count; /* Moves that were looked up, each by a process. */
-};
-
-static void replayer_finish(struct replayer *replayer)
+static void mark_live(struct replay *replay)
 {
-    changes_finish(&replayer->dirty);
-    changes_finish(&replayer->staged);
-    strings_finish(&replayer->entangled);
+    struct graph *graph = &replay->graph;
+    AUTO_NODES struct nodes tips = {0};
+    for (size_t index = 0; index < replay->move_count; index++) {
+        nodes_add(&tips, replay->moves[index].tip);
+    }
+    graph_visit(graph, &tips);
+    for (size_t index = 0; index < graph->count; index++) {
+        struct node *node = graph->nodes[index];
+        node->is_live = node->visit == graph->visit && node->kind != NODE_KNOWN;
+        if (node->is_live && node->kind == NODE_ENTANGLED) {
+            replay_obstruct(replay, "the session changed lines that you had not committed");
+        }
+    }
 }
 
-/* A copy without history lacks the real HEAD. Only its names are read, never the hidden files. */
-static int find_trees(struct replayer *replayer, struct replay *replay, struct error *error)
+/* Returns 0 if the work conflicts with commits that the developer has made since, and else 1. */
+static int replay_one(const struct replay *top, struct replay *replay, const struct guard *guard,
+                      bool may_graft, struct error *error)
 {
-    const struct work *work = replayer->work;
-    const struct record_start *start = &work->record->start;
-    if (tree_build(&work->git, start->base[0] != '\0' ? start->base : NULL, NULL, replayer->start,
-                   error) < 0) {
+    replay->graph.work = replay->work;
+    if (moves_find(replay, error) < 0 || authors_match(&replay->graph, error) < 0 ||
+        separation_run(top, replay, guard, error) < 0 ||
+        settle_moves(replay, may_graft, error) < 0 || transplant_run(replay, error) < 0) {
         return -1;
     }
-    if (text_equal(start->base, start->head)) {
-        text_copy(replay->head_tree, GIT_ID_SIZE, replayer->start);
+    if (may_graft && replay->obstacle != NULL) {
         return 0;
     }
-    AUTO_GIT struct git real = {0};
-    AUTO_BUFFER struct buffer entries = {0};
-    git_init_real(&real, work->record->root);
-    return git_run(&real, GIT_ARGUMENTS("ls-tree", "-r", "-z", start->head), NULL, &entries,
-                   error) < 0
-               ? -1
-               : tree_build(&work->git, NULL, &entries, replay->head_tree, error);
-}
-
-static bool is_developers(const struct changes *theirs, const struct change *change)
-{
-    const struct change *own = changes_find(theirs, change->path);
-    return own != NULL && version_equal(&own->after, &change->after);
-}
-
-/* A submodule may only be moved to a commit that the real one has. */
-static bool can_follow_submodule(struct work *work, const struct change *change)
-{
-    AUTO_GIT struct git real = {0};
-    AUTO_FREE char *directory = path_join(work->record->root, change->path);
-    git_init_real(&real, directory);
-    if (strings_search(&work->record->nested, change->path) &&
-        git_run(&real, GIT_ARGUMENTS("cat-file", "commit", change->after.id), NULL, NULL,
-                &(struct error){0}) == 0) {
-        return true;
-    }
-    AUTO_FREE char *note =
-        xasprintf("the commit that %s was moved to, which exists only in the copy", change->path);
-    strings_add_unique(&work->left_behind, note);
-    return false;
-}
-
-/* Appends the entries that make the session's part of `tree`. It may find more entangled paths. */
-static int separate(struct replayer *replayer, const char *tree, struct buffer *entries,
-                    struct error *error)
-{
-    struct work *work = replayer->work;
-    AUTO_CHANGES struct changes changes = {0};
-    if (changes_between(&work->git, replayer->start, tree, &changes, error) < 0) {
+    if (settle_tips(replay, error) < 0) {
         return -1;
     }
-    for (size_t index = 0; index < changes.count; index++) {
-        const struct change *change = &changes.items[index];
-        if (change->after.mode == MODE_SUBMODULE &&
-            ++replayer->submodule_count > WORK_MAX_SUBMODULE_MOVES) {
-            error_set(error, "its commits pass the limit of %d moved submodules in all",
-                      WORK_MAX_SUBMODULE_MOVES);
-            return work_refuse(error);
-        }
-        if (is_developers(&replayer->dirty, change) || is_developers(&replayer->staged, change) ||
-            (change->after.mode == MODE_SUBMODULE && !can_follow_submodule(work, change))) {
-            continue;
-        }
-        const struct change *dirty = changes_find(&replayer->dirty, change->path);
-        struct version version = change->after;
-        if (dirty != NULL && !strings_contain(&replayer->entangled, change->path)) {
-            int merged = version_merge(&work->git, work->directory, &dirty->after, &change->before,
-                                       &change->after, &version, error);
-            if (merged < 0) {
-                return -1;
-            }
-            if (merged == 0) {
-                strings_add(&replayer->entangled, change->path);
-            }
-        }
-        version_append_entry(entries, change->path, &version);
-    }
-    return 0;
+    mark_live(replay);
+    return 1;
 }
 
-static const char *session_tree(const struct work *work, size_t number)
+static int replay_all(struct work *work, const struct guard *guard, bool may_graft,
+                      struct replay *replay, struct error *error)
 {
-    return number < work->commit_count ? work->commits[number].tree : work->after;
-}
-
-/* Every commit is looked at first, since one that entangles a path changes the base of all. */
-static int find_base(struct replayer *replayer, struct replay *replay, struct error *error)
-{
-    const struct work *work = replayer->work;
-    for (size_t number = 0; replayer->dirty.count > 0 && number <= work->commit_count; number++) {
-        AUTO_BUFFER struct buffer unused = {0};
-        if (separate(replayer, session_tree(work, number), &unused, error) < 0) {
-            return -1;
+    replay->work = work;
+    replay->nested_count = work->nested_count;
+    replay->nested = xcalloc(work->nested_count + 1, sizeof(*replay->nested));
+    for (size_t index = 0; index < work->nested_count; index++) {
+        replay->nested[index].work = &work->nested[work->nested_count - 1 - index];
+    }
+    size_t number = 0;
+    REPLAY_FOR (part, replay) {
+        int outcome = replay_one(replay, part, guard, may_graft, error);
+        if (outcome <= 0) {
+            return outcome;
+        }
+        for (size_t index = 0; index < part->graph.count; index++) {
+            part->graph.nodes[index]->number = number;
+            number += part->graph.nodes[index]->is_live ? 1 : 0;
         }
     }
-    AUTO_BUFFER struct buffer entries = {0};
-    for (size_t index = 0; index < replayer->entangled.count; index++) {
-        const struct change *dirty =
-            changes_find(&replayer->dirty, replayer->entangled.items[index]);
-        version_append_entry(&entries, dirty->path, &dirty->after);
-    }
-    return tree_build(&work->git, replay->head_tree, &entries, replay->base_tree, error);
+    return 1;
 }
 
-static int add_step(struct replayer *replayer, size_t number, struct replay *replay,
-                    struct error *error)
+int replay_work(struct work *work, const struct policy *policy, struct replay *replay,
+                struct error *error)
 {
-    const struct work *work = replayer->work;
-    AUTO_BUFFER struct buffer entries = {0};
-    char previous[GIT_ID_SIZE];
-    char tree[GIT_ID_SIZE];
-    text_copy(previous, sizeof(previous), replay_tree(replay));
-    if (separate(replayer, session_tree(work, number), &entries, error) < 0 ||
-        tree_build(&work->git, replay->base_tree, &entries, tree, error) < 0) {
-        return -1;
+    AUTO_GUARD struct guard *guard = guard_create(work, policy);
+    int outcome = replay_all(work, guard, true, replay, error);
+    if (outcome != 0) {
+        return outcome < 0 ? -1 : 0;
     }
-    if (text_equal(tree, previous)) {
-        return 0;
-    }
-    struct replay_step *step = ARRAY_PUSH(replay->steps, replay->count);
-    text_copy(step->tree, sizeof(step->tree), tree);
-    step->message = number < work->commit_count ? work->commits[number].message : NULL;
-    if (changes_between(&work->git, previous, tree, &step->changes, error) < 0) {
-        return -1;
-    }
-    replayer->change_count += step->changes.count;
-    if (replayer->change_count > WORK_MAX_CHANGES) {
-        error_set(error, "its commits pass the limit of %d changed files in all", WORK_MAX_CHANGES);
-        return work_refuse(error);
-    }
-    return 0;
+    /* It stays at a ref, so it is given as the session made it, for the developer to merge. */
+    char *obstacle = xstrdup(replay_obstacle(replay));
+    replay_finish(replay);
+    replay->obstacle = obstacle;
+    return replay_all(work, guard, false, replay, error) < 0 ? -1 : 0;
 }
 
-static void find_overlap(const struct replayer *replayer, struct replay *replay)
+struct replay *replay_next(const struct replay *top, const struct replay *part)
 {
-    const struct changes *changes = &replayer->work->changes;
-    for (size_t index = 0; index < changes->count; index++) {
-        const char *path = changes->items[index].path;
-        if (changes_find(&replayer->dirty, path) != NULL ||
-            changes_find(&replayer->staged, path) != NULL) {
-            strings_add(&replay->overlap, path);
-        }
+    if (part == top || top->work == NULL) {
+        return NULL;
     }
-    for (size_t index = 0; index < replayer->entangled.count; index++) {
-        strings_add_unique(&replay->overlap, replayer->entangled.items[index]);
+    size_t index = part != NULL ? (size_t)(part - top->nested) + 1 : 0;
+    return index < top->nested_count ? &top->nested[index] : (struct replay *)top;
+}
+
+size_t replay_count_moves(const struct replay *replay)
+{
+    size_t count = 0;
+    REPLAY_FOR (part, replay) {
+        count += part->move_count;
+    }
+    return count;
+}
+
+static void add_paths(const struct work *work, const struct strings *paths, struct strings *whole)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        AUTO_FREE char *path = path_join(work->prefix, paths->items[index]);
+        strings_add(whole, path);
     }
 }
 
-/*
- * The diff that a person reads starts from the snapshot, so it can show more than the commits do.
- */
-static int find_taken_back(const struct work *work, struct replay *replay, struct error *error)
+void replay_list_shared(const struct replay *replay, struct strings *overlap,
+                        struct strings *taken_back)
 {
-    AUTO_CHANGES struct changes landing = {0};
-    if (replay->overlap.count > 0 &&
-        changes_between(&work->git, replay->base_tree, replay_tree(replay), &landing, error) < 0) {
-        return -1;
+    REPLAY_FOR (part, replay) {
+        add_paths(part->work, &part->overlap, overlap);
+        add_paths(part->work, &part->taken_back, taken_back);
     }
-    for (size_t index = 0; index < replay->overlap.count; index++) {
-        const char *path = replay->overlap.items[index];
-        const struct change *shown = changes_find(&work->changes, path);
-        if (shown != NULL && !change_is_submodule(shown) && changes_find(&landing, path) == NULL) {
-            strings_add(&replay->taken_back, path);
-        }
-    }
-    return 0;
 }
 
-int replay_work(struct work *work, struct replay *replay, struct error *error)
+const char *replay_obstacle(const struct replay *replay)
 {
-    CLEANUP(replayer_finish) struct replayer replayer = {.work = work};
-    const char *staged = work->record->start.staged;
-    if (find_trees(&replayer, replay, error) < 0 ||
-        changes_between(&work->git, replayer.start, work->before, &replayer.dirty, error) < 0 ||
-        (staged[0] != '\0' &&
-         changes_between(&work->git, replayer.start, staged, &replayer.staged, error) < 0) ||
-        find_base(&replayer, replay, error) < 0) {
-        return -1;
+    const char *obstacle = replay->obstacle;
+    for (size_t index = 0; index < replay->nested_count && obstacle == NULL; index++) {
+        obstacle = replay->nested[index].obstacle;
     }
-    for (size_t number = 0; number <= work->commit_count; number++) {
-        if (add_step(&replayer, number, replay, error) < 0) {
-            return -1;
-        }
-    }
-    find_overlap(&replayer, replay);
-    return find_taken_back(work, replay, error);
+    return obstacle;
 }
 
-const char *replay_tree(const struct replay *replay)
+struct move *replay_main_move(const struct replay *replay)
 {
-    return replay->count > 0 ? replay->steps[replay->count - 1].tree : replay->base_tree;
+    for (size_t index = 0; index < replay->move_count; index++) {
+        if (replay->moves[index].is_checked_out) {
+            return &replay->moves[index];
+        }
+    }
+    return replay->move_count > 0 ? replay->moves : NULL;
+}
+
+char *replay_name_move(const struct replay *replay, const struct move *move)
+{
+    const char *prefix = replay->work->prefix;
+    const char *name = move->name != NULL ? move->name : "a detached HEAD";
+    AUTO_FREE char *text = xasprintf("%s%s%s%s", text_starts_with(name, REF_TAGS) ? "the tag " : "",
+                                     ref_name_short(name) != NULL ? ref_name_short(name) : name,
+                                     prefix[0] != '\0' ? " in " : "", prefix);
+    return text_safe(text);
+}
+
+void replay_obstruct(struct replay *replay, const char *format, ...)
+{
+    if (replay->obstacle == NULL) {
+        va_list arguments;
+        va_start(arguments, format);
+        AUTO_FREE char *text = xvasprintf(format, arguments);
+        va_end(arguments);
+        replay->obstacle = text_safe(text);
+    }
 }
 
 void replay_finish(struct replay *replay)
 {
-    for (size_t index = 0; index < replay->count; index++) {
-        changes_finish(&replay->steps[index].changes);
+    for (size_t index = 0; index < replay->nested_count; index++) {
+        replay_finish(&replay->nested[index]);
     }
-    free(replay->steps);
+    for (size_t index = 0; index < replay->move_count; index++) {
+        move_finish(&replay->moves[index]);
+    }
+    free(replay->nested);
+    free(replay->moves);
+    free(replay->real_branch);
+    free(replay->obstacle);
+    free(replay->message);
+    graph_finish(&replay->graph);
+    git_refs_finish(&replay->real_refs);
+    changes_finish(&replay->dirty);
+    changes_finish(&replay->staged);
     strings_finish(&replay->overlap);
     strings_finish(&replay->taken_back);
     *replay = (struct replay){0};

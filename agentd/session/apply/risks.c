@@ -1,6 +1,7 @@
 #include "agentd/session/apply/risks.h"
 
 #include "agentd/session/apply/names.h"
+#include "common/base/path.h"
 #include "common/base/text.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 enum { MOST_FOR_A_REASON = 20 };
 
 struct risk {
-    const char *path;
+    char *path;
     const char *reason;
 };
 
@@ -21,14 +22,19 @@ struct risks {
 
 static void risks_finish(struct risks *risks)
 {
+    for (size_t index = 0; index < risks->count; index++) {
+        free(risks->items[index].path);
+    }
     free(risks->items);
     strings_finish(&risks->reasons);
 }
 
-static void add_risk(struct risks *risks, const struct change *change, const char *reason)
+static void add_risk(struct risks *risks, const struct view *view, const char *path,
+                     const char *reason)
 {
-    if (change != NULL && reason != NULL) {
-        *ARRAY_PUSH(risks->items, risks->count) = (struct risk){change->path, reason};
+    if (reason != NULL) {
+        *ARRAY_PUSH(risks->items, risks->count) =
+            (struct risk){path_join(view->work->prefix, path), reason};
         strings_add_unique(&risks->reasons, reason);
     }
 }
@@ -48,30 +54,30 @@ static const char *reason_of_mode(unsigned mode)
 }
 
 /* Adds the files that a diff with these options lists after `prefix`. */
-static int add_listed(struct risks *risks, const struct work *work, const char *const *options,
+static int add_listed(struct risks *risks, const struct view *view, const char *const *options,
                       const char *prefix, const char *reason, struct error *error)
 {
     AUTO_BUFFER struct buffer listing = {0};
-    if (work_diff(work, work->before, work->after, options, &listing, error) < 0) {
+    if (work_diff(view->work, view->before, view->after, options, &listing, error) < 0) {
         return -1;
     }
     const char *text = buffer_text(&listing);
     for (const char *entry = text; entry < text + listing.length; entry += strlen(entry) + 1) {
         if (text_starts_with(entry, prefix)) {
-            add_risk(risks, changes_find(&work->changes, entry + strlen(prefix)), reason);
+            add_risk(risks, view, entry + strlen(prefix), reason);
         }
     }
     return 0;
 }
 
 /* One NUL in a comment, or one line of .gitattributes, takes a program's text out of the diff. */
-static int add_unreadable(struct risks *risks, const struct work *work, struct error *error)
+static int add_unreadable(struct risks *risks, const struct view *view, struct error *error)
 {
-    if (add_listed(risks, work, GIT_ARGUMENTS("-z", "--numstat", "--diff-filter=d"), "-\t-\t",
+    if (add_listed(risks, view, GIT_ARGUMENTS("-z", "--numstat", "--diff-filter=d"), "-\t-\t",
                    "is binary, so the diff does not show it", error) < 0) {
         return -1;
     }
-    return add_listed(risks, work,
+    return add_listed(risks, view,
                       GIT_ARGUMENTS("-z", "--name-only", "--diff-filter=d",
                                     "-G^[[:space:]]*oid sha256:[0-9a-f]{64}"),
                       "", "is in git-lfs, so the diff does not show it", error);
@@ -79,27 +85,36 @@ static int add_unreadable(struct risks *risks, const struct work *work, struct e
 
 static void list_reason(const struct risks *risks, const char *reason, struct strings *lines)
 {
-    size_t count = 0;
+    AUTO_STRINGS struct strings paths = {0};
     for (size_t index = 0; index < risks->count; index++) {
-        if (text_equal(risks->items[index].reason, reason) && ++count <= MOST_FOR_A_REASON) {
-            strings_addf(lines, "! %s %s", risks->items[index].path, reason);
+        if (text_equal(risks->items[index].reason, reason)) {
+            strings_add(&paths, risks->items[index].path);
         }
+    }
+    strings_sort_unique(&paths);
+    size_t count = paths.count;
+    for (size_t index = 0; index < count && index < MOST_FOR_A_REASON; index++) {
+        strings_addf(lines, "! %s %s", paths.items[index], reason);
     }
     if (count > MOST_FOR_A_REASON) {
         strings_addf(lines, "! and %zu more, each of which %s", count - MOST_FOR_A_REASON, reason);
     }
 }
 
-int risks_list(const struct work *work, struct strings *lines, struct error *error)
+int risks_list(const struct views *views, struct strings *lines, struct error *error)
 {
     CLEANUP(risks_finish) struct risks risks = {0};
-    for (size_t index = 0; index < work->changes.count; index++) {
-        const struct change *change = &work->changes.items[index];
-        const char *reason = name_runs_later(change->path);
-        add_risk(&risks, change, reason != NULL ? reason : reason_of_mode(change->after.mode));
-    }
-    if (add_unreadable(&risks, work, error) < 0) {
-        return -1;
+    for (size_t number = 0; number < views->count; number++) {
+        const struct view *view = &views->items[number];
+        for (size_t index = 0; index < view->changes.count; index++) {
+            const struct change *change = &view->changes.items[index];
+            const char *reason = name_runs_later(change->path);
+            add_risk(&risks, view, change->path,
+                     reason != NULL ? reason : reason_of_mode(change->after.mode));
+        }
+        if (add_unreadable(&risks, view, error) < 0) {
+            return -1;
+        }
     }
     for (size_t index = 0; index < risks.reasons.count; index++) {
         list_reason(&risks, risks.reasons.items[index], lines);

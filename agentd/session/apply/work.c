@@ -1,20 +1,16 @@
 #include "agentd/session/apply/work.h"
 
-#include "agentd/protocol/commit_message.h"
-#include "agentd/session/apply/export.h"
 #include "agentd/session/workspace/git_directory.h"
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/history/commit.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { COMMIT_LIMIT = 1 << 20 };
 
 int work_refuse(struct error *error)
 {
@@ -37,15 +33,42 @@ static int open_quarantine(struct work *work, struct error *error)
     work->directory = STEAL(directory);
     work->quarantine = path_join(work->directory, "quarantine");
     AUTO_FREE char *empty = path_join(work->directory, "empty");
-    AUTO_FREE char *model = store_path(store, STORE_GIT "/0");
     git_init_private(&work->git, work->quarantine, empty);
     work->git.limited = true;
     if (directory_make(empty, 0700, error) < 0) {
         return -1;
     }
-    return work->record->git ? git_directory_duplicate(work->quarantine, model,
-                                                       "../../../../" STORE_OBJECTS "/0", error)
-                             : git_directory_create(work->quarantine, NULL, NULL, error);
+    if (work->baseline == NULL) {
+        return git_directory_create(work->quarantine, NULL, NULL, error);
+    }
+    size_t number = work->baseline->number;
+    AUTO_FREE char *model = xasprintf("%s/" STORE_GIT "/%zu", store->directory, number);
+    AUTO_FREE char *applied = applied_objects(store, number);
+    AUTO_BUFFER struct buffer alternates = {0};
+    buffer_printf(&alternates, "../../../../" STORE_OBJECTS "/%zu\n", number);
+    if (file_exists(applied)) {
+        buffer_printf(&alternates, "../../../../" STORE_APPLIED "/%zu\n", number);
+    }
+    return git_directory_duplicate(work->quarantine, model, alternates.data, error);
+}
+
+static int open_real(struct work *work, struct error *error)
+{
+    AUTO_FREE char *objects = path_join(work->quarantine, "objects");
+    AUTO_BUFFER struct buffer line = {0};
+    git_init_real(&work->real, work->root);
+    if (git_run(&work->real,
+                GIT_ARGUMENTS("rev-parse", "--path-format=absolute", "--git-path", "objects"), NULL,
+                &line, error) < 0) {
+        return error_wrap(error, "cannot open the repository in %s", work->root);
+    }
+    buffer_truncate(&line, line.length > 0 ? line.length - 1 : 0);
+    work->real_objects = buffer_steal(&line);
+    git_borrow_objects(&work->real, objects);
+    git_init_private(&work->joint, work->quarantine, work->git.directory);
+    git_borrow_objects(&work->joint, work->real_objects);
+    work->joint.limited = true;
+    return 0;
 }
 
 static int check_pack_size(const char *pack, struct error *error)
@@ -80,48 +103,6 @@ static int admit_pack(const struct work *work, const char *pack, struct error *e
         return -1;
     }
     return work_refuse(error);
-}
-
-static int read_commit(const struct work *work, const char *id, struct work_commit *commit,
-                       struct error *error)
-{
-    AUTO_BUFFER struct buffer text = {.limit = COMMIT_LIMIT};
-    if (git_run(&work->git, GIT_ARGUMENTS("cat-file", "commit", id), NULL, &text, error) < 0) {
-        return -1;
-    }
-    const char *start = buffer_text(&text);
-    AUTO_FREE char *line = xstrndup(start, strcspn(start, "\n"));
-    if (!text_starts_with(line, "tree ") || !object_id_is_valid(line + strlen("tree "))) {
-        return error_set(error, "commit %s names no tree", id);
-    }
-    const char *body = strstr(start, "\n\n");
-    text_copy(commit->tree, sizeof(commit->tree), line + strlen("tree "));
-    commit->message = commit_message_clean(body != NULL ? body : "");
-    return 0;
-}
-
-static int read_commits(struct work *work, const char *tip, struct error *error)
-{
-    const char *base = work->record->start.base;
-    AUTO_STRINGS struct strings ids = {0};
-    AUTO_FREE char *most = xasprintf("-n%d", WORK_MAX_COMMITS + 2);
-    AUTO_FREE char *tree = xasprintf("%s^{tree}", tip);
-    if (git_run_for_id(&work->git, GIT_ARGUMENTS("rev-parse", "--verify", tree), NULL, work->after,
-                       error) < 0 ||
-        git_run_for_list(&work->git,
-                         GIT_ARGUMENTS("rev-list", "--first-parent", "--reverse", most, tip,
-                                       base[0] != '\0' ? "--not" : NULL, base),
-                         NULL, '\n', &ids, error) < 0) {
-        return -1;
-    }
-    /* The last one is the exporter's own. */
-    for (size_t index = 0; index + 1 < ids.count && ids.count <= WORK_MAX_COMMITS + 1; index++) {
-        if (read_commit(work, ids.items[index], ARRAY_PUSH(work->commits, work->commit_count),
-                        error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
 }
 
 static void open_files(const struct work *work, struct git *git)
@@ -165,9 +146,7 @@ static bool is_as_copied(const struct work *work, struct walk_cursor *real, cons
     if (copied == NULL || copied->is_directory) {
         return !present || (copied != NULL && S_ISDIR(status.st_mode));
     }
-    AUTO_FREE char *stamp = present ? manifest_stamp(&status) : NULL;
-    AUTO_FREE char *origin = xstrndup(copied->origin, strcspn(copied->origin, "?"));
-    return text_equal(stamp, origin);
+    return present && manifest_is_original(copied, &status);
 }
 
 /* Without git no snapshot is stored: the originals stand in for it, where they have not changed. */
@@ -195,56 +174,188 @@ static int read_originals(struct work *work, const struct strings *changed, stru
     return 0;
 }
 
-/* A repository within the project. Its removal can come back, but no change inside it can. */
+void work_leave(struct work *work, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *what = xvasprintf(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *phrase =
+        work->prefix[0] != '\0' ? xasprintf("in %s, %s", work->prefix, what) : xstrdup(what);
+    strings_add_unique(&work->top->left_behind, phrase);
+}
+
+const struct work *work_part(const struct work *work, size_t index)
+{
+    if (index == 0) {
+        return work;
+    }
+    return index <= work->nested_count ? &work->nested[index - 1] : NULL;
+}
+
+size_t work_count_changes(const struct work *work)
+{
+    size_t count = 0;
+    for (size_t index = 0; work_part(work, index) != NULL; index++) {
+        count += work_part(work, index)->changes.count;
+    }
+    return count;
+}
+
+static size_t count_within(const struct strings *paths, const char *directory)
+{
+    size_t count = 0;
+    for (size_t index = 0; index < paths->count; index++) {
+        count += path_is_within(paths->items[index], directory) ? 1 : 0;
+    }
+    return count;
+}
+
+/* A repository within the project that has no work of its own here. Only its removal comes back. */
 static void note_nested(struct work *work, const struct manifest_changes *changed, const char *path)
 {
-    const struct change *change = changes_find(&work->changes, path);
-    if (change != NULL && change->after.mode == MODE_ABSENT) {
-        return;
+    for (size_t index = 0; work_part(work, index) != NULL; index++) {
+        const struct work *part = work_part(work, index);
+        if (text_equal(part->prefix, path)) {
+            return;
+        }
+        for (size_t number = 0; number < part->changes.count; number++) {
+            const struct change *change = &part->changes.items[number];
+            AUTO_FREE char *whole = change->before.mode == MODE_SUBMODULE
+                                        ? path_join(part->prefix, change->path)
+                                        : NULL;
+            if (whole != NULL && change->after.mode == MODE_ABSENT && path_is_within(path, whole)) {
+                return;
+            }
+        }
     }
-    size_t count = 0;
-    for (size_t index = 0; index < changed->files.count; index++) {
-        count += path_is_within(changed->files.items[index], path) ? 1 : 0;
-    }
-    AUTO_FREE char *git_directory = path_join(path, ".git");
+    size_t count = count_within(&changed->files, path);
     if (count > 0) {
-        strings_addf(&work->left_behind,
-                     "%zu changed file%s in %s, which is a repository of its own", count,
-                     count == 1 ? "" : "s", path);
-    } else if (strings_contain(&changed->committed, git_directory)) {
-        strings_addf(&work->left_behind, "new branches or commits in %s", git_directory);
+        work_leave(work, "%zu changed file%s in %s, which is a repository of its own", count,
+                   count == 1 ? "" : "s", path);
+    } else if (count_within(&changed->committed, path) > 0) {
+        work_leave(work, "new branches or commits in %s/.git", path);
     }
 }
 
-static void note_left_behind(struct work *work, const struct manifest_changes *changed,
-                             const struct export_result *exported)
+static void note_left_behind(struct work *work, const struct manifest_changes *changed)
 {
     const struct record *record = work->record;
+    const struct staging_result *staged = &work->staged;
     for (size_t index = 0; record->git && index < record->nested.count; index++) {
         note_nested(work, changed, record->nested.items[index]);
     }
-    for (size_t index = 0; index < exported->staged.empty_submodules.count; index++) {
-        note_nested(work, changed, exported->staged.empty_submodules.items[index]);
+    for (size_t index = 0; index < staged->empty_submodules.count; index++) {
+        note_nested(work, changed, staged->empty_submodules.items[index]);
     }
     for (size_t index = 0; !record->git && index < changed->committed.count; index++) {
-        strings_addf(&work->left_behind, "new branches or commits in %s",
-                     changed->committed.items[index]);
+        work_leave(work, "new branches or commits in %s", changed->committed.items[index]);
     }
-    for (size_t index = 0; index < exported->staged.repositories.count; index++) {
-        strings_addf(&work->left_behind, "%s, which the session made a repository of its own",
-                     exported->staged.repositories.items[index]);
+    for (size_t index = 0; index < staged->repositories.count; index++) {
+        work_leave(work, "%s, which the session made a repository of its own",
+                   staged->repositories.items[index]);
     }
-    if (exported->other_commits) {
-        strings_add(&work->left_behind, "commits on another branch or in a stash");
+}
+
+/* An ignored file is no leftover if a nested repository's or a linked worktree's commit has it. */
+static int drop_carried(const struct work *part, struct error *error)
+{
+    AUTO_STRINGS struct strings carried = {0};
+    for (size_t index = 0; part != part->top && index < part->changes.count; index++) {
+        strings_addf(&carried, "%s/%s", part->prefix, part->changes.items[index].path);
     }
+    for (size_t number = 1; number < part->exported.checkout_count; number++) {
+        const struct export_checkout *linked = &part->exported.checkouts[number];
+        AUTO_STRINGS struct strings paths = {0};
+        if (linked->prefix != NULL && linked->unfinished == NULL &&
+            git_run_for_list(&part->git,
+                             GIT_ARGUMENTS("ls-tree", "-r", "-z", "--name-only", linked->files),
+                             NULL, '\0', &paths, error) < 0) {
+            return -1;
+        }
+        for (size_t index = 0; index < paths.count; index++) {
+            strings_addf(&carried, "%s/%s", linked->prefix, paths.items[index]);
+        }
+    }
+    strings_sort(&carried);
+    leftovers_drop(&part->top->leftovers, &carried);
+    return 0;
+}
+
+static void begin(struct work *work, struct work *top, const struct baseline *baseline)
+{
+    work->workspace = top->workspace;
+    work->record = top->record;
+    work->top = top;
+    work->baseline = baseline;
+    work->prefix = baseline != NULL ? baseline->prefix : "";
+    free(work->root);
+    work->root = path_absolute(work->prefix, work->record->root);
+}
+
+static int take_one(struct work *work, const struct strings *changed, struct error *error)
+{
+    const struct baseline *baseline = work->baseline;
+    if (open_quarantine(work, error) < 0 ||
+        (baseline != NULL && (open_real(work, error) < 0 ||
+                              applied_read(workspace_store(work->workspace), baseline->number,
+                                           &work->applied, error) < 0))) {
+        return -1;
+    }
+    AUTO_FREE char *pack = path_join(work->directory, "work.pack");
+    struct export_request request = {work->workspace, baseline, changed, work->directory, pack};
+    if (export_work(&request, &work->exported, &work->top->staged, error) < 0 ||
+        admit_pack(work, pack, error) < 0) {
+        return -1;
+    }
+    AUTO_FREE char *tree = xasprintf("%s^{tree}", work->exported.checkouts[0].files);
+    if (git_run_for_id(&work->git, GIT_ARGUMENTS("rev-parse", "--verify", tree), NULL, work->after,
+                       error) < 0) {
+        return -1;
+    }
+    if (baseline == NULL) {
+        return 0;
+    }
+    text_copy(work->before, sizeof(work->before),
+              work->applied.files[0] != '\0' ? work->applied.files : baseline->start.snapshot);
+    return changes_between(&work->git, work->before, work->after, &work->changes, error);
+}
+
+static bool has_nested_work(const struct work *work, const struct manifest_changes *changed,
+                            const char *prefix)
+{
+    AUTO_FREE char *tree = store_path(workspace_store(work->workspace), STORE_TREE);
+    AUTO_FREE char *git_directory = path_join(prefix, ".git");
+    AUTO_FREE char *root = path_join(work->record->root, prefix);
+    return count_within(&changed->files, prefix) + count_within(&changed->moved, prefix) > 0 &&
+           walk_reaches_directory(tree, git_directory) &&
+           walk_reaches_directory(work->record->root, prefix) && project_has_git(root);
+}
+
+static int take_nested(struct work *work, const struct manifest_changes *changed,
+                       struct error *error)
+{
+    const struct strings *prefixes = &work->record->nested;
+    work->nested = xcalloc(prefixes->count + 1, sizeof(*work->nested));
+    for (size_t index = 0; work->record->git && index < prefixes->count; index++) {
+        const struct baseline *baseline = baselines_find(&work->baselines, prefixes->items[index]);
+        if (baseline != NULL && has_nested_work(work, changed, baseline->prefix)) {
+            struct work *part = &work->nested[work->nested_count++];
+            begin(part, work, baseline);
+            if (take_one(part, &changed->files, error) < 0) {
+                return error_wrap(error, "in %s", part->prefix);
+            }
+        }
+    }
+    return 0;
 }
 
 int work_take(struct workspace *workspace, struct work *work, struct error *error)
 {
     AUTO_MANIFEST_CHANGES struct manifest_changes changed = {0};
-    AUTO_EXPORT_RESULT struct export_result exported = {0};
     work->workspace = workspace;
     work->record = workspace_record(workspace);
+    begin(work, work, NULL);
     if (workspace_find_changes(workspace, &changed, error) < 0) {
         return -1;
     }
@@ -253,40 +364,65 @@ int work_take(struct workspace *workspace, struct work *work, struct error *erro
         leftovers_find(&changed, &work->changes, &work->leftovers);
         return 0;
     }
-    if (open_quarantine(work, error) < 0) {
+    if (work->record->git &&
+        baselines_read(workspace_store(workspace), work->record, &work->baselines, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *pack = path_join(work->directory, "work.pack");
-    struct export_request request = {workspace, &changed.files, work->directory, pack};
-    text_copy(work->before, sizeof(work->before), work->record->start.snapshot);
-    if (export_work(&request, &exported, error) < 0) {
+    begin(work, work, baselines_find(&work->baselines, ""));
+    if (take_one(work, &changed.files, error) < 0 || take_nested(work, &changed, error) < 0) {
         return -1;
     }
-    leftovers_set_aside(workspace, &changed, &exported.staged.ignored);
-    if (admit_pack(work, pack, error) < 0 || read_commits(work, exported.tip, error) < 0 ||
-        (!work->record->git && read_originals(work, &changed.files, error) < 0) ||
-        changes_between(&work->git, work->before, work->after, &work->changes, error) < 0) {
+    leftovers_set_aside(workspace, &changed, &work->staged.ignored);
+    if (!work->record->git &&
+        (read_originals(work, &changed.files, error) < 0 ||
+         changes_between(&work->git, work->before, work->after, &work->changes, error) < 0)) {
         return -1;
     }
-    work->git_name = STEAL(exported.staged.git_name);
-    note_left_behind(work, &changed, &exported);
+    note_left_behind(work, &changed);
     leftovers_find(&changed, &work->changes, &work->leftovers);
+    for (size_t index = 0; work_part(work, index) != NULL; index++) {
+        if (drop_carried(work_part(work, index), error) < 0) {
+            return -1;
+        }
+    }
     return 1;
+}
+
+int work_compare(const struct git *git, const struct tree_pair *pairs, size_t count,
+                 struct error *error)
+{
+    if (changes_between_many(git, pairs, count, WORK_MAX_CHANGES, error) == 0) {
+        return 0;
+    }
+    if (error->number != EFBIG) {
+        return -1;
+    }
+    error_set(error, "its commits pass the limit of %d changed files in all", WORK_MAX_CHANGES);
+    return work_refuse(error);
+}
+
+void work_open_for_diffs(const struct work *work, struct git *git)
+{
+    AUTO_FREE char *absent = path_join(work->directory, "no-index");
+    git_init_private(git, work->quarantine, work->git.directory);
+    git_set_variable(git, "GIT_INDEX_FILE", absent);
+    git->limited = true;
 }
 
 int work_diff(const struct work *work, const char *before, const char *after,
               const char *const *options, struct buffer *out, struct error *error)
 {
-    /* With an index, git would obey the work's own .gitattributes, which can hide a change. */
     AUTO_GIT struct git git = {0};
-    AUTO_FREE char *absent = path_join(work->directory, "no-index");
-    git_init_private(&git, work->quarantine, work->git.directory);
-    git_set_variable(&git, "GIT_INDEX_FILE", absent);
-    git.limited = true;
     AUTO_STRINGS struct strings arguments = {0};
-    strings_add_vector(&arguments,
-                       GIT_ARGUMENTS("diff-tree", "-r", "--no-ext-diff", "--no-textconv"));
+    work_open_for_diffs(work, &git);
+    strings_add_vector(&arguments, GIT_ARGUMENTS(WORK_DIFF));
     strings_add_vector(&arguments, options);
+    if (work->prefix[0] != '\0') {
+        /* Git would name a renamed file without the prefix. */
+        strings_add(&arguments, "--no-renames");
+        strings_addf(&arguments, "--src-prefix=a/%s/", work->prefix);
+        strings_addf(&arguments, "--dst-prefix=b/%s/", work->prefix);
+    }
     strings_add_vector(&arguments, GIT_ARGUMENTS(before, after));
     return git_run(&git, strings_vector(&arguments), NULL, out, error);
 }
@@ -296,14 +432,21 @@ void work_finish(struct work *work)
     if (work->directory != NULL) {
         tree_remove(work->directory, &(struct error){0});
     }
-    for (size_t index = 0; index < work->commit_count; index++) {
-        free(work->commits[index].message);
+    for (size_t index = 0; index < work->nested_count; index++) {
+        work_finish(&work->nested[index]);
     }
-    free(work->commits);
+    free(work->nested);
+    free(work->root);
     free(work->directory);
     free(work->quarantine);
-    free(work->git_name);
+    free(work->real_objects);
     git_finish(&work->git);
+    git_finish(&work->joint);
+    git_finish(&work->real);
+    applied_finish(&work->applied);
+    export_result_finish(&work->exported);
+    baselines_finish(&work->baselines);
+    staging_result_finish(&work->staged);
     changes_finish(&work->changes);
     leftovers_finish(&work->leftovers);
     strings_finish(&work->stale);

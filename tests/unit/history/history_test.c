@@ -5,7 +5,11 @@
 #define ONE "1111111111111111111111111111111111111111"
 #define TWO "2222222222222222222222222222222222222222"
 #define BASE "3333333333333333333333333333333333333333"
-#define BINDS "'binds':{'parent':'" BASE "','trees':['" ONE "','" TWO "']}"
+#define AUTHOR "Ada <ada@example.com> 1700000000 +0100"
+#define BINDING(commits) "'binds':{'trees':['" ONE "','" TWO "'],'commits':[" commits "]}"
+#define BINDS BINDING("{'parents':['" BASE "']},{'parents':[0]}")
+#define APPROVING(commits) \
+    "{'type':'decision','action':'workspace.apply','permitted':true," BINDING(commits) "}"
 #define APPROVED                                                            \
     "{'type':'decision','action':'workspace.apply','permitted':true," BINDS \
     ",'approval':{'user':'developer'}}"
@@ -21,15 +25,25 @@ static void observe(struct commit_signing *signing, const char *const *events)
     }
 }
 
-static int sign(struct commit_signing *signing, const char *message, bool squash,
-                struct commit *commit, struct error *error)
+static int ask(struct commit_signing *signing, const cJSON *request, struct commit *commit,
+               struct error *error)
 {
     AUTO_SIGNER struct signer *signer = signer_generate();
     AUTO_BUFFER struct buffer object = {0};
+    const char *id = NULL;
     commit_finish(commit);
-    return commit_signing_next(signing, signer, message, squash, &object, error) < 0
+    return commit_signing_next(signing, signer, request, &object, &id, error) < 0
                ? -1
-               : commit_parse(signing->tip, object.data, object.length, commit, error);
+               : commit_parse(id, object.data, object.length, commit, error);
+}
+
+static int sign(struct commit_signing *signing, const char *message, int number,
+                struct commit *commit, struct error *error)
+{
+    AUTO_JSON cJSON *request = json_object();
+    json_set_string(request, "message", message);
+    json_set_integer(request, "number", number);
+    return ask(signing, request, commit, error);
 }
 
 TEST(each_approved_tree_is_signed_once_and_in_order)
@@ -39,9 +53,9 @@ TEST(each_approved_tree_is_signed_once_and_in_order)
     AUTO_COMMIT struct commit first = {0};
     AUTO_COMMIT struct commit second = {0};
     observe(&signing, EVENTS(APPROVED));
-    assert_ok(sign(&signing, "tree " TWO, false, &first, &error));
-    assert_fails(sign(&signing, "All", true, &second, &error), "no approved commit");
-    assert_ok(sign(&signing, "Second", false, &second, &error));
+    assert_ok(sign(&signing, "tree " TWO, 0, &first, &error));
+    assert_fails(sign(&signing, "Again", 0, &second, &error), "no approved commit");
+    assert_ok(sign(&signing, "Second", 1, &second, &error));
     assert_string_equal(first.tree, ONE);
     assert_string_equal(first.parents.items[0], BASE);
     assert_string_equal(second.tree, TWO);
@@ -49,7 +63,8 @@ TEST(each_approved_tree_is_signed_once_and_in_order)
     assert_int_equal(second.claim_count, 1);
     assert_string_equal(second.claims[0].session, SESSION);
     assert_string_equal(second.claims[0].approver, "developer");
-    assert_fails(sign(&signing, "Third", false, &second, &error), "no approved commit");
+    assert_fails(sign(&signing, "Third", 2, &second, &error), "no approved commit");
+    assert_fails(sign(&signing, "Before", -1, &second, &error), "no approved commit");
 }
 
 TEST(a_squash_has_the_last_tree_and_uses_the_approval_up)
@@ -58,34 +73,73 @@ TEST(a_squash_has_the_last_tree_and_uses_the_approval_up)
     AUTO_SIGNING struct commit_signing signing = {0};
     AUTO_COMMIT struct commit commit = {0};
     observe(&signing, EVENTS(APPROVED));
-    assert_ok(sign(&signing, "All", true, &commit, &error));
+    assert_ok(sign(&signing, "All", 1, &commit, &error));
     assert_string_equal(commit.tree, TWO);
     assert_string_equal(commit.parents.items[0], BASE);
-    assert_fails(sign(&signing, "Again", true, &commit, &error), "no approved commit");
-    assert_fails(sign(&signing, "Again", false, &commit, &error), "no approved commit");
+    assert_fails(sign(&signing, "Again", 0, &commit, &error), "no approved commit");
+    assert_fails(sign(&signing, "Again", 1, &commit, &error), "no approved commit");
 }
 
-TEST(nothing_is_signed_without_a_standing_approval_of_trees)
+TEST(a_merge_has_the_parents_that_were_approved)
+{
+    struct error error = {0};
+    AUTO_SIGNING struct commit_signing signing = {0};
+    AUTO_COMMIT struct commit first = {0};
+    AUTO_COMMIT struct commit merge = {0};
+    observe(&signing,
+            EVENTS(APPROVING("{'parents':[],'author':'" AUTHOR "'},{'parents':['" BASE "',0]}")));
+    assert_ok(sign(&signing, "First", 0, &first, &error));
+    assert_ok(sign(&signing, "Merge", 1, &merge, &error));
+    assert_int_equal(first.parents.count, 0);
+    assert_int_equal(merge.parents.count, 2);
+    assert_string_equal(merge.parents.items[0], BASE);
+    assert_string_equal(merge.parents.items[1], first.id);
+}
+
+TEST(nothing_is_signed_that_no_standing_approval_binds)
 {
     const char *const *const logs[] = {
         EVENTS("{'type':'turn','permitted':true,'action':'workspace.apply'," BINDS "}"),
         EVENTS("{'type':'decision','action':'exec','permitted':true," BINDS "}"),
         EVENTS("{'type':'decision','action':'workspace.apply','permitted':false," BINDS "}"),
         EVENTS("{'type':'decision','action':'workspace.apply','permitted':true}"),
-        EVENTS("{'type':'decision','action':'workspace.apply','permitted':true,"
-               "'binds':{'trees':['" ONE "\\nparent " TWO "']}}"),
-        EVENTS("{'type':'decision','action':'workspace.apply','permitted':true,"
-               "'binds':{'parent':'x','trees':['" ONE "']}}"),
+        EVENTS("{'type':'decision','action':'workspace.apply','permitted':true,'binds':{'trees':"
+               "['','" ONE "\\nparent " TWO "'],'commits':[{},{'parents':[]}]}}"),
+        EVENTS(APPROVING("{},{'parents':['x']}")),
+        EVENTS(APPROVING("{},{'parents':[1]}")),
+        EVENTS(APPROVING("{},{'parents':[],'author':'" AUTHOR "\\nparent " ONE "'}")),
+        EVENTS(APPROVING("{},{'parents':[],'author':'Ada <ada@example.com>'}")),
+        /* A squash may neither take nor give another author's name, nor lose a parent. */
+        EVENTS(APPROVING("{'parents':[],'author':'" AUTHOR "'},{'parents':[0]}")),
+        EVENTS(APPROVING("{'parents':[]},{'parents':[0],'author':'" AUTHOR "'}")),
+        EVENTS(APPROVING("{'parents':['" BASE "','" ONE "']},{'parents':[0]}")),
         EVENTS(APPROVED, "{'type':'decision','action':'workspace.apply','permitted':false}"),
         EVENTS(APPROVED, "{'type':'apply','result':'refused'}"),
     };
-    for (size_t index = 0; index < 2 * ARRAY_LENGTH(logs); index++) {
+    for (size_t index = 0; index < ARRAY_LENGTH(logs); index++) {
         struct error error = {0};
         AUTO_SIGNING struct commit_signing signing = {0};
         AUTO_COMMIT struct commit commit = {0};
-        observe(&signing, logs[index / 2]);
-        assert_fails(sign(&signing, "Work", index % 2, &commit, &error), "no approved commit");
+        observe(&signing, logs[index]);
+        assert_fails(sign(&signing, "Work", 1, &commit, &error), "no approved commit");
     }
+}
+
+TEST(a_tree_that_is_not_the_approved_one_changes_nothing)
+{
+    struct error error = {0};
+    AUTO_SIGNING struct commit_signing signing = {0};
+    AUTO_COMMIT struct commit commit = {0};
+    observe(&signing, EVENTS(APPROVING("{'parents':[],'mark':'" BASE "'},{'parents':[]}")));
+    assert_ok(sign(&signing, "Library", 0, &commit, &error));
+    /* "160000 a", a NUL, and the mark; and then the same without its last byte. */
+    AUTO_JSON cJSON *whole = quoted_json(
+        "{'number':1,'message':'M','trees':['MTYwMDAwIGEAMzMzMzMzMzMzMzMzMzMzMzMzMzM=']}");
+    AUTO_JSON cJSON *cut = quoted_json(
+        "{'number':1,'message':'M','trees':['MTYwMDAwIGEAMzMzMzMzMzMzMzMzMzMzMzMzMw==']}");
+    assert_fails(ask(&signing, cut, &commit, &error), "middle of an entry");
+    assert_ok(ask(&signing, whole, &commit, &error));
+    assert_string_equal(commit.tree, TWO);
 }
 
 TEST(a_message_cannot_bring_trailers)
@@ -96,7 +150,7 @@ TEST(a_message_cannot_bring_trailers)
         AUTO_SIGNING struct commit_signing signing = {0};
         AUTO_COMMIT struct commit commit = {0};
         observe(&signing, EVENTS(APPROVED));
-        assert_fails(sign(&signing, messages[index], false, &commit, &error), "trailers");
+        assert_fails(sign(&signing, messages[index], 0, &commit, &error), "trailers");
     }
 }
 

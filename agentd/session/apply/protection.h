@@ -1,0 +1,12 @@
+/*
+ * The rule for guarded paths in commits. The agent never changes one, but the developer's own
+ * change may come in: between a commit and each of its parents, and between the old and new tips of
+ * a rewritten ref, such a path may differ only as merging a known commit would make it differ.
+ */
+#pragma once
+
+#include "agentd/session/apply/guard.h"
+#include "agentd/session/apply/replay.h"
+
+/* Refuses the work if one repository's commits or moves break that rule. */
+int protection_check(struct replay *replay, const struct guard *guard, struct error *error);
