@@ -192,10 +192,23 @@ struct workspace_request session_workspace_request(const struct session *session
 int session_open_workspace(struct session *session, struct error *error)
 {
     struct workspace_request request = session_workspace_request(session);
+    request.snapshots_late = session->awaits_workspace;
     if (workspace_create(&request, &session->workspace, error) < 0) {
         return -1;
     }
-    return session_record_workspace(session, false, error);
+    return workspace_is_ready(session->workspace) ? session_record_workspace(session, false, error)
+                                                  : 0;
+}
+
+int session_await_workspace(struct session *session, struct error *error)
+{
+    session->awaits_workspace = false;
+    if (session->workspace == NULL || workspace_is_ready(session->workspace)) {
+        return 0;
+    }
+    return workspace_wait(session->workspace, error) < 0
+               ? -1
+               : session_record_workspace(session, false, error);
 }
 
 int session_record_workspace(struct session *session, bool is_resumed, struct error *error)

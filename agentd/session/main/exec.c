@@ -247,9 +247,11 @@ int exec_run(struct session *session, struct error *error)
     if (session_begin(session, start, error) < 0 || wrap_check(wrap, error) < 0) {
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
-    if (sandbox_begin(&session->confinement.sandbox, error) < 0 ||
-        exec_workspace_open(session, wrap_continued_agent(wrap), error) < 0 ||
-        session_open_sandbox(session, error) < 0) {
+    session->awaits_workspace = true;
+    bool is_open = sandbox_begin(&session->confinement.sandbox, error) == 0 &&
+                   exec_workspace_open(session, wrap_continued_agent(wrap), error) == 0 &&
+                   session_open_sandbox(session, error) == 0;
+    if (session_await_workspace(session, is_open ? error : &(struct error){0}) < 0 || !is_open) {
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
     int status = run_command(session, &argv, wrap, error);
