@@ -139,6 +139,14 @@ def test_landed_work_gives_way_to_what_the_developer_makes_of_it(machine, lines,
     assert "not applied" not in result.stderr
 
 
+def test_commits_that_went_into_the_working_files_are_not_offered_again(machine, lines):
+    within(machine, "sed -i 2s/.*/agent/ a; git commit -qam Agent")
+    machine.run("chock", "apply", "last", "--yes", "--worktree")
+    edit(machine, "a", 2, "developer")
+    result = within(machine, "git log --format=%s; git status -s; grep -v line a")
+    assert result.stdout == "Start\n M a\ndeveloper\n" and "not applied" not in result.stderr
+
+
 def test_it_follows_a_switch_of_branch_once_its_own_work_has_landed(machine, lines):
     within(machine, "echo 1 > mine; git add mine; git commit -qm Mine")
     machine.git("switch", "-qc", "other")

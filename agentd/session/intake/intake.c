@@ -13,9 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LANDED "landed"
-#define APPLIED "applied" /* What a second apply from the same baseline builds on. */
-#define BEHIND "behind"
+#define BEHIND "behind" /* See struct repository_notes. */
 
 enum { NOTES_LIMIT = 256 << 20 };
 
@@ -36,7 +34,7 @@ static int read_notes(const struct store *store, struct repository_notes *notes,
                       struct error *error)
 {
     AUTO_STRINGS struct strings lines = {0};
-    if (read_list(store, LANDED, '\n', &lines, error) < 0) {
+    if (read_list(store, STORE_LANDED, '\n', &lines, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < lines.count; index++) {
@@ -67,9 +65,9 @@ static int stage_notes(const struct repository_notes *notes, struct intake_journ
     AUTO_BUFFER struct buffer behind = {0};
     git_append_list(&landed, "", &notes->landed, '\n');
     git_append_list(&behind, "", &notes->behind, '\0');
-    intake_journal_add(journal, INTAKE_REMOVE, APPLIED);
+    intake_journal_add(journal, INTAKE_REMOVE, STORE_APPLIED);
     intake_journal_add(journal, INTAKE_REMOVE, STORE_CHECKPOINTS);
-    return stage_text(journal, LANDED, &landed, error) < 0
+    return stage_text(journal, STORE_LANDED, &landed, error) < 0
                ? -1
                : stage_text(journal, BEHIND, &behind, error);
 }

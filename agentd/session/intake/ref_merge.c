@@ -237,15 +237,17 @@ static int merge_ref(struct ref_merge *merge, const char *name, struct error *er
     return 0;
 }
 
-int ref_merge_run(const struct workbench *bench, const struct strings *landed,
-                  struct ref_merge *merge, struct error *error)
+int ref_merge_read(const struct workbench *bench, const struct strings *landed,
+                   struct ref_merge *merge, struct error *error)
 {
     merge->bench = bench;
     read_baseline(bench->before, &merge->before);
     read_baseline(bench->after, &merge->theirs);
-    if (read_ours(merge, error) < 0 || read_landed(merge, landed, error) < 0) {
-        return -1;
-    }
+    return read_ours(merge, error) < 0 ? -1 : read_landed(merge, landed, error);
+}
+
+int ref_merge_run(struct ref_merge *merge, struct error *error)
+{
     AUTO_STRINGS struct strings names = {0};
     const struct git_refs *const sides[] = {&merge->ours, &merge->theirs};
     for (size_t side = 0; side < ARRAY_LENGTH(sides); side++) {

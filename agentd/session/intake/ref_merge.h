@@ -19,13 +19,15 @@ struct ref_merge {
 
 #define AUTO_REF_MERGE CLEANUP(ref_merge_finish)
 
+/* `landed` has such lines for all repositories, oldest first. Symbolic refs are left out. */
+int ref_merge_read(const struct workbench *bench, const struct strings *landed,
+                   struct ref_merge *merge, struct error *error);
+
 /*
- * Reads the three sides and merges them. A commit that has landed gives way to the one that it
- * landed as, and other commits are rebased where their branch has moved. `landed` has such lines
- * for all repositories, oldest first. Symbolic refs are left out.
+ * A commit that has landed gives way to the one that it landed as, and other commits are rebased
+ * where their branch has moved.
  */
-int ref_merge_run(const struct workbench *bench, const struct strings *landed,
-                  struct ref_merge *merge, struct error *error);
+int ref_merge_run(struct ref_merge *merge, struct error *error);
 
 /* The ref that a baseline has checked out. */
 const char *ref_merge_head_of(const struct baseline *baseline);

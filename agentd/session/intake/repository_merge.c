@@ -1,5 +1,6 @@
 #include "agentd/session/intake/repository_merge.h"
 
+#include "agentd/session/apply/applied.h"
 #include "agentd/session/intake/ref_merge.h"
 #include "agentd/session/intake/working_files.h"
 #include "common/base/path.h"
@@ -223,6 +224,24 @@ static void spend_landed(const struct merge *merge)
     merge->notes->landed = left;
 }
 
+/* Commits whose changes went into the developer's working files have landed, as no commit. */
+static int note_landed_as_files(struct merge *merge, const struct working_files *files,
+                                struct error *error)
+{
+    struct ref_merge *refs = &merge->refs;
+    const struct baseline *before = merge->bench.before;
+    const char *commit = ref_merge_commit(&refs->ours, refs->head);
+    CLEANUP(applied_finish) struct applied applied = {0};
+    if (applied_read(workspace_store(merge->sides->lasting), before->number, &applied, error) < 0) {
+        return -1;
+    }
+    if (applied.is_uncommitted && text_equal(applied.files, files->present) && commit[0] != '\0' &&
+        before->start.base[0] != '\0' && text_equal(refs->head, ref_merge_head_of(before))) {
+        strings_addf(&refs->landed, "%s %s", commit, before->start.base);
+    }
+    return 0;
+}
+
 static int merge_work(struct merge *merge, struct error *error)
 {
     struct ref_merge *refs = &merge->refs;
@@ -230,16 +249,15 @@ static int merge_work(struct merge *merge, struct error *error)
     const struct baseline *after = merge->bench.after;
     struct working_files files = {0};
     if (check_at_rest(merge, error) < 0 ||
-        ref_merge_run(&merge->bench, &merge->notes->landed, refs, error) < 0) {
+        ref_merge_read(&merge->bench, &merge->notes->landed, refs, error) < 0 ||
+        working_files_read(&merge->checkout, merge->sides,
+                           ref_merge_commit(&refs->ours, refs->head), &files, error) < 0 ||
+        note_landed_as_files(merge, &files, error) < 0 || ref_merge_run(refs, error) < 0) {
         return -1;
     }
     strings_add_vector(&decisions->conflicts, strings_vector(&refs->conflicts));
     if (refs->conflicts.count > 0) {
         return 0;
-    }
-    if (working_files_read(&merge->checkout, merge->sides,
-                           ref_merge_commit(&refs->ours, refs->head), &files, error) < 0) {
-        return -1;
     }
     const char *head = choose_head(merge, &files);
     bool is_their_branch = text_equal(head, ref_merge_head_of(after));
