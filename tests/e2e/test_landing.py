@@ -12,7 +12,8 @@ import pytest
 
 from support.failing_writes import Writes
 from support.machine import wait_for, write_files
-from support.project import applied, fingerprint, inside, kept, last_id, untouched
+from support.project import (add_submodule, applied, commit, fingerprint, inside, kept, last_id,
+                             untouched)
 from support.terminal import Terminal
 
 FILES = {"edited": "1\n", "gone/file": "1\n", "swapped": "1\n", "flat/x": "1\n", "mine": "1\n"}
@@ -186,7 +187,7 @@ def test_a_lock_of_gits_is_named_and_nothing_changes(machine, project, name):
     assert machine.git("show", "HEAD:new") == "1" and machine.git("status", "--short") == ""
 
 
-def test_applies_at_once_leave_a_clean_tree_and_a_true_log(machine, project):
+def test_applies_at_once_all_land(machine, project):
     sessions = []
     for number in range(3):
         inside(machine, f"echo {number} > file{number}")
@@ -195,7 +196,7 @@ def test_applies_at_once_leave_a_clean_tree_and_a_true_log(machine, project):
               for session in sessions]
     said = [racer.communicate()[1] for racer in racers]
     landed = [f"file{number}" for number in range(3) if "applied: " in said[number]]
-    assert landed and machine.git("ls-files", "file*").split() == landed
+    assert machine.git("ls-files", "file*").split() == landed == ["file0", "file1", "file2"]
     assert machine.git("status", "--short") == ""
     results = [event["result"] for index in (-3, -2, -1)
                for event in machine.events("apply.end", index)]
@@ -217,6 +218,61 @@ def test_linked_worktrees_share_a_lock_that_no_question_holds(machine, project):
         assert not (machine.cwd / "second").exists()
     wait_for((machine.cwd / "second").exists, "the apply")
     assert waiting.wait() == 0
+
+
+@pytest.mark.parametrize("edited", ["README", "shared"])
+def test_another_worktree_follows_its_branch(machine, edited):
+    machine.project({"shared": "1\n"})
+    machine.git("worktree", "add", "-q", "-b", "side", "../side")
+    side = machine.home / "side"
+    write_files(side, {edited: "mine\n"})
+    said = applied(machine, "git switch -q side; echo 2 > shared; git commit -qam Two").stderr
+    assert machine.git("status", "--short", cwd=side) == f"M {edited}"
+    if edited == "README":
+        assert (side / "shared").read_text() == "2\n" and machine.git("show", "side:shared") == "2"
+    else:
+        assert f"in {side}: your uncommitted shared would be overwritten" in said
+        assert machine.git("show", "side:shared") == "1"
+
+
+def test_a_submodule_goes_back_if_the_project_cannot_follow(machine):
+    project = machine.project()
+    library = add_submodule(machine, {})
+    inside(machine, "cd library; echo 2 > README; git commit -qam Two; cd ..; git commit -qam Move")
+    look = "for d in . library; do git -C $d show-ref --head; git -C $d status --short; done"
+    before = machine.run("sh", "-c", look).stdout
+    writes = Writes(lambda _, name, path: path == f"{project}/.git/refs/heads/main.lock")
+    writes.fail(0, errno.EIO)
+    machine.run("chock", "apply", "last", "--yes", status=1, preexec_fn=writes.install)
+    assert machine.run("sh", "-c", look).stdout == before
+    machine.run("chock", "apply", "last", "--yes")
+    assert (library / "README").read_text() == "2\n" and machine.git("status", "--short") == ""
+
+
+@pytest.mark.parametrize("since", ["echo mine > README", "git merge --abort; git merge other"])
+def test_a_merge_that_the_developer_went_on_with_is_left_to_them(machine, project, since):
+    for step in ("switch -qc other", "switch -q main"):
+        machine.git(*step.split())
+        write_files(project, {"README": step})
+        commit(machine)
+    machine.run("git", "merge", "other", status=1)
+    inside(machine, "echo agent > README; git commit -qam Merge")
+    machine.run("sh", "-c", since, status=None)
+    before = state(machine)[0], machine.git("status"), machine.git("rev-parse", "HEAD")
+    assert "not in your branch" in machine.run("chock", "apply", "last", "--yes").stderr
+    assert (state(machine)[0], machine.git("status"), machine.git("rev-parse", "HEAD")) == before
+
+
+def test_a_sparse_checkout_stays_sparse(machine):
+    project = machine.project({"in/a": "1\n", "out/b": "1\n"})
+    machine.git("switch", "-qc", "other")
+    write_files(project, {"in/a": "2\n", "out/b": "2\n"})
+    commit(machine)
+    machine.git("switch", "-q", "main")
+    machine.git("sparse-checkout", "set", "in")
+    applied(machine, "git merge -q --no-ff -m Merge other")
+    assert (project / "in/a").read_text() == "2\n" and not (project / "out").exists()
+    assert machine.git("show", "HEAD:out/b") == "2" and machine.git("status", "--short") == ""
 
 
 def test_a_directory_on_another_file_system(machine):

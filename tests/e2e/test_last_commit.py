@@ -6,7 +6,7 @@ import pytest
 
 from support.builtin_agent import rules, shell
 from support.machine import write_scripts
-from support.project import ALLOW, applied, commit, inside, kept, untouched
+from support.project import ALLOW, add_submodule, applied, commit, inside, kept, untouched
 from support.terminal import Terminal
 from support.tmux import READY, Tmux
 
@@ -82,6 +82,9 @@ def test_apply_takes_a_message_that_cannot_claim_an_approver(machine, project):
     machine.run("chock", "apply", "last", "--yes", "--message", "Two\r\n\r\nApproved-by: Boss")
     assert machine.git("log", "--format=%s").split() == ["Two", "One", "Start"]
     assert "Boss" not in machine.git("log")
+    inside(machine, "git rm -q one; git commit -qm Three")
+    said = untouched(machine, "chock", "apply", "last", "--yes", "--message", "Lost", status=1)
+    assert "makes none" in said.stderr
 
 
 @pytest.mark.root_too
@@ -94,6 +97,17 @@ def test_a_rejected_commit_lands_by_no_rule_and_no_flag(machine):
     assert "no TODO" in said and machine.events("apply")[0]["result"] == "refused"
     machine.run("chock", "apply", "last", "--yes", "--worktree")
     assert (project / "new").exists() and message(machine) == "Start" and kept(machine) == []
+
+
+@pytest.mark.parametrize("place", ["library", "inner"])
+def test_hooks_judge_submodules_and_worktrees_made_inside(machine, place):
+    project = machine.project()
+    add_submodule(machine, {})
+    hooks = ".git/modules/library/hooks" if place == "library" else ".git/hooks"
+    write_scripts(project / hooks, {"pre-commit": NO_TODO})
+    script = f"test -d {place} || git worktree add -q inner; echo %s > {place}/new"
+    assert "no TODO" in inside(machine, script % "TODO", *ALLOW).stderr
+    assert "applied: " in applied(machine, script % "done").stderr
 
 
 def test_a_person_takes_a_rejected_commit_as_files(machine):

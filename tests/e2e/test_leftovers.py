@@ -156,7 +156,7 @@ def test_a_huge_file_is_left_out_unread(machine, git, name):
 
 
 @pytest.mark.parametrize("command", [("diff", "last"), ("apply", "last", "--yes")])
-def test_a_full_disk_says_how_to_make_room(machine, faults, command):
+def test_on_a_full_disk_diff_works_and_apply_says_how_to_make_room(machine, faults, command):
     project = machine.project()
     disk = SmallDisk(machine)
     for pages in [0, *faults.choose(range(1, 60), short=2)]:
@@ -164,7 +164,7 @@ def test_a_full_disk_says_how_to_make_room(machine, faults, command):
         session = last_id(machine)
         machine.exec("true")
         disk.leave(pages)
-        result = machine.run("chock", *command, status=None)
+        result = machine.run("chock", *command, status=0 if command[0] == "diff" else None)
         if result.returncode != 0:
             assert "chock sessions prune --caches --all-projects" in result.stderr
             assert machine.git("--no-optional-locks", "status", "--short") == ""

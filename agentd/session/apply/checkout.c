@@ -21,17 +21,12 @@ static struct version as_file(const struct version *version)
     return version->mode == MODE_SUBMODULE ? absent_like(version) : *version;
 }
 
-static void open_quarantine(struct checkout *checkout)
+static void open_quarantine(const struct checkout_request *request, struct git *git)
 {
-    const struct checkout_request *request = &checkout->request;
     AUTO_FREE char *index = path_join(request->work->directory, "files-index");
-    git_init_private(&checkout->git, request->quarantine, request->directory);
-    git_set_variable(&checkout->git, "GIT_INDEX_FILE", index);
-    git_set_setting(&checkout->git, "core.sparseCheckout", "false");
-    if (request->real != NULL) {
-        AUTO_FREE char *objects = path_join(request->real->common_directory, "objects");
-        git_borrow_objects(&checkout->git, objects);
-    }
+    git_init_private(git, request->quarantine, request->directory);
+    git_set_variable(git, "GIT_INDEX_FILE", index);
+    git_set_setting(git, "core.sparseCheckout", "false");
 }
 
 static int fill_index(const struct git *git, const char *base, const struct buffer *entries,
@@ -71,8 +66,11 @@ static int read_files(const struct checkout *checkout, const struct changes *cha
     if (paths.count == 0) {
         return 0;
     }
-    return fill_index(&checkout->git, NULL, &entries, error) < 0 ||
-                   git_update_index(&checkout->git, NULL, &paths, error) < 0
+    /* With the real objects in reach, git would touch any that it has already. */
+    AUTO_GIT struct git apart = {0};
+    open_quarantine(&checkout->request, &apart);
+    return fill_index(&apart, NULL, &entries, error) < 0 ||
+                   git_update_index(&apart, NULL, &paths, error) < 0
                ? -1
                : index_list_read(&checkout->git, present, error);
 }
@@ -232,7 +230,11 @@ int checkout_plan(const struct checkout_request *request, struct checkout *check
     AUTO_CHANGES struct changes moved = {0};
     AUTO_CHANGES struct changes given = {0};
     *checkout = (struct checkout){.request = *request, .index_edits = json_array()};
-    open_quarantine(checkout);
+    open_quarantine(request, &checkout->git);
+    if (request->real != NULL) {
+        AUTO_FREE char *objects = path_join(request->real->common_directory, "objects");
+        git_borrow_objects(&checkout->git, objects);
+    }
     if ((request->tip_after != NULL && plan_index(checkout, &moved, error) < 0) ||
         (request->files_after != NULL &&
          changes_between(&checkout->git, request->files_before, request->files_after, &given,

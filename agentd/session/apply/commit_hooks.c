@@ -4,7 +4,6 @@
 #include "agentd/session/core/call_watcher.h"
 #include "agentd/session/core/confine.h"
 #include "agentd/session/net/relay.h"
-#include "agentd/session/workspace/baseline.h"
 #include "agentd/session/workspace/copy.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -29,7 +28,7 @@ enum {
 struct runner {
     struct session *session;
     struct hooks_verdict *verdict;
-    char *top;           /* Of the repository, in the sandbox. */
+    char *top;           /* Of the working tree in hand, in the sandbox. */
     char *hooks;         /* Their directory there. */
     char *directory;     /* Ours, which is INSIDE there. */
     bool are_configured; /* Git's settings define some, so only git can run them. */
@@ -90,7 +89,7 @@ static int add_to_plan(void *directory, struct sandbox_plan *plan, struct error 
 }
 
 /* The hooks get none of what a wrapped agent was given, such as the way to its model. */
-static int open_sandbox(struct runner *runner, const char *message, struct error *error)
+static int open_sandbox(struct runner *runner, struct error *error)
 {
     struct session *session = runner->session;
     struct workspace_request request = session_workspace_request(session);
@@ -98,11 +97,8 @@ static int open_sandbox(struct runner *runner, const char *message, struct error
         return -1;
     }
     runner->directory = store_path(workspace_store(session->workspace), STORE_TEMPORARY "/commit");
-    AUTO_FREE char *file = path_join(runner->directory, MESSAGE_FILE);
-    AUTO_FREE char *text = xasprintf("%s\n", message);
     if (tree_remove(runner->directory, error) < 0 ||
         directory_make(runner->directory, 0700, error) < 0 ||
-        file_create(file, text, strlen(text), 0600, error) < 0 ||
         copy_hand_over(runner->directory, error) < 0) {
         return -1;
     }
@@ -115,7 +111,6 @@ static int open_sandbox(struct runner *runner, const char *message, struct error
     session->extend_plan = extend_plan;
     session->extend_context = extend_context;
     strings_add_vector(&runner->environment, strings_vector(&session->confinement.environment));
-    strings_set_value(&runner->environment, "PWD", runner->top);
     strings_set_value(&runner->environment, "GIT_INDEX_FILE", INSIDE "/index");
     strings_set_value(&runner->environment, "GIT_EDITOR", ":");
     return result;
@@ -226,35 +221,9 @@ static int read_message(struct runner *runner, struct error *error)
         return error_set(error, "they left no message of at most %d KiB",
                          COMMIT_MESSAGE_MAX_BYTES >> 10);
     }
+    free(runner->verdict->message);
     runner->verdict->message = commit_message_clean(buffer_text(&text));
     return 0;
-}
-
-static int run_all(struct runner *runner, const struct hooks_request *request, struct error *error)
-{
-    static const char *const hooks[][4] = {
-        {"pre-commit"},
-        {"prepare-commit-msg", INSIDE "/" MESSAGE_FILE, "message"},
-        {"commit-msg", INSIDE "/" MESSAGE_FILE},
-    };
-    struct session *session = runner->session;
-    struct relay_settings network = {
-        .oversight = session->oversight,
-        .confinement = &session->confinement,
-        .tool = POLICY_COMMAND_TOOL,
-    };
-    if (open_sandbox(runner, request->message, error) < 0 ||
-        stage(runner, request->changes, error) < 0 ||
-        relay_create(&network, &runner->relay, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < ARRAY_LENGTH(hooks) && runner->verdict->rejection == NULL;
-         index++) {
-        if (run_hook(runner, hooks[index], error) < 0) {
-            return -1;
-        }
-    }
-    return read_message(runner, error);
 }
 
 static bool are_configured(const struct store *store, const struct baseline *baseline)
@@ -267,24 +236,70 @@ static bool are_configured(const struct store *store, const struct baseline *bas
                    NULL, NULL, &(struct error){0}) == 0;
 }
 
-int commit_hooks_run(struct session *session, const struct hooks_request *request,
-                     struct hooks_verdict *verdict, struct error *error)
+static int write_message(const struct runner *runner, const char *message, struct error *error)
 {
-    AUTO_BASELINES struct baselines baselines = {0};
-    if (baselines_read(workspace_store(session->workspace), workspace_record(session->workspace),
-                       &baselines, error) < 0) {
+    AUTO_FREE char *file = path_join(runner->directory, MESSAGE_FILE);
+    AUTO_FREE char *text = xasprintf("%s\n", message);
+    return file_replace(file, text, strlen(text), 0600, error) < 0
+               ? -1
+               : copy_hand_over(runner->directory, error);
+}
+
+static int run_on(struct runner *runner, const struct hooked_commit *commit, const char *message,
+                  struct error *error)
+{
+    static const char *const hooks[][4] = {
+        {"pre-commit"},
+        {"prepare-commit-msg", INSIDE "/" MESSAGE_FILE, "message"},
+        {"commit-msg", INSIDE "/" MESSAGE_FILE},
+    };
+    free(runner->top);
+    free(runner->hooks);
+    runner->top = path_absolute(commit->prefix, runner->session->root);
+    runner->hooks = path_absolute(commit->baseline->hooks, runner->top);
+    runner->are_configured =
+        are_configured(workspace_store(runner->session->workspace), commit->baseline);
+    strings_set_value(&runner->environment, "PWD", runner->top);
+    if (write_message(runner, message, error) < 0 || stage(runner, commit->changes, error) < 0) {
         return -1;
     }
-    const struct baseline *baseline = baselines_find(&baselines, request->prefix);
-    if (baseline == NULL || baseline->hooks == NULL ||
-        (verdict->message = recall(session, request)) != NULL) {
-        return 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(hooks) && runner->verdict->rejection == NULL;
+         index++) {
+        if (run_hook(runner, hooks[index], error) < 0) {
+            return -1;
+        }
+    }
+    return read_message(runner, error);
+}
+
+static int run_all(struct runner *runner, const struct hooks_request *request, struct error *error)
+{
+    struct session *session = runner->session;
+    struct relay_settings network = {
+        .oversight = session->oversight,
+        .confinement = &session->confinement,
+        .tool = POLICY_COMMAND_TOOL,
+    };
+    if (open_sandbox(runner, error) < 0 || relay_create(&network, &runner->relay, error) < 0) {
+        return -1;
+    }
+    for (size_t index = 0; index < request->count && runner->verdict->rejection == NULL; index++) {
+        if (run_on(runner, &request->commits[index], request->message, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+void commit_hooks_run(struct session *session, const struct hooks_request *request,
+                      struct hooks_verdict *verdict)
+{
+    verdict->message = recall(session, request);
+    if (verdict->message != NULL) {
+        return;
     }
     CLEANUP(runner_finish) struct runner runner = {.session = session, .verdict = verdict};
     struct error failure = {0};
-    runner.top = path_absolute(request->prefix, session->root);
-    runner.hooks = path_absolute(baseline->hooks, runner.top);
-    runner.are_configured = are_configured(workspace_store(session->workspace), baseline);
     verdict->ran = true;
     if (run_all(&runner, request, &failure) < 0 && verdict->rejection == NULL) {
         verdict->rejection = xasprintf("the commit hooks could not run: %s", failure.message);
@@ -292,7 +307,6 @@ int commit_hooks_run(struct session *session, const struct hooks_request *reques
     buffer_append_text(&verdict->output, runner.is_cut ? "[...]" : "");
     text_append_safe(&verdict->output, buffer_text(&runner.output), runner.output.length,
                      TEXT_MANY_LINES);
-    return 0;
 }
 
 void hooks_verdict_finish(struct hooks_verdict *verdict)

@@ -1,5 +1,5 @@
 /*
- * The repository's commit hooks, on the commit that Chock makes of uncommitted work. They run in
+ * The repository's commit hooks, on the commits that Chock makes of uncommitted work. They run in
  * the session's sandbox, on its copy, and each is decided and logged as a call. So whatever they
  * write there is part of the work, which must then be taken again.
  */
@@ -7,12 +7,21 @@
 
 #include "agentd/session/apply/change.h"
 #include "agentd/session/core/session.h"
+#include "agentd/session/workspace/baseline.h"
 
+/* One working tree's commit. */
+struct hooked_commit {
+    const struct baseline *baseline; /* Of its repository. */
+    const char *prefix;              /* The working tree's top, from the project's root. */
+    const struct changes *changes;
+};
+
+/* The commits share one message, and it ends as the hooks of the last one leave it. */
 struct hooks_request {
-    const char *prefix;            /* Of the repository; "" for the project's own. */
-    const struct changes *changes; /* What the commit changes. */
-    const char *files;             /* The tree of the working files. */
-    const char *message;
+    struct hooked_commit *commits;
+    size_t count;
+    char *files; /* Names the trees of their working files. */
+    char *message;
 };
 
 /* `{0}` is a commit that no hook has objected to. */
@@ -29,8 +38,8 @@ struct hooks_verdict {
  * Runs pre-commit, prepare-commit-msg and commit-msg, unless they have passed just these files and
  * this message before. Nothing else may be running in the copy.
  */
-int commit_hooks_run(struct session *session, const struct hooks_request *request,
-                     struct hooks_verdict *verdict, struct error *error);
+void commit_hooks_run(struct session *session, const struct hooks_request *request,
+                      struct hooks_verdict *verdict);
 
 /* Remembers that they passed the request, whose `files` are as the hooks left them. */
 void commit_hooks_remember(const struct session *session, const struct hooks_request *request,

@@ -28,30 +28,55 @@ char *last_commit_message(const struct last_commit *commit, const struct work *w
                                            : first_message(commit, work);
 }
 
-int last_commit_check(struct last_commit *commit, struct session *session, const struct work *work,
-                      const struct changes *changes, struct error *error)
+static void request_finish(struct hooks_request *request)
 {
-    AUTO_FREE char *message = first_message(commit, work);
-    struct hooks_request request = {"", changes, work->after, message};
-    bool has_changed = commit->runs > 0 && !text_equal(commit->checked, work->after);
+    free(request->commits);
+    free(request->files);
+    free(request->message);
+}
+
+static void list_commits(const struct replay *replay, struct hooks_request *request)
+{
+    struct buffer files = {0};
+    REPLAY_FOR (part, replay) {
+        const struct baseline *baseline = part->work->baseline;
+        for (size_t index = 0; baseline->hooks != NULL && index < part->graph.count; index++) {
+            const struct node *node = part->graph.nodes[index];
+            if (node->is_live && node->kind == NODE_FILES) {
+                *ARRAY_PUSH(request->commits, request->count) =
+                    (struct hooked_commit){baseline, node->checkout->prefix, &node->own};
+                buffer_append_text(&files, node->copy_tree);
+            }
+        }
+    }
+    request->files = buffer_steal(&files);
+}
+
+bool last_commit_check(struct last_commit *commit, struct session *session,
+                       const struct replay *replay)
+{
+    CLEANUP(request_finish) struct hooks_request request = {0};
+    if (replay->work != NULL) {
+        list_commits(replay, &request);
+        request.message = first_message(commit, replay->work);
+    }
+    bool has_changed = commit->runs > 0 && !text_equal(commit->checked, request.files);
     commit->is_reformatted = commit->is_reformatted || has_changed;
-    if (changes == NULL) {
+    if (request.count == 0) {
         hooks_verdict_finish(&commit->verdict);
-        return 0;
+        return false;
     }
     if (commit->runs > 0 && commit->verdict.rejection == NULL) {
         commit_hooks_remember(session, &request, &commit->verdict);
-        return 0;
+        return false;
     }
     /* A formatter may fix the files and fail, so that a person adds them and commits again. */
     if (commit->runs > 0 && (!has_changed || commit->runs == MOST_RUNS)) {
-        return 0;
+        return false;
     }
     hooks_verdict_finish(&commit->verdict);
-    if (commit_hooks_run(session, &request, &commit->verdict, error) < 0) {
-        return -1;
-    }
-    text_copy(commit->checked, sizeof(commit->checked), work->after);
+    commit_hooks_run(session, &request, &commit->verdict);
+    text_replace(&commit->checked, request.files);
     commit->runs += commit->verdict.ran;
     return commit->verdict.ran;
 }
@@ -93,5 +118,6 @@ int last_commit_refuse(const struct last_commit *commit, const struct work *work
 void last_commit_finish(struct last_commit *commit)
 {
     free(commit->typed);
+    free(commit->checked);
     hooks_verdict_finish(&commit->verdict);
 }

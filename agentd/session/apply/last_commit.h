@@ -2,13 +2,13 @@
 #pragma once
 
 #include "agentd/session/apply/commit_hooks.h"
-#include "agentd/session/apply/work.h"
+#include "agentd/session/apply/replay.h"
 
 /* `{0}` has the usual message, and has not been checked. */
 struct last_commit {
     char *typed; /* The person's message, or NULL. */
     struct hooks_verdict verdict;
-    char checked[GIT_ID_SIZE]; /* The working files that the hooks were last given. */
+    char *checked; /* The working files that the hooks were last given. */
     unsigned runs;
     bool is_reformatted;
 };
@@ -20,12 +20,11 @@ void last_commit_set_message(struct last_commit *commit, const char *text);
 NEVER_NULL char *last_commit_message(const struct last_commit *commit, const struct work *work);
 
 /*
- * Takes the commit, which makes these changes, past the hooks. Returns 1 if they ran, and then the
- * caller must take the work again and call this again. Otherwise 0, with the verdict, or -1.
- * `changes` is NULL if all of the work is committed.
+ * Takes each working tree's commit past its repository's hooks. True if they ran, and then the
+ * caller must take the work again and call this again. Otherwise the verdict stands.
  */
-int last_commit_check(struct last_commit *commit, struct session *session, const struct work *work,
-                      const struct changes *changes, struct error *error);
+bool last_commit_check(struct last_commit *commit, struct session *session,
+                       const struct replay *replay);
 
 /* Appends sections for a summary, safe on a terminal, if the hooks changed or rejected it. */
 void last_commit_summarise(const struct last_commit *commit, struct buffer *out);

@@ -95,14 +95,6 @@ static int inspect_again(struct offer *offer, struct error *error)
     return error->kind == ERROR_WORK_REFUSED ? record_refusal(offer, error) : -1;
 }
 
-/* The commit that one repository gets for what the session did not commit there, or NULL. */
-static const struct node *find_uncommitted(const struct replay *part)
-{
-    const struct export_result *exported = &part->work->exported;
-    const struct node *node = graph_find(&part->graph, exported->checkouts[0].files);
-    return node != NULL && node->is_live ? node : NULL;
-}
-
 static bool has_uncommitted(const struct offer *offer)
 {
     REPLAY_FOR (part, &offer->replay) {
@@ -148,19 +140,12 @@ static bool may_commit(const struct offer *offer)
 static int prepare(struct offer *offer, struct error *error)
 {
     struct work *work = &offer->work;
-    for (int again = 1; again > 0;) {
+    do {
         if (take(offer, error) < 0) {
             return -1;
         }
-        const struct node *node =
-            offer->replay.work != NULL ? find_uncommitted(&offer->replay) : NULL;
-        again = may_commit(offer) ? last_commit_check(&offer->last_commit, offer->session, work,
-                                                      node != NULL ? &node->own : NULL, error)
-                                  : 0;
-        if (again < 0) {
-            return -1;
-        }
-    }
+    } while (may_commit(offer) &&
+             last_commit_check(&offer->last_commit, offer->session, &offer->replay));
     if (offer->last_commit.typed != NULL || offer->last_commit.verdict.message != NULL) {
         offer->replay.message = last_commit_message(&offer->last_commit, work);
     }
@@ -317,6 +302,11 @@ static int make_offer(struct offer *offer, struct error *error)
     }
     if (work->record->git && replay_count_moves(&offer->replay) == 0 && !offer->worktree) {
         return explain_no_commit(offer);
+    }
+    if (offer->session->start.message != NULL &&
+        (offer->replay.work == NULL || !has_uncommitted(offer))) {
+        return error_set(
+            error, "--message is for a commit of uncommitted work, and this apply makes none");
     }
     if (get_permit(offer, &offer->permit, error) < 0) {
         return -1;

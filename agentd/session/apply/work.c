@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 int work_refuse(struct error *error)
@@ -19,11 +20,33 @@ int work_refuse(struct error *error)
     return -1;
 }
 
+static bool is_full(const char *directory)
+{
+    enum { LEAST_ROOM = 1 << 20 };
+    struct statvfs disk;
+    return statvfs(directory, &disk) == 0 && disk.f_blocks > 0 &&
+           disk.f_bavail * disk.f_frsize < LEAST_ROOM;
+}
+
+/* So that work can still be read when the disk that keeps it is full. */
+static char *choose_temporary(const struct store *store)
+{
+    return is_full(store->directory) && !is_full("/dev/shm") && access("/dev/shm", W_OK) == 0
+               ? xstrdup("/dev/shm")
+               : store_path(store, STORE_TEMPORARY);
+}
+
+static void add_alternate(struct buffer *alternates, const char *objects)
+{
+    git_append_quoted(alternates, objects, strlen(objects));
+    buffer_append_byte(alternates, '\n');
+}
+
 static int open_quarantine(struct work *work, struct error *error)
 {
     const struct store *store = workspace_store(work->workspace);
-    AUTO_FREE char *temporary = store_path(store, STORE_TEMPORARY);
-    AUTO_FREE char *directory = path_join(temporary, "XXXXXX");
+    AUTO_FREE char *temporary = choose_temporary(store);
+    AUTO_FREE char *directory = path_join(temporary, "chock-XXXXXX");
     if (directory_make(temporary, 0700, error) < 0) {
         return -1;
     }
@@ -45,9 +68,10 @@ static int open_quarantine(struct work *work, struct error *error)
     AUTO_FREE char *model = xasprintf("%s/" STORE_GIT "/%zu", store->directory, number);
     AUTO_FREE char *applied = applied_objects(store, number);
     AUTO_BUFFER struct buffer alternates = {0};
-    buffer_printf(&alternates, "../../../../" STORE_OBJECTS "/%zu\n", number);
+    AUTO_FREE char *given = xasprintf("%s/" STORE_OBJECTS "/%zu", store->directory, number);
+    add_alternate(&alternates, given);
     if (file_exists(applied)) {
-        buffer_printf(&alternates, "../../../../" STORE_APPLIED "/%zu\n", number);
+        add_alternate(&alternates, applied);
     }
     return git_directory_duplicate(work->quarantine, model, alternates.data, error);
 }
