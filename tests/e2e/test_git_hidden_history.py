@@ -4,7 +4,7 @@ import pytest
 
 from support.history import EVERY_OBJECT, assert_same_inside, run
 from support.machine import write_files
-from support.project import commit, inside, zon
+from support.project import applied, commit, inside, zon
 
 # Long enough for git to store the visible notes as a delta of the hidden key.
 TEXT = "".join(f"Line {number}\n" for number in range(300))
@@ -53,7 +53,7 @@ def test_no_object_holds_a_hidden_file_and_the_ids_are_real(machine, history, fl
 ])
 def test_git_does_the_same_as_outside(machine, history, script):
     look = "; git status --short; git log --topo-order --format='%T %s'"
-    seen = inside(machine, script + look + "; ls deploy").stdout
+    seen = inside(machine, script + look + "; ls deploy", times=False).stdout
     assert seen == run(machine, script + look) + "run\n"
 
 
@@ -80,7 +80,7 @@ def test_an_operation_under_way_shows_no_hidden_file(machine, history, begin):
     assert "CANARY" not in inside(machine, EVERY_OBJECT).stdout
     if "merge" in begin:
         assert_same_inside(machine, "echo both > deploy/run; git commit -qam Merge; "
-                                    "git rev-parse HEAD^{tree} HEAD^2")
+                                    "git rev-parse HEAD^{tree} HEAD^2", times=False)
 
 
 def test_a_former_name_is_hidden_and_a_relaxed_policy_shows_all(machine):
@@ -128,3 +128,20 @@ def test_a_credential_that_another_branch_tracks_is_part_of_the_project(machine,
     run(machine, "git switch -qc side; echo test > .env.test; git add -A; git commit -qm Side; "
                  "git switch -q main")
     assert inside(machine, "git switch -q side; cat .env.test").stdout == "test\n"
+
+
+def test_work_on_a_history_with_hidden_files_lands_and_keeps_them(machine, history):
+    applied(machine, "git merge -q side; echo more >> deploy/run; git commit -qam More")
+    assert machine.git("rev-parse", "HEAD~^2") == machine.git("rev-parse", "side")
+    assert (history / "deploy/key").read_text().endswith("CANARY-3\n")
+    assert machine.git("status", "--short") == ""
+    machine.git("fsck", "--strict")
+
+
+@pytest.mark.parametrize("name", ["HEAD:deploy/key", "HEAD~:deploy/old"])
+def test_a_hidden_blob_cannot_be_given_a_visible_name(machine, history, name):
+    result = applied(machine, f"git update-index --add --cacheinfo 100644,$(git rev-parse {name}),"
+                              "public; git commit -qm Public", status=None)
+    assert "refused" in result.stderr
+    assert "CANARY" not in machine.run("chock", "diff", "last", status=None).stdout
+    assert "CANARY" not in inside(machine, EVERY_OBJECT).stdout

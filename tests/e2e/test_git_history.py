@@ -7,7 +7,7 @@ import pytest
 from support.history import (EVERY_OBJECT, assert_exactly_what_is_reached, assert_same_inside,
                              import_history, run)
 from support.machine import write_scripts
-from support.project import inside, zon
+from support.project import applied, inside, zon
 
 ORIGIN = """
 git config uploadpack.allowFilter true
@@ -103,7 +103,7 @@ def test_an_operation_under_way_can_be_finished(machine, project, operation, end
             git {command} {ending} >/dev/null 2>&1 && break
         done
         git status; git log --topo-order --format='%T %s'
-    """)
+    """, times=False)  # Git touches a real object that the replay of the work writes again.
 
 
 def test_clean_starts_with_no_operation(machine, project):
@@ -210,3 +210,14 @@ def test_read_only_files_look_ordinary_while_the_branches_agree(machine):
     machine.project({"chock.zon": ".{}"})
     run(machine, "git branch other; git commit -qm More --allow-empty; echo >> chock.zon")
     assert_same_inside(machine, "git status")
+
+
+@pytest.mark.parametrize("operation", ["merge", "rebase", "cherry-pick"])
+def test_a_finished_operation_lands(machine, project, operation):
+    run(machine, DIVERGE + f"! {OPERATIONS[operation][0]}")
+    applied(machine, f"""for n in 1 2; do
+        for f in $(git diff --name-only --diff-filter=U); do echo both > $f; git add $f; done
+        GIT_EDITOR=true git {operation} --continue && break
+    done""", "--policy-rule", "workspace.rewrite=allow")
+    assert run(machine, "git show HEAD:file1 HEAD:file2 HEAD:own2") == "both\nboth\nside\n"
+    assert machine.git("status").splitlines()[1:] == ["nothing to commit, working tree clean"]
