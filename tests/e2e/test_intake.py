@@ -65,6 +65,14 @@ def test_edits_on_both_sides_are_merged_and_only_the_workspaces_are_offered(mach
     assert "+agent" in patch and "+developer" not in patch
 
 
+def test_git_sees_an_edit_with_the_size_and_time_of_the_developers_file(machine, lines):
+    within(machine, "sed -i 2s/line/LINE/ a; touch -d @1500000000 a")
+    os.utime(lines / "a", (1.5e9, 1.5e9))
+    edit(machine, "b", 1, "developer")
+    commit(machine)
+    assert seen(machine, "git status -s") == " M a\n"
+
+
 def test_an_edit_follows_the_developers_rename(machine, lines):
     within(machine, "sed -i 2s/.*/agent/ source/c")
     machine.git("mv", "source/c", "source/d")

@@ -2,9 +2,12 @@
 
 #include "agentd/session/workspace/copy_entry.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct stager {
     const struct file_plan *plan;
@@ -12,6 +15,7 @@ struct stager {
     struct walk_cursor fresh; /* On that copy's directory. */
     struct walk_cursor workbench;
     struct manifest manifest;
+    uint64_t oldest_own_time;
 };
 
 static void stager_finish(struct stager *stager)
@@ -56,6 +60,37 @@ static int stage_file(struct stager *stager, const struct planned_file *item, co
                ? move_in(stager, decision->source, directory, path, error)
                : copy_entry_write(&journal->staged, path, decision->source,
                                   strlen(decision->source), 0644, error);
+}
+
+/*
+ * Git takes a file for unchanged if its size and the second of its time are as the index says,
+ * unless the index is no newer. The new index describes the developer's files, so it must be as old
+ * as any file that has a time of the workspace's own.
+ */
+static int backdate_index(struct stager *stager, const struct planned_file *index, const char *path,
+                          struct error *error)
+{
+    const struct manifest_entry *model = index->theirs != NULL ? index->theirs : index->ours;
+    uint64_t oldest = MIN(stager->oldest_own_time, model != NULL ? model->stamp.modified : 0);
+    struct timespec time = {.tv_sec = (time_t)MAX(oldest / 1000000000, 1)};
+    return utimensat(walk_cursor_parent(&stager->journal->staged, path), path_base(path),
+                     (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW) < 0
+               ? error_errno(error, "cannot set the time of %s", path)
+               : 0;
+}
+
+static uint64_t find_oldest_own_time(const struct file_plan *plan)
+{
+    uint64_t oldest = UINT64_MAX;
+    for (size_t index = 0; index < plan->paths.count; index++) {
+        const struct planned_file *item = &plan->items[index];
+        if (!item->is_ignored && !item->is_in_git && item->ours != NULL && item->theirs != NULL &&
+            !item->ours->is_directory &&
+            (item->is_ours_changed || item->ours->stamp.modified != item->theirs->stamp.modified)) {
+            oldest = MIN(oldest, item->ours->stamp.modified);
+        }
+    }
+    return oldest;
 }
 
 /*
@@ -142,7 +177,8 @@ int file_plan_stage(const struct file_plan *plan, const char *workbench,
                     struct intake_journal *journal, size_t *count, struct error *error)
 {
     CLEANUP(stager_finish)
-    struct stager stager = {plan, journal, WALK_CURSOR_INIT, WALK_CURSOR_INIT, {0}};
+    struct stager stager = {
+        plan, journal, WALK_CURSOR_INIT, WALK_CURSOR_INIT, {0}, find_oldest_own_time(plan)};
     if (walk_cursor_open(&stager.fresh, workspace_store(plan->sides->fresh)->directory, error) <
             0 ||
         walk_cursor_open(&stager.workbench, workbench, error) < 0) {
@@ -151,7 +187,10 @@ int file_plan_stage(const struct file_plan *plan, const char *workbench,
     for (size_t index = 0; index < plan->paths.count; index++) {
         const struct planned_file *item = &plan->items[index];
         AUTO_FREE char *path = path_join(STORE_TREE, item->path);
-        if (planned_file_writes(item) && stage_file(&stager, item, path, error) < 0) {
+        bool is_index = item->is_in_git && text_equal(path_base(path), "index");
+        if (planned_file_writes(item) &&
+            (stage_file(&stager, item, path, error) < 0 ||
+             (is_index && backdate_index(&stager, item, path, error) < 0))) {
             return -1;
         }
         if (planned_file_removes(item)) {
