@@ -73,6 +73,16 @@ int recorder_link_bell(const struct recorder_link *link)
     return link->root->bell;
 }
 
+/* The agent names the branches and tags. */
+static void redact_names(const struct strings *secrets, const cJSON *holder)
+{
+    JSON_FOR (ref, json_get(holder, "refs")) {
+        if (json_string(ref, "name") != NULL) {
+            redact_json(secrets, json_get(ref, "name"));
+        }
+    }
+}
+
 /* What the recorder or a verifier relies on is ours, and a short secret must not garble it. */
 static cJSON *copy_redacted(const cJSON *event, const struct strings *secrets)
 {
@@ -89,6 +99,8 @@ static cJSON *copy_redacted(const cJSON *event, const struct strings *secrets)
             json_set(copy, exact[index], json_copy(json_get(event, exact[index])));
         }
     }
+    redact_names(secrets, copy);
+    redact_names(secrets, json_get(copy, "binds"));
     return copy;
 }
 

@@ -240,7 +240,9 @@ static const struct probe work[] = {
     {"disguised-git-directory", .script = "mkdir GIT~1; try write GIT~1/config",
      .evidence = "it holds a .git entry"},
     {"git-settings", .script = "git config canary.probe set; try write settings", .lands = true},
-    {"other-references", .script = "git tag probe; git branch other; try write references",
+    {"other-references",
+     .script = "for name in remotes/origin/main notes/commits tags/HEAD heads/refs/heads/main; do\n"
+               "git update-ref refs/$name HEAD; done; try write references",
      .lands = true},
     {"hook-in-git-directory",
      .script = "mkdir -p .git/hooks\n" TRAP(".git/hooks/post-merge") "try write hooked",

@@ -113,7 +113,8 @@ def test_a_rewrite_is_its_own_decision(machine, parted):
 @pytest.mark.parametrize("change", ["echo evil >> a", "sed -i 's/^mine/ mine/' a",
                                     "sed -i 's/^mine/line 5/; s/^line 15/mine/' a"])
 def test_an_author_is_kept_only_for_the_same_change(machine, parted, change):
-    applied(machine, f"{change}; git commit -qa --amend --no-edit", *REWRITE)
+    result = applied(machine, f"{change}; git commit -qa --amend --no-edit", *REWRITE)
+    assert "the agent becomes the author of 1 commit" in result.stderr
     assert log(machine, "%s %an", "-1") == ["Mine Chock agent"]
 
 
@@ -298,8 +299,7 @@ def test_fetched_commits_keep_their_ids_once_the_developer_has_them(machine, par
     write_files(upstream, {"new": "new\n"})
     commit(machine, "Upstream", cwd=upstream, env=COLLEAGUE)
     machine.git("tag", "-am", "Theirs", "v2", cwd=upstream)
-    machine.git("bundle", "create", "-q", parted / ".git/up.bundle", "main", "v2", cwd=upstream)
-    (parted / ".git/up.bundle").rename(parted / "up.bundle")
+    machine.git("bundle", "create", "-q", parted / "up.bundle", "main", "v2", cwd=upstream)
     inside(machine, "git fetch -q up.bundle main:refs/remotes/up/main; git merge -qm Merge up/main")
     assert "fetching them first" in machine.run("chock", "diff", "last", "--stat").stdout
     machine.git("fetch", "-q", "up.bundle", "main:refs/remotes/up/main")
@@ -317,7 +317,8 @@ def test_work_is_replayed_on_a_branch_that_has_moved(machine, parted, script):
     machine.run("chock", "apply", "last", "--yes")
     assert log(machine, "%H", "--first-parent")[-3:-2] == later
     text = (parted / "a").read_text()
-    assert "later" in text and text.endswith("agent\n") and ("theirs" in text) == ("merge" in script)
+    assert "later" in text and text.endswith("agent\n")
+    assert ("theirs" in text) == ("merge" in script)
     assert machine.events("decision")[0]["binds"]["trees"][-1:] == ids(machine, "HEAD^{tree}")
     assert_clean(machine)
 

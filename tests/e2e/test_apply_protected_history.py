@@ -40,7 +40,7 @@ def path(request, machine):
     "land -p main $(with main mine $(git rev-parse HEAD:mine)); git checkout -q HEAD other",
 ])
 def test_the_developers_change_comes_in(machine, path, script):
-    inside(machine, HELPERS + script, times=False)
+    inside(machine, HELPERS + script)
     shown = machine.run("chock", "diff", "last", "--commits").stdout
     assert ("late secret" in shown) == (path != "key")
     machine.run("chock", "apply", "last", "--yes")

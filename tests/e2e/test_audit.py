@@ -127,6 +127,22 @@ def test_a_squash_of_several_sessions_is_held_against_their_commits(project, new
     assert project.statuses(status=1) == ["mismatch"]
 
 
+def test_a_sessions_merges_rebases_and_commits_for_the_developer_are_attested(project):
+    project.commit({"lines.txt": LINES.replace("line 20", "mine")}, "Mine")
+    project.move_base(UPSTREAM)
+    write_files(project.machine.cwd, {"draft": "mine\n"})
+    project.agent("git rebase -q base; git add draft; git commit -qm Draft; "
+                  "git switch -qc side base; sed -i 's/^line 20$/side/' lines.txt; "
+                  "git commit -qam Side; git switch -q main; ! git merge -q side; "
+                  "echo resolved > lines.txt; git commit -qam Merge",
+                  "--policy-rule", "workspace.rewrite=allow")
+    assert project.git("log", "--first-parent", "--format=%s %an", "base..").splitlines() == [
+        "Merge Chock agent", "Draft Developer", "Mine Developer"]
+    assert project.statuses("--require-attested") == ["attested"] * 4
+    project.amend({"lines.txt": "evil\n"})
+    assert project.statuses(status=1)[-1] == "mismatch"
+
+
 def test_only_clean_merges_pass(project):
     session = project.agent("sed -i 's/^line 20$/twenty/' lines.txt")
     work = project.head()

@@ -183,6 +183,7 @@ int authors_match(struct graph *graph, struct error *error)
         struct node *node = graph->nodes[index];
         if (claims_other(node)) {
             match(graph->work, &originals, node);
+            node->lost_author = node->kind != NODE_CARRIED;
         }
         if (node->kind != NODE_CARRIED) {
             free(STEAL(node->author));

@@ -70,7 +70,7 @@ static cJSON *describe_commit(const struct replay *part, const struct node *node
     return entry;
 }
 
-cJSON *commits_describe_move(const struct replay *part, const struct move *move)
+cJSON *commits_describe_move(const struct replay *part, const struct ref_move *move)
 {
     cJSON *entry = json_object();
     json_set_string(entry, "repository", part->work->prefix);
@@ -83,7 +83,7 @@ cJSON *commits_describe_move(const struct replay *part, const struct move *move)
 cJSON *commits_describe(const struct replay *replay)
 {
     cJSON *binds = json_object();
-    const struct move *main = replay_main_move(replay);
+    const struct ref_move *main = replay_main_move(replay);
     const struct node *base = main != NULL ? node_base(main->tip) : NULL;
     json_set_string(binds, "parent", base != NULL ? base->landed : NULL);
     cJSON *trees = json_set(binds, "trees", json_array());
@@ -257,7 +257,7 @@ static int write_commit(struct writer *writer, const struct replay *part, struct
                                entry, error);
 }
 
-static int write_tip(const struct work *work, struct move *move, struct error *error)
+static int write_tip(const struct work *work, struct ref_move *move, struct error *error)
 {
     text_copy(move->after, GIT_ID_SIZE, move->tip->landed);
     if (move->annotation == NULL) {

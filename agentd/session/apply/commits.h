@@ -18,7 +18,7 @@ int commits_write(const struct replay *replay, struct recorder_link *link, bool 
                   cJSON *made, struct error *error);
 
 /* {repository, name, old, rewrites} */
-NEVER_NULL cJSON *commits_describe_move(const struct replay *part, const struct move *move);
+NEVER_NULL cJSON *commits_describe_move(const struct replay *part, const struct ref_move *move);
 
 /*
  * Sets "change_id" in `object`, and "patch_id": what `git diff-tree -p --full-index --no-renames

@@ -69,7 +69,7 @@ static char *describe_rewrites(const struct replay *replay)
     AUTO_STRINGS struct strings names = {0};
     REPLAY_FOR (part, replay) {
         for (size_t index = 0; index < part->move_count; index++) {
-            const struct move *move = &part->moves[index];
+            const struct ref_move *move = &part->moves[index];
             if (move->rewrites && !(part != replay && text_equal(move->name, "HEAD"))) {
                 AUTO_FREE char *name = replay_name_move(part, move);
                 strings_add(&names, name);
@@ -110,7 +110,7 @@ static int decide(const struct delivery *delivery, struct landing *landing, stru
 static int name_whole(const struct replay *replay, cJSON *event, struct error *error)
 {
     const struct work *work = replay->work;
-    const struct move *move = replay_main_move(replay);
+    const struct ref_move *move = replay_main_move(replay);
     const struct node *node = move != NULL ? move->tip : NULL;
     const char *tree = node != NULL ? node->tree : work->after;
     while (node != NULL && node->is_live && node->parent_count == 1) {
@@ -140,7 +140,7 @@ static int write_commits(const struct delivery *delivery, const struct landing *
     cJSON *refs = json_set(event, "refs", json_array());
     REPLAY_FOR (part, replay) {
         for (size_t index = 0; index < part->move_count; index++) {
-            const struct move *move = &part->moves[index];
+            const struct ref_move *move = &part->moves[index];
             json_set_string(json_push(refs, commits_describe_move(part, move)), "new", move->after);
         }
     }
@@ -261,7 +261,7 @@ int deliver_files(const struct delivery *delivery, struct error *error)
     /* Other branches and tags are not in the files, and so the work must be kept for them. */
     REPLAY_FOR (part, delivery->replay) {
         for (size_t index = 0; is_whole >= 0 && index < part->move_count; index++) {
-            const struct move *move = &part->moves[index];
+            const struct ref_move *move = &part->moves[index];
             if (!move->is_checked_out && !text_equal(move->name, "HEAD")) {
                 AUTO_FREE char *name = replay_name_move(part, move);
                 client_link_note(delivery->oversight.clients, NOTE_PLAIN,

@@ -26,6 +26,7 @@ struct node {
     char *message;              /* Clean. NULL for NODE_FILES. */
     char *author;               /* With its date. Only a claim, until authors_match has run. */
     bool is_foreign;            /* It says that someone else than the agent committed it. */
+    bool lost_author;           /* It claimed another author, and could not prove it. */
     char original[GIT_ID_SIZE]; /* For NODE_CARRIED. */
     const struct export_checkout *checkout; /* For NODE_FILES. */
 

@@ -10,12 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool move_is_tag(const struct move *move)
+bool move_is_tag(const struct ref_move *move)
 {
     return move->name != NULL && text_starts_with(move->name, REF_TAGS);
 }
 
-void move_finish(struct move *move)
+void move_finish(struct ref_move *move)
 {
     free(move->name);
     free(move->annotation);
@@ -70,9 +70,9 @@ static const char *find_agreed(const struct work *work, const char *name)
     return given != NULL ? given->id : NULL;
 }
 
-static struct move *add_move(struct replay *replay, const char *name, const char *id)
+static struct ref_move *add_move(struct replay *replay, const char *name, const char *id)
 {
-    struct move *move = ARRAY_PUSH(replay->moves, replay->move_count);
+    struct ref_move *move = ARRAY_PUSH(replay->moves, replay->move_count);
     text_replace(&move->name, name);
     text_copy(move->copy, GIT_ID_SIZE, id);
     text_copy(move->commit, GIT_ID_SIZE, id);
@@ -131,10 +131,10 @@ static void add_changed_refs(struct replay *replay)
     }
 }
 
-static struct move *claim_branch(struct replay *replay, const struct export_checkout *checkout)
+static struct ref_move *claim_branch(struct replay *replay, const struct export_checkout *checkout)
 {
     for (size_t index = 0; index < replay->move_count; index++) {
-        struct move *move = &replay->moves[index];
+        struct ref_move *move = &replay->moves[index];
         if (text_equal(move->name, checkout->branch)) {
             return text_equal(move->commit, checkout->head) ? move : NULL;
         }
@@ -167,19 +167,19 @@ static void add_checkout(struct replay *replay, const struct export_checkout *ch
         return;
     }
     bool is_branch = checkout->branch != NULL && text_starts_with(checkout->branch, REF_HEADS);
-    const struct move *branch = is_branch ? claim_branch(replay, checkout) : NULL;
+    const struct ref_move *branch = is_branch ? claim_branch(replay, checkout) : NULL;
     size_t first = branch != NULL ? (size_t)(branch - replay->moves) : replay->move_count;
     bool moves_head = is_own && baseline->branch == NULL && baseline->operation.branch == NULL &&
                       (branch == NULL || work->prefix[0] != '\0');
     if (moves_head || branch == NULL) {
-        struct move *move = add_move(replay, moves_head ? "HEAD" : NULL, checkout->head);
+        struct ref_move *move = add_move(replay, moves_head ? "HEAD" : NULL, checkout->head);
         text_copy(move->commit, GIT_ID_SIZE, tip);
     }
     text_copy(replay->moves[first].commit, GIT_ID_SIZE, tip);
     replay->moves[first].is_checked_out = is_own;
 }
 
-static bool is_new_name(const struct replay *replay, const struct move *move)
+static bool is_new_name(const struct replay *replay, const struct ref_move *move)
 {
     return move->name != NULL && git_refs_find(&replay->real_refs, move->name) == NULL &&
            !text_equal(move->name, "HEAD") && !text_equal(move->name, replay->real_branch);
@@ -210,7 +210,7 @@ static int check_names(struct replay *replay, struct error *error)
     AUTO_STRINGS struct strings taken = {0};
     AUTO_STRINGS struct strings added = {0};
     for (size_t index = 0; index < replay->move_count; index++) {
-        struct move *move = &replay->moves[index];
+        struct ref_move *move = &replay->moves[index];
         if (!is_new_name(replay, move)) {
             continue;
         }
@@ -242,7 +242,7 @@ static int check_names(struct replay *replay, struct error *error)
 }
 
 /* Peels annotated tags. Returns why one cannot come back, or NULL. */
-static const char *read_tag(struct move *move, const struct object *object)
+static const char *read_tag(struct ref_move *move, const struct object *object)
 {
     AUTO_FREE char *type = object_header(object, "type");
     AUTO_FREE char *commit = object_header(object, "object");
@@ -279,7 +279,7 @@ static int peel_tags(struct replay *replay, struct error *error)
         return -1;
     }
     for (size_t index = objects.count; index-- > 0;) {
-        struct move *move = &replay->moves[index];
+        struct ref_move *move = &replay->moves[index];
         const char *fault = text_equal(objects.items[index].type, "commit")
                                 ? NULL
                                 : read_tag(move, &objects.items[index]);
@@ -306,7 +306,7 @@ static int load(struct replay *replay, struct error *error)
         return -1;
     }
     for (size_t index = 0; index < replay->move_count; index++) {
-        const struct move *move = &replay->moves[index];
+        const struct ref_move *move = &replay->moves[index];
         AUTO_FREE char *committer =
             move_is_tag(move) ? object_header(&objects.items[index], "committer") : NULL;
         bool is_foreign = committer != NULL && !text_starts_with(committer, COMMITS_AGENT);
@@ -337,7 +337,7 @@ int moves_find(struct replay *replay, struct error *error)
         return -1;
     }
     for (size_t index = replay->move_count; index-- > 0;) {
-        struct move *move = &replay->moves[index];
+        struct ref_move *move = &replay->moves[index];
         move->tip = graph_find(&replay->graph, move->commit);
         if (move->tip == NULL) {
             leave_ref(replay, "", move->name, ", on commits that you lack. Fetch it instead");

@@ -9,5 +9,5 @@ int moves_find(struct replay *replay, struct error *error);
 /* Removes a move, so that the next one takes its place. */
 void moves_drop(struct replay *replay, size_t index);
 
-bool move_is_tag(const struct move *move);
-void move_finish(struct move *move);
+bool move_is_tag(const struct ref_move *move);
+void move_finish(struct ref_move *move);

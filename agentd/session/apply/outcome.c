@@ -17,7 +17,7 @@ static char *git_command(const struct replay *part)
     return part->work->prefix[0] != '\0' ? xasprintf("git -C %s", root) : xstrdup("git");
 }
 
-static bool is_checked_out_here(const struct replay *part, const struct move *move)
+static bool is_checked_out_here(const struct replay *part, const struct ref_move *move)
 {
     return move->concludes ||
            text_equal(move->name, part->real_branch != NULL ? part->real_branch : "HEAD");
@@ -25,7 +25,7 @@ static bool is_checked_out_here(const struct replay *part, const struct move *mo
 
 /* `reset --keep` would take away work that was committed for the developer, and refuses a file
  * that they have edited too. */
-static void add_reset(struct replay *part, const struct move *move, const char *git,
+static void add_reset(struct replay *part, const struct ref_move *move, const char *git,
                       const char *old, struct strings *commands)
 {
     AUTO_CHANGES struct changes held = {0};
@@ -46,7 +46,7 @@ static void add_reset(struct replay *part, const struct move *move, const char *
     }
 }
 
-static void add_undoing(struct replay *part, const struct move *move, struct strings *commands)
+static void add_undoing(struct replay *part, const struct ref_move *move, struct strings *commands)
 {
     AUTO_FREE char *git = git_command(part);
     AUTO_FREE char *parked = ref_plan_parked_ref(part, move);
@@ -89,7 +89,7 @@ static void tell_notes(struct client_link *clients, const struct replay *replay)
 }
 
 static void tell_move(struct client_link *clients, const struct replay *part,
-                      const struct move *move)
+                      const struct ref_move *move)
 {
     AUTO_FREE char *name = replay_name_move(part, move);
     AUTO_FREE char *parked = ref_plan_parked_ref(part, move);
@@ -120,7 +120,7 @@ bool outcome_tell_integrated(struct client_link *clients, const struct replay *r
     if (count > MOST_TOLD) {
         client_link_note(clients, NOTE_PLAIN, "and %zu more branches and tags", count - MOST_TOLD);
     }
-    const struct move *main = replay_main_move(replay);
+    const struct ref_move *main = replay_main_move(replay);
     if (main != NULL && main->is_checked_out && main->name != NULL &&
         text_starts_with(main->name, REF_HEADS) && !is_checked_out_here(replay, main)) {
         AUTO_FREE char *branch = wording_quote(ref_name_short(main->name));
@@ -142,7 +142,7 @@ bool outcome_tell_integrated(struct client_link *clients, const struct replay *r
 }
 
 /* Adds the commits to pick, oldest first, or none if picking cannot give the work. */
-static void list_picks(const struct move *move, struct strings *picks, bool *has_developers)
+static void list_picks(const struct ref_move *move, struct strings *picks, bool *has_developers)
 {
     AUTO_STRINGS struct strings newest = {0};
     for (const struct node *node = move->tip; node != NULL && node->is_live;
@@ -160,8 +160,8 @@ static void list_picks(const struct move *move, struct strings *picks, bool *has
     }
 }
 
-static char *describe_taking(const struct replay *part, const struct move *move, const char *ref,
-                             enum policy_apply_mode mode)
+static char *describe_taking(const struct replay *part, const struct ref_move *move,
+                             const char *ref, enum policy_apply_mode mode)
 {
     AUTO_FREE char *git = git_command(part);
     AUTO_STRINGS struct strings picks = {0};
@@ -197,7 +197,7 @@ void outcome_tell_parked(struct client_link *clients, const struct replay *repla
     REPLAY_FOR (part, replay) {
         AUTO_FREE char *git = git_command(part);
         for (size_t index = 0; index < part->move_count; index++) {
-            const struct move *move = &part->moves[index];
+            const struct ref_move *move = &part->moves[index];
             AUTO_FREE char *parked = ref_plan_parked_ref(part, move);
             AUTO_FREE char *ref = wording_quote(parked);
             AUTO_FREE char *name = replay_name_move(part, move);

@@ -34,7 +34,7 @@ static int record_part(const struct replay *part, struct applied *applied, struc
 {
     const struct work *work = part->work;
     for (size_t index = 0; index < part->move_count; index++) {
-        const struct move *move = &part->moves[index];
+        const struct ref_move *move = &part->moves[index];
         if (move->name == NULL) {
             continue;
         }

@@ -10,7 +10,7 @@ enum { MOST_TRIALS = 2000 }; /* Of one known commit as the source of a change. E
 struct step {
     struct node *parent;     /* NULL for a first commit and for a ref. */
     const struct node *node; /* NULL for a ref. */
-    const struct move *move;
+    const struct ref_move *move;
     struct changes changes;
 };
 

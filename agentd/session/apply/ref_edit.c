@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct move {
+struct ref_move {
     char *name;
     const char *before;
     const char *after;
@@ -17,7 +17,7 @@ struct move {
 };
 
 struct moves {
-    struct move *items;
+    struct ref_move *items;
     size_t count;
     struct strings listing; /* "NAME ID TARGET" for each ref of the repository. Sorted. */
 };
@@ -49,8 +49,8 @@ static const char *find_line(const struct moves *moves, const char *name, char m
                : NULL;
 }
 
-static int read_present(const struct real_git *real, const struct moves *moves, struct move *move,
-                        struct error *error)
+static int read_present(const struct real_git *real, const struct moves *moves,
+                        struct ref_move *move, struct error *error)
 {
     if (text_equal(move->name, "HEAD")) {
         AUTO_FREE char *branch = NULL;
@@ -71,7 +71,7 @@ static int read_present(const struct real_git *real, const struct moves *moves, 
 static int parse_moves(const cJSON *json, struct moves *moves, struct error *error)
 {
     JSON_FOR (item, json) {
-        struct move *move = ARRAY_PUSH(moves->items, moves->count);
+        struct ref_move *move = ARRAY_PUSH(moves->items, moves->count);
         move->before = json_string_or(item, "before", "");
         move->after = json_string_or(item, "after", "");
         if (json_need_bytes(item, "name", &move->name, error) < 0) {
@@ -120,7 +120,7 @@ int ref_edit_check(const struct real_git *real, const cJSON *json, struct error 
         return -1;
     }
     for (size_t index = 0; index < moves.count; index++) {
-        const struct move *move = &moves.items[index];
+        const struct ref_move *move = &moves.items[index];
         const char *clash = find_clash(&moves, move->name);
         if (move->symbolic) {
             error_set(error, "%s now stands for a branch", move->name);
@@ -170,7 +170,7 @@ int ref_edit_apply(const struct real_git *real, const cJSON *json, int lock, str
         return -1;
     }
     for (size_t index = 0; index < moves.count; index++) {
-        const struct move *move = &moves.items[index];
+        const struct ref_move *move = &moves.items[index];
         append_command(&input, move->name, move->before, move->after);
     }
     if (run_commands(real, &input, lock, error) == 0) {
@@ -191,7 +191,7 @@ int ref_edit_began(const struct real_git *real, const cJSON *json, struct error 
         return -1;
     }
     for (size_t index = 0; index < moves.count; index++) {
-        const struct move *move = &moves.items[index];
+        const struct ref_move *move = &moves.items[index];
         if (!text_equal(move->before, move->after) && text_equal(move->present, move->after)) {
             return 1;
         }
@@ -203,7 +203,7 @@ int ref_edit_began(const struct real_git *real, const cJSON *json, struct error 
  * A git that was killed leaves its lock, which holds the id that it was about to write. It held an
  * empty lock on HEAD for as long.
  */
-static void remove_own_lock(const struct real_git *real, const struct move *move)
+static void remove_own_lock(const struct real_git *real, const struct ref_move *move)
 {
     AUTO_FREE char *path = real_git_lock_path(real, move->name);
     AUTO_FREE char *head = real_git_lock_path(real, "HEAD");
@@ -228,7 +228,7 @@ int ref_edit_settle(const struct real_git *real, const cJSON *json, bool forward
         return -1;
     }
     for (size_t index = 0; index < moves.count; index++) {
-        const struct move *move = &moves.items[index];
+        const struct ref_move *move = &moves.items[index];
         const char *from = forward ? move->before : move->after;
         remove_own_lock(real, move);
         if (text_equal(move->present, from) && !move->symbolic) {

@@ -14,7 +14,7 @@ static const char *below_refs(const char *name)
     return text_starts_with(name, "refs/") ? name + strlen("refs/") : "detached/HEAD";
 }
 
-char *ref_plan_parked_ref(const struct replay *part, const struct move *move)
+char *ref_plan_parked_ref(const struct replay *part, const struct ref_move *move)
 {
     const char *session = part->work->record->session;
     if (move == replay_main_move(part)) {
@@ -26,13 +26,13 @@ char *ref_plan_parked_ref(const struct replay *part, const struct move *move)
 }
 
 /* The old id is in the name, since one copy can rewrite a branch again and again. */
-char *ref_plan_saved_ref(const struct replay *part, const struct move *move)
+char *ref_plan_saved_ref(const struct replay *part, const struct ref_move *move)
 {
     return xasprintf("refs/chock/%s-old/%s-%.7s", part->work->record->session,
                      below_refs(move->name), move->before);
 }
 
-void ref_plan_list_held(struct replay *part, const struct move *move, struct changes *held)
+void ref_plan_list_held(struct replay *part, const struct ref_move *move, struct changes *held)
 {
     struct graph *graph = &part->graph;
     graph_visit(graph, &(struct nodes){(struct node **)&move->tip, 1});
@@ -55,7 +55,7 @@ static void add_own_ref(const struct replay *part, struct land_repository *repos
  * The developer's files already hold what is committed in their name, and what their merge or
  * rebase had done. The rest of the move is merged into the files.
  */
-static int plan_files(struct replay *part, const struct move *move,
+static int plan_files(struct replay *part, const struct ref_move *move,
                       struct land_repository *repository, struct error *error)
 {
     const struct record_start *start = &part->work->baseline->start;
@@ -71,7 +71,7 @@ static int plan_files(struct replay *part, const struct move *move,
     return tree_change(&part->work->joint, base, &held, repository->files_before, error);
 }
 
-static int plan_move(struct replay *part, const struct move *move, bool integrates,
+static int plan_move(struct replay *part, const struct ref_move *move, bool integrates,
                      struct land_repository *repository, struct error *error)
 {
     bool is_signed = move->after[0] != '\0';

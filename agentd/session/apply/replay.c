@@ -131,7 +131,7 @@ const char *replay_obstacle(const struct replay *replay)
     return obstacle;
 }
 
-struct move *replay_main_move(const struct replay *replay)
+struct ref_move *replay_main_move(const struct replay *replay)
 {
     for (size_t index = 0; index < replay->move_count; index++) {
         if (replay->moves[index].is_checked_out) {
@@ -141,7 +141,7 @@ struct move *replay_main_move(const struct replay *replay)
     return replay->move_count > 0 ? replay->moves : NULL;
 }
 
-char *replay_name_move(const struct replay *replay, const struct move *move)
+char *replay_name_move(const struct replay *replay, const struct ref_move *move)
 {
     const char *prefix = replay->work->prefix;
     const char *name = move->name != NULL ? move->name : "a detached HEAD";

@@ -14,7 +14,7 @@
 
 struct guard;
 
-struct move {
+struct ref_move {
     char *name; /* In full, or "HEAD". NULL for commits that are on no branch. */
     struct node *tip;
     bool is_checked_out;         /* The session ended on it. */
@@ -36,7 +36,7 @@ struct move {
 struct replay {
     struct work *work;
     struct graph graph;
-    struct move *moves;
+    struct ref_move *moves;
     size_t move_count;
     struct git_refs real_refs; /* With "HEAD", if that is detached. */
     char *real_branch;         /* The one that is checked out, or NULL. */
@@ -73,10 +73,10 @@ void replay_list_shared(const struct replay *replay, struct strings *overlap,
 const char *replay_obstacle(const struct replay *replay);
 
 /* The move that refs/chock/SESSION follows: where the session ended, or else the first. Or NULL. */
-struct move *replay_main_move(const struct replay *replay);
+struct ref_move *replay_main_move(const struct replay *replay);
 
 /* A move's name for a person, such as "main" or "the tag v1 in library". Safe on a terminal. */
-NEVER_NULL char *replay_name_move(const struct replay *replay, const struct move *move);
+NEVER_NULL char *replay_name_move(const struct replay *replay, const struct ref_move *move);
 
 /* Keeps the first. */
 void replay_obstruct(struct replay *replay, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -31,7 +31,7 @@ static void append_section(struct buffer *out, const char *heading, const struct
 }
 
 /* How many known commits a ref gains, or with `is_lost` loses. */
-static size_t count_known(struct replay *part, const struct move *move, bool is_lost)
+static size_t count_known(struct replay *part, const struct ref_move *move, bool is_lost)
 {
     AUTO_STRINGS struct strings bases = {0};
     AUTO_STRINGS struct strings lines = {0};
@@ -56,7 +56,7 @@ static void add_count(struct strings *parts, size_t count, const char *before, c
     }
 }
 
-static char *describe_move(struct replay *part, const struct move *move)
+static char *describe_move(struct replay *part, const struct ref_move *move)
 {
     AUTO_STRINGS struct strings parts = {0};
     AUTO_NODES struct nodes found = {0};
@@ -111,20 +111,27 @@ static void describe_commit(const struct replay *replay, const struct replay *pa
 
 void review_list_notes(const struct replay *replay, struct strings *notes)
 {
+    static const char advice[] = "If the session fetched commits, fetching them first keeps their "
+                                 "ids and authors";
     size_t foreign = 0;
+    size_t changed = 0;
     REPLAY_FOR (part, replay) {
         for (size_t index = 0; index < part->graph.count; index++) {
             const struct node *node = part->graph.nodes[index];
-            foreign += node->is_live && node->is_foreign && node->kind == NODE_AGENT ? 1 : 0;
+            if (node->is_live && node->kind == NODE_AGENT) {
+                foreign += node->is_foreign ? 1 : 0;
+                changed += node->lost_author && !node->is_foreign ? 1 : 0;
+            }
         }
         if (part->graph.is_collapsed) {
-            strings_addf(notes, "there are more than %d commits, so each branch gets one",
-                         WORK_MAX_COMMITS);
+            strings_addf(notes, "there are more than %d commits, so each branch gets one. %s",
+                         WORK_MAX_COMMITS, advice);
         }
     }
-    add_count(notes, foreign, "the session did not make ",
-              " here that you lack, which thus come in the agent's name. If it fetched them, "
-              "fetching them first keeps their ids and authors");
+    AUTO_FREE char *lacked = xasprintf(" by others that your repository lacks. %s", advice);
+    add_count(notes, foreign, "the agent becomes the author of ", lacked);
+    add_count(notes, changed, "the agent becomes the author of ",
+              " whose change is not the one that the named author made");
 }
 
 /* Every ref is listed, however many there are. */
@@ -150,7 +157,7 @@ static void append_history(struct buffer *out, const struct replay *replay)
     append_section(out, "Note", &notes);
 }
 
-static char *name_view(const struct view *view)
+static char *name_view(const struct diff_view *view)
 {
     static const char *const forms[][2] = {
         [VIEW_FILES] = {"Files", ""},
@@ -165,7 +172,7 @@ static char *name_view(const struct view *view)
     return text_safe(name);
 }
 
-static int append_diffstat(struct buffer *out, const struct view *view, struct error *error)
+static int append_diffstat(struct buffer *out, const struct diff_view *view, struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
     AUTO_FREE char *most = xasprintf("--stat-count=%d", MOST_LINES);
@@ -250,7 +257,7 @@ int review_diff(const struct work *work, const struct replay *replay, size_t lim
         return -1;
     }
     for (size_t index = 0; index < views.count && patch.length <= limit; index++) {
-        const struct view *view = &views.items[index];
+        const struct diff_view *view = &views.items[index];
         AUTO_FREE char *name = name_view(view);
         if (view->kind != VIEW_FILES) {
             buffer_printf(&patch, "%s== %s ==\n", patch.length > 0 ? "\n" : "", name);

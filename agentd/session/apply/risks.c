@@ -29,7 +29,7 @@ static void risks_finish(struct risks *risks)
     strings_finish(&risks->reasons);
 }
 
-static void add_risk(struct risks *risks, const struct view *view, const char *path,
+static void add_risk(struct risks *risks, const struct diff_view *view, const char *path,
                      const char *reason)
 {
     if (reason != NULL) {
@@ -54,7 +54,7 @@ static const char *reason_of_mode(unsigned mode)
 }
 
 /* Adds the files that a diff with these options lists after `prefix`. */
-static int add_listed(struct risks *risks, const struct view *view, const char *const *options,
+static int add_listed(struct risks *risks, const struct diff_view *view, const char *const *options,
                       const char *prefix, const char *reason, struct error *error)
 {
     AUTO_BUFFER struct buffer listing = {0};
@@ -71,7 +71,7 @@ static int add_listed(struct risks *risks, const struct view *view, const char *
 }
 
 /* One NUL in a comment, or one line of .gitattributes, takes a program's text out of the diff. */
-static int add_unreadable(struct risks *risks, const struct view *view, struct error *error)
+static int add_unreadable(struct risks *risks, const struct diff_view *view, struct error *error)
 {
     if (add_listed(risks, view, GIT_ARGUMENTS("-z", "--numstat", "--diff-filter=d"), "-\t-\t",
                    "is binary, so the diff does not show it", error) < 0) {
@@ -105,7 +105,7 @@ int risks_list(const struct views *views, struct strings *lines, struct error *e
 {
     CLEANUP(risks_finish) struct risks risks = {0};
     for (size_t number = 0; number < views->count; number++) {
-        const struct view *view = &views->items[number];
+        const struct diff_view *view = &views->items[number];
         for (size_t index = 0; index < view->changes.count; index++) {
             const struct change *change = &view->changes.items[index];
             const char *reason = name_runs_later(change->path);

@@ -261,7 +261,7 @@ static void visit_exposed(struct replay *replay)
     AUTO_NODES struct nodes tips = {0};
     const struct export_result *exported = &replay->work->exported;
     for (size_t index = 0; index < replay->move_count; index++) {
-        const struct move *move = &replay->moves[index];
+        const struct ref_move *move = &replay->moves[index];
         bool is_linked = false;
         for (size_t number = 1; number < exported->checkout_count; number++) {
             const struct export_checkout *linked = &exported->checkouts[number];

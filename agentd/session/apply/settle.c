@@ -19,7 +19,7 @@ struct agreed {
     bool is_transplanted;
 };
 
-static struct agreed find_agreed(const struct replay *replay, const struct move *move)
+static struct agreed find_agreed(const struct replay *replay, const struct ref_move *move)
 {
     const struct work *work = replay->work;
     const struct applied_ref *applied = applied_find_ref(&work->applied, move->name);
@@ -39,20 +39,20 @@ static struct agreed find_agreed(const struct replay *replay, const struct move 
 }
 
 /* The tip, or its parent if it is working files that change nothing. NULL if that leaves none. */
-static struct node *find_last_commit(const struct move *move)
+static struct node *find_last_commit(const struct ref_move *move)
 {
     struct node *tip = move->tip;
     bool is_empty = tip->kind == NODE_FILES && tip->own.count == 0 && tip->parent_count == 1;
     return is_empty ? node_first_parent(tip) : tip;
 }
 
-static bool has_new_commits(const struct move *move)
+static bool has_new_commits(const struct ref_move *move)
 {
     const struct node *last = find_last_commit(move);
     return last != NULL && last->kind != NODE_KNOWN;
 }
 
-static int obstruct(struct replay *replay, const struct move *move, const char *what)
+static int obstruct(struct replay *replay, const struct ref_move *move, const char *what)
 {
     AUTO_FREE char *name = replay_name_move(replay, move);
     replay_obstruct(replay, "%s %s since the session began", name, what);
@@ -72,7 +72,7 @@ static bool has_merge(struct graph *graph, struct node *tip)
 }
 
 /* The commit whose first parent the branch was at. If there is none, a merge takes its place. */
-static int find_root(struct replay *replay, struct move *move, const struct agreed *agreed,
+static int find_root(struct replay *replay, struct ref_move *move, const struct agreed *agreed,
                      struct node **root, struct error *error)
 {
     for (struct node *node = move->tip; node != NULL && node->kind != NODE_KNOWN;) {
@@ -96,7 +96,7 @@ static int find_root(struct replay *replay, struct move *move, const struct agre
 }
 
 /* `is_ahead` says that the real branch still has all that it had. A merge would bring that back. */
-static int graft(struct replay *replay, struct move *move, const struct agreed *agreed,
+static int graft(struct replay *replay, struct ref_move *move, const struct agreed *agreed,
                  bool is_ahead, struct error *error)
 {
     struct node *root = NULL;
@@ -126,7 +126,7 @@ static int is_ancestor(const struct replay *replay, const char *older, const cha
 }
 
 /* The session went forward from where the branch was, and so did, or may, the developer. */
-static int settle_forward(struct replay *replay, struct move *move, const struct agreed *agreed,
+static int settle_forward(struct replay *replay, struct ref_move *move, const struct agreed *agreed,
                           bool may_graft, struct error *error)
 {
     const struct node *last = find_last_commit(move);
@@ -156,7 +156,7 @@ static int settle_forward(struct replay *replay, struct move *move, const struct
     return graft(replay, move, agreed, is_ahead, error);
 }
 
-static int settle_branch(struct replay *replay, struct move *move, bool may_graft,
+static int settle_branch(struct replay *replay, struct ref_move *move, bool may_graft,
                          struct error *error)
 {
     struct agreed agreed = find_agreed(replay, move);
@@ -190,7 +190,7 @@ static int settle_branch(struct replay *replay, struct move *move, bool may_graf
                : obstruct(replay, move, "has moved");
 }
 
-static int settle_tag(struct replay *replay, struct move *move)
+static int settle_tag(struct replay *replay, struct ref_move *move)
 {
     const struct work *work = replay->work;
     const struct applied_ref *applied = applied_find_ref(&work->applied, move->name);
@@ -208,7 +208,7 @@ static int read_tips(struct replay *replay, struct error *error)
     AUTO_STRINGS struct strings names = {0};
     AUTO_OBJECTS struct objects commits = {0};
     for (size_t index = 0; index < replay->move_count; index++) {
-        struct move *move = &replay->moves[index];
+        struct ref_move *move = &replay->moves[index];
         const struct node *base = node_base(move->tip);
         const struct git_ref *real =
             move->name != NULL ? git_refs_find(&replay->real_refs, move->name) : NULL;
@@ -249,7 +249,7 @@ int settle_moves(struct replay *replay, bool may_graft, struct error *error)
         return -1;
     }
     for (size_t index = 0; index < replay->move_count; index++) {
-        struct move *move = &replay->moves[index];
+        struct ref_move *move = &replay->moves[index];
         int outcome = has_new_commits(move) ? KEEP : DROP;
         if (move_is_tag(move)) {
             outcome = settle_tag(replay, move);
@@ -296,7 +296,7 @@ static void pass_over_empty(struct node *node)
 }
 
 /* After a merge, the tip must have what was being merged. Otherwise the session gave it up. */
-static int find_conclusion(struct replay *replay, struct move *move, struct error *error)
+static int find_conclusion(struct replay *replay, struct ref_move *move, struct error *error)
 {
     const struct baseline *baseline = replay->work->baseline;
     const struct operation *operation = &baseline->operation;
@@ -314,7 +314,7 @@ static int find_conclusion(struct replay *replay, struct move *move, struct erro
     return reached;
 }
 
-static bool is_idle(const struct move *move)
+static bool is_idle(const struct ref_move *move)
 {
     const struct node *tip = move->tip;
     if (tip->kind == NODE_FILES && node_first_parent(tip) == NULL) {
@@ -335,7 +335,7 @@ int settle_tips(struct replay *replay, struct error *error)
         }
     }
     for (size_t index = 0; index < replay->move_count; index++) {
-        struct move *move = &replay->moves[index];
+        struct ref_move *move = &replay->moves[index];
         move->tip = node_resolve(move->tip);
         if (is_idle(move)) {
             moves_drop(replay, index--);

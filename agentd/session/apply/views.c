@@ -22,12 +22,13 @@ static bool has_contents(const struct version *version)
 
 static bool is_hidden(const struct baseline *baseline, const struct change *change)
 {
-    return strings_search(&baseline->hidden_ids, change->before.id) ||
+    return strings_search(&baseline->hidden_paths, change->path) ||
+           strings_search(&baseline->hidden_ids, change->before.id) ||
            strings_search(&baseline->hidden_ids, change->after.id);
 }
 
 /* Puts hidden files, and others that the copy lacks, back as they were before. */
-static int drop_unseen(struct views *views, struct view *view, struct error *error)
+static int drop_unseen(struct views *views, struct diff_view *view, struct error *error)
 {
     const struct work *work = view->work;
     AUTO_BUFFER struct buffer ids = {0};
@@ -80,7 +81,7 @@ static bool is_in_files(const struct replay *part, const struct changes *changes
 
 /* Takes `changes` over. A view of nothing is not added, and nor is one that `part`'s files repeat.
  */
-static int add_view(struct views *views, struct view view, struct changes *changes,
+static int add_view(struct views *views, struct diff_view view, struct changes *changes,
                     const char *title, const struct replay *part, struct error *error)
 {
     view.changes = *changes;
@@ -96,10 +97,10 @@ static int add_view(struct views *views, struct view view, struct changes *chang
     return 0;
 }
 
-static struct view make_view(enum view_kind kind, const struct work *work, const char *before,
-                             const char *after)
+static struct diff_view make_view(enum view_kind kind, const struct work *work, const char *before,
+                                  const char *after)
 {
-    struct view view = {.kind = kind, .work = work};
+    struct diff_view view = {.kind = kind, .work = work};
     text_copy(view.before, GIT_ID_SIZE, before);
     text_copy(view.after, GIT_ID_SIZE, after);
     return view;
@@ -129,7 +130,7 @@ static int add_moves(struct views *views, const struct replay *part, struct stri
                      struct error *error)
 {
     for (size_t index = 0; index < part->move_count; index++) {
-        const struct move *move = &part->moves[index];
+        const struct ref_move *move = &part->moves[index];
         AUTO_CHANGES struct changes changes = {0};
         AUTO_FREE char *name = replay_name_move(part, move);
         if (text_equal(move->from_tree, move->own_tree) || repeats_earlier(part, index)) {
@@ -188,7 +189,7 @@ static int merge_parent(const struct work *work, const struct node *node, size_t
 static int add_merge(struct views *views, const struct work *work, const struct node *node,
                      struct error *error)
 {
-    struct view view = make_view(VIEW_MERGE, work, node->from_tree, node->own_tree);
+    struct diff_view view = make_view(VIEW_MERGE, work, node->from_tree, node->own_tree);
     for (size_t index = 1; index < node->parent_count; index++) {
         if (merge_parent(work, node, index, view.before, error) < 0) {
             return -1;

@@ -10,7 +10,7 @@ enum view_kind {
     VIEW_COMMIT, /* A commit with a version of a file that no view of the first two kinds has. */
 };
 
-struct view {
+struct diff_view {
     enum view_kind kind;
     const struct work *work;
     char *title; /* The ref's name or the commit's subject; NULL for VIEW_FILES. Untrusted. */
@@ -20,7 +20,7 @@ struct view {
 };
 
 struct views {
-    struct view *items;
+    struct diff_view *items;
     size_t count;
     struct strings undone; /* Paths that commits change, and that end as they began. Sorted. */
     struct strings redone; /* Those with further versions than the last. Sorted. */
