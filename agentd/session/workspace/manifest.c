@@ -18,17 +18,6 @@ enum { PRESENT = 1, UNSETTLED = 2, IGNORED = 4, BUILT = 8, LINKED = 16 };
 /* Version 1 has three strings for each entry: two stamps and a path. An empty string ends it. */
 static const char first_header[] = "chock manifest 1";
 
-static char *stamp_text(struct stamp stamp)
-{
-    return xasprintf("%lx:%lx:%lx:%lx:%lx", stamp.mode, stamp.inode, stamp.size, stamp.modified,
-                     stamp.changed);
-}
-
-char *manifest_stamp(const struct stat *status)
-{
-    return stamp_text(stamp_of(status));
-}
-
 bool manifest_is_link(const struct manifest_entry *entry)
 {
     return S_ISLNK(entry->stamp.mode);
@@ -48,21 +37,15 @@ static int compare_entries(const void *left, const void *right)
 struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path)
 {
     struct manifest_entry key = {.path = (char *)path};
-    struct manifest_entry *found =
-        manifest->count == 0
-            ? NULL
-            : bsearch(&key, manifest->entries, manifest->count, sizeof(key), compare_entries);
-    if (found != NULL && found->origin == NULL) {
-        found->origin = stamp_text(found->original);
-    }
-    return found;
+    return manifest->count == 0
+               ? NULL
+               : bsearch(&key, manifest->entries, manifest->count, sizeof(key), compare_entries);
 }
 
 struct manifest_entry *manifest_add(struct manifest *manifest, const struct manifest_entry *entry)
 {
     struct manifest_entry duplicate = *entry;
     duplicate.path = xstrdup(entry->path);
-    duplicate.origin = NULL;
     duplicate.is_directory = S_ISDIR(entry->stamp.mode);
     if (duplicate.is_directory) {
         duplicate.stamp.changed = 0;
@@ -94,7 +77,6 @@ void manifest_merge(struct manifest *manifest, struct manifest *newer)
             }
             if (order == 0) {
                 free(manifest->entries[old].path);
-                free(manifest->entries[old].origin);
             } else {
                 *ARRAY_PUSH(merged.entries, merged.count) = manifest->entries[old];
             }
@@ -102,7 +84,6 @@ void manifest_merge(struct manifest *manifest, struct manifest *newer)
         if (entry != NULL && entry->stamp.mode != 0) {
             *ARRAY_PUSH(merged.entries, merged.count) = *entry;
             entry->path = NULL;
-            entry->origin = NULL;
         }
     }
     free(manifest->entries);
@@ -251,7 +232,6 @@ void manifest_finish(struct manifest *manifest)
 {
     for (size_t index = 0; index < manifest->count; index++) {
         free(manifest->entries[index].path);
-        free(manifest->entries[index].origin);
     }
     free(manifest->entries);
     *manifest = (struct manifest){0};

@@ -15,7 +15,6 @@ struct manifest_entry {
     char *path; /* "" for the top. */
     struct stamp stamp;
     struct stamp original; /* Of the project's file that it is a copy of, if any. */
-    char *origin;          /* `original` as a manifest_stamp. Set by manifest_find. */
     bool is_directory;
     bool is_unsettled; /* The original was so new that a further change might not show. */
     bool is_ignored;   /* Git ignores it, and all below it. */
@@ -31,8 +30,6 @@ struct manifest {
 };
 
 #define AUTO_MANIFEST CLEANUP(manifest_finish)
-
-NEVER_NULL char *manifest_stamp(const struct stat *status);
 
 bool manifest_is_link(const struct manifest_entry *entry);
 
@@ -62,6 +59,3 @@ int manifest_read(const char *path, struct manifest *manifest, struct error *err
 int manifest_write(const char *path, const struct manifest *manifest, struct error *error);
 
 void manifest_finish(struct manifest *manifest);
-
-#include "agentd/session/workspace/manifest_changes.h"
-#include "agentd/session/workspace/manifest_scan.h"
