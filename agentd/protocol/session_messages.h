@@ -8,6 +8,8 @@
 #define MESSAGE_READY "ready"     /* It has taken the streams. */
 #define MESSAGE_DRAINED "drained" /* {refused_rights} */
 #define MESSAGE_REPLY "reply"     /* The user's text, after a MESSAGE_QUERY. */
+#define MESSAGE_ORDER "order"     /* {verb, text, images}: see below. */
+#define MESSAGE_CANCEL "cancel"   /* Stop the order under way, if any, and keep the session. */
 
 /* To that client. */
 #define MESSAGE_NOTE "note"       /* {level, text} */
@@ -15,6 +17,7 @@
 #define MESSAGE_DRAIN "drain"     /* Show what is left of the command's output. */
 #define MESSAGE_EVENT "event"     /* See feed_events.h. */
 #define MESSAGE_QUERY "query"     /* The agent's own question, which approves nothing. */
+#define MESSAGE_IDLE "idle"       /* An order has ended: see below. */
 #define MESSAGE_DONE "done"       /* {status, error} */
 
 /* To and from every client that can ask, `chock approve` among them. */
@@ -23,6 +26,24 @@
     "question" /* {id, action, reason, asker, subject, summary, choices, ...} */
 #define MESSAGE_WITHDRAWN "withdrawn" /* {id, why} */
 #define MESSAGE_ANSWER "answer"       /* {id, answer, text} */
+
+/*
+ * A conversation is a "run" session whose request has `converses`. The client sends one order at a
+ * time, the first as early as it likes, and gets events, notes and questions, and then
+ *
+ *   idle {outcome, error, turns, provider, model, cost, budget, currency, tokens, context_tokens}
+ *
+ * `outcome` is one of those in docs/agent.md. A question can come between orders, from a command
+ * in the background. "done" can come at any time: after a fault, a halt, a signal, or a cancel that
+ * arrives while the session is still starting.
+ */
+#define ORDER_PROMPT "prompt"   /* `text`, and `images`: [{data (base64), path (if a file)}]. */
+#define ORDER_COMMAND "command" /* The person's own shell command, in `text`. */
+#define ORDER_MODEL "model"     /* `text` is "MODEL" or "PROVIDER MODEL". */
+#define ORDER_COMPACT "compact"
+#define ORDER_DIFF "diff" /* "idle" also has `diff`, the work that has not been applied. */
+#define ORDER_APPLY "apply"
+#define ORDER_END "end" /* Offers the work if the last prompt finished. "done" follows. */
 
 enum { SESSION_MESSAGE_LIMIT = 64 << 20, ANSWER_TEXT_LIMIT = 64 << 10 };
 

@@ -40,6 +40,7 @@ static const struct field {
     FIELD(scratch_bytes, INTEGER),
     {"continue", FLAG, offsetof(struct start_request, continues)},
     FIELD(task, TEXT),
+    FIELD(converses, FLAG),
     FIELD(max_turns, INTEGER),
     FIELD(resume, TEXT),
     FIELD(from_turn, INTEGER),

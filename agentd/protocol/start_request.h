@@ -32,7 +32,8 @@ struct start_request {
 
     /* For run. */
     char *task;
-    int64_t max_turns;
+    bool converses;    /* See session_messages.h. `task` is then only a title, and may be "". */
+    int64_t max_turns; /* For each prompt. */
     char *resume;      /* A session, as the user named it. */
     int64_t from_turn; /* -1 to go on from the end. */
 
