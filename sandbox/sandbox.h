@@ -66,6 +66,15 @@ bool sandbox_has_cgroup(const struct sandbox *sandbox);
 void sandbox_release(struct sandbox **sandbox);
 
 /*
+ * Holds every process of the running calls still, so that their files can be read as of one moment.
+ * Their time limits run on, and a call that starts later is not held. A failure holds nothing.
+ */
+int sandbox_pause(struct sandbox *sandbox, struct error *error);
+
+/* Once for each sandbox_pause that succeeded. What had been stopped before stays stopped. */
+void sandbox_resume(struct sandbox *sandbox);
+
+/*
  * Makes one more empty network, for calls that must not share the sandbox's own loopback. Returns a
  * descriptor that stands for it; closing that frees it.
  */

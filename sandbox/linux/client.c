@@ -17,10 +17,11 @@
 #include <unistd.h>
 
 struct sandbox {
-    pthread_mutex_t lock; /* Over each exchange on `channel`, and the two fields after it. */
+    pthread_mutex_t lock; /* Over each exchange on `channel`, and the three fields after it. */
     int channel;
     int next_init; /* The channel to one that waits for its command, or -1. */
     size_t calls_started;
+    size_t pauses;
     bool limits_processes;
     pid_t helper;
     char *cgroup;
@@ -173,6 +174,30 @@ int sandbox_socket(struct sandbox *sandbox, int network, int type, struct error 
     AUTO_JSON cJSON *request = message_body(HELPER_SOCKET);
     json_set_integer(request, "kind", type);
     return request_fd(sandbox, request, network, error);
+}
+
+int sandbox_pause(struct sandbox *sandbox, struct error *error)
+{
+    AUTO_JSON cJSON *request = message_body(HELPER_PAUSE);
+    AUTO_MESSAGE struct message answer = {0};
+    pthread_mutex_lock(&sandbox->lock);
+    bool is_paused =
+        sandbox->pauses > 0 ||
+        (channel_send(sandbox->channel, request, error) == 0 &&
+         channel_expect(sandbox->channel, HELPER_PAUSED, HELPER_ANSWER_LIMIT, &answer, error) == 0);
+    sandbox->pauses += is_paused ? 1 : 0;
+    pthread_mutex_unlock(&sandbox->lock);
+    return is_paused ? 0 : -1;
+}
+
+void sandbox_resume(struct sandbox *sandbox)
+{
+    AUTO_JSON cJSON *request = message_body(HELPER_RESUME);
+    pthread_mutex_lock(&sandbox->lock);
+    if (--sandbox->pauses == 0) {
+        channel_send(sandbox->channel, request, &(struct error){0});
+    }
+    pthread_mutex_unlock(&sandbox->lock);
 }
 
 /* Has the helper start an init, and returns the channel to it. Call it under the lock. */

@@ -16,6 +16,7 @@
 #include "sandbox/linux/kernel.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/network.h"
+#include "sandbox/linux/pause.h"
 #include "sandbox/linux/protocol.h"
 #include "sandbox/linux/root.h"
 
@@ -199,10 +200,21 @@ static void answer(int fd, struct error *error)
     fd_close(&fd);
 }
 
+static void pause_calls(struct pause *pause, struct error *error)
+{
+    AUTO_JSON cJSON *paused = message_body(HELPER_PAUSED);
+    if (pause_begin(pause, error) < 0) {
+        channel_send_error(HELPER_CHANNEL_FD, error);
+    } else {
+        channel_send(HELPER_CHANNEL_FD, paused, error);
+    }
+}
+
 void sandbox_helper_run(sandbox_builtin *builtin)
 {
     struct error error = {0};
     struct confinement confinement = {.builtin = builtin};
+    struct pause pause = {0};
     if (set_up(&confinement, &error) < 0) {
         channel_send_error(HELPER_CHANNEL_FD, &error);
         _exit(1);
@@ -229,6 +241,10 @@ void sandbox_helper_run(sandbox_builtin *builtin)
             answer(network_make_socket(fd_at(&request, 0), kind, &error), &error);
         } else if (text_equal(request.type, HELPER_NETWORK)) {
             answer(network_make_namespace(&confinement.plan, &error), &error);
+        } else if (text_equal(request.type, HELPER_PAUSE)) {
+            pause_calls(&pause, &error);
+        } else if (text_equal(request.type, HELPER_RESUME)) {
+            pause_end(&pause);
         } else {
             _exit(1);
         }

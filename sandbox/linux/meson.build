@@ -11,6 +11,7 @@ sandbox_sources += files(
   'landlock.c',
   'network.c',
   'overlay.c',
+  'pause.c',
   'program.c',
   'reporter.c',
   'referee.c',

@@ -5,6 +5,8 @@
  *                      -> network              <- made [the namespace]
  *                      -> socket {kind} [a network]   <- made [the socket]
  *                      -> call {traced} [a new channel, a network]
+ *                      -> pause                <- paused
+ *                      -> resume
  *   a call's channel   <- listener [seccomp's], if the call is traced
  *                      -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
  *                      <- prepared {program, installed} [the terminal's master side]
@@ -24,6 +26,9 @@
 #define HELPER_MADE "made"
 #define HELPER_NETWORK "network"
 #define HELPER_SOCKET "socket"
+#define HELPER_PAUSE "pause"
+#define HELPER_PAUSED "paused"
+#define HELPER_RESUME "resume"
 #define HELPER_CALL "call"
 #define HELPER_COMMAND "command"
 #define HELPER_LISTENER "listener"

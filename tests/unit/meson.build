@@ -30,6 +30,7 @@ unit_tests = {
   'recorder_test': [files('recorder/recorder_test.c'), agentd],
   'cgroup_test': [files('sandbox/cgroup_test.c'), sandbox],
   'confine_self_test': [files('sandbox/confine_self_test.c'), sandbox],
+  'pause_test': [files('sandbox/pause_test.c'), sandbox],
   'syscalls_test': [files('sandbox/syscalls_test.c'), sandbox],
   'config_test': [files('state/config_test.c'), agentd],
   'merkle_test': [files('tlog/merkle_test.c'), common],
