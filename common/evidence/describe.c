@@ -30,7 +30,7 @@ static void describe_decision(struct buffer *out, const cJSON *event)
                       json_integer(event, "line", 0));
     }
     const cJSON *approval = json_get(event, "approval");
-    if (cJSON_IsObject(approval)) {
+    if (cJSON_IsObject(approval) && json_get(event, "person") == NULL) {
         buffer_printf(out, ", answered by %s (%s)", json_string_or(approval, "user", "?"),
                       json_string_or(approval, "method", "?"));
     }
@@ -84,6 +84,12 @@ int describe_event(void *context, const cJSON *event, struct error *error)
         describe_value(&text, event);
     } else {
         buffer_append_text(&text, json_string_or(event, "kind", ""));
+    }
+    const cJSON *person = json_get(event, "person");
+    if (cJSON_IsObject(person) &&
+        (text_equal(type, EVENT_DECISION) || text_equal(type, EVENT_CALL_START))) {
+        buffer_printf(&text, ", at the request of %s (%s)", json_string_or(person, "user", "?"),
+                      json_string_or(person, "method", "?"));
     }
     output_line("%4" PRId64 "  %.12s  %-13s  %s", json_integer(event, "seq", 0) + 1,
                 time != NULL ? time + 1 : "?", type, buffer_text(&text));

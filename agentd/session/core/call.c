@@ -139,10 +139,11 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
         .model = call->model,
         .agent_kind = call->agent_kind,
         .subject = subject,
+        .by_person = call->by_person,
     };
     AUTO_PERMIT struct permit *given = NULL;
     if (gate_pass(call->oversight.gate, &request, &given, error) < 0 ||
-        confide(call, &request, error) < 0) {
+        (call->by_person == NULL && confide(call, &request, error) < 0)) {
         return -1;
     }
     *permit = STEAL(given);
@@ -178,6 +179,7 @@ int call_start(struct call *call, const struct permit *permit, struct error *err
     json_set_string(event, "tool", call->tool);
     json_set_string(event, "program", sandbox_call_program(call->sandboxed));
     call_log_arguments(event, call->command->argv);
+    gate_credit_person(call->oversight.gate, event, call->by_person);
     if (recorder_link_append(call->oversight.link, event, error) < 0) {
         return -1;
     }

@@ -17,8 +17,9 @@ struct call {
     const char *tool;
     const char *model; /* These two may be NULL. */
     const char *agent_kind;
-    const char *subject; /* Of a built-in command: the path, say. Read until it starts. */
-    const char *server;  /* mcp.SERVER, if the call is that server; read until it starts. */
+    const char *subject;   /* Of a built-in command: the path, say. Read until it starts. */
+    const char *server;    /* mcp.SERVER, if the call is that server; read until it starts. */
+    const char *by_person; /* As in a gate_request. Such a call is given no secret. */
 
     /* Set by the steps below. */
     struct sandbox_call *sandboxed;

@@ -35,7 +35,9 @@ struct client_link {
     pthread_mutex_t lock; /* Over everything below. Only the listening thread changes `watched`. */
     pthread_cond_t changed;
     int watched[WATCH_APPROVERS + MAX_APPROVERS];
-    bool cancelled;
+    bool cancelled; /* For good if `ended`, and otherwise until the order is over. */
+    bool ended;
+    bool has_order;
     bool dismissing;
     client_link_signal_handler *handler;
     void *context;
@@ -48,6 +50,7 @@ struct client_link {
 static void cancel_locked(struct client_link *clients)
 {
     clients->cancelled = true;
+    clients->ended = true;
     pthread_cond_broadcast(&clients->changed);
 }
 
@@ -87,8 +90,12 @@ static void hear_client(struct client_link *clients)
         deliver_signal(clients, (int)json_integer(message.body, "number", SIGKILL),
                        json_string(message.body, "limit"));
     } else if (text_equal(message.type, MESSAGE_ANSWER)) {
-        take_answer(clients, message.body, "terminal");
+        take_answer(clients, message.body,
+                    json_is_true(message.body, "in_editor") ? "editor" : "terminal");
+    } else if (text_equal(message.type, MESSAGE_CANCEL)) {
+        clients->cancelled |= clients->has_order;
     } else {
+        clients->has_order |= text_equal(message.type, MESSAGE_ORDER);
         json_push(clients->unread, STEAL(message.body));
     }
     pthread_cond_broadcast(&clients->changed);
@@ -314,6 +321,33 @@ int client_link_receive(struct client_link *clients, const char *type, cJSON **b
     return found != NULL ? 0 : error_set(error, "the session was interrupted");
 }
 
+int client_link_next_order(struct client_link *clients, const cJSON *idle, cJSON **order,
+                           struct error *error)
+{
+    pthread_mutex_lock(&clients->lock);
+    if (idle != NULL) {
+        clients->has_order = false;
+        clients->cancelled = clients->ended;
+        /* A reply that crossed a cancel must not answer the agent's next question. */
+        json_release(&clients->unread);
+        clients->unread = json_array();
+    }
+    pthread_mutex_unlock(&clients->lock);
+    if (idle != NULL && client_link_send(clients, idle, NULL, 0, error) < 0) {
+        return -1;
+    }
+    pthread_mutex_lock(&clients->lock);
+    while (!clients->ended && !clients->has_order) {
+        pthread_cond_wait(&clients->changed, &clients->lock);
+    }
+    *order = clients->ended
+                 ? NULL
+                 : cJSON_DetachItemViaPointer(clients->unread,
+                                              json_find(clients->unread, "type", MESSAGE_ORDER));
+    pthread_mutex_unlock(&clients->lock);
+    return *order != NULL ? 0 : error_set(error, "the session was interrupted");
+}
+
 static bool someone_can_answer(const struct client_link *clients)
 {
     bool found = clients->settings.client_can_ask || clients->settings.approval_timeout_ms > 0;
@@ -441,6 +475,14 @@ void client_link_cancel(struct client_link *clients)
     pthread_mutex_lock(&clients->lock);
     cancel_locked(clients);
     pthread_mutex_unlock(&clients->lock);
+}
+
+bool client_link_is_ended(struct client_link *clients)
+{
+    pthread_mutex_lock(&clients->lock);
+    bool ended = clients->ended;
+    pthread_mutex_unlock(&clients->lock);
+    return ended;
 }
 
 void client_link_terminate(struct client_link *clients)

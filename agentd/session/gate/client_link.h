@@ -50,12 +50,19 @@ int client_link_receive(struct client_link *clients, const char *type, cJSON **b
 int client_link_query(struct client_link *clients, const cJSON *query, cJSON **reply,
                       struct error *error);
 
+/*
+ * In a conversation: ends the last order by sending `idle`, which is NULL the first time, and waits
+ * for the next. Fails once the session has ended.
+ */
+int client_link_next_order(struct client_link *clients, const cJSON *idle, cJSON **order,
+                           struct error *error);
+
 #define CLIENT_LINK_NO_TERMINAL "there is no terminal to ask on"
 
 struct client_link_answer {
     char word[32];       /* What a person answered; "" if nobody did. */
     char *text;          /* For the caller to free, if the word is the question's "takes_text". */
-    const char *method;  /* "terminal" or "approve". */
+    const char *method;  /* "terminal", "editor" or "approve". */
     const char *silence; /* Why nobody did. */
 };
 
@@ -83,6 +90,9 @@ void client_link_handle_signals(struct client_link *clients, client_link_signal_
 /* A cancelled session asks nothing more and is permitted nothing more. */
 void client_link_cancel(struct client_link *clients);
 bool client_link_is_cancelled(struct client_link *clients);
+
+/* Whether it is cancelled for good. MESSAGE_CANCEL cancels only until client_link_next_order. */
+bool client_link_is_ended(struct client_link *clients);
 
 /* Cancels, and is SIGKILL to a handler. */
 void client_link_terminate(struct client_link *clients);

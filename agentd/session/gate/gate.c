@@ -312,6 +312,10 @@ static void consult_person(struct gate *gate, struct passage *passage)
 
 static void consult_reviewer(struct gate *gate, struct passage *passage)
 {
+    if (passage->request->by_person != NULL) {
+        passage->refusal = "a person cannot stand in for the reviewer agent";
+        return;
+    }
     if (gate->agent.review == NULL) {
         passage->refusal = "there is no reviewer agent in this session";
         return;
@@ -331,7 +335,9 @@ static void settle(struct gate *gate, struct passage *passage)
     if (passage->decision == POLICY_DENY || passage->refusal != NULL) {
         return;
     }
-    if (client_link_is_cancelled(gate->clients)) {
+    const char *by_person = passage->request->by_person;
+    if (by_person != NULL ? client_link_is_ended(gate->clients)
+                          : client_link_is_cancelled(gate->clients)) {
         passage->refusal = "the session was interrupted";
     } else if (passage->decision == POLICY_ALLOW) {
         return;
@@ -344,8 +350,8 @@ static void settle(struct gate *gate, struct passage *passage)
         passage->approval != NULL) {
         return;
     }
-    if (passage->request->answered_by_flag) {
-        approve(gate, passage, "flag", false);
+    if (by_person != NULL || passage->request->answered_by_flag) {
+        approve(gate, passage, by_person != NULL ? by_person : "flag", false);
     } else {
         consult_person(gate, passage);
     }
@@ -361,6 +367,15 @@ static bool is_permitted(const struct passage *passage)
         [POLICY_ALLOW] = true,
     };
     return passage->refusal == NULL && met[passage->decision];
+}
+
+void gate_credit_person(const struct gate *gate, cJSON *event, const char *method)
+{
+    if (method != NULL) {
+        cJSON *person = json_set(event, "person", json_object());
+        json_set_string(person, "user", recorder_link_info(gate->link)->user);
+        json_set_string(person, "method", method);
+    }
 }
 
 /* Gives the event of the narrowest ruling. */
@@ -381,6 +396,7 @@ static int record(const struct gate *gate, const struct passage *passage, cJSON 
         json_set_string(event, "agent_kind", ruling->key.agent_kind);
         policy_verdict_to_json(&ruling->verdict, event);
         json_set_bool(event, "permitted", permitted);
+        gate_credit_person(gate, event, passage->request->by_person);
         if (passage->request->binds != NULL && permitted) {
             json_set(event, "binds", json_copy(passage->request->binds));
         }
@@ -448,7 +464,7 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
     if (decide(gate, &passage, &settling, error) < 0) {
         return -1;
     }
-    if (gate->agent.observe != NULL) {
+    if (request->by_person == NULL && gate->agent.observe != NULL) {
         gate->agent.observe(gate->agent.context, settling);
     }
     if (!is_permitted(&passage)) {

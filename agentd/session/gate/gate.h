@@ -83,6 +83,9 @@ struct gate_request {
     const char *object; /* What the permit is good for, where `subject` only describes it. */
     const cJSON *binds; /* What exactly is approved, for the log; may be NULL. */
 
+    /* How a person asked for it themselves: "shell", say. That is their yes, and lifts no deny. */
+    const char *by_person;
+
     bool once_only;        /* The answer cannot stand for the rest of the session. */
     bool answered_by_flag; /* The user gave --yes. It answers a question, and never lifts a deny. */
     bool nobody_to_ask;    /* Only allow passes. */
@@ -100,6 +103,9 @@ bool gate_refused(const struct error *error);
 /* For what a session can go without: a refusal is no error, and leaves `*permit` NULL. */
 int gate_try(struct gate *gate, const struct gate_request *request, struct permit **permit,
              struct error *error);
+
+/* Marks an event as the act of the session's user, unless `method` is NULL. */
+void gate_credit_person(const struct gate *gate, cJSON *event, const char *method);
 
 /* The name of the choice that the approver picked, or NULL for a plain yes. */
 const char *permit_choice(const struct permit *permit);

@@ -90,7 +90,8 @@ static int decide_terminal_rights(struct gate *gate, unsigned tried, unsigned *r
 }
 
 /* Sends the pipes in order, then the input's far end, then the terminal: each if there is one. */
-static int hand_over_streams(const struct call *call, struct pipes *pipes, struct error *error)
+static int hand_over_streams(const struct call *call, const char *session, struct pipes *pipes,
+                             struct error *error)
 {
     const int candidates[] = {pipes->outside[0], pipes->outside[1], pipes->outside[2],
                               pipes->inside[0], sandbox_call_terminal(call->sandboxed)};
@@ -108,6 +109,7 @@ static int hand_over_streams(const struct call *call, struct pipes *pipes, struc
     }
     AUTO_JSON cJSON *streams = message_body(MESSAGE_STREAMS);
     json_set_integer(streams, "rights", rights);
+    json_set_string(streams, "session", session);
     AUTO_JSON cJSON *ready = NULL;
     if (client_link_send(call->oversight.clients, streams, fds, count, error) < 0) {
         return -1;
@@ -121,7 +123,7 @@ static void forward_signal(void *context, int number, const char *limit)
     struct run *run = context;
     if (text_equal(limit, "output")) {
         run->call.passed_output_limit = true;
-    } else {
+    } else if (limit == NULL) {
         run->last_signal = number;
     }
     sandbox_call_signal(run->call.sandboxed, number);
@@ -217,7 +219,7 @@ static int run_command(struct session *session, const struct strings *argv, stru
         if (gate_refused(error) || error->number == ENOENT) {
             status = gate_refused(error) ? STATUS_REFUSED : STATUS_NOT_FOUND;
         }
-    } else if (hand_over_streams(&run.call, &pipes, error) == 0 &&
+    } else if (hand_over_streams(&run.call, session->info->session, &pipes, error) == 0 &&
                attend(&run, permit, error) == 0) {
         AUTO_FREE char *ending = call_describe_ending(&run.call);
         if (ending != NULL) {

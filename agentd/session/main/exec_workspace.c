@@ -10,6 +10,7 @@ static int find_earlier(const struct session *session, const char *agent,
 {
     struct continuation_query query = {.root = session->root,
                                        .kind = "exec",
+                                       .session = session->start.resume,
                                        .agent = agent,
                                        .is_unnamed = session->start.no_workspace};
     if (continuation_find(&query, earlier, error) < 0) {
@@ -54,6 +55,9 @@ int exec_workspace_open(struct session *session, const char *agent, struct error
         (agent != NULL || start->continues) && start->workspace == NULL && !start->clean;
     if (looks_back && find_earlier(session, agent, &earlier, error) < 0) {
         return -1;
+    }
+    if (looks_back && earlier.session == NULL && start->resume != NULL) {
+        return error_set(error, "session %s is still running, or was pruned", start->resume);
     }
     if (looks_back && earlier.session == NULL && agent == NULL) {
         return error_set(error, "the project at %s has no 'chock exec' session to continue",
