@@ -13,7 +13,7 @@
 
 /* To that client. */
 #define MESSAGE_NOTE "note"       /* {level, text} */
-#define MESSAGE_STREAMS "streams" /* {rights}, with a command's descriptors */
+#define MESSAGE_STREAMS "streams" /* {rights, session}, with a command's descriptors */
 #define MESSAGE_DRAIN "drain"     /* Show what is left of the command's output. */
 #define MESSAGE_EVENT "event"     /* See feed_events.h. */
 #define MESSAGE_QUERY "query"     /* The agent's own question, which approves nothing. */

@@ -21,6 +21,7 @@ struct start_request {
     bool clean;
     bool read_only;
     bool trace_files;
+    char *editor_session; /* From `chock acp`: the id that the editor knows the conversation by. */
 
     /* For exec. */
     struct strings argv;
@@ -34,7 +35,7 @@ struct start_request {
     char *task;
     bool converses;    /* See session_messages.h. `task` is then only a title, and may be "". */
     int64_t max_turns; /* For each prompt. */
-    char *resume;      /* A session, as the user named it. */
+    char *resume;      /* A session, as the user named it. `chock acp` sets it for exec too. */
     int64_t from_turn; /* -1 to go on from the end. */
 
     /* For apply. */
