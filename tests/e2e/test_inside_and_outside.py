@@ -4,7 +4,6 @@ Where it does not, Chock must have named the difference and kept it.
 """
 
 import functools
-import os
 import random
 import shutil
 
@@ -13,7 +12,6 @@ import pytest
 from support.machine import write_files
 from support.project import ALLOW, commit, last_id
 
-SEEDS = range(int(os.environ.get("CHOCK_TEST_SEEDS", 24)))
 FILES = ["a", "b", "source/c", "source/d e"]
 BRANCHES = ["main", "other", "feat/x", "feat/y"]
 LINES = "".join(f"line {number}\n" for number in range(24))
@@ -98,7 +96,7 @@ def describe(machine, top, old_commits):
     return {words[0]: (words[1], shape(words[-1])) for words in map(str.split, refs.splitlines())}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.seeds(24)
 def test_both_repositories_agree_or_the_difference_is_named_and_kept(machine, seed):
     project = make_history(machine)
     old_commits = set(machine.git("rev-list", "--all").split())

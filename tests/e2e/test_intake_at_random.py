@@ -1,7 +1,6 @@
 """Random work on both sides of a named workspace, and a crash at each step of taking it in."""
 
 import errno
-import os
 import random
 import shutil
 from pathlib import Path
@@ -12,7 +11,6 @@ from support.failing_writes import Writes
 from support.machine import write_files
 from support.project import ALLOW, commit, last_id, sh
 
-SEEDS = range(int(os.environ.get("CHOCK_TEST_SEEDS", 6)))
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 FILES = ["a", "source/b"]
 PLACES = [(name, line) for name in FILES for line in (2, 8, 14, 20)]
@@ -59,7 +57,7 @@ class History:
         return sorted(f"./{name}:{line}:{text}" for (name, line), text in self.text.items())
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.seeds(6)
 def test_nothing_is_lost_and_nothing_is_offered_twice(machine, seed):
     machine.project(dict.fromkeys(FILES, LINES))
     chance = random.Random(seed)

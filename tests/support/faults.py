@@ -40,6 +40,14 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="chooses the faults and their moments")
 
 
+def pytest_generate_tests(metafunc):
+    """Gives a test that is marked seeds(N) that many values of `seed`, or ten times as many."""
+    if mark := metafunc.definition.get_closest_marker("seeds"):
+        count = mark.args[0] * (10 if metafunc.config.getoption("soak") else 1)
+        first = (metafunc.config.getoption("seed") - 1) * count
+        metafunc.parametrize("seed", range(first, first + count))
+
+
 def pytest_terminal_summary(terminalreporter, config):
     counts = collections.Counter()
     for report in terminalreporter.stats.get("passed", []):
