@@ -355,20 +355,39 @@ def test_a_branch_that_moves_during_the_question_is_asked_about_again(machine, p
     assert log(machine, "%s", "-2") == ["One", "Later"]
 
 
-def test_a_second_apply_holds_only_what_is_new(machine, parted):
-    inside(machine, f"{ONE}; echo 1 > gone; echo agent >> a; git notes add -m 'Keeps the copy'")
+@pytest.mark.parametrize("moved", [False, True])
+def test_a_second_apply_holds_only_what_is_new(machine, parted, moved):
+    inside(machine, f"{ONE}; echo 1 > gone; echo 1 > stays; echo agent >> a; "
+                    "git notes add -m 'Keeps the copy'")
     worker = last_id(machine)
-    edit(machine, "a", 1, "later", "Later")
+    if moved:
+        edit(machine, "a", 1, "later", "Later")
     machine.run("chock", "apply", worker, "--yes")
-    first = ids(machine, "HEAD")
+    first, = ids(machine, "HEAD")
     machine.run("chock", "apply", worker, "--yes")
-    assert ids(machine, "HEAD") == first and machine.run("chock", "diff", worker).stdout == ""
+    assert ids(machine, "HEAD") == [first] and machine.run("chock", "diff", worker).stdout == ""
+
+    # The session goes on: it commits one file that has landed, with more, and removes another.
     copy, = machine.home.glob(".local/state/chock/workspaces/*/work/*/tree")
-    (copy / "gone").unlink()
-    write_files(copy, {"a": (copy / "a").read_text() + "more\n"})
+    machine.run("sh", "-ec", "echo more >> a; git commit -qm More a; rm gone", cwd=copy,
+                env={"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(copy.parent / "objects/0")})
     machine.run("chock", "apply", worker, "--yes")
-    assert ids(machine, "HEAD~") == first
-    assert machine.git("diff", "--numstat", "HEAD~").split() == "1 0 a 0 1 gone".split()
+    assert ids(machine, "HEAD~2") == [first]
+    assert machine.git("log", "--format=", "--numstat", f"{first}..").split() == (
+        "0 1 gone 1 0 a".split())
+    assert ("later" in (parted / "a").read_text()) == moved
+    assert_clean(machine)
+
+
+def test_a_repository_with_sha256(machine):
+    machine.env["GIT_DEFAULT_HASH"] = "sha256"
+    machine.project()
+    library = add_submodule(machine, {"code": "1\n"})
+    applied(machine, f"git switch -q --orphan fresh; {ONE}; git switch -q main; "
+                     "git merge -q --allow-unrelated-histories -m Merge fresh; "
+                     "git tag -am Tag v1; echo 2 > library/code")
+    assert ids(machine, "HEAD:library") == ids(machine, "HEAD", cwd=library)
+    assert ids(machine, "v1^2") == ids(machine, "fresh") and len(ids(machine, "v1")[0]) == 64
     assert_clean(machine)
 
 

@@ -53,7 +53,7 @@ def test_no_object_holds_a_hidden_file_and_the_ids_are_real(machine, history, fl
 ])
 def test_git_does_the_same_as_outside(machine, history, script):
     look = "; git status --short; git log --topo-order --format='%T %s'"
-    seen = inside(machine, script + look + "; ls deploy", times=False).stdout
+    seen = inside(machine, script + look + "; ls deploy").stdout
     assert seen == run(machine, script + look) + "run\n"
 
 
@@ -80,7 +80,7 @@ def test_an_operation_under_way_shows_no_hidden_file(machine, history, begin):
     assert "CANARY" not in inside(machine, EVERY_OBJECT).stdout
     if "merge" in begin:
         assert_same_inside(machine, "echo both > deploy/run; git commit -qam Merge; "
-                                    "git rev-parse HEAD^{tree} HEAD^2", times=False)
+                                    "git rev-parse HEAD^{tree} HEAD^2")
 
 
 def test_a_former_name_is_hidden_and_a_relaxed_policy_shows_all(machine):

@@ -103,7 +103,7 @@ def test_an_operation_under_way_can_be_finished(machine, project, operation, end
             git {command} {ending} >/dev/null 2>&1 && break
         done
         git status; git log --topo-order --format='%T %s'
-    """, times=False)  # Git touches a real object that the replay of the work writes again.
+    """)
 
 
 def test_clean_starts_with_no_operation(machine, project):

@@ -288,7 +288,9 @@ static int commit_files(struct exporter *exporter, size_t number, struct staging
         .head = head,
     };
     char tree[GIT_ID_SIZE];
-    AUTO_FREE char *message = xasprintf("Working files %zu", number);
+    /* The directory's name is random, so no commit of the session's can build on this one. */
+    AUTO_FREE char *message =
+        xasprintf("Working files %zu of %s", number, path_base(exporter->request->directory));
     if (staging_run(&request, staged, error) < 0 ||
         git_run_for_id(&ours, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error) < 0) {
         return -1;

@@ -73,10 +73,11 @@ void ref_names_take(const char *name, struct strings *taken)
     AUTO_FREE char *folded = xstrdup(name);
     text_lower(folded);
     strings_add(taken, folded);
-    if (ref_name_short(folded) != NULL) {
-        strings_add(taken, ref_name_short(folded));
-    }
     for (const char *slash = strchr(folded, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
         strings_addf(taken, "%.*s", (int)(slash + 1 - folded), folded);
+    }
+    const char *own = ref_name_short(folded);
+    if (own != NULL) {
+        strings_add(taken, own);
     }
 }
