@@ -139,6 +139,14 @@ def test_only_looking_at_another_branch_is_no_work(machine, parted):
     assert inside(machine, "git switch -q main", *ALLOW).stderr == "" and kept(machine) == []
 
 
+def test_an_included_file_does_not_bring_another_branchs_files(machine, parted):
+    write_files(parted, {".git/info/exclude": "plan\n"})
+    inside(machine, "git switch -q main; echo plan > plan")
+    machine.run("chock", "apply", "last", "--yes", "--include", "plan")
+    assert (parted / "plan").exists()
+    assert_clean(machine)
+
+
 @pytest.mark.parametrize("script, history", [
     ("git commit -q --amend -m Reworded", ["Reworded Developer"]),
     (f"{ONE}; git reset -q --soft HEAD~2; git commit -qm Both", ["Both Chock agent"]),

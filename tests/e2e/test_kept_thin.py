@@ -184,3 +184,13 @@ def test_a_build_directory_moves_whole_if_most_of_it_changed(machine, agent, pro
     assert (os.stat(directory).st_ino == inode) == whole
     assert len(os.listdir(directory)) == (299 if whole else 1)
     assert resume(agent, session) == left
+
+
+def test_an_included_file_lands_when_the_repository_has_the_rest(machine, project):
+    """As after an apply that was killed once it had moved the branch."""
+    inside(machine, "echo more >> src/a.c; echo plan > plans/design.md")
+    write_files(project, {"src/a.c": "a\nmore\n"})
+    commit(machine)
+    machine.run("chock", "apply", "last", "--yes", "--include", "plans/design.md")
+    assert (project / "plans/design.md").read_text() == "plan\n"
+    assert machine.git("status", "--short") == "" and kept(machine) == []

@@ -136,6 +136,22 @@ static bool may_commit(const struct offer *offer)
     return !offer->worktree && decision != POLICY_DENY && !client_link_is_cancelled(clients);
 }
 
+/*
+ * With no commit to make, included files still land. Other files that differ are no work: the
+ * repository has them already, or the session only checked out another branch.
+ */
+static void keep_only_included(struct offer *offer)
+{
+    AUTO_STRINGS struct strings overlap = {0};
+    AUTO_STRINGS struct strings taken_back = {0};
+    replay_list_shared(&offer->replay, &overlap, &taken_back);
+    REPLAY_FOR (part, &offer->replay) {
+        if (offer->included.paths.count > 0 && taken_back.count == 0) {
+            changes_finish(&part->work->changes);
+        }
+    }
+}
+
 /* Returns 1 if there is work that may be asked about, and 0 if there is none. */
 static int prepare(struct offer *offer, struct error *error)
 {
@@ -155,6 +171,9 @@ static int prepare(struct offer *offer, struct error *error)
     /* The developer's own merge goes on with the files that the session left. */
     bool is_resolution = work->baseline != NULL && work->baseline->operation.name != NULL &&
                          work->exported.checkouts[0].unfinished != NULL;
+    if (work->record->git && !offer->worktree && !is_resolution) {
+        keep_only_included(offer);
+    }
     offer->worktree = offer->worktree || is_resolution || work_count_changes(work) == 0;
     return work_count_changes(work) + offer->included.paths.count > 0;
 }
