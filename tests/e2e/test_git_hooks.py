@@ -107,3 +107,26 @@ def test_no_hook_runs_on_the_host(machine, project):
     for flags in ((), ("--clean",)):
         applied(machine, "echo >> README; git commit -qam More; echo >> README", *flags)
     assert not (machine.root / "ran").exists()
+
+
+def test_a_git_directory_gives_no_helpers(machine):
+    project = machine.project({"chock.zon": zon(deny_read=["private"]), "private": "CANARY\n"})
+    machine.git("config", "http.extraHeader", "CANARY")
+    write_scripts(project / ".git", {"check": f": .git/config .git/objects\n{CHECK}"})
+    (project / ".git/hooks/pre-commit").symlink_to("../check")
+    blob = machine.git("rev-parse", "HEAD:private")[2:]
+    seen = inside(machine, f"{TRY}; find /run/chock-history/*/hooks -name {blob}; "
+                           "! grep -Rs CANARY /run/chock-history").stdout
+    assert seen == "rejected \n"
+
+
+@pytest.mark.parametrize("link", ["hooks/pre-commit.d", "hooks/pre-commit", "hooks"])
+def test_no_link_leads_out_of_the_main_worktree(machine, project, link):
+    """A session in the main worktree could have made the link."""
+    write_scripts(project, {"hooks/pre-commit": 'exec "$(readlink -f "$0").d/pre-commit"'})
+    write_scripts(machine.home, {"private/pre-commit": ": CANARY"})
+    target = "~/private/pre-commit" if link == "hooks/pre-commit" else "~/private"
+    run(machine, f"rm -rf {link}; ln -s {target} {link}; ln -s ../../hooks/pre-commit .git/hooks; "
+                 "git worktree add -q ../linked")
+    machine.cwd = machine.home / "linked"
+    inside(machine, "! grep -Rs CANARY .git /run/chock-history && ! git commit --allow-empty -m No")

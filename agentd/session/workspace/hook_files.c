@@ -43,6 +43,7 @@ struct search {
     const struct hook_files_request *request;
     struct hook_files *hooks;
     const char *home;
+    const char *main; /* For a linked worktree, the top of the main one. Otherwise NULL. */
     uint64_t bytes;
 };
 
@@ -59,17 +60,36 @@ static bool is_in_project(const struct search *search, const char *path)
            !path_is_within(path, request->common_directory);
 }
 
-/* No link among the project's files is followed, since a session may have written it. */
+static bool is_in_main(const struct search *search, const char *path)
+{
+    return search->main != NULL && path_is_within(path, search->main) &&
+           !path_is_within(path, search->request->common_directory);
+}
+
+/*
+ * No link among the project's files is followed, since a session may have written it. The same goes
+ * for the main worktree, which the copy lacks: the result is NULL if a link there leads out of it.
+ */
 static char *follow(const struct search *search, const char *start)
 {
-    AUTO_STRINGS struct strings links = {0};
-    char *path = xstrdup(start);
+    AUTO_FREE char *path = xstrdup(start);
+    bool is_bound = false;
     for (int step = 0; step < PATH_MOST_LINKS && !is_in_project(search, path); step++) {
-        if (path_follow_link(&path, &links) <= 0) {
+        AUTO_STRINGS struct strings link = {0};
+        if (path_follow_link(&path, &link) <= 0) {
             break;
         }
+        is_bound = is_bound || is_in_main(search, link.items[0]);
     }
-    return path;
+    return is_bound && !is_in_main(search, path) && !path_is_within(path, "/usr") ? NULL
+                                                                                  : STEAL(path);
+}
+
+/* A home directory, or a git directory with its objects and settings. */
+static bool holds_too_much(const struct search *search, const char *directory)
+{
+    AUTO_FREE char *head = path_join(directory, "HEAD");
+    return path_is_within(search->home, directory) || file_exists(head);
 }
 
 static size_t number_directory(struct hook_files *hooks, const char *path)
@@ -115,7 +135,7 @@ static bool belongs_to(const char *name, const char *hook)
 
 static void bring(struct search *search, size_t directory, const char *name);
 
-/* Brings what the script at `source` names in a directory. A home directory holds too much else. */
+/* Brings what the script at `source` names in a directory. */
 static void bring_helpers(struct search *search, size_t directory, const char *name,
                           const char *source)
 {
@@ -123,8 +143,7 @@ static void bring_helpers(struct search *search, size_t directory, const char *n
     AUTO_BUFFER struct buffer script = {0};
     AUTO_STRINGS struct strings siblings = {0};
     struct stat status;
-    if (path_is_within(search->home, parent) || stat(source, &status) < 0 ||
-        !S_ISREG(status.st_mode)) {
+    if (holds_too_much(search, parent) || stat(source, &status) < 0 || !S_ISREG(status.st_mode)) {
         return;
     }
     if (status.st_size <= SCRIPT_LIMIT) {
@@ -146,6 +165,9 @@ static void bring_link(struct search *search, size_t number, const char *path)
     struct hook_files *hooks = search->hooks;
     struct hook_file *file = &hooks->files[number];
     AUTO_FREE char *target = follow(search, path);
+    if (target == NULL) {
+        return;
+    }
     AUTO_FREE char *parent = path_parent(target);
     if (is_in_project(search, target) || path_is_within(target, "/usr")) {
         file->target = xstrdup(target);
@@ -187,7 +209,7 @@ static void bring(struct search *search, size_t directory, const char *name)
         bring_link(search, hooks->count - 1, path);
     } else if (!S_ISDIR(status.st_mode)) {
         bring_helpers(search, directory, name, path);
-    } else if (!path_is_within(search->home, path)) {
+    } else if (!holds_too_much(search, path)) {
         directory_list(path, &children, &(struct error){0});
     }
     for (size_t index = 0; index < children.count; index++) {
@@ -201,8 +223,13 @@ static void take_directory(struct search *search, const char *given)
 {
     struct hook_files *hooks = search->hooks;
     AUTO_FREE char *directory = follow(search, given);
+    hooks->any = hooks->leads_out = directory == NULL;
+    if (directory == NULL) {
+        hooks->active = number_directory(hooks, "/dev/null");
+        text_replace(&hooks->in_project, NULL);
+        return;
+    }
     hooks->active = number_directory(hooks, directory);
-    hooks->any = false;
     text_replace(&hooks->in_project, is_in_project(search, directory) ? directory : NULL);
     for (size_t index = 0; index < ARRAY_LENGTH(commit_hook_names); index++) {
         AUTO_FREE char *path = path_join(directory, commit_hook_names[index]);
@@ -219,7 +246,11 @@ void hook_files_find(const struct hook_files_request *request, struct hook_files
     AUTO_FREE char *usual = path_join(request->common_directory, "hooks");
     AUTO_FREE char *real_home =
         path_home(&home, &(struct error){0}) == 0 ? realpath(home, NULL) : NULL;
-    struct search search = {request, hooks, real_home != NULL ? real_home : "/", 0};
+    const char *common = request->common_directory;
+    AUTO_FREE char *main = text_ends_with(common, "/.git") && !path_is_within(common, request->root)
+                               ? path_parent(common)
+                               : NULL;
+    struct search search = {request, hooks, real_home != NULL ? real_home : "/", main, 0};
     /* Even under core.hooksPath, since the hooks there often call the repository's own. */
     take_directory(&search, usual);
     const char *setting = request->setting;

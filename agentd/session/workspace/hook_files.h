@@ -14,7 +14,7 @@ struct hook_file {
     size_t directory; /* A number in `directories`. */
     char *name;       /* From there. */
     struct stat status;
-    char *target;            /* For a link: where it leads in the project or the system, or */
+    char *target;            /* For a link that may be followed: where it leads, or */
     size_t target_directory; /* if that is a bare name, in the directory of this number. */
 };
 
@@ -25,6 +25,7 @@ struct hook_files {
     char *in_project; /* The directory that git takes hooks from, if it is among the files. */
     size_t active;    /* Otherwise its number. */
     bool any;         /* Whether git would run any commit hook. */
+    bool leads_out;   /* The directory is behind a link that may not be followed. */
     bool too_large;   /* A limit above was passed, and `files` is not complete. */
 };
 

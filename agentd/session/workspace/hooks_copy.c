@@ -11,6 +11,8 @@
 
 enum { KEY_SEARCH_LIMIT = 1 << 20 };
 
+#define LEADS_OUT "a link leads out of the main worktree"
+
 static bool is_link_to_hidden(const struct project_scan *scan, const struct stat *status)
 {
     for (size_t index = 0; status->st_nlink > 1 && index < scan->count; index++) {
@@ -70,6 +72,9 @@ static int write_refusal(const char *directory, const char *name, const char *re
 static int write_link(const struct hooks_copy *copy, const struct hook_file *file,
                       const char *directory, struct error *error)
 {
+    if (file->target == NULL) {
+        return write_refusal(directory, file->name, LEADS_OUT, error);
+    }
     if (file->target[0] == '/' && is_denied(copy, file->target)) {
         return write_refusal(directory, file->name, "it is a link to a hidden file", error);
     }
@@ -100,7 +105,7 @@ static int write_entry(const struct hooks_copy *copy, const struct hook_file *fi
     if (git_directory_make_parents(directory, file->name, error) < 0) {
         return -1;
     }
-    if (file->target != NULL) {
+    if (S_ISLNK(file->status.st_mode)) {
         return write_link(copy, file, directory, error);
     }
     if (!S_ISREG(file->status.st_mode)) {
@@ -144,6 +149,9 @@ static int write_directory(const struct hooks_copy *copy, size_t number, const c
             xasprintf("with its helpers it passes the limit of %d files and %d MiB",
                       HOOK_FILES_MOST_FILES, HOOK_FILES_MOST_MIB);
         return write_refusal(directory, "pre-commit", reason, error);
+    }
+    if (number == hooks->active && hooks->leads_out) {
+        return write_refusal(directory, "pre-commit", LEADS_OUT, error);
     }
     if (number == hooks->active && lacks_hook_in_project(copy)) {
         return write_refusal(directory, "pre-commit", "it is a hidden file", error);
