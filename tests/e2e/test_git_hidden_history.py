@@ -1,5 +1,7 @@
 """A hidden file costs only its own blobs: the history stays, and git works on it."""
 
+import os
+
 import pytest
 
 from support.history import EVERY_OBJECT, assert_same_inside, run
@@ -145,3 +147,58 @@ def test_a_hidden_blob_cannot_be_given_a_visible_name(machine, history, name):
     assert "refused" in result.stderr
     assert "CANARY" not in machine.run("chock", "diff", "last", status=None).stdout
     assert "CANARY" not in inside(machine, EVERY_OBJECT).stdout
+
+
+EDIT = "echo CANARY-$(git rev-list --count HEAD) >> "
+
+
+@pytest.mark.parametrize("script", [
+    f"{EDIT} first; git commit -qam Edit; git mv first vault; git commit -qm Move",
+    f"{EDIT} first; git commit -qam Edit; mv first vault",
+    f"git mv first vault; {EDIT} vault; git commit -qam Move",
+    f"git mv first vault; {EDIT} vault; git add -A",
+    f"git mv first second; {EDIT} second; git commit -qam Move; {EDIT} second; "
+    f"git commit -qam Edit; git mv second vault; {EDIT} vault; git commit -qam Move",
+    f"{EDIT} first; git commit -qam Edit; git mv first vault; git commit -qm Move; "
+    "echo public > first; git add first; git commit -qm New; echo 2 > first; git commit -qam Edit",
+])
+def test_each_version_under_a_former_name_is_hidden(machine, script):
+    machine.project({"chock.zon": zon(deny_read=["vault"]), "first": TEXT + "CANARY\n",
+                     "gone": "public\n"})
+    run(machine, "git rm -q gone; " + script)
+    seen = inside(machine, EVERY_OBJECT).stdout
+    assert "CANARY" not in seen and "public" in seen
+    if "New" in script:
+        assert_same_inside(machine, "git log -2 -p; git status --short")
+
+
+@pytest.mark.parametrize("script", ["echo CANARY > server.key; chmod 0 server.key",
+                                    ": > server.key", "ln -s README server.key"])
+def test_a_deleted_credential_stays_hidden_whatever_has_its_name_today(machine, script):
+    machine.project({"server.key": "CANARY\n"})
+    run(machine, f"git rm -q server.key; git commit -qm Remove; {script}")
+    assert "CANARY" not in inside(machine, EVERY_OBJECT).stdout
+
+
+def test_a_finished_rebase_does_not_bring_back_what_it_dropped(machine, project):
+    run(machine, """git switch -qc side; echo side > README; git commit -qam Side; git switch -q -
+        echo CANARY > README; git commit -qam Mistake
+        GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~
+        echo main > README; git commit -qa --amend -m Mended; git rebase --continue
+        ! git merge side; git rev-parse REBASE_HEAD""")
+    assert "CANARY" not in inside(machine, EVERY_OBJECT + "test -e .git/MERGE_HEAD").stdout
+
+
+@pytest.mark.parametrize("pattern, start", [("lists/*.files", 0), ("objects/pack/*.idx", 0),
+                                            ("objects/pack/*.idx", 1032)])
+def test_a_cache_that_lost_its_blocks_hides_as_much(machine, pattern, start):
+    project = machine.project({"vault": "CANARY\n", **{f"f/{n}": f"{n}\n" for n in range(700)}})
+    run(machine, "git rm -q vault; git commit -qm Remove")
+    inside(machine, "true")
+    [path] = machine.home.glob(f".local/state/chock/workspaces/*/cache/history-*/{pattern}")
+    before = path.stat()
+    path.chmod(0o644)
+    path.write_bytes(path.read_bytes()[:start].ljust(before.st_size, b"\0"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    write_files(project, {"chock.zon": zon(deny_read=["vault"])})
+    assert "CANARY" not in inside(machine, EVERY_OBJECT + "git log -p").stdout

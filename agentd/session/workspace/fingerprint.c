@@ -54,6 +54,7 @@ static void add_request(struct sha256_stream *stream, const struct workspace_req
         add_list(stream, &scan->denied.lists[index].deny);
         add_list(stream, &scan->denied.lists[index].allow);
     }
+    add_list(stream, &request->settings->allow_read);
     add_list(stream, &request->settings->deny_write);
     add_list(stream, &scan->checkouts);
     add_list(stream, &scan->hidden);

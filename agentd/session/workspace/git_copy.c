@@ -153,7 +153,7 @@ static int fill_private(struct build *build, struct error *error)
     struct hidden_blobs_request search = {scan, &history, &build->borrower, &build->present};
     if (git_index_copy(build->real, build->private_directory, error) < 0 ||
         list_unless_committed(build, error) < 0 ||
-        history_open(build->real, caches, &history, error) < 0 ||
+        history_open(build->real, caches, project_scan_hides_anything(scan), &history, error) < 0 ||
         hidden_blobs_find(&search, &build->hidden, error) < 0) {
         return -1;
     }

@@ -1,5 +1,6 @@
 #include "agentd/session/workspace/hidden_blobs.h"
 
+#include "agentd/session/workspace/renames.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -8,15 +9,27 @@
 #define EMPTY_BLOB_SHA1 "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 #define EMPTY_BLOB_SHA256 "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813"
 
+/*
+ * A search begins with the names that are hidden. Each round then finds other names that those
+ * files have had, by their contents or by a rename, and takes every version under the new names
+ * too.
+ */
 struct search {
     const struct project_scan *scan;
     const struct repository *repository;
     const struct history *history;
+    const struct git *git;
     struct git_present *present;
     struct strings credentials; /* Paths that were deleted, and are named as credentials are. */
-    struct buffer files;        /* Of all the history, as history_piece_read_files gives them. */
-    struct strings ids;         /* That a hidden file has had. */
-    struct strings released;    /* Those of them that a visible file has too. */
+    struct buffer files;        /* The HISTORY_FILES of every piece. */
+    struct buffer moves;        /* Their HISTORY_MOVES. */
+    struct strings names;       /* That a hidden file has had. */
+    struct strings newest;      /* Those of them that the last round found. */
+    struct strings commits;     /* That may have renamed a file to one of the newest. */
+    struct renames renames;
+    struct strings successors; /* Versions of visible files that now have one of the names. */
+    struct strings ids;        /* That a hidden file has had. */
+    struct strings released;   /* Those of them that a visible file has too. */
     struct hidden_blobs *hidden;
 };
 
@@ -24,6 +37,12 @@ static void search_finish(struct search *search)
 {
     strings_finish(&search->credentials);
     buffer_finish(&search->files);
+    buffer_finish(&search->moves);
+    strings_finish(&search->names);
+    strings_finish(&search->newest);
+    strings_finish(&search->commits);
+    renames_finish(&search->renames);
+    strings_finish(&search->successors);
     strings_finish(&search->ids);
     strings_finish(&search->released);
 }
@@ -57,13 +76,13 @@ static bool is_hidden(const struct search *search, const char *path)
             project_scan_hides(search->scan, search->repository, path));
 }
 
-static bool exists(const struct search *search, const char *path)
+static bool is_shown(const struct search *search, const char *path)
 {
-    AUTO_FREE char *whole = path_join(search->repository->git.directory, path);
-    return file_exists(whole);
+    AUTO_FREE char *whole = path_join(search->repository->prefix, path);
+    const struct project_scan_entry *entry = project_scan_find(search->scan, whole);
+    return entry != NULL && !entry->hidden && !entry->unreadable;
 }
 
-/* If a file of that name is there today, the scan has judged it. */
 static void find_deleted_credentials(struct search *search)
 {
     const struct repository *repository = search->repository;
@@ -72,7 +91,7 @@ static void find_deleted_credentials(struct search *search)
         for (size_t index = 0; index < paths->count; index++) {
             const char *path = paths->items[index];
             AUTO_FREE char *whole = path_join(repository->prefix, path);
-            if (!strings_search(&repository->tracked, path) && !exists(search, path) &&
+            if (!strings_search(&repository->tracked, path) &&
                 path_patterns_match(search->scan->allow_read, whole) == NULL) {
                 strings_add(&search->credentials, path);
             }
@@ -83,10 +102,10 @@ static void find_deleted_credentials(struct search *search)
 
 typedef void file_visitor(struct search *search, const char *path, const char *ids);
 
-static void visit_history(struct search *search, file_visitor *visit)
+static void visit_list(struct search *search, const struct buffer *list, file_visitor *visit)
 {
-    const char *end = buffer_text(&search->files) + search->files.length;
-    for (const char *path = buffer_text(&search->files); path < end;) {
+    const char *end = buffer_text(list) + list->length;
+    for (const char *path = buffer_text(list); path < end;) {
         const char *ids = path + strlen(path) + 1;
         visit(search, path, ids);
         path = ids + strlen(ids) + 1;
@@ -106,21 +125,37 @@ static void visit_present(struct search *search, file_visitor *visit)
     }
 }
 
-static void take_if_hidden(struct search *search, const char *path, const char *ids)
+static void take_versions(struct search *search, const char *ids)
 {
-    if (!is_hidden(search, path)) {
-        return;
-    }
     size_t digits = repository_id_digits(search->repository);
-    strings_add(&search->hidden->paths, path);
     for (; *ids != '\0'; ids += digits) {
-        strings_addf(&search->ids, "%.*s", (int)digits, ids);
+        AUTO_FREE char *id = xstrndup(ids, digits);
+        if (!strings_search(&search->successors, id)) {
+            strings_add(&search->ids, id);
+        }
     }
 }
 
-static bool is_shown(const struct search *search, const char *path)
+static void take_if_hidden(struct search *search, const char *path, const char *ids)
 {
-    return exists(search, path) && !is_hidden(search, path);
+    if (is_hidden(search, path)) {
+        strings_add(&search->newest, path);
+        take_versions(search, ids);
+    }
+}
+
+static void take_if_newest(struct search *search, const char *path, const char *ids)
+{
+    if (strings_search(&search->newest, path)) {
+        take_versions(search, ids);
+    }
+}
+
+static void note_move_if_newest(struct search *search, const char *path, const char *commit)
+{
+    if (strings_search(&search->newest, path)) {
+        strings_add(&search->commits, commit);
+    }
 }
 
 /* A .env that is still a plain copy of .env.example is no reason to withhold anything. */
@@ -131,15 +166,15 @@ static void release_if_shown(struct search *search, const char *path, const char
     }
 }
 
-static void take_if_holder(struct search *search, const char *path, const char *ids)
+static void note_if_holder(struct search *search, const char *path, const char *ids)
 {
     size_t digits = repository_id_digits(search->repository);
     for (; *ids != '\0'; ids += digits) {
         char id[GIT_ID_SIZE] = "";
         memcpy(id, ids, digits);
         if (strings_search(&search->hidden->ids, id)) {
-            if (!is_shown(search, path)) {
-                strings_add(&search->hidden->paths, path);
+            if (!strings_search(&search->names, path) && !is_shown(search, path)) {
+                strings_add(&search->newest, path);
             }
             return;
         }
@@ -175,13 +210,14 @@ static bool is_in_index(const struct search *search, const char *id)
     return memmem(buffer_text(text), text->length, id, strlen(id)) != NULL;
 }
 
-static int find_candidates(struct search *search, const struct git *git, struct error *error)
+static int find_candidates(struct search *search, struct error *error)
 {
     const struct history *history = search->history;
     AUTO_STRINGS struct strings hashed = {0};
     for (size_t index = 0; index < history->pieces.count; index++) {
-        if (history_piece_read_files(&history->cache, &history->pieces.items[index], &search->files,
-                                     error) < 0) {
+        const struct history_piece *piece = &history->pieces.items[index];
+        if (history_piece_read(&history->cache, piece, HISTORY_FILES, &search->files, error) < 0 ||
+            history_piece_read(&history->cache, piece, HISTORY_MOVES, &search->moves, error) < 0) {
             return -1;
         }
     }
@@ -193,29 +229,90 @@ static int find_candidates(struct search *search, const struct git *git, struct 
             strings_add(&search->ids, hashed.items[index]);
         }
     }
-    visit_history(search, take_if_hidden);
+    visit_list(search, &search->files, take_if_hidden);
     bool is_needed = search->ids.count > 0;
     for (size_t index = 0; !is_needed && index < search->repository->tracked.count; index++) {
         is_needed = is_hidden(search, search->repository->tracked.items[index]);
     }
-    if (is_needed && git_present_list(search->repository, git, search->present, error) < 0) {
+    const struct repository *repository = search->repository;
+    bool has_staged = search->present->is_listed;
+    if (is_needed && (git_present_list(repository, search->git, search->present, error) < 0 ||
+                      (has_staged &&
+                       renames_add_staged(repository, search->git, &search->renames, error) < 0))) {
         return -1;
     }
     visit_present(search, take_if_hidden);
-    strings_sort_unique(&search->ids);
     return 0;
 }
 
 static void keep_unreleased(struct search *search)
 {
+    strings_sort_unique(&search->ids);
     strings_add_vector(&search->released, GIT_ARGUMENTS(EMPTY_BLOB_SHA1, EMPTY_BLOB_SHA256));
     visit_present(search, release_if_shown);
     strings_sort(&search->released);
+    strings_finish(&search->hidden->ids);
     for (size_t index = 0; index < search->ids.count; index++) {
         if (!strings_search(&search->released, search->ids.items[index])) {
             strings_add(&search->hidden->ids, search->ids.items[index]);
         }
     }
+}
+
+static int ask_about_newest(struct search *search, struct error *error)
+{
+    strings_finish(&search->commits);
+    if (search->newest.count > 0) {
+        visit_list(search, &search->moves, note_move_if_newest);
+    }
+    strings_sort_unique(&search->commits);
+    return renames_add_committed(search->repository, search->git, &search->commits,
+                                 &search->renames, error);
+}
+
+static int note_former_names(struct search *search, struct error *error)
+{
+    for (size_t index = 0; index < search->renames.count; index++) {
+        const struct rename *rename = &search->renames.items[index];
+        if (!strings_search(&search->names, rename->to) ||
+            strings_search(&search->names, rename->from)) {
+            continue;
+        }
+        strings_add(&search->newest, rename->from);
+        if (rename->commit != NULL && is_shown(search, rename->from) &&
+            renames_list_successors(search->repository, search->git, rename, &search->successors,
+                                    error) < 0) {
+            return -1;
+        }
+    }
+    strings_sort(&search->successors);
+    return 0;
+}
+
+/* Makes `newest` the names that are still unknown, and takes their versions. */
+static int run_round(struct search *search, struct error *error)
+{
+    strings_sort_unique(&search->newest);
+    strings_add_vector(&search->names, strings_vector(&search->newest));
+    strings_sort(&search->names);
+    if (ask_about_newest(search, error) < 0) {
+        return -1;
+    }
+    strings_finish(&search->newest);
+    keep_unreleased(search);
+    if (search->hidden->ids.count > 0) {
+        visit_list(search, &search->files, note_if_holder);
+        visit_present(search, note_if_holder);
+    }
+    if (note_former_names(search, error) < 0) {
+        return -1;
+    }
+    strings_sort_unique(&search->newest);
+    if (search->newest.count > 0) {
+        visit_list(search, &search->files, take_if_newest);
+        visit_present(search, take_if_newest);
+    }
+    return 0;
 }
 
 int hidden_blobs_find(const struct hidden_blobs_request *request, struct hidden_blobs *hidden,
@@ -226,6 +323,7 @@ int hidden_blobs_find(const struct hidden_blobs_request *request, struct hidden_
         .scan = request->scan,
         .repository = request->history->cache.repository,
         .history = request->history,
+        .git = request->git,
         .present = request->present,
         .hidden = hidden,
     };
@@ -233,15 +331,19 @@ int hidden_blobs_find(const struct hidden_blobs_request *request, struct hidden_
     if (search.credentials.count == 0 && !project_scan_hides_anything(search.scan)) {
         return 0;
     }
-    if (find_candidates(&search, request->git, error) < 0) {
+    if (find_candidates(&search, error) < 0) {
         return -1;
     }
-    keep_unreleased(&search);
-    if (hidden->ids.count > 0) {
-        visit_history(&search, take_if_holder);
-        visit_present(&search, take_if_holder);
+    do {
+        if (run_round(&search, error) < 0) {
+            return -1;
+        }
+    } while (search.newest.count > 0);
+    for (size_t index = 0; index < search.names.count; index++) {
+        if (!is_shown(&search, search.names.items[index])) {
+            strings_add(&hidden->paths, search.names.items[index]);
+        }
     }
-    strings_sort_unique(&hidden->paths);
     return 0;
 }
 

@@ -24,7 +24,7 @@ struct hidden_blobs_request {
     const struct project_scan *scan;
     const struct history *history;
     const struct git *git;       /* Ours, with the repository's index and its objects borrowed. */
-    struct git_present *present; /* It must be listed already if the index differs from HEAD. */
+    struct git_present *present; /* Listed already if the index may differ from HEAD. */
 };
 
 int git_present_list(const struct repository *repository, const struct git *git,

@@ -229,7 +229,8 @@ static int read_contents(struct history *history, struct error *error)
         return -1;
     }
     JSON_FOR (piece, json_get(json, "pieces")) {
-        if (history_piece_from_json(piece, ARRAY_PUSH(history->pieces.items, history->pieces.count),
+        if (history_piece_from_json(&history->cache, piece,
+                                    ARRAY_PUSH(history->pieces.items, history->pieces.count),
                                     error) < 0) {
             return -1;
         }
@@ -244,6 +245,7 @@ static int start_afresh(struct history *history, struct error *error)
     const char *directory = history->cache.directory;
     pieces_finish(&history->pieces);
     strings_finish(&history->tips);
+    history->tags[0] = history->tag_pack[0] = '\0';
     if (tree_remove(directory, error) < 0 ||
         git_directory_create(directory, history->cache.repository, NULL, error) < 0 ||
         git_directory_make_open(directory, "objects/pack", error) < 0) {
@@ -347,27 +349,54 @@ static int take_cache(const struct repository *repository, const char *own, stru
     return history->lock < 0 ? -1 : 0;
 }
 
-int history_open(const struct repository *repository, const char *caches, struct history *history,
-                 struct error *error)
+/* It reads every list and index, which only leaving something out is worth. */
+static bool is_fit_for_hiding(const struct history *history, bool hides)
 {
-    if (take_cache(repository, caches, history, error) < 0 ||
-        (read_contents(history, &(struct error){0}) < 0 && start_afresh(history, error) < 0) ||
-        update_commits(history, error) < 0 || update_tags(history, error) < 0 ||
-        save(history, error) < 0) {
-        return -1;
+    const struct history_pieces *pieces = &history->pieces;
+    for (size_t index = 0; index < pieces->count; index++) {
+        hides = hides || pieces->items[index].credentials.count > 0;
     }
-    for (size_t index = 0; index < history->pieces.count; index++) {
-        if (history_piece_open(&history->cache, &history->pieces.items[index], error) < 0) {
-            return -1;
+    for (size_t index = 0; hides && index < pieces->count; index++) {
+        if (!history_piece_is_whole(&history->cache, &pieces->items[index])) {
+            return false;
         }
     }
-    return 0;
+    return true;
+}
+
+static int update(struct history *history, struct error *error)
+{
+    return update_commits(history, error) < 0 || update_tags(history, error) < 0
+               ? -1
+               : save(history, error);
+}
+
+static int take_updated(const struct repository *repository, const char *caches,
+                        struct history *history, struct error *error)
+{
+    return take_cache(repository, caches, history, error) < 0 ||
+                   (read_contents(history, &(struct error){0}) < 0 &&
+                    start_afresh(history, error) < 0)
+               ? -1
+               : update(history, error);
+}
+
+int history_open(const struct repository *repository, const char *caches, bool hides,
+                 struct history *history, struct error *error)
+{
+    if (take_updated(repository, caches, history, error) < 0) {
+        return -1;
+    }
+    if (is_fit_for_hiding(history, hides)) {
+        return 0;
+    }
+    return start_afresh(history, error) < 0 ? -1 : update(history, error);
 }
 
 int history_prepare(const struct repository *repository, const char *caches, struct error *error)
 {
     AUTO_HISTORY struct history history = HISTORY_INIT;
-    return history_open(repository, caches, &history, error);
+    return take_updated(repository, caches, &history, error);
 }
 
 bool history_has(const struct history *history, const char *id)

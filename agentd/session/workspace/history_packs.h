@@ -29,9 +29,12 @@ struct history {
         .lock = -1   \
     }
 
-/* Takes the cache and brings it up to date. `caches` is the project's directory for caches. */
-int history_open(const struct repository *repository, const char *caches, struct history *history,
-                 struct error *error);
+/*
+ * Takes the cache and brings it up to date. `caches` is the project's directory for caches. `hides`
+ * says that the project has hidden files.
+ */
+int history_open(const struct repository *repository, const char *caches, bool hides,
+                 struct history *history, struct error *error);
 
 /* Does only that, so that the next history_open is quick. */
 int history_prepare(const struct repository *repository, const char *caches, struct error *error);

@@ -22,8 +22,8 @@ static int write_list(const struct history_cache *cache, const struct history_pi
     return git_directory_write(cache->directory, name, text->data, text->length, error);
 }
 
-static int read_list(const struct history_cache *cache, const struct history_piece *piece,
-                     const char *kind, struct buffer *text, struct error *error)
+int history_piece_read(const struct history_cache *cache, const struct history_piece *piece,
+                       const char *kind, struct buffer *text, struct error *error)
 {
     AUTO_FREE char *path = xasprintf("%s/lists/%s.%s", cache->directory, piece->name, kind);
     return file_read(path, LIST_LIMIT, text, error);
@@ -33,17 +33,11 @@ int history_piece_read_commits(const struct history_cache *cache, const struct h
                                struct strings *commits, struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
-    if (read_list(cache, piece, "commits", &text, error) < 0) {
+    if (history_piece_read(cache, piece, "commits", &text, error) < 0) {
         return -1;
     }
     strings_split(commits, buffer_text(&text), text.length, '\n');
     return 0;
-}
-
-int history_piece_read_files(const struct history_cache *cache, const struct history_piece *piece,
-                             struct buffer *files, struct error *error)
-{
-    return read_list(cache, piece, "files", files, error);
 }
 
 /* Searching for new deltas would take longer than it saves. */
@@ -75,12 +69,43 @@ int history_cache_pack(const struct history_cache *cache, const struct buffer *i
     return pack_all(cache, &present, packs, name, error);
 }
 
+static int open_index(const struct history_cache *cache, struct history_piece *piece,
+                      struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/objects/pack/pack-%s.idx", cache->directory, piece->pack);
+    pack_index_finish(&piece->index);
+    return pack_index_open(path, cache->repository->sha256, &piece->index, error);
+}
+
+static int take_digest(const struct history_cache *cache, const struct history_piece *piece,
+                       char digest[SHA256_HEX_SIZE], struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (history_piece_read(cache, piece, HISTORY_FILES, &text, error) < 0 ||
+        history_piece_read(cache, piece, HISTORY_MOVES, &text, error) < 0) {
+        return -1;
+    }
+    sha256_hex(piece->index.bytes, piece->index.length, digest);
+    buffer_append_text(&text, digest);
+    sha256_hex(text.data, text.length, digest);
+    return 0;
+}
+
+bool history_piece_is_whole(const struct history_cache *cache, const struct history_piece *piece)
+{
+    char digest[SHA256_HEX_SIZE];
+    return take_digest(cache, piece, digest, &(struct error){0}) == 0 &&
+           text_equal(digest, piece->digest);
+}
+
 static int pack_piece(const struct history_cache *cache, struct history_piece *piece,
                       const struct buffer *ids, struct error *error)
 {
     AUTO_FREE char *packs = path_join(cache->directory, "objects/pack");
-    pack_index_finish(&piece->index);
-    return history_cache_pack(cache, ids, packs, piece->pack, error);
+    return history_cache_pack(cache, ids, packs, piece->pack, error) < 0 ||
+                   open_index(cache, piece, error) < 0
+               ? -1
+               : take_digest(cache, piece, piece->digest, error);
 }
 
 /* An object first appears in a commit that differs there from all its parents, as -c lists. */
@@ -90,7 +115,7 @@ static int diff_commits(const struct git *git, const struct buffer *ids, struct 
     buffer_truncate(changes, 0);
     return git_run(git,
                    GIT_ARGUMENTS("diff-tree", "--stdin", "-r", "-t", "-c", "--root", "--raw",
-                                 "--no-abbrev", "--no-renames", "--no-commit-id", "-z"),
+                                 "--no-abbrev", "--no-renames", "-z"),
                    ids, changes, error);
 }
 
@@ -132,35 +157,58 @@ static bool is_named_as_credentials(const char *path)
     return kind == NAME_OF_CREDENTIALS || kind == NAME_OF_KEY;
 }
 
+/* What a piece's commits change. */
+struct changes {
+    struct buffer *objects;
+    struct strings *credentials;
+    struct strings files; /* "PATH/ID" */
+    struct buffer moves;
+};
+
+static void changes_finish(struct changes *changes)
+{
+    strings_finish(&changes->files);
+    buffer_finish(&changes->moves);
+}
+
 /*
- * A change has a colon for each parent, each parent's mode and the new one, their ids likewise, a
- * status, and after a NUL its path. Adds "PATH/ID" for each file to `files`.
+ * A commit's id is followed by its changes. A change has a colon for each parent, each parent's
+ * mode and the new one, their ids likewise, a status, and after a NUL its path. Returns the next
+ * commit.
  */
-static void read_changes(const struct buffer *changes, size_t digits, struct history_piece *piece,
-                         struct buffer *objects, struct strings *files)
+static const char *read_commit(const char *commit, size_t digits, struct changes *changes)
 {
     const size_t mode_width = strlen("100644 ");
-    const char *end = buffer_text(changes) + changes->length;
-    for (const char *change = buffer_text(changes); change < end;) {
+    const size_t earlier_moves = changes->moves.length;
+    bool deletes = false;
+    const char *change = commit + strlen(commit) + 1;
+    while (*change == ':') {
         const char *path = change + strlen(change) + 1;
         size_t parents = strspn(change, ":");
         const char *mode = change + parents + parents * mode_width;
         const char *id = mode + mode_width + parents * (digits + 1);
         if (text_starts_with(mode, "000000")) {
+            deletes = true;
             if (!text_starts_with(change + parents, "04") && is_named_as_credentials(path)) {
-                strings_add(&piece->credentials, path);
+                strings_add(changes->credentials, path);
             }
         } else if (!text_starts_with(mode, "160000")) {
-            buffer_append(objects, id, digits);
-            buffer_append_byte(objects, '\n');
+            buffer_append(changes->objects, id, digits);
+            buffer_append_byte(changes->objects, '\n');
             if (!text_starts_with(mode, "04")) {
-                strings_addf(files, "%s/%.*s", path, (int)digits, id);
+                strings_addf(&changes->files, "%s/%.*s", path, (int)digits, id);
             }
+        }
+        if (text_starts_with(change, ":000000 1")) {
+            buffer_append(&changes->moves, path, strlen(path) + 1);
+            buffer_append(&changes->moves, commit, digits + 1);
         }
         change = path + strlen(path) + 1;
     }
-    strings_sort_unique(&piece->credentials);
-    strings_sort_unique(files);
+    if (!deletes) {
+        buffer_truncate(&changes->moves, earlier_moves);
+    }
+    return change;
 }
 
 static void group_by_path(const struct strings *files, size_t digits, struct buffer *out)
@@ -185,7 +233,7 @@ int history_piece_make(const struct history_cache *cache, const struct strings *
     size_t digits = repository_id_digits(cache->repository);
     AUTO_BUFFER struct buffer lines = {0};
     AUTO_BUFFER struct buffer objects = {0};
-    AUTO_BUFFER struct buffer changes = {0};
+    AUTO_BUFFER struct buffer diff = {0};
     git_append_list(&lines, "", commits, '\n');
     sha256_hex(lines.data, lines.length, piece->name);
     piece->commit_count = commits->count;
@@ -193,30 +241,28 @@ int history_piece_make(const struct history_cache *cache, const struct strings *
     for (size_t index = 0; index < commits->count; index++) {
         buffer_printf(&objects, "%.*s\n", (int)digits, commits->items[index]);
     }
-    if (diff_commits(&cache->git, &objects, &changes, &(struct error){0}) < 0 &&
-        diff_without_trees(cache, piece, &objects, &changes, error) < 0) {
+    if (diff_commits(&cache->git, &objects, &diff, &(struct error){0}) < 0 &&
+        diff_without_trees(cache, piece, &objects, &diff, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < commits->count; index++) {
         buffer_printf(&objects, "%.*s\n", (int)digits, commits->items[index] + digits + 1);
     }
-    AUTO_STRINGS struct strings files = {0};
+    CLEANUP(changes_finish)
+    struct changes changes = {.objects = &objects, .credentials = &piece->credentials};
     AUTO_BUFFER struct buffer grouped = {0};
-    read_changes(&changes, digits, piece, &objects, &files);
-    group_by_path(&files, digits, &grouped);
+    for (const char *commit = buffer_text(&diff); *commit != '\0';) {
+        commit = read_commit(commit, digits, &changes);
+    }
+    strings_sort_unique(&piece->credentials);
+    strings_sort_unique(&changes.files);
+    group_by_path(&changes.files, digits, &grouped);
     if (write_list(cache, piece, "commits", &lines, error) < 0 ||
-        write_list(cache, piece, "files", &grouped, error) < 0) {
+        write_list(cache, piece, HISTORY_FILES, &grouped, error) < 0 ||
+        write_list(cache, piece, HISTORY_MOVES, &changes.moves, error) < 0) {
         return -1;
     }
     return pack_piece(cache, piece, &objects, error);
-}
-
-int history_piece_open(const struct history_cache *cache, struct history_piece *piece,
-                       struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/objects/pack/pack-%s.idx", cache->directory, piece->pack);
-    pack_index_finish(&piece->index);
-    return pack_index_open(path, cache->repository->sha256, &piece->index, error);
 }
 
 bool history_piece_has(const struct history_piece *piece, const char *id)
@@ -246,7 +292,7 @@ int history_piece_omit(const struct history_cache *cache, struct history_piece *
     pack_index_list(&piece->index, hidden, &ids);
     strings_finish(&piece->omitted);
     strings_add_vector(&piece->omitted, strings_vector(&omitted));
-    return pack_piece(cache, piece, &ids, error) < 0 ? -1 : history_piece_open(cache, piece, error);
+    return pack_piece(cache, piece, &ids, error);
 }
 
 cJSON *history_piece_to_json(const struct history_piece *piece)
@@ -254,6 +300,7 @@ cJSON *history_piece_to_json(const struct history_piece *piece)
     cJSON *json = json_object();
     json_set_string(json, "name", piece->name);
     json_set_string(json, "pack", piece->pack);
+    json_set_string(json, "digest", piece->digest);
     json_set_integer(json, "commits", (int64_t)piece->commit_count);
     json_set_bytes_list(json, "tips", &piece->tips);
     json_set_bytes_list(json, "parents", &piece->parents);
@@ -262,7 +309,8 @@ cJSON *history_piece_to_json(const struct history_piece *piece)
     return json;
 }
 
-int history_piece_from_json(const cJSON *json, struct history_piece *piece, struct error *error)
+int history_piece_from_json(const struct history_cache *cache, const cJSON *json,
+                            struct history_piece *piece, struct error *error)
 {
     int64_t count = 0;
     if (json_need_integer(json, "commits", &count, error) < 0 ||
@@ -274,8 +322,9 @@ int history_piece_from_json(const cJSON *json, struct history_piece *piece, stru
     }
     text_copy(piece->name, sizeof(piece->name), json_string_or(json, "name", ""));
     text_copy(piece->pack, sizeof(piece->pack), json_string_or(json, "pack", ""));
+    text_copy(piece->digest, sizeof(piece->digest), json_string_or(json, "digest", ""));
     piece->commit_count = (size_t)count;
-    return 0;
+    return open_index(cache, piece, error);
 }
 
 void history_piece_finish(struct history_piece *piece)

@@ -17,37 +17,44 @@ struct history_cache {
 };
 
 struct history_piece {
-    char name[GIT_ID_SIZE]; /* Of its lists, in the cache's "lists". */
-    char pack[GIT_ID_SIZE]; /* Of its pack, in the cache's "objects/pack". */
+    char name[GIT_ID_SIZE];   /* Of its lists, in the cache's "lists". */
+    char pack[GIT_ID_SIZE];   /* Of its pack, in the cache's "objects/pack". */
+    char digest[GIT_ID_SIZE]; /* Of what hiding trusts: its files, its moves and its index. */
     size_t commit_count;
     struct strings tips;        /* Sorted, as the next three are. */
     struct strings parents;     /* In older pieces. */
     struct strings credentials; /* Files that it deletes, and that are named as credentials are. */
     struct strings omitted;     /* Objects that are left out of its pack. */
-    struct pack_index index;    /* Open after history_piece_open. */
+    struct pack_index index;
 };
+
+/* "PATH\0IDS\0" for each file that a piece adds or changes, with the ids run together. */
+#define HISTORY_FILES "files"
+
+/* "PATH\0COMMIT\0" for each file that a commit adds while it deletes another. */
+#define HISTORY_MOVES "moves"
 
 /* `commits` are as in commit_list.h. Several threads may make pieces at once. */
 int history_piece_make(const struct history_cache *cache, const struct strings *commits,
                        struct history_piece *piece, struct error *error);
 
-int history_piece_open(const struct history_cache *cache, struct history_piece *piece,
-                       struct error *error);
+/* Whether its files are as they were written. They are not synced, so a power cut can blank them.
+ */
+bool history_piece_is_whole(const struct history_cache *cache, const struct history_piece *piece);
 
-/* Whether an object belongs to an open piece, left out or not. */
+/* Whether an object belongs to a piece, left out or not. */
 bool history_piece_has(const struct history_piece *piece, const char *id);
 
-/* Packs an open piece again, unless it leaves out exactly those of its objects that are `hidden`.
- */
+/* Packs a piece again, unless it leaves out exactly those of its objects that are `hidden`. */
 int history_piece_omit(const struct history_cache *cache, struct history_piece *piece,
                        const struct strings *hidden, struct error *error);
 
 int history_piece_read_commits(const struct history_cache *cache, const struct history_piece *piece,
                                struct strings *commits, struct error *error);
 
-/* Appends "PATH\0IDS\0" for each file that it adds or changes, with the ids run together. */
-int history_piece_read_files(const struct history_cache *cache, const struct history_piece *piece,
-                             struct buffer *files, struct error *error);
+/* Appends one of the lists above. */
+int history_piece_read(const struct history_cache *cache, const struct history_piece *piece,
+                       const char *kind, struct buffer *text, struct error *error);
 
 /*
  * Packs the objects that `ids` names, one a line, into the directory `packs`. Those that a partial
@@ -57,6 +64,7 @@ int history_cache_pack(const struct history_cache *cache, const struct buffer *i
                        const char *packs, char name[GIT_ID_SIZE], struct error *error);
 
 NEVER_NULL cJSON *history_piece_to_json(const struct history_piece *piece);
-int history_piece_from_json(const cJSON *json, struct history_piece *piece, struct error *error);
+int history_piece_from_json(const struct history_cache *cache, const cJSON *json,
+                            struct history_piece *piece, struct error *error);
 
 void history_piece_finish(struct history_piece *piece);

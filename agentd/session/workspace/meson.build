@@ -52,6 +52,7 @@ sources = files(
   'protected_paths.c',
   'quick_check.c',
   'record.c',
+  'renames.c',
   'repository.c',
   'snapshot.c',
   'snapshot_reset.c',

@@ -162,6 +162,19 @@ static const char *name_of(const struct operation *operation)
     return NULL;
 }
 
+/* Git can leave REBASE_HEAD behind a finished rebase, where it names a commit that was replaced. */
+static void drop_rebase_head(struct operation *operation)
+{
+    for (size_t index = 0; index < operation->file_count; index++) {
+        struct operation_file *file = &operation->files[index];
+        if (text_equal(file->name, "REBASE_HEAD")) {
+            free(file->name);
+            buffer_finish(&file->text);
+            *file = operation->files[--operation->file_count];
+        }
+    }
+}
+
 int operation_read(const struct git *git, const char *git_directory, bool has_reftable,
                    struct operation *operation, struct error *error)
 {
@@ -175,6 +188,9 @@ int operation_read(const struct git *git, const char *git_directory, bool has_re
     if (operation->name == NULL) {
         operation_finish(operation);
         return 0;
+    }
+    if (!text_equal(operation->name, "rebase")) {
+        drop_rebase_head(operation);
     }
     operation->has_patches = text_of(operation, "rebase-apply/next") != NULL;
     const char *branch = text_of(operation, operation->has_patches ? "rebase-apply/head-name"
