@@ -43,6 +43,7 @@ static void runner_finish(struct runner *runner)
     relay_release(&runner->relay);
     if (runner->directory != NULL) {
         sandbox_release(&runner->session->confinement.sandbox);
+        strings_finish(&runner->session->confinement.environment);
         tree_remove(runner->directory, &(struct error){0});
     }
     free(runner->top);
@@ -102,14 +103,9 @@ static int open_sandbox(struct runner *runner, struct error *error)
         copy_hand_over(runner->directory, error) < 0) {
         return -1;
     }
-    __typeof__(session->extend_plan) extend_plan = session->extend_plan;
-    void *extend_context = session->extend_context;
     session->extend_plan = add_to_plan;
     session->extend_context = runner->directory;
-    strings_finish(&session->confinement.environment);
     int result = session_open_sandbox(session, error);
-    session->extend_plan = extend_plan;
-    session->extend_context = extend_context;
     strings_add_vector(&runner->environment, strings_vector(&session->confinement.environment));
     strings_set_value(&runner->environment, "GIT_INDEX_FILE", INSIDE "/index");
     strings_set_value(&runner->environment, "GIT_EDITOR", ":");
@@ -298,12 +294,18 @@ void commit_hooks_run(struct session *session, const struct hooks_request *reque
     if (verdict->message != NULL) {
         return;
     }
-    CLEANUP(runner_finish) struct runner runner = {.session = session, .verdict = verdict};
+    /* The session's own sandbox may still be in use, so the hooks get another. */
+    struct session beside = *session;
+    beside.confinement.sandbox = NULL;
+    beside.confinement.environment = (struct strings){0};
+    CLEANUP(runner_finish) struct runner runner = {.session = &beside, .verdict = verdict};
     struct error failure = {0};
     verdict->ran = true;
     if (run_all(&runner, request, &failure) < 0 && verdict->rejection == NULL) {
         verdict->rejection = xasprintf("the commit hooks could not run: %s", failure.message);
     }
+    session->confinement.authority = beside.confinement.authority;
+    session->traced = beside.traced;
     buffer_append_text(&verdict->output, runner.is_cut ? "[...]" : "");
     text_append_safe(&verdict->output, buffer_text(&runner.output), runner.output.length,
                      TEXT_MANY_LINES);

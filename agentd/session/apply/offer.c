@@ -152,16 +152,31 @@ static void keep_only_included(struct offer *offer)
     }
 }
 
+/* Whatever runs in the copy is held still meanwhile, and carries on while the person reads. */
+static int take_past_hooks(struct offer *offer, struct error *error)
+{
+    struct sandbox *running = offer->session->confinement.sandbox;
+    if (running != NULL && sandbox_pause(running, error) < 0) {
+        return -1;
+    }
+    int taken = 0;
+    do {
+        taken = take(offer, error);
+    } while (taken >= 0 && may_commit(offer) &&
+             last_commit_check(&offer->last_commit, offer->session, &offer->replay));
+    if (running != NULL) {
+        sandbox_resume(running);
+    }
+    return taken;
+}
+
 /* Returns 1 if there is work that may be asked about, and 0 if there is none. */
 static int prepare(struct offer *offer, struct error *error)
 {
     struct work *work = &offer->work;
-    do {
-        if (take(offer, error) < 0) {
-            return -1;
-        }
-    } while (may_commit(offer) &&
-             last_commit_check(&offer->last_commit, offer->session, &offer->replay));
+    if (take_past_hooks(offer, error) < 0) {
+        return -1;
+    }
     if (offer->last_commit.typed != NULL || offer->last_commit.verdict.message != NULL) {
         offer->replay.message = last_commit_message(&offer->last_commit, work);
     }
@@ -405,7 +420,10 @@ static int run_offer(struct session *session, const struct start_request *reques
                          "nothing, not even git",
                          tree);
     } else if (finished > 0) {
-        workspace_keep_only(session->workspace, &offer.work.leftovers.paths);
+        /* While the sandbox is up, more work can follow. */
+        if (session->confinement.sandbox == NULL) {
+            workspace_keep_only(session->workspace, &offer.work.leftovers.paths);
+        }
         if (offer.included.paths.count > 0 && offer.work.record->name != NULL &&
             workspace_save_baseline(session->workspace, NULL, &offer.included.paths, error) < 0) {
             return -1;

@@ -20,7 +20,7 @@ enum apply_result {
 
 /*
  * The same offer for an agent, under the tool and model of `asker`. A refusal is a result that also
- * sets `error`, and the caller tells the user of it. Nothing may be running in the copy.
+ * sets `error`, and the caller tells the user of it. The sandbox may still be up.
  */
 int apply_request(struct session *session, const struct policy_key *asker,
                   enum apply_result *result, struct error *error);
