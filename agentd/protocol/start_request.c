@@ -25,7 +25,6 @@ static const struct field {
     FIELD(policy, OBJECT),
     FIELD(approval_timeout_ms, INTEGER),
     FIELD(can_ask, FLAG),
-    FIELD(full_screen, FLAG),
     FIELD(provider, TEXT),
     FIELD(model, TEXT),
     FIELD(workspace, TEXT),

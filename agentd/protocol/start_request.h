@@ -11,7 +11,6 @@ struct start_request {
     cJSON *policy; /* --policy-rule and --ceiling, from policy_options_to_json. */
     int64_t approval_timeout_ms;
     bool can_ask;
-    bool full_screen;
 
     /* For exec and run. */
     char *provider;

@@ -50,6 +50,10 @@ def test_a_task_goes_through_its_calls_to_an_approved_diff(machine, model):
     tmux = Tmux(machine).open()
     assert re.search(r"no ceiling │ test-model │ 0.00 of 500.00 USD", tmux.rows()[-1])
     tmux.enter("Rewrite the README")
+    assert re.search(r"\+ line 12\n +┆ and 68 more", tmux.expect("finished in 3 turns"))
+    tmux.resize(110, 50)
+    tmux.expect("› Rewrite")
+    tmux.enter("/apply")
 
     screen = tmux.expect(READY)
     assert re.search(r"Action +workspace.apply +│ README", screen) and "line 80" not in screen
@@ -58,13 +62,14 @@ def test_a_task_goes_through_its_calls_to_an_approved_diff(machine, model):
     assert re.search(RED + r" +1 - A project\.", styled)
     assert re.search(GREEN + r" +1 \+ line 1\b", styled)
     tmux.press("NPage")
-    tmux.expect("line 40")
+    tmux.expect("line 50")
     tmux.press("End")
     assert "workspace.apply" in tmux.expect("line 80")
     assert (machine.cwd / "README").read_text() == "A project.\n"
 
     tmux.answer("y")
-    screen = tmux.expect("finished in 3 turns")
+    screen = tmux.expect("applied: main")
+    tmux.expect_idle()
     for line in ["› Rewrite the README", "│ Looking first.", "✗ run_command id +denied",
                  r"\(chock.zon:1\)", "✓ run_command sh -c 'echo built' +allowed\n +┆ built",
                  "✓ workspace.apply +approved"]:
@@ -84,11 +89,12 @@ def test_follow_ups_queue_and_refused_work_can_be_offered_again(tmux, model):
     tmux.enter("Now read it")
     tmux.expect("follow-up queued")
     release.set()
-    tmux.answer("n")
     tmux.expect("Never give it a secret")
     tmux.enter("Because")
+    tmux.expect("finished in 3 turns")
+    tmux.enter("/apply")
     tmux.answer("n")
-    tmux.expect("land it with /apply")
+    tmux.expect("not applied")
     tmux.expect_idle()
     assert model.requests[-1].prompts[-1].endswith("Now read it")
     assert [result.text.split("\n")[0] for result in model.results[1:]] == ["one", "Because"]
@@ -98,7 +104,7 @@ def test_follow_ups_queue_and_refused_work_can_be_offered_again(tmux, model):
     tmux.answer("y")
     tmux.expect("applied: main")
     tmux.expect_idle()
-    assert [each["outcome"] for each in tmux.machine.sessions()] == ["finished"] * 3
+    assert len(tmux.machine.sessions()) == 1
     assert "+one" in tmux.machine.git("log", "-p", "--all")
 
 
@@ -125,10 +131,10 @@ def test_streaming_text_is_interrupted_and_the_conversation_resumed(tmux, model)
     tmux.press("Down", "Enter")
     assert "› First task" in tmux.expect(f"goes on from session {first['id']}")
     tmux.enter("Go on")
-    tmux.answer("n")
+    tmux.expect("finished in")
     assert model.results[-1].text.startswith("kept")
-    tmux.expect_idle()
     tmux.enter("/quit")
+    tmux.answer("n")
     tmux.expect_restored(0)
     assert "│ Went on." in tmux.open("--continue").screen()
 
@@ -275,6 +281,8 @@ def test_wide_characters_are_edited_and_pastes_keep_their_lines(tmux, model, env
 def test_a_diff_with_a_huge_line_can_be_read_to_its_end(tmux, model):
     model.script(shell("head -c 900000 /dev/zero | tr '\\0' x >long; echo TAIL >>long"), "Done.")
     tmux.open().enter("Write")
+    tmux.expect("finished in")
+    tmux.enter("/apply")
     tmux.expect(READY)
     tmux.press("End")
     tmux.expect("xxxTAIL")
@@ -290,7 +298,7 @@ def test_it_resumes_from_an_earlier_turn(tmux, model):
     assert "First words." in screen and "Second words." not in screen
     tmux.enter("Read it")
     tmux.expect("┆ one")
-    tmux.expect("Approval needed")
+    tmux.expect("finished in")
 
 
 def test_a_paste_beyond_the_limit_is_refused_whole(tmux):
@@ -309,6 +317,8 @@ def test_any_size_of_window_works_and_one_too_small_takes_no_answer(tmux, model)
     tmux.resize(50, 12)
     tmux.until(lambda screen: "more below" in screen and "test-model" in screen, "the redraw")
     tmux.enter("Write")
+    tmux.expect("finished in 2")
+    tmux.enter("/apply")
     tmux.expect("Approval needed")
     for columns, rows in [(1, 1), (200, 50), (29, 30), (30, 8), (99, 9), (100, 8), (80, 7)]:
         tmux.resize(columns, rows)
@@ -363,7 +373,7 @@ def test_suspending_gives_the_shell_its_terminal_while_the_session_goes_on(tmux,
     tmux.expect_restored(128 + signal.SIGTSTP)
     tmux.enter("bg")
     release.set()
-    wait_for(lambda: tmux.machine.sessions()[0]["status"] == "sealed", "the seal")
+    wait_for(lambda: tmux.machine.events("turn"), "the reply")
     assert tmux.modes() == tmux.modes_before
     tmux.enter("fg")
     assert "Said in the background." in tmux.expect("finished in")
@@ -422,10 +432,10 @@ def test_on_a_managed_machine_the_agent_has_custody(laptop, model):
     tmux = Tmux(ada).open()
     assert "example release 1 │" in tmux.rows()[-1]
     tmux.enter("Work")
-    tmux.answer("y")
     tmux.expect("finished in 2 turns")
     tmux.enter("More")
     tmux.expect("finished in 1 turn")
-    assert [ada.predicate(each)["custody"] for each in ada.sessions()] == ["agent"] * 2
     tmux.press("C-d")
+    tmux.answer("y")
     tmux.expect_restored(0)
+    assert [ada.predicate(each)["custody"] for each in ada.sessions()] == ["agent"]

@@ -63,6 +63,8 @@ def test_the_full_screen_takes_a_message(machine, model, project):
     model.configure(machine).script(shell("touch new"), "Done.")
     tmux = Tmux(machine).open()
     tmux.enter("Go")
+    tmux.expect("finished in")
+    tmux.enter("/apply")
     tmux.answer("m")
     tmux.expect("Type the message")
     tmux.press("Escape")
@@ -71,7 +73,7 @@ def test_the_full_screen_takes_a_message(machine, model, project):
     tmux.paste("Subject\n\nBody")
     tmux.expect("Body")
     tmux.press("Enter")
-    tmux.expect("finished in")
+    tmux.expect("applied: main")
     assert message(machine) == "Subject\n\nBody"
 
 

@@ -12,6 +12,7 @@ Request to one of them. `model` speaks Messages; `each_model` runs a test once f
 request that the real service would refuse, or that the script has no step for, fails the test.
 """
 
+import base64
 import hashlib
 import itertools
 import json
@@ -79,6 +80,31 @@ def text_of(message):
     return "".join(block.get("text", "") for block in blocks_of(message))
 
 
+IMAGE_MARKS = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8",
+               "image/webp": b"RIFF"}
+
+
+def images_in(message, protocol):
+    """The bytes of each image, which must be in the protocol's form and of the type it claims."""
+    for block in blocks_of(message):
+        if block["type"] == "tool_result":
+            yield from images_in({**block, "role": message["role"]}, protocol)
+        if not block["type"].startswith("image"):
+            continue
+        require(message["role"] == "user", "images are only allowed in a user's message")
+        if protocol == "messages":
+            source = block["source"]
+            require(block["type"] == "image" and source["type"] == "base64" and len(source) == 3,
+                    "an image block is malformed")
+            kind, data = source["media_type"], source["data"]
+            require(len(data) <= 5 << 20, "image exceeds 5 MB maximum")
+        else:
+            kind, data = re.fullmatch("data:(.*?);base64,(.*)", block["image_url"]["url"]).groups()
+        image = base64.b64decode(data, validate=True)
+        require(image.startswith(IMAGE_MARKS[kind]), "image does not match its media type")
+        yield image
+
+
 class Request:
     """One request, and views of it that are the same for both protocols."""
 
@@ -93,6 +119,7 @@ class Request:
         self.prompts = [text_of(each) for each in self.messages
                         if each["role"] == "user" and text_of(each)]
         self.results = [result for each in self.messages for result in self._results_in(each)]
+        self.images = [image for each in self.messages for image in images_in(each, protocol)]
         self.key = headers.get("x-api-key") or headers.get("authorization", "")[7:] or None
 
     @staticmethod
@@ -112,6 +139,8 @@ class Request:
         require(not {"temperature", "top_p", "top_k"} & set(self.body), "sampling is set")
         require(self.messages and self.messages[0]["role"] == "user", "the user must speak first")
         require(len(self.tools) == len(self.body.get("tools", [])), "tool names must be unique")
+        require(len(self.images) <= 100, "too many images")
+        require(int(self.headers.get("content-length", 0)) <= 32_000_000, "request too large")
         for name, tool in self.tools.items():
             require(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name), f"bad tool name {name!r}")
             schema = tool["input_schema" if self.protocol == "messages" else "parameters"]

@@ -1,13 +1,17 @@
 #include "agentd/session/agent/agent.h"
 
 #include "agentd/protocol/session_messages.h"
+#include "agentd/session/agent/excerpt.h"
 #include "agentd/session/agent/reviewer.h"
 #include "common/base/file.h"
 #include "common/evidence/events.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { LEAST_OUTPUT = 4 << 10, MOST_OUTPUT = 40 << 10 };
+
+static pthread_mutex_t tasks_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void show_decision(void *context, const cJSON *decision)
 {
@@ -19,26 +23,65 @@ static cJSON *review(void *context, const cJSON *question)
     return reviewer_judge(context, question);
 }
 
-int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error)
+static struct model unopened_model(struct agent *agent, const char *kind)
 {
-    agent->model = (struct model){
+    return (struct model){
         .access = {.oversight = agent->oversight,
                    .config = &agent->sandbox->session->config,
                    .root = agent->confinement->root},
         .budget = &agent->budget,
+        .agent_kind = kind,
     };
-    agent->reviewer = agent->model;
-    agent->model.agent_kind = agent->kind;
-    agent->reviewer.agent_kind = REVIEWER_KIND;
-    if (model_open(&agent->model, provider, model, error) < 0) {
-        return -1;
-    }
-    /* At three or four bytes a token, one result takes no more than a sixth of the context. */
+}
+
+/* At three or four bytes a token, one result takes no more than a sixth of the context. */
+static void fit_output_limit(struct agent *agent)
+{
     int64_t limit = agent->model.access.choice.context_tokens / 2;
     limit = limit < MOST_OUTPUT ? limit : MOST_OUTPUT;
     agent->output_limit = (size_t)(limit > LEAST_OUTPUT ? limit : LEAST_OUTPUT);
+}
+
+int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error)
+{
+    agent->model = unopened_model(agent, agent->kind);
+    agent->reviewer = unopened_model(agent, REVIEWER_KIND);
+    if (model_open(&agent->model, provider, model, error) < 0) {
+        return -1;
+    }
+    fit_output_limit(agent);
     gate_set_agent(agent->oversight.gate, &(struct gate_agent){review, show_decision, agent});
     return 0;
+}
+
+static int start_relay(struct agent *agent, struct error *error)
+{
+    struct relay_settings settings = {
+        .network = agent->network.relayed,
+        .oversight = agent->oversight,
+        .confinement = agent->confinement,
+        .tool = POLICY_COMMAND_TOOL,
+        .model = agent->model.name,
+        .agent_kind = agent->kind,
+        .publishes_ports = agent->parent == NULL,
+    };
+    return relay_create(&settings, &agent->network.relay, error);
+}
+
+int agent_change_model(struct agent *agent, const char *provider, const char *model,
+                       struct error *error)
+{
+    struct model next = unopened_model(agent, agent->kind);
+    if (model_open(&next, provider, model, error) < 0 || model_permit(&next, error) < 0) {
+        model_finish(&next);
+        return -1;
+    }
+    relay_release(&agent->network.relay);
+    model_finish(&agent->reviewer);
+    model_finish(&agent->model);
+    agent->model = next;
+    fit_output_limit(agent);
+    return start_relay(agent, &agent->fault) < 0 ? error_set(error, "%s", agent->fault.message) : 0;
 }
 
 int agent_connect(struct agent *agent, struct error *error)
@@ -52,16 +95,7 @@ int agent_connect(struct agent *agent, struct error *error)
         return -1;
     }
     network->background = cut_off ? sandbox_add_network(sandbox, error) : network->relayed;
-    struct relay_settings settings = {
-        .network = network->relayed,
-        .oversight = agent->oversight,
-        .confinement = agent->confinement,
-        .tool = POLICY_COMMAND_TOOL,
-        .model = agent->model.name,
-        .agent_kind = agent->kind,
-        .publishes_ports = agent->parent == NULL,
-    };
-    return network->background < 0 ? -1 : relay_create(&settings, &network->relay, error);
+    return network->background < 0 ? -1 : start_relay(agent, error);
 }
 
 void agent_disconnect(struct agent *agent)
@@ -82,12 +116,23 @@ void agent_disconnect(struct agent *agent)
 
 void agent_remember_task(struct agent *agent, const char *task)
 {
+    pthread_mutex_lock(&tasks_lock);
     buffer_printf(&agent->tasks, "%s%s", agent->tasks.length > 0 ? "\n\nAnd then:\n\n" : "", task);
+    pthread_mutex_unlock(&tasks_lock);
 }
 
-int agent_take_task(struct agent *agent, const char *task, struct error *error)
+void agent_excerpt_tasks(const struct agent *agent, size_t limit, struct buffer *out)
+{
+    pthread_mutex_lock(&tasks_lock);
+    excerpt_of(buffer_text(&agent->tasks), limit, out);
+    pthread_mutex_unlock(&tasks_lock);
+}
+
+int agent_take_task(struct agent *agent, const char *task, const char *by_person,
+                    struct error *error)
 {
     AUTO_JSON cJSON *event = message_body(EVENT_TASK);
+    gate_credit_person(agent->oversight.gate, event, by_person);
     json_set_integer(event, "turn", agent->turn + 1);
     json_set_string(event, "text", task);
     agent_remember_task(agent, task);

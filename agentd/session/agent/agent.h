@@ -46,6 +46,13 @@ struct agent {
 /* Opens the model, and records nothing. Either name may be NULL for the user's default. */
 int agent_init(struct agent *agent, const char *provider, const char *model, struct error *error);
 
+/*
+ * Has another model decided, and goes on with it. Open connections end, since they were decided
+ * for the old model. If the new one cannot be used, nothing changes.
+ */
+int agent_change_model(struct agent *agent, const char *provider, const char *model,
+                       struct error *error);
+
 /* Needs the sandbox. Gives the agent its network. Only the first agent publishes ports. */
 int agent_connect(struct agent *agent, struct error *error);
 
@@ -55,11 +62,14 @@ int agent_connect(struct agent *agent, struct error *error);
  */
 void agent_disconnect(struct agent *agent);
 
-/* Adds to `tasks`. Call it while the agent has no network, since a review reads them. */
 void agent_remember_task(struct agent *agent, const char *task);
 
-/* Remembers a new task, and records it. */
-int agent_take_task(struct agent *agent, const char *task, struct error *error);
+/* Appends about `limit` bytes of `tasks`. A review calls it from another thread. */
+void agent_excerpt_tasks(const struct agent *agent, size_t limit, struct buffer *out);
+
+/* Remembers a new task, and records it. `by_person` is NULL but for the user's own command. */
+int agent_take_task(struct agent *agent, const char *task, const char *by_person,
+                    struct error *error);
 
 /* Sends an event to the client, adding which agent it is about. docs/agent.md lists them. */
 void agent_emit(const struct agent *agent, const cJSON *event);

@@ -4,7 +4,6 @@
 
 int agent_sandbox_open(struct agent_sandbox *sandbox, struct error *error)
 {
-    strings_finish(&sandbox->session->confinement.environment);
     if (session_open_sandbox(sandbox->session, error) < 0) {
         return -1;
     }

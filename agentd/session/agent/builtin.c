@@ -30,9 +30,11 @@ int builtin_read(const char *path, struct buffer *content, struct error *error)
 
 int builtin_read_text(const char *path, struct buffer *text, struct error *error)
 {
-    if (builtin_read(path, text, error) < 0) {
-        return -1;
-    }
+    return builtin_read(path, text, error) < 0 ? -1 : builtin_make_text(path, text, error);
+}
+
+int builtin_make_text(const char *path, struct buffer *text, struct error *error)
+{
     size_t size = text->length;
     /* Text in another encoding is still worth reading as it is. */
     text_normalise_saved(text, &(struct error){0});

@@ -11,6 +11,9 @@ enum { BUILTIN_FILE_LIMIT = 64 << 20 };
 /* Not a tool of the model's: it gives a file's text as it is, for the system prompt. */
 #define BUILTIN_READ_TEXT "read_text"
 
+/* read_file gives an image as this and then base64. Its text starts with a line's number. */
+#define BUILTIN_IMAGE "image:"
+
 struct builtin {
     const cJSON *arguments;  /* Already checked against the tool's parameters. */
     const char *search_path; /* Where to look for git. */
@@ -31,6 +34,9 @@ int builtin_read(const char *path, struct buffer *content, struct error *error);
 
 /* As builtin_read, but gives text with LF line ends, and fails for a binary file. */
 int builtin_read_text(const char *path, struct buffer *text, struct error *error);
+
+/* The second half of that, for a file that has been read. */
+int builtin_make_text(const char *path, struct buffer *text, struct error *error);
 
 /* Appends one line of a file and a newline, cut with a note if it is longer than `width`. */
 void builtin_append_line(struct buffer *out, const char *line, size_t length, size_t width);

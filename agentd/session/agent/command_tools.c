@@ -68,18 +68,28 @@ static int run_builtin(struct tool_use *use, const char *builtin, struct error *
     request.call.subject = use->subject;
     request.input = input;
     request.timeout_ms = FILE_TOOL_TIMEOUT_MS;
-    request.output_limit += ROOM_FOR_NOTES;
+    bool may_give_image = text_equal(builtin, "read_file");
+    request.output_limit += ROOM_FOR_NOTES + (may_give_image ? IMAGE_TEXT_LIMIT : 0);
     AUTO_JOB struct job *job = NULL;
     if (job_prepare(&request, &job, error) < 0 || job_start(job, use->permit, error) < 0 ||
         job_wait(job, JOB_UNTIL_ENDED, error) < 0) {
         return fault(use->agent, error);
     }
     report_ending(use, job);
+    if (!may_give_image || use->is_error ||
+        !text_starts_with(buffer_text(&use->result), BUILTIN_IMAGE)) {
+        return 0;
+    }
+    AUTO_FREE char *image = buffer_steal(&use->result);
+    use->images = json_array();
+    if (image_add(use->images, image + strlen(BUILTIN_IMAGE), error) < 0) {
+        return -1;
+    }
+    buffer_printf(&use->result, "[the image %s]", use->subject);
     return 0;
 }
 
-/* NULL unless that list, "deny_read" or "deny_write", covers the path. */
-static char *cite_denial(const struct agent *agent, const char *list, const char *path)
+char *command_tools_cite_denial(const struct agent *agent, const char *list, const char *path)
 {
     AUTO_FREE char *absolute = path_absolute(path, agent->confinement->directory);
     if (!path_is_within(absolute, agent->confinement->root) ||
@@ -101,15 +111,17 @@ static char *cite_denial(const struct agent *agent, const char *list, const char
 int command_tools_file(struct tool_use *use, struct error *error)
 {
     const char *path = json_string_or(use->arguments, "path", ".");
-    AUTO_FREE char *protector =
-        tools_find(use->name)->changes_files ? cite_denial(use->agent, "deny_write", path) : NULL;
+    AUTO_FREE char *protector = tools_find(use->name)->changes_files
+                                    ? command_tools_cite_denial(use->agent, "deny_write", path)
+                                    : NULL;
     if (protector != NULL) {
         return error_set(error, "deny_write protects %s. %s", path, protector);
     }
     if (run_builtin(use, use->name, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *hider = use->is_error ? cite_denial(use->agent, "deny_read", path) : NULL;
+    AUTO_FREE char *hider =
+        use->is_error ? command_tools_cite_denial(use->agent, "deny_read", path) : NULL;
     if (hider != NULL) {
         start_line(&use->result);
         buffer_printf(&use->result, "deny_read hides that path. %s", hider);
@@ -133,7 +145,7 @@ int command_tools_read_text(struct agent *agent, const char *path, struct buffer
         return -1;
     }
     json_set_string(arguments, "path", path);
-    struct tool_use use = {agent, request.tool, arguments, path, permit, {0}, false};
+    struct tool_use use = {agent, request.tool, arguments, path, permit, {0}, false, NULL, NULL};
     int result = run_builtin(&use, BUILTIN_READ_TEXT, error);
     if (result == 0 && use.is_error) {
         result = error_set(error, "%s", buffer_text(&use.result));
@@ -196,6 +208,7 @@ int command_tools_run(struct tool_use *use, struct error *error)
     }
     struct job_request request = agent_job_request(agent, POLICY_COMMAND_TOOL);
     request.argv = &argv;
+    request.call.by_person = use->by_person;
     request.network = background ? agent->network.background : agent->network.relayed;
     request.timeout_ms = json_integer(use->arguments, "timeout_ms", 0);
     if (request.timeout_ms == 0 && !background) {

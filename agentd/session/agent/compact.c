@@ -86,8 +86,7 @@ static size_t find_tail(const struct conversation *conversation, size_t room)
     size_t size = 0;
     for (const cJSON *message = conversation->messages->child->prev; index-- > 1;
          message = message->prev) {
-        AUTO_FREE char *printed = json_print(message);
-        size += strlen(printed);
+        size += conversation_message_size(message);
         if (size > room) {
             break;
         }
@@ -96,26 +95,30 @@ static size_t find_tail(const struct conversation *conversation, size_t room)
     return first;
 }
 
-int compact_conversation(struct agent *agent, bool overflowed, struct error *error)
+int compact_conversation(struct agent *agent, enum compact_cause cause, struct error *error)
 {
     int64_t before = conversation_tokens(&agent->conversation);
     int64_t context = agent->model.access.choice.context_tokens;
-    size_t room = (size_t)(overflowed && before < context ? before : context) * BYTES_PER_TOKEN;
+    size_t room = (size_t)(cause == COMPACT_OVERFLOWED && before < context ? before : context) *
+                  BYTES_PER_TOKEN;
     AUTO_REPLY struct reply reply = {0};
     if (summarise(agent, room / 2, &reply, error) < 0) {
         return -1;
     }
     AUTO_BUFFER struct buffer tasks = {0};
-    excerpt_of(buffer_text(&agent->tasks), room / 6, &tasks);
+    agent_excerpt_tasks(agent, room / 6, &tasks);
     AUTO_FREE char *opening =
         xasprintf("The earlier conversation was dropped to make room. Your notes on it:\n\n%s\n\n"
-                  "Go on with the task, which is:\n\n%s",
-                  reply.text, buffer_text(&tasks));
+                  "%s\n\n%s",
+                  reply.text,
+                  cause == COMPACT_ORDERED ? "The user's earlier tasks were:"
+                                           : "Go on with the task, which is:",
+                  buffer_text(&tasks));
     struct conversation shorter = {0};
     conversation_set_preamble(&shorter, agent->conversation.system, agent->conversation.tools);
     conversation_add_user(&shorter, opening);
     conversation_add_tail(&shorter, &agent->conversation,
-                          find_tail(&agent->conversation, room / 6));
+                          find_tail(&agent->conversation, cause == COMPACT_ORDERED ? 0 : room / 6));
     conversation_finish(&agent->conversation);
     agent->conversation = shorter;
     agent_mark_recorded(agent);

@@ -1,6 +1,8 @@
 #include "agentd/session/agent/file_tools.h"
 
 #include "agentd/session/agent/excerpt.h"
+#include "agentd/session/model/image.h"
+#include "common/base/encoding.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 
@@ -14,13 +16,30 @@
 
 enum { DEFAULT_LINES = 2000, LINE_WIDTH = 2000 };
 
+static int give_image(struct builtin *call, const char *path, const struct buffer *bytes,
+                      struct error *error)
+{
+    if (bytes->length > IMAGE_LIMIT) {
+        return error_set(error, "%s is larger than 3.75 MiB; scale it down with a command", path);
+    }
+    AUTO_FREE char *data = base64_encode(bytes->data, bytes->length, BASE64_STANDARD);
+    buffer_printf(&call->output, BUILTIN_IMAGE "%s", data);
+    return 0;
+}
+
 int file_tool_read(struct builtin *call, struct error *error)
 {
     const char *path = json_string(call->arguments, "path");
     int64_t first = json_integer(call->arguments, "offset", 1);
     int64_t count = json_integer(call->arguments, "limit", 0);
     AUTO_BUFFER struct buffer text = {0};
-    if (builtin_read_text(path, &text, error) < 0) {
+    if (builtin_read(path, &text, error) < 0) {
+        return -1;
+    }
+    if (image_type(&text) != NULL) {
+        return give_image(call, path, &text, error);
+    }
+    if (builtin_make_text(path, &text, error) < 0) {
         return -1;
     }
     first = first > 0 ? first : 1;

@@ -3,7 +3,7 @@
 
 #include "agentd/session/agent/builtin.h"
 
-/* {path, offset, limit}: numbered lines, from line `offset`. */
+/* {path, offset, limit}: numbered lines, from line `offset`; or see BUILTIN_IMAGE. */
 builtin_tool file_tool_read;
 
 /* {path}: the text alone. */

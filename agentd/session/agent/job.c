@@ -125,11 +125,12 @@ int job_wait(struct job *job, int64_t wait_ms, struct error *error)
 {
     int64_t end = clock_monotonic_ms() + wait_ms;
     while (!call_watcher_ends_within(&job->watcher, wait_ms != 0 ? CANCEL_CHECK_MS : 0)) {
-        if (client_link_is_cancelled(job_call(job)->oversight.clients)) {
-            sandbox_call_signal(job_call(job)->sandboxed, SIGKILL);
-        }
-        if (wait_ms != JOB_UNTIL_ENDED && clock_timeout_until(end) == 0) {
+        bool cancelled = client_link_is_cancelled(job_call(job)->oversight.clients);
+        if (wait_ms != JOB_UNTIL_ENDED && (cancelled || clock_timeout_until(end) == 0)) {
             return 0;
+        }
+        if (cancelled) {
+            sandbox_call_signal(job_call(job)->sandboxed, SIGKILL);
         }
     }
     join_reader(job);

@@ -27,8 +27,9 @@ int job_start(struct job *job, const struct permit *permit, struct error *error)
 enum { JOB_UNTIL_ENDED = -1 };
 
 /*
- * Returns 1 once the job has ended and that is recorded, or 0 if it still runs after `wait_ms`. If
- * the session is cancelled meanwhile, so is the job. It fails if the sandbox or the log has.
+ * Returns 1 once the job has ended and that is recorded, or 0 if it still runs after `wait_ms`. A
+ * cancel cuts that wait short, and with JOB_UNTIL_ENDED kills the job. It fails if the sandbox or
+ * the log has.
  */
 int job_wait(struct job *job, int64_t wait_ms, struct error *error);
 

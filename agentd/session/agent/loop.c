@@ -51,30 +51,52 @@ static void show_turn(const struct agent *agent, const struct reply *reply)
     agent_emit(agent, event);
 }
 
+/* Otherwise one image that the model cannot take would fail every later request as well. */
+static int ask_without_images(struct agent *agent, struct reply *reply, struct error *error)
+{
+    AUTO_CONVERSATION struct conversation plain = {0};
+    conversation_set_preamble(&plain, agent->conversation.system, agent->conversation.tools);
+    conversation_add_tail(&plain, &agent->conversation, 0);
+    conversation_shed_images(&plain, 0);
+    AUTO_FREE char *why = xasprintf("%s; trying again without images", error->message);
+    show_piece(agent, NULL, why);
+    error_clear(error);
+    if (model_ask(&agent->model, &plain, show_piece, agent, reply, error) < 0) {
+        return -1;
+    }
+    conversation_shed_images(&agent->conversation, 0);
+    return 0;
+}
+
 static int ask_model(struct agent *agent, struct reply *reply, struct error *error)
 {
-    if (compact_is_due(agent) && compact_conversation(agent, false, error) < 0) {
+    conversation_shed_images(&agent->conversation, IMAGES_MOST);
+    if (compact_is_due(agent) && compact_conversation(agent, COMPACT_NEARLY_FULL, error) < 0) {
         return -1;
     }
     if (model_ask(&agent->model, &agent->conversation, show_piece, agent, reply, error) == 0) {
         return 0;
     }
+    if (agent->model.was_rejected && conversation_has_images(&agent->conversation)) {
+        return ask_without_images(agent, reply, error);
+    }
     if (error->kind != ERROR_CONTEXT_FULL || conversation_length(&agent->conversation) < 2) {
         return -1;
     }
     error_clear(error);
-    return compact_conversation(agent, true, error) < 0
+    return compact_conversation(agent, COMPACT_OVERFLOWED, error) < 0
                ? -1
                : model_ask(&agent->model, &agent->conversation, show_piece, agent, reply, error);
 }
 
 /* `opening`, if any, is what the user says first. */
-static int take_turn(struct agent *agent, const char *opening, struct reply *reply,
-                     struct error *error)
+static int take_turn(struct agent *agent, const char *opening, const cJSON *images,
+                     struct reply *reply, struct error *error)
 {
     agent->turn++;
     if (opening != NULL) {
         conversation_add_user(&agent->conversation, opening);
+        conversation_attach(&agent->conversation, images);
     }
     if (agent_record_messages(agent, error) < 0 || ask_model(agent, reply, error) < 0) {
         return -1;
@@ -95,7 +117,8 @@ static int take_turn(struct agent *agent, const char *opening, struct reply *rep
     return result;
 }
 
-struct ending loop_run(struct agent *agent, const char *opening, struct error *error)
+struct ending loop_run(struct agent *agent, const char *opening, const cJSON *images,
+                       struct error *error)
 {
     for (int64_t taken = 0; !client_link_is_cancelled(agent->oversight.clients); taken++) {
         AUTO_REPLY struct reply reply = {0};
@@ -103,11 +126,13 @@ struct ending loop_run(struct agent *agent, const char *opening, struct error *e
             error_set(error, "the limit of %" PRId64 " turn%s was reached", agent->max_turns,
                       agent->max_turns > 1 ? "s" : "");
             if (agent->parent == NULL) {
-                error_advise(error, "Go on with --continue, or raise --max-turns");
+                error_advise(error, "Go on with %s, or raise --max-turns",
+                             agent->sandbox->session->start.converses ? "a follow-up"
+                                                                      : "--continue");
             }
             return turn_limit;
         }
-        if (take_turn(agent, opening, &reply, error) < 0) {
+        if (take_turn(agent, opening, STEAL(images), &reply, error) < 0) {
             if (!client_link_is_cancelled(agent->oversight.clients)) {
                 return loop_ending_of(agent, error);
             }

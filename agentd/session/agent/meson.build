@@ -10,6 +10,7 @@ sources = files(
   'file_tools.c',
   'job.c',
   'loop.c',
+  'orders.c',
   'pattern.c',
   'promise.c',
   'resume.c',

@@ -1,6 +1,5 @@
 #include "agentd/session/agent/reviewer.h"
 
-#include "agentd/session/agent/excerpt.h"
 #include "common/base/text.h"
 
 #include <string.h>
@@ -49,7 +48,7 @@ static char *describe_case(const struct agent *agent, const cJSON *question)
     }
     AUTO_BUFFER struct buffer task = {0};
     AUTO_JSON cJSON *data = json_object();
-    excerpt_of(buffer_text(&agent->tasks), LONGEST_TASK, &task);
+    agent_excerpt_tasks(agent, LONGEST_TASK, &task);
     json_set_string(data, "task", buffer_text(&task));
     for (size_t index = 0; index < ARRAY_LENGTH(fields); index++) {
         json_set_string(data, fields[index], json_string(question, fields[index]));

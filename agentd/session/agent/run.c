@@ -1,7 +1,7 @@
 #include "agentd/session/agent/run.h"
 
 #include "agentd/protocol/feed_events.h"
-#include "agentd/session/agent/loop.h"
+#include "agentd/session/agent/orders.h"
 #include "agentd/session/agent/resume.h"
 #include "agentd/session/agent/system_prompt.h"
 #include "agentd/session/agent/user_tools.h"
@@ -21,7 +21,7 @@ struct run {
     struct resume resume;
     char *task;
     bool resumes;
-    struct buffer opening; /* The task, and whatever the model must know besides. */
+    struct preface preface;
 };
 
 static void run_finish(struct run *run)
@@ -31,7 +31,8 @@ static void run_finish(struct run *run)
     checkpoints_finish(&run->sandbox.checkpoints);
     agent_finish(&run->agent);
     resume_finish(&run->resume);
-    buffer_finish(&run->opening);
+    buffer_finish(&run->preface.before);
+    buffer_finish(&run->preface.after);
     free(run->task);
 }
 
@@ -120,7 +121,7 @@ static int run_hooks(struct run *run, enum policy_hook_event event, struct error
         return -1;
     }
     if (verdict.note != NULL && event == POLICY_HOOK_SESSION_START) {
-        buffer_printf(&run->opening, "\n\n%s", verdict.note);
+        buffer_printf(&run->preface.after, "\n\n%s", verdict.note);
     } else if (verdict.note != NULL) {
         client_link_note(run->sandbox.session->oversight.clients, NOTE_PLAIN, "%s", verdict.note);
     }
@@ -170,7 +171,9 @@ static int set_up(struct run *run, struct error *error)
     const char *notice = NULL;
     announce(agent);
     if ((run->resumes && resume_agent(&run->resume, agent, error) < 0) ||
-        agent_take_task(agent, run->task, error) < 0 || model_permit(&agent->model, error) < 0) {
+        (!run->sandbox.session->start.converses &&
+         agent_take_task(agent, run->task, NULL, error) < 0) ||
+        model_permit(&agent->model, error) < 0) {
         return -1;
     }
     int opened = open_workspace(run, &notice, error);
@@ -179,8 +182,9 @@ static int set_up(struct run *run, struct error *error)
         agent_connect(agent, error) < 0) {
         return -1;
     }
-    buffer_printf(&run->opening, "%s%s%s", notice != NULL ? notice : "",
-                  notice != NULL ? "\n\n" : "", run->task);
+    if (notice != NULL) {
+        buffer_printf(&run->preface.before, "%s\n\n", notice);
+    }
     return system_prompt_give(agent, error);
 }
 
@@ -193,8 +197,15 @@ static struct ending work(struct run *run, struct error *error)
                    : ending;
     }
     int hooks = run_hooks(run, POLICY_HOOK_SESSION_START, error);
+    /* A hook or an MCP server that was cut short would be missing for the whole conversation. */
+    if (hooks == 0 && client_link_is_cancelled(run->agent.oversight.clients)) {
+        hooks = error_set(error, "the session was interrupted");
+    }
     if (hooks == 0) {
-        struct ending ending = loop_run(&run->agent, buffer_text(&run->opening), error);
+        struct ending ending =
+            run->sandbox.session->start.converses
+                ? orders_serve(&run->agent, &run->preface, error)
+                : orders_work_on(&run->agent, &run->preface, run->task, NULL, error);
         agent_disconnect(&run->agent);
         if (ending.status != 0) {
             if (!client_link_is_cancelled(run->sandbox.session->oversight.clients) &&
@@ -219,19 +230,16 @@ static void tell_kept(const struct session *session)
         changes.files.count == 0 && !changes.refs) {
         return;
     }
-    if (session->start.full_screen) {
-        client_link_note(session->oversight.clients, NOTE_PLAIN,
-                         "the work is kept. Go on with a follow-up, or land it with /apply");
-    } else {
-        client_link_note(
-            session->oversight.clients, NOTE_PLAIN,
-            "the work is kept. Go on with 'chock run --session %s', read it with 'chock "
-            "diff %s', or land it with 'chock apply %s'",
-            id, id, id);
-    }
+    client_link_note(session->oversight.clients, NOTE_PLAIN,
+                     "the work is kept. Go on with 'chock %s--session %s', read it with 'chock "
+                     "diff %s', or land it with 'chock apply %s'",
+                     session->start.converses ? "" : "run ", id, id, id);
 }
 
-/* Unfinished work is never offered, and work that has had its answer is not offered twice. */
+/*
+ * Unfinished work is never offered, and work that has had its answer is not offered twice. An offer
+ * of work that has landed asks nothing, and lets the copy go.
+ */
 static int conclude(struct run *run, bool finished, struct error *error)
 {
     const struct session *session = run->sandbox.session;
@@ -239,7 +247,8 @@ static int conclude(struct run *run, bool finished, struct error *error)
         return 0;
     }
     user_tools_quiesce(&run->agent);
-    if (!finished || checkpoint_equal(&run->sandbox.offered, &run->sandbox.checkpoints.last)) {
+    bool was_offered = checkpoint_equal(&run->sandbox.offered, &run->sandbox.checkpoints.last);
+    if (was_offered ? !run->sandbox.has_landed : !finished) {
         tell_kept(session);
         return 0;
     }

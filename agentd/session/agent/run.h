@@ -1,4 +1,4 @@
-/* A session of the kind "run": the built-in agent, on one task. */
+/* A session of the kind "run": the built-in agent, on one task or in a conversation. */
 #pragma once
 
 #include "agentd/session/core/session.h"

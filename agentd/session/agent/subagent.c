@@ -61,7 +61,7 @@ static int prepare(struct agent *agent, const char *task, struct error *error)
 {
     const struct model_choice *choice = &agent->parent->model.access.choice;
     if (session_record_policy(agent->sandbox->session, &agent->oversight, error) < 0 ||
-        agent_take_task(agent, task, error) < 0 ||
+        agent_take_task(agent, task, NULL, error) < 0 ||
         agent_init(agent, choice->name, choice->model, error) < 0 ||
         agent_connect(agent, error) < 0) {
         return -1;
@@ -110,8 +110,9 @@ int subagent_spawn(struct tool_use *use, struct error *error)
     parent->subagent_count++;
     budget_init_slice(&child.budget, &parent->budget);
     struct error failure = {0};
-    struct ending ending = prepare(&child, task, &failure) < 0 ? loop_ending_of(&child, &failure)
-                                                               : loop_run(&child, task, &failure);
+    struct ending ending = prepare(&child, task, &failure) < 0
+                               ? loop_ending_of(&child, &failure)
+                               : loop_run(&child, task, NULL, &failure);
     excerpt_of(child.answer != NULL ? child.answer : "[the subagent said nothing]",
                parent->output_limit, &use->result);
     if (close_log(&child, ending, &failure, error) < 0) {

@@ -8,8 +8,6 @@
 
 #include <string.h>
 
-#define INSTRUCTIONS_FILE "AGENTS.md"
-
 enum { MOST_LISTED = 40 };
 
 static const char method[] =
@@ -130,6 +128,17 @@ static void describe_policy(const struct agent *agent, struct buffer *out)
 }
 
 /* The host only looks whether the file is there. It is read in the sandbox, like any other. */
+static bool has_file(const struct session *session, const char *directory, const char *name)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    AUTO_FREE char *tree = store_path(workspace_store(session->workspace), STORE_TREE);
+    AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
+    struct stat status;
+    return path_is_within(path, session->root) &&
+           walk_cursor_open(&cursor, tree, &(struct error){0}) == 0 &&
+           walk_cursor_stat(&cursor, path_below(path, session->root), &status);
+}
+
 static void add_instructions(struct agent *agent, const char *directory, struct buffer *out)
 {
     const struct session *session = agent->sandbox->session;
@@ -137,19 +146,16 @@ static void add_instructions(struct agent *agent, const char *directory, struct 
         AUTO_FREE char *parent = path_parent(directory);
         add_instructions(agent, parent, out);
     }
-    AUTO_FREE char *path = path_join(directory, INSTRUCTIONS_FILE);
-    AUTO_FREE char *tree = store_path(workspace_store(session->workspace), STORE_TREE);
-    AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
+    const char *name = has_file(session, directory, "AGENTS.md") ? "AGENTS.md" : "CLAUDE.md";
+    AUTO_FREE char *path = path_join(directory, name);
     AUTO_BUFFER struct buffer text = {0};
     struct error failure = {0};
-    struct stat status;
-    if (!path_is_within(path, session->root) || walk_cursor_open(&cursor, tree, &failure) < 0 ||
-        !walk_cursor_stat(&cursor, path_below(path, session->root), &status)) {
+    if (!has_file(session, directory, name)) {
         return;
     }
     if (command_tools_read_text(agent, path, &text, &failure) < 0) {
-        client_link_note(agent->oversight.clients, NOTE_WARNING,
-                         INSTRUCTIONS_FILE " is left out: %s", failure.message);
+        client_link_note(agent->oversight.clients, NOTE_WARNING, "%s is left out: %s", name,
+                         failure.message);
         return;
     }
     buffer_printf(out, "\n# The project's instructions, from %s\n\n%s\n", path, buffer_text(&text));

@@ -8,3 +8,6 @@
  * refusal are results. It fails only if the agent cannot go on.
  */
 int tool_call_run(struct agent *agent, const struct reply_call *call, struct error *error);
+
+/* The same for the user's own shell command. Its output joins the conversation as their message. */
+int tool_call_run_for_user(struct agent *agent, const char *command, struct error *error);

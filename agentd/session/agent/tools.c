@@ -11,7 +11,7 @@ static const struct tool tools[] = {
     {
         .name = "read_file",
         .description = "Read a text file. Each line comes after its number and a tab, which are "
-                       "not part of the file.",
+                       "not part of the file. A PNG, JPEG, GIF or WebP file is shown as an image.",
         .parameters = {{"path", PARAMETER_STRING, true, "Absolute, or from the working directory."},
                        {"offset", PARAMETER_COUNT, false, "The first line to read, from 1."},
                        {"limit", PARAMETER_COUNT, false, "How many lines. Default: 2000."}},
@@ -107,8 +107,8 @@ static const struct tool tools[] = {
     {
         .name = "request_action",
         .description = "Ask for the work so far to be applied to the user's real project. Commit "
-                       "it first. This ends background commands and empties /tmp. Work is offered "
-                       "anyway when you finish.",
+                       "it first. Background commands carry on. Work is offered anyway when the "
+                       "session ends.",
         .parameters = {{"action", PARAMETER_STRING, true, "Only workspace.apply."},
                        {"reason", PARAMETER_STRING, false, "Why now."}},
         .run = user_tools_request_action,

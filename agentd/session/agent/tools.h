@@ -14,6 +14,8 @@ struct tool_use {
     const struct permit *permit; /* For call.NAME; NULL if the tool goes to the gate itself. */
     struct buffer result;
     bool is_error;
+    cJSON *images;         /* Part of the result, or NULL. */
+    const char *by_person; /* As in a gate_request. */
 };
 
 /* An error goes back to the model as the result, unless the tool set the agent's `fault`. */

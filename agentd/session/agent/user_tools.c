@@ -1,7 +1,6 @@
 #include "agentd/session/agent/user_tools.h"
 
 #include "agentd/protocol/session_messages.h"
-#include "agentd/session/intake/lasting.h"
 #include "agentd/session/mcp/hooks.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
@@ -34,14 +33,20 @@ int user_tools_ask(struct tool_use *use, struct error *error)
     return 0;
 }
 
-void user_tools_quiesce(struct agent *agent)
+/* A command in the background may have changed files since the last tool did. */
+static void take_checkpoint(struct agent *agent)
 {
     struct checkpoints *checkpoints = &agent->sandbox->checkpoints;
-    agent_disconnect(agent);
-    agent_sandbox_close(agent->sandbox);
     checkpoints->due = checkpoints->last.tree[0] != '\0';
     checkpoints_take(checkpoints, agent->turn);
-    sandbox_release(&checkpoints->sandbox);
+}
+
+void user_tools_quiesce(struct agent *agent)
+{
+    agent_disconnect(agent);
+    agent_sandbox_close(agent->sandbox);
+    take_checkpoint(agent);
+    sandbox_release(&agent->sandbox->checkpoints.sandbox);
 }
 
 int user_tools_offer_work(struct agent *agent, const char *tool, enum apply_result *result,
@@ -55,46 +60,62 @@ int user_tools_offer_work(struct agent *agent, const char *tool, enum apply_resu
     };
     struct policy_key asker = {.tool = tool, .model = agent->model.name};
     agent->sandbox->offered = agent->sandbox->checkpoints.last;
+    agent->sandbox->has_landed = false;
     if (apply_request(agent->sandbox->session, &asker, result, error) < 0) {
         return -1;
     }
+    agent->sandbox->has_landed = *result == APPLY_WHOLLY || *result == APPLY_NOTHING;
     AUTO_JSON cJSON *event = message_body(EVENT_APPLY);
     json_set_string(event, "result", names[*result]);
     agent_emit(agent, event);
     return 0;
 }
 
-/* Later work must be measured from what has landed, so it starts from the real project again. */
-static int reopen(struct agent *agent, struct error *error)
-{
-    struct session *session = agent->sandbox->session;
-    if (workspace_is_discarded(session->workspace)) {
-        checkpoints_finish(&agent->sandbox->checkpoints);
-        agent->sandbox->offered = (struct checkpoint){0};
-        if (lasting_open_again(session, error) < 0) {
-            return -1;
-        }
-    }
-    return agent_sandbox_open(agent->sandbox, error) < 0 ? -1 : agent_connect(agent, error);
-}
-
 /* A hook that would keep finished work from being offered cannot be avoided by asking early. */
-static int pass_end_hooks(struct tool_use *use, struct error *error)
+static int pass_end_hooks(struct agent *agent, struct buffer *notes, struct error *error)
 {
-    struct agent *agent = use->agent;
     AUTO_HOOK_VERDICT struct hook_verdict verdict = {0};
     struct hook_trigger trigger = {
         .event = POLICY_HOOK_SESSION_END,
         .model = agent->model.name,
         .only_refusing = true,
     };
-    agent_disconnect(agent); /* So that no command changes what the hooks have seen. */
-    if (hooks_run(&agent->oversight, agent->confinement, &trigger, &verdict, &agent->fault) < 0 ||
-        (verdict.refusal != NULL && agent_connect(agent, &agent->fault) < 0)) {
+    if (hooks_run(&agent->oversight, agent->confinement, &trigger, &verdict, &agent->fault) < 0) {
         return error_set(error, "%s", agent->fault.message);
     }
-    buffer_append_text(&use->result, verdict.note != NULL ? verdict.note : "");
+    buffer_append_text(notes, verdict.note != NULL ? verdict.note : "");
     return verdict.refusal != NULL ? error_set(error, "%s", verdict.refusal) : 0;
+}
+
+static bool has_refusing_end_hook(const struct agent *agent)
+{
+    const struct policy_project *project = policy_project(agent->confinement->built_under);
+    for (size_t index = 0; index < project->hook_count; index++) {
+        if (project->hooks[index].on == POLICY_HOOK_SESSION_END &&
+            project->hooks[index].output == POLICY_HOOK_REFUSE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+int user_tools_offer_so_far(struct agent *agent, const char *tool, enum apply_result *result,
+                            struct buffer *notes, struct error *error)
+{
+    /* No command may change what a hook has passed. Otherwise the offer's own pause is enough. */
+    struct sandbox *held = has_refusing_end_hook(agent) ? agent->confinement->sandbox : NULL;
+    if (held != NULL && sandbox_pause(held, error) < 0) {
+        return -1;
+    }
+    int offered = pass_end_hooks(agent, notes, error);
+    if (offered == 0) {
+        take_checkpoint(agent);
+        offered = user_tools_offer_work(agent, tool, result, error);
+    }
+    if (held != NULL) {
+        sandbox_resume(held);
+    }
+    return offered;
 }
 
 int user_tools_request_action(struct tool_use *use, struct error *error)
@@ -103,7 +124,7 @@ int user_tools_request_action(struct tool_use *use, struct error *error)
         [APPLY_NOTHING] = "There is no work to apply.",
         [APPLY_REFUSED] = "The work was not applied, and is kept.",
         [APPLY_PARTLY] = "The work is approved. The user has been told how to finish landing it.",
-        [APPLY_WHOLLY] = "The work was applied. Your copy is now of the project with it.",
+        [APPLY_WHOLLY] = "The work was applied. The next apply holds only what is new.",
     };
     struct agent *agent = use->agent;
     if (!text_equal(json_string(use->arguments, "action"), ACTION_APPLY)) {
@@ -112,16 +133,8 @@ int user_tools_request_action(struct tool_use *use, struct error *error)
     if (agent->parent != NULL) {
         return error_set(error, "a subagent cannot apply work; say so in your answer instead");
     }
-    if (pass_end_hooks(use, error) < 0) {
-        return -1;
-    }
     enum apply_result result = APPLY_NOTHING;
-    user_tools_quiesce(agent);
-    int offered = user_tools_offer_work(agent, use->name, &result, error);
-    if (reopen(agent, &agent->fault) < 0) {
-        return error_set(error, "%s", agent->fault.message);
-    }
-    if (offered == 0) {
+    if (user_tools_offer_so_far(agent, use->name, &result, &use->result, error) == 0) {
         buffer_append_text(&use->result, accounts[result]);
     }
     return error_is_set(error) ? -1 : 0;

@@ -8,6 +8,7 @@
 enum {
     CONVERSATION_VERSION = 1,
     USUAL_TOKEN_BYTES = 4,
+    IMAGE_BYTES = 6400,    /* Providers scale an image down, usually to 1,600 tokens or fewer. */
     FRAMING_TOKENS = 1024, /* Room for what a provider adds, such as instructions on tool use. */
 };
 
@@ -120,6 +121,48 @@ void conversation_add_result(struct conversation *conversation, const char *call
     json_set_bool(message, "is_error", is_error);
 }
 
+void conversation_attach(struct conversation *conversation, const cJSON *images)
+{
+    if (cJSON_GetArraySize(images) > 0) {
+        json_set(conversation->messages->child->prev, "images", json_copy(images));
+    }
+}
+
+bool conversation_has_images(const struct conversation *conversation)
+{
+    JSON_FOR (message, conversation->messages) {
+        if (json_get(message, "images") != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void conversation_shed_images(struct conversation *conversation, int most)
+{
+    int count = 0;
+    size_t length = 0;
+    cJSON *message = NULL;
+    JSON_EACH (message, conversation->messages) {
+        count += cJSON_GetArraySize(json_get(message, "images"));
+        length += images_length(json_get(message, "images"));
+    }
+    if (count <= most && length <= IMAGES_TEXT_LIMIT) {
+        return;
+    }
+    JSON_EACH (message, conversation->messages) {
+        unbind(message);
+        if (json_get(message, "images") != NULL && (count > most || length > IMAGES_TEXT_LIMIT)) {
+            AUTO_JSON cJSON *images = cJSON_DetachItemFromObjectCaseSensitive(message, "images");
+            AUTO_FREE char *text = xasprintf("%s\n[The images of this message are left out.]",
+                                             json_string(message, "text"));
+            json_set_string(message, "text", text);
+            count -= cJSON_GetArraySize(images);
+            length -= images_length(images);
+        }
+    }
+}
+
 void conversation_add_tail(struct conversation *conversation, const struct conversation *source,
                            size_t first)
 {
@@ -143,22 +186,29 @@ static int64_t printed_size(const cJSON *value)
     return (int64_t)strlen(text);
 }
 
+size_t conversation_message_size(const cJSON *message)
+{
+    const cJSON *images = json_get(message, "images");
+    return (size_t)printed_size(message) - images_length(images) +
+           (size_t)cJSON_GetArraySize(images) * IMAGE_BYTES;
+}
+
 /* The provider's latest count, and the size in bytes of what that count does not cover. */
 static int64_t measure(const struct conversation *conversation, int64_t *bytes)
 {
     const cJSON *counted = NULL;
-    const cJSON *message = NULL;
-    JSON_EACH (message, conversation->messages) {
+    JSON_FOR (message, conversation->messages) {
         counted = json_integer(message, "tokens", 0) > 0 ? message : counted;
     }
-    if (counted == NULL) {
-        *bytes = printed_size(conversation->tools) + printed_size(conversation->messages) +
-                 (conversation->system != NULL ? (int64_t)strlen(conversation->system) : 0);
-        return 0;
-    }
     *bytes = 0;
-    for (message = counted->next; message != NULL; message = message->next) {
-        *bytes += printed_size(message);
+    if (counted == NULL) {
+        *bytes = printed_size(conversation->tools) +
+                 (conversation->system != NULL ? (int64_t)strlen(conversation->system) : 0);
+    }
+    const cJSON *next =
+        counted != NULL ? counted->next : cJSON_GetArrayItem(conversation->messages, 0);
+    for (; next != NULL; next = next->next) {
+        *bytes += (int64_t)conversation_message_size(next) + 1;
     }
     return json_integer(counted, "tokens", 0);
 }

@@ -3,12 +3,13 @@
  * caches and thinking signatures to everything that came before. Nothing here does I/O.
  *
  * A message is one of:
- *   {role: "user", text}
+ *   {role: "user", text, images?}
  *   {role: "assistant", text, calls: [{id, name, arguments}], tokens?, native?, origin?}
- *   {role: "tool", id, text, is_error}
+ *   {role: "tool", id, text, is_error, images?}
  */
 #pragma once
 
+#include "agentd/session/model/image.h"
 #include "agentd/session/model/reply.h"
 
 /* `{0}` is an empty one. Read any field; change them only through the functions. */
@@ -34,6 +35,20 @@ void conversation_add_reply(struct conversation *conversation, const struct repl
 /* Every call of a reply needs one, the calls with a `problem` too. */
 void conversation_add_result(struct conversation *conversation, const char *call_id,
                              const char *text, bool is_error);
+
+/* Copies images, which may be NULL, into the message that was just added. */
+void conversation_attach(struct conversation *conversation, const cJSON *images);
+
+bool conversation_has_images(const struct conversation *conversation);
+
+/*
+ * Leaves a note in place of the oldest images, until the rest are at most `most` and fit a request.
+ * If any goes, so does the thinking so far.
+ */
+void conversation_shed_images(struct conversation *conversation, int most);
+
+/* What a message takes of the context, in bytes of text. */
+size_t conversation_message_size(const cJSON *message);
 
 /* Adds the messages of `source` from `first` on, without their thinking. For compaction. */
 void conversation_add_tail(struct conversation *conversation, const struct conversation *source,

@@ -7,6 +7,7 @@ sources = files(
   'fault.c',
   'gateway_routes.c',
   'gateway_turn.c',
+  'image.c',
   'json_repair.c',
   'messages.c',
   'model_access.c',

@@ -222,7 +222,9 @@ static int attempt(struct sending *sending, struct reply *reply, struct error *e
     };
     if (exchange_run(&exchange, reply) == 0) {
         reply->origin = STEAL(origin);
-        notice_truncation(model, reply, strlen(body));
+        if (!conversation_has_images(sending->conversation)) {
+            notice_truncation(model, reply, strlen(body));
+        }
         if (is_too_large(reply)) {
             fault_set(&exchange.fault, FAULT_FINAL, "the reply is larger than 8 MiB");
         }
@@ -337,6 +339,8 @@ int model_ask(struct model *model, const struct conversation *conversation, mode
     struct sending sending = {
         .model = model, .conversation = conversation, .watcher = watcher, .context = context};
     int result = keep_trying(&sending, reply, error);
+    model->was_rejected = result < 0 && sending.fault.kind == FAULT_FINAL &&
+                          sending.fault.status / 100 == 4 && sending.fault.status != 401;
     fault_finish(&sending.fault);
     return result;
 }

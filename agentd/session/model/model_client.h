@@ -20,6 +20,7 @@ struct model {
     struct permit *permit;
     unsigned narrowings; /* The gate's, when it gave the permit. */
     bool shortened;      /* The budget lowered the output limit of the latest request. */
+    bool was_rejected;   /* The provider objected to what the latest request held. */
     bool warned_of_truncation;
 };
 

@@ -39,6 +39,34 @@ static cJSON *push_text_block(cJSON *blocks, const char *text)
     return block;
 }
 
+static void push_images(cJSON *blocks, enum protocol protocol, const cJSON *message)
+{
+    JSON_FOR (image, json_get(message, "images")) {
+        if (protocol == PROTOCOL_MESSAGES) {
+            cJSON *block = push_tagged(blocks, "type", "image");
+            json_set_string(json_set(block, "source", json_copy(image)), "type", "base64");
+            continue;
+        }
+        AUTO_FREE char *url =
+            xasprintf("data:%s;base64,%s", json_string_or(image, "media_type", ""),
+                      json_string_or(image, "data", ""));
+        cJSON *block = push_tagged(blocks, "type", "image_url");
+        json_set_string(json_set(block, "image_url", json_object()), "url", url);
+    }
+}
+
+/* Sets "content" to the message's text, in blocks only if there are images. */
+static void set_content(cJSON *target, enum protocol protocol, const cJSON *message)
+{
+    if (json_get(message, "images") == NULL) {
+        json_set_string(target, "content", spoken_text(message));
+        return;
+    }
+    cJSON *blocks = json_set(target, "content", json_array());
+    push_images(blocks, protocol, message);
+    push_text_block(blocks, spoken_text(message));
+}
+
 /* Messages is stricter about ids than the provider that a resumed session began with may be. */
 static void set_plain_id(cJSON *block, const char *key, const cJSON *source)
 {
@@ -86,9 +114,10 @@ static void add_messages_history(cJSON *list, const struct request_settings *set
         if (text_equal(role, "tool")) {
             cJSON *block = push_tagged(user_blocks, "type", "tool_result");
             set_plain_id(block, "tool_use_id", message);
-            json_set_string(block, "content", spoken_text(message));
+            set_content(block, PROTOCOL_MESSAGES, message);
             json_set_bool(block, "is_error", json_is_true(message, "is_error"));
         } else {
+            push_images(user_blocks, PROTOCOL_MESSAGES, message);
             push_text_block(user_blocks, spoken_text(message));
         }
     }
@@ -167,6 +196,32 @@ static void add_chat_tools(cJSON *list, const cJSON *tools)
     }
 }
 
+/* Only a user's message can hold an image, so those of results follow the last result in one. */
+static void add_chat_history(cJSON *list, const struct request_settings *settings,
+                             const cJSON *messages)
+{
+    AUTO_JSON cJSON *shown = NULL;
+    JSON_FOR (message, messages) {
+        const char *role = json_string(message, "role");
+        cJSON *target = push_tagged(list, "role", role);
+        if (!text_equal(role, "tool")) {
+            set_content(target, PROTOCOL_CHAT, message);
+            fill_chat_reply(target, message, native_form(settings, message));
+            continue;
+        }
+        json_set_string(target, "content", spoken_text(message));
+        json_set_string(target, "tool_call_id", json_string(message, "id"));
+        if (json_get(message, "images") != NULL) {
+            shown = shown != NULL ? shown : json_array();
+            push_text_block(shown, "From the tool's result, and not from the user:");
+            push_images(shown, PROTOCOL_CHAT, message);
+        }
+        if (shown != NULL && !text_equal(json_string(message->next, "role"), "tool")) {
+            json_set(push_tagged(list, "role", "user"), "content", STEAL(shown));
+        }
+    }
+}
+
 static void build_chat(cJSON *body, const struct request_settings *settings,
                        const struct conversation *conversation)
 {
@@ -180,16 +235,7 @@ static void build_chat(cJSON *body, const struct request_settings *settings,
     if (!is_blank(conversation->system)) {
         json_set_string(push_tagged(list, "role", "system"), "content", conversation->system);
     }
-    JSON_FOR (message, conversation->messages) {
-        const char *role = json_string(message, "role");
-        cJSON *target = push_tagged(list, "role", role);
-        json_set_string(target, "content", spoken_text(message));
-        if (text_equal(role, "assistant")) {
-            fill_chat_reply(target, message, native_form(settings, message));
-        } else if (text_equal(role, "tool")) {
-            json_set_string(target, "tool_call_id", json_string(message, "id"));
-        }
-    }
+    add_chat_history(list, settings, conversation->messages);
 }
 
 cJSON *request_build(const struct request_settings *settings,

@@ -26,6 +26,26 @@ cJSON *dialogue_answer(const cJSON *question, const char *word)
     return answer;
 }
 
+cJSON *dialogue_order(const char *text)
+{
+    static const char *const bare[] = {ORDER_MODEL, ORDER_COMPACT, ORDER_DIFF, ORDER_APPLY};
+    const char *verb = ORDER_PROMPT;
+    if (text[0] == '!' && text[1] != '[' && text[1] != '\0') { /* "![" starts Markdown. */
+        verb = ORDER_COMMAND;
+        text++;
+    } else if (text_starts_with(text, "/" ORDER_MODEL " ")) {
+        verb = ORDER_MODEL;
+        text += sizeof("/" ORDER_MODEL);
+    } else if (text[0] == '/' && TEXT_IN_ARRAY(text + 1, bare)) {
+        verb = text + 1;
+        text = "";
+    }
+    cJSON *order = message_body(MESSAGE_ORDER);
+    json_set_string(order, "verb", verb);
+    json_set_string(order, "text", text);
+    return order;
+}
+
 bool dialogue_takes_text(const cJSON *question, const char *word)
 {
     return text_equal(json_string(question, "takes_text"), word);

@@ -13,6 +13,10 @@ void dialogue_tell_signal(int session, int number, const char *limit);
 NEVER_NULL cJSON *dialogue_answer(const cJSON *question, const char *word);
 NEVER_NULL cJSON *dialogue_reply(const char *text);
 
+/* The "order" for what a person typed: one of the commands that a session carries out, or a prompt.
+ */
+NEVER_NULL cJSON *dialogue_order(const char *text);
+
 /* Whether the person must type something with this word, and the "answer" once they have. */
 bool dialogue_takes_text(const cJSON *question, const char *word);
 NEVER_NULL cJSON *dialogue_answer_text(const cJSON *question, const char *text);

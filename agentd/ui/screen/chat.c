@@ -3,8 +3,8 @@
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/agent/resumed_history.h"
 #include "agentd/state/host_client.h"
-#include "agentd/ui/lines/client.h"
 #include "agentd/ui/lines/dialogue.h"
+#include "agentd/ui/screen/attachments.h"
 #include "common/base/channel.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -13,10 +13,26 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
-bool chat_is_running(const struct tui *tui)
+#define MODEL_USAGE "To change it: /model NAME, or /model PROVIDER NAME"
+
+void chat_greet(struct tui *tui)
 {
-    return tui->chat.channel >= 0;
+    static const char *const rows[][2] = {
+        {"Enter", "give the agent a task. It works in a sandbox, on a copy"},
+        {"Ctrl-R", "resume an earlier conversation"},
+        {"/help", "list every key and command"},
+        {NULL, NULL},
+    };
+    AUTO_FREE char *root = text_safe(tui->root);
+    AUTO_FREE char *heading = xasprintf("Chock " CHOCK_VERSION " in %s", root);
+    transcript_list(&tui->transcript, heading, rows);
+    if (error_is_set(&tui->status.problem)) {
+        transcript_say(&tui->transcript, VOICE_WARNING, tui->status.problem.message);
+        transcript_say(&tui->transcript, VOICE_NOTE,
+                       "do that in another terminal, or leave with Ctrl-D and come back");
+    }
 }
 
 /* Text that was not sent goes back before whatever has been written since. */
@@ -31,66 +47,127 @@ static void give_back(struct tui *tui, const char *text)
     tui->editor.cursor = tui->editor.text.length;
 }
 
+static void come_to_rest(struct tui *tui)
+{
+    struct chat *chat = &tui->chat;
+    AUTO_FREE char *queued = buffer_steal(&chat->queued);
+    chat->is_running = false;
+    chat->is_queried = false;
+    chat->is_interrupting = false;
+    give_back(tui, queued);
+}
+
 static void hang_up(struct tui *tui)
 {
     struct chat *chat = &tui->chat;
     AUTO_FREE char *task = STEAL(chat->task);
-    AUTO_FREE char *queued = buffer_steal(&chat->queued);
+    AUTO_FREE char *next = STEAL(chat->next);
     fd_close(&chat->channel);
-    json_release(&chat->end);
-    chat->is_queried = false;
-    chat->is_interrupting = false;
+    json_release(&chat->idle);
+    chat->is_ending = false;
     approval_close(&tui->approval);
-    give_back(tui, queued);
+    come_to_rest(tui);
     give_back(tui, task);
+    if (next != NULL) {
+        chat_switch(tui, next);
+    }
 }
 
-static void start(struct tui *tui, struct start_request *request)
+static void give_order(struct tui *tui, cJSON *order)
 {
-    struct error error = {0};
-    request->can_ask = true;
-    request->full_screen = true;
+    tui->chat.is_running = true;
     tui->chat.started_ms = clock_monotonic_ms();
-    tui->chat.channel = host_connect(&error);
-    if (tui->chat.channel >= 0) {
-        dialogue_tell(tui->chat.channel, start_request_write(request));
-        return;
+    dialogue_tell(tui->chat.channel, order);
+}
+
+static int start(struct chat *chat, const char *title, struct error *error)
+{
+    chat->request.can_ask = true;
+    chat->request.converses = true;
+    text_replace(&chat->request.task, title);
+    strings_finish(&chat->last_notes);
+    chat->channel = host_connect(error);
+    if (chat->channel < 0) {
+        return -1;
     }
-    transcript_say(&tui->transcript, VOICE_ERROR, error.message);
-    hang_up(tui);
+    dialogue_tell(chat->channel, start_request_write(&chat->request));
+    return 0;
+}
+
+/* With no session yet, /model stands for --provider and --model, and the start decides them. */
+static void choose_first_model(struct tui *tui, const char *text)
+{
+    struct start_request *request = &tui->chat.request;
+    AUTO_STRINGS struct strings words = {0};
+    strings_split(&words, text, strlen(text), ' ');
+    if (words.count == 2) {
+        text_replace(&request->provider, words.items[0]);
+    }
+    if (words.count == 1 || words.count == 2) {
+        text_replace(&request->model, words.items[words.count - 1]);
+        free(STEAL(tui->status.model));
+        status_refresh(&tui->status, tui->root, request);
+    }
+    bool failed = error_is_set(&tui->status.problem);
+    transcript_say(&tui->transcript, failed ? VOICE_ERROR : VOICE_NEWS,
+                   failed ? tui->status.problem.message
+                          : "the status line names the model. " MODEL_USAGE);
+}
+
+static int send_order(struct tui *tui, const char *text, cJSON **order, struct error *error)
+{
+    struct chat *chat = &tui->chat;
+    const char *verb = json_string(*order, "verb");
+    bool is_prompt = text_equal(verb, ORDER_PROMPT);
+    if (chat->is_running) {
+        return is_prompt && buffer_printf(&chat->queued, "%s%s",
+                                          chat->queued.length > 0 ? "\n\n" : "", text)
+                   ? 0
+                   : error_set(error, "the agent is working. Wait, or press Esc first");
+    }
+    transcript_say(&tui->transcript, VOICE_USER, text);
+    if (chat->channel < 0 && text_equal(verb, ORDER_MODEL)) {
+        choose_first_model(tui, json_string(*order, "text"));
+        return 0;
+    }
+    if (chat->request.resume == NULL && !is_prompt && !text_equal(verb, ORDER_COMMAND)) {
+        transcript_say(&tui->transcript, VOICE_ERROR,
+                       "there is no conversation yet. Give a task, or /resume one");
+        return 0;
+    }
+    if ((is_prompt && attachments_add_to(chat->attachments, *order, error) < 0) ||
+        (chat->channel < 0 && start(chat, text, error) < 0)) {
+        return -1;
+    }
+    JSON_FOR (image, json_get(*order, "images")) {
+        AUTO_FREE char *note = xasprintf("with the image %s", json_string(image, "path"));
+        transcript_say(&tui->transcript, VOICE_NOTE, note);
+    }
+    chat->is_naming_model = text_equal(verb, ORDER_MODEL);
+    text_replace(&chat->task, text);
+    give_order(tui, STEAL(*order));
+    return 0;
 }
 
 void chat_send(struct tui *tui, const char *text)
 {
-    struct chat *chat = &tui->chat;
-    if (chat->is_queried) {
-        chat->is_queried = false;
+    struct error error = {0};
+    AUTO_JSON cJSON *order = dialogue_order(text);
+    if (tui->chat.is_queried) {
+        tui->chat.is_queried = false;
         transcript_say(&tui->transcript, VOICE_USER, text);
         dialogue_tell(tui->chat.channel, dialogue_reply(text));
-    } else if (chat_is_running(tui)) {
-        if (!buffer_printf(&chat->queued, "%s%s", chat->queued.length > 0 ? "\n\n" : "", text)) {
-            give_back(tui, text);
-        }
-    } else {
-        text_replace(&chat->request.task, text);
-        chat->task = xstrdup(text);
-        transcript_say(&tui->transcript, VOICE_USER, text);
-        start(tui, &chat->request);
+    } else if (send_order(tui, text, &order, &error) < 0) {
+        transcript_say(&tui->transcript, VOICE_ERROR, error.message);
+        give_back(tui, text);
     }
 }
 
-void chat_apply(struct tui *tui)
+/* The cancel may come too late to close the question, which would then hold up the next. */
+static void turn_away(struct tui *tui, const cJSON *question)
 {
-    struct error error = {0};
-    AUTO_START_REQUEST struct start_request request = {0};
-    const char *session = tui->chat.request.resume;
-    if (session == NULL) {
-        transcript_say(&tui->transcript, VOICE_ERROR,
-                       "there is no work to apply yet. Give a task, or /resume a conversation");
-    } else if (client_make_apply_request(tui->call, session, false, &request, &error) < 0) {
-        transcript_say(&tui->transcript, VOICE_ERROR, error.message);
-    } else {
-        start(tui, &request);
+    if (question != NULL) {
+        dialogue_tell(tui->chat.channel, dialogue_answer(question, ANSWER_INTERRUPTED));
     }
 }
 
@@ -103,8 +180,23 @@ void chat_interrupt(struct tui *tui)
     }
     tui->chat.is_interrupting = true;
     tui->chat.is_queried = false;
+    dialogue_tell(tui->chat.channel, message_body(MESSAGE_CANCEL));
+    turn_away(tui, tui->approval.question);
     approval_close(&tui->approval);
-    dialogue_tell_signal(tui->chat.channel, SIGINT, NULL);
+}
+
+void chat_end(struct tui *tui)
+{
+    struct chat *chat = &tui->chat;
+    chat->is_ending = chat->channel >= 0;
+    if (chat->is_running) {
+        dialogue_tell_signal(chat->channel, SIGINT, NULL);
+        chat_interrupt(tui);
+    } else if (chat->channel >= 0) {
+        cJSON *order = message_body(MESSAGE_ORDER);
+        json_set_string(order, "verb", ORDER_END);
+        give_order(tui, order);
+    }
 }
 
 /* NULL makes the next task the first. A copy is made clean, or rewound, only once. */
@@ -121,10 +213,10 @@ static void on_event(struct tui *tui, const cJSON *message)
     struct feed_event event = feed_event_decode(json_get(message, "event"));
     if (event.kind == FEED_KIND_START) {
         continue_from(tui, json_string(event.json, "session"));
+    } else if (event.kind == FEED_KIND_TEXT || event.kind == FEED_KIND_CALL) {
         free(STEAL(tui->chat.task));
     } else if (event.kind == FEED_KIND_END) {
-        json_release(&tui->chat.end);
-        tui->chat.end = json_copy(event.json);
+        tui->chat.is_interrupting = text_equal(json_string(event.json, "outcome"), "interrupted");
     }
     status_take_event(&tui->status, &event);
     transcript_show(&tui->transcript, &event);
@@ -134,12 +226,8 @@ static void on_note(struct tui *tui, const cJSON *note)
 {
     const char *text = json_string_or(note, "text", "");
     const char *level = json_string(note, "level");
-    bool is_starting = tui->chat.task != NULL;
-    if (is_starting && strings_contain(&tui->chat.notes, text)) {
-        return;
-    }
-    if (is_starting) {
-        strings_add(&tui->chat.notes, text);
+    if (tui->chat.is_ending && !text_equal(level, "status")) {
+        strings_add(&tui->chat.last_notes, text);
     }
     enum voice voice = text_equal(level, "status") ? VOICE_NOTE : VOICE_NEWS;
     transcript_say(&tui->transcript, text_equal(level, "warning") ? VOICE_WARNING : voice, text);
@@ -147,7 +235,9 @@ static void on_note(struct tui *tui, const cJSON *note)
 
 static void on_question(struct tui *tui, const cJSON *question)
 {
-    if (!tui->chat.is_interrupting) {
+    if (tui->chat.is_interrupting) {
+        turn_away(tui, question);
+    } else {
         approval_open(&tui->approval, question, tui->editor.text.length > 0);
     }
 }
@@ -168,26 +258,63 @@ static void on_query(struct tui *tui, const cJSON *query)
     transcript_say(&tui->transcript, VOICE_MODEL, json_string_or(query, "text", ""));
 }
 
-static void on_done(struct tui *tui, const cJSON *done)
+static void show_success(struct tui *tui, const cJSON *idle)
 {
-    const char *outcome = json_string(tui->chat.end, "outcome");
-    const char *failure = json_string(done, "error");
-    int64_t turns = json_integer(tui->chat.end, "turns", 0);
-    bool succeeded = json_integer(done, "status", -1) == 0 && !tui->chat.is_interrupting;
-    if (text_equal(outcome, "interrupted")) {
-        transcript_say(&tui->transcript, VOICE_WARNING, "interrupted");
-    } else if (failure != NULL) {
-        transcript_say(&tui->transcript, VOICE_ERROR, failure);
+    int64_t turns = json_integer(idle, "turns", 0);
+    if (json_string(idle, "diff") != NULL) {
+        transcript_show_diff(&tui->transcript, json_string(idle, "diff"));
     } else if (turns > 0) {
         AUTO_FREE char *text =
             xasprintf("finished in %" PRId64 " turn%s", turns, turns > 1 ? "s" : "");
         transcript_say(&tui->transcript, VOICE_NOTE, text);
+    } else if (tui->chat.is_naming_model) {
+        text_replace(&tui->chat.request.provider, json_string(idle, "provider"));
+        text_replace(&tui->chat.request.model, json_string(idle, "model"));
+        AUTO_FREE char *text =
+            xasprintf("the model is %s, from %s. " MODEL_USAGE, json_string_or(idle, "model", ""),
+                      json_string_or(idle, "provider", ""));
+        transcript_say(&tui->transcript, VOICE_NEWS, text);
     }
-    AUTO_FREE char *next = succeeded ? buffer_steal(&tui->chat.queued) : NULL;
-    hang_up(tui);
+}
+
+static void on_idle(struct tui *tui, const cJSON *idle)
+{
+    struct chat *chat = &tui->chat;
+    const char *failure = json_string(idle, "error");
+    if (text_equal(json_string(idle, "outcome"), "interrupted")) {
+        transcript_say(&tui->transcript, VOICE_WARNING, "interrupted");
+    } else if (failure != NULL) {
+        transcript_say(&tui->transcript, VOICE_ERROR, failure);
+    } else {
+        show_success(tui, idle);
+    }
+    status_take_idle(&tui->status, idle);
+    json_release(&chat->idle);
+    chat->idle = json_copy(idle);
+    free(STEAL(chat->task));
+    if (chat->is_ending) {
+        return;
+    }
+    AUTO_FREE char *next =
+        failure == NULL && !chat->is_interrupting ? buffer_steal(&chat->queued) : NULL;
+    come_to_rest(tui);
     if (next != NULL && next[0] != '\0') {
         chat_send(tui, next);
     }
+}
+
+static void on_done(struct tui *tui, const cJSON *done)
+{
+    const char *failure = json_string(done, "error");
+    if (tui->chat.is_interrupting) {
+        transcript_say(&tui->transcript, VOICE_WARNING, "interrupted");
+    } else if (failure != NULL) {
+        transcript_say(&tui->transcript, VOICE_ERROR, failure);
+        if (tui->chat.is_ending) {
+            strings_add(&tui->chat.last_notes, failure);
+        }
+    }
+    hang_up(tui);
 }
 
 void chat_hear(struct tui *tui)
@@ -198,7 +325,8 @@ void chat_hear(struct tui *tui)
     } handlers[] = {
         {MESSAGE_EVENT, on_event},       {MESSAGE_NOTE, on_note},
         {MESSAGE_QUESTION, on_question}, {MESSAGE_WITHDRAWN, on_withdrawn},
-        {MESSAGE_QUERY, on_query},       {MESSAGE_DONE, on_done},
+        {MESSAGE_QUERY, on_query},       {MESSAGE_IDLE, on_idle},
+        {MESSAGE_DONE, on_done},
     };
     struct error error = {0};
     AUTO_MESSAGE struct message message = {0};
@@ -216,10 +344,9 @@ void chat_hear(struct tui *tui)
     hang_up(tui);
 }
 
-void chat_forget(struct tui *tui)
+static void forget(struct tui *tui)
 {
     continue_from(tui, NULL);
-    strings_finish(&tui->chat.notes);
     transcript_finish(&tui->transcript);
     status_reset(&tui->status);
 }
@@ -251,7 +378,7 @@ int chat_resume(struct tui *tui, const char *name, struct error *error)
     bool is_named = text_equal(name, tui->chat.request.resume);
     int64_t turn = is_named ? tui->chat.request.from_turn : -1;
     const char *session = history.sessions.items[history.sessions.count - 1];
-    chat_forget(tui);
+    forget(tui);
     continue_from(tui, session);
     if (turn >= 0) {
         resumed_history_rewind(&history, turn);
@@ -267,12 +394,34 @@ int chat_resume(struct tui *tui, const char *name, struct error *error)
     return 0;
 }
 
+void chat_switch(struct tui *tui, const char *name)
+{
+    struct chat *chat = &tui->chat;
+    struct error error = {0};
+    if (chat->channel >= 0) {
+        text_replace(&chat->next, name);
+        chat_end(tui);
+        return;
+    }
+    if (name[0] == '\0') {
+        forget(tui);
+        chat_greet(tui);
+    } else if (chat_resume(tui, name, &error) < 0) {
+        transcript_say(&tui->transcript, VOICE_ERROR, error.message);
+    }
+    for (size_t index = 0; index < chat->last_notes.count; index++) {
+        transcript_say(&tui->transcript, VOICE_NEWS, chat->last_notes.items[index]);
+    }
+}
+
 void chat_finish(struct chat *chat)
 {
     fd_close(&chat->channel);
     start_request_finish(&chat->request);
-    json_release(&chat->end);
+    json_release(&chat->idle);
+    json_release(&chat->attachments);
+    free(chat->next);
     free(chat->task);
     buffer_finish(&chat->queued);
-    strings_finish(&chat->notes);
+    strings_finish(&chat->last_notes);
 }

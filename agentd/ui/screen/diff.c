@@ -7,7 +7,7 @@
 
 #define FILE_START "diff --git "
 
-enum { MOST_NUMBERED = 99999 };
+enum { MOST_NUMBERED = 99999, MOST_EDIT_LINES = 12 };
 
 struct reader {
     struct page *page;
@@ -94,4 +94,51 @@ void diff_add(struct page *page, const char *patch)
         read_line(&reader, text);
         patch += patch[length] == '\n' ? length + 1 : length;
     }
+}
+
+static void add_edit_side(struct page *page, char sign, const char *text, size_t length)
+{
+    enum ink ink = sign == '+' ? INK_GOOD : INK_BAD;
+    struct page_line model = {.margin = "   + ", .margin_ink = ink, .ink = ink, .mode = WRAP_CLIP};
+    model.margin[3] = sign;
+    size_t count = 0;
+    for (const char *end = text + length; text < end; text += strcspn(text, "\n") + 1) {
+        if (count++ < MOST_EDIT_LINES) {
+            size_t width = strcspn(text, "\n");
+            page_add(page, &model, text, width < PAGE_LONGEST_LINE ? width : PAGE_LONGEST_LINE);
+        }
+    }
+    if (count > MOST_EDIT_LINES) {
+        AUTO_FREE char *more = xasprintf("and %zu more", count - MOST_EDIT_LINES);
+        page_add_text(page,
+                      &(struct page_line){.margin = "   ┆ ", .margin_ink = INK_DIM, .ink = INK_DIM},
+                      more);
+    }
+}
+
+static bool starts_line(const char *text, size_t offset)
+{
+    return offset == 0 || text[offset - 1] == '\n';
+}
+
+void diff_add_edit(struct page *page, const char *old_text, const char *new_text)
+{
+    size_t head = 0;
+    for (size_t index = 0; old_text[index] != '\0' && old_text[index] == new_text[index]; index++) {
+        head = old_text[index] == '\n' ? index + 1 : head;
+    }
+    old_text += head;
+    new_text += head;
+    size_t old_length = strlen(old_text);
+    size_t new_length = strlen(new_text);
+    size_t tail = 0;
+    for (size_t size = 1; size <= old_length && size <= new_length &&
+                          old_text[old_length - size] == new_text[new_length - size];
+         size++) {
+        if (starts_line(old_text, old_length - size) && starts_line(new_text, new_length - size)) {
+            tail = size;
+        }
+    }
+    add_edit_side(page, '-', old_text, old_length - tail);
+    add_edit_side(page, '+', new_text, new_length - tail);
 }

@@ -1,6 +1,5 @@
 #include "agentd/ui/screen/frame.h"
 
-#include "agentd/ui/screen/chat.h"
 #include "common/base/clock.h"
 
 #include <inttypes.h>
@@ -30,13 +29,13 @@ static const char *hint_for(const struct tui *tui)
     if (tui->chat.is_interrupting) {
         return " Ctrl-C stops waiting ";
     }
-    return chat_is_running(tui) ? " Esc interrupts " : " /help · Ctrl-D leaves ";
+    return tui->chat.is_running ? " Esc interrupts " : " /help · Ctrl-D leaves ";
 }
 
 /* The rule above the editor says what is going on. */
 static void draw_rule(const struct tui *tui, int row, int width)
 {
-    bool shows_work = chat_is_running(tui) && tui->approval.question == NULL;
+    bool shows_work = tui->chat.is_running && tui->approval.question == NULL;
     AUTO_FREE char *work = shows_work ? describe_work(&tui->chat) : NULL;
     const char *text = tui->notice != NULL ? tui->notice : work;
     int column = 1;
@@ -58,7 +57,7 @@ static const char *placeholder_for(const struct tui *tui)
     if (tui->chat.is_queried) {
         return "Type your reply";
     }
-    bool goes_on = chat_is_running(tui) || tui->chat.request.resume != NULL;
+    bool goes_on = tui->chat.is_running || tui->chat.request.resume != NULL;
     return goes_on ? "Type a follow-up" : "Describe a task";
 }
 

@@ -1,9 +1,13 @@
 #include "agentd/ui/screen/input.h"
 
+#include "agentd/protocol/session_messages.h"
+#include "agentd/ui/lines/dialogue.h"
+#include "agentd/ui/screen/attachments.h"
 #include "agentd/ui/screen/chat.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,37 +20,25 @@ static void notify(struct tui *tui, char *text)
     tui->notice = text;
 }
 
-void input_greet(struct tui *tui)
-{
-    static const char *const rows[][2] = {
-        {"Enter", "give the agent a task. It works in a sandbox, on a copy"},
-        {"Ctrl-R", "resume an earlier conversation"},
-        {"/help", "list every key and command"},
-        {NULL, NULL},
-    };
-    AUTO_FREE char *root = text_safe(tui->root);
-    AUTO_FREE char *heading = xasprintf("Chock " CHOCK_VERSION " in %s", root);
-    transcript_list(&tui->transcript, heading, rows);
-    if (error_is_set(&tui->status.problem)) {
-        transcript_say(&tui->transcript, VOICE_WARNING, tui->status.problem.message);
-        transcript_say(&tui->transcript, VOICE_NOTE,
-                       "do that in another terminal, or leave with Ctrl-D and come back");
-    }
-}
-
 static void show_help(struct tui *tui)
 {
     static const char *const keys[][2] = {
         {"Enter", "send. While the agent works, a follow-up waits for it to finish"},
         {"Ctrl-J", "start a new line; also Alt-Enter"},
-        {"Esc, Ctrl-C", "interrupt the agent. Its work is kept"},
+        {"Esc, Ctrl-C", "interrupt the agent. Its work and its servers stay"},
         {"PgUp, PgDn", "scroll; also the arrows, Home and End"},
         {"Ctrl-P, -N", "bring back what you wrote before"},
+        {"Paste", "the path of an image, alone, to attach the image"},
         {"Ctrl-Z", "suspend"},
         {NULL, NULL},
     };
     static const char *const commands[][2] = {
-        {"/apply", "offer this conversation's kept work again"},
+        {"/diff", "show the work that has not been applied"},
+        {"/apply", "offer that work now. It is also offered when you leave"},
+        {"/model NAME", "go on with another model; or /model PROVIDER NAME"},
+        {"/compact", "replace the conversation with a summary"},
+        {"/cost", "show the cost so far, and how full the context is"},
+        {"!COMMAND", "run a command in the sandbox. The agent sees its output"},
         {"/resume", "go on with an earlier conversation; also Ctrl-R"},
         {"/new", "start a new conversation"},
         {"/quit", "leave; also Ctrl-D"},
@@ -57,10 +49,23 @@ static void show_help(struct tui *tui)
     tui->transcript.scrolled = false;
 }
 
+static void show_cost(struct tui *tui)
+{
+    const cJSON *idle = tui->chat.idle;
+    AUTO_FREE char *cost = status_describe_cost(&tui->status, false);
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_append_text(&text, cost);
+    if (idle != NULL) {
+        buffer_printf(&text, ". The conversation takes %" PRId64 " of %" PRId64 " tokens",
+                      json_integer(idle, "tokens", 0), json_integer(idle, "context_tokens", 0));
+    }
+    transcript_say(&tui->transcript, VOICE_NEWS, buffer_text(&text));
+    tui->transcript.scrolled = false;
+}
+
 static void start_anew(struct tui *tui)
 {
-    chat_forget(tui);
-    input_greet(tui);
+    chat_switch(tui, "");
 }
 
 static void open_picker(struct tui *tui)
@@ -74,9 +79,7 @@ static void open_picker(struct tui *tui)
 static void leave(struct tui *tui)
 {
     tui->is_leaving = true;
-    if (chat_is_running(tui)) {
-        chat_interrupt(tui);
-    }
+    chat_end(tui);
 }
 
 static void run_command(struct tui *tui, const char *name)
@@ -86,8 +89,10 @@ static void run_command(struct tui *tui, const char *name)
         void (*run)(struct tui *tui);
         bool needs_rest;
     } commands[] = {
-        {"/help", show_help, false}, {"/apply", chat_apply, true}, {"/resume", open_picker, true},
-        {"/new", start_anew, true},  {"/quit", leave, false},      {"/exit", leave, false},
+        {"/help", show_help, false}, {"/cost", show_cost, false}, {"/resume", open_picker, true},
+        {"/new", start_anew, true},  {"/quit", leave, false},     {"/exit", leave, false},
+        {"/apply", NULL, false},     {"/diff", NULL, false},      {"/model", NULL, false},
+        {"/compact", NULL, false},
     };
     const char *names[ARRAY_LENGTH(commands) + 1] = {0};
     for (size_t index = 0; index < ARRAY_LENGTH(commands); index++) {
@@ -95,7 +100,9 @@ static void run_command(struct tui *tui, const char *name)
         if (!text_equal(name, names[index])) {
             continue;
         }
-        if (commands[index].needs_rest && chat_is_running(tui)) {
+        if (commands[index].run == NULL) {
+            chat_send(tui, name);
+        } else if (commands[index].needs_rest && tui->chat.is_running) {
             notify(tui, xasprintf("The agent is working. Press Esc before %s", name));
         } else {
             commands[index].run(tui);
@@ -133,6 +140,9 @@ static void insert(struct tui *tui, struct editor *editor, const struct key *key
     if (key->code == PRESS_PASTE_TOO_LONG ||
         !editor_insert(editor, key->pasted != NULL ? key->pasted : buffer_text(&typed))) {
         notify(tui, xstrdup(TOO_LONG));
+    } else if (key->pasted != NULL && editor == &tui->editor &&
+               attachments_notice(tui->chat.attachments, key->pasted)) {
+        notify(tui, xstrdup("The image goes with your message"));
     }
 }
 
@@ -142,7 +152,7 @@ static void write_key(struct tui *tui, const struct key *key, bool is_last)
     int code = key->code;
     if (code == PRESS_ENTER && is_last) {
         submit(tui);
-    } else if (code == PRESS_ESCAPE && chat_is_running(tui) && !tui->chat.is_interrupting) {
+    } else if (code == PRESS_ESCAPE && tui->chat.is_running && !tui->chat.is_interrupting) {
         chat_interrupt(tui);
     } else if (code == PRESS_CONTROL('R')) {
         run_command(tui, "/resume");
@@ -157,10 +167,8 @@ static void write_key(struct tui *tui, const struct key *key, bool is_last)
 
 static void pick_key(struct tui *tui, int code)
 {
-    struct error error = {0};
-    if (code == PRESS_ENTER &&
-        chat_resume(tui, tui->picker.entries[tui->picker.chosen].id, &error) < 0) {
-        transcript_say(&tui->transcript, VOICE_ERROR, error.message);
+    if (code == PRESS_ENTER) {
+        chat_switch(tui, tui->picker.entries[tui->picker.chosen].id);
     }
     if (code == PRESS_ENTER || code == PRESS_ESCAPE || code == PRESS_CONTROL('C') ||
         code == PRESS_CONTROL('D')) {
@@ -191,8 +199,10 @@ static void write_answer_key(struct tui *tui, const struct key *key, bool is_las
 
 static void cancel(struct tui *tui, bool was_warned)
 {
-    if (chat_is_running(tui)) {
+    if (tui->chat.is_running) {
         chat_interrupt(tui);
+    } else if (tui->approval.question != NULL) {
+        send_answer(tui, dialogue_answer(tui->approval.question, ANSWER_INTERRUPTED));
     } else if (tui->editor.text.length > 0) {
         free(editor_take(&tui->editor));
     } else if (was_warned) {

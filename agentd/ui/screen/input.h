@@ -5,6 +5,3 @@
 
 /* Acts on every key of the keyboard's last read. */
 void input_handle(struct tui *tui);
-
-/* Shows what an empty conversation starts with. */
-void input_greet(struct tui *tui);

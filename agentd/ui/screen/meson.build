@@ -1,5 +1,6 @@
 sources = files(
   'approval.c',
+  'attachments.c',
   'chat.c',
   'consent.c',
   'diff.c',

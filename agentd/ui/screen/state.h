@@ -9,17 +9,22 @@
 #include "agentd/ui/screen/transcript.h"
 #include "common/cli/command.h"
 
-/* A conversation is a line of sessions: a sealed log is final, so each follow-up is a new one. */
+/* A conversation is one session, which starts with its first order. */
 struct chat {
-    struct start_request request; /* For the next task. */
-    int channel;                  /* To the session under way, or -1. */
-    int64_t started_ms;
-    char *task;           /* Until the session has taken it. */
-    cJSON *end;           /* The session's "end" event, once it has come. */
-    struct buffer queued; /* Follow-ups that wait for the session to finish. */
-    struct strings notes; /* What sessions have said as they started, so that it is said once. */
-    bool is_queried;      /* The agent waits for a reply. */
+    struct start_request request; /* For the next session. */
+    int channel;                  /* To the session, or -1. */
+    int64_t started_ms;           /* Of the order under way. */
+    char *task;                   /* Until the session has taken it. */
+    cJSON *idle;                  /* The session's latest "idle" message. */
+    cJSON *attachments;           /* See attachments.h. */
+    struct buffer queued;         /* Follow-ups that wait for the order to finish. */
+    struct strings last_notes;    /* Of a session that was told to end: they outlast the screen. */
+    char *next;                   /* The conversation to turn to after that; "" for a new one. */
+    bool is_running;              /* An order is under way. */
+    bool is_queried;              /* The agent waits for a reply. */
+    bool is_naming_model;         /* The order is /model. */
     bool is_interrupting;
+    bool is_ending;
 };
 
 struct tui {

@@ -87,6 +87,12 @@ void status_take_event(struct status *status, const struct feed_event *event)
     }
 }
 
+void status_take_idle(struct status *status, const cJSON *idle)
+{
+    replace(&status->model, json_string(idle, "model"));
+    status->cost = json_number(idle, "cost", -1);
+}
+
 void status_reset(struct status *status)
 {
     replace(&status->model, NULL);
@@ -119,7 +125,7 @@ static void append_amount(struct buffer *out, double amount)
     buffer_printf(out, "%.*f", amount > 0 && amount < 0.1 ? 4 : 2, amount);
 }
 
-static char *describe_cost(const struct status *status, bool brief)
+char *status_describe_cost(const struct status *status, bool brief)
 {
     struct buffer text = {0};
     if (status->cost < 0) {
@@ -146,7 +152,7 @@ static int draw_fields(const struct status *status, int row, int width, bool bri
 {
     const char *model = status->model != NULL ? status->model : status->default_model;
     AUTO_FREE char *ceiling = describe_ceiling(status, brief);
-    AUTO_FREE char *cost = describe_cost(status, brief);
+    AUTO_FREE char *cost = status_describe_cost(status, brief);
     int after_model = width_of_text(SEPARATOR) + width_of_text(cost) + 1;
     bool is_dear = budget_of(status) > 0 && status->cost >= ALERT_SHARE * budget_of(status);
     screen_fill(row, 0, width, INK_STATUS, " ");

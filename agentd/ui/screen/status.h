@@ -27,6 +27,10 @@ void status_refresh(struct status *status, const char *root, const struct start_
 
 void status_take_event(struct status *status, const struct feed_event *event);
 
+void status_take_idle(struct status *status, const cJSON *idle);
+
+NEVER_NULL char *status_describe_cost(const struct status *status, bool brief);
+
 /* Forgets the model and the costs, for a new conversation. */
 void status_reset(struct status *status);
 

@@ -1,6 +1,7 @@
 #include "agentd/ui/screen/transcript.h"
 
 #include "agentd/session/agent/tools.h"
+#include "agentd/ui/screen/diff.h"
 #include "common/base/text.h"
 
 #include <stdlib.h>
@@ -10,6 +11,7 @@ enum {
     MOST_LINES = 20000,
     DROPPED_LINES = 2000,
     RESULT_LINES = 4,
+    USER_RESULT_LINES = 1000, /* Of a command that the user ran. */
     WIDEST = 120,
 };
 
@@ -155,7 +157,8 @@ static void show_decision(struct transcript *transcript, const struct feed_event
 }
 
 /* The end of an output says how it went. A refusal is one line, and is shown whole. */
-static void show_tail(struct transcript *transcript, size_t depth, const char *text, bool failed)
+static void show_tail(struct transcript *transcript, size_t depth, const char *text, bool failed,
+                      size_t most)
 {
     AUTO_STRINGS struct strings lines = {0};
     strings_split(&lines, text, strlen(text), '\n');
@@ -163,9 +166,9 @@ static void show_tail(struct transcript *transcript, size_t depth, const char *t
     model.indent = (unsigned char)(2 * depth);
     size_t end = lines.count;
     end -= !failed && end > 0 && text_equal(lines.items[end - 1], "[exit status 0]");
-    for (size_t index = end > RESULT_LINES ? end - RESULT_LINES : 0; index < end; index++) {
+    for (size_t index = end > most ? end - most : 0; index < end; index++) {
         bool says_why = failed && index == end - 1;
-        model.mode = says_why ? WRAP_WORDS : WRAP_CLIP;
+        model.mode = says_why || most > RESULT_LINES ? WRAP_WORDS : WRAP_CLIP;
         model.ink = says_why ? INK_WARNING : INK_DIM;
         page_add(&transcript->page, &model, lines.items[index],
                  strnlen(lines.items[index], PAGE_LONGEST_LINE));
@@ -181,9 +184,25 @@ static void show_result(struct transcript *transcript, const struct feed_event *
         *undecided = 0;
     }
     if (event->failed || text_equal(event->tool, "run_command")) {
-        show_tail(transcript, event->depth, event->text, event->failed);
+        show_tail(transcript, event->depth, event->text, event->failed,
+                  json_is_true(event->json, "by_user") ? USER_RESULT_LINES : RESULT_LINES);
         transcript->last_voice = VOICE_CALL;
+    } else if (text_equal(event->tool, "edit_file") || text_equal(event->tool, "write_file")) {
+        const cJSON *edit = transcript->arguments;
+        diff_add_edit(&transcript->page, json_string_or(edit, "old_text", ""),
+                      json_string_or(edit, "new_text", json_string_or(edit, "content", "")));
     }
+    json_release(&transcript->arguments);
+}
+
+void transcript_show_diff(struct transcript *transcript, const char *patch)
+{
+    if (patch[0] == '\0') {
+        transcript_say(transcript, VOICE_NEWS, "there is no work that has not been applied");
+        return;
+    }
+    change_voice(transcript, VOICE_NONE);
+    diff_add(&transcript->page, patch);
 }
 
 void transcript_show(struct transcript *transcript, const struct feed_event *event)
@@ -200,6 +219,8 @@ void transcript_show(struct transcript *transcript, const struct feed_event *eve
         add_call(transcript, event->depth, event->tool,
                  text_equal(event->tool, "ask_user") ? "" : event->text);
         transcript->undecided[event->depth] = transcript->page.count;
+        json_release(&transcript->arguments);
+        transcript->arguments = json_copy(json_get(event->json, "arguments"));
     } else if (event->kind == FEED_KIND_DECISION) {
         show_decision(transcript, event);
     } else if (event->kind == FEED_KIND_RESULT) {
@@ -213,7 +234,7 @@ void transcript_show(struct transcript *transcript, const struct feed_event *eve
 void transcript_replay(struct transcript *transcript, const cJSON *message)
 {
     if (json_is_true(message, "is_error")) {
-        show_tail(transcript, 0, json_string_or(message, "text", ""), true);
+        show_tail(transcript, 0, json_string_or(message, "text", ""), true, RESULT_LINES);
     }
     if (!text_equal(json_string(message, "role"), "assistant")) {
         return;
@@ -250,5 +271,6 @@ bool transcript_press(struct transcript *transcript, int code)
 void transcript_finish(struct transcript *transcript)
 {
     page_finish(&transcript->page);
+    json_release(&transcript->arguments);
     *transcript = (struct transcript){0};
 }

@@ -24,6 +24,7 @@ struct transcript {
     bool line_open;                /* The model's last line has not ended. */
     size_t reply_lines;            /* Of the reply under way, which a retry takes back. */
     size_t undecided[FEED_DEPTHS]; /* For each depth, 1 + the line of such a call, or 0. */
+    cJSON *arguments;              /* Of the latest call, until its result. */
 };
 
 /* Adds any number of lines in one voice. */
@@ -35,6 +36,9 @@ void transcript_list(struct transcript *transcript, const char *heading,
 
 /* Shows one of the built-in agent's events. */
 void transcript_show(struct transcript *transcript, const struct feed_event *event);
+
+/* Shows a patch, or says that it is empty. */
+void transcript_show_diff(struct transcript *transcript, const char *patch);
 
 /* Shows a message of an earlier session, in the form that conversation.h gives. */
 void transcript_replay(struct transcript *transcript, const cJSON *message);

@@ -69,7 +69,7 @@ static void hear_session(struct tui *tui)
     do {
         chat_hear(tui);
         channel.fd = tui->chat.channel;
-    } while (chat_is_running(tui) && clock_timeout_until(end_ms) > 0 &&
+    } while (channel.fd >= 0 && clock_timeout_until(end_ms) > 0 &&
              poll(&channel, 1, clock_timeout_until(end_ms)) > 0);
 }
 
@@ -111,13 +111,14 @@ static void serve_terminal(struct tui *tui)
 static int attend(struct tui *tui, int signals, struct error *error)
 {
     int64_t refresh_ms = clock_monotonic_ms() + REFRESH_MS;
-    for (serve_terminal(tui); !tui->is_leaving || chat_is_running(tui); serve_terminal(tui)) {
+    for (serve_terminal(tui); !tui->is_leaving || tui->chat.channel >= 0; serve_terminal(tui)) {
         struct pollfd events[WATCH_COUNT] = {
             [WATCH_KEYS] = {STDIN_FILENO, tui->is_away ? 0 : POLLIN, 0},
             [WATCH_SIGNALS] = {signals, POLLIN, 0},
             [WATCH_SESSION] = {tui->chat.channel, POLLIN, 0},
         };
-        bool is_busy = chat_is_running(tui) || tui->is_away || tui->keyboard.in_paste;
+        bool is_busy = tui->chat.is_running || tui->approval.question != NULL || tui->is_away ||
+                       tui->keyboard.in_paste;
         if (poll(events, WATCH_COUNT, is_busy ? FRAME_SPIN_MS : clock_timeout_until(refresh_ms)) <
                 0 &&
             errno != EINTR) {
@@ -149,7 +150,7 @@ static int prepare(struct tui *tui, struct error *error)
     if (session != NULL) {
         return chat_resume(tui, session, error);
     }
-    input_greet(tui);
+    chat_greet(tui);
     return 0;
 }
 
@@ -157,6 +158,9 @@ static int prepare(struct tui *tui, struct error *error)
 static void say_goodbye(const struct tui *tui)
 {
     const char *session = tui->chat.request.resume;
+    for (size_t index = 0; index < tui->chat.last_notes.count; index++) {
+        output_note("%s", tui->chat.last_notes.items[index]);
+    }
     if (session != NULL) {
         output_note("go on with: chock --session %s", session);
     } else if (error_is_set(&tui->status.problem)) {
@@ -174,7 +178,7 @@ int tui_run(const struct cli_call *call, struct error *error)
     CLEANUP(tui_finish)
     struct tui tui = {
         .call = call,
-        .chat = {.channel = -1, .queued.limit = CLIENT_TASK_LIMIT},
+        .chat = {.channel = -1, .attachments = json_object(), .queued.limit = CLIENT_TASK_LIMIT},
         .editor.text.limit = CLIENT_TASK_LIMIT,
         .keyboard.paste.limit = CLIENT_TASK_LIMIT,
     };
