@@ -54,7 +54,7 @@ def test_servers_outlive_prompts_cancels_and_applies_in_one_session(machine, mod
     model.script(shell(STILL_COUNTS + " >second"), "Again.")
     say(tmux, "More", "Again.")
     tmux.press("C-d")
-    assert "README" not in tmux.expect(READY).split("Approval needed")[1]
+    assert "second | 1 +" in tmux.expect(READY)
     tmux.answer("y")
     assert "applied: main" in tmux.expect_restored(0)
     assert (machine.cwd / "second").read_text() == "counts\n"
@@ -101,7 +101,7 @@ def test_the_person_s_command_is_theirs_stays_under_the_policy_and_reaches_the_m
     assert "┆ 1\n" in say(tmux, "!seq 9; hostname", "┆ chock")
     say(tmux, "!id", "exit status 12")
     tmux.enter("!sleep 100")
-    tmux.expect("✓ run_command sh -c 'sleep 100'")
+    wait_for(lambda: len(machine.events("call.start")) == 3, "the command")
     tmux.enter("/diff")
     tmux.expect("the agent is working")
     tmux.press("Escape")

@@ -124,7 +124,8 @@ def test_a_refusing_hook_is_not_replaced_through_the_search_path(machine, agent)
     ("exec.path.npm", "deny", True)])
 def test_nor_is_a_server_with_a_secret_or_a_network(machine, agent, to, network, runs):
     with_server(machine, ("mcp.demo.network", network), to=to)
-    *_, listing = agent.texts(shadow(machine, "python3", "touch ran"), APPLY, shell("ls"))
+    agent.run(shadow(machine, "python3", "touch ran"), "Done.")
+    [listing] = agent.texts(shell("ls"), options=["--continue"])
     assert ("ran" in listing) == runs
 
 

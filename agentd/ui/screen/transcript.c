@@ -178,14 +178,15 @@ static void show_tail(struct transcript *transcript, size_t depth, const char *t
 static void show_result(struct transcript *transcript, const struct feed_event *event)
 {
     size_t *undecided = &transcript->undecided[event->depth];
+    bool by_user = json_is_true(event->json, "by_user");
     if (*undecided > 0) {
         mark(&transcript->page.lines[*undecided - 1], !event->failed,
-             event->failed ? "not run" : NULL);
+             event->failed && !by_user ? "not run" : NULL);
         *undecided = 0;
     }
     if (event->failed || text_equal(event->tool, "run_command")) {
         show_tail(transcript, event->depth, event->text, event->failed,
-                  json_is_true(event->json, "by_user") ? USER_RESULT_LINES : RESULT_LINES);
+                  by_user ? USER_RESULT_LINES : RESULT_LINES);
         transcript->last_voice = VOICE_CALL;
     } else if (text_equal(event->tool, "edit_file") || text_equal(event->tool, "write_file")) {
         const cJSON *edit = transcript->arguments;
