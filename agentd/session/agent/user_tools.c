@@ -102,8 +102,14 @@ static bool has_refusing_end_hook(const struct agent *agent)
 int user_tools_offer_so_far(struct agent *agent, const char *tool, enum apply_result *result,
                             struct buffer *notes, struct error *error)
 {
-    /* No command may change what a hook has passed. Otherwise the offer's own pause is enough. */
-    struct sandbox *held = has_refusing_end_hook(agent) ? agent->confinement->sandbox : NULL;
+    /*
+     * No command may change what a hook has passed, nor files that are about to become the
+     * baseline. Otherwise the offer's own pause is enough.
+     */
+    struct workspace *workspace = agent->sandbox->session->workspace;
+    bool has_git = workspace_record(workspace)->git;
+    struct sandbox *held =
+        !has_git || has_refusing_end_hook(agent) ? agent->confinement->sandbox : NULL;
     if (held != NULL && sandbox_pause(held, error) < 0) {
         return -1;
     }
@@ -111,6 +117,12 @@ int user_tools_offer_so_far(struct agent *agent, const char *tool, enum apply_re
     if (offered == 0) {
         take_checkpoint(agent);
         offered = user_tools_offer_work(agent, tool, result, error);
+    }
+    /* With git, the apply itself remembers what landed. */
+    if (offered == 0 && *result == APPLY_WHOLLY && !has_git) {
+        AUTO_STRINGS struct strings everything = {0};
+        strings_add(&everything, "");
+        offered = workspace_save_baseline(workspace, NULL, &everything, error);
     }
     if (held != NULL) {
         sandbox_resume(held);

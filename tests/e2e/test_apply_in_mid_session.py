@@ -1,0 +1,42 @@
+"""Many applies from one copy: after each, the project holds exactly what the copy does."""
+
+import random
+
+import pytest
+
+from support.builtin_agent import shell
+from support.model import call
+
+APPLY = call("request_action", action="workspace.apply")
+ALLOW = ("--policy-rule", "workspace.apply=allow")
+NAMES = ("README", "a", "b")
+
+
+def files_of(project):
+    return {name: (project / name).read_text() for name in NAMES if (project / name).exists()}
+
+
+def make_project(machine, kind):
+    project = machine.project(git=kind != "plain")
+    return project, (*ALLOW, "--workspace", "w") if kind == "named" else ALLOW
+
+
+@pytest.mark.parametrize("kind", ["git", "named", "plain"])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_at_random(machine, agent, kind, seed):
+    project, options = make_project(machine, kind)
+    chance = random.Random(seed)
+    files, steps, expected, seen = files_of(project), [], [], []
+    for _ in range(6):
+        script = []
+        for name in chance.sample(NAMES, chance.randint(1, 2)):
+            files[name] = chance.choice(["A project.\n", "1\n", "2\n", None])
+            script.append(f"echo {files[name].strip()} >{name}" if files[name] else f"rm -f {name}")
+            if kind != "plain" and chance.random() < 0.3:
+                script.append(f"git add -A {name}; git commit -qm Step")
+        expected.append({name: text for name, text in files.items() if text})
+        steps += [[shell("; ".join(script)), APPLY],
+                  lambda _: seen.append(files_of(project)) or shell("true")]
+    agent.run(*steps, "Done.", options=options)
+    assert seen == expected, [each.text for each in agent.model.results[1::3]]
+    assert files_of(project) == expected[-1]
