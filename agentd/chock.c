@@ -25,6 +25,7 @@ static const struct cli_command chock = {
         (const struct cli_command *const[]){
             &run_command,
             &exec_command,
+            &acp_command,
             &diff_command,
             &apply_command,
             &approve_command,

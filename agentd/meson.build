@@ -20,6 +20,7 @@ agentd_directories = [
   'session/main',
   'ui/lines',
   'ui/screen',
+  'ui/acp',
   'redteam',
   'cli',
 ]

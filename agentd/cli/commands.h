@@ -3,6 +3,7 @@
 
 #include "common/cli/command.h"
 
+extern const struct cli_command acp_command;
 extern const struct cli_command apply_command;
 extern const struct cli_command approve_command;
 extern const struct cli_command attest_command;

@@ -1,4 +1,5 @@
 sources = files(
+  'acp.c',
   'apply.c',
   'approve.c',
   'attest.c',

@@ -4,6 +4,7 @@ if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
 endif
 
 fuzz_names = [
+  'acp',
   'bundle',
   'client_requests',
   'commit',

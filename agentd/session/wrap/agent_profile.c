@@ -10,7 +10,8 @@ const struct agent_profile *const agent_profiles[] = {&claude_profile, &codex_pr
 const struct agent_profile *agent_profile_find(const char *program)
 {
     const struct agent_profile *const *profile = agent_profiles;
-    while (*profile != NULL && !text_equal((*profile)->name, path_base(program))) {
+    while (*profile != NULL && !text_equal((*profile)->name, path_base(program)) &&
+           !text_equal((*profile)->adapter, path_base(program))) {
         profile++;
     }
     return *profile;

@@ -28,6 +28,7 @@ struct agent_profile_file {
 /* Lists end with NULL. */
 struct agent_profile {
     const char *name;      /* Of its program. */
+    const char *adapter;   /* The program that puts it behind the Agent Client Protocol. */
     const char *directory; /* Under the home directory. */
     const char *variable;  /* What moves that. */
 

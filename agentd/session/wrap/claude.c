@@ -175,6 +175,7 @@ static void set_environment(struct agent_profile_setup *setup)
 
 const struct agent_profile claude_profile = {
     .name = "claude",
+    .adapter = "claude-agent-acp",
     .directory = ".claude",
     .variable = "CLAUDE_CONFIG_DIR",
     .settings = (const struct agent_profile_file[]){{"settings.json", false, make_settings},

@@ -156,6 +156,7 @@ static int make_config(struct agent_profile_setup *setup, const char *text, char
 
 const struct agent_profile codex_profile = {
     .name = "codex",
+    .adapter = "codex-acp",
     .directory = ".codex",
     .variable = "CODEX_HOME",
     .settings = (const struct agent_profile_file[]){{"config.toml", false, make_config}, {0}},

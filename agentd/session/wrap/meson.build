@@ -3,6 +3,7 @@ sources = files(
   'agent_profile.c',
   'claude.c',
   'codex.c',
+  'editor_orders.c',
   'gateway.c',
   'provider_exchange.c',
   'saved_conversation.c',

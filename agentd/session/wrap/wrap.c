@@ -1,12 +1,14 @@
 #include "agentd/session/wrap/wrap.h"
 
 #include "agentd/session/wrap/agent_home.h"
+#include "agentd/session/wrap/editor_orders.h"
 #include "agentd/session/wrap/gateway.h"
 #include "agentd/session/wrap/saved_conversation.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
+#include "common/history/session_id.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +21,9 @@ struct wrap {
     char *program;
     bool continues;
     struct gateway *gateway;
+    struct thread orders;
     char *conversations;
+    char *saved_as; /* The name that they are kept under. */
 };
 
 /* How the user's agent signs in outside the sandbox, or NULL. No credential is read. */
@@ -92,7 +96,7 @@ static int open_gateway(struct wrap *wrap, const char *provider, struct error *e
 static int restore(const struct wrap *wrap, struct error *error)
 {
     AUTO_FREE char *writer = NULL;
-    if (saved_conversation_restore(wrap->session->root, wrap->profile->name, wrap->conversations,
+    if (saved_conversation_restore(wrap->session->root, wrap->saved_as, wrap->conversations,
                                    &writer, error) < 0) {
         return -1;
     }
@@ -168,6 +172,22 @@ static int extend_plan(void *context, struct sandbox_plan *plan, struct error *e
     return result;
 }
 
+/* An editor has many conversations at once, and asks the agent for each through its protocol. */
+static int settle_editor_conversation(struct wrap *wrap, const char *id, struct error *error)
+{
+    AUTO_FREE char *writer = NULL;
+    if (!session_id_is_valid(id)) {
+        return error_set(error, "the request names no session of an editor");
+    }
+    wrap->saved_as = xasprintf("editor-%s", id);
+    if (wrap->profile != NULL && wrap->session->start.continues &&
+        saved_conversation_find(wrap->session->root, wrap->saved_as, &writer, error) < 0) {
+        return -1;
+    }
+    wrap->continues = writer != NULL;
+    return 0;
+}
+
 static void settle_continuing(struct wrap *wrap, struct strings *argv)
 {
     bool is_asked = wrap->session->start.continues;
@@ -183,6 +203,7 @@ static void settle_continuing(struct wrap *wrap, struct strings *argv)
         agent_profile_continue(wrap->profile, argv);
     }
     wrap->continues = agent_profile_is_continuing(wrap->profile, argv);
+    wrap->saved_as = xstrdup(wrap->profile->name);
 }
 
 int wrap_create(struct session *session, struct strings *argv, cJSON *start, struct wrap **wrap,
@@ -207,7 +228,11 @@ int wrap_create(struct session *session, struct strings *argv, cJSON *start, str
         open_gateway(made, provider, error) < 0) {
         return -1;
     }
-    settle_continuing(made, argv);
+    if (session->start.editor_session == NULL) {
+        settle_continuing(made, argv);
+    } else if (settle_editor_conversation(made, session->start.editor_session, error) < 0) {
+        return -1;
+    }
     cJSON *wrapped = json_set(start, "wrapped", json_object());
     json_set_string(wrapped, "agent", path_base(made->program));
     json_set_string(wrapped, "provider", provider);
@@ -219,7 +244,9 @@ int wrap_create(struct session *session, struct strings *argv, cJSON *start, str
 
 const char *wrap_continued_agent(const struct wrap *wrap)
 {
-    return wrap != NULL && wrap->continues ? wrap->profile->name : NULL;
+    return wrap != NULL && wrap->continues && wrap->session->start.editor_session == NULL
+               ? wrap->profile->name
+               : NULL;
 }
 
 int wrap_check(struct wrap *wrap, struct error *error)
@@ -229,8 +256,16 @@ int wrap_check(struct wrap *wrap, struct error *error)
 
 int wrap_start(struct wrap *wrap, struct error *error)
 {
-    return wrap != NULL ? gateway_start(wrap->gateway, wrap->session->confinement.sandbox, error)
-                        : 0;
+    if (wrap == NULL) {
+        return 0;
+    }
+    struct session *session = wrap->session;
+    if (gateway_start(wrap->gateway, session->confinement.sandbox, error) < 0) {
+        return -1;
+    }
+    return session->start.editor_session != NULL
+               ? editor_orders_start(&wrap->orders, session, error)
+               : 0;
 }
 
 void wrap_stop(struct wrap *wrap)
@@ -247,8 +282,9 @@ void wrap_conclude(struct wrap *wrap, int status)
     }
     struct session *session = wrap->session;
     struct error failure = {0};
+    thread_stop(&wrap->orders);
     if (wrap->conversations != NULL &&
-        saved_conversation_save(session->root, wrap->profile->name, session->info->session,
+        saved_conversation_save(session->root, wrap->saved_as, session->info->session,
                                 wrap->conversations, &failure) < 0) {
         client_link_note(session->oversight.clients, NOTE_WARNING,
                          "this conversation is not kept for --continue: %s", failure.message);
@@ -262,9 +298,14 @@ void wrap_release(struct wrap **wrap)
 {
     AUTO_FREE struct wrap *released = STEAL(*wrap);
     if (released != NULL) {
+        if (released->orders.running) {
+            client_link_cancel(released->session->oversight.clients);
+            thread_stop(&released->orders);
+        }
         released->session->extend_plan = NULL;
         gateway_release(&released->gateway);
         free(released->program);
         free(released->conversations);
+        free(released->saved_as);
     }
 }

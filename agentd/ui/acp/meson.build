@@ -1,0 +1,17 @@
+sources = files(
+  'agent_calls.c',
+  'agent_link.c',
+  'agent_requests.c',
+  'boundary.c',
+  'builtin_driver.c',
+  'builtin_updates.c',
+  'display.c',
+  'methods.c',
+  'panel.c',
+  'prompt_blocks.c',
+  'questions.c',
+  'records.c',
+  'server.c',
+  'version2.c',
+  'wire.c',
+)
