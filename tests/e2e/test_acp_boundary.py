@@ -242,3 +242,13 @@ def test_an_agent_that_cannot_start_says_why(machine, model, agent, cause):
     editor = Editor(machine, "--provider", "test", "--", *agent)
     assert cause in editor.error("session/new", cwd=str(machine.cwd))["message"]
     assert "--provider" in machine.run("chock", "acp", "--", *agent, status=1).stderr
+
+
+def test_a_named_workspace_goes_on_after_an_apply(machine, start):
+    editor = start("--workspace", "w").open()
+    editor.prompt(WRITE)
+    editor.prompt("/apply", choose=["yes"])
+    editor.prompt(WRITE)
+    assert "workspace" in editor.error("session/new", cwd=str(machine.cwd))["message"]
+    editor.load(editor.session).prompt("/apply", choose=["yes"])
+    assert machine.git("show", "HEAD:made") == "x\nx"
