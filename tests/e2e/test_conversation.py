@@ -2,6 +2,8 @@
 
 import os
 import re
+import socket
+import urllib.request
 
 import pytest
 
@@ -65,6 +67,56 @@ def test_servers_outlive_prompts_cancels_and_applies_in_one_session(machine, mod
     machine.run("chock", "sessions", "verify", "last")
 
 
+def test_a_cancel_stops_a_question_a_subagent_or_a_server_s_call_and_nothing_else(machine, model):
+    tmux = screen_for(machine, model, {"server.py": MCP_SERVER, "chock.zon": rules(
+        ("mcp.*", "allow"), ("exec.path.touch", "ask"), more=demo_server("modern"))})
+    for steps, shown in [
+            ([call("run_command", argv=["touch", "made"])], READY),
+            ([call("ask_user", question="Why?")], "Never give it a secret"),
+            ([call("spawn_agent", task="Rest"), shell("sleep 100")], "✓ run_command sh"),
+            ([call("mcp__demo__act", how="run", path="sleep 2")], "✓ mcp__demo__act")]:
+        model.script(*steps)
+        tmux.enter("Go")
+        tmux.expect(shown)
+        tmux.press("C-c")
+        assert tmux.expect_idle().split("› Go")[-1].count("! interrupted") == 1
+    model.script([call("mcp__demo__act", how="run", path="echo alive"), shell("ls")], "Well.")
+    say(tmux, "Again", "Well.")
+    assert model.results[-2].text == "alive" and "made" not in model.results[-1].text
+
+
+def test_a_served_port_answers_while_idle_while_asked_and_under_another_model(machine, model):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def get():
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return opener.open(f"http://127.0.0.1:{port}/page", timeout=10).read()
+
+    tmux = screen_for(machine, model, {"chock.zon": rules((f"net.serve.{port}", "allow"))})
+    model.script([shell(f"echo up >page; python3 -m http.server -b 127.0.0.1 {port}",
+                        background=True),
+                  shell(f"until curl -sf 127.0.0.1:{port}/page; do sleep 0.1; done")], "Serving.")
+    say(tmux, "Serve", "Serving.")
+    assert get() == b"up\n"
+    tmux.enter("/apply")
+    tmux.expect(READY)
+    assert get() == b"up\n"
+    tmux.answer("y")
+    say(tmux, "/model other", "the model is other")
+    assert get() == b"up\n"
+
+
+def test_a_cancel_while_the_session_starts_gives_the_task_back(machine, model):
+    hook = '.hooks = .{ .{ .name = "slow", .on = "session.start", .run = .{ "sleep", "100" } } },'
+    tmux = screen_for(machine, model, {"chock.zon": rules(more=hook)})
+    tmux.enter("My task")
+    wait_for(lambda: machine.sessions() and machine.events("call.start"), "the hook")
+    tmux.press("Escape")
+    tmux.expect("! interrupted")
+    tmux.expect("─\n › My task")
+
+
 def test_work_after_an_apply_is_kept_when_the_terminal_goes(machine, model):
     tmux = screen_for(machine, model, {"chock.zon": rules(("workspace.*", "allow"))})
     model.script(shell("echo 1 >one"), APPLY, shell("echo 2 >two"), "Made.")
@@ -74,6 +126,16 @@ def test_work_after_an_apply_is_kept_when_the_terminal_goes(machine, model):
     wait_for(lambda: "+2" in machine.run("chock", "diff", "last", status=None).stdout, "the work")
     assert "one" not in machine.run("chock", "diff", "last").stdout
     assert (machine.cwd / "one").exists() and not (machine.cwd / "two").exists()
+
+
+def test_looking_at_unfinished_work_does_not_apply_it(machine, model):
+    machine.project({"chock.zon": rules(("workspace.*", "allow"))})
+    Agent(machine, model).run(shell("echo half >one"), options=["--max-turns", "1"], status=4)
+    tmux = Tmux(machine).open("--continue")
+    say(tmux, "/diff", "1 + half")
+    tmux.press("C-d")
+    assert "the work is kept" in tmux.expect_restored(0)
+    assert not (machine.cwd / "one").exists()
 
 
 def test_request_action_takes_one_moment_past_the_commit_hooks_and_ends_nothing(machine, model):

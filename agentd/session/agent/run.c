@@ -303,7 +303,9 @@ int agent_run(struct session *session, struct error *error)
         return -1;
     }
     struct ending ending = work(&run, error);
-    if (conclude(&run, ending.status == 0, error) < 0 ||
+    /* A conversation that only looked at kept work has not finished that work. */
+    bool finished = ending.status == 0 && run.agent.turns_taken > 0;
+    if (conclude(&run, finished, error) < 0 ||
         client_link_is_stopped(session->oversight.clients)) {
         ending = loop_ending_of(&run.agent, error);
     }
