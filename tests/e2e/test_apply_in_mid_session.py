@@ -17,8 +17,23 @@ def files_of(project):
 
 
 def make_project(machine, kind):
-    project = machine.project(git=kind != "plain")
-    return project, (*ALLOW, "--workspace", "w") if kind == "named" else ALLOW
+    project = machine.project(git="plain" not in kind)
+    return project, (*ALLOW, "--workspace", "w") if "named" in kind else ALLOW
+
+
+@pytest.mark.parametrize("kind", ["git", "named", "plain", "named-plain"])
+def test_taking_back_what_landed_is_work_too(machine, agent, kind):
+    project, options = make_project(machine, kind)
+    seen = []
+
+    def look_then(step):
+        return lambda _: seen.append(files_of(project)) or step
+
+    agent.run(shell("sleep 600", background=True), shell("echo 1 >a"), APPLY,
+              look_then(shell("echo 2 >a")), APPLY, look_then(shell("rm a")),
+              call("read_output", id=1), "Done.", options=options)
+    assert agent.model.results[-1].text == "[still running]"
+    assert [each.get("a") for each in (*seen, files_of(project))] == ["1\n", "2\n", None]
 
 
 @pytest.mark.parametrize("kind", ["git", "named", "plain"])
@@ -40,3 +55,13 @@ def test_at_random(machine, agent, kind, seed):
     agent.run(*steps, "Done.", options=options)
     assert seen == expected, [each.text for each in agent.model.results[1::3]]
     assert files_of(project) == expected[-1]
+
+
+@pytest.mark.parametrize("kind", ["git", "named", "plain"])
+def test_what_was_taken_back_is_kept_if_the_session_stops_short(machine, agent, kind):
+    project, options = make_project(machine, kind)
+    result = agent.run(shell("echo 1 >a"), APPLY, shell("rm a"), status=4,
+                       options=(*options, "--max-turns", "3"))
+    assert (project / "a").exists()
+    machine.run("chock", "apply", result["session"], "--yes")
+    assert files_of(project) == {"README": "A project.\n"}

@@ -56,7 +56,8 @@ def test_servers_outlive_prompts_cancels_and_applies_in_one_session(machine, mod
     model.script(shell(STILL_COUNTS + " >second"), "Again.")
     say(tmux, "More", "Again.")
     tmux.press("C-d")
-    assert "second | 1 +" in tmux.expect(READY)
+    question = tmux.expect(READY).split("Approval needed")[1]
+    assert "second | 1 +" in question and "README" not in question
     tmux.answer("y")
     assert "applied: main" in tmux.expect_restored(0)
     assert (machine.cwd / "second").read_text() == "counts\n"

@@ -201,7 +201,7 @@ def test_the_built_in_agent_goes_on_in_its_workspace(machine, agent):
     assert agent.model.requests[-1].prompts[0] == "In w"
     apply = call("request_action", action="workspace.apply", reason="Done")
     assert agent.texts(WRITE, apply, shell("cat build/x made; git status -s; echo 3 > made"),
-                       options=["--continue", *ALLOW])[2].startswith("1\nx\n?? made\n?? newer\n")
+                       options=["--continue", *ALLOW])[2].startswith("1\nx\n?? newer\n")
     assert (project / "made").read_text() == "3\n"
     result = machine.run("chock", "run", "--session", unnamed, *NAMED, "Go on", status=1)
     assert "a copy of its own" in result.stderr

@@ -224,10 +224,29 @@ static int add_commit(struct views *views, const struct work *work, const struct
                     node->message != NULL ? node->message : "(not committed)", NULL, error);
 }
 
+/* Files that landed uncommitted are still changes in the copy, and have been read once. */
+static int note_landed(const struct replay *part, struct strings *shown, struct error *error)
+{
+    for (size_t index = 0; index < part->graph.count; index++) {
+        const struct node *node = part->graph.nodes[index];
+        AUTO_CHANGES struct changes changes = {0};
+        if (node->graft != NULL && node->from_tree[0] != '\0' &&
+            changes_between(&part->work->git, node->from_tree, node->graft->own_tree, &changes,
+                            error) < 0) {
+            return -1;
+        }
+        for (size_t number = 0; number < changes.count; number++) {
+            strings_addf(shown, "%s %s", changes.items[number].after.id,
+                         changes.items[number].path);
+        }
+    }
+    return 0;
+}
+
 static int add_history(struct views *views, const struct replay *part, struct error *error)
 {
     AUTO_STRINGS struct strings shown = {0};
-    if (add_moves(views, part, &shown, error) < 0) {
+    if (note_landed(part, &shown, error) < 0 || add_moves(views, part, &shown, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < part->graph.count; index++) {

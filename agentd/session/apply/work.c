@@ -346,12 +346,15 @@ static int take_one(struct work *work, const struct strings *changed, struct err
 }
 
 static bool has_nested_work(const struct work *work, const struct manifest_changes *changed,
-                            const char *prefix)
+                            const struct baseline *baseline)
 {
+    const char *prefix = baseline->prefix;
+    AUTO_FREE char *applied = applied_objects(workspace_store(work->workspace), baseline->number);
     AUTO_FREE char *tree = store_path(workspace_store(work->workspace), STORE_TREE);
     AUTO_FREE char *git_directory = path_join(prefix, ".git");
     AUTO_FREE char *root = path_join(work->record->root, prefix);
-    return count_within(&changed->files, prefix) + count_within(&changed->moved, prefix) > 0 &&
+    return (count_within(&changed->files, prefix) + count_within(&changed->moved, prefix) > 0 ||
+            file_exists(applied)) &&
            walk_reaches_directory(tree, git_directory) &&
            walk_reaches_directory(work->record->root, prefix) && project_has_git(root);
 }
@@ -363,7 +366,7 @@ static int take_nested(struct work *work, const struct manifest_changes *changed
     work->nested = xcalloc(prefixes->count + 1, sizeof(*work->nested));
     for (size_t index = 0; work->record->git && index < prefixes->count; index++) {
         const struct baseline *baseline = baselines_find(&work->baselines, prefixes->items[index]);
-        if (baseline != NULL && has_nested_work(work, changed, baseline->prefix)) {
+        if (baseline != NULL && has_nested_work(work, changed, baseline)) {
             struct work *part = &work->nested[work->nested_count++];
             begin(part, work, baseline);
             if (take_one(part, &changed->files, error) < 0) {

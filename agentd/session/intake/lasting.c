@@ -201,15 +201,6 @@ int lasting_open(struct session *session, struct lasting_request *request, struc
     return session_open_workspace(session, error);
 }
 
-int lasting_open_again(struct session *session, struct error *error)
-{
-    AUTO_FREE char *name = NULL;
-    text_replace(&name, workspace_record(session->workspace)->name);
-    workspace_release(&session->workspace);
-    return name != NULL ? open_named(session, &(struct lasting_request){0}, name, error)
-                        : session_open_workspace(session, error);
-}
-
 static int look_for_apply(void *found, const cJSON *event, struct error *error)
 {
     (void)error;
@@ -230,7 +221,7 @@ static bool has_applied(const struct session *session)
  * At once, while the project holds exactly what landed: a later edit of the same lines would look
  * like a conflict. An apply may run under another policy, whose view the workspace must not get.
  */
-static int take_in_landed(struct session *session, struct error *error)
+int lasting_take_in_landed(struct session *session, struct error *error)
 {
     struct workspace *workspace = session->workspace;
     const struct record *record = workspace_record(workspace);
@@ -265,7 +256,7 @@ void lasting_conclude(struct session *session)
     sandbox_release(&session->confinement.sandbox);
     list_secrets(session, &secrets);
     if ((session->kept_home != NULL && kept_home_end(session->kept_home, &secrets, &failure) < 0) ||
-        (has_applied(session) && take_in_landed(session, &failure) < 0)) {
+        (has_applied(session) && lasting_take_in_landed(session, &failure) < 0)) {
         AUTO_FREE char *reason = text_safe(failure.message);
         client_link_note(session->oversight.clients, NOTE_WARNING,
                          "the next session will finish putting the workspace %s away: %s", name,

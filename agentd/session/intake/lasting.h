@@ -19,8 +19,8 @@ struct lasting_request {
  */
 int lasting_open(struct session *session, struct lasting_request *request, struct error *error);
 
-/* In the middle of a session whose work has landed, with no sandbox running. */
-int lasting_open_again(struct session *session, struct error *error);
+/* After an apply from a named workspace, while its processes are gone or paused. */
+int lasting_take_in_landed(struct session *session, struct error *error);
 
 /* After the work has been offered. A fault here loses nothing, so it is only a warning. */
 void lasting_conclude(struct session *session);

@@ -276,6 +276,8 @@ int workspace_find_changes(struct workspace *workspace, struct manifest_changes 
         return -1;
     }
     manifest_sort_out(&workspace->manifest, &difference, changes);
+    /* After an apply, a copy that is back as it began has taken that work back. */
+    changes->refs |= store_has(&workspace->store, STORE_APPLIED);
     workspace->is_untouched =
         changes->files.count + changes->ignored.count + changes->built.count == 0;
     return 0;

@@ -48,7 +48,8 @@ static bool is_left(const struct workspace *workspace, const struct strings *pat
 static bool is_source_left(const struct workspace *workspace,
                            const struct manifest_changes *changes)
 {
-    return (workspace->landed == LANDED_NOTHING && changes->refs) ||
+    return (workspace->landed == LANDED_NOTHING &&
+            (changes->refs || store_has(&workspace->store, STORE_APPLIED))) ||
            (workspace->landed != LANDED_BUT_IGNORED && is_left(workspace, &changes->files));
 }
 
