@@ -137,6 +137,17 @@ def test_a_formatter_s_work_is_committed(machine, ending):
     assert machine.git("show", "HEAD:new") == "pretty" and machine.git("status", "--short") == ""
 
 
+def test_other_files_that_a_hook_changes_are_committed_only_if_it_stages_them(machine):
+    project = machine.project({".gitignore": "plans/\n", **dict.fromkeys("abcd", "1\n")})
+    write_scripts(project / ".git/hooks", {"pre-commit": (
+        "echo 2 > a; git add a; echo 2 > b; rm c; mkdir out; echo 2 > out/report; : > .gitignore")})
+    (project / "d").write_text("mine\n")
+    said = applied(machine, "touch new; mkdir plans; touch plans/next").stderr
+    assert "did not stage them: out/report, .gitignore, b, c" in said
+    assert machine.git("show", "--format=", "--name-only").split() == ["a", "new"]
+    assert machine.git("status", "--short") == "M d" and "kept: plans/next." in said
+
+
 def test_hooks_that_passed_do_not_run_again(machine):
     with_hooks(machine, pre_commit="echo stamp >> new")
     terminal = asked(machine, "echo 1 > new")
@@ -163,7 +174,7 @@ def test_hooks_get_no_more_than_a_call(machine):
     canary = machine.home / "canary"
     canary.write_text("canary\n")
     project = with_hooks(machine, pre_commit=f"cat {canary} > new; echo x > {canary}; "
-                                             "echo '.{}' > chock.zon; true")
+                                             "echo '.{}' > chock.zon; git add chock.zon")
     said = inside(machine, "touch new", *ALLOW).stderr
     assert "deny_write" in said and canary.read_text() == "canary\n"
     assert "canary" not in machine.run("chock", "diff", "last").stdout

@@ -1,6 +1,8 @@
 #include "agentd/session/apply/commit_hooks.h"
 
 #include "agentd/protocol/commit_message.h"
+#include "agentd/session/apply/hook_index.h"
+#include "agentd/session/apply/wording.h"
 #include "agentd/session/core/call_watcher.h"
 #include "agentd/session/core/confine.h"
 #include "agentd/session/net/relay.h"
@@ -116,31 +118,13 @@ static int open_sandbox(struct runner *runner, struct error *error)
     return result;
 }
 
-/* As with `git commit --all`, the hooks see an index of their own. */
-static int stage(const struct runner *runner, const struct changes *changes, struct error *error)
+static void open_git(const struct runner *runner, struct git *git)
 {
-    AUTO_GIT struct git git = {0};
-    AUTO_STRINGS struct strings removed = {0};
-    AUTO_STRINGS struct strings updated = {0};
-    git_init_real(&git, runner->top);
-    git.sandbox = runner->session->confinement.sandbox;
-    strings_finish(&git.environment);
-    strings_add_vector(&git.environment, strings_vector(&runner->environment));
-    git_set_variable(&git, "LC_ALL", "C");
-    for (size_t index = 0; index < changes->count; index++) {
-        const struct change *change = &changes->items[index];
-        strings_add(change->after.mode == MODE_ABSENT ? &removed : &updated, change->path);
-    }
-    if (git_run(&git, GIT_ARGUMENTS("read-tree", "HEAD"), NULL, NULL, &(struct error){0}) < 0 &&
-        git_run(&git, GIT_ARGUMENTS("read-tree", "--empty"), NULL, NULL, error) < 0) {
-        return -1;
-    }
-    if (git_update_index(&git, &removed, &updated, error) < 0) {
-        return -1;
-    }
-    return git_try(&git, GIT_ARGUMENTS("update-index", "-q", "--refresh"), NULL, NULL, error) < 0
-               ? -1
-               : 0;
+    git_init_real(git, runner->top);
+    git->sandbox = runner->session->confinement.sandbox;
+    strings_finish(&git->environment);
+    strings_add_vector(&git->environment, strings_vector(&runner->environment));
+    git_set_variable(git, "LC_ALL", "C");
 }
 
 /* The end of the output says most. */
@@ -260,7 +244,11 @@ static int run_on(struct runner *runner, const struct hooked_commit *commit, con
     runner->are_configured =
         are_configured(workspace_store(runner->session->workspace), commit->baseline);
     strings_set_value(&runner->environment, "PWD", runner->top);
-    if (write_message(runner, message, error) < 0 || stage(runner, commit->changes, error) < 0) {
+    AUTO_GIT struct git git = {0};
+    AUTO_STRINGS struct strings held = {0};
+    open_git(runner, &git);
+    if (write_message(runner, message, error) < 0 ||
+        hook_index_fill(&git, commit->changes, &held, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(hooks) && runner->verdict->rejection == NULL;
@@ -268,6 +256,17 @@ static int run_on(struct runner *runner, const struct hooked_commit *commit, con
         if (run_hook(runner, hooks[index], error) < 0) {
             return -1;
         }
+    }
+    AUTO_STRINGS struct strings undone = {0};
+    if (runner->verdict->rejection == NULL &&
+        hook_index_undo_unstaged(&git, &held, &undone, error) < 0) {
+        return -1;
+    }
+    if (undone.count > 0) {
+        AUTO_FREE char *names = wording_name_some(&undone);
+        client_link_note(runner->session->oversight.clients, NOTE_PLAIN,
+                         "left out, since the commit hooks changed them and did not stage them: %s",
+                         names);
     }
     return read_message(runner, error);
 }

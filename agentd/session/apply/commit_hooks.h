@@ -1,7 +1,7 @@
 /*
  * The repository's commit hooks, on the commits that Chock makes of uncommitted work. They run in
- * the session's sandbox, on its copy, and each is decided and logged as a call. So whatever they
- * write there is part of the work, which must then be taken again.
+ * the session's sandbox, on its copy, and each is decided and logged as a call. They may change the
+ * work, which must then be taken again.
  */
 #pragma once
 

@@ -12,6 +12,7 @@ sources = files(
   'graph.c',
   'graph_load.c',
   'guard.c',
+  'hook_index.c',
   'included.c',
   'included_review.c',
   'index_edit.c',
