@@ -1,6 +1,5 @@
 #include "agentd/session/apply/checkout.h"
 
-#include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -29,6 +28,25 @@ static void open_quarantine(const struct checkout_request *request, struct git *
     git_set_setting(git, "core.sparseCheckout", "false");
 }
 
+/* The developer's git, on our own index and with `directory` for its working files. */
+static void open_real(const struct checkout *checkout, const char *directory, struct git *git)
+{
+    const struct checkout_request *request = &checkout->request;
+    AUTO_FREE char *objects = path_join(request->quarantine, "objects");
+    const struct git *model = request->real != NULL ? &request->real->git : &checkout->git;
+    git_init(git, model->program, directory, strings_vector(&model->environment));
+    strings_add_vector(&git->settings, strings_vector(&model->settings));
+    if (request->real != NULL) {
+        git_set_variable(git, "GIT_DIR", request->real->git_directory);
+        git_borrow_objects(git, objects);
+    }
+    git_set_variable(git, "GIT_WORK_TREE", directory);
+    git_set_variable(git, "GIT_INDEX_FILE",
+                     strings_get_variable(&checkout->git.environment, "GIT_INDEX_FILE"));
+    git_set_setting(git, "core.splitIndex", "false");
+    git_set_setting(git, "index.sparse", "false");
+}
+
 static int fill_index(const struct git *git, const char *base, const struct buffer *entries,
                       struct error *error)
 {
@@ -39,23 +57,67 @@ static int fill_index(const struct git *git, const char *base, const struct buff
                          error);
 }
 
-/* Marks come first, so that a later edit shows. Git takes line ends and modes from the old entry.
- */
+/* `git rm` passes over the paths that a sparse checkout leaves out, so only those remain. */
+static int find_outside(struct checkout *checkout, const struct changes *moved, struct error *error)
+{
+    const struct checkout_request *request = &checkout->request;
+    AUTO_FREE char *patterns = path_join(request->real->git_directory, "info/sparse-checkout");
+    AUTO_BUFFER struct buffer entries = {0};
+    AUTO_GIT struct git git = {0};
+    if (!file_exists(patterns)) {
+        return 0;
+    }
+    for (size_t index = 0; index < moved->count; index++) {
+        const struct change *change = &moved->items[index];
+        AUTO_FREE char *file = path_join(request->directory, change->path);
+        if (change->before.mode == MODE_ABSENT && !file_exists(file)) {
+            version_append_entry(&entries, change->path, &change->after);
+        }
+    }
+    open_real(checkout, request->directory, &git);
+    return fill_index(&checkout->git, NULL, &entries, error) < 0 ||
+                   git_run(&git, GIT_ARGUMENTS("rm", "-rfq", "--cached", "--ignore-unmatch", "."),
+                           NULL, NULL, error) < 0
+               ? -1
+               : index_list_read(&checkout->git, &checkout->outside, error);
+}
+
+static bool is_outside(const struct checkout *checkout, const char *path)
+{
+    return index_entry_is_sparse(index_list_find(&checkout->index, path)) ||
+           index_list_find(&checkout->outside, path) != NULL;
+}
+
+static void edit_index(struct checkout *checkout, const char *path, const struct version *version)
+{
+    index_edit_add(checkout->index_edits, &checkout->index, path, version,
+                   is_outside(checkout, path));
+}
+
+/* Marks come first, so that a later edit shows. The old entry gives git line ends and modes. */
 static int read_files(const struct checkout *checkout, const struct changes *changes,
                       struct strings *marks, struct index_list *present, struct error *error)
 {
     AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
     AUTO_STRINGS struct strings paths = {0};
+    AUTO_STRINGS struct strings leaving = {0};
     AUTO_BUFFER struct buffer entries = {0};
     if (walk_cursor_open(&real, checkout->request.directory, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < changes->count; index++) {
+        if (changes->items[index].after.mode == MODE_ABSENT) {
+            leaving_add(&leaving, &real, changes->items[index].path);
+        }
+    }
+    strings_sort(&leaving);
+    for (size_t index = 0; index < changes->count; index++) {
         const struct change *change = &changes->items[index];
         struct version before = as_file(&change->before);
         struct stat status;
         bool found = walk_cursor_stat(&real, change->path, &status) &&
-                     (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
+                     (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) &&
+                     (before.mode != MODE_ABSENT || !leaving_has(&leaving, &status));
         AUTO_FREE char *mark = found ? edit_mark(&status) : xstrdup("");
         strings_add(marks, mark);
         if (found) {
@@ -85,11 +147,13 @@ static int merge_file(const struct checkout *checkout, const struct change *chan
     if (version_equal(present, target)) {
         return 1;
     }
-    /* Git puts back a missing file, or leaves it out of a sparse checkout. */
-    if (request->tip_after != NULL && present->mode == MODE_ABSENT) {
-        if (index_entry_is_sparse(index_list_find(&checkout->index, change->path))) {
-            *target = *present;
-        }
+    /* A commit holds a file that a sparse checkout leaves out. With no commit, it is written. */
+    if (present->mode == MODE_ABSENT && is_outside(checkout, change->path)) {
+        *target = request->tip_after != NULL ? *present : *target;
+        return 1;
+    }
+    /* Git puts back a missing file. */
+    if (present->mode == MODE_ABSENT && request->tip_after != NULL) {
         return 1;
     }
     if (request->real == NULL || request->files_after == NULL) {
@@ -172,7 +236,7 @@ static int plan_entry(struct checkout *checkout, const struct change *change, st
     if (merged == 0 && (unmerged || !is_superseded(checkout, entry, change->path))) {
         strings_add(&checkout->conflicts, change->path);
     } else if (unmerged || !version_equal(&present, &target)) {
-        index_edit_add(checkout->index_edits, &checkout->index, change->path, &target);
+        edit_index(checkout, change->path, &target);
         if (!version_equal(&target, &change->after)) {
             strings_add(&checkout->merged, target.id);
         }
@@ -199,7 +263,7 @@ static int plan_conflicts(struct checkout *checkout, const struct changes *moved
         struct version target = final != NULL ? final->version : absent_like(&entry->version);
         if (entry->stage > 0 || (!version_equal(&entry->version, &target) &&
                                  is_superseded(checkout, entry, entry->path))) {
-            index_edit_add(checkout->index_edits, &checkout->index, entry->path, &target);
+            edit_index(checkout, entry->path, &target);
         }
     }
     return 0;
@@ -213,7 +277,7 @@ static int plan_index(struct checkout *checkout, struct changes *moved, struct e
          git_run_for_id(&checkout->git, GIT_ARGUMENTS("mktree"), NULL, empty, error) < 0) ||
         changes_between(&checkout->git, request->tip_before != NULL ? request->tip_before : empty,
                         request->tip_after, moved, error) < 0 ||
-        index_list_read(&request->real->git, &checkout->index, error) < 0) {
+        find_outside(checkout, moved, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < moved->count; index++) {
@@ -234,6 +298,9 @@ int checkout_plan(const struct checkout_request *request, struct checkout *check
     if (request->real != NULL) {
         AUTO_FREE char *objects = path_join(request->real->common_directory, "objects");
         git_borrow_objects(&checkout->git, objects);
+        if (index_list_read(&request->real->git, &checkout->index, error) < 0) {
+            return -1;
+        }
     }
     if ((request->tip_after != NULL && plan_index(checkout, &moved, error) < 0) ||
         (request->files_after != NULL &&
@@ -285,19 +352,8 @@ int checkout_write(const struct checkout *checkout, const char *directory, struc
         return 0;
     }
     AUTO_GIT struct git git = {0};
-    AUTO_FREE char *objects = path_join(request->quarantine, "objects");
-    const struct git *model = request->real != NULL ? &request->real->git : &checkout->git;
-    git_init(&git, model->program, directory, strings_vector(&model->environment));
-    strings_add_vector(&git.settings, strings_vector(&model->settings));
-    if (request->real != NULL) {
-        git_set_variable(&git, "GIT_DIR", request->real->git_directory);
-        git_borrow_objects(&git, objects);
-    }
-    git_set_variable(&git, "GIT_WORK_TREE", directory);
-    git_set_variable(&git, "GIT_INDEX_FILE",
-                     strings_get_variable(&checkout->git.environment, "GIT_INDEX_FILE"));
+    open_real(checkout, directory, &git);
     git_set_setting(&git, "core.sparseCheckout", "false");
-    git_set_setting(&git, "core.splitIndex", "false");
     const char *tree = request->files_after != NULL ? request->files_after : request->tip_after;
     return directory_make(directory, 0700, error) < 0 ||
                    fill_index(&checkout->git, tree, &entries, error) < 0
@@ -327,6 +383,7 @@ void checkout_finish(struct checkout *checkout)
 {
     git_finish(&checkout->git);
     index_list_finish(&checkout->index);
+    index_list_finish(&checkout->outside);
     changes_finish(&checkout->files);
     strings_finish(&checkout->marks);
     strings_finish(&checkout->conflicts);

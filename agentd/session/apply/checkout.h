@@ -25,9 +25,10 @@ struct checkout {
     struct checkout_request request;
     struct git git; /* On the quarantine, with the worktree's files. */
     struct index_list index;
-    struct changes files;     /* Each file as it is, and as it will be. */
-    struct strings marks;     /* Of each of those; "" if it is absent. */
-    struct strings conflicts; /* Paths whose file or index entry cannot take the change. Sorted. */
+    struct index_list outside; /* New files that a sparse checkout leaves out. */
+    struct changes files;      /* Each file as it is, and as it will be. */
+    struct strings marks;      /* Of each of those; "" if it is absent. */
+    struct strings conflicts;  /* Paths whose file or index entry cannot take the change. Sorted. */
     cJSON *index_edits;
     struct strings merged; /* The ids of index entries that no tip holds. */
 };

@@ -142,6 +142,7 @@ struct planner {
     struct included *included;
     struct walk_cursor copy;
     struct walk_cursor real;
+    struct strings leaving;
     struct strings conflicts;
 };
 
@@ -149,6 +150,7 @@ static void planner_finish(struct planner *planner)
 {
     walk_cursor_finish(&planner->copy);
     walk_cursor_finish(&planner->real);
+    strings_finish(&planner->leaving);
     strings_finish(&planner->conflicts);
 }
 
@@ -222,9 +224,12 @@ static void plan_one(struct planner *planner, const struct change *change)
         .own_mode = true,
     };
     struct stat real;
-    bool exists = walk_cursor_stat(&planner->real, change->path, &real);
-    bool is_file = exists && !S_ISDIR(real.st_mode);
     edit.kind = change->after.mode == MODE_ABSENT ? EDIT_REMOVE : edit.kind;
+    bool is_new = edit.kind != EDIT_REMOVE &&
+                  manifest_find(workspace_manifest(planner->work->workspace), change->path) == NULL;
+    bool exists = walk_cursor_stat(&planner->real, change->path, &real) &&
+                  !(is_new && leaving_has(&planner->leaving, &real));
+    bool is_file = exists && !S_ISDIR(real.st_mode);
     if ((edit.kind == EDIT_REMOVE && !exists) ||
         (edit.kind == EDIT_DIRECTORY && exists && !is_file) ||
         (is_file && is_taken_already(planner, change->path, &real))) {
@@ -242,7 +247,7 @@ static void plan_one(struct planner *planner, const struct change *change)
 int included_plan(const struct work *work, struct included *included, struct error *error)
 {
     CLEANUP(planner_finish)
-    struct planner planner = {work, included, WALK_CURSOR_INIT, WALK_CURSOR_INIT, {0}};
+    struct planner planner = {work, included, WALK_CURSOR_INIT, WALK_CURSOR_INIT, {0}, {0}};
     if (included->paths.count == 0) {
         return 0;
     }
@@ -250,6 +255,12 @@ int included_plan(const struct work *work, struct included *included, struct err
         walk_cursor_open(&planner.real, work->record->root, error) < 0) {
         return -1;
     }
+    for (size_t index = 0; index < included->changes.count; index++) {
+        if (included->changes.items[index].after.mode == MODE_ABSENT) {
+            leaving_add(&planner.leaving, &planner.real, included->changes.items[index].path);
+        }
+    }
+    strings_sort(&planner.leaving);
     for (size_t index = 0; index < included->changes.count; index++) {
         plan_one(&planner, &included->changes.items[index]);
     }

@@ -79,7 +79,7 @@ static bool import_file(struct walk_cursor *top, const char *path, struct buffer
 
 /* Git gets the bytes from us, and never looks at the copy. */
 static int make_stream(const struct work *work, const struct included *included,
-                       struct buffer *stream, size_t *unshown, struct error *error)
+                       struct buffer *stream, struct strings *unshown, struct error *error)
 {
     static const char header[] = "commit refs/%s\ncommitter <> 0 +0000\ndata 0\n";
     AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
@@ -97,7 +97,7 @@ static int make_stream(const struct work *work, const struct included *included,
         if (length + after.length > TOTAL_LIMIT || !import_file(&real, path, stream) ||
             !import_file(&copy, path, &after)) {
             buffer_truncate(stream, length);
-            ++*unshown;
+            strings_add(unshown, path);
         }
     }
     buffer_append(stream, after.data, after.length);
@@ -115,7 +115,7 @@ int included_diff(const struct work *work, const struct included *included, stru
     AUTO_GIT struct git git = {0};
     AUTO_BUFFER struct buffer stream = {0};
     AUTO_BUFFER struct buffer patch = {0};
-    size_t unshown = 0;
+    AUTO_STRINGS struct strings unshown = {0};
     git_init_private(&git, directory, directory);
     if (make_stream(work, included, &stream, &unshown, error) < 0 ||
         directory_make(temporary, 0700, error) < 0 || tree_remove(directory, error) < 0 ||
@@ -126,8 +126,9 @@ int included_diff(const struct work *work, const struct included *included, stru
         return error_wrap(error, "cannot compare the included files");
     }
     text_append_safe(out, buffer_text(&patch), patch.length, TEXT_MANY_LINES);
-    if (unshown > 0) {
-        buffer_printf(out, "\nNot shown, for their size: %zu of the included files.\n", unshown);
+    if (unshown.count > 0) {
+        AUTO_FREE char *names = wording_name_some(&unshown);
+        buffer_printf(out, "\nNot shown, for their size: %s\n", names);
     }
     return tree_remove(directory, error);
 }

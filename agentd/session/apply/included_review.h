@@ -9,10 +9,10 @@ void included_summarise(const struct work *work, const struct included *included
 
 /*
  * Appends a diff from the project's files to the session's, safe on a terminal. Files too large or
- * too many for that are counted in a last line.
+ * too many for that are named in a last line.
  */
 int included_diff(const struct work *work, const struct included *included, struct buffer *out,
                   struct error *error);
 
-/* Sets "included" to {count, paths} in an event or in what an approval binds, if there are any. */
+/* Sets "included" to {count, paths} in an event, if there are any. */
 void included_record(const struct edits *edits, cJSON *object);

@@ -77,7 +77,7 @@ static char *describe(const struct index_list *list, const char *path)
 }
 
 void index_edit_add(cJSON *edits, const struct index_list *list, const char *path,
-                    const struct version *version)
+                    const struct version *version, bool is_sparse)
 {
     const struct index_entry *entry = index_list_find(list, path);
     AUTO_FREE char *before = describe(list, path);
@@ -86,7 +86,7 @@ void index_edit_add(cJSON *edits, const struct index_list *list, const char *pat
     json_set_bytes(edit, "path", path);
     json_set_string(edit, "before", before);
     json_set_string(edit, "after", version->mode != MODE_ABSENT ? after : "");
-    json_set_bool(edit, "sparse", index_entry_is_sparse(entry));
+    json_set_bool(edit, "sparse", is_sparse);
     json_set_bool(edit, "unwatched", entry != NULL && islower(entry->tag));
 }
 

@@ -31,7 +31,7 @@ void index_list_finish(struct index_list *list);
 
 /* Adds to the array `edits` that `path`, which is as in `list`, gets this version. */
 void index_edit_add(cJSON *edits, const struct index_list *list, const char *path,
-                    const struct version *version);
+                    const struct version *version, bool is_sparse);
 
 int index_edit_apply(const struct git *git, const cJSON *edits, struct error *error);
 

@@ -140,8 +140,7 @@ static int copy_objects(const struct work *work, const struct land_site *site, s
     AUTO_FREE char *pack = path_join(work->directory, "landing.pack");
     AUTO_BUFFER struct buffer wanted = {0};
     list_wanted(site, &wanted);
-    if (lfs_copy(&(struct work){.quarantine = site->repository->quarantine}, real->common_directory,
-                 error) < 0) {
+    if (lfs_copy(site->repository->quarantine, real, error) < 0) {
         return -1;
     }
     if (wanted.length == 0) {
@@ -182,11 +181,11 @@ static int prepare(const struct work *work, struct land_survey *survey, struct e
         if ((work->record->git && copy_objects(work, site, error) < 0) ||
             tree_remove(site->source, error) < 0 ||
             checkout_write(&site->checkout, directory, error) < 0 ||
-            swap_plan(swap, &site->edits, work->record->session, error) < 0) {
+            swap_plan(swap, &site->edits, error) < 0) {
             return -1;
         }
     }
-    return swap_plan(swap, &survey->edits, work->record->session, error);
+    return swap_plan(swap, &survey->edits, error);
 }
 
 int land_apply(const struct land_permits *permits, const struct work *work,

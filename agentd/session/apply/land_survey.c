@@ -33,31 +33,18 @@ static bool moves_branch(const struct land_move *move)
            !text_equal(move->before, move->after);
 }
 
-/* The session's files never passed through such a filter, which may be what encrypts them. */
-static int check_filters(const struct land_site *site, const struct land_move *move,
-                         struct error *error)
+static int refuse_filtered(const struct land_site *site, const struct git *git, const char *option,
+                           const struct buffer *paths, struct error *error)
 {
-    const struct real_git *real = &site->worktree->real;
-    const char *from = or_null(move->before) != NULL ? move->before : or_null(site->head);
-    AUTO_GIT struct git git = {0};
-    AUTO_FREE char *objects = path_join(site->repository->quarantine, "objects");
-    AUTO_BUFFER struct buffer paths = {0};
     AUTO_STRINGS struct strings answers = {0};
-    git_init_real(&git, site->directory);
-    git_borrow_objects(&git, objects);
-    if (git_run(&git,
-                from != NULL
-                    ? GIT_ARGUMENTS("diff-tree", "-r", "-z", "--name-only", from, move->after)
-                    : GIT_ARGUMENTS("ls-tree", "-r", "-z", "--name-only", move->after),
-                NULL, &paths, error) < 0 ||
-        git_run_for_list(&git, GIT_ARGUMENTS("check-attr", "-z", "--stdin", "filter"), &paths, '\0',
-                         &answers, error) < 0) {
+    if (git_run_for_list(git, GIT_ARGUMENTS("check-attr", "-z", "--stdin", "filter", option), paths,
+                         '\0', &answers, error) < 0) {
         return -1;
     }
     /* Each answer is a path, the attribute and its value. */
     for (size_t index = 0; index + 2 < answers.count; index += 3) {
         AUTO_FREE char *filter = xasprintf("filter.%s", answers.items[index + 2]);
-        if (strings_contain(&real->filters, filter)) {
+        if (strings_contain(&site->worktree->real.filters, filter)) {
             AUTO_FREE char *path = text_safe(answers.items[index]);
             return in_the_way(error, "%s has not been through your %s", path, filter);
         }
@@ -65,7 +52,37 @@ static int check_filters(const struct land_site *site, const struct land_move *m
     return 0;
 }
 
-static int plan_moves(struct land_site *site, struct error *error)
+/*
+ * The session's files never passed through the developer's filters, and one may be what encrypts
+ * them. The attributes of the working files count, and so do those of the new tip.
+ */
+static int check_filters(const struct work *work, const struct land_site *site,
+                         const struct land_move *move, struct error *error)
+{
+    const char *from = or_null(move->before) != NULL ? move->before : or_null(site->head);
+    AUTO_GIT struct git git = {0};
+    AUTO_GIT struct git own = {0};
+    AUTO_FREE char *objects = path_join(site->repository->quarantine, "objects");
+    AUTO_FREE char *real_objects = path_join(site->worktree->real.common_directory, "objects");
+    AUTO_FREE char *index = path_join(work->directory, "files-index");
+    AUTO_BUFFER struct buffer paths = {0};
+    git_init_real(&git, site->directory);
+    git_borrow_objects(&git, objects);
+    git_init_private(&own, site->repository->quarantine, site->directory);
+    git_borrow_objects(&own, real_objects);
+    git_set_variable(&own, "GIT_INDEX_FILE", index);
+    git_set_setting(&own, "core.sparseCheckout", "false");
+    return git_run(&git,
+                   GIT_ARGUMENTS("diff-tree", "-r", "-z", "--name-only",
+                                 from != NULL ? from : tree_empty(move->after), move->after),
+                   NULL, &paths, error) < 0 ||
+                   refuse_filtered(site, &git, NULL, &paths, error) < 0 ||
+                   git_run(&own, GIT_ARGUMENTS("read-tree", move->after), NULL, NULL, error) < 0
+               ? -1
+               : refuse_filtered(site, &own, "--cached", &paths, error);
+}
+
+static int plan_moves(const struct work *work, struct land_site *site, struct error *error)
 {
     const struct land_repository *repository = site->repository;
     for (size_t index = 0; index < repository->move_count; index++) {
@@ -75,7 +92,7 @@ static int plan_moves(struct land_site *site, struct error *error)
         json_set_string(item, "before", move->before);
         json_set_string(item, "after", move->after);
         if (site->worktree->real.filters.count > 0 && moves_branch(move) &&
-            move->after[0] != '\0' && check_filters(site, move, error) < 0) {
+            move->after[0] != '\0' && check_filters(work, site, move, error) < 0) {
             return -1;
         }
     }
@@ -153,7 +170,7 @@ static int plan_site(const struct work *work, struct land_survey *survey, struct
     if (work->record->git &&
         (journal_add_worktree(&survey->journal, site->directory, &site->worktree, error) < 0 ||
          repository_read_head(&site->worktree->real.git, site->head, &branch, error) < 0 ||
-         (site->is_own && plan_moves(site, error) < 0) ||
+         (site->is_own && plan_moves(work, site, error) < 0) ||
          find_head_move(work, site, branch, &move, error) < 0)) {
         return -1;
     }

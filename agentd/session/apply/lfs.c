@@ -15,9 +15,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static char *object_path(const char *git_directory, const char *id)
+static char *object_path(const char *storage, const char *id)
 {
-    return xasprintf("%s/lfs/objects/%.2s/%.2s/%s", git_directory, id, id + 2, id);
+    return xasprintf("%s/objects/%.2s/%.2s/%s", storage, id, id + 2, id);
 }
 
 static int copy_hashing(int source, int target, char hex[SHA256_HEX_SIZE], struct error *error)
@@ -42,9 +42,9 @@ static int copy_hashing(int source, int target, char hex[SHA256_HEX_SIZE], struc
 }
 
 /* Returns 1 if it stored the object, and 0 if `source` is something else. */
-static int store_object(int source, const char *git_directory, const char *id, struct error *error)
+static int store_object(int source, const char *storage, const char *id, struct error *error)
 {
-    AUTO_FREE char *path = object_path(git_directory, id);
+    AUTO_FREE char *path = object_path(storage, id);
     AUTO_FREE char *directory = path_parent(path);
     AUTO_FREE char *temporary = path_join(directory, ".new-XXXXXX");
     if (directory_make(directory, 0777, error) < 0) {
@@ -65,11 +65,12 @@ static int store_object(int source, const char *git_directory, const char *id, s
     return result;
 }
 
-static int take_object(const struct work *work, const char *top, const char *git_directory,
+static int take_object(const struct work *work, const char *top, const char *storage,
                        const char *id, uint64_t *room, struct error *error)
 {
     AUTO_WALK_CURSOR struct walk_cursor cursor = WALK_CURSOR_INIT;
-    AUTO_FREE char *path = object_path(git_directory, id);
+    AUTO_FREE char *path = object_path(storage, id);
+    AUTO_FREE char *ours = path_join(work->quarantine, "lfs");
     if (walk_cursor_open(&cursor, top, error) < 0) {
         return -1;
     }
@@ -85,7 +86,7 @@ static int take_object(const struct work *work, const char *top, const char *git
         return work_refuse(error);
     }
     *room -= (uint64_t)status.st_size;
-    return store_object(source, work->quarantine, id, error);
+    return store_object(source, ours, id, error);
 }
 
 static void find_pointed(const struct buffer *contents, struct strings *objects)
@@ -106,10 +107,9 @@ static void find_pointed(const struct buffer *contents, struct strings *objects)
 int lfs_collect(const struct work *work, const struct strings *blobs, struct error *error)
 {
     AUTO_FREE char *tree = store_path(workspace_store(work->workspace), STORE_TREE);
-    AUTO_FREE char *theirs = path_join(work->prefix, ".git");
-    AUTO_FREE char *stored = path_join(theirs, "lfs");
+    AUTO_FREE char *theirs = path_join(work->prefix, ".git/lfs");
     if (!walk_reaches_directory(work->directory, EXPORT_GIT "/lfs") &&
-        !walk_reaches_directory(tree, stored)) {
+        !walk_reaches_directory(tree, theirs)) {
         return 0;
     }
     AUTO_BUFFER struct buffer ids = {0};
@@ -127,7 +127,7 @@ int lfs_collect(const struct work *work, const struct strings *blobs, struct err
         if (index > 0 && text_equal(id, objects.items[index - 1])) {
             continue;
         }
-        int taken = take_object(work, work->directory, EXPORT_GIT, id, &room, error);
+        int taken = take_object(work, work->directory, EXPORT_GIT "/lfs", id, &room, error);
         if (taken == 0) {
             taken = take_object(work, tree, theirs, id, &room, error);
         }
@@ -138,12 +138,12 @@ int lfs_collect(const struct work *work, const struct strings *blobs, struct err
     return 0;
 }
 
-static int copy_object(void *git_directory, const struct walk_entry *entry, struct error *error)
+static int copy_object(void *storage, const struct walk_entry *entry, struct error *error)
 {
     if (!hex_is_valid(entry->name, SHA256_HEX_SIZE - 1)) {
         return WALK_ENTER;
     }
-    AUTO_FREE char *copy = object_path(git_directory, entry->name);
+    AUTO_FREE char *copy = object_path(storage, entry->name);
     if (file_exists(copy)) {
         return WALK_ON;
     }
@@ -151,13 +151,24 @@ static int copy_object(void *git_directory, const struct walk_entry *entry, stru
     if (source < 0) {
         return error_errno(error, "cannot open %s", entry->path);
     }
-    return store_object(source, git_directory, entry->name, error) < 0 ? -1 : WALK_ON;
+    return store_object(source, storage, entry->name, error) < 0 ? -1 : WALK_ON;
 }
 
-int lfs_copy(const struct work *work, const char *git_directory, struct error *error)
+int lfs_copy(const char *quarantine, const struct real_git *real, struct error *error)
 {
-    AUTO_FREE char *objects = path_join(work->quarantine, "lfs/objects");
-    return file_exists(objects) ? walk_tree(objects, copy_object, (void *)git_directory, error) : 0;
+    AUTO_FREE char *objects = path_join(quarantine, "lfs/objects");
+    AUTO_BUFFER struct buffer setting = {0};
+    if (!file_exists(objects)) {
+        return 0;
+    }
+    if (git_run(&real->git, GIT_ARGUMENTS("config", "-z", "--default=", "--get", "lfs.storage"),
+                NULL, &setting, error) < 0) {
+        return -1;
+    }
+    const char *named = buffer_text(&setting);
+    AUTO_FREE char *storage =
+        path_absolute(named[0] != '\0' ? named : "lfs", real->common_directory);
+    return walk_tree(objects, copy_object, storage, error);
 }
 
 void lfs_stay_local(struct git *git)

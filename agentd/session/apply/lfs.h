@@ -1,6 +1,7 @@
 /* The contents behind git-lfs pointers that a session made. */
 #pragma once
 
+#include "agentd/session/apply/real_git.h"
 #include "agentd/session/apply/work.h"
 
 /*
@@ -9,8 +10,8 @@
  */
 int lfs_collect(const struct work *work, const struct strings *blobs, struct error *error);
 
-/* Copies to a git directory the objects in the quarantine that it lacks. */
-int lfs_copy(const struct work *work, const char *git_directory, struct error *error);
+/* Copies the objects in a quarantine to where the developer's git-lfs stores its own. */
+int lfs_copy(const char *quarantine, const struct real_git *real, struct error *error);
 
 /* Makes git-lfs use only what is stored here. A pointer to anything else stays a pointer. */
 void lfs_stay_local(struct git *git);

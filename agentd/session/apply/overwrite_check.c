@@ -1,6 +1,5 @@
 #include "agentd/session/apply/overwrite_check.h"
 
-#include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -11,6 +10,27 @@ char *edit_mark(const struct stat *status)
 {
     return xasprintf("%o:%lld:%lld.%ld", status->st_mode, (long long)status->st_size,
                      (long long)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+}
+
+static char *name_inode(const struct stat *status)
+{
+    return xasprintf("%llx:%llx", (unsigned long long)status->st_dev,
+                     (unsigned long long)status->st_ino);
+}
+
+void leaving_add(struct strings *leaving, struct walk_cursor *real, const char *path)
+{
+    struct stat status;
+    if (walk_cursor_stat(real, path, &status) && !S_ISDIR(status.st_mode)) {
+        AUTO_FREE char *inode = name_inode(&status);
+        strings_add(leaving, inode);
+    }
+}
+
+bool leaving_has(const struct strings *leaving, const struct stat *status)
+{
+    AUTO_FREE char *inode = name_inode(status);
+    return strings_search(leaving, inode);
 }
 
 void edits_add(struct edits *edits, struct edit edit)
@@ -91,14 +111,14 @@ static int check_replaced(void *context, const struct walk_entry *entry, struct 
 }
 
 static int check_room(const struct edits *edits, struct walk_cursor *real, const struct edit *edit,
-                      struct error *error)
+                      const struct strings *leaving, struct error *error)
 {
     struct stat status;
     if (!walk_cursor_stat(real, edit->path, &status)) {
         return check_way(edits, real, edit->path, error);
     }
     if (!S_ISDIR(status.st_mode)) {
-        return report(edit->path, edit->path, error);
+        return leaving_has(leaving, &status) ? 0 : report(edit->path, edit->path, error);
     }
     AUTO_FREE char *directory = path_join(edits->top, edit->path);
     return edit->kind == EDIT_DIRECTORY
@@ -109,6 +129,7 @@ static int check_room(const struct edits *edits, struct walk_cursor *real, const
 int overwrite_check(struct edits *edits, struct error *error)
 {
     AUTO_WALK_CURSOR struct walk_cursor real = WALK_CURSOR_INIT;
+    AUTO_STRINGS struct strings leaving = {0};
     if (edits->count == 0) {
         return 0;
     }
@@ -117,9 +138,15 @@ int overwrite_check(struct edits *edits, struct error *error)
     }
     qsort(edits->items, edits->count, sizeof(*edits->items), compare_edits);
     for (size_t index = 0; index < edits->count; index++) {
+        if (edits->items[index].kind == EDIT_REMOVE) {
+            leaving_add(&leaving, &real, edits->items[index].path);
+        }
+    }
+    strings_sort(&leaving);
+    for (size_t index = 0; index < edits->count; index++) {
         const struct edit *edit = &edits->items[index];
         if (edit->kind != EDIT_REMOVE && edit->found == NULL &&
-            check_room(edits, &real, edit, error) < 0) {
+            check_room(edits, &real, edit, &leaving, error) < 0) {
             return -1;
         }
     }

@@ -1,10 +1,7 @@
 /* Edits to the developer's working files, and whether one would overwrite anything else. */
 #pragma once
 
-#include "common/base/error.h"
-#include "common/base/strings.h"
-
-#include <sys/stat.h>
+#include "agentd/session/workspace/walk.h"
 
 enum edit_kind { EDIT_REMOVE, EDIT_WRITE, EDIT_DIRECTORY };
 
@@ -13,7 +10,7 @@ struct edit {
     enum edit_kind kind;
     char *found; /* From edit_mark, of the file that it may replace; NULL if there is none. */
     const char *source; /* For EDIT_WRITE, a directory that has the new file at the same path. */
-    bool own_mode;      /* It takes the source's permissions, not those of the file it replaces. */
+    bool own_mode;      /* Nobody whom the source's permissions keep out may use it. */
 };
 
 /* The edits below one directory. */
@@ -26,6 +23,14 @@ struct edits {
 
 /* Tells a file from its later versions, and survives a rename. */
 NEVER_NULL char *edit_mark(const struct stat *status);
+
+/*
+ * Where a file system ignores case, the new name of a file that is renamed in case alone already
+ * finds that file. These tell it from any other, by a list of the files that are to be removed.
+ * Sort the list before searching it.
+ */
+void leaving_add(struct strings *leaving, struct walk_cursor *real, const char *path);
+bool leaving_has(const struct strings *leaving, const struct stat *status);
 
 /* Copies the edit's path and mark. */
 void edits_add(struct edits *edits, struct edit edit);

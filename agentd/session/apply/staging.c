@@ -317,8 +317,10 @@ int staging_run(const struct staging_request *request, struct staging_result *re
     }
     choose_changed(&stager);
     choose_removed_submodules(&stager);
+    /* Where git ignores case, a removed file's entry would hide the same name in another case. */
     if (stager.record->git &&
-        (choose_new(&stager, error) < 0 || follow_index(&stager, error) < 0)) {
+        (git_update_index(git, &stager.removed, NULL, error) < 0 ||
+         choose_new(&stager, error) < 0 || follow_index(&stager, error) < 0)) {
         return -1;
     }
     if (stager.record->git) {

@@ -4,6 +4,7 @@
 #include "agentd/session/workspace/walk.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/crypto/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +13,13 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Beyond this many steps, one sync of the whole file system is quicker than one for each. */
+enum { MOST_SINGLE_SYNCS = 256, SIDE_NAME_BYTES = 8 };
+
 struct planner {
     struct swap *swap;
     const struct edits *edits;
-    const char *session;
+    char *name; /* Ends each side directory's. It is random, so that no work can hold that path. */
     struct walk_cursor real;
     char *side; /* For the edit in hand. */
 };
@@ -23,6 +27,7 @@ struct planner {
 static void planner_finish(struct planner *planner)
 {
     walk_cursor_finish(&planner->real);
+    free(planner->name);
     free(planner->side);
 }
 
@@ -54,7 +59,7 @@ static void choose_side(struct planner *planner, const char *path)
     bool in_git = edits->git_directory != NULL && can_rename_between(edits->git_directory, place);
     free(planner->side);
     planner->side =
-        xasprintf("%s/.chock-apply-%s", in_git ? edits->git_directory : place, planner->session);
+        xasprintf("%s/.chock-apply-%s", in_git ? edits->git_directory : place, planner->name);
     strings_add_unique(&planner->swap->sides, planner->side);
 }
 
@@ -106,10 +111,10 @@ static void add_arrival(struct planner *planner, const struct edit *edit)
     }
 }
 
-int swap_plan(struct swap *swap, const struct edits *edits, const char *session,
-              struct error *error)
+int swap_plan(struct swap *swap, const struct edits *edits, struct error *error)
 {
-    CLEANUP(planner_finish) struct planner planner = {swap, edits, session, WALK_CURSOR_INIT, NULL};
+    CLEANUP(planner_finish)
+    struct planner planner = {swap, edits, random_hex(SIDE_NAME_BYTES), WALK_CURSOR_INIT, NULL};
     if (walk_cursor_open(&planner.real, edits->top, error) < 0) {
         return -1;
     }
@@ -136,6 +141,17 @@ int swap_plan(struct swap *swap, const struct edits *edits, const char *session,
     return 0;
 }
 
+static int sync_file_systems(const struct swap *swap, struct error *error)
+{
+    for (size_t index = 0; index < swap->sides.count; index++) {
+        AUTO_CLOSE int fd = open(swap->sides.items[index], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0 && syncfs(fd) < 0) {
+            return error_errno(error, "cannot sync %s", swap->sides.items[index]);
+        }
+    }
+    return 0;
+}
+
 int swap_stage(struct swap *swap, struct error *error)
 {
     for (size_t index = 0; index < swap->sides.count; index++) {
@@ -147,6 +163,9 @@ int swap_stage(struct swap *swap, struct error *error)
         if (swap_step_stage(&swap->steps[index], error) < 0) {
             return -1;
         }
+    }
+    if (swap->count > MOST_SINGLE_SYNCS) {
+        return sync_file_systems(swap, error);
     }
     /* Only now, so that the file system can sync them together. */
     for (size_t index = 0; index < swap->count; index++) {
@@ -174,6 +193,9 @@ static int sync_directories(const struct swap *swap, struct error *error)
         strings_addf(&directories, "%s/%s", swap->steps[index].top, parent);
     }
     strings_sort_unique(&directories);
+    if (directories.count > MOST_SINGLE_SYNCS) {
+        return sync_file_systems(swap, error);
+    }
     for (size_t index = 0; index < directories.count; index++) {
         AUTO_CLOSE int fd = open(directories.items[index], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (fd >= 0 && fsync(fd) < 0 && errno != EINVAL) {

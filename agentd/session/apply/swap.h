@@ -18,8 +18,7 @@ struct swap {
 };
 
 /* Adds the steps for edits that overwrite_check has passed. It writes nothing. */
-int swap_plan(struct swap *swap, const struct edits *edits, const char *session,
-              struct error *error);
+int swap_plan(struct swap *swap, const struct edits *edits, struct error *error);
 
 /* Fills the side directories. The edits and their sources must still exist. */
 int swap_stage(struct swap *swap, struct error *error);

@@ -51,10 +51,11 @@ static bool inherit_access(const struct swap_step *step, int target, mode_t mode
         return !shares_group || fchown(target, (uid_t)-1, old.st_gid) == 0 || errno == EPERM;
     }
     mode_t kept = old.st_mode & 0777;
-    if (step->edit->own_mode) {
-        kept = mode;
-    } else if (((kept ^ mode) & S_IXUSR) != 0) {
+    if (((kept ^ mode) & S_IXUSR) != 0) {
         kept = (kept & 0666) | ((mode & S_IXUSR) != 0 ? (kept & 0444) >> 2 : 0);
+    }
+    if (step->edit->own_mode) {
+        kept &= mode | S_IRWXU;
     }
     /* Some file systems have neither owners nor modes. */
     return (fchown(target, old.st_uid, old.st_gid) == 0 || errno == EPERM || errno == EINVAL) &&
@@ -80,12 +81,8 @@ static bool stage_file(const struct swap_step *step)
     }
     mode_t mode = status.st_mode & 0777;
     AUTO_CLOSE int target = open(step->aside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (target < 0 || !copy_bytes(source, target, status.st_size) ||
-        !inherit_access(step, target, mode)) {
-        return false;
-    }
-    sync_file_range(target, 0, 0, SYNC_FILE_RANGE_WRITE);
-    return true;
+    return target >= 0 && copy_bytes(source, target, status.st_size) &&
+           inherit_access(step, target, mode);
 }
 
 int swap_step_stage(struct swap_step *step, struct error *error)
