@@ -72,15 +72,14 @@ static int prune_session(struct pruning *pruning, const char *project, const cha
                          struct error *error)
 {
     AUTO_STORE struct store store = STORE_INIT;
-    AUTO_FREE char *name = kept_copies_find_name(project, session);
-    if (name != NULL) {
-        return error_set(
-            error,
-            "session %s ran in the workspace %s. Remove that with: chock workspaces remove %s",
-            session, name, name);
-    }
     if (store_open(project, session, &store, error) < 0) {
-        return pass_over("work of session", session, error);
+        AUTO_FREE char *name =
+            error->number == ENOENT ? kept_copies_find_name(project, session) : NULL;
+        return name == NULL ? pass_over("work of session", session, error)
+                            : error_set(error,
+                                        "session %s ran in the workspace %s. Remove that with: "
+                                        "chock workspaces remove %s",
+                                        session, name, name);
     }
     if (last_used_ms(&store) > pruning->cutoff_ms) {
         return 0;

@@ -189,3 +189,33 @@ def test_removing_unapplied_work_asks(machine, answer, left):
     terminal.type(answer + "\r")
     terminal.wait(status=left)
     assert len(machine.json("chock", "workspaces", "--json")) == left
+
+
+@pytest.mark.parametrize("script, path", [
+    ("mkdir -p src/build", "src/build/steps.py"),
+    ("true", "vendor/patched.go"),
+    ("mkdir -p plans/bin", "plans/bin/deploy"),
+    ("mkdir plans; touch plans/CACHEDIR.TAG", "plans/design.md"),
+    ("mkdir dist; echo dist/ >> .gitignore", "dist/notes.md"),
+    ("echo plans/ > .gitignore", "build/source.c"),
+    ("mkdir plans", "plans/main.d"),
+])
+@pytest.mark.parametrize("lands", [False, True])
+def test_what_may_be_written_by_hand_does_not_expire(machine, script, path, lands):
+    large_project(machine)
+    (applied if lands else inside)(machine, f"{script}; echo mine > {path}; {BUILD}")
+    machine.run("chock", "sessions", "prune", "--caches")
+    assert "build/out" not in files_in(machine, last_id(machine))
+    machine.run("chock", "apply", last_id(machine), "--yes", "--include", path)
+    assert (machine.cwd / path).read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("script", [
+    "mkdir -p plans/node_modules/x; echo 1 > plans/node_modules/x/index.js",
+    "mkdir build/__pycache__; touch build/__pycache__/x build/main.o build/main.d",
+    "touch build/CMakeCache.txt build/Makefile", "cd vendor; seq 1001 | xargs touch"])
+def test_what_only_a_tool_writes_expires_however_small(machine, script):
+    large_project(machine)
+    applied(machine, script)
+    machine.run("chock", "sessions", "prune", "--caches")
+    assert kept(machine) == []

@@ -194,3 +194,29 @@ def test_an_included_file_lands_when_the_repository_has_the_rest(machine, projec
     machine.run("chock", "apply", "last", "--yes", "--include", "plans/design.md")
     assert (project / "plans/design.md").read_text() == "plan\n"
     assert machine.git("status", "--short") == "" and kept(machine) == []
+
+
+@pytest.mark.parametrize("name, before, after", [
+    ("notes", ".{}", zon(deny_read=["notes"])), (".env", zon(allow_read=[".env"]), ".{}")])
+@pytest.mark.parametrize("options", [(), ALLOW])
+def test_a_copy_of_what_is_hidden_now_is_not_resumed(machine, agent, name, before, after, options):
+    project = machine.project({"chock.zon": before, ".gitignore": f"{name}\nplans/\n"})
+    write_files(project, {name: "canary\n"})
+    script = f"echo x > new; mkdir plans; tee plans/copy < {name}"
+    assert agent.texts(shell(script), options=options)[0].startswith("canary")
+    session = last_id(machine)
+    thin_it(machine)
+    write_files(project, {"chock.zon": after})
+    assert f"today's policy hides {name}" in agent.run(options=["--session", session],
+                                                       status=1)["error"]
+
+
+def test_a_file_that_was_shown_for_one_session_is_hidden_again(machine, agent, project):
+    strict = {"chock.zon": zon(deny_read=["plans/mine.md"])}
+    write_files(project, strict)
+    session, _ = leave_work(agent, "echo more >> src/a.c")
+    thin_it(machine)
+    write_files(project, {"chock.zon": ".{}"})
+    assert resume(agent, session, "cat plans/mine.md").startswith("mine\n")
+    write_files(project, strict)
+    assert "today's policy hides" in agent.run(options=["--continue"], status=1)["error"]

@@ -128,7 +128,8 @@ def test_a_secret_does_not_outlast_its_session_in_a_cache(machine, crashes):
     configure(machine, '.pass_env = .{ "NPM_TOKEN" }')
     machine.env["NPM_TOKEN"] = "canary-passed"
     running = start_paused(machine, 'cd ~/.npm/_cacache; test -n "$TOKEN"; echo plain > plain; '
-                                    'echo "https://u:$TOKEN@x" > one; echo $NPM_TOKEN > two')
+                                    'echo "https://u:$TOKEN@x" > one; echo $NPM_TOKEN > two; '
+                                    'truncate -s 200M hollow')
     if crashes:
         machine.run("kill", "-9", session_process(machine.sessions()[-1]))
     running.communicate("\n")

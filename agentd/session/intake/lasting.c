@@ -1,5 +1,6 @@
 #include "agentd/session/intake/lasting.h"
 
+#include "agentd/session/apply/wording.h"
 #include "agentd/session/intake/intake.h"
 #include "agentd/session/plan/kept_home.h"
 #include "agentd/session/workspace/copy_refresh.h"
@@ -13,26 +14,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NAMED = 8 };
-
-static char *name_some(const struct strings *names)
-{
-    AUTO_BUFFER struct buffer list = {0};
-    for (size_t index = 0; index < names->count && index < MOST_NAMED; index++) {
-        buffer_printf(&list, "%s%s", index > 0 ? ", " : "", names->items[index]);
-    }
-    if (names->count > MOST_NAMED) {
-        buffer_printf(&list, " and %zu more", names->count - MOST_NAMED);
-    }
-    return text_safe(buffer_text(&list));
-}
-
 static void tell(const struct session *session, const struct intake *intake)
 {
     struct client_link *clients = session->oversight.clients;
     const struct record *record = workspace_record(session->workspace);
-    AUTO_FREE char *conflicts = name_some(&intake->conflicts);
-    AUTO_FREE char *passed_over = name_some(&intake->passed_over);
+    AUTO_FREE char *conflicts = wording_name_some(&intake->conflicts);
+    AUTO_FREE char *passed_over = wording_name_some(&intake->passed_over);
     AUTO_FREE char *reason = text_safe(intake->reason.message);
     AUTO_FREE char *branch = intake->branch != NULL ? text_safe(intake->branch) : NULL;
     if (intake->result == INTAKE_CONFLICT) {
@@ -70,7 +57,7 @@ static int start_over(struct session *session, const char *name, const char *exp
                       struct error *error)
 {
     struct workspace_request request = session_workspace_request(session);
-    bool has_work = !store_has(workspace_store(session->workspace), STORE_SETTLED);
+    bool has_work = !store_has(workspace_store(session->workspace), STORE_DISPOSABLE);
     AUTO_FREE char *holder = xstrdup(workspace_record(session->workspace)->session);
     AUTO_FREE char *shown = text_safe(exposed);
     if (workspace_detach(&session->workspace, error) < 0) {

@@ -17,6 +17,9 @@
 #define AGENTS "agents"
 #define UNSWEPT "unswept" /* Made as a session with secrets starts. */
 
+/* Holes cost a session nothing, and would take hours to search. */
+enum { LARGEST_HOLE = 64 << 20 };
+
 /* Under the home directory. Each is a mount that every call copies, so the list stays short. */
 static const char caches[] =
     ".npm/_cacache .npm/_npx .yarn/berry/cache .local/share/pnpm/store .bun/install/cache "
@@ -132,7 +135,8 @@ static int sweep_entry(void *context, const struct walk_entry *entry, struct err
     int flags = (sweep->is_memory ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
     AUTO_CLOSE int fd = openat(entry->directory, entry->name, flags);
     int access = sweep->is_memory ? PROT_READ | PROT_WRITE : PROT_READ;
-    void *bytes = mmap(NULL, length, access, MAP_SHARED, fd, 0);
+    bool is_hollow = entry->status.st_size > entry->status.st_blocks * 512 + LARGEST_HOLE;
+    void *bytes = is_hollow ? MAP_FAILED : mmap(NULL, length, access, MAP_SHARED, fd, 0);
     bool must_go = bytes == MAP_FAILED;
     if (bytes != MAP_FAILED) {
         if (sweep->is_memory) {

@@ -17,6 +17,9 @@ static const char output_directories[] =
     ".angular .turbo .parcel-cache .vite .gradle .dart_tool .zig-cache zig-cache zig-out "
     ".stack-work dist-newstyle DerivedData *.dSYM ";
 
+/* Those of the above that people also give to directories of their own. */
+static const char everyday_names[] = " build builddir target dist bin obj coverage vendor venv ";
+
 static const char output_files[] =
     " *.o *.lo *.a *.la *.so *.d *.gch *.gcda *.gcno *.pyc *.class *.tsbuildinfo .eslintcache "
     ".coverage ";
@@ -63,6 +66,19 @@ enum build_kind build_kind_of(const char *directory, build_probe *holds, const v
         }
     }
     return BUILD_NONE;
+}
+
+bool build_is_certain(const char *directory, build_probe *holds, const void *context)
+{
+    bool is_everyday = is_listed(everyday_names, directory);
+    for (size_t index = 0; holds != NULL && index < ARRAY_LENGTH(marks); index++) {
+        if ((is_everyday || marks[index].kind == BUILD_DEPENDENCIES) &&
+            holds(context, directory, marks[index].name)) {
+            return true;
+        }
+    }
+    return !is_everyday && (is_listed(dependency_directories, directory) ||
+                            is_listed(output_directories, directory));
 }
 
 bool build_names_file(const char *path)

@@ -15,5 +15,11 @@ typedef bool build_probe(const void *context, const char *directory, const char 
 /* What a directory holds, by its name or else by a file in it, such as CACHEDIR.TAG. */
 enum build_kind build_kind_of(const char *directory, build_probe *holds, const void *context);
 
+/*
+ * Whether only a tool writes there: node_modules, or "build" with a CMakeCache.txt, but neither
+ * that name nor that file alone. `holds` may be NULL.
+ */
+bool build_is_certain(const char *directory, build_probe *holds, const void *context);
+
 /* Whether a file has the name of a compiler's output, such as main.o. */
 bool build_names_file(const char *path);

@@ -118,8 +118,8 @@ static int remove_from_copy(const struct expirable *expirable, struct error *err
         return store_remove(&store, error);
     }
     if (expirable->kind == EXPIRABLE_OUTPUT) {
-        return store_has(&store, STORE_SETTLED) ? store_remove(&store, error)
-                                                : kept_output_remove(&store, error);
+        return store_has(&store, STORE_DISPOSABLE) ? store_remove(&store, error)
+                                                   : kept_output_remove(&store, error);
     }
     return expirable->kind == EXPIRABLE_UNCHANGED ? thin_for_good(&store, error) : 0;
 }

@@ -1,5 +1,6 @@
 #include "agentd/session/workspace/kept_output.h"
 
+#include "agentd/session/workspace/build_names.h"
 #include "agentd/session/workspace/copy_entry.h"
 #include "agentd/session/workspace/disk_use.h"
 #include "agentd/session/workspace/thin.h"
@@ -7,22 +8,94 @@
 #include "agentd/session/workspace/workspace_private.h"
 #include "common/base/json.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
+
+#include <string.h>
 
 enum { OUTPUT_VERSION = 1, OUTPUT_LIMIT = 1 << 30 };
 
-void kept_output_find(const struct manifest *baseline, const struct manifest_changes *changes,
-                      struct strings *output)
+/* The most that anyone is taken to write by hand in one build directory. */
+enum { HAND_WRITTEN_FILES = 1000, HAND_WRITTEN_BYTES = 1 << 20 };
+
+struct sorting {
+    const struct manifest *baseline;
+    const struct manifest *difference;
+};
+
+static bool copy_holds(const void *context, const char *directory, const char *name)
 {
-    for (size_t index = 0; index < changes->built.count; index++) {
-        const char *path = changes->built.items[index];
-        if (output->count > 0 && path_is_within(path, output->items[output->count - 1])) {
-            continue;
+    const struct sorting *sorting = context;
+    AUTO_FREE char *path = path_join(directory, name);
+    return manifest_find(sorting->difference, path) != NULL ||
+           manifest_find(sorting->baseline, path) != NULL;
+}
+
+/* main.d is source in the language D, unless a compiler wrote it beside main.o. */
+static bool is_compiled(const struct sorting *sorting, const char *path)
+{
+    AUTO_FREE char *object = xasprintf("%.*so", (int)strlen(path) - 1, path);
+    return text_ends_with(path, ".d") ? copy_holds(sorting, "", object) : build_names_file(path);
+}
+
+static bool may_be_hand_written(const struct sorting *sorting, const char *path)
+{
+    const struct manifest_entry *entry = manifest_find(sorting->difference, path);
+    if (entry->stamp.mode == 0 || entry->is_directory || is_compiled(sorting, path) ||
+        (entry->stamp.size > HAND_WRITTEN_BYTES && manifest_git_part(path) == NULL)) {
+        return false;
+    }
+    for (const char *slash = strchr(path, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *directory = xstrndup(path, (size_t)(slash - path));
+        if (build_is_certain(directory, NULL, NULL)) {
+            return false;
         }
-        AUTO_FREE char *top = manifest_build_directory(baseline, &changes->built, path);
-        bool is_all_output = top != NULL && !work_paths_reach_below(&changes->files, top) &&
-                             !work_paths_reach_below(&changes->ignored, top) &&
-                             !work_paths_reach_below(&changes->committed, top);
-        strings_add(output, is_all_output ? top : path);
+    }
+    return true;
+}
+
+/* `paths` are those of one build directory, `top`, or a single file that lies in none. */
+static void spare_hand_written(const struct sorting *sorting, const char *top, char *const *paths,
+                               size_t count, struct strings *spared)
+{
+    AUTO_STRINGS struct strings found = {0};
+    if (top != NULL && build_is_certain(top, copy_holds, sorting)) {
+        return;
+    }
+    for (size_t index = 0; index < count && found.count <= HAND_WRITTEN_FILES; index++) {
+        if (may_be_hand_written(sorting, paths[index])) {
+            strings_add(&found, paths[index]);
+        }
+    }
+    if (found.count <= HAND_WRITTEN_FILES) {
+        strings_add_vector(spared, strings_vector(&found));
+    }
+}
+
+void kept_output_find(const struct manifest *baseline, const struct manifest *difference,
+                      const struct manifest_changes *changes, struct strings *output,
+                      struct strings *spared)
+{
+    const struct sorting sorting = {baseline, difference};
+    const struct strings *built = &changes->built;
+    for (size_t index = 0; index < built->count;) {
+        AUTO_FREE char *top = manifest_build_directory(baseline, built, built->items[index]);
+        size_t end = index + 1;
+        while (top != NULL && end < built->count && path_is_within(built->items[end], top)) {
+            end++;
+        }
+        spare_hand_written(&sorting, top, built->items + index, end - index, spared);
+        if (top != NULL && !work_paths_reach_below(spared, top) &&
+            !work_paths_reach_below(&changes->files, top) &&
+            !work_paths_reach_below(&changes->ignored, top) &&
+            !work_paths_reach_below(&changes->committed, top)) {
+            strings_add(output, top);
+            index = end;
+        }
+        for (; index < end; index++) {
+            if (!strings_search(spared, built->items[index])) {
+                strings_add(output, built->items[index]);
+            }
+        }
     }
     strings_sort_unique(output);
 }
@@ -56,8 +129,7 @@ uint64_t kept_output_bytes(const struct store *store)
     return (uint64_t)json_integer(json, "bytes", 0);
 }
 
-/* The files go first, since the disk may be full. Until the list goes, all this can be done again.
- */
+/* The files go first, since the disk may be full. Until the list goes, this can be repeated. */
 int kept_output_remove(const struct store *store, struct error *error)
 {
     AUTO_CLOSE_WORKSPACE struct workspace *workspace = workspace_borrow(store);

@@ -4,11 +4,15 @@
 #include "agentd/session/workspace/manifest_changes.h"
 #include "agentd/session/workspace/store.h"
 
-/* Adds paths that cover `changes->built` and no other change: directories where that can be. */
-void kept_output_find(const struct manifest *baseline, const struct manifest_changes *changes,
-                      struct strings *output);
+/*
+ * Divides `changes->built` into two sorted lists. `spared` gets the files that someone may have
+ * written by hand. `output` covers the rest and no other change, with directories where it can.
+ */
+void kept_output_find(const struct manifest *baseline, const struct manifest *difference,
+                      const struct manifest_changes *changes, struct strings *output,
+                      struct strings *spared);
 
-/* Saves them with the copy, as STORE_OUTPUT. `difference` gives their size. */
+/* Saves `output` with the copy, as STORE_OUTPUT. `difference` gives their size. */
 int kept_output_save(const struct store *store, const struct strings *output,
                      const struct manifest *difference, struct error *error);
 

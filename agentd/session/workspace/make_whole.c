@@ -294,24 +294,26 @@ int workspace_make_whole(struct workspace *workspace, const struct workspace_req
                : 0;
 }
 
-/* A leftover can hold what the developer's file did. */
-static int check_leftovers(const struct filling *filling, struct error *error)
+/* A leftover can hold whatever its session could read, as a compiled file holds its source. */
+static int check_leftovers(const struct filling *filling, const struct policy_settings *settings,
+                           struct error *error)
 {
     const struct record *record = &filling->kept->record;
     const struct strings *hidden = &filling->scan.hidden;
-    for (size_t index = 0; index < hidden->count; index++) {
+    const char *exposed = record_find_newly_hidden(record, settings);
+    for (size_t index = 0; exposed == NULL && index < hidden->count; index++) {
         const char *path = hidden->items[index];
-        if (!walk_list_covers(&record->withheld, path) &&
-            (walk_list_covers(&filling->work, path) ||
-             work_paths_reach_below(&filling->work, path))) {
-            return error_set(error,
-                             "today's policy hides %s, and the files that session %s kept do not. "
-                             "Take what you need with 'chock apply %s --include PATH', run 'chock "
-                             "sessions prune %s', and then resume",
-                             path, record->session, record->session, record->session);
-        }
+        bool is_kept =
+            walk_list_covers(&filling->work, path) || work_paths_reach_below(&filling->work, path);
+        exposed = is_kept && !walk_list_covers(&record->withheld, path) ? path : NULL;
     }
-    return 0;
+    return exposed == NULL
+               ? 0
+               : error_set(error,
+                           "today's policy hides %s, and the files that session %s kept do not. "
+                           "Take what you need with 'chock apply %s --include PATH', run 'chock "
+                           "sessions prune %s', and then resume",
+                           exposed, record->session, record->session, record->session);
 }
 
 int workspace_renew(struct workspace *workspace, const struct workspace_request *request,
@@ -319,7 +321,8 @@ int workspace_renew(struct workspace *workspace, const struct workspace_request 
 {
     AUTO_FILLING struct filling filling = {.kept = workspace, .files = WALK_CURSOR_INIT};
     const struct record without_git = {.overlays = workspace->record.overlays}; /* Borrowed. */
-    if (begin(&filling, request, &without_git, error) < 0 || check_leftovers(&filling, error) < 0 ||
+    if (begin(&filling, request, &without_git, error) < 0 ||
+        check_leftovers(&filling, request->settings, error) < 0 ||
         write_baseline(&filling, error) < 0) {
         return -1;
     }
@@ -332,6 +335,7 @@ int workspace_renew(struct workspace *workspace, const struct workspace_request 
         }
     }
     text_replace(&fresh->record.fingerprint, "");
+    record_note_readable(&fresh->record, request->settings);
     record_take_identity(&fresh->record, &workspace->record);
     fresh->record.bytes = workspace->record.bytes;
     text_replace(&fresh->record.origin, request->session);

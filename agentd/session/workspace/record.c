@@ -45,6 +45,9 @@ cJSON *record_to_json(const struct record *record)
     if (record->denied.count > 0) {
         json_set(json, "denied", hidden_paths_to_json(&record->denied));
     }
+    if (record->allowed.count > 0) {
+        json_set_bytes_list(json, "allow_read", &record->allowed);
+    }
     json_set_bytes_list(json, "withheld", &record->withheld);
     json_set_bytes_list(json, "nested", &record->nested);
     json_set_bytes_list(json, "overlays", &record->overlays);
@@ -107,6 +110,8 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
         json_need_bytes_list(json, "overlays", &record->overlays, error) < 0 ||
         (json_get(json, "overlay_links") != NULL &&
          json_need_bytes_list(json, "overlay_links", &record->overlay_links, error) < 0) ||
+        (json_get(json, "allow_read") != NULL &&
+         json_need_bytes_list(json, "allow_read", &record->allowed, error) < 0) ||
         (json_get(json, "sessions") != NULL &&
          json_need_strings(json, "sessions", &record->sessions, error) < 0) ||
         (json_get(json, "branch") != NULL &&
@@ -132,6 +137,25 @@ int record_read(const char *path, struct record *record, struct error *error)
         return -1;
     }
     return record_from_json(json, record, error) < 0 ? error_wrap(error, "%s", path) : 0;
+}
+
+const char *record_find_newly_hidden(const struct record *record,
+                                     const struct policy_settings *settings)
+{
+    for (size_t index = 0; index < record->allowed.count; index++) {
+        if (!strings_contain(&settings->allow_read, record->allowed.items[index])) {
+            return record->allowed.items[index];
+        }
+    }
+    return hidden_paths_find_new(&record->denied, &settings->hidden);
+}
+
+void record_note_readable(struct record *record, const struct policy_settings *settings)
+{
+    hidden_paths_finish(&record->denied);
+    hidden_paths_add_all(&record->denied, &settings->hidden);
+    strings_finish(&record->allowed);
+    strings_add_vector(&record->allowed, strings_vector(&settings->allow_read));
 }
 
 void record_hand_to(struct record *record, const char *session)
@@ -169,6 +193,7 @@ void record_finish(struct record *record)
     free(record->fingerprint);
     free(record->branch);
     hidden_paths_finish(&record->denied);
+    strings_finish(&record->allowed);
     strings_finish(&record->withheld);
     strings_finish(&record->nested);
     strings_finish(&record->overlays);

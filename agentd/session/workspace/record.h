@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agentd/session/workspace/git.h"
-#include "common/policy/hidden_paths.h"
+#include "common/policy/settings.h"
 
 enum policy_match { POLICY_MATCH_UNKNOWN, POLICY_MATCH_NO, POLICY_MATCH_YES };
 
@@ -33,7 +33,8 @@ struct record {
     bool read_only;
     char *branch; /* "refs/heads/NAME", or NULL. */
     struct record_start start;
-    struct hidden_paths denied;   /* The patterns that it was made under. */
+    struct hidden_paths denied;   /* The patterns of its latest session, */
+    struct strings allowed;       /* and that session's allow_read. */
     struct strings withheld;      /* Hidden and unreadable paths. Sorted. */
     struct strings nested;        /* Submodules and other repositories within. Sorted. */
     struct strings overlays;      /* Ignored directories too large to copy. */
@@ -47,6 +48,13 @@ int record_from_json(const cJSON *json, struct record *record, struct error *err
 
 /* `error->number` is ENOENT if the file is absent. */
 int record_read(const char *path, struct record *record, struct error *error);
+
+/* A pattern by which `settings` may hide what a session in the copy could read, or NULL. */
+const char *record_find_newly_hidden(const struct record *record,
+                                     const struct policy_settings *settings);
+
+/* Remembers what a session under `settings` can read. They must hide nothing new. */
+void record_note_readable(struct record *record, const struct policy_settings *settings);
 
 /* Adds the present session to the earlier ones, unless it is `session`. */
 void record_hand_to(struct record *record, const char *session);

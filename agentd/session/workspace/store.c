@@ -267,16 +267,14 @@ static bool can_be_reused(const char *directory)
            (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_NOATIME_FL) != 0);
 }
 
+/* The lock goes too: the next session makes a new one, and so need not wait for ours. */
 static bool become_spare(const char *project, const char *directory)
 {
-    static const char *const of_the_session[] = {
-        STORE_RECORD,  STORE_SCRATCH, STORE_TEMPORARY, STORE_CHECKPOINTS, STORE_LANDED,
-        STORE_APPLIED, STORE_OUTPUT,  STORE_SETTLED,   STORE_LEFTOVERS,   STORE_THIN,
-        STORE_LOCK, /* The next session makes a new
-                       one, so that it need not
-                       wait for ours. */
-        NULL,
-    };
+    static const char *const of_the_session[] = {STORE_RECORD,      STORE_SCRATCH, STORE_TEMPORARY,
+                                                 STORE_CHECKPOINTS, STORE_LANDED,  STORE_APPLIED,
+                                                 STORE_OUTPUT,      STORE_SETTLED, STORE_DISPOSABLE,
+                                                 STORE_LEFTOVERS,   STORE_THIN,    STORE_HOME,
+                                                 STORE_LOCK,        NULL};
     const struct store store = {.directory = (char *)directory};
     AUTO_FREE char *spare = path_join(project, STORE_SPARE);
     struct error ignored = {0};

@@ -43,8 +43,9 @@
 
 /* Marks, which are empty files. */
 #define STORE_THIN "thin"
-#define STORE_LEFTOVERS "leftovers" /* The rest of the work has landed. */
-#define STORE_SETTLED "settled"     /* Nothing is unapplied but build output. */
+#define STORE_LEFTOVERS "leftovers"   /* The rest of the work has landed. */
+#define STORE_SETTLED "settled"       /* Nothing is unapplied but build output. */
+#define STORE_DISPOSABLE "disposable" /* And all of that may expire. */
 
 /* In each of those git directories: the commits that the copy was given, a "^ID" a line. */
 #define STORE_GIVEN "given"

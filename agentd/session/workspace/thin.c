@@ -145,8 +145,9 @@ static int prepare_late(const struct store *store, struct error *error)
     }
     AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
     AUTO_STRINGS struct strings output = {0};
+    AUTO_STRINGS struct strings spared = {0};
     manifest_sort_out(&workspace->manifest, &difference, &changes);
-    kept_output_find(&workspace->manifest, &changes, &output);
+    kept_output_find(&workspace->manifest, &difference, &changes, &output, &spared);
     return !store_has(store, STORE_OUTPUT) &&
                    kept_output_save(store, &output, &difference, error) < 0
                ? -1

@@ -47,6 +47,7 @@ void workspace_close(struct workspace **held)
     strings_finish(&workspace->notes);
     strings_finish(&workspace->leftovers);
     strings_finish(&workspace->ignored);
+    strings_finish(&workspace->output);
     json_release(&workspace->hidden_report);
     free(workspace);
 }
@@ -62,9 +63,7 @@ int workspace_write_manifest(const char *directory, const struct manifest *manif
                              struct error *error)
 {
     AUTO_FREE char *path = path_join(directory, STORE_MANIFEST);
-    AUTO_BUFFER struct buffer text = {0};
-    manifest_format(manifest, &text);
-    return file_replace(path, text.data, text.length, 0600, error);
+    return manifest_write(path, manifest, error);
 }
 
 /* A thinning that was prepared earlier is dropped, since the tree may now change. */
@@ -98,10 +97,11 @@ static int take_up(struct workspace *workspace, struct error *error)
 
 int workspace_hand_to(struct workspace *workspace, const char *session, struct error *error)
 {
+    static const char *const outdated[] = {STORE_DISPOSABLE, STORE_SETTLED, STORE_OUTPUT, NULL};
     struct store *store = &workspace->store;
     record_hand_to(&workspace->record, session);
     workspace->record.created_ms = clock_now_ms();
-    if (store_clear(store, (const char *const[]){STORE_SETTLED, STORE_OUTPUT, NULL}, error) < 0 ||
+    if (store_clear(store, outdated, error) < 0 ||
         (workspace->record.name == NULL && store_rename(store, session, error) < 0)) {
         return -1;
     }
@@ -114,6 +114,7 @@ static int build(struct workspace *workspace, const struct workspace_request *re
     AUTO_PROJECT_SCAN struct project_scan scan = {0};
     workspace->had_no_spare = !store_has(&workspace->store, STORE_TREE);
     int built = workspace_build(workspace, request, &scan, error);
+    record_note_readable(&workspace->record, request->settings);
     workspace->record.bytes = (int64_t)disk_use_estimate(&workspace->manifest, NULL);
     /* The record comes last: a directory without one holds no work. */
     if (built < 0 || (built == 0 && workspace_write_record(workspace->store.directory,
@@ -200,7 +201,7 @@ int workspace_detach(struct workspace **held, struct error *error)
         workspace_close(held);
         return -1;
     }
-    if (store_has(&workspace->store, STORE_SETTLED)) {
+    if (store_has(&workspace->store, STORE_DISPOSABLE)) {
         store_remove(&workspace->store, &(struct error){0});
     }
     workspace_close(held);

@@ -128,14 +128,16 @@ int workspace_save_baseline(struct workspace *workspace, const struct record_sta
 /* Takes git's word on which new files and directories it ignores, so that output can expire. */
 void workspace_note_ignored(struct workspace *workspace, const struct strings *ignored);
 
+/* Takes git's word on which build output is no part of the work, as it is after `git add -f`. */
+void workspace_note_output(struct workspace *workspace, const struct strings *output);
+
 /*
  * Says that all of the work has landed, commits included, apart from build output and what changed
  * at and below `leftovers`. Only those will be kept, but a named workspace loses nothing.
  */
 void workspace_keep_only(struct workspace *workspace, const struct strings *leftovers);
 
-/* The same, with every change to an ignored file as a leftover. */
-void workspace_discard(struct workspace *workspace);
+/* Whether that has been said. */
 bool workspace_is_discarded(const struct workspace *workspace);
 
 /* Frees `*held`, if set, and clears it. Work that has not landed is kept. */

@@ -6,8 +6,6 @@
 #include "agentd/session/workspace/project_scan.h"
 #include "agentd/session/workspace/workspace.h"
 
-enum landed { LANDED_NOTHING, LANDED_BUT_IGNORED, LANDED_BUT_LEFTOVERS };
-
 struct workspace {
     struct store store;
     struct record record;
@@ -19,9 +17,11 @@ struct workspace {
     cJSON *hidden_report; /* NULL unless a session runs in the copy. */
     bool is_untouched;    /* At the last look, outside its git directories. */
     bool had_no_spare;
-    enum landed landed;
+    bool has_landed;
+    bool knows_output;
     struct strings leftovers; /* From workspace_keep_only. Sorted. */
     struct strings ignored;   /* From workspace_note_ignored. Sorted. */
+    struct strings output;    /* From workspace_note_output. Sorted. */
 };
 
 NEVER_NULL struct workspace *workspace_allocate(void);

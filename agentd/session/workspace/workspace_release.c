@@ -18,26 +18,27 @@ void workspace_note_ignored(struct workspace *workspace, const struct strings *i
     set_sorted(&workspace->ignored, ignored);
 }
 
-void workspace_keep_only(struct workspace *workspace, const struct strings *leftovers)
+void workspace_note_output(struct workspace *workspace, const struct strings *output)
 {
-    workspace->landed = LANDED_BUT_LEFTOVERS;
-    set_sorted(&workspace->leftovers, leftovers);
+    workspace->knows_output = true;
+    set_sorted(&workspace->output, output);
 }
 
-void workspace_discard(struct workspace *workspace)
+void workspace_keep_only(struct workspace *workspace, const struct strings *leftovers)
 {
-    workspace->landed = LANDED_BUT_IGNORED;
+    workspace->has_landed = true;
+    set_sorted(&workspace->leftovers, leftovers);
 }
 
 bool workspace_is_discarded(const struct workspace *workspace)
 {
-    return workspace->landed != LANDED_NOTHING;
+    return workspace->has_landed;
 }
 
 static bool is_left(const struct workspace *workspace, const struct strings *paths)
 {
     for (size_t index = 0; index < paths->count; index++) {
-        if (workspace->landed != LANDED_BUT_LEFTOVERS ||
+        if (!workspace->has_landed ||
             walk_list_covers(&workspace->leftovers, paths->items[index])) {
             return true;
         }
@@ -45,11 +46,17 @@ static bool is_left(const struct workspace *workspace, const struct strings *pat
     return false;
 }
 
-static bool is_source_left(const struct workspace *workspace,
-                           const struct manifest_changes *changes)
+static void take_tracked_as_source(const struct workspace *workspace,
+                                   struct manifest_changes *changes)
 {
-    return (workspace->landed == LANDED_NOTHING && changes->refs) ||
-           (workspace->landed != LANDED_BUT_IGNORED && is_left(workspace, &changes->files));
+    AUTO_STRINGS struct strings built = changes->built;
+    changes->built = (struct strings){0};
+    for (size_t index = 0; index < built.count; index++) {
+        bool is_output =
+            !workspace->knows_output || strings_search(&workspace->output, built.items[index]);
+        strings_add(is_output ? &changes->built : &changes->files, built.items[index]);
+    }
+    strings_sort(&changes->files);
 }
 
 static int give_up(const struct workspace *workspace, struct error *error)
@@ -60,14 +67,13 @@ static int give_up(const struct workspace *workspace, struct error *error)
 
 /* Build output is named by its directories, so that each of those moves in one rename. */
 static int keep_leftovers(const struct workspace *workspace, const struct manifest *difference,
-                          const struct manifest_changes *changes, const struct strings *output,
+                          const struct strings *output, const struct strings *spared,
                           struct error *error)
 {
     AUTO_STRINGS struct strings only = {0};
     strings_add_vector(&only, strings_vector(output));
-    strings_add_vector(&only, strings_vector(workspace->landed == LANDED_BUT_LEFTOVERS
-                                                 ? &workspace->leftovers
-                                                 : &changes->ignored));
+    strings_add_vector(&only, strings_vector(spared));
+    strings_add_vector(&only, strings_vector(&workspace->leftovers));
     strings_sort(&only);
     if (thin_prepare(workspace, difference, &only, error) < 0) {
         return -1;
@@ -83,28 +89,34 @@ static int put_away(const struct workspace *workspace, struct error *error)
     AUTO_MANIFEST struct manifest difference = {0};
     AUTO_MANIFEST_CHANGES struct manifest_changes changes = {0};
     AUTO_STRINGS struct strings output = {0};
-    if (!workspace->is_untouched || workspace->landed == LANDED_NOTHING) {
+    AUTO_STRINGS struct strings spared = {0};
+    if (!workspace->is_untouched || !workspace->has_landed) {
         if (workspace_scan(workspace, &difference, error) < 0) {
             return -1;
         }
         manifest_sort_out(&workspace->manifest, &difference, &changes);
         manifest_changes_ignore(&changes, &workspace->manifest, &workspace->ignored);
+        take_tracked_as_source(workspace, &changes);
     }
-    bool unapplied = is_source_left(workspace, &changes) || is_left(workspace, &changes.ignored);
-    if (workspace->record.name != NULL) {
-        return unapplied ? 0 : store_set_mark(store, STORE_SETTLED, error);
-    }
-    if (!unapplied && changes.built.count == 0) {
+    bool is_named = workspace->record.name != NULL;
+    bool unapplied = (changes.refs && !workspace->has_landed) ||
+                     is_left(workspace, &changes.files) || is_left(workspace, &changes.ignored);
+    if (!is_named && !unapplied && changes.built.count == 0) {
         return give_up(workspace, error);
     }
-    kept_output_find(&workspace->manifest, &changes, &output);
-    if ((!unapplied && store_set_mark(store, STORE_SETTLED, error) < 0) ||
-        kept_output_save(store, &output, &difference, error) < 0) {
+    kept_output_find(&workspace->manifest, &difference, &changes, &output, &spared);
+    if (!unapplied && (store_set_mark(store, STORE_SETTLED, error) < 0 ||
+                       (spared.count == 0 && store_set_mark(store, STORE_DISPOSABLE, error) < 0))) {
         return -1;
     }
-    return workspace->landed != LANDED_NOTHING
-               ? keep_leftovers(workspace, &difference, &changes, &output, error)
-               : thin_prepare(workspace, &difference, NULL, error);
+    if (is_named) {
+        return 0;
+    }
+    if (kept_output_save(store, &output, &difference, error) < 0) {
+        return -1;
+    }
+    return workspace->has_landed ? keep_leftovers(workspace, &difference, &output, &spared, error)
+                                 : thin_prepare(workspace, &difference, NULL, error);
 }
 
 void workspace_release(struct workspace **held)
@@ -112,7 +124,7 @@ void workspace_release(struct workspace **held)
     if (*held != NULL && workspace_wait(*held, &(struct error){0}) < 0) {
         workspace_close(held);
     }
-    if (*held != NULL && ((*held)->hidden_report != NULL || workspace_is_discarded(*held))) {
+    if (*held != NULL && ((*held)->hidden_report != NULL || (*held)->has_landed)) {
         struct workspace *workspace = *held;
         put_away(workspace, &(struct error){0});
         fd_close(&workspace->store.lock);

@@ -28,10 +28,10 @@ int workspace_find_holder(const char *root, const char *origin, char **holder, s
 
 /* The copy and its history hold what they were made with. */
 static const char *find_exposed(const struct workspace *kept, const struct project_scan *scan,
-                                const struct hidden_paths *denied)
+                                const struct policy_settings *settings)
 {
     const struct record *record = &kept->record;
-    const char *exposed = hidden_paths_find_new(&record->denied, denied);
+    const char *exposed = record_find_newly_hidden(record, settings);
     for (size_t index = 0; exposed == NULL && index < scan->hidden.count; index++) {
         const char *path = scan->hidden.items[index];
         /* The manifest does not list what lies in a build directory that was moved whole. */
@@ -66,7 +66,7 @@ const char *workspace_find_exposed(const struct workspace *workspace,
                                    const struct workspace_request *request,
                                    const struct project_scan *scan)
 {
-    const char *exposed = find_exposed(workspace, scan, &request->settings->hidden);
+    const char *exposed = find_exposed(workspace, scan, request->settings);
     return exposed != NULL ? exposed : find_lost_overlay(&workspace->record, scan);
 }
 
@@ -77,6 +77,7 @@ int workspace_reload(struct workspace *workspace, const struct workspace_request
         return -1;
     }
     workspace->record.read_only = request->read_only;
+    record_note_readable(&workspace->record, request->settings);
     workspace_apply_policy(workspace, request, scan);
     return workspace_hand_to(workspace, request->session, error);
 }
@@ -91,28 +92,46 @@ bool workspace_has_only_leftovers(const char *root, const char *session)
     return file_exists(mark);
 }
 
+static int refuse_exposed(const struct workspace *kept, const char *exposed, struct error *error)
+{
+    return error_set(error,
+                     "today's policy hides %s, and the kept copy does not. Land the work with "
+                     "'chock apply %s', and then resume",
+                     exposed, kept->record.session);
+}
+
+/* Under a looser policy the copy gains files, so the record must say so before they come. */
+static int bind_to_policy(struct workspace *kept, const struct workspace_request *request,
+                          struct error *error)
+{
+    const char *exposed = record_find_newly_hidden(&kept->record, request->settings);
+    if (exposed != NULL) {
+        return refuse_exposed(kept, exposed, error);
+    }
+    record_note_readable(&kept->record, request->settings);
+    text_replace(&kept->record.fingerprint, "");
+    return workspace_write_record(kept->store.directory, &kept->record, error);
+}
+
 static int go_on_as_left(struct workspace *kept, const struct workspace_request *request,
                          struct error *error)
 {
     AUTO_PROJECT_SCAN struct project_scan scan = {0};
-    if (workspace_make_whole(kept, request, error) < 0 ||
+    if (bind_to_policy(kept, request, error) < 0 ||
+        workspace_make_whole(kept, request, error) < 0 ||
         project_scan_take(request->root, request->settings, &kept->store, &scan, error) < 0) {
         return -1;
     }
-    const char *holder = kept->record.session;
-    const char *exposed = find_exposed(kept, &scan, &request->settings->hidden);
+    const char *exposed = find_exposed(kept, &scan, request->settings);
     if (exposed != NULL) {
-        return error_set(error,
-                         "today's policy hides %s, and the kept copy does not. Land the work with "
-                         "'chock apply %s', and then resume",
-                         exposed, holder);
+        return refuse_exposed(kept, exposed, error);
     }
     const char *lost = find_lost_overlay(&kept->record, &scan);
     if (lost != NULL) {
         return error_set(error,
                          "the kept copy overlays %s, which is no longer an ignored directory. Land "
                          "the work with 'chock apply %s', and then resume",
-                         lost, holder);
+                         lost, kept->record.session);
     }
     workspace_apply_policy(kept, request, &scan);
     return 0;
