@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_RUN = 16, GROWTH = 4, SHORTEST_SIDE_RUN = 128, MOST_SIDE_RUNS = 12 };
+enum { FIRST_RUN = 16, GROWTH = 16, SHORTEST_SIDE_RUN = 128, MOST_SIDE_RUNS = 12 };
 
 #define OUTSIDE ((size_t)-1)
 
@@ -170,7 +170,9 @@ size_t commit_list_cut(struct strings *commits, size_t **lengths)
     for (size_t place = 0; place < commits->count; place += runs[count - 1]) {
         size_t length = least(side_run, sides - least(sides, place));
         if (length == 0) {
-            length = least(trunk_run, commits->count - place);
+            /* A delta across a cut must be stored whole, so no cut is made for a short rest. */
+            size_t rest = commits->count - place;
+            length = rest < 2 * trunk_run ? rest : trunk_run;
             trunk_run = least(trunk_run * GROWTH, COMMIT_LIST_LONGEST_RUN);
         }
         *ARRAY_PUSH(runs, count) = length;
