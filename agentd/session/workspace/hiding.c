@@ -2,39 +2,25 @@
 
 #include "agentd/session/workspace/credentials.h"
 #include "agentd/session/workspace/link_aliases.h"
+#include "agentd/session/workspace/stamp.h"
 #include "common/base/path.h"
 
 #include <stdlib.h>
 
-struct inode {
-    dev_t device;
-    ino_t number;
-};
-
 struct inodes {
-    struct inode *items;
+    struct stat *items;
     size_t count;
 };
 
-static int compare_inodes(const void *left_pointer, const void *right_pointer)
-{
-    const struct inode *left = left_pointer;
-    const struct inode *right = right_pointer;
-    if (left->device != right->device) {
-        return left->device < right->device ? -1 : 1;
-    }
-    return (left->number > right->number) - (left->number < right->number);
-}
-
 static void inodes_add(struct inodes *inodes, const struct stat *status)
 {
-    *ARRAY_PUSH(inodes->items, inodes->count) = (struct inode){status->st_dev, status->st_ino};
+    *ARRAY_PUSH(inodes->items, inodes->count) = *status;
 }
 
 static bool inodes_hold(const struct inodes *inodes, const struct stat *status)
 {
-    struct inode key = {status->st_dev, status->st_ino};
-    return bsearch(&key, inodes->items, inodes->count, sizeof(key), compare_inodes) != NULL;
+    return bsearch(status, inodes->items, inodes->count, sizeof(*status), stamp_compare_files) !=
+           NULL;
 }
 
 /* With "deploy" a link to "infra", denying deploy/key must hide infra/key, in any checkout. */
@@ -104,7 +90,7 @@ static bool hide_other_names(struct project_scan *scan)
     struct inodes inodes = {0};
     collect_inodes(scan, &inodes);
     if (inodes.count > 0) {
-        qsort(inodes.items, inodes.count, sizeof(*inodes.items), compare_inodes);
+        qsort(inodes.items, inodes.count, sizeof(*inodes.items), stamp_compare_files);
     }
     bool more = false;
     for (size_t index = 0; index < scan->count; index++) {

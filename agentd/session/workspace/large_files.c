@@ -1,6 +1,7 @@
 #include "agentd/session/workspace/large_files.h"
 
 #include "agentd/session/workspace/manifest.h"
+#include "agentd/session/workspace/sparse_checkout.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -142,19 +143,6 @@ void large_files_leave_out(struct project_scan *scan, const struct store *store)
     }
 }
 
-static void append_rule(struct buffer *rules, const char *path)
-{
-    buffer_append_text(rules, "\n/");
-    for (; *path != '\0'; path++) {
-        if (strchr("\\*?[ ", *path) != NULL) {
-            buffer_append_byte(rules, '\\');
-        }
-        /* No rule can spell the end of a line. */
-        buffer_append(rules, strchr("\r\n", *path) != NULL ? "?" : path, 1);
-    }
-    buffer_append_byte(rules, '\n');
-}
-
 void large_files_ignore(struct project_scan *scan)
 {
     for (size_t index = 0; index < scan->count; index++) {
@@ -166,7 +154,8 @@ void large_files_ignore(struct project_scan *scan)
         }
         struct repository *repository = project_scan_holder(scan, &inner);
         if (repository != NULL) {
-            append_rule(&repository->exclude, inner);
+            buffer_append_byte(&repository->exclude, '\n');
+            sparse_checkout_append_pattern(&repository->exclude, inner);
             entry->too_large_for_git = true;
         }
     }

@@ -10,13 +10,14 @@
 
 enum { PATTERNS_LIMIT = 128 << 20 };
 
-static void append_pattern(struct buffer *patterns, const char *path)
+void sparse_checkout_append_pattern(struct buffer *patterns, const char *path)
 {
     buffer_append_byte(patterns, '/');
     for (; *path != '\0'; path++) {
         if (strchr("\\*?[ ", *path) != NULL) {
             buffer_append_byte(patterns, '\\');
         }
+        /* No pattern can spell the end of a line. */
         buffer_append(patterns, *path == '\n' || *path == '\r' ? "?" : path, 1);
     }
     buffer_append_byte(patterns, '\n');
@@ -33,7 +34,7 @@ int sparse_checkout_exclude(const char *git_directory, bool is_sparse, const str
     buffer_append_text(&patterns, is_sparse ? "\n" : "/*\n");
     for (size_t index = 0; index < paths->count; index++) {
         buffer_append_byte(&patterns, '!');
-        append_pattern(&patterns, paths->items[index]);
+        sparse_checkout_append_pattern(&patterns, paths->items[index]);
     }
     if (git_directory_write(git_directory, PATTERNS, patterns.data, patterns.length, error) < 0) {
         return -1;
@@ -53,7 +54,7 @@ int sparse_checkout_ignore(const char *git_directory, const struct strings *path
     }
     buffer_append_byte(&patterns, '\n');
     for (size_t index = 0; index < paths->count; index++) {
-        append_pattern(&patterns, paths->items[index]);
+        sparse_checkout_append_pattern(&patterns, paths->items[index]);
     }
     return git_directory_write(git_directory, IGNORED, patterns.data, patterns.length, error);
 }

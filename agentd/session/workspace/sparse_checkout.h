@@ -3,6 +3,9 @@
 
 #include "common/base/file.h"
 
+/* Appends a line that matches one path, for a sparse checkout or a list of ignore rules. */
+void sparse_checkout_append_pattern(struct buffer *patterns, const char *path);
+
 /*
  * Makes a git directory of ours a sparse checkout without `paths`, which may be directories. If it
  * `is_sparse` already, what it left out stays out.
