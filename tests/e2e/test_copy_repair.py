@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support.machine import write_files
-from support.project import commit, inside, kept
+from support.project import commit, fingerprint, inside, kept
 
 LOOK = r"""
 import hashlib, os, stat
@@ -102,3 +102,37 @@ def test_clean_and_ordinary_sessions_share_a_copy(machine):
     clean = inside(machine, look, "--clean").stdout.splitlines()
     assert clean == ["A project.", "committed", inode]
     assert inside(machine, look).stdout.splitlines() == ["edited", "rebuilt", inode]
+
+
+def test_a_file_that_becomes_source_loses_its_other_names(machine):
+    project = machine.project({".gitignore": "/one\n/two\n"})
+    machine.run("sh", "-ec", "echo 1 > one; ln one two")
+    settled()
+    assert inside(machine, "stat -c %h one").stdout == "2\n"
+    write_files(project, {".gitignore": "/two\n"})
+    assert inside(machine, "stat -c %h one two").stdout == "1\n1\n"
+
+
+@pytest.mark.root_too
+@pytest.mark.parametrize("trick", [
+    "rm -r a; ln -s {outside} a",
+    "rm a/file; ln -s {outside}/file a/file",
+    "rm -r .git; ln -s {outside} .git",
+    "rm -r .git/hooks .git/info; ln -s {outside} .git/hooks; ln -s {outside} .git/info",
+    "ln -s {outside}/file chock.zon",
+    "mv a x; mv b a; mv x b",
+    "mv a/file x; mv b/file a; mv x b/file",
+    "python3 -c 'import mmap; f = open(\"a/file\", \"r+b\"); mmap.mmap(f.fileno(), 0)[0] = 88'; "
+    "touch -r b/file a/file",
+])
+def test_a_repair_follows_no_link_and_trusts_no_time(machine, trick):
+    machine.project({"a/file": "a\n", "b/file": "b\n"})
+    outside = machine.home / "outside"
+    write_files(outside, {"file": "outside\n"})
+    machine.run("touch", "-r", "b/file", "a/file")
+    before = fingerprint(outside)
+    settled()
+    for flags in ((), ("--clean",)):
+        inside(machine, trick.format(outside=outside), status=None)
+        assert inside(machine, "cat a/file b/file; git status -s", *flags).stdout == "a\nb\n"
+    assert fingerprint(outside) == before

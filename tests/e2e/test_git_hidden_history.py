@@ -6,7 +6,7 @@ import pytest
 
 from support.history import EVERY_OBJECT, assert_same_inside, run
 from support.machine import write_files
-from support.project import applied, commit, inside, zon
+from support.project import add_submodule, applied, commit, inside, zon
 
 # Long enough for git to store the visible notes as a delta of the hidden key.
 TEXT = "".join(f"Line {number}\n" for number in range(300))
@@ -202,3 +202,19 @@ def test_a_cache_that_lost_its_blocks_hides_as_much(machine, pattern, start):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     write_files(project, {"chock.zon": zon(deny_read=["vault"])})
     assert "CANARY" not in inside(machine, EVERY_OBJECT + "git log -p").stdout
+
+
+def test_contents_are_hidden_once_no_visible_file_has_them(machine):
+    project = machine.project({"settings": "CANARY\n"})
+    run(machine, "cp settings .env; sleep 0.03")
+    assert inside(machine, "git show HEAD:settings").stdout == "CANARY\n"
+    (project / "settings").unlink()
+    assert "CANARY" not in inside(machine, EVERY_OBJECT).stdout
+
+
+def test_a_former_name_is_hidden_in_a_submodule(machine):
+    machine.project({"chock.zon": zon(deny_read=["library/vault"])})
+    library = add_submodule(machine, {"first": TEXT + "CANARY\n"})
+    run(machine, f"git mv first vault; {EDIT} vault; git commit -qam Move", cwd=library)
+    seen = inside(machine, "cd library; " + EVERY_OBJECT).stdout
+    assert "CANARY" not in seen and "Move" in seen

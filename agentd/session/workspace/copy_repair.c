@@ -52,6 +52,13 @@ static void choose_wanted(struct copy_repair *repair)
     }
 }
 
+/* Source is never linked: a write under one name would get round a deny_write of the other. */
+static bool may_be_linked(const struct project_scan_entry *entry)
+{
+    return entry->is_ignored && S_ISREG(entry->status.st_mode) && entry->status.st_nlink > 1 &&
+           entry->stand_in == NULL;
+}
+
 /* A scan and a manifest have most neighbours in the same order, so `*next` is tried first. */
 static struct manifest_entry *find_near(const struct manifest *manifest, const char *path,
                                         size_t *next)
@@ -76,7 +83,8 @@ static void choose_staying(struct copy_repair *repair, bool *stays)
         if (old == NULL || old->is_directory != S_ISDIR(entry->status.st_mode)) {
             continue;
         }
-        bool is_same = !old->is_unsettled && stamp_equal(old->original, original_of(entry));
+        bool is_same = !old->is_unsettled && stamp_equal(old->original, original_of(entry)) &&
+                       (!old->is_linked || may_be_linked(entry));
         if (is_same || old->is_directory) {
             repair->staying[index] = old;
             stays[old - manifest->entries] = true;
@@ -151,13 +159,6 @@ static void copying_finish(struct copying *copying)
     free(copying->tree);
     free(copying->missing);
     free(copying->names);
-}
-
-/* Source is never linked: a write under one name would get round a deny_write of the other. */
-static bool may_be_linked(const struct project_scan_entry *entry)
-{
-    return entry->is_ignored && S_ISREG(entry->status.st_mode) && entry->status.st_nlink > 1 &&
-           entry->stand_in == NULL;
 }
 
 static void list_missing(const struct copy_repair *repair, struct copying *copying)

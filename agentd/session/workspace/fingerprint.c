@@ -73,7 +73,10 @@ static void add_entry(struct sha256_stream *const *parts, const struct workspace
     bool is_file = !S_ISDIR(entry->status.st_mode);
     bool is_source = is_file && !entry->is_ignored;
     struct sha256_stream *stream = parts[is_source ? PART_SOURCE : PART_REST];
-    /* Git's directories leave out whatever has the contents of a hidden file. */
+    /* Git's directories leave out the contents of a hidden file, unless a tracked file has them. */
+    if (entry->tracked && project_scan_hides_anything(scan)) {
+        add_text(parts[PART_GIT], entry->path);
+    }
     if (entry->hidden && is_file) {
         stream = parts[PART_GIT];
     } else if (!project_scan_is_copied(scan, entry)) {
