@@ -13,8 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Beyond this many steps, one sync of the whole file system is quicker than one for each. */
-enum { MOST_SINGLE_SYNCS = 256, SIDE_NAME_BYTES = 8 };
+enum { SIDE_NAME_BYTES = 8 };
 
 struct planner {
     struct swap *swap;
@@ -141,17 +140,6 @@ int swap_plan(struct swap *swap, const struct edits *edits, struct error *error)
     return 0;
 }
 
-static int sync_file_systems(const struct swap *swap, struct error *error)
-{
-    for (size_t index = 0; index < swap->sides.count; index++) {
-        AUTO_CLOSE int fd = open(swap->sides.items[index], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (fd >= 0 && syncfs(fd) < 0) {
-            return error_errno(error, "cannot sync %s", swap->sides.items[index]);
-        }
-    }
-    return 0;
-}
-
 int swap_stage(struct swap *swap, struct error *error)
 {
     for (size_t index = 0; index < swap->sides.count; index++) {
@@ -163,9 +151,6 @@ int swap_stage(struct swap *swap, struct error *error)
         if (swap_step_stage(&swap->steps[index], error) < 0) {
             return -1;
         }
-    }
-    if (swap->count > MOST_SINGLE_SYNCS) {
-        return sync_file_systems(swap, error);
     }
     /* Only now, so that the file system can sync them together. */
     for (size_t index = 0; index < swap->count; index++) {
@@ -193,9 +178,6 @@ static int sync_directories(const struct swap *swap, struct error *error)
         strings_addf(&directories, "%s/%s", swap->steps[index].top, parent);
     }
     strings_sort_unique(&directories);
-    if (directories.count > MOST_SINGLE_SYNCS) {
-        return sync_file_systems(swap, error);
-    }
     for (size_t index = 0; index < directories.count; index++) {
         AUTO_CLOSE int fd = open(directories.items[index], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (fd >= 0 && fsync(fd) < 0 && errno != EINVAL) {

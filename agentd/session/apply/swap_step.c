@@ -81,8 +81,12 @@ static bool stage_file(const struct swap_step *step)
     }
     mode_t mode = status.st_mode & 0777;
     AUTO_CLOSE int target = open(step->aside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    return target >= 0 && copy_bytes(source, target, status.st_size) &&
-           inherit_access(step, target, mode);
+    if (target < 0 || !copy_bytes(source, target, status.st_size) ||
+        !inherit_access(step, target, mode)) {
+        return false;
+    }
+    sync_file_range(target, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return true;
 }
 
 int swap_step_stage(struct swap_step *step, struct error *error)
