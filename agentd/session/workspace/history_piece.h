@@ -38,8 +38,7 @@ struct history_piece {
 int history_piece_make(const struct history_cache *cache, const struct strings *commits,
                        struct history_piece *piece, struct error *error);
 
-/* Whether its files are as they were written. They are not synced, so a power cut can blank them.
- */
+/* Whether its files are as written. They are not synced, so a power cut can blank them. */
 bool history_piece_is_whole(const struct history_cache *cache, const struct history_piece *piece);
 
 /* Whether an object belongs to a piece, left out or not. */
