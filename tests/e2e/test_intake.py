@@ -51,7 +51,7 @@ def test_an_unused_workspace_becomes_what_a_new_copy_would_be(machine, lines):
             "find . -name .git -prune -o -printf '%p %y %m\\n' | sort")
     result = within(machine, look)
     assert result.stdout == machine.exec("sh", "-ec", look).stdout
-    assert "switched to feat/x" in result.stderr and "kept" not in result.stderr
+    assert "follows you to the branch feat/x" in result.stderr and "kept" not in result.stderr
 
 
 @pytest.mark.root_too
@@ -161,8 +161,10 @@ def test_it_follows_a_switch_of_branch_once_its_own_work_has_landed(machine, lin
     write_files(lines, {"theirs": "1\n"})
     commit(machine)
     look = "git branch --show-current; git status -s; ls mine theirs 2>/dev/null || :"
-    assert seen(machine, look) == "main\nmine\n"
-    machine.run("chock", "apply", "last", "--yes")
+    result = within(machine, look)
+    assert result.stdout == "main\nmine\n" and "stays on its own" in result.stderr
+    said = machine.run("chock", "apply", "last", "--yes").stderr
+    assert "follows you to the branch other" in said
     assert machine.git("log", "--format=%s", "main") == "Mine\nStart"
     assert seen(machine, look) == "other\ntheirs\n"
 
@@ -267,7 +269,7 @@ def test_settings_come_in_and_dependencies_are_never_mixed(machine, lines):
                         "one.local": "3\n", "two.local": "3\n", "source/d.o": "3\n"})
     result = within(machine, "ls node_modules source; cat node_modules/x/index.js *.local")
     assert result.stdout == "node_modules:\nx\ny\n\nsource:\nc\nc.o\n2\n3\nagent\n"
-    assert "keeps its own node_modules, source/d.o, two.local" in result.stderr
+    assert "keeps its own version of node_modules, source/d.o, two.local" in result.stderr
 
 
 def test_a_new_hidden_file_stays_out(machine):

@@ -190,6 +190,28 @@ def test_exec_continues_in_the_latest_workspace(machine):
     named(machine, "echo named > file")
     assert sh(machine, "cat file", "--continue").stdout == "named\n"
     assert sh(machine, "cat file", "--continue", "--no-workspace").stdout == "1\n"
+    named(machine, "true")
+    machine.run("chock", "workspaces", "remove", "w", "--yes")
+    assert "no workspace w to go on in" in sh(machine, "true", "--continue").stderr
+
+
+def test_starting_again_keeps_a_file_written_by_hand_among_output(machine):
+    project = machine.project({".gitignore": "build/\n"})
+    named(machine, "mkdir build; echo mine > build/notes")
+    holder = last_id(machine)
+    write_files(project, {"chock.zon": '.{ .deny_read = .{ "README" } }'})
+    assert "starts again" in named(machine, "true").stderr
+    machine.run("chock", "apply", holder, "--yes", "--include", "build/notes")
+    assert (project / "build/notes").read_text() == "mine\n"
+
+
+def test_a_copy_that_a_crash_left_beside_the_workspace_can_be_pruned(machine):
+    machine.project()
+    named(machine, "true")
+    [store] = machine.home.glob(".local/state/chock/workspaces/*")
+    (store / "work" / last_id(machine)).mkdir(parents=True)
+    machine.run("chock", "sessions", "prune")
+    assert not list(store.glob("work/*")) and (store / "named/w/tree/README").exists()
 
 
 def test_the_built_in_agent_goes_on_in_its_workspace(machine, agent):

@@ -161,6 +161,7 @@ static int plan(struct sides *sides, const char *workbench, struct intake_journa
     }
     strings_sort_unique(&intake->passed_over);
     intake->branch = STEAL(notes.followed);
+    intake->stays_behind = strings_contain(&notes.behind, ".git");
     if (intake_journal_begin(store, journal, error) < 0 ||
         file_plan_stage(files, workbench, journal, &intake->files, error) < 0 ||
         stage_directory(sides, STORE_GIT, journal, error) < 0 ||

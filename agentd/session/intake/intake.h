@@ -23,6 +23,7 @@ struct intake {
     enum intake_result result;
     size_t files;               /* Written or removed. */
     char *branch;               /* The one that HEAD followed the developer to, or NULL. */
+    bool stays_behind;          /* HEAD could not follow, for its unapplied work. */
     struct strings conflicts;   /* Files, and phrases such as "the branch main". Sorted. */
     struct strings passed_over; /* Ignored paths at which the workspace keeps its own. Sorted. */
     struct error reason;        /* Why it was put off. */

@@ -33,15 +33,21 @@ static void tell(const struct session *session, const struct intake *intake)
                          "the workspace %s goes on without your latest changes: %s. The next "
                          "session tries again",
                          record->name, reason);
-    } else if (intake->files > 0 || branch != NULL) {
-        client_link_note(clients, branch != NULL ? NOTE_PLAIN : NOTE_STATUS,
-                         "the workspace %s took in %zu file%s%s%s", record->name, intake->files,
-                         intake->files == 1 ? "" : "s", branch != NULL ? ", and switched to " : "",
-                         branch != NULL ? branch : "");
+    } else if (branch != NULL) {
+        client_link_note(clients, NOTE_PLAIN, "the workspace %s follows you to the branch %s",
+                         record->name, branch);
+    } else if (intake->stays_behind) {
+        client_link_note(clients, NOTE_PLAIN,
+                         "you switched branch, but the workspace %s stays on its own until the "
+                         "work there is applied",
+                         record->name);
+    } else if (intake->files > 0) {
+        client_link_note(clients, NOTE_STATUS, "the workspace %s took in %zu file%s", record->name,
+                         intake->files, intake->files == 1 ? "" : "s");
     }
     if (intake->result == INTAKE_TAKEN && intake->passed_over.count > 0) {
-        client_link_note(clients, NOTE_PLAIN, "the workspace %s keeps its own %s", record->name,
-                         passed_over);
+        client_link_note(clients, NOTE_PLAIN, "the workspace %s keeps its own version of %s",
+                         record->name, passed_over);
     }
 }
 
@@ -57,7 +63,7 @@ static int start_over(struct session *session, const char *name, const char *exp
                       struct error *error)
 {
     struct workspace_request request = session_workspace_request(session);
-    bool has_work = !store_has(workspace_store(session->workspace), STORE_DISPOSABLE);
+    bool has_work = !store_has(workspace_store(session->workspace), STORE_SETTLED);
     AUTO_FREE char *holder = xstrdup(workspace_record(session->workspace)->session);
     AUTO_FREE char *shown = text_safe(exposed);
     if (workspace_detach(&session->workspace, error) < 0) {
@@ -142,6 +148,11 @@ static int open_named(struct session *session, struct lasting_request *lasting, 
     if (workspace_open_named(&request, name, &session->workspace, &is_new, error) < 0 ||
         (!is_new && catch_up(session, lasting, name, error) < 0)) {
         return -1;
+    }
+    if (is_new && (lasting->continued != NULL || session->start.continues)) {
+        client_link_note(session->oversight.clients, NOTE_PLAIN,
+                         "there is no workspace %s to go on in, so it starts from your project",
+                         name);
     }
     if (lasting->must_be_as_left && !lasting->is_as_left) {
         return error_set(error, "the workspace %s no longer has the checkpoints of session %s",
@@ -236,6 +247,9 @@ static int take_in_landed(struct session *session, struct error *error)
     }
     if (intake_run(workspace, &request, &intake, error) < 0) {
         return -1;
+    }
+    if (intake.branch != NULL) {
+        tell(session, &intake);
     }
     request.session = holder;
     return workspace_reload(workspace, &request, &scan, error);

@@ -2,6 +2,7 @@
 
 #include "agentd/session/workspace/manifest_scan.h"
 #include "agentd/session/workspace/walk.h"
+#include "agentd/session/workspace/work_paths.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -66,26 +67,11 @@ const char *sides_checkout_of(const struct sides *sides, const char *path)
     return "";
 }
 
-static size_t count_before(const struct manifest *manifest, const char *path)
-{
-    size_t low = 0;
-    for (size_t high = manifest->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(manifest->entries[middle].path, path) < 0) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
 size_t sides_changed_below(const struct sides *sides, const char *directory, size_t *first)
 {
-    AUTO_FREE char *start = xasprintf("%s/", directory);
-    AUTO_FREE char *end = xasprintf("%s%c", directory, '/' + 1);
-    *first = count_before(&sides->difference, start);
-    return count_before(&sides->difference, end);
+    struct path_range range = work_paths_entries_below(&sides->difference, directory);
+    *first = range.first;
+    return range.first + range.count;
 }
 
 /* Opens a file, or a link itself, following no link on the way. */

@@ -1,6 +1,7 @@
 #include "agentd/session/intake/workbench.h"
 
 #include "agentd/session/workspace/copy.h"
+#include "agentd/session/workspace/copy_entry.h"
 #include "agentd/session/workspace/git_directory.h"
 #include "agentd/session/workspace/stand_ins.h"
 #include "common/base/path.h"
@@ -248,9 +249,12 @@ int workbench_take_index(const struct workbench *bench, const struct workspace *
     AUTO_FREE char *inside = xasprintf(WORKBENCH_INSIDE "/%s/index", directory);
     git_set_variable(git, "GIT_INDEX_FILE", inside);
     *name = path_join(directory, "index");
-    return index.length > 0
-               ? git_directory_write(bench->directory, *name, index.data, index.length, error)
-               : 0;
+    AUTO_WALK_CURSOR struct walk_cursor files = WALK_CURSOR_INIT;
+    if (walk_cursor_open(&files, bench->directory, error) < 0) {
+        return -1;
+    }
+    return index.length > 0 ? copy_entry_write(&files, *name, index.data, index.length, 0644, error)
+                            : 0;
 }
 
 int workbench_tree(const struct workbench *bench, const char *commit, char tree[GIT_ID_SIZE],

@@ -23,22 +23,17 @@ static size_t lower_bound(const void *records, size_t count, size_t size, const 
     return low;
 }
 
-struct range {
-    size_t first;
-    size_t count;
-};
-
 /* '0' is the character after '/'. */
-static struct range find_below(const void *records, size_t count, size_t size,
-                               const char *directory)
+static struct path_range find_below(const void *records, size_t count, size_t size,
+                                    const char *directory)
 {
     AUTO_FREE char *start = xasprintf("%s/", directory);
     AUTO_FREE char *end = xasprintf("%s0", directory);
     size_t first = lower_bound(records, count, size, start);
-    return (struct range){first, lower_bound(records, count, size, end) - first};
+    return (struct path_range){first, lower_bound(records, count, size, end) - first};
 }
 
-static struct range entries_below(const struct manifest *manifest, const char *directory)
+struct path_range work_paths_entries_below(const struct manifest *manifest, const char *directory)
 {
     _Static_assert(offsetof(struct manifest_entry, path) == 0, "an entry starts with its path");
     return find_below(manifest->entries, manifest->count, sizeof(*manifest->entries), directory);
@@ -56,7 +51,7 @@ static bool is_replaced(const struct manifest_entry *directory)
 
 /* Such a file may have another name in the rest of the copy, which the next session gets. */
 static bool has_unchanged_link(const struct manifest *baseline, const struct manifest *difference,
-                               struct range range)
+                               struct path_range range)
 {
     for (size_t index = range.first; index < range.first + range.count; index++) {
         const struct manifest_entry *entry = &baseline->entries[index];
@@ -75,8 +70,8 @@ static void add_rebuilt(const struct manifest *baseline, const struct manifest *
         if (!entry->is_directory || !entry->is_built) {
             continue;
         }
-        size_t changed = entries_below(difference, entry->path).count;
-        struct range before = entries_below(baseline, entry->path);
+        size_t changed = work_paths_entries_below(difference, entry->path).count;
+        struct path_range before = work_paths_entries_below(baseline, entry->path);
         if (changed >= FEW_RENAMES && changed > before.count / 2 &&
             !has_unchanged_link(baseline, difference, before)) {
             strings_add(paths, entry->path);
@@ -155,7 +150,7 @@ void work_paths_copy_baseline(const struct manifest *baseline, const struct stri
             top->stamp.inode = 0;
             continue;
         }
-        struct range below = entries_below(baseline, paths->items[index]);
+        struct path_range below = work_paths_entries_below(baseline, paths->items[index]);
         for (size_t each = below.first; each < below.first + below.count; each++) {
             manifest_add(&copied, &baseline->entries[each]);
         }

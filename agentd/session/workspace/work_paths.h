@@ -29,5 +29,13 @@ void work_paths_copy_baseline(const struct manifest *baseline, const struct stri
 /* Marks each entry as ignored or built if the baseline marks its path, or the nearest above it. */
 void work_paths_inherit_marks(const struct manifest *baseline, struct manifest *manifest);
 
+struct path_range {
+    size_t first;
+    size_t count;
+};
+
+/* Where a manifest has the entries below the directory. */
+struct path_range work_paths_entries_below(const struct manifest *manifest, const char *directory);
+
 /* Whether a sorted list has a path below the directory. */
 bool work_paths_reach_below(const struct strings *paths, const char *directory);
