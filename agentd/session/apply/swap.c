@@ -2,6 +2,7 @@
 
 #include "agentd/session/apply/swap_step.h"
 #include "agentd/session/workspace/walk.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/crypto/random.h"
@@ -140,8 +141,26 @@ int swap_plan(struct swap *swap, const struct edits *edits, struct error *error)
     return 0;
 }
 
+/* A link has nothing to sync, and a directory may have been moved away. */
+static int sync_one(void *context, size_t index, struct error *error)
+{
+    const char *path = ((const struct strings *)context)->items[index];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) < 0 && errno != EINVAL ? error_errno(error, "cannot sync %s", path)
+                                                       : 0;
+}
+
+/* Syncs that are under way together share the disk's flushes. */
+static int sync_with_sides(const struct swap *swap, struct strings *paths, struct error *error)
+{
+    strings_add_vector(paths, strings_vector(&swap->sides));
+    strings_sort_unique(paths);
+    return parallel_run(paths->count, sync_one, paths, error);
+}
+
 int swap_stage(struct swap *swap, struct error *error)
 {
+    AUTO_STRINGS struct strings staged = {0};
     for (size_t index = 0; index < swap->sides.count; index++) {
         if (mkdir(swap->sides.items[index], 0700) < 0) {
             return error_errno(error, "cannot make the directory %s", swap->sides.items[index]);
@@ -151,40 +170,21 @@ int swap_stage(struct swap *swap, struct error *error)
         if (swap_step_stage(&swap->steps[index], error) < 0) {
             return -1;
         }
-    }
-    /* Only now, so that the file system can sync them together. */
-    for (size_t index = 0; index < swap->count; index++) {
-        const struct swap_step *step = &swap->steps[index];
-        AUTO_CLOSE int fd =
-            step->action == SWAP_PUT ? open(step->aside, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
-        if (fd >= 0 && fsync(fd) < 0) {
-            return error_errno(error, "cannot write %s", step->path);
+        if (swap->steps[index].action == SWAP_PUT) {
+            strings_add(&staged, swap->steps[index].aside);
         }
     }
-    for (size_t index = 0; index < swap->sides.count; index++) {
-        if (directory_sync(swap->sides.items[index], error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
+    return sync_with_sides(swap, &staged, error);
 }
 
 static int sync_directories(const struct swap *swap, struct error *error)
 {
     AUTO_STRINGS struct strings directories = {0};
-    strings_add_vector(&directories, strings_vector(&swap->sides));
     for (size_t index = 0; index < swap->count; index++) {
         AUTO_FREE char *parent = path_parent(swap->steps[index].path);
         strings_addf(&directories, "%s/%s", swap->steps[index].top, parent);
     }
-    strings_sort_unique(&directories);
-    for (size_t index = 0; index < directories.count; index++) {
-        AUTO_CLOSE int fd = open(directories.items[index], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (fd >= 0 && fsync(fd) < 0 && errno != EINVAL) {
-            return error_errno(error, "cannot sync %s", directories.items[index]);
-        }
-    }
-    return 0;
+    return sync_with_sides(swap, &directories, error);
 }
 
 int swap_run(const struct swap *swap, struct error *error)
