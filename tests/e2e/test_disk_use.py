@@ -9,6 +9,7 @@ import pytest
 from support.kept_work import copy_of, files_in, leave_work, resume
 from support.machine import write_files
 from support.project import applied, inside, kept, last_id, start_paused
+from support.running_session import session_process
 from support.terminal import Terminal
 
 MIB = 1 << 20
@@ -108,6 +109,18 @@ def test_pruning_caches_frees_what_it_says_and_no_work(machine):
     machine.run("chock", "apply", "last", "--yes")
     assert [(project / name).read_text() for name in ("build.c", "build/forced", "build/old")
             ] == ["source\n", "o\n", "old\n"]
+
+
+def test_a_crashed_session_keeps_the_output_that_it_gave_to_git(machine):
+    project = large_project(machine)
+    running = start_paused(machine, "echo o > build/main.o; git add -f build/main.o; "
+                                    "git commit -qm Forced; echo more >> build/main.o")
+    machine.run("kill", "-9", session_process(machine.sessions()[-1]))
+    running.communicate("\n")
+    for _ in range(2):
+        machine.run("chock", "sessions", "prune", "--caches")
+    machine.run("chock", "apply", "last", "--yes")
+    assert (project / "build/main.o").read_text() == "o\nmore\n"
 
 
 def test_a_directory_that_git_does_not_ignore_is_never_output(machine):

@@ -148,7 +148,8 @@ static int prepare_late(const struct store *store, struct error *error)
     AUTO_STRINGS struct strings spared = {0};
     manifest_sort_out(&workspace->manifest, &difference, &changes);
     kept_output_find(&workspace->manifest, &difference, &changes, &output, &spared);
-    return !store_has(store, STORE_OUTPUT) &&
+    /* Only git could say whether the session made some of it source, with `git add -f`. */
+    return !changes.git && !store_has(store, STORE_OUTPUT) &&
                    kept_output_save(store, &output, &difference, error) < 0
                ? -1
                : thin_prepare(workspace, &difference, NULL, error);
