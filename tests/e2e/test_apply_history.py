@@ -331,6 +331,28 @@ def test_work_is_replayed_on_a_branch_that_has_moved(machine, parted, script):
     assert_clean(machine)
 
 
+EDITS = "sed -i 's/^line 1$/first/' a; git commit -qam Edit; "
+
+
+@pytest.mark.parametrize("script, meanwhile", [
+    (EDITS + "echo second >> a", "git mv a c; sed -i 's/^line 9$/later/' c"),
+    (EDITS + "git mv a c; git commit -qm Move; echo second >> c", "sed -i 's/^line 9$/later/' a"),
+    (EDITS + "echo second >> a; mv a c", "sed -i 's/^line 9$/later/' a"),
+    (EDITS + "echo second >> a; mv a c", "git mv a c; sed -i 's/^line 9$/later/' c"),
+])
+def test_a_replay_follows_a_rename_on_either_side(machine, parted, script, meanwhile):
+    inside(machine, script)
+    machine.run("sh", "-ec", meanwhile)
+    commit(machine, "Later")
+    summary = untouched(machine, "chock", "diff", "last", "--stat").stdout
+    assert ("new name:\n  a => c" in summary) == ("mv" in meanwhile)
+    machine.run("chock", "apply", "last", "--yes")
+    assert (parted / "c").read_text() == LINES.replace("line 1\n", "first\n").replace(
+        "line 5", "mine").replace("line 9", "later") + "second\n"
+    assert machine.git("ls-files").split() == ["README", "b", "c"] and kept(machine) == []
+    assert_clean(machine)
+
+
 def test_a_commit_that_the_developer_dropped_stays_dropped(machine, parted):
     inside(machine, ONE)
     machine.git("reset", "-q", "--hard", "HEAD~")
@@ -340,6 +362,12 @@ def test_a_commit_that_the_developer_dropped_stays_dropped(machine, parted):
 
 @pytest.mark.parametrize("script, meanwhile", [
     ("echo agent > a", "echo mine > a"),
+    ("echo agent >> a", "git mv a Makefile"),
+    ("echo agent >> a", "mkdir inner; git mv a inner/chock.zon"),
+    ("echo agent >> a; echo agent > c", "git mv a c"),
+    ("git mv a c", "git mv a d"),
+    ("git rm -q a", "git mv a d"),
+    ("git mv a c", "git rm -q a"),
     ("mkdir new; echo agent > new/file", "echo mine > new"),
     ("git commit -q --amend -m Reworded", "echo mine > new"),
 ])
@@ -431,3 +459,38 @@ def test_the_approval_shows_all_that_lands(machine, parted):
     diff = machine.run("chock", "diff", "last", "--commits").stdout
     assert "+secret-42" in diff and "-theirs" in diff
     assert "--commits" in machine.run("chock", "diff", "last").stderr
+
+
+def test_the_approval_shows_whole_messages(machine, parted):
+    inside(machine, "git commit -q --allow-empty -m Subject -m 'In the body'; "
+                    "git tag -a -m Subject -m 'In the tag' v1")
+    diff = machine.run("chock", "diff", "last", "--commits").stdout
+    assert "In the body" in diff and "In the tag" in diff
+
+
+def test_the_working_files_do_not_stand_in_for_a_commit_that_differs(machine, parted):
+    machine.git("switch", "-q", "--detach")
+    edit(machine, "b", 1, "draft")
+    inside(machine, "echo unseen >> b; git commit -qam Add; sed -i s/unseen/harmless/ b; "
+                    "git rev-parse main main > .git/MERGE_HEAD")
+    assert "+unseen" in machine.run("chock", "diff", "last", "--commits").stdout
+
+
+def test_the_approval_shows_what_replaces_a_file_that_the_copy_lacks(machine):
+    machine.project({"a": "old\n"})
+    write_files(machine.cwd, {"a": "new\n"})
+    commit(machine)
+    machine.git("config", "uploadpack.allowFilter", "true")
+    machine.git("clone", "-q", "--filter=blob:none", f"file://{machine.cwd}", "../clone")
+    machine.cwd = machine.home / "clone"
+    inside(machine, """tree=$({ git ls-tree HEAD~ README
+        printf '100644 blob %s\\ta\\n' $(echo unseen | git hash-object -w --stdin); } | git mktree)
+        git branch side $(git commit-tree -m X -p HEAD~ $tree)""")
+    assert "+unseen" in machine.run("chock", "diff", "last", "--commits").stdout
+
+
+def test_a_picked_commit_does_not_take_the_developers_lines(machine, parted):
+    edit(machine, "a", 20, "draft")
+    applied(machine, "echo 1 > one; git add -A; git commit -qm One; git cherry-pick main")
+    assert log(machine, "%s %an", "-2") == ["Theirs Colleague", "One Chock agent"]
+    assert "draft" not in machine.git("show", "HEAD:a") and "draft" in (parted / "a").read_text()

@@ -3,7 +3,7 @@
 import pytest
 
 from support.machine import write_files
-from support.project import ALLOW, applied, commit, inside, kept
+from support.project import ALLOW, add_submodule, applied, commit, inside, kept
 
 POLICY = '.{ .deny_write = .{ "ci" }, .deny_read = .{ "key" } }\n'
 REWRITE = ("--policy-rule", "workspace.rewrite=allow")
@@ -88,3 +88,46 @@ def test_git_itself_brings_in_a_new_protected_file(machine, command):
     applied(machine, f"git {command} main; echo 1 > one", *REWRITE)
     assert (project / "ci/job").read_text() == "new\n"
     assert machine.git("diff", "--name-only", "main").split() == ["mine", "one"]
+
+
+def test_a_merge_cannot_put_hidden_contents_back_at_an_open_path(machine):
+    project = machine.project({"chock.zon": POLICY, "key": "secret\n"})
+    write_files(project, {"open": "secret\n"})
+    commit(machine, "Slip")
+    machine.git("revert", "--no-edit", "HEAD")
+    script = "land -p HEAD -p HEAD~ $(with HEAD open $(git rev-parse HEAD:key))"
+    assert "it would replace open" in inside(machine, HELPERS + script, *ALLOW).stderr
+
+
+POINT = "point() { git update-index --add --cacheinfo 160000,$1,library; git commit -qm Point; }; "
+
+
+@pytest.fixture
+def library(machine):
+    """It is at the second of three versions of a protected file."""
+    machine.project({"chock.zon": '.{ .deny_write = .{ "library/ci" } }\n'})
+    library = add_submodule(machine, {"ci": "loose\n"})
+    for name, files in {"strict": {"ci": "strict\n"}, "same": {"code": "1\n"},
+                        "later": {"ci": "later\n"}}.items():
+        write_files(library, files)
+        commit(machine, name, cwd=library)
+        machine.git("tag", name, cwd=library)
+    machine.git("reset", "-q", "--hard", "same", cwd=library)
+    commit(machine, "Tighten")
+    return library
+
+
+@pytest.mark.parametrize("script", [
+    "point $(git -C library rev-parse strict~)",
+    "git -C library branch side $(git -C library commit-tree -m X -p strict~ strict~^{tree}); "
+    "point $(git -C library rev-parse side)",
+    "git rm -q --cached library; git commit -qm Gone",
+], ids=["an old commit", "a commit on an old one", "a removal"])
+def test_a_submodules_pointer_cannot_revert_it(machine, library, script):
+    assert "it changes library/ci" in inside(machine, POINT + script, *ALLOW).stderr
+
+
+@pytest.mark.parametrize("name", ["strict", "later"])
+def test_a_submodules_pointer_goes_forward_or_leaves_it_alone(machine, library, name):
+    applied(machine, f"{POINT} point $(git -C library rev-parse {name})")
+    assert machine.git("rev-parse", "HEAD:library") == machine.git("rev-parse", name, cwd=library)

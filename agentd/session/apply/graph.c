@@ -145,6 +145,7 @@ void graph_finish(struct graph *graph)
         changes_finish(&node->own);
         changes_finish(&node->held);
         changes_finish(&node->offset);
+        strings_finish(&node->renames);
         free(node);
     }
     free(graph->nodes);

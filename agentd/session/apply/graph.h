@@ -40,6 +40,7 @@ struct node {
     struct node *graft;          /* The known commit that replaces its first parent, or NULL. */
     struct node *anchor;         /* The ancestor whose `offset` holds for it too. */
     struct changes offset;       /* In an anchor: from its own tree to its tree. */
+    struct strings renames;      /* Among those: each old path, then its new one. Read on need. */
 
     struct node *same_as; /* It came out empty or was squashed, and this one stands for it. */
     bool is_live;         /* It lands. */

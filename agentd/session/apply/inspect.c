@@ -113,7 +113,7 @@ int inspect_work(const struct inspection *inspection, struct error *error)
     /* Work that would be refused as commits is refused as files too. */
     uint64_t room = INSPECT_MAX_BYTES;
     REPLAY_FOR (part, inspection->replay) {
-        if (protection_check(part, guard, error) < 0 ||
+        if (protection_check(inspection->replay, part, guard, error) < 0 ||
             check_contents(part, guard, part->work, &room, error) < 0) {
             return -1;
         }

@@ -1,15 +1,16 @@
 #include "agentd/session/apply/pointers.h"
 
+#include "agentd/session/apply/guard.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
 #include <string.h>
 
-static const struct replay *find_nested(const struct pointers *pointers, const char *whole)
+static const struct replay *find_nested(const struct replay *top, const char *whole)
 {
-    for (size_t index = 0; index < pointers->top->nested_count; index++) {
-        if (text_equal(pointers->top->nested[index].work->prefix, whole)) {
-            return &pointers->top->nested[index];
+    for (size_t index = 0; index < top->nested_count; index++) {
+        if (text_equal(top->nested[index].work->prefix, whole)) {
+            return &top->nested[index];
         }
     }
     return NULL;
@@ -68,7 +69,7 @@ int pointers_map(struct pointers *pointers, const struct node *node, const char 
                  struct version *version, struct error *error)
 {
     AUTO_FREE char *whole = path_join(pointers->work->prefix, path);
-    const struct replay *nested = find_nested(pointers, whole);
+    const struct replay *nested = find_nested(pointers->top, whole);
     struct node *target = nested != NULL ? graph_find(&nested->graph, version->id) : NULL;
     if (target != NULL && name_node(nested, target, version->id)) {
         return 1;
@@ -116,6 +117,63 @@ int pointers_follow(struct pointers *pointers, const struct node *node, struct c
         if (text_starts_with(buffer_text(&entry), "160000 ") &&
             name_node(nested, files, change.after.id)) {
             changes_overlay(changes, &(struct changes){&change, 1});
+        }
+    }
+    return 0;
+}
+
+/* The known commit that a pointer names or builds on, or NULL. */
+static const char *find_known(const struct replay *nested, const struct version *version)
+{
+    for (size_t index = 0; nested != NULL && index < nested->graph.count; index++) {
+        struct node *node = nested->graph.nodes[index];
+        char mark[GIT_ID_SIZE] = "";
+        if (node->is_marked) {
+            node_mark(&nested->graph, node, mark);
+        }
+        if (text_equal(mark, version->id)) {
+            return node_base(node) != NULL ? node_base(node)->landed : NULL;
+        }
+    }
+    return version->mode == MODE_SUBMODULE ? version->id : NULL;
+}
+
+int pointers_check(const struct replay *top, const struct work *work, const struct guard *guard,
+                   const struct change *change, struct error *error)
+{
+    AUTO_FREE char *whole = path_join(work->prefix, change->path);
+    const struct baseline *baseline = baselines_find(&work->top->baselines, whole);
+    if (!change_is_submodule(change) || !strings_search(&work->record->nested, whole)) {
+        return 0;
+    }
+    AUTO_GIT struct git real = {0};
+    AUTO_FREE char *directory = path_join(work->record->root, whole);
+    const char *before = find_known(find_nested(top, whole), &change->before);
+    const char *after = find_known(find_nested(top, whole), &change->after);
+    struct error ignored = {0};
+    if (text_equal(before, after)) {
+        return 0;
+    }
+    git_init_real(&real, directory);
+    if (before == NULL ||
+        git_run(&real, GIT_ARGUMENTS("cat-file", "-e", before), NULL, NULL, &ignored) < 0) {
+        before = "HEAD";
+    }
+    if (after != NULL && git_run(&real, GIT_ARGUMENTS("merge-base", "--is-ancestor", before, after),
+                                 NULL, NULL, &ignored) == 0) {
+        return 0;
+    }
+    AUTO_CHANGES struct changes changes = {0};
+    if (changes_between(&real, before, after != NULL ? after : tree_empty(change->after.id),
+                        &changes, error) < 0) {
+        return error_wrap(error, "cannot tell what moving %s changes", whole);
+    }
+    const struct work inner = {
+        .record = work->record, .top = work->top, .prefix = whole, .baseline = baseline};
+    for (size_t index = 0; index < changes.count; index++) {
+        if (guard_check(guard, &inner, &changes.items[index], error) < 0 ||
+            pointers_check(top, &inner, guard, &changes.items[index], error) < 0) {
+            return -1;
         }
     }
     return 0;

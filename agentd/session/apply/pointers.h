@@ -22,4 +22,11 @@ int pointers_map(struct pointers *pointers, const struct node *node, const char 
 int pointers_follow(struct pointers *pointers, const struct node *node, struct changes *changes,
                     struct error *error);
 
+/*
+ * Fails, saying why, if moving a pointer in `work` backwards or sideways, or removing it, changes a
+ * guarded path in the submodule. Forwards there are only known commits and ones that are checked.
+ */
+int pointers_check(const struct replay *top, const struct work *work, const struct guard *guard,
+                   const struct change *change, struct error *error);
+
 void pointers_finish(struct pointers *pointers);

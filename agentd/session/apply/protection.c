@@ -1,5 +1,6 @@
 #include "agentd/session/apply/protection.h"
 
+#include "agentd/session/apply/pointers.h"
 #include "common/base/text.h"
 
 #include <stdlib.h>
@@ -15,6 +16,8 @@ struct step {
 };
 
 struct checker {
+    const struct replay *top;
+    const struct guard *guard;
     struct replay *replay;
     struct step *steps;
     size_t count;
@@ -110,14 +113,22 @@ static bool is_uncommitted(const struct replay *replay, const struct change *cha
            version_equal(&dirty->after, &change->after);
 }
 
-static int check_step(struct checker *checker, const struct guard *guard, const struct step *step,
-                      struct error *error)
+static int check_change(const struct checker *checker, const struct change *change,
+                        struct error *error)
+{
+    const struct work *work = checker->replay->work;
+    return guard_check(checker->guard, work, change, error) < 0
+               ? -1
+               : pointers_check(checker->top, work, checker->guard, change, error);
+}
+
+static int check_step(struct checker *checker, const struct step *step, struct error *error)
 {
     struct replay *replay = checker->replay;
     AUTO_CHANGES struct changes open = {0};
     for (size_t index = 0; index < step->changes.count; index++) {
         const struct change *change = &step->changes.items[index];
-        if (guard_check(guard, replay->work, change, &(struct error){0}) < 0 &&
+        if (check_change(checker, change, &(struct error){0}) < 0 &&
             !is_uncommitted(replay, change)) {
             changes_add(&open, change->path, &change->before, &change->after);
         }
@@ -149,18 +160,19 @@ static int check_step(struct checker *checker, const struct guard *guard, const 
     if (open.count == 0) {
         return 0;
     }
-    guard_check(guard, replay->work, &open.items[0], error);
+    check_change(checker, &open.items[0], error);
     return work_refuse(error);
 }
 
-int protection_check(struct replay *replay, const struct guard *guard, struct error *error)
+int protection_check(const struct replay *top, struct replay *replay, const struct guard *guard,
+                     struct error *error)
 {
-    CLEANUP(checker_finish) struct checker checker = {.replay = replay};
+    CLEANUP(checker_finish) struct checker checker = {.top = top, .guard = guard, .replay = replay};
     if (list_steps(&checker, error) < 0) {
         return -1;
     }
     for (size_t index = 0; index < checker.count; index++) {
-        if (check_step(&checker, guard, &checker.steps[index], error) < 0) {
+        if (check_step(&checker, &checker.steps[index], error) < 0) {
             return -1;
         }
     }

@@ -8,5 +8,6 @@
 #include "agentd/session/apply/guard.h"
 #include "agentd/session/apply/replay.h"
 
-/* Refuses the work if one repository's commits or moves break that rule. */
-int protection_check(struct replay *replay, const struct guard *guard, struct error *error);
+/* Refuses the work if one repository's commits or moves break that rule. `top` holds them all. */
+int protection_check(const struct replay *top, struct replay *replay, const struct guard *guard,
+                     struct error *error);

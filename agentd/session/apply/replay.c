@@ -36,7 +36,7 @@ static int replay_one(const struct replay *top, struct replay *replay, const str
     replay->graph.work = replay->work;
     if (moves_find(replay, error) < 0 || authors_match(&replay->graph, error) < 0 ||
         separation_run(top, replay, guard, error) < 0 ||
-        settle_moves(replay, may_graft, error) < 0 || transplant_run(replay, error) < 0) {
+        settle_moves(replay, may_graft, error) < 0 || transplant_run(replay, guard, error) < 0) {
         return -1;
     }
     if (may_graft && replay->obstacle != NULL) {
@@ -181,5 +181,6 @@ void replay_finish(struct replay *replay)
     changes_finish(&replay->staged);
     strings_finish(&replay->overlap);
     strings_finish(&replay->taken_back);
+    strings_finish(&replay->followed);
     *replay = (struct replay){0};
 }

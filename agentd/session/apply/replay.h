@@ -45,6 +45,7 @@ struct replay {
     struct changes staged;     /* What of that was in their index. */
     struct strings overlap;    /* Paths that both the developer and the session changed. */
     struct strings taken_back; /* Where the session only undid the developer's change. */
+    struct strings followed;   /* "OLD => NEW" for each rename of theirs that the work follows. */
     char *obstacle;            /* Why no branch can take the work, as a phrase; or NULL. */
 
     /* These are only in the project's own. */

@@ -140,7 +140,9 @@ static void append_history(struct buffer *out, const struct replay *replay)
     AUTO_STRINGS struct strings moves = {0};
     AUTO_STRINGS struct strings commits = {0};
     AUTO_STRINGS struct strings notes = {0};
+    AUTO_STRINGS struct strings followed = {0};
     REPLAY_FOR (part, replay) {
+        strings_add_vector(&followed, strings_vector(&part->followed));
         for (size_t index = 0; index < part->move_count; index++) {
             AUTO_FREE char *line = describe_move(part, &part->moves[index]);
             strings_add(&moves, line);
@@ -155,6 +157,9 @@ static void append_history(struct buffer *out, const struct replay *replay)
     append_lines(out, "Branches and tags", &moves, moves.count);
     append_section(out, "Commits", &commits);
     append_section(out, "Note", &notes);
+    strings_sort_unique(&followed);
+    append_lines(out, "You have renamed these, so their changes land under the new name", &followed,
+                 followed.count);
 }
 
 static char *name_view(const struct diff_view *view)
@@ -248,6 +253,43 @@ int review_summary(const struct work *work, const struct replay *replay, struct 
     return 0;
 }
 
+static void append_message(struct buffer *out, const char *kind, const char *message)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, message, strlen(message), '\n');
+    buffer_printf(out, "%s== A %s's message ==\n", out->length > 0 ? "\n" : "", kind);
+    for (size_t index = 0; index < lines.count; index++) {
+        buffer_printf(out, "    %s\n", lines.items[index]);
+    }
+}
+
+static bool exceeds_subject(const char *message)
+{
+    return message != NULL && (strchr(message, '\n') != NULL || strlen(message) > SUBJECT_WIDTH);
+}
+
+/* Those that the summary does not have whole. */
+static void append_messages(struct buffer *out, const struct replay *replay)
+{
+    size_t listed = 0;
+    REPLAY_FOR (part, replay) {
+        for (size_t index = 0; index < part->graph.count; index++) {
+            const struct node *node = part->graph.nodes[index];
+            const char *message = node->message != NULL ? node->message : replay->message;
+            listed += node->is_live ? 1 : 0;
+            if (node->is_live && message != NULL &&
+                (listed > MOST_LINES || exceeds_subject(message))) {
+                append_message(out, "commit", message);
+            }
+        }
+        for (size_t index = 0; index < part->move_count; index++) {
+            if (exceeds_subject(part->moves[index].annotation)) {
+                append_message(out, "tag", part->moves[index].annotation);
+            }
+        }
+    }
+}
+
 int review_diff(const struct work *work, const struct replay *replay, size_t limit,
                 struct buffer *out, struct error *error)
 {
@@ -267,6 +309,7 @@ int review_diff(const struct work *work, const struct replay *replay, size_t lim
             return -1;
         }
     }
+    append_messages(&patch, replay);
     size_t start = out->length;
     text_append_safe(out, buffer_text(&patch), patch.length < limit ? patch.length : limit,
                      TEXT_MANY_LINES);

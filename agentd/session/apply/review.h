@@ -11,6 +11,7 @@ int review_summary(const struct work *work, const struct replay *replay, struct 
 /* Adds sentences about commits that do not land as they were made. */
 void review_list_notes(const struct replay *replay, struct strings *notes);
 
-/* Appends every view as a diff, or as much as `limit` bytes hold, and then says so. */
+/* Appends every view as a diff and then the messages, or as much as `limit` bytes hold, and then
+ * says so. */
 int review_diff(const struct work *work, const struct replay *replay, size_t limit,
                 struct buffer *out, struct error *error);

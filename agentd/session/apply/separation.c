@@ -218,13 +218,23 @@ static int separate(struct separator *separator, struct node *node, bool is_expo
         return -1;
     }
     bool is_mixed = is_exposed && (node->kind == NODE_AGENT || node->kind == NODE_FILES);
+    /* A picked commit has the developer's lines only where its parent had them in the copy. */
+    AUTO_CHANGES struct changes taken = {0};
+    const struct node *parent = node_first_parent(node);
+    if (node->kind == NODE_CARRIED && parent != NULL &&
+        !text_equal(parent->own_tree, parent->copy_tree) &&
+        changes_between(&separator->work->git, parent->own_tree, parent->copy_tree, &taken, error) <
+            0) {
+        return -1;
+    }
     for (size_t index = 0; index < changes->count; index++) {
         const struct change *change = &changes->items[index];
         struct version version = change->after;
         if (node->kind == NODE_FILES && is_stale(separator, node, change)) {
             continue;
         }
-        if (is_mixed && take_out(separator, node, change, &version, &entangled, error) < 0) {
+        if ((is_mixed || changes_find(&taken, change->path) != NULL) &&
+            take_out(separator, node, change, &version, &entangled, error) < 0) {
             return -1;
         }
         int kept = version.mode == MODE_SUBMODULE
@@ -242,7 +252,7 @@ static int separate(struct separator *separator, struct node *node, bool is_expo
         (entangled.count > 0 && add_entangled(separator, node, &entangled, error) < 0)) {
         return -1;
     }
-    const struct node *parent = node_first_parent(node);
+    parent = node_first_parent(node);
     if (!is_same(changes, &wanted) ||
         (parent != NULL && !text_equal(parent->own_tree, parent->copy_tree))) {
         return set_own_tree(separator->work, node, &wanted, error);

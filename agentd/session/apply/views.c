@@ -20,21 +20,27 @@ static bool has_contents(const struct version *version)
     return version->mode != MODE_ABSENT && version->mode != MODE_SUBMODULE;
 }
 
-static bool is_hidden(const struct baseline *baseline, const struct change *change)
+static bool is_readable(const struct baseline *baseline, const char *path,
+                        const struct version *version, const char *answer)
 {
-    return strings_search(&baseline->hidden_paths, change->path) ||
-           strings_search(&baseline->hidden_ids, change->before.id) ||
-           strings_search(&baseline->hidden_ids, change->after.id);
+    return text_equal(answer, "x") && !strings_search(&baseline->hidden_paths, path) &&
+           !strings_search(&baseline->hidden_ids, version->id);
 }
 
-/* Puts hidden files, and others that the copy lacks, back as they were before. */
+/*
+ * Leaves out the changes that end in a hidden file, or in another that the copy lacks. What takes
+ * the place of such a file may be the session's own, and so is shown as a new file.
+ */
 static int drop_unseen(struct views *views, struct diff_view *view, struct error *error)
 {
     const struct work *work = view->work;
     AUTO_BUFFER struct buffer ids = {0};
     AUTO_STRINGS struct strings answers = {0};
     AUTO_CHANGES struct changes undoing = {0};
+    AUTO_CHANGES struct changes removing = {0};
     AUTO_CHANGES struct changes seen = {0};
+    struct version absent = {0};
+    memset(absent.id, '0', strlen(view->after));
     const char *present = tree_empty(view->after);
     for (size_t index = 0; index < view->changes.count; index++) {
         const struct change *change = &view->changes.items[index];
@@ -47,17 +53,24 @@ static int drop_unseen(struct views *views, struct diff_view *view, struct error
     }
     for (size_t index = 0; index < view->changes.count && 2 * index + 1 < answers.count; index++) {
         const struct change *change = &view->changes.items[index];
-        if (!text_equal(answers.items[2 * index], "x") ||
-            !text_equal(answers.items[2 * index + 1], "x") || is_hidden(work->baseline, change)) {
+        char *const *answer = &answers.items[2 * index];
+        bool has_before = is_readable(work->baseline, change->path, &change->before, answer[0]);
+        if (!is_readable(work->baseline, change->path, &change->after, answer[1]) ||
+            (!has_before && change->after.mode == MODE_ABSENT)) {
             changes_add(&undoing, change->path, &change->after, &change->before);
             add_path(&views->unseen, work, change->path);
-        } else {
-            changes_add(&seen, change->path, &change->before, &change->after);
+            continue;
+        }
+        changes_add(&seen, change->path, has_before ? &change->before : &absent, &change->after);
+        if (!has_before) {
+            changes_add(&removing, change->path, &change->before, &absent);
         }
     }
     changes_finish(&view->changes);
     changes_overlay(&view->changes, &seen);
-    return tree_change(&work->git, view->after, &undoing, view->after, error);
+    return tree_change(&work->git, view->before, &removing, view->before, error) < 0
+               ? -1
+               : tree_change(&work->git, view->after, &undoing, view->after, error);
 }
 
 /* Whether the working files' view says all of it, but for lines that are the developer's own. */
@@ -145,9 +158,10 @@ static int add_moves(struct views *views, const struct replay *part, struct stri
             strings_addf(shown, "%s %s", change->after.id, change->path);
             strings_addf(shown, "/%s", change->path);
         }
-        /* Only the files' own branch is sure to be what they show. */
+        /* Only a move that ends in the files is sure to be what they show. */
+        bool is_files = text_equal(move->commit, part->work->exported.checkouts[0].files);
         if (add_view(views, make_view(VIEW_MOVE, part->work, move->from_tree, move->own_tree),
-                     &changes, name, move->is_checked_out ? part : NULL, error) < 0) {
+                     &changes, name, is_files ? part : NULL, error) < 0) {
             return -1;
         }
     }
