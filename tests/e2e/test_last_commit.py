@@ -148,6 +148,19 @@ def test_other_files_that_a_hook_changes_are_committed_only_if_it_stages_them(ma
     assert machine.git("status", "--short") == "M d" and "kept: plans/next." in said
 
 
+def test_a_hook_cannot_change_an_included_file_after_the_yes(machine):
+    project = machine.project({".gitignore": "notes\n"})
+    write_scripts(project / ".git/hooks", {"commit-msg": '! grep Typed "$1" || echo late > notes'})
+    inside(machine, "touch new; echo shown > notes")
+    terminal = Terminal(machine, "chock", "apply", "last", "--include", "notes")
+    type_message(terminal, "Typed")
+    terminal.answer("d")
+    terminal.expect("+late")
+    terminal.answer("n")
+    terminal.wait(3)
+    assert not (project / "notes").exists()
+
+
 def test_hooks_that_passed_do_not_run_again(machine):
     with_hooks(machine, pre_commit="echo stamp >> new")
     terminal = asked(machine, "echo 1 > new")

@@ -273,7 +273,10 @@ static int get_permit(struct offer *offer, struct permit **permit, struct error 
             return -1;
         }
         AUTO_JSON cJSON *now = describe_binds(offer);
-        if (offer->last_commit.verdict.rejection == NULL && cJSON_Compare(binds, now, true) &&
+        /* No tree holds the included files, so nothing shows whether a hook has changed them. */
+        bool is_unbound = offer->included.paths.count > 0 && offer->last_commit.runs > 0;
+        if (offer->last_commit.verdict.rejection == NULL && !is_unbound &&
+            cJSON_Compare(binds, now, true) &&
             permit_require(*permit, ACTION_APPLY, offer->work.after, &(struct error){0}) == 0) {
             return 0;
         }
