@@ -232,3 +232,14 @@ def test_what_only_a_tool_writes_expires_however_small(machine, script):
     applied(machine, script)
     machine.run("chock", "sessions", "prune", "--caches")
     assert kept(machine) == []
+
+
+@pytest.mark.parametrize("then", ["echo x > new", "git commit -qm Forced; echo more >> $file"])
+def test_output_that_the_session_gave_to_git_does_not_expire(machine, then):
+    project = large_project(machine)
+    inside(machine, f"{BUILD}; file=build/main.o; echo o > $file; git add -f $file; {then}")
+    patch = machine.run("chock", "diff", "last").stdout
+    machine.run("chock", "sessions", "prune", "--caches")
+    assert machine.run("chock", "diff", "last").stdout == patch
+    machine.run("chock", "apply", "last", "--yes")
+    assert (project / "build/main.o").read_text() == ("o\nmore\n" if "more" in then else "o\n")

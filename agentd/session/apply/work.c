@@ -409,6 +409,7 @@ int work_take(struct workspace *workspace, struct work *work, struct error *erro
             return -1;
         }
     }
+    workspace_note_output(workspace, &work->leftovers.built);
     return 1;
 }
 
