@@ -131,3 +131,10 @@ def test_a_submodules_pointer_cannot_revert_it(machine, library, script):
 def test_a_submodules_pointer_goes_forward_or_leaves_it_alone(machine, library, name):
     applied(machine, f"{POINT} point $(git -C library rev-parse {name})")
     assert machine.git("rev-parse", "HEAD:library") == machine.git("rev-parse", name, cwd=library)
+
+
+@pytest.mark.parametrize("name", ["choc\u212a.zon", "cho\u200cck.zon", "pa\u00df", "pa\u017fs",
+                                  "\ufb01le", "\u00fcber"])
+def test_a_name_that_folds_to_a_protected_one_is_protected(machine, name):
+    machine.project({"chock.zon": '.{ .deny_write = .{ "pass", "file", "\u00dcber" } }\n'})
+    assert "deny_write" in inside(machine, f"echo x > {name}", *ALLOW).stderr

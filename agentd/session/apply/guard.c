@@ -28,8 +28,8 @@ struct guard {
 static void fold_all(const struct strings *patterns, struct strings *folded)
 {
     for (size_t index = 0; index < patterns->count; index++) {
-        strings_add(folded, patterns->items[index]);
-        text_lower(folded->items[index]);
+        AUTO_FREE char *pattern = name_fold(patterns->items[index]);
+        strings_add(folded, pattern);
     }
 }
 
@@ -46,8 +46,7 @@ static void denial_add(struct denial *denial, const struct strings *deny,
 
 static const char *denial_match(const struct denial *denial, const char *path, bool is_directory)
 {
-    AUTO_FREE char *folded = xstrdup(path);
-    text_lower(folded);
+    AUTO_FREE char *folded = name_fold(path);
     const char *pattern = hidden_paths_match(&denial->exact, path, is_directory);
     return pattern != NULL ? pattern : hidden_paths_match(&denial->folded, folded, is_directory);
 }
@@ -85,12 +84,11 @@ static struct path_patterns *approaches_create(const struct strings *patterns)
 {
     AUTO_STRINGS struct strings approaches = {0};
     for (size_t index = 0; index < patterns->count; index++) {
-        AUTO_FREE char *pattern = xstrdup(patterns->items[index]);
+        AUTO_FREE char *pattern = name_fold(patterns->items[index]);
         char *any = strstr(pattern, "**");
         if (any != NULL) {
             *any = '\0';
         }
-        text_lower(pattern);
         if (pattern[0] != '\0') {
             strings_addf(&approaches, "%s%s", pattern, any != NULL ? "chock.zon" : "");
         }
@@ -101,8 +99,7 @@ static struct path_patterns *approaches_create(const struct strings *patterns)
 /* A link named "deploy" would supply deploy/keys, whatever it points to. */
 static int check_link(const struct guard *guard, const char *path, struct error *error)
 {
-    AUTO_FREE char *folded = xstrdup(path);
-    text_lower(folded);
+    AUTO_FREE char *folded = name_fold(path);
     return path_patterns_reach_below(guard->approaches, folded)
                ? error_set(error, "it makes %s a link, and deny_write covers a path below it", path)
                : 0;

@@ -4,8 +4,10 @@
 #include "common/base/text.h"
 
 #include <fnmatch.h>
+#include <locale.h>
 #include <string.h>
 #include <strings.h>
+#include <wctype.h>
 
 /* The characters that HFS+ leaves out when it compares names. */
 static bool is_ignorable(uint32_t character)
@@ -15,17 +17,43 @@ static bool is_ignorable(uint32_t character)
            (character >= 0x206a && character <= 0x206f) || character == 0xfeff;
 }
 
-static bool is_git(const char *name, size_t length)
+char *name_fold(const char *path)
 {
-    AUTO_BUFFER struct buffer plain = {0};
-    for (size_t offset = 0; offset < length;) {
-        uint32_t character = 0;
-        size_t size = text_decode_utf8(name + offset, length - offset, &character);
-        if (size == 0 || !is_ignorable(character)) {
-            buffer_append(&plain, name + offset, size > 0 ? size : 1);
+    /* The letters that fold to several ASCII ones: the sharp s, and ligatures from U+FB00 on. */
+    enum { SHARP_S = 0xdf, FIRST_LIGATURE = 0xfb00 };
+    static const char *const ligatures[] = {"ff", "fi", "fl", "ffi", "ffl", "st", "st"};
+    struct buffer folded = {0};
+    locale_t unicode = NULL;
+    for (size_t offset = 0, length = strlen(path); offset < length;) {
+        uint32_t letter = 0;
+        size_t size = text_decode_utf8(path + offset, length - offset, &letter);
+        if (size > 1 && unicode == NULL) {
+            unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+        }
+        if (size > 1 && unicode != NULL) {
+            letter = towlower_l(towupper_l(letter, unicode), unicode);
+        }
+        if (size <= 1) {
+            buffer_append(&folded, path + offset, 1);
+        } else if (letter == SHARP_S) {
+            buffer_append_text(&folded, "ss");
+        } else if (letter - FIRST_LIGATURE < ARRAY_LENGTH(ligatures)) {
+            buffer_append_text(&folded, ligatures[letter - FIRST_LIGATURE]);
+        } else if (!is_ignorable(letter)) {
+            text_append_utf8(&folded, letter);
         }
         offset += size > 0 ? size : 1;
     }
+    if (unicode != NULL) {
+        freelocale(unicode);
+    }
+    return text_lower(buffer_steal(&folded));
+}
+
+static bool is_git(const char *name, size_t length)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+    buffer_append(&plain, name, length);
     /* NTFS drops a stream's name, then final dots and spaces, and has a short name for it too. */
     buffer_truncate(&plain, strcspn(buffer_text(&plain), ":"));
     while (plain.length > 0 && strchr(". ", plain.data[plain.length - 1]) != NULL) {
@@ -37,15 +65,16 @@ static bool is_git(const char *name, size_t length)
 
 bool name_is_git(const char *path)
 {
-    for (;;) {
-        size_t length = strcspn(path, "/\\");
-        if (is_git(path, length)) {
+    AUTO_FREE char *folded = name_fold(path);
+    for (const char *name = folded;;) {
+        size_t length = strcspn(name, "/\\");
+        if (is_git(name, length)) {
             return true;
         }
-        if (path[length] == '\0') {
+        if (name[length] == '\0') {
             return false;
         }
-        path += length + 1;
+        name += length + 1;
     }
 }
 
