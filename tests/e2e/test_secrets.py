@@ -48,6 +48,23 @@ def test_a_refusal_runs_the_call_without_it(machine, decision):
     assert "secret.use.token" in machine.exec("printenv", "TOKEN", status=1).stderr
 
 
+@pytest.mark.parametrize("script", [
+    'git switch -qc "b-$TOKEN"; git commit -q --allow-empty -m One; git tag "t-$TOKEN"',
+    'git branch "-$TOKEN" 2>&1 || git update-ref "refs/heads/-$TOKEN" HEAD; touch new',
+    'git commit -q --allow-empty -m One --author "$TOKEN <a@example.com>"',
+])
+@pytest.mark.parametrize("later", [False, True])
+def test_the_names_of_refs_do_not_bring_it_into_a_log(machine, script, later):
+    project(machine, "exec.path.sh")
+    store(machine)
+    machine.run("chock", "exec", *["--policy-rule", "workspace.apply=allow"] * (not later),
+                "--", "sh", "-ec", script)
+    if later:
+        machine.run("chock", "apply", "last", "--yes")
+    assert machine.events("apply.end")[0]["result"] == "integrated"
+    assert VALUE not in logs(machine)
+
+
 def test_storing_checks_the_value_and_removing_forgets_it(machine):
     project(machine, "exec.path.printenv")
     assert "8 characters" in store(machine, "short\n", status=1).stderr

@@ -191,6 +191,23 @@ def test_what_a_session_wrote_in_ignored_directories_is_still_there(machine, mod
     ] == ["A project.\nmore\n", "plan\n", "mine\n", "old\n"]
 
 
+@pytest.mark.parametrize("thinned", [False, True])
+@pytest.mark.parametrize("moved", [False, True])
+def test_work_on_the_one_commit_that_stood_for_the_history_lands(machine, thinned, moved):
+    site = unpack(machine, "0.2.0-hidden")
+    solo = site.solo
+    if thinned:
+        solo.run("chock", "sessions", "prune", "--caches")
+    if moved:
+        solo.git("commit", "-q", "--allow-empty", "-m", "Later")
+    head = solo.git("rev-parse", "HEAD")
+    assert "CANARY" not in solo.run("chock", "diff", site.facts["kept"], "--commits").stdout
+    solo.run("chock", "apply", site.facts["kept"], "--yes")
+    assert solo.git("rev-parse", "HEAD~2") == head
+    assert solo.git("diff", "--name-status", head, "HEAD").split() == "M code A loose".split()
+    assert solo.git("status", "--short") == "?? draft"
+
+
 def test_a_stored_tool_secret_reaches_its_command(site):
     write_files(site.ada.cwd, {"chock.zon": rules(("secret.use.registry", "allow"), more=SECRET)})
     site.ada.start_agent()

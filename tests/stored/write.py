@@ -5,7 +5,8 @@ Uses a release's programs as a small organisation would, and packs all that they
 tests/e2e/test_stored_release.py. Run it twice for a release: as an ordinary user for
 VERSION-user.tar.zst, and as root, whose kept work has other owners, for VERSION-root.tar.zst. The
 keys in an archive guard nothing. An archive named VERSION-ignored-*.tar.zst gets only a
-conversation that wrote in ignored directories.
+conversation that wrote in ignored directories, and VERSION-hidden-*.tar.zst only work in a
+repository whose history has a hidden file.
 """
 
 import json
@@ -171,13 +172,25 @@ def use_ignored(site, model):
     return {"conversation": solo.json("chock", "run", "--output", "json", "Plan")["session"]}
 
 
+def use_hidden(site, _model):
+    solo = site.solo
+    project = solo.project({"key": "CANARY\n", "code": "1\n",
+                            "chock.zon": '.{ .deny_read = .{ "key" } }\n'})
+    solo.git("commit", "-q", "--allow-empty", "-m", "Second")
+    write_files(project, {"draft": "mine\n"})
+    return {"kept": session(solo, "test $(git rev-list --count HEAD) = 1; echo 2 > code;"
+                            "git commit -qm Kept code; echo loose > loose")}
+
+
 def main():
     with tempfile.TemporaryDirectory() as top, tempfile.TemporaryDirectory() as database:
         host, model = Machine(Path(top)), Model("messages")
         try:
             site = Site(host)
-            is_small = "-ignored-" in Path(sys.argv[2]).name
-            facts = (use_ignored if is_small else use)(site, model)
+            kind = Path(sys.argv[2]).name.split("-")[1]
+            writer = {"ignored": use_ignored, "hidden": use_hidden}.get(kind, use)
+            is_small = writer is not use
+            facts = writer(site, model)
             write_files(site.directory, {"facts.json": json.dumps(facts, indent=1)})
             if not is_small:
                 write_files(site.directory, {"postgres.sql": dump_postgres(site, Path(database))})
