@@ -213,8 +213,11 @@ static void fold_apply(struct summary *summary, const cJSON *event)
         const char *id = json_string_or(commit, "id", "");
         if ((hex_is_valid(id, 40) || hex_is_valid(id, 64)) &&
             hex_is_valid(json_string_or(commit, "sha256", ""), SHA256_HEX_SIZE - 1)) {
-            tally_add(&summary->lists[LIST_COMMITS],
-                      pick(commit, FIELDS("id", "sha256", "patch_id", "change_id")), 0);
+            cJSON *entry = pick(commit, FIELDS("id", "sha256", "patch_id", "change_id"));
+            if (json_get(commit, "next") != NULL) {
+                copy_fields(entry, commit, FIELDS("next"));
+            }
+            tally_add(&summary->lists[LIST_COMMITS], entry, 0);
         } else {
             summary->lists[LIST_COMMITS].omitted++;
         }

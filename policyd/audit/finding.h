@@ -25,6 +25,7 @@ enum audit_result {
 struct finding_source {
     const struct evidence *evidence;
     const char *original; /* The sealed commit that it is or repeats; NULL for a whole apply. */
+    const cJSON *entry;   /* The seal's, for `original`. */
 };
 
 struct finding {

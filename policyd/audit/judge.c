@@ -77,14 +77,12 @@ static void note_partial_work(struct findings *findings)
         if (finding->source_count != 1 || finding->sources[0].original == NULL) {
             continue;
         }
-        const struct strings *sealed = &finding->sources[0].evidence->attestation.seal.commits;
-        for (size_t next = 1; next < sealed->count; next++) {
-            if (text_equal(sealed->items[next - 1], finding->sources[0].original) &&
-                !strings_search(&present, sealed->items[next])) {
-                strings_addf(&finding->notes,
-                             "the session's next commit, %.12s, is not in the range",
-                             sealed->items[next]);
-            }
+        const cJSON *entry = finding->sources[0].entry;
+        const char *next = json_get(entry, "next") != NULL ? json_string(entry, "next")
+                                                           : json_string(entry->next, "id");
+        if (next != NULL && !strings_search(&present, next)) {
+            strings_addf(&finding->notes, "the session's next commit, %.12s, is not in the range",
+                         next);
         }
     }
 }

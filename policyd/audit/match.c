@@ -143,7 +143,7 @@ static bool gather_claimed(const struct audit *audit, struct finding *finding)
         }
         if (is_new) {
             *ARRAY_PUSH(finding->sources, finding->source_count) =
-                (struct finding_source){evidence, NULL};
+                (struct finding_source){.evidence = evidence};
         }
     }
     return all_found;
@@ -210,7 +210,8 @@ int match_commit(const struct audit *audit, struct finding *finding, struct erro
     }
     if (match != NULL) {
         add_source(finding, itself != NULL ? COMMIT_ATTESTED : COMMIT_SAME_PATCH,
-                   (struct finding_source){match->evidence, json_string(match->entry, "id")});
+                   (struct finding_source){match->evidence, json_string(match->entry, "id"),
+                                           match->entry});
         return 0;
     }
     if (commit->claim_count == 0) {

@@ -143,6 +143,23 @@ def test_a_sessions_merges_rebases_and_commits_for_the_developer_are_attested(pr
     assert project.statuses(status=1)[-1] == "mismatch"
 
 
+def test_a_merge_and_several_branches_verify_and_only_unfinished_work_gets_a_note(project, fleet):
+    session = project.agent("add() { touch $1; git add $1; git commit -qm $1; }; "
+                            "git switch -qc apart; add apart; git switch -q main; add first; "
+                            "git switch -qc side base; add side; git switch -q main; "
+                            "git merge -qm Merge side; git switch -qc further; add further; "
+                            "git switch -q main")
+    for branch in "main", "apart", "side", "further":
+        assert not any(each["notes"] for each in project.audit(range=f"base..{branch}"))
+    [first] = project.audit(range="base..main~")
+    assert first["notes"] == [
+        f"the session's next commit, {project.head()[:12]}, is not in the range"]
+    verified = json.loads(fleet.verify(fleet.bundle(session), "--json", "--log",
+                                       project.machine.sessions()[-1]["log"]).stdout)
+    assert verified["log_checked"] and sorted(verified["commits"]) == sorted(
+        project.git("rev-list", "--branches", "^base").split())
+
+
 def test_only_clean_merges_pass(project):
     session = project.agent("sed -i 's/^line 20$/twenty/' lines.txt")
     work = project.head()

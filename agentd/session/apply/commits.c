@@ -270,11 +270,47 @@ static int write_tip(const struct work *work, struct ref_move *move, struct erro
     return object_write(&work->git, "tag", &tag, move->after, error);
 }
 
+/*
+ * An audit takes each commit for the start of the next in the list. Where that is not so, "next"
+ * names a child, or is null for the tip of a ref. `entry` is the repository's first.
+ */
+static void link_entries(const struct replay *part, cJSON *entry)
+{
+    const struct graph *graph = &part->graph;
+    size_t first = graph->count > 0 ? graph->nodes[0]->number : 0;
+    AUTO_FREE const char **children = xcalloc(graph->count + 1, sizeof(*children));
+    for (size_t index = graph->count; index-- > 0;) {
+        struct node *node = graph->nodes[index];
+        for (size_t number = 0; node->is_live && number < node->parent_count; number++) {
+            const struct node *parent = node->parents[number].node;
+            if (parent != NULL && parent->is_live) {
+                children[parent->number - first] = node_resolve(node)->landed;
+            }
+        }
+    }
+    for (size_t index = 0; index < part->move_count; index++) {
+        if (part->moves[index].tip->is_live) {
+            children[part->moves[index].tip->number - first] = NULL;
+        }
+    }
+    for (size_t index = 0; index < graph->count; index++) {
+        const struct node *node = graph->nodes[index];
+        if (node->is_live && node->same_as == NULL) {
+            const char *child = children[node->number - first];
+            if (child == NULL || !text_equal(child, json_string(entry->next, "id"))) {
+                json_set_string(entry, "next", child);
+            }
+            entry = entry->next;
+        }
+    }
+}
+
 int commits_write(const struct replay *replay, struct recorder_link *link, bool squashes,
                   cJSON *made, struct error *error)
 {
     CLEANUP(writer_finish) struct writer writer = {.top = replay, .link = link, .made = made};
     REPLAY_FOR (part, replay) {
+        int earlier = cJSON_GetArraySize(made);
         if (squashes) {
             squash(part);
         }
@@ -285,6 +321,7 @@ int commits_write(const struct replay *replay, struct recorder_link *link, bool 
                 return -1;
             }
         }
+        link_entries(part, cJSON_GetArrayItem(made, earlier));
         for (size_t index = 0; index < part->move_count; index++) {
             if (write_tip(part->work, &part->moves[index], error) < 0) {
                 return -1;

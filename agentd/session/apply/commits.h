@@ -11,8 +11,8 @@ NEVER_NULL cJSON *commits_describe(const struct replay *replay);
 
 /*
  * Has the approved commits signed, and makes the annotated tags. Sets each node's real id and tree,
- * and each move's `after`. Adds {id, sha256, patch_id, change_id} to the array `made` for each
- * commit. If it `squashes`, each unbroken run of the agent's own commits becomes one.
+ * and each move's `after`. Adds {id, sha256, patch_id, change_id, next} to the array `made` for
+ * each commit. If it `squashes`, each unbroken run of the agent's own commits becomes one.
  */
 int commits_write(const struct replay *replay, struct recorder_link *link, bool squashes,
                   cJSON *made, struct error *error);
