@@ -1,10 +1,12 @@
 """What an apply leaves in the developer's files is what was approved, as git would place it."""
 
+import hashlib
+
 import pytest
 
 from support.history import run
 from support.machine import write_files
-from support.project import applied, commit, inside, kept, last_id
+from support.project import applied, commit, inside, kept, last_id, zon
 
 
 def mode(path):
@@ -83,6 +85,28 @@ def test_git_lfs_files_go_where_the_developer_stores_them(machine, storage):
     applied(machine, "echo first > new.bin; git add .; git commit -qm New; echo contents > new.bin")
     assert (project / "new.bin").read_text() == "contents\n"
     assert machine.git("cat-file", "--filters", "HEAD~:new.bin") == "first"
+
+
+@pytest.mark.parametrize("flags", [(), ("--worktree",)])
+def test_no_pointer_brings_out_a_hidden_git_lfs_file(machine, flags):
+    machine.run("git", "lfs", "install")
+    machine.project({".gitattributes": "*.bin filter=lfs -text\n", "private.bin": "CANARY\n",
+                     "chock.zon": zon(deny_read=["private.bin"])})
+    digest = hashlib.sha256(b"CANARY\n").hexdigest()
+    inside(machine, f"printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{digest}\\n"
+                    "size 7\\n\\n' > open.bin")
+    said = machine.run("chock", "apply", "last", "--yes", *flags, status=None).stderr
+    assert "hidden file" in said and machine.git("status", "--short") == ""
+    assert machine.git("rev-list", "--count", "--all") == "1"
+    applied(machine, "echo fine > other.bin")
+    assert (machine.cwd / "other.bin").read_text() == "fine\n"
+
+
+def test_a_file_stays_executable_where_git_does_not_look_at_modes(machine, project):
+    machine.git("config", "core.fileMode", "false")
+    (project / "README").chmod(0o750)
+    applied(machine, "echo more >> README")
+    assert mode(project / "README") == 0o750 and "more" in (project / "README").read_text()
 
 
 def test_a_filter_that_the_work_itself_names_keeps_it_at_the_ref(machine):

@@ -331,7 +331,8 @@ void checkout_add_edits(const struct checkout *checkout, const char *prefix, con
         edits_add(edits, (struct edit){.path = path,
                                        .kind = kind_of(change),
                                        .found = mark[0] != '\0' ? mark : NULL,
-                                       .source = source});
+                                       .source = source,
+                                       .same_mode = change->before.mode == change->after.mode});
     }
 }
 

@@ -176,11 +176,15 @@ static int prepare(const struct work *work, struct land_survey *survey, struct e
     }
     for (size_t index = 0; index < survey->count; index++) {
         const struct land_site *site = survey->sites[index];
+        const struct baseline *baseline =
+            baselines_find(&work->baselines, site->repository->prefix);
         AUTO_FREE char *directory =
             path_join(site->source, site->is_own ? site->repository->prefix : "");
         if ((work->record->git && copy_objects(work, site, error) < 0) ||
             tree_remove(site->source, error) < 0 ||
             checkout_write(&site->checkout, directory, error) < 0 ||
+            (baseline != NULL &&
+             lfs_refuse_hidden(baseline, &site->worktree->real, directory, error) < 0) ||
             swap_plan(swap, &site->edits, error) < 0) {
             return -1;
         }

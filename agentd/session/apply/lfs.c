@@ -15,11 +15,14 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { POINTER_SIZE_DIGITS = 4 }; /* No pointer has more than 1024 bytes. */
+
 static char *object_path(const char *storage, const char *id)
 {
     return xasprintf("%s/objects/%.2s/%.2s/%s", storage, id, id + 2, id);
 }
 
+/* With `target` -1 it only hashes. */
 static int copy_hashing(int source, int target, char hex[SHA256_HEX_SIZE], struct error *error)
 {
     struct sha256_stream *stream = sha256_stream_create();
@@ -31,7 +34,7 @@ static int copy_hashing(int source, int target, char hex[SHA256_HEX_SIZE], struc
             result = error_errno(error, "cannot read");
         } else {
             sha256_stream_add(stream, chunk, (size_t)count);
-            result = fd_write_all(target, chunk, (size_t)count, error);
+            result = target >= 0 ? fd_write_all(target, chunk, (size_t)count, error) : 0;
         }
     }
     uint8_t digest[SHA256_SIZE];
@@ -169,6 +172,54 @@ int lfs_copy(const char *quarantine, const struct real_git *real, struct error *
     AUTO_FREE char *storage =
         path_absolute(named[0] != '\0' ? named : "lfs", real->common_directory);
     return walk_tree(objects, copy_object, storage, error);
+}
+
+static int refuse_if_hidden(void *hidden, const struct walk_entry *entry, struct error *error)
+{
+    if (!S_ISREG(entry->status.st_mode)) {
+        return WALK_ENTER;
+    }
+    AUTO_CLOSE int source = openat(entry->directory, entry->name, O_RDONLY | O_CLOEXEC);
+    char found[SHA256_HEX_SIZE];
+    if (copy_hashing(source, -1, found, error) < 0) {
+        return error_wrap(error, "%s", entry->path);
+    }
+    if (strings_search(hidden, found)) {
+        error_set(error, "git-lfs would give %s the contents of a hidden file", entry->path);
+        return work_refuse(error);
+    }
+    return WALK_ON;
+}
+
+int lfs_refuse_hidden(const struct baseline *baseline, const struct real_git *real,
+                      const char *directory, struct error *error)
+{
+    AUTO_BUFFER struct buffer ids = {0};
+    AUTO_BUFFER struct buffer contents = {0};
+    AUTO_STRINGS struct strings lines = {0};
+    AUTO_STRINGS struct strings hidden = {0};
+    if (baseline->hidden_ids.count == 0 || !file_exists(directory)) {
+        return 0;
+    }
+    git_append_list(&ids, "", &baseline->hidden_ids, '\n');
+    if (git_run_for_list(&real->git,
+                         GIT_ARGUMENTS("cat-file", "--batch-check=%(objectsize) %(objectname)"),
+                         &ids, '\n', &lines, error) < 0) {
+        return -1;
+    }
+    buffer_truncate(&ids, 0);
+    for (size_t index = 0; index < lines.count; index++) {
+        const char *line = lines.items[index];
+        const char *space = strchr(line, ' ');
+        if (space != NULL && space - line <= POINTER_SIZE_DIGITS) {
+            buffer_printf(&ids, "%s\n", space + 1);
+        }
+    }
+    if (git_run(&real->git, GIT_ARGUMENTS("cat-file", "--batch"), &ids, &contents, error) < 0) {
+        return -1;
+    }
+    find_pointed(&contents, &hidden);
+    return hidden.count > 0 ? walk_tree(directory, refuse_if_hidden, &hidden, error) : 0;
 }
 
 void lfs_stay_local(struct git *git)

@@ -10,6 +10,7 @@ struct edit {
     enum edit_kind kind;
     char *found; /* From edit_mark, of the file that it may replace; NULL if there is none. */
     const char *source; /* For EDIT_WRITE, a directory that has the new file at the same path. */
+    bool same_mode;     /* It stays executable or not, whatever the source is. */
     bool own_mode;      /* Nobody whom the source's permissions keep out may use it. */
 };
 

@@ -51,7 +51,7 @@ static bool inherit_access(const struct swap_step *step, int target, mode_t mode
         return !shares_group || fchown(target, (uid_t)-1, old.st_gid) == 0 || errno == EPERM;
     }
     mode_t kept = old.st_mode & 0777;
-    if (((kept ^ mode) & S_IXUSR) != 0) {
+    if (!step->edit->same_mode && ((kept ^ mode) & S_IXUSR) != 0) {
         kept = (kept & 0666) | ((mode & S_IXUSR) != 0 ? (kept & 0444) >> 2 : 0);
     }
     if (step->edit->own_mode) {
