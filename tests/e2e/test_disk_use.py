@@ -111,11 +111,12 @@ def test_pruning_caches_frees_what_it_says_and_no_work(machine):
             ] == ["source\n", "o\n", "old\n"]
 
 
-def test_a_crashed_session_keeps_the_output_that_it_gave_to_git(machine):
+@pytest.mark.parametrize("signal", ["-KILL", "-TERM"])
+def test_a_crashed_session_keeps_the_output_that_it_gave_to_git(machine, signal):
     project = large_project(machine)
     running = start_paused(machine, "echo o > build/main.o; git add -f build/main.o; "
                                     "git commit -qm Forced; echo more >> build/main.o")
-    machine.run("kill", "-9", session_process(machine.sessions()[-1]))
+    machine.run("kill", signal, session_process(machine.sessions()[-1]))
     running.communicate("\n")
     for _ in range(2):
         machine.run("chock", "sessions", "prune", "--caches")

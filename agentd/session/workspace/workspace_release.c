@@ -46,14 +46,18 @@ static bool is_left(const struct workspace *workspace, const struct strings *pat
     return false;
 }
 
+/* If git was never asked, as after an interrupt, any output of work done with git may be source. */
 static void take_tracked_as_source(const struct workspace *workspace,
                                    struct manifest_changes *changes)
 {
+    bool is_in_doubt =
+        !workspace->has_landed && changes->git && (changes->refs || changes->files.count > 0);
     AUTO_STRINGS struct strings built = changes->built;
     changes->built = (struct strings){0};
     for (size_t index = 0; index < built.count; index++) {
-        bool is_output =
-            !workspace->knows_output || strings_search(&workspace->output, built.items[index]);
+        bool is_output = workspace->knows_output
+                             ? strings_search(&workspace->output, built.items[index])
+                             : !is_in_doubt;
         strings_add(is_output ? &changes->built : &changes->files, built.items[index]);
     }
     strings_sort(&changes->files);
