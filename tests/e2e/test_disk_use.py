@@ -9,6 +9,7 @@ import pytest
 from support.kept_work import copy_of, files_in, leave_work, resume
 from support.machine import write_files
 from support.project import applied, inside, kept, last_id, start_paused
+from support.running_session import session_process
 from support.terminal import Terminal
 
 MIB = 1 << 20
@@ -110,6 +111,19 @@ def test_pruning_caches_frees_what_it_says_and_no_work(machine):
             ] == ["source\n", "o\n", "old\n"]
 
 
+@pytest.mark.parametrize("signal", ["-KILL", "-TERM"])
+def test_a_crashed_session_keeps_the_output_that_it_gave_to_git(machine, signal):
+    project = large_project(machine)
+    running = start_paused(machine, "echo o > build/main.o; git add -f build/main.o; "
+                                    "git commit -qm Forced; echo more >> build/main.o")
+    machine.run("kill", signal, session_process(machine.sessions()[-1]))
+    running.communicate("\n")
+    for _ in range(2):
+        machine.run("chock", "sessions", "prune", "--caches")
+    machine.run("chock", "apply", "last", "--yes")
+    assert (project / "build/main.o").read_text() == "o\nmore\n"
+
+
 def test_a_directory_that_git_does_not_ignore_is_never_output(machine):
     machine.project({".gitignore": "*.o\n"})
     inside(machine, "mkdir build; echo s > build/script; echo o > build/main.o")
@@ -189,3 +203,44 @@ def test_removing_unapplied_work_asks(machine, answer, left):
     terminal.type(answer + "\r")
     terminal.wait(status=left)
     assert len(machine.json("chock", "workspaces", "--json")) == left
+
+
+@pytest.mark.parametrize("script, path", [
+    ("mkdir -p src/build", "src/build/steps.py"),
+    ("true", "vendor/patched.go"),
+    ("mkdir -p plans/bin", "plans/bin/deploy"),
+    ("mkdir plans; touch plans/CACHEDIR.TAG", "plans/design.md"),
+    ("mkdir dist; echo dist/ >> .gitignore", "dist/notes.md"),
+    ("echo plans/ > .gitignore", "build/source.c"),
+    ("mkdir plans", "plans/main.d"),
+])
+@pytest.mark.parametrize("lands", [False, True])
+def test_what_may_be_written_by_hand_does_not_expire(machine, script, path, lands):
+    large_project(machine)
+    (applied if lands else inside)(machine, f"{script}; echo mine > {path}; {BUILD}")
+    machine.run("chock", "sessions", "prune", "--caches")
+    assert "build/out" not in files_in(machine, last_id(machine))
+    machine.run("chock", "apply", last_id(machine), "--yes", "--include", path)
+    assert (machine.cwd / path).read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("script", [
+    "mkdir -p plans/node_modules/x; echo 1 > plans/node_modules/x/index.js",
+    "mkdir build/__pycache__; touch build/__pycache__/x build/main.o build/main.d",
+    "touch build/CMakeCache.txt build/Makefile", "cd vendor; seq 1001 | xargs touch"])
+def test_what_only_a_tool_writes_expires_however_small(machine, script):
+    large_project(machine)
+    applied(machine, script)
+    machine.run("chock", "sessions", "prune", "--caches")
+    assert kept(machine) == []
+
+
+@pytest.mark.parametrize("then", ["echo x > new", "git commit -qm Forced; echo more >> $file"])
+def test_output_that_the_session_gave_to_git_does_not_expire(machine, then):
+    project = large_project(machine)
+    inside(machine, f"{BUILD}; file=build/main.o; echo o > $file; git add -f $file; {then}")
+    patch = machine.run("chock", "diff", "last").stdout
+    machine.run("chock", "sessions", "prune", "--caches")
+    assert machine.run("chock", "diff", "last").stdout == patch
+    machine.run("chock", "apply", "last", "--yes")
+    assert (project / "build/main.o").read_text() == ("o\nmore\n" if "more" in then else "o\n")

@@ -2,8 +2,10 @@
 
 #include "agentd/session/apply/swap_step.h"
 #include "agentd/session/workspace/walk.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/crypto/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +14,12 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { SIDE_NAME_BYTES = 8 };
+
 struct planner {
     struct swap *swap;
     const struct edits *edits;
-    const char *session;
+    char *name; /* Ends each side directory's. It is random, so that no work can hold that path. */
     struct walk_cursor real;
     char *side; /* For the edit in hand. */
 };
@@ -23,6 +27,7 @@ struct planner {
 static void planner_finish(struct planner *planner)
 {
     walk_cursor_finish(&planner->real);
+    free(planner->name);
     free(planner->side);
 }
 
@@ -54,7 +59,7 @@ static void choose_side(struct planner *planner, const char *path)
     bool in_git = edits->git_directory != NULL && can_rename_between(edits->git_directory, place);
     free(planner->side);
     planner->side =
-        xasprintf("%s/.chock-apply-%s", in_git ? edits->git_directory : place, planner->session);
+        xasprintf("%s/.chock-apply-%s", in_git ? edits->git_directory : place, planner->name);
     strings_add_unique(&planner->swap->sides, planner->side);
 }
 
@@ -106,10 +111,10 @@ static void add_arrival(struct planner *planner, const struct edit *edit)
     }
 }
 
-int swap_plan(struct swap *swap, const struct edits *edits, const char *session,
-              struct error *error)
+int swap_plan(struct swap *swap, const struct edits *edits, struct error *error)
 {
-    CLEANUP(planner_finish) struct planner planner = {swap, edits, session, WALK_CURSOR_INIT, NULL};
+    CLEANUP(planner_finish)
+    struct planner planner = {swap, edits, random_hex(SIDE_NAME_BYTES), WALK_CURSOR_INIT, NULL};
     if (walk_cursor_open(&planner.real, edits->top, error) < 0) {
         return -1;
     }
@@ -136,8 +141,26 @@ int swap_plan(struct swap *swap, const struct edits *edits, const char *session,
     return 0;
 }
 
+/* A link has nothing to sync, and a directory may have been moved away. */
+static int sync_one(void *context, size_t index, struct error *error)
+{
+    const char *path = ((const struct strings *)context)->items[index];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) < 0 && errno != EINVAL ? error_errno(error, "cannot sync %s", path)
+                                                       : 0;
+}
+
+/* Syncs that are under way together share the disk's flushes. */
+static int sync_with_sides(const struct swap *swap, struct strings *paths, struct error *error)
+{
+    strings_add_vector(paths, strings_vector(&swap->sides));
+    strings_sort_unique(paths);
+    return parallel_run(paths->count, sync_one, paths, error);
+}
+
 int swap_stage(struct swap *swap, struct error *error)
 {
+    AUTO_STRINGS struct strings staged = {0};
     for (size_t index = 0; index < swap->sides.count; index++) {
         if (mkdir(swap->sides.items[index], 0700) < 0) {
             return error_errno(error, "cannot make the directory %s", swap->sides.items[index]);
@@ -147,40 +170,21 @@ int swap_stage(struct swap *swap, struct error *error)
         if (swap_step_stage(&swap->steps[index], error) < 0) {
             return -1;
         }
-    }
-    /* Only now, so that the file system can sync them together. */
-    for (size_t index = 0; index < swap->count; index++) {
-        const struct swap_step *step = &swap->steps[index];
-        AUTO_CLOSE int fd =
-            step->action == SWAP_PUT ? open(step->aside, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
-        if (fd >= 0 && fsync(fd) < 0) {
-            return error_errno(error, "cannot write %s", step->path);
+        if (swap->steps[index].action == SWAP_PUT) {
+            strings_add(&staged, swap->steps[index].aside);
         }
     }
-    for (size_t index = 0; index < swap->sides.count; index++) {
-        if (directory_sync(swap->sides.items[index], error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
+    return sync_with_sides(swap, &staged, error);
 }
 
 static int sync_directories(const struct swap *swap, struct error *error)
 {
     AUTO_STRINGS struct strings directories = {0};
-    strings_add_vector(&directories, strings_vector(&swap->sides));
     for (size_t index = 0; index < swap->count; index++) {
         AUTO_FREE char *parent = path_parent(swap->steps[index].path);
         strings_addf(&directories, "%s/%s", swap->steps[index].top, parent);
     }
-    strings_sort_unique(&directories);
-    for (size_t index = 0; index < directories.count; index++) {
-        AUTO_CLOSE int fd = open(directories.items[index], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (fd >= 0 && fsync(fd) < 0 && errno != EINVAL) {
-            return error_errno(error, "cannot sync %s", directories.items[index]);
-        }
-    }
-    return 0;
+    return sync_with_sides(swap, &directories, error);
 }
 
 int swap_run(const struct swap *swap, struct error *error)

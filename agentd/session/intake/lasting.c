@@ -1,5 +1,6 @@
 #include "agentd/session/intake/lasting.h"
 
+#include "agentd/session/apply/wording.h"
 #include "agentd/session/intake/intake.h"
 #include "agentd/session/plan/kept_home.h"
 #include "agentd/session/workspace/copy_refresh.h"
@@ -13,26 +14,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NAMED = 8 };
-
-static char *name_some(const struct strings *names)
-{
-    AUTO_BUFFER struct buffer list = {0};
-    for (size_t index = 0; index < names->count && index < MOST_NAMED; index++) {
-        buffer_printf(&list, "%s%s", index > 0 ? ", " : "", names->items[index]);
-    }
-    if (names->count > MOST_NAMED) {
-        buffer_printf(&list, " and %zu more", names->count - MOST_NAMED);
-    }
-    return text_safe(buffer_text(&list));
-}
-
 static void tell(const struct session *session, const struct intake *intake)
 {
     struct client_link *clients = session->oversight.clients;
     const struct record *record = workspace_record(session->workspace);
-    AUTO_FREE char *conflicts = name_some(&intake->conflicts);
-    AUTO_FREE char *passed_over = name_some(&intake->passed_over);
+    AUTO_FREE char *conflicts = wording_name_some(&intake->conflicts);
+    AUTO_FREE char *passed_over = wording_name_some(&intake->passed_over);
     AUTO_FREE char *reason = text_safe(intake->reason.message);
     AUTO_FREE char *branch = intake->branch != NULL ? text_safe(intake->branch) : NULL;
     if (intake->result == INTAKE_CONFLICT) {
@@ -46,15 +33,21 @@ static void tell(const struct session *session, const struct intake *intake)
                          "the workspace %s goes on without your latest changes: %s. The next "
                          "session tries again",
                          record->name, reason);
-    } else if (intake->files > 0 || branch != NULL) {
-        client_link_note(clients, branch != NULL ? NOTE_PLAIN : NOTE_STATUS,
-                         "the workspace %s took in %zu file%s%s%s", record->name, intake->files,
-                         intake->files == 1 ? "" : "s", branch != NULL ? ", and switched to " : "",
-                         branch != NULL ? branch : "");
+    } else if (branch != NULL) {
+        client_link_note(clients, NOTE_PLAIN, "the workspace %s follows you to the branch %s",
+                         record->name, branch);
+    } else if (intake->stays_behind) {
+        client_link_note(clients, NOTE_PLAIN,
+                         "you switched branch, but the workspace %s stays on its own until the "
+                         "work there is applied",
+                         record->name);
+    } else if (intake->files > 0) {
+        client_link_note(clients, NOTE_STATUS, "the workspace %s took in %zu file%s", record->name,
+                         intake->files, intake->files == 1 ? "" : "s");
     }
     if (intake->result == INTAKE_TAKEN && intake->passed_over.count > 0) {
-        client_link_note(clients, NOTE_PLAIN, "the workspace %s keeps its own %s", record->name,
-                         passed_over);
+        client_link_note(clients, NOTE_PLAIN, "the workspace %s keeps its own version of %s",
+                         record->name, passed_over);
     }
 }
 
@@ -156,6 +149,11 @@ static int open_named(struct session *session, struct lasting_request *lasting, 
         (!is_new && catch_up(session, lasting, name, error) < 0)) {
         return -1;
     }
+    if (is_new && (lasting->continued != NULL || session->start.continues)) {
+        client_link_note(session->oversight.clients, NOTE_PLAIN,
+                         "there is no workspace %s to go on in, so it starts from your project",
+                         name);
+    }
     if (lasting->must_be_as_left && !lasting->is_as_left) {
         return error_set(error, "the workspace %s no longer has the checkpoints of session %s",
                          name, lasting->continued);
@@ -240,6 +238,9 @@ int lasting_take_in_landed(struct session *session, struct error *error)
     }
     if (intake_run(workspace, &request, &intake, error) < 0) {
         return -1;
+    }
+    if (intake.branch != NULL) {
+        tell(session, &intake);
     }
     request.session = holder;
     return workspace_reload(workspace, &request, &scan, error);
