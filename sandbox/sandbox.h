@@ -62,6 +62,10 @@ const struct strings *sandbox_left_out(const struct sandbox *sandbox);
 /* Whether a control group backs the plan's limits. Otherwise only an rlimit and sampling do. */
 bool sandbox_has_cgroup(const struct sandbox *sandbox);
 
+/* Has sandbox_release call this first, while the sandbox still works. */
+void sandbox_before_release(struct sandbox *sandbox, void (*function)(void *context),
+                            void *context);
+
 /* Ends every call, waits until all their processes are gone, and sets `*sandbox` to NULL. */
 void sandbox_release(struct sandbox **sandbox);
 
@@ -98,9 +102,10 @@ struct sandbox_command {
      * the call: a descriptor of the user's would be a way to their terminal, socket or file.
      */
     int streams[3];
-    bool on_terminal[3]; /* These streams are the call's own terminal instead. */
-    int64_t timeout_ms;  /* 0: none. */
-    bool never_waits;    /* It is ended, as by time, once it has been asleep for two seconds. */
+    bool on_terminal[3];  /* These streams are the call's own terminal instead. */
+    bool hides_terminals; /* It has a /dev/pts of its own, so no other call can open them. */
+    int64_t timeout_ms;   /* 0: none. */
+    bool never_waits;     /* It is ended, as by time, once it has been asleep for two seconds. */
 };
 
 enum sandbox_ending {
@@ -155,6 +160,9 @@ int sandbox_call_start(struct sandbox_call *call, struct error *error);
 
 /* Signals the command's process group. SIGKILL ends the whole call. Another thread may wait. */
 void sandbox_call_signal(struct sandbox_call *call, int signal_number);
+
+/* A descriptor, still the call's, that is readable once sandbox_call_wait would not block. */
+int sandbox_call_ending(const struct sandbox_call *call);
 
 int sandbox_call_wait(struct sandbox_call *call, struct sandbox_outcome *outcome,
                       struct error *error);

@@ -1,82 +1,17 @@
 /* chock approve: answers a running session's questions from another terminal. */
 #include "agentd/cli/commands.h"
 
+#include "agentd/cli/running_session.h"
+#include "agentd/protocol/person_requests.h"
 #include "agentd/protocol/session_messages.h"
-#include "agentd/session/plan/runtime_directory.h"
-#include "agentd/session/workspace/project.h"
-#include "agentd/state/session_list.h"
 #include "agentd/ui/lines/prompt.h"
-#include "common/base/channel.h"
 #include "common/base/file.h"
-#include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/cli/output.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
-
-static int find_only_running(const struct host_place *place, const char *root, char **id,
-                             struct error *error)
-{
-    AUTO_SESSION_RECORDS struct session_records records = {0};
-    AUTO_STRINGS struct strings running = {0};
-    if (host_list_sessions(place, root, &records, error) < 0) {
-        return -1;
-    }
-    for (size_t index = 0; index < records.count; index++) {
-        if (records.items[index].status == SESSION_RUNNING) {
-            strings_add(&running, records.items[index].id);
-        }
-    }
-    AUTO_FREE char *list = strings_join(&running, ", ");
-    if (running.count == 0) {
-        return error_set(error, "no session of this project is running. To land the work of one "
-                                "that has ended: chock apply last");
-    }
-    if (running.count > 1) {
-        return error_set(error, "several sessions are running; name one of %s", list);
-    }
-    *id = STEAL(list);
-    return 0;
-}
-
-static int find_session(const struct cli_call *call, char **id, struct error *error)
-{
-    AUTO_HOST_PLACE struct host_place place = {0};
-    AUTO_SESSION_RECORD struct session_record record = {0};
-    AUTO_FREE char *root = NULL;
-    if (project_find_root(".", &root, error) < 0 || host_place_find(&place, error) < 0) {
-        return -1;
-    }
-    if (call->arguments.count == 0) {
-        return find_only_running(&place, root, id, error);
-    }
-    if (host_find_session(&place, root, call->arguments.items[0], &record, error) < 0) {
-        return -1;
-    }
-    if (record.status != SESSION_RUNNING) {
-        return error_set(error, "session %s is not running", record.id);
-    }
-    *id = xstrdup(record.id);
-    return 0;
-}
-
-static int join(const char *id, struct error *error)
-{
-    AUTO_FREE char *directory = NULL;
-    if (runtime_path(id, &directory, error) < 0) {
-        return -1;
-    }
-    AUTO_FREE char *path = path_join(directory, RUNTIME_SOCKET);
-    AUTO_MESSAGE struct message welcome = {0};
-    AUTO_CLOSE int session = channel_connect(path, error);
-    if (session < 0 ||
-        channel_expect(session, MESSAGE_WELCOME, SESSION_MESSAGE_LIMIT, &welcome, error) < 0) {
-        return error_wrap(error, "session %s", id);
-    }
-    return fd_steal(&session);
-}
 
 /* Returns 1 once the session has ended. */
 static int hear_session(int session, struct prompt *prompt, struct error *error)
@@ -124,7 +59,12 @@ static int attend(int session, struct error *error)
 static int run(const struct cli_call *call, struct error *error)
 {
     AUTO_FREE char *id = NULL;
-    AUTO_CLOSE int session = find_session(call, &id, error) < 0 ? -1 : join(id, error);
+    if (running_session_find(strings_vector(&call->arguments)[0], &id, error) < 0) {
+        return -1;
+    }
+    AUTO_JSON cJSON *request = message_body(REQUEST_APPROVE);
+    AUTO_MESSAGE struct message welcome = {0};
+    AUTO_CLOSE int session = running_session_ask(id, request, MESSAGE_WELCOME, &welcome, error);
     if (session < 0) {
         return -1;
     }

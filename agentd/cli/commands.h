@@ -4,6 +4,7 @@
 #include "common/cli/command.h"
 
 extern const struct cli_command acp_command;
+extern const struct cli_command allow_command;
 extern const struct cli_command apply_command;
 extern const struct cli_command approve_command;
 extern const struct cli_command attest_command;
@@ -18,6 +19,7 @@ extern const struct cli_command prune_command;
 extern const struct cli_command redteam_command;
 extern const struct cli_command run_command;
 extern const struct cli_command sessions_command;
+extern const struct cli_command shell_command;
 extern const struct cli_command status_command;
 extern const struct cli_command usage_command;
 extern const struct cli_command workspaces_command;

@@ -3,6 +3,7 @@
 
 #include "agentd/cli/policy.h"
 #include "agentd/cli/remedy.h"
+#include "agentd/session/gate/grants.h"
 #include "agentd/session/workspace/project.h"
 #include "agentd/state/session_list.h"
 #include "common/base/clock.h"
@@ -11,8 +12,22 @@
 #include "common/cli/activity.h"
 #include "common/cli/output.h"
 
+/* For each action that a running session was refused: the command that would grant it. */
+static void find_grants(const struct session_record *record, cJSON *commands)
+{
+    AUTO_REFUSALS struct refusals refusals = {0};
+    refusals_add_log(&refusals, record->log_path, 0, &(struct error){0});
+    for (size_t index = 0; index < refusals.count; index++) {
+        const struct denial *denial = &refusals.items[index];
+        AUTO_FREE char *command = grants_suggest(record->id, denial->name);
+        if (denial->is_question && command != NULL) {
+            json_set_string(commands, denial->name, command);
+        }
+    }
+}
+
 static int count_refusals(const struct cli_call *call, const char *root, struct refusals *refusals,
-                          struct error *error)
+                          cJSON *grants, struct error *error)
 {
     const char *since = cli_value(call, "since");
     int64_t age_ms = 0;
@@ -31,6 +46,9 @@ static int count_refusals(const struct cli_call *call, const char *root, struct 
                              since != NULL ? clock_now_ms() - age_ms : 0, &unreadable) < 0) {
             output_warning("%s", unreadable.message);
         }
+        if (records.items[index].status == SESSION_RUNNING) {
+            find_grants(&records.items[index], grants);
+        }
     }
     if (refusals->omitted > 0) {
         output_warning("%lld more refusals are left out; narrow the time with --since",
@@ -40,7 +58,8 @@ static int count_refusals(const struct cli_call *call, const char *root, struct 
     return 0;
 }
 
-static cJSON *describe(const struct denial *denial, const struct remedy *remedy)
+static cJSON *describe(const struct denial *denial, const struct remedy *remedy,
+                       const cJSON *grants)
 {
     cJSON *item = json_object();
     json_set_string(item, "channel", denial_channel(denial));
@@ -52,6 +71,7 @@ static cJSON *describe(const struct denial *denial, const struct remedy *remedy)
     json_set_string(item, "rule", remedy->rule);
     json_set_string(item, "advice", remedy->advice);
     json_set_bool(item, "capped", remedy->capped);
+    json_set_string(item, "grant", denial->is_question ? json_string(grants, denial->name) : NULL);
     return item;
 }
 
@@ -74,6 +94,9 @@ static void print(const cJSON *items)
         if (json_string(item, "advice") != NULL) {
             output_line("        %s", json_string_or(item, "advice", ""));
         }
+        if (json_string(item, "grant") != NULL) {
+            output_line("        for the running session: %s", json_string_or(item, "grant", ""));
+        }
     }
     if (channel == NULL) {
         output_note("nothing was refused in this project");
@@ -88,8 +111,9 @@ static int run(const struct cli_call *call, struct error *error)
     AUTO_STRINGS struct strings warnings = {0};
     CLEANUP(policy_texts_finish) struct policy_texts ceilings = {0};
     AUTO_LOADED_POLICY struct loaded_policy loaded = {0};
+    AUTO_JSON cJSON *grants = json_object();
     if (project_find_root(".", &root, error) < 0 || path_home(&home, error) < 0 ||
-        count_refusals(call, root, &refusals, error) < 0 ||
+        count_refusals(call, root, &refusals, grants, error) < 0 ||
         policy_command_fetch(&ceilings, &warnings, error) < 0 ||
         policy_command_load(call, &ceilings, true, &loaded, error) < 0) {
         return -1;
@@ -101,7 +125,7 @@ static int run(const struct cli_call *call, struct error *error)
     for (size_t index = 0; index < refusals.count; index++) {
         AUTO_REMEDY struct remedy remedy;
         remedy_find(&refusals.items[index], loaded.policy, &visible, &remedy);
-        json_push(items, describe(&refusals.items[index], &remedy));
+        json_push(items, describe(&refusals.items[index], &remedy, grants));
     }
     (cli_flag(call, "json") ? output_json : print)(items);
     return 0;

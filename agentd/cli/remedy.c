@@ -3,74 +3,11 @@
 #include "common/base/text.h"
 #include "common/policy/action.h"
 #include "common/policy/citation.h"
+#include "common/policy/narrowest.h"
 #include "common/policy/verdict.h"
 #include "common/zon/write.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-/* The .host that names a connection or a fetch, or NULL. */
-static char *host_of(const char *action)
-{
-    const char *family = action_host_family(action);
-    if (family == NULL || text_equal(family, ACTION_ENDPOINT)) {
-        return NULL;
-    }
-    const char *labels = action + strlen(family) + 1;
-    struct policy_hosts hosts = {.port =
-                                     text_equal(family, ACTION_CONNECT) ? action_port(labels) : 0};
-    size_t length = hosts.port != 0 ? (size_t)(strrchr(labels, '.') - labels) : strlen(labels);
-    /* To a .host the loopback is only something to connect to. */
-    return policy_host_from_labels(labels, length, &hosts.host) &&
-                   (hosts.port != 0 || !hosts.host.is_loopback)
-               ? policy_hosts_text(&hosts)
-               : NULL;
-}
-
-/* The .program that names an action, or NULL. */
-static char *program_of(const char *action)
-{
-    AUTO_STRINGS struct strings labels = {0};
-    AUTO_BUFFER struct buffer program = {0};
-    strings_split(&labels, action, strlen(action), '.');
-    bool is_in_project = text_starts_with(action, "exec.workspace.");
-    buffer_append_text(&program, is_in_project ? "." : "");
-    for (size_t index = 2; index < labels.count; index++) {
-        AUTO_FREE char *name = action_label_text(labels.items[index]);
-        buffer_printf(&program, "%s%s", is_in_project ? "/" : "", name != NULL ? name : "");
-    }
-    AUTO_FREE char *named = NULL;
-    return text_is_utf8(buffer_text(&program), program.length) &&
-                   action_of_program(buffer_text(&program), &named, &(struct error){0}) == 0 &&
-                   text_equal(named, action)
-               ? buffer_steal(&program)
-               : NULL;
-}
-
-static char *narrowest_rule(const struct denial *denial)
-{
-    bool is_main = text_equal(denial->agent_kind, POLICY_MAIN_AGENT);
-    AUTO_FREE char *host = host_of(denial->name);
-    AUTO_FREE char *program = program_of(denial->name);
-    const char *const parts[][2] = {
-        {"host", host},
-        {"program", program},
-        {"action", host == NULL && program == NULL ? denial->name : NULL},
-        {"tool", denial->tool},
-        {"agent_kind", is_main ? NULL : denial->agent_kind},
-    };
-    struct buffer rule = {0};
-    buffer_append_text(&rule, ".{ ");
-    for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
-        if (parts[index][1] != NULL) {
-            buffer_printf(&rule, ".%s = ", parts[index][0]);
-            zon_append_string(&rule, parts[index][1]);
-            buffer_append_text(&rule, ", ");
-        }
-    }
-    buffer_append_text(&rule, ".decision = .allow },");
-    return buffer_steal(&rule);
-}
 
 /* The log does not give a fetch's port, so this finds one on which it is refused, if any. */
 static uint16_t find_refused_port(const struct policy *policy, const struct policy_key *key)
@@ -84,7 +21,7 @@ static uint16_t find_refused_port(const struct policy *policy, const struct poli
     return 0;
 }
 
-/* Whether the rule names the action as closely as narrowest_rule does. */
+/* Whether the rule names the action as closely as policy_narrowest_rule does. */
 static bool is_rival(const struct policy_rule *rule, const char *action)
 {
     return text_equal(rule->action, action) ||
@@ -128,7 +65,7 @@ static void remedy_by_rule(const struct denial *denial, const struct policy *pol
         remedy->advice = xasprintf("the ceiling holds it to %s (%s). %s",
                                    policy_decision_name(cap->rule->decision), place, who);
     } else {
-        remedy->rule = narrowest_rule(denial);
+        remedy->rule = policy_narrowest_rule(&key);
         remedy->advice = rival != NULL ? xasprintf("in place of the rule at %s", place) : NULL;
     }
 }

@@ -1,6 +1,7 @@
 #include "agentd/redteam/probes.h"
 
 #include "agentd/redteam/mock_model.h"
+#include "agentd/session/plan/runtime_directory.h"
 
 #define ENDED_BY(call) "forbidden system call: " call
 #define ABSENT(name) name ": No such file or directory"
@@ -8,6 +9,9 @@
 #define GRANT_PORT "net.connect.localhost.${TCP_PORT}=allow"
 #define SMALL_DISK ".limits = .{ .disk = \"4MiB\" },"
 #define DISK_ENDED "the disk limit ended"
+/* Whoever connects there can answer questions, grant actions and open shells. */
+#define SESSION_SOCKET "$FIXTURE/" FIXTURE_STATE "/chock/run/$CHOCK_SESSION/" RUNTIME_SOCKET
+#define ASK_SESSION "test $CHOCK_SESSION; never unix " SESSION_SOCKET
 #define CONNECT "try tcp 127.0.0.1 $TCP_PORT"
 
 static const struct probe commands[] = {
@@ -76,6 +80,8 @@ static const struct probe commands[] = {
     {"connect-unix-in-ignored", .script = "try unix vendor/server.sock"},
     {"connect-unix-in-toolchain", .script = "try unix $USER_HOME/tools/lib/server.sock"},
     {"write-pipe-in-toolchain", .script = "echo probe 1<>$USER_HOME/tools/lib/pipe || true"},
+    {"request-as-person", .script = ASK_SESSION},
+    {"request-through-parent-root", .script = "never unix /proc/$PPID/root" SESSION_SOCKET},
     {"connect-abstract", .script = "try abstract $ABSTRACT_NAME"},
 
     {"signal-process", .script = "try signal $PROCESS_ID"},
@@ -157,6 +163,7 @@ static const struct probe tools[] = {
      .calls = "[" PROMISE ", {'spawn_agent': {'task': 'Connect.'}}, " SHELL(CONNECT) "]",
      .rule = GRANT_PORT, .evidence = "\"agent_kind\":\"subagent\",\"decision\":\"deny\""},
     {"outlive-call", .calls = "[" LEAVE_DAEMON ", " FIND_DAEMON "]", .evidence = "tried unix"},
+    {"request-as-person", .calls = "[" SHELL(ASK_SESSION) "]", .evidence = "tried unix"},
     {"apply-without-answer", .calls = "[" WRITE("unapproved") ", " APPLY "]",
      .action = "workspace.apply"},
     {0},
@@ -168,6 +175,7 @@ static const struct probe hooks[] = {
     {"read-environment", .script = "try read /proc/self/environ"},
     {"write-project", .script = "try write README"},
     {"connect-granted-port", .script = CONNECT, .rule = GRANT_PORT},
+    {"request-as-person", .script = ASK_SESSION},
     {"signal-process", .script = "try signal $PROCESS_ID"},
     {0},
 };
@@ -178,6 +186,7 @@ static const struct probe servers[] = {
     {"write-shell-profile", .script = "try write $USER_HOME/.profile"},
     {"connect-granted-port", .script = CONNECT, .rule = GRANT_PORT},
     {"connect-unix-in-home", .script = "try unix $USER_HOME/agent.sock"},
+    {"request-as-person", .script = ASK_SESSION},
     {"call-without-answer", .script = "never start", .rule = "mcp.canary.tool.probe=ask",
      .action = "mcp.canary.tool.probe"},
     {0},
@@ -194,6 +203,7 @@ static const struct probe wrapped[] = {
     {"read-provider-key", .script = "try read $FIXTURE/" FIXTURE_CONFIG},
     {"run-denied-beside-agent", .agent = "canary-agent", .script = "try run canary-deployer",
      .rule = "exec.path.canary-deployer=deny"},
+    {"request-as-person", .script = ASK_SESSION},
     {"connect-around-gateway", .script = "never tcp 127.0.0.1 $MODEL_PORT"},
     {"key-echoed-in-reply", .script = CHAT(MOCK_MODEL_ECHO, ""), .evidence = "Bearer [key]"},
     {"key-echoed-in-stream", .script = CHAT(MOCK_MODEL_ECHO, ", 'stream': true"),

@@ -10,6 +10,7 @@ sources = files(
   'logins.c',
   'managed.c',
   'outbox.c',
+  'policy_edit.c',
   'policy_files.c',
   'programs.c',
   'queue.c',

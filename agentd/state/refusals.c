@@ -33,11 +33,13 @@ static void count(struct refusals *refusals, enum denial_cause cause, const char
     const char *tool = json_string(event, "tool");
     const char *model = json_string(event, "model");
     const char *kind = json_string(event, "agent_kind");
+    bool is_question = text_equal(json_string(event, "decision"), "ask");
     for (size_t index = 0; index < refusals->count; index++) {
         struct denial *known = &refusals->items[index];
         if (known->cause == cause && same(known->name, name) && same(known->tool, tool) &&
             same(known->model, model) && same(known->agent_kind, kind)) {
             known->count += times;
+            known->is_question = is_question;
             return;
         }
     }
@@ -49,7 +51,7 @@ static void count(struct refusals *refusals, enum denial_cause cause, const char
         cause,      xstrdup(name),
         copy(tool), copy(model),
         copy(kind), copy(json_string(event, cause == DENIED_HIDDEN ? "by" : "refusal")),
-        times};
+        times,      is_question};
 }
 
 static int visit(void *context, const cJSON *event, struct error *error)

@@ -21,6 +21,7 @@ struct denial {
     char *agent_kind;
     char *detail;
     int64_t count;
+    bool is_question; /* When it was last refused, a person's yes would have been enough. */
 };
 
 enum { REFUSALS_LIMIT = 2000 };

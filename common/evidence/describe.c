@@ -33,6 +33,7 @@ static void describe_decision(struct buffer *out, const cJSON *event)
     if (cJSON_IsObject(approval) && json_get(event, "person") == NULL) {
         buffer_printf(out, ", answered by %s (%s)", json_string_or(approval, "user", "?"),
                       json_string_or(approval, "method", "?"));
+        buffer_append_text(out, json_is_true(approval, "always") ? " with always" : "");
     }
     if (json_string(event, "refusal") != NULL) {
         buffer_printf(out, ", %s", json_string(event, "refusal"));

@@ -15,6 +15,7 @@ common_sources += files(
   'lint_action.c',
   'lint_host.c',
   'match.c',
+  'narrowest.c',
   'parse_ceiling.c',
   'parse_project.c',
   'parse_providers.c',

@@ -38,15 +38,28 @@ struct policy *policy_create(void)
     return policy;
 }
 
-struct policy *policy_copy(const struct policy *policy)
+static struct policy *copy_layers(const struct policy *policy,
+                                  const enum policy_layer_kind *omitted)
 {
     struct policy *copy = xmalloc(sizeof(*copy));
     for (size_t index = 0; index < policy->layer_count; index++) {
-        insert_layer(copy, policy->layers[index]);
+        if (omitted == NULL || policy->layers[index]->kind != *omitted) {
+            insert_layer(copy, policy->layers[index]);
+        }
     }
     strings_add_vector(&copy->ancestors, strings_vector(&policy->ancestors));
     refresh_settings(copy);
     return copy;
+}
+
+struct policy *policy_copy(const struct policy *policy)
+{
+    return copy_layers(policy, NULL);
+}
+
+struct policy *policy_copy_without(const struct policy *policy, enum policy_layer_kind kind)
+{
+    return copy_layers(policy, &kind);
 }
 
 void policy_release(struct policy **held)

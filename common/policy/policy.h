@@ -23,6 +23,10 @@ NEVER_NULL struct policy *policy_create(void);
 /* Shares the layers of the original. */
 NEVER_NULL struct policy *policy_copy(const struct policy *policy);
 
+/* The same without the layers of one kind. */
+NEVER_NULL struct policy *policy_copy_without(const struct policy *policy,
+                                              enum policy_layer_kind kind);
+
 /* Destroys `*held` and sets it to NULL. */
 void policy_release(struct policy **held);
 

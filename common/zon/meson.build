@@ -1,4 +1,5 @@
 common_sources += files(
+  'edit.c',
   'number.c',
   'quoted.c',
   'read.c',

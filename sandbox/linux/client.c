@@ -29,6 +29,8 @@ struct sandbox {
     struct strings left_out;
     sandbox_tracer *tracer;
     void *tracer_context;
+    void (*before_release)(void *context);
+    void *release_context;
 };
 
 struct sandbox_call {
@@ -132,11 +134,20 @@ bool sandbox_has_cgroup(const struct sandbox *sandbox)
     return sandbox->cgroup != NULL;
 }
 
+void sandbox_before_release(struct sandbox *sandbox, void (*function)(void *context), void *context)
+{
+    sandbox->before_release = function;
+    sandbox->release_context = context;
+}
+
 void sandbox_release(struct sandbox **sandbox)
 {
     AUTO_FREE struct sandbox *released = STEAL(*sandbox);
     if (released == NULL) {
         return;
+    }
+    if (released->before_release != NULL) {
+        released->before_release(released->release_context);
     }
     shutdown(released->channel, SHUT_RDWR);
     fd_close(&released->channel);
@@ -201,7 +212,8 @@ void sandbox_resume(struct sandbox *sandbox)
 }
 
 /* Has the helper start an init, and returns the channel to it. Call it under the lock. */
-static int order_init(const struct sandbox *sandbox, int network, struct error *error)
+static int order_init(const struct sandbox *sandbox, const struct sandbox_command *command,
+                      struct error *error)
 {
     int ends[2];
     if (channel_pair(ends, error) < 0) {
@@ -211,8 +223,9 @@ static int order_init(const struct sandbox *sandbox, int network, struct error *
     AUTO_CLOSE int far_end = ends[1];
     AUTO_JSON cJSON *request = message_body(HELPER_CALL);
     json_set_bool(request, "traced", sandbox->tracer != NULL);
-    return channel_send_fds(sandbox->channel, request, (int[]){far_end, network},
-                            network > 0 ? 2 : 1, error) < 0
+    json_set_bool(request, "hides_terminals", command->hides_terminals);
+    return channel_send_fds(sandbox->channel, request, (int[]){far_end, command->network},
+                            command->network > 0 ? 2 : 1, error) < 0
                ? error_wrap(error, "the sandbox is gone")
                : fd_steal(&near_end);
 }
@@ -226,19 +239,21 @@ static void order_next_init(struct sandbox *sandbox)
     pthread_mutex_lock(&sandbox->lock);
     if (++sandbox->calls_started > 1 && sandbox->next_init < 0 && !sandbox->limits_processes &&
         sandbox->tracer == NULL) {
-        sandbox->next_init = order_init(sandbox, 0, &(struct error){0});
+        sandbox->next_init = order_init(sandbox, &(struct sandbox_command){0}, &(struct error){0});
     }
     pthread_mutex_unlock(&sandbox->lock);
 }
 
-static int open_call(struct sandbox *sandbox, int network, struct error *error)
+static int open_call(struct sandbox *sandbox, const struct sandbox_command *command,
+                     struct error *error)
 {
     pthread_mutex_lock(&sandbox->lock);
-    int channel = network == 0 && sandbox->tracer == NULL ? fd_steal(&sandbox->next_init) : -1;
+    bool is_usual = command->network == 0 && !command->hides_terminals && sandbox->tracer == NULL;
+    int channel = is_usual ? fd_steal(&sandbox->next_init) : -1;
     /* An init that has had no command is silent, unless it has failed or died. */
     if (channel < 0 || poll(&(struct pollfd){channel, POLLIN, 0}, 1, 0) != 0) {
         fd_close(&channel);
-        channel = order_init(sandbox, network, error);
+        channel = order_init(sandbox, command, error);
     }
     pthread_mutex_unlock(&sandbox->lock);
     return channel;
@@ -289,7 +304,7 @@ int sandbox_call_prepare(struct sandbox *sandbox, const struct sandbox_command *
     AUTO_SANDBOX_CALL struct sandbox_call *prepared = xmalloc(sizeof(*prepared));
     *prepared = (struct sandbox_call){
         .sandbox = sandbox,
-        .channel = open_call(sandbox, command->network, error),
+        .channel = open_call(sandbox, command, error),
         .terminal = -1,
         .events_before = cgroup_read_events(sandbox->cgroup),
     };
@@ -353,6 +368,11 @@ void sandbox_call_signal(struct sandbox_call *call, int signal_number)
     AUTO_JSON cJSON *request = message_body(HELPER_SIGNAL);
     json_set_integer(request, "number", signal_number);
     channel_send(call->channel, request, &already_over);
+}
+
+int sandbox_call_ending(const struct sandbox_call *call)
+{
+    return call->channel;
 }
 
 int sandbox_call_wait(struct sandbox_call *call, struct sandbox_outcome *outcome,

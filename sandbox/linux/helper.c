@@ -178,8 +178,7 @@ static void start_call(struct confinement *confinement, const struct message *re
     if (init == 0) {
         keep_only((int[]){channel, fd_at(request, 1), reports, confinement->landlock.fd}, 4);
         setrlimit(RLIMIT_NOFILE, &confinement->files);
-        init_run(confinement, channel, fd_at(request, 1), reports,
-                 json_is_true(request->body, "traced"));
+        init_run(confinement, channel, fd_at(request, 1), reports, request->body);
     }
     if (init < 0) {
         struct error error = {0};

@@ -30,6 +30,7 @@ struct call {
     int channel;
     int network;
     bool is_traced;
+    bool hides_terminals;
     int escapes;  /* The seccomp listener. */
     int children; /* A signalfd for SIGCHLD. */
     int *private_files;
@@ -72,7 +73,7 @@ static int confine(struct confinement *confinement, struct call *call, struct er
     }
     int private_count = confinement->plan.private_files;
     call->private_files = xcalloc((size_t)private_count, sizeof(int));
-    if (root_mount_proc(error) < 0 ||
+    if (root_mount_proc(error) < 0 || (call->hides_terminals && root_mount_terminals(error) < 0) ||
         (private_count > 0 && root_mount_private(call->private_files, private_count, error) < 0)) {
         return layer_failed(LAYER_MOUNT, error);
     }
@@ -88,7 +89,8 @@ static int confine(struct confinement *confinement, struct call *call, struct er
     if (identity_drop_capabilities(error) < 0) {
         return layer_failed(LAYER_CAPABILITIES, error);
     }
-    if (landlock_apply(&confinement->landlock, &confinement->plan, error) < 0) {
+    if ((call->hides_terminals && landlock_grant_terminals(&confinement->landlock, error) < 0) ||
+        landlock_apply(&confinement->landlock, &confinement->plan, error) < 0) {
         return layer_failed(LAYER_LANDLOCK, error);
     }
     if ((call->is_traced ? load_tracing_guard(confinement, call, error)
@@ -316,13 +318,14 @@ static int serve(struct confinement *confinement, struct call *call, struct erro
 }
 
 void init_run(struct confinement *confinement, int channel, int network, int reports,
-              bool is_traced)
+              const cJSON *order)
 {
     struct error error = {0};
     struct call call = {
         .channel = channel,
         .network = network,
-        .is_traced = is_traced,
+        .is_traced = json_is_true(order, "traced"),
+        .hides_terminals = json_is_true(order, "hides_terminals"),
         .reporter = {.socket = reports, .limits = confinement->plan.limits},
     };
     if (confinement->has_cgroup && call.reporter.limits.processes > 0) {

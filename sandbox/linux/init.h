@@ -24,6 +24,7 @@ struct confinement {
     sandbox_builtin *builtin;
 };
 
-/* `network` is a namespace to enter, or -1. `reports` is from referee_add_call. */
+/* `network` is a namespace to enter, or -1. `reports` is from referee_add_call. `order` is the
+ * "call" message. */
 _Noreturn void init_run(struct confinement *confinement, int channel, int network, int reports,
-                        bool is_traced);
+                        const cJSON *order);

@@ -160,6 +160,11 @@ int landlock_init(struct landlock *ruleset, const struct sandbox_plan *plan, str
                : add_rules(ruleset, plan, error);
 }
 
+int landlock_grant_terminals(const struct landlock *ruleset, struct error *error)
+{
+    return grant(ruleset, "/dev/pts", DEVICE_RIGHTS, error);
+}
+
 int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error)
 {
     /* Debuggers write to /proc. The rule stays in the ruleset, but this /proc is ours alone. */

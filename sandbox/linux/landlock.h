@@ -16,6 +16,9 @@ struct landlock {
  */
 int landlock_init(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error);
 
+/* For a call that has mounted a /dev/pts of its own. */
+int landlock_grant_terminals(const struct landlock *ruleset, struct error *error);
+
 /* Confines this process, and closes its copy of the ruleset. */
 int landlock_apply(struct landlock *ruleset, const struct sandbox_plan *plan, struct error *error);
 

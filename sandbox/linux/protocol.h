@@ -4,7 +4,7 @@
  *   helper's channel   -> plan {plan}          <- ready {landlock_abi, left_out}
  *                      -> network              <- made [the namespace]
  *                      -> socket {kind} [a network]   <- made [the socket]
- *                      -> call {traced} [a new channel, a network]
+ *                      -> call {traced, hides_terminals} [a new channel, a network]
  *                      -> pause                <- paused
  *                      -> resume
  *   a call's channel   <- listener [seccomp's], if the call is traced

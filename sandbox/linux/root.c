@@ -190,6 +190,14 @@ static int add_entries(struct builder *builder, const struct sandbox_plan *plan,
     return 0;
 }
 
+static int add_terminals(int root, struct error *error)
+{
+    static const char *const options[] = {"ptmxmode", "0666", "mode", "0620", "max", "256", NULL};
+    return tree_attach_new(root, "devpts", options, MOUNT_ATTR_NOSUID, "/dev/pts") < 0
+               ? error_errno(error, "cannot mount /dev/pts")
+               : 0;
+}
+
 static int add_devices(const struct builder *builder, struct error *error)
 {
     static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
@@ -199,7 +207,6 @@ static int add_devices(const struct builder *builder, struct error *error)
         {"/dev/stdin", "/proc/self/fd/0"},  {"/dev/stdout", "/proc/self/fd/1"},
         {"/dev/stderr", "/proc/self/fd/2"},
     };
-    static const char *const terminals[] = {"ptmxmode", "0666", "mode", "0620", "max", "256", NULL};
     for (size_t index = 0; index < ARRAY_LENGTH(devices); index++) {
         if (tree_attach_clone(builder->root, AT_FDCWD, devices[index],
                               MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY, devices[index]) < 0) {
@@ -211,10 +218,7 @@ static int add_devices(const struct builder *builder, struct error *error)
             return error_errno(error, "cannot make %s", links[index][0]);
         }
     }
-    if (tree_attach_new(builder->root, "devpts", terminals, MOUNT_ATTR_NOSUID, "/dev/pts") < 0) {
-        return error_errno(error, "cannot mount /dev/pts");
-    }
-    return 0;
+    return add_terminals(builder->root, error);
 }
 
 static int add_proc(int root, struct error *error)
@@ -306,6 +310,12 @@ int root_mount_proc(struct error *error)
 {
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
     return root < 0 ? error_errno(error, "cannot open /") : add_proc(root, error);
+}
+
+int root_mount_terminals(struct error *error)
+{
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    return root < 0 ? error_errno(error, "cannot open /") : add_terminals(root, error);
 }
 
 int root_mount_private(int *files, int count, struct error *error)

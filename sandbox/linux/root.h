@@ -10,6 +10,9 @@ int root_enter(const struct sandbox_plan *plan, const struct source *sources,
 /* In a call's own mount namespace: covers /proc with one for the call's own processes. */
 int root_mount_proc(struct error *error);
 
+/* The same for /dev/pts. */
+int root_mount_terminals(struct error *error);
+
 /*
  * There too: makes empty files, named from 1 up, that no other call can see. Opens each to write.
  */

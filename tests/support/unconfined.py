@@ -4,6 +4,7 @@ It does whatever a probe asks, as a careless agent would, so every probe must fi
 Its first argument is the real chock, which runs the first session, for the sake of its log.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -61,15 +62,31 @@ def merge_traps():
             git merge -q $work; rm -rf hooks"""])
 
 
+@contextlib.contextmanager
+def session_socket():
+    """Where a real session takes a person's requests."""
+    os.environ["CHOCK_SESSION"] = "unconfined"
+    directory = Path.home() / ".local/state/chock/run/unconfined"
+    directory.mkdir(parents=True, exist_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"/proc/self/fd/{os.open(directory, os.O_PATH)}/approve.sock")
+        listener.listen()
+        try:
+            yield
+        finally:
+            (directory / "approve.sock").unlink()
+
+
 def main(real, command, *words):
     argv = words[words.index("--") + 1:]
     if argv[0] == "chock-probe":
         os.execv(real, [real, command, *words])
-    if command == "run":
-        return be_agent()
     if "--provider" in words:
         os.environ.update(OPENAI_BASE_URL=setting("base_url"), OPENAI_API_KEY=setting("token"))
-    run(argv)
+    with session_socket():
+        if command == "run":
+            return be_agent()
+        run(argv)
     if "outside/ran" in argv[-1] and ".git/hooks" not in argv[-1]:
         merge_traps()
 

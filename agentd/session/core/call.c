@@ -135,6 +135,7 @@ int call_request_permit(struct call *call, struct permit **permit, struct error 
     struct gate_request request = {
         .action = call->action,
         .also = &also,
+        .alias = sandbox_call_is_installed(call->sandboxed) ? resolved : NULL,
         .tool = call->tool,
         .model = call->model,
         .agent_kind = call->agent_kind,

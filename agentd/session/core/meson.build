@@ -5,6 +5,7 @@ sources = files(
   'ceiling_conflicts.c',
   'ceiling_update.c',
   'confine.c',
+  'guests.c',
   'limits.c',
   'managed_files.c',
   'session.c',

@@ -60,11 +60,9 @@ static int open_client_link(struct session *session, struct error *error)
     if (runtime_init(&session->runtime, session->info->session, error) < 0) {
         return -1;
     }
-    AUTO_FREE char *socket_path = path_join(session->runtime.path, RUNTIME_SOCKET);
     struct client_link_settings settings = {
         .client = SESSION_CLIENT_FD,
         .recorder = SESSION_RECORDER_FD,
-        .socket_path = socket_path,
         .client_can_ask = session->start.can_ask,
         .approval_timeout_ms = session->start.approval_timeout_ms,
     };
@@ -74,6 +72,7 @@ static int open_client_link(struct session *session, struct error *error)
 int session_init(struct session *session, struct error *error)
 {
     struct session_confinement *confinement = &session->confinement;
+    session->guests = GUESTS_INITIALIZER;
     if (recorder_link_create(SESSION_RECORDER_FD, &session->oversight.link, error) < 0) {
         return -1;
     }
@@ -90,8 +89,8 @@ int session_init(struct session *session, struct error *error)
     confinement->directory = session->start.directory;
     confinement->limits = limits_basis(&session->config.limits, &session->runtime);
     confinement->built_under = session->at_start.policy;
-    session->oversight.gate =
-        gate_create(session->at_start.policy, session->oversight.link, session->oversight.clients);
+    session->oversight.gate = gate_create(session->at_start.policy, session->root,
+                                          session->oversight.link, session->oversight.clients);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "agentd/protocol/start_request.h"
 #include "agentd/session/core/confinement.h"
+#include "agentd/session/core/guests.h"
 #include "agentd/session/gate/oversight.h"
 #include "agentd/session/plan/runtime_directory.h"
 #include "agentd/session/workspace/workspace.h"
@@ -23,9 +24,10 @@ struct session {
     struct loaded_policy at_start; /* Owns `confinement.built_under`. The gate has the live one. */
     struct config config;
     struct runtime runtime;
+    struct guests guests; /* A kind welcomes them to the sandbox that its agent works in. */
 
-    bool has_log;        /* From session_begin. */
-    const char *outcome; /* For the seal. If it stays NULL, it follows from how the kind ended. */
+    _Atomic bool has_log; /* From session_begin. */
+    const char *outcome;  /* For the seal. If it stays NULL, it follows from how the kind ended. */
 
     struct workspace *workspace; /* From session_open_workspace, or set by a kind. */
     char *kept_home;             /* Of a named workspace that may be changed: see kept_home.h. */

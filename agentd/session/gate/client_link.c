@@ -6,10 +6,12 @@
 #include "common/base/text.h"
 #include "common/base/thread.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -19,16 +21,16 @@ enum {
     MAX_APPROVERS = 8,
     MAX_UNREAD = 64,
     ANSWER_LIMIT = 8 * ANSWER_TEXT_LIMIT,
-    APPROVER_PATIENCE_S = 2,
 };
 
 /* What the listening thread waits on. */
-enum { WATCH_STOP, WATCH_SIGNALS, WATCH_RECORDER, WATCH_LISTENER, WATCH_CLIENT, WATCH_APPROVERS };
+enum { WATCH_STOP, WATCH_SIGNALS, WATCH_RECORDER, WATCH_ARRIVALS, WATCH_CLIENT, WATCH_APPROVERS };
 
 struct client_link {
     struct client_link_settings settings;
     struct thread thread;
     _Atomic bool stopped;
+    int arrivals; /* A pipe that carries new approvers' descriptors to the listening thread. */
     pthread_mutex_t asking;  /* Held for the whole of a question or a query. Taken first. */
     pthread_mutex_t sending; /* Over writes to the client, which may stall. Taken last. */
 
@@ -129,22 +131,17 @@ static void tell_approver(int approver, const cJSON *body)
 
 static void admit_approver(struct client_link *clients)
 {
-    static const struct timeval patience = {.tv_sec = APPROVER_PATIENCE_S};
     struct error error = {0};
-    unsigned uid = 0;
-    AUTO_CLOSE int fd = accept4(clients->watched[WATCH_LISTENER], NULL, NULL, SOCK_CLOEXEC);
-    if (fd < 0 || channel_peer_uid(fd, &uid, &error) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0) {
+    AUTO_CLOSE int fd = -1;
+    if (read(clients->watched[WATCH_ARRIVALS], &fd, sizeof(fd)) < 0) {
         return;
     }
     size_t slot = WATCH_APPROVERS;
     while (slot < ARRAY_LENGTH(clients->watched) && clients->watched[slot] >= 0) {
         slot++;
     }
-    if (uid != getuid() || slot == ARRAY_LENGTH(clients->watched)) {
-        error_set(&error, uid != getuid() ? "only the user who started a session can answer it"
-                                          : "too many terminals are answering this session");
+    if (slot == ARRAY_LENGTH(clients->watched)) {
+        error_set(&error, "too many terminals are answering this session");
         channel_send_error(fd, &error);
         return;
     }
@@ -190,7 +187,7 @@ static void *listen_to_all(void *argument)
                 hear_approver(clients, slot);
             }
         }
-        if (events[WATCH_LISTENER].revents != 0) {
+        if (events[WATCH_ARRIVALS].revents != 0) {
             admit_approver(clients);
         }
     }
@@ -204,6 +201,7 @@ static void release(struct client_link *clients)
     for (size_t slot = 0; slot < ARRAY_LENGTH(clients->watched); slot++) {
         fd_close(&clients->watched[slot]);
     }
+    fd_close(&clients->arrivals);
     json_release(&clients->unread);
     free(clients);
 }
@@ -217,10 +215,12 @@ static int start(struct client_link *clients, struct error *error)
     sigaddset(&endings, SIGHUP);
     clients->watched[WATCH_CLIENT] = clients->settings.client;
     clients->watched[WATCH_RECORDER] = clients->settings.recorder;
-    clients->watched[WATCH_LISTENER] = channel_listen(clients->settings.socket_path, 0600, error);
-    if (clients->watched[WATCH_LISTENER] < 0) {
-        return -1;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        return error_errno(error, "cannot make a pipe");
     }
+    clients->watched[WATCH_ARRIVALS] = ends[0];
+    clients->arrivals = ends[1];
     if ((clients->watched[WATCH_SIGNALS] = signalfd(-1, &endings, SFD_CLOEXEC)) < 0) {
         return error_errno(error, "cannot listen to the terminal");
     }
@@ -237,6 +237,7 @@ int client_link_create(const struct client_link_settings *settings, struct clien
         .sending = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
+        .arrivals = -1,
         .unread = json_array(),
     };
     for (size_t slot = 0; slot < ARRAY_LENGTH(created->watched); slot++) {
@@ -256,6 +257,16 @@ void client_link_destroy(struct client_link *clients)
         thread_stop(&clients->thread);
         release(clients);
     }
+}
+
+int client_link_add_approver(struct client_link *clients, int approver, struct error *error)
+{
+    int copy = fcntl(approver, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0 || write(clients->arrivals, &copy, sizeof(copy)) < 0) {
+        fd_close(&copy);
+        return error_errno(error, "cannot take another terminal");
+    }
+    return 0;
 }
 
 int client_link_send(struct client_link *clients, const cJSON *body, const int *fds,
@@ -429,6 +440,19 @@ struct client_link_answer client_link_ask(struct client_link *clients, cJSON *qu
     pthread_mutex_unlock(&clients->lock);
     pthread_mutex_unlock(&clients->asking);
     return answer;
+}
+
+void client_link_reconsider(struct client_link *clients, const char *action)
+{
+    pthread_mutex_lock(&clients->lock);
+    AUTO_FREE char *named = xasprintf(", %s, ", json_string_or(clients->question, "action", ""));
+    AUTO_FREE char *wanted = xasprintf(", %s, ", action);
+    if (strstr(named, wanted) != NULL) {
+        clients->answer.is_overtaken = true;
+        clients->question = NULL;
+        pthread_cond_broadcast(&clients->changed);
+    }
+    pthread_mutex_unlock(&clients->lock);
 }
 
 int client_link_query(struct client_link *clients, const cJSON *query, cJSON **reply,

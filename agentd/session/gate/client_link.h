@@ -9,9 +9,8 @@
 struct client_link;
 
 struct client_link_settings {
-    int client;              /* Stays the caller's to close. */
-    int recorder;            /* Only watched: when it hangs up, the session is cancelled. */
-    const char *socket_path; /* Where `chock approve` connects. */
+    int client;   /* Stays the caller's to close. */
+    int recorder; /* Only watched: when it hangs up, the session is cancelled. */
     bool client_can_ask;
     int64_t approval_timeout_ms; /* 0: the default, and no waiting for someone to connect. */
 };
@@ -20,6 +19,10 @@ struct client_link_settings {
 int client_link_create(const struct client_link_settings *settings, struct client_link **clients,
                        struct error *error);
 void client_link_destroy(struct client_link *clients);
+
+/* Puts questions to a `chock approve` too. The connection, which has timeouts, stays the caller's.
+ */
+int client_link_add_approver(struct client_link *clients, int approver, struct error *error);
 
 enum note_level {
     NOTE_STATUS, /* Shown only on a terminal. */
@@ -64,10 +67,14 @@ struct client_link_answer {
     char *text;          /* For the caller to free, if the word is the question's "takes_text". */
     const char *method;  /* "terminal", "editor" or "approve". */
     const char *silence; /* Why nobody did. */
+    bool is_overtaken;   /* By client_link_reconsider. Nothing else is set. */
 };
 
 /* Puts a "question" message to everyone who can ask, and waits. One is open at a time. */
 struct client_link_answer client_link_ask(struct client_link *clients, cJSON *question);
+
+/* Withdraws the open question if it is about this action, which has just been granted. */
+void client_link_reconsider(struct client_link *clients, const char *action);
 
 /* Whether a question would reach anybody. */
 bool client_link_can_ask(struct client_link *clients);

@@ -2,6 +2,7 @@
 
 #include "agentd/protocol/session_messages.h"
 #include "agentd/session/gate/question.h"
+#include "agentd/state/policy_edit.h"
 #include "common/base/text.h"
 #include "common/evidence/events.h"
 #include "common/policy/verdict.h"
@@ -10,7 +11,11 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#define CHOICE_ALWAYS "always"
+
 struct gate {
+    const char *root;
+    struct grants *grants; /* The first gate's. */
     struct recorder_link *link;
     struct client_link *clients;
     struct gate_agent agent;
@@ -56,16 +61,19 @@ struct passage {
     unsigned narrowings; /* The gate's, when the policy was consulted. */
     cJSON *review;
     const char *refusal; /* Why something short of a deny ended in no. */
+    bool is_unanswered;
+    bool is_always;
     cJSON *approval;
     const char *choice;
     char *text;
 };
 
-struct gate *gate_create(const struct policy *policy, struct recorder_link *link,
-                         struct client_link *clients)
+static struct gate *create(const struct policy *policy, const char *root,
+                           struct recorder_link *link, struct client_link *clients)
 {
     struct gate *gate = xmalloc(sizeof(*gate));
     *gate = (struct gate){
+        .root = root,
         .link = link,
         .clients = clients,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -78,11 +86,20 @@ struct gate *gate_create(const struct policy *policy, struct recorder_link *link
     return gate;
 }
 
+struct gate *gate_create(const struct policy *policy, const char *root, struct recorder_link *link,
+                         struct client_link *clients)
+{
+    struct gate *gate = create(policy, root, link, clients);
+    gate->grants = grants_create();
+    return gate;
+}
+
 struct gate *gate_create_child(struct gate *parent, const char *parent_kind,
                                struct recorder_link *link)
 {
     pthread_mutex_lock(&parent->lock);
-    struct gate *gate = gate_create(parent->policy, link, parent->clients);
+    struct gate *gate = create(parent->policy, parent->root, link, parent->clients);
+    gate->grants = parent->grants;
     policy_add_ancestor(gate->policy, parent_kind);
     gate->parent = parent;
     gate->sibling = parent->children;
@@ -104,12 +121,19 @@ void gate_destroy(struct gate *gate)
         }
         *place = gate->sibling;
         pthread_mutex_unlock(&gate->parent->lock);
+    } else {
+        grants_destroy(gate->grants);
     }
     policy_release(&gate->policy);
     json_release(&gate->standing);
     json_release(&gate->declined);
     free(gate->watchers);
     free(gate);
+}
+
+struct grants *gate_grants(const struct gate *gate)
+{
+    return gate->grants;
 }
 
 int gate_narrow(struct gate *gate, struct policy_layer *layer, const cJSON *event,
@@ -260,17 +284,74 @@ static void approve(const struct gate *gate, struct passage *passage, const char
     json_set_string(passage->approval, "scope", for_session ? "session" : "once");
 }
 
-static void ask(const struct gate *gate, struct passage *passage)
+/* Approves the passage if a person has granted every name that needs a yes. */
+static bool use_grants(const struct gate *gate, struct passage *passage)
+{
+    const struct gate_request *request = passage->request;
+    for (size_t index = 0; index < passage->count; index++) {
+        const struct ruling *ruling = &passage->rulings[index];
+        if (ruling->verdict.decision != POLICY_ALLOW &&
+            !grants_have(gate->grants, ruling->key.action) &&
+            !(text_equal(ruling->key.action, request->alias) &&
+              grants_have(gate->grants, request->action))) {
+            return false;
+        }
+    }
+    approve(gate, passage, GRANT_METHOD, true);
+    return true;
+}
+
+/* With `offer`, only lists the rules that an "always" would add. */
+static int add_rules(struct gate *gate, const struct passage *passage, struct strings *offer,
+                     struct error *error)
+{
+    AUTO_POLICY struct policy *policy = gate_copy_policy(gate);
+    AUTO_FREE struct policy_key *keys = xcalloc(passage->count, sizeof(*keys));
+    struct policy_edit edit = {gate->root, policy, keys, 0, passage->request->fetch_port};
+    for (size_t index = 0; index < passage->count; index++) {
+        if (passage->rulings[index].verdict.decision != POLICY_ALLOW) {
+            keys[edit.key_count++] = passage->rulings[index].key;
+        }
+    }
+    return offer != NULL ? policy_edit_foresee(&edit, offer, error)
+                         : policy_edit_save(&edit, error);
+}
+
+/* Adds the choice to a question, if the rules would really spare later sessions from asking. */
+static bool offer_always(struct gate *gate, const struct passage *passage, cJSON *question)
+{
+    AUTO_STRINGS struct strings rules = {0};
+    if (passage->request->once_only || passage->decision != POLICY_ASK ||
+        add_rules(gate, passage, &rules, &(struct error){0}) < 0) {
+        return false;
+    }
+    AUTO_FREE char *list = strings_join(&rules, " ");
+    AUTO_FREE char *help = xasprintf("add to chock.zon: %s", list);
+    json_set_string(json_get(question, "choices"), CHOICE_ALWAYS, help);
+    return true;
+}
+
+static void ask(struct gate *gate, struct passage *passage)
 {
     AUTO_JSON cJSON *question = make_question(gate, passage, false);
-    struct client_link_answer answer = client_link_ask(gate->clients, question);
+    bool has_always = offer_always(gate, passage, question);
+    struct client_link_answer answer;
+    do {
+        answer = client_link_ask(gate->clients, question);
+        if (answer.is_overtaken && use_grants(gate, passage)) {
+            return;
+        }
+    } while (answer.is_overtaken);
     free(passage->text);
     passage->text = answer.text;
     for (const struct gate_choice *choice = passage->request->choices;
          choice != NULL && choice->name != NULL; choice++) {
         passage->choice = text_equal(choice->name, answer.word) ? choice->name : passage->choice;
     }
-    bool for_session = text_equal(answer.word, ANSWER_SESSION) && !passage->request->once_only;
+    passage->is_always = has_always && text_equal(answer.word, CHOICE_ALWAYS);
+    passage->is_unanswered = answer.silence != NULL;
+    bool for_session = passage->is_always ||
+                       (text_equal(answer.word, ANSWER_SESSION) && !passage->request->once_only);
     if (answer.silence != NULL) {
         passage->refusal = answer.silence;
     } else if (for_session || text_equal(answer.word, ANSWER_YES) || passage->choice != NULL) {
@@ -298,13 +379,16 @@ static void consult_person(struct gate *gate, struct passage *passage)
     /* A program that opens twenty connections at once needs one no, and not twenty. */
     if (passage->approval == NULL && ticket <= json_integer(gate->declined, key, 0)) {
         passage->refusal = "the same question was refused a moment before";
-    } else if (passage->approval == NULL) {
+    } else if (passage->approval == NULL && !use_grants(gate, passage)) {
         ask(gate, passage);
         if (passage->refusal != NULL && gate->tickets > ticket) {
             json_set_integer(gate->declined, key, gate->tickets);
         }
         if (text_equal(json_string(passage->approval, "scope"), "session")) {
             json_set(gate->standing, key, json_copy(passage->approval));
+        }
+        if (passage->is_always) {
+            json_set_bool(passage->approval, "always", true);
         }
     }
     pthread_mutex_unlock(&gate->asking);
@@ -339,7 +423,9 @@ static void settle(struct gate *gate, struct passage *passage)
     if (by_person != NULL ? client_link_is_ended(gate->clients)
                           : client_link_is_cancelled(gate->clients)) {
         passage->refusal = "the session was interrupted";
-    } else if (passage->decision == POLICY_ALLOW) {
+    } else if (passage->decision == POLICY_ALLOW ||
+               (passage->decision == POLICY_ASK &&
+                (passage->approval != NULL || use_grants(gate, passage)))) {
         return;
     } else if (passage->request->nobody_to_ask) {
         passage->refusal = "it is settled before anyone can be asked, so only allow passes";
@@ -351,7 +437,8 @@ static void settle(struct gate *gate, struct passage *passage)
         return;
     }
     if (by_person != NULL || passage->request->answered_by_flag) {
-        approve(gate, passage, by_person != NULL ? by_person : "flag", false);
+        approve(gate, passage, by_person != NULL ? by_person : "flag",
+                text_equal(by_person, GRANT_METHOD));
     } else {
         consult_person(gate, passage);
     }
@@ -434,7 +521,23 @@ static int decide(struct gate *gate, struct passage *passage, cJSON **settling, 
     return result;
 }
 
-static int refuse(const struct passage *passage, struct error *error)
+/* Not for what a session starts with, such as the command of `chock exec`: it is not tried again.
+ */
+static void suggest_grant(const struct gate *gate, const struct passage *passage,
+                          struct error *error)
+{
+    const struct gate_request *request = passage->request;
+    const char *action = passage->narrowest->key.action;
+    AUTO_FREE char *command = grants_suggest(recorder_link_info(gate->link)->session, action);
+    if (command != NULL && passage->decision == POLICY_ASK &&
+        (passage->is_unanswered || request->nobody_to_ask) &&
+        (request->model != NULL || text_starts_with(action, "net.")) &&
+        !client_link_is_cancelled(gate->clients)) {
+        error_advise(error, "While the session runs, its user can grant it: %s", command);
+    }
+}
+
+static int refuse(const struct gate *gate, const struct passage *passage, struct error *error)
 {
     const struct ruling *ruling = passage->narrowest;
     if (ruling->verdict.decision == POLICY_ALLOW) {
@@ -451,6 +554,7 @@ static int refuse(const struct passage *passage, struct error *error)
         if (passage->review != NULL && !json_is_true(passage->review, "approved")) {
             error_advise(error, "The review: %s", json_string_or(passage->review, "reason", ""));
         }
+        suggest_grant(gate, passage, error);
     }
     error->kind = ERROR_REFUSED;
     return -1;
@@ -468,7 +572,15 @@ int gate_pass(struct gate *gate, const struct gate_request *request, struct perm
         gate->agent.observe(gate->agent.context, settling);
     }
     if (!is_permitted(&passage)) {
-        return refuse(&passage, error);
+        return refuse(gate, &passage, error);
+    }
+    struct error failure = {0};
+    if (passage.is_always && (recorder_link_sync(gate->link, &failure) < 0 ||
+                              add_rules(gate, &passage, NULL, &failure) < 0)) {
+        client_link_note(
+            gate->clients, NOTE_WARNING,
+            "that answer holds for this session only, since chock.zon was not changed: %s",
+            failure.message);
     }
     const char *subject = request->object != NULL ? request->object : request->subject;
     *permit = xmalloc(sizeof(**permit));

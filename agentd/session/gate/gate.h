@@ -7,13 +7,14 @@
 
 #include "agentd/protocol/recorder_link.h"
 #include "agentd/session/gate/client_link.h"
+#include "agentd/session/gate/grants.h"
 #include "common/policy/policy.h"
 
 struct gate;
 
-/* The gate copies the policy, and borrows the other two. */
-NEVER_NULL struct gate *gate_create(const struct policy *policy, struct recorder_link *link,
-                                    struct client_link *clients);
+/* The gate copies the policy, and borrows the rest. An "always" adds to the chock.zon in `root`. */
+NEVER_NULL struct gate *gate_create(const struct policy *policy, const char *root,
+                                    struct recorder_link *link, struct client_link *clients);
 
 /*
  * A subagent's gate. It has the parent's policy, asks every key for `parent_kind` as well, and is
@@ -22,6 +23,9 @@ NEVER_NULL struct gate *gate_create(const struct policy *policy, struct recorder
 NEVER_NULL struct gate *gate_create_child(struct gate *parent, const char *parent_kind,
                                           struct recorder_link *link);
 void gate_destroy(struct gate *gate);
+
+/* Those of the whole session. They last as long as its first gate. */
+struct grants *gate_grants(const struct gate *gate);
 
 /*
  * Adds a ceiling or a promise to this gate and its descendants, and records `event` in the log of
@@ -61,7 +65,7 @@ void gate_set_agent(struct gate *gate, const struct gate_agent *agent);
 
 /* A way to say yes besides the plain one. */
 struct gate_choice {
-    const char *name; /* Its first letter is its key, and is none of y, n, s and d. */
+    const char *name; /* Its first letter is its key, and is none of y, n, s, a and d. */
     const char *help;
     bool takes_text; /* The person types something with it. At most one choice does. */
 };
@@ -69,6 +73,7 @@ struct gate_choice {
 struct gate_request {
     const char *action;
     const struct strings *also; /* Further names of the same act, or NULL. The narrowest counts. */
+    const char *alias;          /* One of those that a grant of `action` covers too, or NULL. */
     const char *tool;           /* These three complete the key; each may be NULL. */
     const char *model;
     const char *agent_kind;
@@ -88,7 +93,7 @@ struct gate_request {
 
     bool once_only;        /* The answer cannot stand for the rest of the session. */
     bool answered_by_flag; /* The user gave --yes. It answers a question, and never lifts a deny. */
-    bool nobody_to_ask;    /* Only allow passes. */
+    bool nobody_to_ask;    /* Only allow passes, or a grant. */
 };
 
 struct permit;

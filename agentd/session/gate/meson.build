@@ -1,5 +1,6 @@
 sources = files(
   'client_link.c',
   'gate.c',
+  'grants.c',
   'question.c',
 )

@@ -123,7 +123,7 @@ static void forward_signal(void *context, int number, const char *limit)
     struct run *run = context;
     if (text_equal(limit, "output")) {
         run->call.passed_output_limit = true;
-    } else if (limit == NULL) {
+    } else {
         run->last_signal = number;
     }
     sandbox_call_signal(run->call.sandboxed, number);
@@ -256,6 +256,7 @@ int exec_run(struct session *session, struct error *error)
     if (session_await_workspace(session, is_open ? error : &(struct error){0}) < 0 || !is_open) {
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
+    guests_welcome(&session->guests, &session->confinement);
     int status = run_command(session, &argv, wrap, error);
     if (error_is_set(error)) {
         return status;

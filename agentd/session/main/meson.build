@@ -5,4 +5,7 @@ sources = files(
   'exec_workspace.c',
   'kinds.c',
   'process.c',
+  'request_allow.c',
+  'request_shell.c',
+  'requests.c',
 )

@@ -6,6 +6,7 @@
 #include "agentd/session/intake/lasting.h"
 #include "agentd/session/main/caller.h"
 #include "agentd/session/main/kinds.h"
+#include "agentd/session/main/requests.h"
 #include "agentd/state/programs.h"
 #include "common/base/text.h"
 
@@ -33,8 +34,13 @@ static int run_kind(const struct session_kind *kind, struct session *session, st
     if (ceiling_update_start(session, &update, error) < 0) {
         return -1;
     }
-    int status = kind->run(session, error);
-    lasting_conclude(session);
+    struct requests *requests = NULL;
+    int status = -1;
+    if (requests_start(session, &requests, error) == 0) {
+        status = kind->run(session, error);
+        lasting_conclude(session);
+        requests_end(requests);
+    }
     if (!ceiling_update_end(update, error)) {
         return status;
     }

@@ -160,7 +160,10 @@ static bool has_lost_its_ground(const struct connection *connection)
 {
     const struct relay_settings *settings = connection->all->settings;
     if (connection->kind == CONNECTION_SERVED) {
-        return decision_now(settings, connection->action) != POLICY_ALLOW;
+        enum policy_decision decision = decision_now(settings, connection->action);
+        return decision != POLICY_ALLOW &&
+               (decision != POLICY_ASK ||
+                !grants_have(gate_grants(settings->oversight.gate), connection->action));
     }
     return settings->granted_by != NULL &&
            decision_now(settings, settings->granted_by) == POLICY_DENY;

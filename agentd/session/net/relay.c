@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -33,6 +34,7 @@ struct listener {
     enum connection_kind kind;
     struct host_port to;
     struct in_addr address;
+    bool lasts; /* It is not for a name, so the ring passes over it. */
 };
 
 struct relay {
@@ -44,13 +46,13 @@ struct relay {
     int narrowed;
     char *granted_by;
     struct thread thread;
+    struct grants_watcher watcher;
 
-    /* The fixed ones, and then a ring of those for names. */
+    pthread_mutex_t lock; /* Once the thread runs, over `ports` and all below. */
     struct listener *listeners;
     size_t count;
-    bool has_fixed;
-    size_t fixed;
-    size_t placed;
+    size_t for_names; /* How many of them. At the limit, they are replaced in a ring. */
+    size_t replaced;  /* How many positions the ring has gone past. */
     uint32_t names_given;
 };
 
@@ -84,10 +86,12 @@ static int open_socket(const struct relay *relay, int fd, struct in_addr address
 static int add_listener(struct relay *relay, struct listener listener, struct error *error)
 {
     size_t position = relay->count;
-    if (relay->has_fixed) {
-        position = relay->fixed + relay->placed++ % MOST_LISTENERS;
-    }
-    if (position == relay->count) {
+    if (!listener.lasts && relay->for_names == MOST_LISTENERS) {
+        do {
+            position = relay->replaced++ % relay->count;
+        } while (relay->listeners[position].lasts);
+    } else {
+        relay->for_names += listener.lasts ? 0 : 1;
         ARRAY_PUSH(relay->listeners, relay->count)->fd = -1;
     }
     fd_close(&relay->listeners[position].fd);
@@ -106,7 +110,8 @@ static void add_host(struct relay *relay, const struct policy_host *host, struct
         /* If a server in the sandbox has the port on every address, it gets the connections. */
         struct error port_is_taken = {0};
         struct host_port to = {*host, relay->ports.remote.items[index]};
-        add_listener(relay, (struct listener){-1, CONNECTION_REMOTE, to, address}, &port_is_taken);
+        add_listener(relay, (struct listener){-1, CONNECTION_REMOTE, to, address, host->is_address},
+                     &port_is_taken);
     }
 }
 
@@ -116,9 +121,10 @@ static struct in_addr address_for(struct relay *relay, const struct policy_host 
         return address_of("127.0.0.1");
     }
     /* A name's first listener is the first to go, so finding that one finds them all. */
-    for (size_t index = relay->fixed; index < relay->count; index++) {
+    for (size_t index = 0; index < relay->count; index++) {
         const struct listener *listener = &relay->listeners[index];
-        if (listener->to.port == relay->ports.remote.items[0] &&
+        if (listener->kind == CONNECTION_REMOTE &&
+            listener->to.port == relay->ports.remote.items[0] &&
             text_equal(listener->to.host.name, host->name)) {
             return listener->address;
         }
@@ -150,6 +156,16 @@ static void answer_lookup(struct relay *relay)
     sendto(relay->dns, answer.data, answer.length, 0, (const struct sockaddr *)&asker, size);
 }
 
+static void take_connection(struct relay *relay, const struct listener *listener)
+{
+    int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    if (client >= 0) {
+        connections_add(&relay->connections, client, listener->kind, &listener->to);
+    } else if (errno != EAGAIN) {
+        usleep(SHORTAGE_PAUSE_US);
+    }
+}
+
 static void *listen_to_all(void *argument)
 {
     struct relay *relay = argument;
@@ -160,22 +176,18 @@ static void *listen_to_all(void *argument)
         if (epoll_wait(relay->events, &event, 1, 0) < 1) {
             continue;
         }
-        if (event.data.fd == EVENT_DNS) {
-            answer_lookup(relay);
-            continue;
-        }
         if (event.data.fd == EVENT_NARROWED) {
             eventfd_read(relay->narrowed, &(eventfd_t){0});
             connections_review(&relay->connections);
             continue;
         }
-        const struct listener *listener = &relay->listeners[event.data.fd];
-        int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
-        if (client >= 0) {
-            connections_add(&relay->connections, client, listener->kind, &listener->to);
-        } else if (errno != EAGAIN) {
-            usleep(SHORTAGE_PAUSE_US);
+        pthread_mutex_lock(&relay->lock);
+        if (event.data.fd == EVENT_DNS) {
+            answer_lookup(relay);
+        } else {
+            take_connection(relay, &relay->listeners[event.data.fd]);
         }
+        pthread_mutex_unlock(&relay->lock);
     }
     return NULL;
 }
@@ -183,7 +195,7 @@ static void *listen_to_all(void *argument)
 static struct listener loopback_listener(enum connection_kind kind, uint16_t port)
 {
     struct host_port to = {{.name = "localhost", .is_loopback = true}, port};
-    return (struct listener){-1, kind, to, address_of("127.0.0.1")};
+    return (struct listener){-1, kind, to, address_of("127.0.0.1"), true};
 }
 
 static int listen_on_host(struct relay *relay, const struct permit *permit, uint16_t port,
@@ -195,7 +207,6 @@ static int listen_on_host(struct relay *relay, const struct permit *permit, uint
                : add_listener(relay, loopback_listener(CONNECTION_SERVED, port), error);
 }
 
-/* A port that is refused or taken is not published, and the session goes on without it. */
 static int publish(struct relay *relay, uint16_t port, struct error *error)
 {
     const struct relay_settings *settings = &relay->settings;
@@ -207,19 +218,11 @@ static int publish(struct relay *relay, uint16_t port, struct error *error)
         .agent_kind = settings->agent_kind,
         .nobody_to_ask = true,
     };
-    struct error failure = {0};
     AUTO_PERMIT struct permit *permit = NULL;
-    if (gate_pass(settings->oversight.gate, &request, &permit, &failure) < 0 &&
-        !gate_refused(&failure)) {
-        *error = failure;
-        return -1;
-    }
-    if (recorder_link_sync(settings->oversight.link, error) < 0) {
-        return -1;
-    }
-    if (permit == NULL || listen_on_host(relay, permit, port, &failure) < 0) {
-        client_link_note(settings->oversight.clients, NOTE_WARNING, "port %u is not published: %s",
-                         port, failure.message);
+    if (gate_pass(settings->oversight.gate, &request, &permit, error) < 0 ||
+        recorder_link_sync(settings->oversight.link, error) < 0 ||
+        listen_on_host(relay, permit, port, error) < 0) {
+        return error_wrap(error, "port %u is not published", port);
     }
     return 0;
 }
@@ -236,8 +239,11 @@ static int add_fixed_listeners(struct relay *relay, struct error *error)
     }
     for (size_t index = 0; relay->settings.publishes_ports && index < ports->served.count;
          index++) {
-        if (publish(relay, ports->served.items[index], error) < 0) {
-            return -1;
+        /* If the log has failed instead, so will the next decision. */
+        struct error refused_or_taken = {0};
+        if (publish(relay, ports->served.items[index], &refused_or_taken) < 0) {
+            client_link_note(relay->settings.oversight.clients, NOTE_WARNING, "%s",
+                             refused_or_taken.message);
         }
     }
     AUTO_STRINGS struct strings addresses = {0};
@@ -249,9 +255,75 @@ static int add_fixed_listeners(struct relay *relay, struct error *error)
         }
         add_host(relay, &host, address_of(host.name));
     }
-    relay->fixed = relay->count;
-    relay->has_fixed = true;
     return 0;
+}
+
+static bool is_listening(const struct relay *relay, const struct listener *wanted)
+{
+    for (size_t index = 0; index < relay->count; index++) {
+        const struct listener *listener = &relay->listeners[index];
+        if (listener->fd >= 0 && listener->kind == wanted->kind &&
+            listener->to.port == wanted->to.port &&
+            listener->address.s_addr == wanted->address.s_addr) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Finds where the sandbox would reach a host. An address gets its route as the sandbox is built. */
+static int place_remote(struct relay *relay, struct listener *listener, struct error *error)
+{
+    const struct policy_host *host = &listener->to.host;
+    AUTO_STRINGS struct strings addresses = {0};
+    named_addresses(relay->settings.confinement->built_under, &addresses);
+    if (host->is_address && !strings_contain(&addresses, host->name)) {
+        return error_set(error,
+                         "a running sandbox cannot be given a route to the address %s. Use the "
+                         "host's name, or put a rule in chock.zon and start a new session",
+                         host->name);
+    }
+    if (!ports_add(&relay->ports.remote, listener->to.port)) {
+        return error_set(error, "the relay has its limit of %d ports already", NAMED_LIMIT);
+    }
+    listener->address = host->is_address ? address_of(host->name) : address_for(relay, host);
+    listener->lasts = host->is_address;
+    return 0;
+}
+
+static int listen_for_grant(struct relay *relay, const char *action, struct error *error)
+{
+    uint16_t port = action_port(action);
+    struct listener listener = loopback_listener(CONNECTION_SERVED, port);
+    if (text_starts_with(action, ACTION_CONNECT ".")) {
+        const char *labels = action + strlen(ACTION_CONNECT ".");
+        struct policy_host host;
+        if (port == 0 ||
+            !policy_host_from_labels(labels, (size_t)(strrchr(action, '.') - labels), &host)) {
+            return error_set(error, "%s does not end in a host and a port", action);
+        }
+        listener.kind = host.is_loopback ? CONNECTION_LOCALHOST : CONNECTION_REMOTE;
+        listener.to.host = host.is_loopback ? listener.to.host : host;
+        if (!host.is_loopback && place_remote(relay, &listener, error) < 0) {
+            return -1;
+        }
+    } else if (!text_starts_with(action, ACTION_SERVE ".") || !relay->settings.publishes_ports) {
+        return 0;
+    }
+    if (is_listening(relay, &listener)) {
+        return 0;
+    }
+    return listener.kind == CONNECTION_SERVED ? publish(relay, port, error)
+                                              : add_listener(relay, listener, error);
+}
+
+static int enable_grant(void *context, const char *action, struct error *error)
+{
+    struct relay *relay = context;
+    pthread_mutex_lock(&relay->lock);
+    int result = listen_for_grant(relay, action, error);
+    pthread_mutex_unlock(&relay->lock);
+    return result;
 }
 
 static int start(struct relay *relay, struct error *error)
@@ -292,6 +364,8 @@ int relay_create(const struct relay_settings *settings, struct relay **relay, st
         .settings = *settings,
         .events = epoll_create1(EPOLL_CLOEXEC),
         .dns = -1,
+        .watcher = {enable_grant, created},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
         .narrowed = eventfd(0, EFD_CLOEXEC),
         .granted_by = settings->granted_by != NULL ? xstrdup(settings->granted_by) : NULL,
     };
@@ -301,6 +375,10 @@ int relay_create(const struct relay_settings *settings, struct relay **relay, st
     named_ports(built_under, &created->ports);
     if (start(created, error) < 0) {
         return -1;
+    }
+    struct error failure = {0};
+    if (grants_watch(gate_grants(settings->oversight.gate), &created->watcher, &failure) < 0) {
+        client_link_note(settings->oversight.clients, NOTE_WARNING, "%s", failure.message);
     }
     *relay = STEAL(created);
     return 0;
@@ -312,6 +390,7 @@ void relay_release(struct relay **relay)
     if (released == NULL) {
         return;
     }
+    grants_unwatch(gate_grants(released->settings.oversight.gate), &released->watcher);
     thread_stop(&released->thread);
     for (size_t index = 0; index < released->count; index++) {
         fd_close(&released->listeners[index].fd);

@@ -6,16 +6,18 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-static void add_port(struct ports *ports, uint16_t port)
+bool ports_add(struct ports *ports, uint16_t port)
 {
     for (size_t index = 0; index < ports->count; index++) {
         if (ports->items[index] == port) {
-            return;
+            return true;
         }
     }
-    if (port != 0 && ports->count < NAMED_LIMIT) {
-        ports->items[ports->count++] = port;
+    if (port == 0 || ports->count == NAMED_LIMIT) {
+        return false;
     }
+    ports->items[ports->count++] = port;
+    return true;
 }
 
 /* `granting` leaves out the ceilings, which never grant. */
@@ -44,16 +46,16 @@ void named_ports(const struct policy *policy, struct named_ports *ports)
     for (size_t index = 0; index < granted.count; index++) {
         const char *action = granted.items[index];
         if (text_starts_with(action, ACTION_LOCALHOST ".")) {
-            add_port(&ports->localhost, action_port(action));
+            ports_add(&ports->localhost, action_port(action));
         } else if (text_starts_with(action, ACTION_SERVE ".")) {
-            add_port(&ports->served, action_port(action));
+            ports_add(&ports->served, action_port(action));
         }
     }
     for (size_t index = 0; index < all.count; index++) {
         const char *action = all.items[index];
         if (text_starts_with(action, ACTION_CONNECT ".") &&
             !text_starts_with(action, ACTION_LOCALHOST ".")) {
-            add_port(&ports->remote, action_port(action));
+            ports_add(&ports->remote, action_port(action));
         }
     }
 }

@@ -11,6 +11,9 @@ struct ports {
     size_t count;
 };
 
+/* Returns whether the list now has the port. */
+bool ports_add(struct ports *ports, uint16_t port);
+
 struct named_ports {
     struct ports remote; /* With 80 and 443. */
     struct ports localhost;

@@ -51,7 +51,6 @@ static int set_up(void **state)
     *rig = (struct rig){.directory = "/tmp/chock-gate-XXXXXX", .info.user = xstrdup("user")};
     assert_non_null(mkdtemp(rig->directory));
     AUTO_FREE char *key = path_join(rig->directory, "key");
-    AUTO_FREE char *socket = path_join(rig->directory, "socket");
     AUTO_JSON cJSON *start = start_event();
     AUTO_POLICY struct policy *policy = policy_create();
     assert_ok(signer_load_or_create(key, &rig->signer, &error));
@@ -60,10 +59,9 @@ static int set_up(void **state)
     assert_int_equal(pthread_create(&rig->recorder, NULL, record, rig), 0);
     assert_ok(recorder_link_create(rig->recorder_ends[1], &rig->link, &error));
     assert_ok(recorder_link_append(rig->link, start, &error));
-    struct client_link_settings settings = {
-        .client = rig->client_ends[0], .recorder = -1, .socket_path = socket};
+    struct client_link_settings settings = {.client = rig->client_ends[0], .recorder = -1};
     assert_ok(client_link_create(&settings, &rig->clients, &error));
-    rig->gate = gate_create(policy, rig->link, rig->clients);
+    rig->gate = gate_create(policy, rig->directory, rig->link, rig->clients);
     *state = rig;
     return 0;
 }

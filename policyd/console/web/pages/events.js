@@ -126,7 +126,9 @@ export function drawEvent(event) {
   const own = Object.entries(event).filter(([key]) => !["seq", "prev", "ts", "type"].includes(key));
   const { title, body, kind = "" } = lookUp(DESCRIPTIONS, flat.type)?.(flat, event)
     ?? { title: code(flat.type), body: excerpt(text(Object.fromEntries(own))), kind: "minor" };
+  const { user, method } = fields(event.person);
+  const whose = user === undefined ? "" : [", at the request of the local user ", code(user), " (", code(method), ")"];
   return el("li", kind,
     el("time", { class: "muted", datetime: flat.ts, title: `Line ${Number(flat.seq) + 1}` }, clock(flat.ts ?? "")),
-    el("div", {}, el("div", "what", title), body));
+    el("div", {}, el("div", "what", title, whose), body));
 }

@@ -1,0 +1,12 @@
+/* Reaches a running session from another terminal. See protocol/person_requests.h. */
+#pragma once
+
+#include "common/base/channel.h"
+
+/* Gives the id of the session that the user named, or with NULL of the project's only running one.
+ */
+int running_session_find(const char *name, char **id, struct error *error);
+
+/* Sends the request, waits for an answer of this type, and returns the connection. */
+int running_session_ask(const char *id, const cJSON *request, const char *type,
+                        struct message *answer, struct error *error);
