@@ -75,7 +75,7 @@ def test_an_agents_text_cannot_move_the_cursor_or_fake_a_prompt(machine):
     terminal = Terminal(machine, "chock", "exec", "echo", *hostile, columns=40,
                         env={"NO_COLOR": "1"})
     terminal.expect("[N]o: ")
-    quoted = terminal.text.split(fake + "\n", 1)[1].split("Allow?")[0]
+    quoted = terminal.text.split(fake + "\n", 1)[1].split("\nalways: ")[0]
     assert all(line.startswith("  | ") and len(line) < 40 and line.isprintable()
                for line in quoted.splitlines())
     assert "\\x1b[2A" in quoted

@@ -77,7 +77,8 @@ def test_a_port_is_served_with_no_restart(machine):
     session, port = Session(machine), free_port()
     session.serve(port)
     for spelling in (str(port), f":{port}"):
-        assert f"127.0.0.1:{port} leads" in machine.run("chock", "allow", session.id, spelling).stdout
+        said = machine.run("chock", "allow", session.id, spelling).stdout
+        assert f"127.0.0.1:{port} leads" in said
     assert urllib.request.urlopen(f"http://127.0.0.1:{port}/page").read() == b"a page"
     session.finish()
     grant = next(event for event in machine.events("decision") if "person" in event)
@@ -151,7 +152,8 @@ def test_what_cannot_be_granted_says_why(machine, tmp_path, asked, refusal):
         .{ .action = "net.serve.*", .decision = .deny },
     } }""")
     session = Session(machine, "--ceiling", str(tmp_path / "ceiling.zon"),
-                      "--policy-rule", "program:curl=deny", "--policy-rule", "git.fetch=agent_review")
+                      "--policy-rule", "program:curl=deny",
+                      "--policy-rule", "git.fetch=agent_review")
     result = machine.run("chock", "allow", session.id, asked, status=1)
     assert refusal in result.stderr and result.stdout == ""
 
@@ -159,7 +161,8 @@ def test_what_cannot_be_granted_says_why(machine, tmp_path, asked, refusal):
 def test_a_request_that_is_garbled_harms_nothing(machine):
     session = Session(machine)
     [path] = machine.root.rglob("approve.sock")
-    for body in (b"{", b'{"type": "other"}', b'{"type": "allow"}', b'{"type": "allow", "action": "call."}',
+    for body in (b"{", b'{"type": "other"}', b'{"type": "allow"}',
+                 b'{"type": "allow", "action": "call."}',
                  b'{"type": "allow", "action": "mcp.a.tool"}'):
         with socket.socket(socket.AF_UNIX) as client, pytest.MonkeyPatch.context() as patch:
             patch.chdir(path.parent)
@@ -175,7 +178,8 @@ def test_the_shell_shares_files_and_loopback(machine):
     session.serve(8000)
     session.run("echo from the agent | tee /tmp/note")
     terminal = open_shell(machine)
-    terminal.type("cat /tmp/note; curl -s 127.0.0.1:8000/page; echo mine >made; stty size </dev/tty\n")
+    terminal.type("cat /tmp/note; curl -s 127.0.0.1:8000/page; "
+                  "echo mine >made; stty size </dev/tty\n")
     for words in ("from the agent", "a page", "24 100"):
         terminal.expect(words)
     terminal.resize(31, 77)
@@ -266,7 +270,8 @@ def before_and_after(text, encoding="utf-8", newline="\n", mark=""):
 
 
 def push(machine, *options):
-    return Terminal(machine, "chock", "exec", *options, "--", "git", "push", "--dry-run", ".", "HEAD")
+    return Terminal(machine, "chock", "exec", *options, "--",
+                    "git", "push", "--dry-run", ".", "HEAD")
 
 
 @pytest.mark.parametrize("before, after", [
@@ -286,7 +291,7 @@ def test_always_adds_one_rule_and_keeps_the_rest(machine, project, before, after
         file.chmod(0o640)
     terminal = push(machine)
     terminal.answer("a")
-    assert "[a]lways" in terminal.wait()
+    assert PUSH in terminal.wait()
     assert file.read_bytes() == after and (before is None or file.stat().st_mode & 0o777 == 0o640)
     assert machine.events("decision")[-1]["approval"]["always"]
     assert "Allow?" not in push(machine).wait()
@@ -294,7 +299,8 @@ def test_always_adds_one_rule_and_keeps_the_rest(machine, project, before, after
 
 @pytest.mark.parametrize("where", ["ceiling", "flag"])
 def test_always_is_not_offered_where_a_rule_would_not_help(machine, project, tmp_path, where):
-    (tmp_path / "ceiling.zon").write_text('.{ .rules = .{.{ .action = "git.*", .decision = .ask }} }')
+    (tmp_path / "ceiling.zon").write_text(
+        '.{ .rules = .{.{ .action = "git.*", .decision = .ask }} }')
     terminal = push(machine, *{"ceiling": ["--ceiling", str(tmp_path / "ceiling.zon")],
                                "flag": ["--policy-rule", "git.push=ask"]}[where])
     terminal.answer("a")
@@ -308,8 +314,8 @@ def test_the_work_still_lands_after_always(machine, project, is_tracked):
         (project / "chock.zon").write_text(rules(("net.serve.*", "deny")))
         machine.git("add", ".")
         machine.git("commit", "-m", "Add a policy")
-    terminal = Terminal(machine, "chock", "exec", "--", "git", "push", "--dry-run", "--receive-pack",
-                        "touch made; git receive-pack", ".", "HEAD")
+    terminal = Terminal(machine, "chock", "exec", "--", "git", "push", "--dry-run",
+                        "--receive-pack", "touch made; git receive-pack", ".", "HEAD")
     terminal.expect("[N]o: ")
     assert "[a]lways" in machine.run("chock", "approve", input="always\n").stderr
     terminal.expect("workspace.apply")
