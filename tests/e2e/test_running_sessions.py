@@ -2,6 +2,7 @@
 
 import getpass
 import http.server
+import re
 import select
 import socket
 import struct
@@ -229,6 +230,16 @@ def test_a_halt_ends_the_shell(fleet):
     assert "the session has ended" in terminal.wait(137)
 
 
+def test_a_wrapped_agents_session_takes_both(machine, model):
+    model.configure(machine)
+    session, port = Session(machine, "--provider", "test"), free_port()
+    terminal = open_shell(machine)
+    terminal.type(f"python3 -m http.server {port} -b 127.0.0.1\n")
+    terminal.expect("Serving HTTP")
+    machine.run("chock", "allow", session.id, port)
+    assert urllib.request.urlopen(f"http://127.0.0.1:{port}/page").read() == b"a page"
+
+
 def test_the_built_in_agents_session_takes_both(machine, project, agent):
     (project / "chock.zon").write_text(rules(("exec.path.cat", "ask")))
     read = call("run_command", argv=["cat", "/tmp/note"])
@@ -291,7 +302,7 @@ def test_always_adds_one_rule_and_keeps_the_rest(machine, project, before, after
         file.chmod(0o640)
     terminal = push(machine)
     terminal.answer("a")
-    assert PUSH in terminal.wait()
+    assert PUSH in re.sub(r"\x1b\[0m|\n  \| ", "", terminal.wait())
     assert file.read_bytes() == after and (before is None or file.stat().st_mode & 0o777 == 0o640)
     assert machine.events("decision")[-1]["approval"]["always"]
     assert "Allow?" not in push(machine).wait()
@@ -308,8 +319,9 @@ def test_always_is_not_offered_where_a_rule_would_not_help(machine, project, tmp
     assert "[a]lways" not in terminal.wait(126) and not (project / "chock.zon").exists()
 
 
+@pytest.mark.parametrize("is_later", [True, False])
 @pytest.mark.parametrize("is_tracked", [True, False])
-def test_the_work_still_lands_after_always(machine, project, is_tracked):
+def test_the_work_still_lands_after_always(machine, project, is_tracked, is_later):
     if is_tracked:
         (project / "chock.zon").write_text(rules(("net.serve.*", "deny")))
         machine.git("add", ".")
@@ -319,6 +331,8 @@ def test_the_work_still_lands_after_always(machine, project, is_tracked):
     terminal.expect("[N]o: ")
     assert "[a]lways" in machine.run("chock", "approve", input="always\n").stderr
     terminal.expect("workspace.apply")
-    terminal.answer("y")
+    terminal.answer("n" if is_later else "y")
     assert "lways" not in terminal.wait().split("workspace.apply", 1)[1]
+    if is_later:
+        machine.run("chock", "apply", "last", "--yes")
     assert (project / "made").exists() and PUSH in (project / "chock.zon").read_text()

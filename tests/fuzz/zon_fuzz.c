@@ -1,5 +1,6 @@
 /* An error names its place, and a file means the same with a byte order mark and CRLF. */
 #include "common/base/text.h"
+#include "common/zon/edit.h"
 #include "common/zon/write.h"
 #include "common/zon/zon.h"
 #include "tests/fuzz/fuzz.h"
@@ -34,9 +35,25 @@ static void try_writing(const char *bytes, size_t length)
     REQUIRE(value.kind == ZON_STRING && text_equal(value.text, text));
 }
 
+/* Whatever the file holds, an edit only inserts. */
+static void try_editing(const char *bytes, size_t length)
+{
+    AUTO_BUFFER struct buffer saved = {0};
+    buffer_append(&saved, bytes, length);
+    zon_add_item("input", &saved, (const char *const[]){"policy", "rules", NULL}, "1,", IGNORED);
+    REQUIRE(saved.length >= length);
+    size_t kept = 0;
+    while (kept < length && saved.data[kept] == bytes[kept]) {
+        kept++;
+    }
+    REQUIRE(memcmp(bytes + kept, buffer_text(&saved) + saved.length - (length - kept),
+                   length - kept) == 0);
+}
+
 void fuzz_one(const char *bytes, size_t length)
 {
     try_writing(bytes, length);
+    try_editing(bytes, length);
     struct error error = {0};
     AUTO_ZON struct zon_value value = {0};
     if (zon_parse("input", bytes, length, &value, &error) < 0) {

@@ -326,11 +326,10 @@ static bool offer_always(struct gate *gate, const struct passage *passage, cJSON
         return false;
     }
     /* The agent chose the names in them, so they go where its other text does. */
-    const char *summary = json_string_or(question, "summary", "");
     AUTO_FREE char *list = strings_join(&rules, " ");
-    AUTO_FREE char *longer =
-        xasprintf("%s%sRule    %s", summary, summary[0] != '\0' ? "\n" : "", list);
-    json_set_string(question, "summary", longer);
+    AUTO_FREE char *reason =
+        xasprintf("%s. Always adds %s", json_string_or(question, "reason", ""), list);
+    json_set_string(question, "reason", reason);
     json_set_string(json_get(question, "choices"), CHOICE_ALWAYS, "add that rule to chock.zon");
     return true;
 }

@@ -364,7 +364,7 @@ int relay_create(const struct relay_settings *settings, struct relay **relay, st
         .settings = *settings,
         .events = epoll_create1(EPOLL_CLOEXEC),
         .dns = -1,
-        .watcher = {enable_grant, created},
+        .watcher = {.enable = enable_grant, .context = created},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .narrowed = eventfd(0, EFD_CLOEXEC),
         .granted_by = settings->granted_by != NULL ? xstrdup(settings->granted_by) : NULL,
