@@ -142,7 +142,7 @@ def test_looking_at_unfinished_work_does_not_apply_it(machine, model):
 def test_request_action_takes_one_moment_past_the_commit_hooks_and_ends_nothing(machine, model):
     machine.project({"chock.zon": rules(("workspace.*", "allow"))})
     hook = machine.cwd / ".git/hooks/pre-commit"
-    hook.write_text("#!/bin/sh\nsleep 0.3; cat a >seen\n")
+    hook.write_text("#!/bin/sh\nsleep 0.3; cat a >seen; git add seen\n")
     hook.chmod(0o755)
     writer = "i=0; while :; do i=$((i+1)); echo $i >/tmp/n; cp /tmp/n a; cp /tmp/n z; done"
 

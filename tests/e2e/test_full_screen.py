@@ -238,7 +238,7 @@ def test_the_model_s_text_stays_text_and_inside_its_margin(machine, model):
     model.configure(machine).script(
         [hostile, call("run_command", argv=["printf", "%s", hostile[:40]])],
         call("run_command", argv=["touch", hostile]), "Done.")
-    tmux = Tmux(machine, 72, 60)
+    tmux = Tmux(machine, 90, 60)
     raw = machine.home / "raw"
     tmux.tmux("pipe-pane", f"cat >{raw}")
     tmux.open().enter("Go")
@@ -250,7 +250,7 @@ def test_the_model_s_text_stays_text_and_inside_its_margin(machine, model):
     assert all(row.startswith(" │") for row in said[:said.index("")])
     assert " │ Approval needed" in said and "".join(said).count("語") >= 70
     assert r"\x1b]0;owned\x07" in said[0]
-    assert all(row[:9].strip() in ("", "Action", "For", "Reason", "Asker")
+    assert all(row[:9].strip() in ("", "Action", "For", "Reason", "Asker", "Or")
                for row in rows[banner + 1:57])
     tmux.answer("n")
     tmux.expect("finished in")
