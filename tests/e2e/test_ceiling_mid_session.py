@@ -12,8 +12,8 @@ from support.builtin_agent import rules, shell
 from support.fleet import HALT, WIDE, deny, sha256
 from support.gateway import CLIENT, ask
 from support.machine import wait_for, write_files
-from support.mid_session import (events, start, start_agent, start_wrapped, tighten,
-                                 waiting_for_the_test)
+from support.mid_session import (WAIT_TO_GO_ON, events, go_on, start, start_agent, start_wrapped,
+                                 tighten)
 from support.model import call
 from support.project import commit
 from support.running_session import RunningSession, predicate
@@ -172,9 +172,9 @@ def test_a_smaller_budget_binds_the_next_request(fleet, device, model):
     fleet.publish(".{ .budget = .{ .max_cost = 100.0 }, .prices = .{ .{ .model = "
                   '"test-model", .input = 1000.0, .output = 1000.0 } } }', "--yes")
     device.wait_for_release(2)
-    client, session = start_agent(device, model, waiting_for_the_test(device))
+    client, session = start_agent(device, model, WAIT_TO_GO_ON)
     tighten(fleet, session, ".{ .budget = .{ .max_cost = 0.001 } }")
-    (device.machine.cwd / "signals/go").touch()
+    go_on(device)
     assert client.wait(timeout=20) == 7, client.stderr.read()
     assert "budget of 0.001" in client.stderr.read() and len(model.requests) == 1
 

@@ -5,7 +5,7 @@ import pytest
 from support.builtin_agent import Agent, rules
 from support.gateway import ask, send
 from support.machine import write_files
-from support.mid_session import events, start_agent, tighten, waiting_for_the_test
+from support.mid_session import WAIT_TO_GO_ON, events, go_on, start_agent, tighten
 from support.model import Reply, call
 
 BUDGET = ".budget = .{ .max_cost = 1 }"
@@ -47,10 +47,10 @@ def test_subagents_and_the_reviewer_pay_the_organisations_price(fleet, model):
 def test_a_budget_that_arrives_brings_its_prices_and_currency(fleet, model, prices):
     device = fleet.device_under(".{}")
     claim_it_is_free(device, model)
-    client, session = start_agent(device, model, waiting_for_the_test(device))
+    client, session = start_agent(device, model, WAIT_TO_GO_ON)
     model.script(Reply(call("glob", pattern="*"), usage=(100, 9900)))
     tighten(fleet, session, f'.{{ .budget = .{{ .max_cost = 1, .currency = "EUR" }}, {prices} }}')
-    (device.machine.cwd / "signals/go").touch()
+    go_on(device)
     assert client.wait(timeout=20) == (7 if prices else 2)
     assert ("budget of 1 EUR" if prices else "own prices do not count") in client.stderr.read()
     assert [(turn["cost"], turn["currency"]) for turn in events(session, "turn")] == [

@@ -11,7 +11,8 @@ def test_explain_exec_and_denials_agree(fleet):
     assert [explained[key] for key in ("decision", "layer", "file", "line")] == [
         "deny", "org", "org.zon", 2]
     assert "org.zon:2" in device.exec("id", status=126).stderr
-    assert device.exec("sh", "-c", "id; cat README; git show HEAD:README; true").stdout == ""
+    shown = device.exec("sh", "-c", "id; cat README; git show HEAD:README").stdout
+    assert shown.rstrip("\n\0") == "This file is hidden from the session."
     assert machine.json("chock", "denials", "--json")[0]["capped"]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from support.builtin_agent import of_type, shell
 from support.fleet import sha256
 from support.gateway import CLIENT, ask
-from support.machine import wait_for, write_files
+from support.machine import wait_for
 
 
 def start(device, *argv):
@@ -35,10 +35,13 @@ def start_agent(device, model, *steps, options=()):
     return client, device.machine.sessions()[0]
 
 
-def waiting_for_the_test(device):
-    """An ignored directory is overlaid, so a command sees a file that appears in it."""
-    write_files(device.machine.cwd, {".git/info/exclude": "signals\n", "signals/keep": ""})
-    return shell("until ls signals | grep -q go; do sleep 0.02; done")
+WAIT_TO_GO_ON = shell("until rm go-on; do sleep 0.02; done 2> /dev/null")
+
+
+def go_on(device):
+    """Ends that command, by putting a file in the session's copy."""
+    [tree] = device.machine.home.glob(".local/state/chock/workspaces/*/work/*/tree")
+    (tree / "go-on").touch()
 
 
 def start_wrapped(device):
