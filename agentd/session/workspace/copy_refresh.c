@@ -14,6 +14,15 @@ int copy_read_manifest(const struct store *store, struct manifest *manifest, str
     return manifest_read(path, manifest, error);
 }
 
+int copy_save_manifest(const struct store *store, const struct manifest *manifest,
+                       struct error *error)
+{
+    AUTO_FREE char *path = store_path(store, STORE_MANIFEST);
+    return manifest_write(path, manifest, error) < 0
+               ? -1
+               : manifest_settle(manifest, store->lock, error);
+}
+
 /* One refresh. Jobs that run side by side write different parts of it. */
 struct refresh {
     const struct workspace_request *request;
@@ -21,6 +30,7 @@ struct refresh {
     struct project_scan *scan;
     struct record *record;
     struct manifest *manifest;
+    struct late_snapshot **late;
     const struct repository *own; /* For a job that runs while the scan grows. */
     struct record spare;
     struct manifest difference; /* What has happened in the spare since its manifest was written. */
@@ -45,7 +55,8 @@ static void complete_scan(struct refresh *refresh)
 static int begin_scan(const struct refresh *refresh, struct error *error)
 {
     const struct workspace_request *request = refresh->request;
-    return project_scan_begin(request->root, request->settings, refresh->scan, error);
+    return project_scan_begin(request->root, request->settings, refresh->store, refresh->scan,
+                              error);
 }
 
 static int look_at_project(void *refresh, struct error *error)
@@ -109,19 +120,19 @@ static int take_snapshot(void *context, struct error *error)
     return git_copy_snapshot(&refresh->repositories, &refresh->record->start, error);
 }
 
+/* Returns whether the manifest has changed, or -1. */
+static int update_manifest(struct refresh *refresh, struct error *error)
+{
+    return copy_repair_directories(&refresh->repair, error) < 0
+               ? -1
+               : copy_repair_manifest(&refresh->repair, error);
+}
+
 static int write_manifest(void *context, struct error *error)
 {
     struct refresh *refresh = context;
-    AUTO_FREE char *path = store_path(refresh->store, STORE_MANIFEST);
-    int changed = copy_repair_directories(&refresh->repair, error) < 0
-                      ? -1
-                      : copy_repair_manifest(&refresh->repair, error);
-    if (changed <= 0) {
-        return changed;
-    }
-    return manifest_write(path, refresh->manifest, error) < 0
-               ? -1
-               : manifest_settle(refresh->manifest, refresh->store->lock, error);
+    int changed = update_manifest(refresh, error);
+    return changed <= 0 ? changed : copy_save_manifest(refresh->store, refresh->manifest, error);
 }
 
 /* Gives a copy that has its working files everything else. */
@@ -142,7 +153,8 @@ static int repair_beside_git(struct refresh *refresh, struct error *error)
         return write_manifest(refresh, error);
     }
     if (refresh->request->snapshots_late) {
-        return write_manifest(refresh, error) < 0 ? -1 : 1;
+        *refresh->late = late_snapshot_start(&refresh->repositories, refresh->record);
+        return update_manifest(refresh, error) < 0 ? -1 : 0;
     }
     return parallel_pair(take_snapshot, write_manifest, refresh, error);
 }
@@ -201,7 +213,7 @@ static int copy_afresh(struct refresh *refresh, struct error *error)
 
 int copy_refresh(const struct workspace_request *request, const struct store *store,
                  struct project_scan *scan, struct record *record, struct manifest *manifest,
-                 struct error *error)
+                 struct late_snapshot **late, struct error *error)
 {
     CLEANUP(refresh_finish)
     struct refresh refresh = {
@@ -210,6 +222,7 @@ int copy_refresh(const struct workspace_request *request, const struct store *st
         .scan = scan,
         .record = record,
         .manifest = manifest,
+        .late = late,
         .repair = {.scan = scan,
                    .store = store,
                    .manifest = manifest,

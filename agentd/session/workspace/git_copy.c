@@ -53,14 +53,18 @@ static void locate_private(struct build *build)
 {
     const char *store = build->request->store->directory;
     AUTO_FREE char *work_tree = xasprintf("%s/" STORE_TREE "/%s", store, build->real->prefix);
-    AUTO_FREE char *real_objects = path_join(build->real->common_directory, "objects");
     build->private_directory = xasprintf("%s/" STORE_GIT "/%zu", store, build->number);
     build->objects = xasprintf("%s/" STORE_OBJECTS "/%zu", store, build->number);
     build->objects_inside = xasprintf(STORE_OBJECTS_INSIDE "/%zu", build->number);
     git_init_private(&build->git, build->private_directory, work_tree);
     git_set_variable(&build->git, "GIT_OBJECT_DIRECTORY", build->objects);
     git_set_setting(&build->git, "core.sharedRepository", "0644");
-    git_init_private(&build->borrower, build->private_directory, work_tree);
+}
+
+static void locate_borrower(struct build *build)
+{
+    AUTO_FREE char *real_objects = path_join(build->real->common_directory, "objects");
+    git_init_private(&build->borrower, build->private_directory, build->git.directory);
     git_borrow_objects(&build->borrower, real_objects);
 }
 
@@ -313,6 +317,7 @@ static int publish(const struct build *build, struct error *error)
 static int build_repository(struct build *build, struct error *error)
 {
     locate_private(build);
+    locate_borrower(build);
     text_copy(build->start.head, GIT_ID_SIZE, build->real->head);
     text_copy(build->start.base, GIT_ID_SIZE, build->real->head);
     build->start.history = true;

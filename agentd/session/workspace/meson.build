@@ -54,6 +54,7 @@ sources = files(
   'record.c',
   'renames.c',
   'repository.c',
+  'saved_answers.c',
   'snapshot.c',
   'snapshot_reset.c',
   'sparse_checkout.c',

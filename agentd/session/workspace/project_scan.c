@@ -38,7 +38,7 @@ static void add_nested_repository(struct project_scan *scan, const char *path)
     struct repository *repository = NULL;
     struct error ignored = {0};
     if (project_has_git(directory) &&
-        repository_read(scan->root, path, &repository, &ignored) == 0) {
+        repository_read(scan->root, path, NULL, &repository, &ignored) == 0) {
         *ARRAY_PUSH(scan->repositories, scan->repository_count) = repository;
     }
 }
@@ -205,7 +205,7 @@ static int read_repository(void *context, struct error *error)
     if (!project_has_git(scan->root)) {
         return 0;
     }
-    if (repository_read(scan->root, "", &repository, error) < 0) {
+    if (repository_read(scan->root, "", scan->cache, &repository, error) < 0) {
         return -1;
     }
     *ARRAY_PUSH(scan->repositories, scan->repository_count) = repository;
@@ -218,9 +218,10 @@ static int list_files(void *scan, struct error *error)
 }
 
 int project_scan_begin(const char *root, const struct policy_settings *settings,
-                       struct project_scan *scan, struct error *error)
+                       const struct store *store, struct project_scan *scan, struct error *error)
 {
     scan->root = root;
+    scan->cache = path_join(store->project, STORE_CACHE);
     clock_gettime(CLOCK_REALTIME, &scan->started);
     if (stat(root, &scan->root_status) < 0) {
         return error_errno(error, "cannot examine %s", root);
@@ -236,11 +237,10 @@ int project_scan_begin(const char *root, const struct policy_settings *settings,
 
 void project_scan_complete(struct project_scan *scan, const struct store *store)
 {
-    AUTO_FREE char *cache = path_join(store->project, "cache");
     sort_out_entries(scan);
     find_build_directories(scan);
     large_files_leave_out(scan, store);
-    hiding_apply(scan, cache);
+    hiding_apply(scan, scan->cache);
     large_files_ignore(scan);
     list_withheld(scan);
 }
@@ -248,7 +248,7 @@ void project_scan_complete(struct project_scan *scan, const struct store *store)
 int project_scan_take(const char *root, const struct policy_settings *settings,
                       const struct store *store, struct project_scan *scan, struct error *error)
 {
-    if (project_scan_begin(root, settings, scan, error) < 0) {
+    if (project_scan_begin(root, settings, store, scan, error) < 0) {
         return -1;
     }
     project_scan_complete(scan, store);
@@ -330,6 +330,7 @@ void project_scan_finish(struct project_scan *scan)
     for (size_t index = 0; index < scan->repository_count; index++) {
         repository_destroy(scan->repositories[index]);
     }
+    free(scan->cache);
     free(scan->entries);
     free(scan->repositories);
     hidden_paths_finish(&scan->denied);

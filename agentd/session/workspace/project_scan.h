@@ -29,6 +29,7 @@ struct project_scan_entry {
 
 struct project_scan {
     const char *root;
+    char *cache; /* The project's STORE_CACHE. */
     struct stat root_status;
     struct timespec started;
     struct project_scan_entry
@@ -53,7 +54,7 @@ int project_scan_take(const char *root, const struct policy_settings *settings,
  * The steps of project_scan_take. The first lists the files and reads the project's own repository.
  */
 int project_scan_begin(const char *root, const struct policy_settings *settings,
-                       struct project_scan *scan, struct error *error);
+                       const struct store *store, struct project_scan *scan, struct error *error);
 void project_scan_complete(struct project_scan *scan, const struct store *store);
 
 /* The entry at a path, or NULL. */

@@ -1,6 +1,7 @@
 #include "agentd/session/workspace/repository.h"
 
 #include "agentd/session/workspace/git_config.h"
+#include "agentd/session/workspace/saved_answers.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/history/commit.h"
@@ -229,7 +230,36 @@ int repository_read_head(const struct git *git, char head[GIT_ID_SIZE], char **b
     return 0;
 }
 
-static int ask_git(struct repository *repository, struct error *error)
+/* Ignore rules and settings can come from files anywhere, so git is always asked for those two. */
+enum { QUERY_IGNORED, QUERY_SETTINGS, QUERY_FIRST_SAVED };
+
+/* In a sparse checkout, what git says of the index also depends on the working files. */
+static int run_queries(struct repository *repository, const char *cache,
+                       const struct git_query *queries, size_t count, struct error *error)
+{
+    const struct git *git = &repository->git;
+    const struct buffer *settings = queries[QUERY_SETTINGS].output;
+    AUTO_SAVED_ANSWERS struct saved_answers saved;
+    saved_answers_init(&saved, cache, git, queries + QUERY_FIRST_SAVED, count - QUERY_FIRST_SAVED);
+    bool is_saved = saved_answers_load(&saved);
+    if (git_run_together(git, queries, is_saved ? QUERY_FIRST_SAVED : count, error) < 0) {
+        return -1;
+    }
+    strings_split(&repository->settings, buffer_text(settings), settings->length, '\0');
+    bool is_sparse = repository_setting_is_on(&repository->settings, "core.sparsecheckout");
+    if (is_saved && is_sparse) {
+        for (size_t index = 0; index < saved.count; index++) {
+            buffer_finish(saved.queries[index].output);
+        }
+        return git_run_together(git, saved.queries, saved.count, error);
+    }
+    if (!is_saved && !is_sparse) {
+        saved_answers_store(&saved);
+    }
+    return 0;
+}
+
+static int ask_git(struct repository *repository, const char *cache, struct error *error)
 {
     AUTO_BUFFER struct buffer places = {0};
     AUTO_BUFFER struct buffer settings = {0};
@@ -237,21 +267,22 @@ static int ask_git(struct repository *repository, struct error *error)
     AUTO_BUFFER struct buffer tracked = {0};
     AUTO_BUFFER struct buffer ignored = {0};
     const struct git_query queries[] = {
-        {GIT_ARGUMENTS("ls-files", "-z", "-oi", "--exclude-standard", "--directory"), &ignored},
+        [QUERY_IGNORED] = {GIT_ARGUMENTS("ls-files", "-z", "-oi", "--exclude-standard",
+                                         "--directory"),
+                           &ignored},
+        [QUERY_SETTINGS] = {GIT_ARGUMENTS("config", "-z", "--list"), &settings},
         {GIT_ARGUMENTS("ls-files", "-z", "-v"), &tracked},
         {GIT_ARGUMENTS("rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"),
          &places},
-        {GIT_ARGUMENTS("config", "-z", "--list"), &settings},
         {GIT_ARGUMENTS("for-each-ref", ref_format, "refs/heads", "refs/tags", "refs/remotes",
                        "refs/replace", "refs/rewritten"),
          &refs},
     };
-    if (git_run_together(&repository->git, queries, ARRAY_LENGTH(queries), error) < 0 ||
+    if (run_queries(repository, cache, queries, ARRAY_LENGTH(queries), error) < 0 ||
         parse_places(repository, &places, error) < 0 ||
         find_ignored(repository, &ignored, error) < 0) {
         return -1;
     }
-    strings_split(&repository->settings, buffer_text(&settings), settings.length, '\0');
     parse_tracked(repository, &tracked);
     parse_refs(repository, &refs);
     if (repository->branch == NULL &&
@@ -389,16 +420,16 @@ static bool is_partial(const struct strings *settings)
     return repository_setting(settings, "extensions.partialclone") != NULL;
 }
 
-int repository_read(const char *root, const char *prefix, struct repository **repository,
-                    struct error *error)
+int repository_read(const char *root, const char *prefix, const char *cache,
+                    struct repository **repository, struct error *error)
 {
     AUTO_FREE char *work_tree = prefix[0] == '\0' ? xstrdup(root) : path_join(root, prefix);
     struct repository *read = xmalloc(sizeof(*read));
     read->prefix = xstrdup(prefix);
     git_init_real(&read->git, work_tree);
     git_set_variable(&read->git, "GIT_REF_PARANOIA", "0"); /* Pass over broken refs. */
-    if (ask_git(read, error) < 0 || read_files(read, error) < 0 || read_grafts(read, error) < 0 ||
-        read_operation(read, error) < 0) {
+    if (ask_git(read, cache, error) < 0 || read_files(read, error) < 0 ||
+        read_grafts(read, error) < 0 || read_operation(read, error) < 0) {
         repository_destroy(read);
         return error_wrap(error, "cannot read the repository in %s", work_tree);
     }

@@ -1,5 +1,6 @@
 /*
- * What the developer's repository says about itself. Reading it writes nothing and runs no filter.
+ * What the developer's repository says about itself. Reading it changes nothing there, and runs no
+ * filter.
  */
 #pragma once
 
@@ -39,8 +40,9 @@ struct repository {
     struct buffer sparse;
 };
 
-int repository_read(const char *root, const char *prefix, struct repository **repository,
-                    struct error *error);
+/* `cache`, unless NULL, is a directory for this repository's saved_answers.h. */
+int repository_read(const char *root, const char *prefix, const char *cache,
+                    struct repository **repository, struct error *error);
 
 /* Adds its linked worktrees that lie inside its own working tree, as paths from the top. */
 int repository_list_checkouts(const struct repository *repository, struct strings *checkouts,

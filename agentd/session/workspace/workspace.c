@@ -111,22 +111,23 @@ int workspace_hand_to(struct workspace *workspace, const char *session, struct e
 static int build(struct workspace *workspace, const struct workspace_request *request,
                  struct error *error)
 {
-    AUTO_PROJECT_SCAN struct project_scan scan = {0};
     workspace->had_no_spare = !store_has(&workspace->store, STORE_TREE);
-    int built = workspace_build(workspace, request, &scan, error);
+    int built = workspace_build(workspace, request, &workspace->scan, error);
     record_note_readable(&workspace->record, request->settings);
     workspace->record.bytes = (int64_t)disk_use_estimate(&workspace->manifest, NULL);
     /* The record comes last: a directory without one holds no work. */
-    if (built < 0 || (built == 0 && workspace_write_record(workspace->store.directory,
-                                                           &workspace->record, error) < 0)) {
+    if (built < 0 ||
+        (workspace_is_ready(workspace) &&
+         workspace_write_record(workspace->store.directory, &workspace->record, error) < 0)) {
+        workspace_wait(workspace, &(struct error){0});
         store_remove(&workspace->store, &(struct error){0});
         return -1;
     }
-    workspace_apply_policy(workspace, request, &scan);
-    if (built > 0) {
-        workspace->late_snapshot =
-            late_snapshot_start(request, &workspace->store, &scan, &workspace->record);
+    workspace_apply_policy(workspace, request, &workspace->scan);
+    if (workspace_is_ready(workspace)) {
+        return workspace_wait(workspace, error);
     }
+    late_snapshot_save(workspace->late_snapshot, &workspace->manifest);
     return 0;
 }
 

@@ -49,9 +49,9 @@ int workspace_build(struct workspace *workspace, const struct workspace_request 
                     struct project_scan *scan, struct error *error)
 {
     const struct store *store = &workspace->store;
-    int result =
-        copy_refresh(request, store, scan, &workspace->record, &workspace->manifest, error);
-    if (result >= 0) {
+    int result = copy_refresh(request, store, scan, &workspace->record, &workspace->manifest,
+                              &workspace->late_snapshot, error);
+    if (result == 0) {
         describe(&workspace->record, request, scan);
     }
     return result;
@@ -64,5 +64,8 @@ bool workspace_is_ready(const struct workspace *workspace)
 
 int workspace_wait(struct workspace *workspace, struct error *error)
 {
-    return late_snapshot_wait(&workspace->late_snapshot, error);
+    int result = late_snapshot_wait(&workspace->late_snapshot, error);
+    project_scan_finish(&workspace->scan);
+    workspace->scan = (struct project_scan){0};
+    return result;
 }

@@ -14,8 +14,9 @@ struct workspace {
     struct overlay_list overlays;
     struct strings notes;
     struct late_snapshot *late_snapshot;
-    cJSON *hidden_report; /* NULL unless a session runs in the copy. */
-    bool is_untouched;    /* At the last look, outside its git directories. */
+    struct project_scan scan; /* Of a new copy, until workspace_wait. */
+    cJSON *hidden_report;     /* NULL unless a session runs in the copy. */
+    bool is_untouched;        /* At the last look, outside its git directories. */
     bool had_no_spare;
     bool has_landed;
     bool knows_output;
@@ -37,7 +38,6 @@ void workspace_close(struct workspace **held);
 int workspace_check_request(const struct workspace_request *request, struct error *error);
 
 /* Makes the store's directory, new or a spare, a copy of the project. It does not save the record.
- * Returns as copy_refresh does.
  */
 int workspace_build(struct workspace *workspace, const struct workspace_request *request,
                     struct project_scan *scan, struct error *error);
