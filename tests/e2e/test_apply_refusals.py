@@ -76,6 +76,7 @@ def test_a_commit_that_names_a_file_it_does_not_hold(machine):
 def test_the_host_runs_nothing_from_the_work(machine, flags, project):
     sprung = machine.root / "sprung"
     trap = f"touch {sprung}"
+    filtered = "*" if flags else "README"  # A commit of a filtered file would stay at the ref.
     for key, value in [("core.hooksPath", "hooks"), ("core.fsmonitor", "hooks/post-merge"),
                        ("filter.trap.smudge", trap), ("filter.trap.required", "true"),
                        ("diff.trap.textconv", trap), ("merge.trap.driver", trap)]:
@@ -85,7 +86,7 @@ def test_the_host_runs_nothing_from_the_work(machine, flags, project):
         for hook in post-merge post-checkout post-index-change reference-transaction; do
             cp git hooks/$hook; cp git .git/hooks/$hook
         done
-        echo '* filter=trap diff=trap merge=trap' > .gitattributes
+        printf '{filtered} filter=trap\\n* diff=trap merge=trap\\n' > .gitattributes
         git config core.fsmonitor '{trap}'; git config filter.trap.clean '{trap}'""")
     machine.run("chock", "apply", "last", "--yes", *flags, env={"PATH": f".:{machine.env['PATH']}"})
     assert (project / "hooks/post-merge").exists() and not sprung.exists()
