@@ -353,6 +353,22 @@ def test_a_replay_follows_a_rename_on_either_side(machine, parted, script, meanw
     assert_clean(machine)
 
 
+def test_a_replay_makes_the_trees_that_git_would(machine, parted):
+    deep = "d/" * 40
+    write_files(parted, {name: "old\n" for name in (
+        "x/1", "x.y", "x0", "file", "only/one", "new\nline/1", "new\nline/2", deep + "1")})
+    commit(machine)
+    script = (f"rm -r x file only; echo 1 > x; mkdir file x-z; echo 2 > file/in; echo 3 > x-z/in; "
+              f"echo 4 > 'new\nline/1'; echo 5 > {deep}2; chmod +x x0; ln -s x link; "
+              "git add -A; git commit -qm Shapes")
+    inside(machine, script)
+    edit(machine, "b", 1, "later", "Later")
+    machine.run("sh", "-ec", f"git switch -qc expected; {script}; git switch -q topic")
+    machine.run("chock", "apply", "last", "--yes")
+    assert ids(machine, "HEAD^{tree}") == ids(machine, "expected^{tree}")
+    assert_clean(machine)
+
+
 def test_a_commit_that_the_developer_dropped_stays_dropped(machine, parted):
     inside(machine, ONE)
     machine.git("reset", "-q", "--hard", "HEAD~")

@@ -1,5 +1,6 @@
 #include "agentd/session/apply/change.h"
 
+#include "agentd/session/apply/objects.h"
 #include "common/base/text.h"
 #include "common/history/commit.h"
 
@@ -161,18 +162,6 @@ void version_append_entry(struct buffer *entries, const char *path, const struct
     buffer_append_byte(entries, '\0');
 }
 
-/* Git would set the time of a borrowed object that it finds, and that may be the developer's. */
-static int write_object(const struct git *git, const char *const *arguments,
-                        const struct buffer *input, char id[GIT_ID_SIZE], struct error *error)
-{
-    AUTO_STRINGS struct strings environment = {0};
-    strings_add_vector(&environment, strings_vector(&git->environment));
-    strings_set_value(&environment, "GIT_ALTERNATE_OBJECT_DIRECTORIES", "");
-    struct git alone = *git;
-    alone.environment = environment;
-    return git_run_for_id(&alone, arguments, input, id, error);
-}
-
 int tree_build(const struct git *git, const char *base, const struct buffer *entries,
                char tree[GIT_ID_SIZE], struct error *error)
 {
@@ -183,23 +172,7 @@ int tree_build(const struct git *git, const char *base, const struct buffer *ent
              0)) {
         return -1;
     }
-    return write_object(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error);
-}
-
-int tree_change(const struct git *git, const char *base, const struct changes *changes,
-                char tree[GIT_ID_SIZE], struct error *error)
-{
-    AUTO_BUFFER struct buffer entries = {0};
-    char made[GIT_ID_SIZE];
-    text_copy(made, sizeof(made), base);
-    for (size_t index = 0; index < changes->count; index++) {
-        version_append_entry(&entries, changes->items[index].path, &changes->items[index].after);
-    }
-    if (changes->count > 0 && tree_build(git, base, &entries, made, error) < 0) {
-        return -1;
-    }
-    text_copy(tree, GIT_ID_SIZE, made);
-    return 0;
+    return objects_run_apart(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), NULL, tree, error);
 }
 
 const char *tree_empty(const char *id)
@@ -238,7 +211,8 @@ static int merge_contents(const struct git *git, const char *scratch,
         error_clear(error);
         return 0;
     }
-    return write_object(git, GIT_ARGUMENTS("hash-object", "-w", "--stdin"), &text, id, error) < 0
+    return objects_run_apart(git, GIT_ARGUMENTS("hash-object", "-w", "--stdin"), &text, id, error) <
+                   0
                ? -1
                : 1;
 }

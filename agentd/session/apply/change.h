@@ -68,10 +68,6 @@ void version_append_entry(struct buffer *entries, const char *path, const struct
 int tree_build(const struct git *git, const char *base, const struct buffer *entries,
                char tree[GIT_ID_SIZE], struct error *error);
 
-/* The same, with each change's later version. It starts no process if there are none. */
-int tree_change(const struct git *git, const char *base, const struct changes *changes,
-                char tree[GIT_ID_SIZE], struct error *error);
-
 /* The id of the empty tree, in the repository that has `id`. */
 const char *tree_empty(const char *id);
 

@@ -47,6 +47,7 @@ sources = files(
   'swap.c',
   'swap_step.c',
   'transplant.c',
+  'tree_edit.c',
   'views.c',
   'wording.c',
   'work.c',

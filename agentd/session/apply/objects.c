@@ -67,6 +67,18 @@ int object_write(const struct git *git, const char *type, const struct buffer *b
                           error);
 }
 
+int objects_run_apart(const struct git *git, const char *const *arguments,
+                      const struct buffer *input, char *id, struct error *error)
+{
+    AUTO_STRINGS struct strings environment = {0};
+    strings_add_vector(&environment, strings_vector(&git->environment));
+    strings_set_value(&environment, "GIT_ALTERNATE_OBJECT_DIRECTORIES", "");
+    struct git alone = *git;
+    alone.environment = environment;
+    return id != NULL ? git_run_for_id(&alone, arguments, input, id, error)
+                      : git_run(&alone, arguments, input, NULL, error);
+}
+
 void objects_finish(struct objects *objects)
 {
     for (size_t index = 0; index < objects->count; index++) {

@@ -30,4 +30,11 @@ const char *object_message(const struct object *object);
 int object_write(const struct git *git, const char *type, const struct buffer *bytes,
                  char id[GIT_ID_SIZE], struct error *error);
 
+/*
+ * Runs a command that writes objects, without those that `git` borrows. Git would set the time of
+ * any that it found there, and they may be the developer's. `id` is for the output, or NULL.
+ */
+int objects_run_apart(const struct git *git, const char *const *arguments,
+                      const struct buffer *input, char *id, struct error *error);
+
 void objects_finish(struct objects *objects);

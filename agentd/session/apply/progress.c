@@ -1,5 +1,6 @@
 #include "agentd/session/apply/progress.h"
 
+#include "agentd/session/apply/tree_edit.h"
 #include "common/base/text.h"
 
 static void list_landed(const struct replay *part, struct applied *applied, struct buffer *lines)

@@ -1,5 +1,6 @@
 #include "agentd/session/apply/ref_plan.h"
 
+#include "agentd/session/apply/tree_edit.h"
 #include "common/base/text.h"
 
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "agentd/session/apply/authors.h"
 #include "agentd/session/apply/guard.h"
 #include "agentd/session/apply/pointers.h"
+#include "agentd/session/apply/tree_edit.h"
 #include "common/base/text.h"
 
 #include <stdlib.h>

@@ -2,6 +2,7 @@
 
 #include "agentd/session/apply/guard.h"
 #include "agentd/session/apply/names.h"
+#include "agentd/session/apply/tree_edit.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 

@@ -1,6 +1,7 @@
 #include "agentd/session/apply/views.h"
 
 #include "agentd/protocol/commit_message.h"
+#include "agentd/session/apply/tree_edit.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
