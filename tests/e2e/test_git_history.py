@@ -55,7 +55,7 @@ def test_every_kind_of_clone_works(machine, kind):
         git describe --tags --always 2>/dev/null || true
         echo more >> top; git stash -q 2>/dev/null && git stash pop -q
         git commit -qam More; git log --format=%s; git rev-parse HEAD^{tree}; git status --short
-    """, times=False)
+    """, times=kind != "sparse index")  # Git touches the trees of a sparse index as it reads it.
 
 
 def test_a_partial_clone_gives_what_it_fetched_later(machine):

@@ -61,7 +61,7 @@ def use_conda(machine):
 @pytest.mark.parametrize("program", [PYGIT2, DULWICH], ids=["libgit2", "dulwich"])
 def test_python_readers(machine, clone, program):
     write_files(clone, {"reader.py": program})
-    assert_same_inside(machine, "/usr/bin/python3 reader.py", times=False)
+    assert_same_inside(machine, "/usr/bin/python3 reader.py")
 
 
 def test_jgit(machine, clone):
