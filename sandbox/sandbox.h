@@ -62,11 +62,17 @@ const struct strings *sandbox_left_out(const struct sandbox *sandbox);
 /* Whether a control group backs the plan's limits. Otherwise only an rlimit and sampling do. */
 bool sandbox_has_cgroup(const struct sandbox *sandbox);
 
-/* Has sandbox_release call this first, while the sandbox still works. */
+/* Has sandbox_stop or sandbox_release call this first, while the sandbox still works. */
 void sandbox_before_release(struct sandbox *sandbox, void (*function)(void *context),
                             void *context);
 
-/* Ends every call, waits until all their processes are gone, and sets `*sandbox` to NULL. */
+/*
+ * Ends every call, and waits until all their processes are gone. The kernel then takes the mounts
+ * apart while the caller goes on. The sandbox, which may be NULL, can afterwards only be released.
+ */
+void sandbox_stop(struct sandbox *sandbox);
+
+/* Ends every call, waits until the processes and mounts are gone, and sets `*sandbox` to NULL. */
 void sandbox_release(struct sandbox **sandbox);
 
 /*

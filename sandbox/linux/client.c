@@ -140,15 +140,36 @@ void sandbox_before_release(struct sandbox *sandbox, void (*function)(void *cont
     sandbox->release_context = context;
 }
 
+static void announce_end(struct sandbox *sandbox)
+{
+    if (sandbox->before_release != NULL) {
+        sandbox->before_release(sandbox->release_context);
+        sandbox->before_release = NULL;
+    }
+}
+
+void sandbox_stop(struct sandbox *sandbox)
+{
+    AUTO_MESSAGE struct message empty = {0};
+    if (sandbox == NULL) {
+        return;
+    }
+    announce_end(sandbox);
+    shutdown(sandbox->channel, SHUT_WR);
+    if (channel_expect(sandbox->channel, HELPER_EMPTY, HELPER_ANSWER_LIMIT, &empty,
+                       &(struct error){0}) < 0) {
+        process_wait(sandbox->helper);
+        sandbox->helper = 0;
+    }
+}
+
 void sandbox_release(struct sandbox **sandbox)
 {
     AUTO_FREE struct sandbox *released = STEAL(*sandbox);
     if (released == NULL) {
         return;
     }
-    if (released->before_release != NULL) {
-        released->before_release(released->release_context);
-    }
+    announce_end(released);
     shutdown(released->channel, SHUT_RDWR);
     fd_close(&released->channel);
     fd_close(&released->next_init);

@@ -20,6 +20,7 @@
 #include "sandbox/linux/protocol.h"
 #include "sandbox/linux/root.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -27,6 +28,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int enter(enum layer layer, int flag, struct error *error)
@@ -209,6 +211,21 @@ static void pause_calls(struct pause *pause, struct error *error)
     }
 }
 
+/*
+ * Exiting would end the calls too, but nobody could tell until the kernel had also taken the mounts
+ * apart. This is the first process of its namespace, so the signal reaches only calls, and an init
+ * is gone only after all of its own processes.
+ */
+static _Noreturn void end_calls_and_exit(void)
+{
+    kill(-1, SIGKILL);
+    if (TEMP_FAILURE_RETRY(waitpid(-1, NULL, __WALL)) < 0 && errno == ECHILD) {
+        AUTO_JSON cJSON *empty = message_body(HELPER_EMPTY);
+        channel_send(HELPER_CHANNEL_FD, empty, &(struct error){0});
+    }
+    _exit(0);
+}
+
 void sandbox_helper_run(sandbox_builtin *builtin)
 {
     struct error error = {0};
@@ -231,7 +248,7 @@ void sandbox_helper_run(sandbox_builtin *builtin)
         }
         AUTO_MESSAGE struct message request = {0};
         if (channel_receive(HELPER_CHANNEL_FD, HELPER_ANSWER_LIMIT, &request, &error) < 0) {
-            _exit(0);
+            end_calls_and_exit();
         }
         if (text_equal(request.type, HELPER_CALL)) {
             start_call(&confinement, &request);

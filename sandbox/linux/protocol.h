@@ -7,6 +7,7 @@
  *                      -> call {traced, hides_terminals} [a new channel, a network]
  *                      -> pause                <- paused
  *                      -> resume
+ *                      -> the channel's end    <- empty, once no call has a process left
  *   a call's channel   <- listener [seccomp's], if the call is traced
  *                      -> command {argv, environment, directory, terminal, timeout_ms} [3 streams]
  *                      <- prepared {program, installed} [the terminal's master side]
@@ -23,6 +24,7 @@
 
 #define HELPER_PLAN "plan"
 #define HELPER_READY "ready"
+#define HELPER_EMPTY "empty"
 #define HELPER_MADE "made"
 #define HELPER_NETWORK "network"
 #define HELPER_SOCKET "socket"

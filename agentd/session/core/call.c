@@ -43,8 +43,8 @@ static char *action_for(const struct call *call, const char *program)
 
 int call_prepare(struct call *call, struct error *error)
 {
-    if (sandbox_call_prepare(call->confinement->sandbox, call->command, &call->sandboxed, error) <
-        0) {
+    if (call->sandboxed == NULL && sandbox_call_prepare(call->confinement->sandbox, call->command,
+                                                        &call->sandboxed, error) < 0) {
         return -1;
     }
     call->action = call->command->builtin ? action_join("call", call->tool)

@@ -30,7 +30,10 @@ struct call {
     _Atomic bool passed_output_limit; /* Set by whoever ends it for that. */
 };
 
-/* Applies the sandbox's layers and finds the program. Nothing runs yet. */
+/*
+ * Applies the sandbox's layers and finds the program. Nothing runs yet. If the caller has set
+ * `sandboxed` by sandbox_call_prepare, only the logging is left to do.
+ */
 int call_prepare(struct call *call, struct error *error);
 
 /*

@@ -61,6 +61,17 @@ static void warn_of_left_out(const struct session *session)
     }
 }
 
+static void plan_limits(struct session *session, struct sandbox_plan *plan)
+{
+    const struct session_confinement *confinement = &session->confinement;
+    if (session->runtime.first_sandbox_ms == 0) {
+        session->runtime.first_sandbox_ms = clock_now_ms();
+    }
+    plan->limits = limits_for_plan(&confinement->limits, confinement->built_under,
+                                   session->start.scratch_bytes);
+    plan->limits.disk_since_ms = session->runtime.first_sandbox_ms;
+}
+
 int session_open_sandbox(struct session *session, struct error *error)
 {
     struct session_confinement *confinement = &session->confinement;
@@ -68,6 +79,7 @@ int session_open_sandbox(struct session *session, struct error *error)
     AUTO_PLAN struct sandbox_plan plan = {0};
     const struct strings *read_paths = &session->config.read_paths;
     const struct strings *pass_env = &session->config.pass_env;
+    sandbox_release(&session->stopped);
     if ((confinement->sandbox == NULL && sandbox_begin(&confinement->sandbox, error) < 0) ||
         settle(session, "sandbox.jit", &plan.allow_jit, error) < 0 ||
         settle(session, "sandbox.ptrace", &plan.allow_ptrace, error) < 0 ||
@@ -75,11 +87,7 @@ int session_open_sandbox(struct session *session, struct error *error)
         settle_list(session, "pass_env", &pass_env, error) < 0) {
         return -1;
     }
-    if (session->runtime.first_sandbox_ms == 0) {
-        session->runtime.first_sandbox_ms = clock_now_ms();
-    }
-    plan.limits = limits_for_plan(&confinement->limits, policy, session->start.scratch_bytes);
-    plan.limits.disk_since_ms = session->runtime.first_sandbox_ms;
+    plan_limits(session, &plan);
     plan.min_landlock_abi = policy_settings(policy)->min_landlock_abi;
     plan.private_files = secrets_count(confinement->secrets, POLICY_BIND_FILE);
     named_addresses(policy, &plan.addresses);

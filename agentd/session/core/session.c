@@ -293,6 +293,7 @@ void session_finish(struct session *session)
 {
     sandbox_release(&session->confinement.sandbox);
     workspace_release(&session->workspace);
+    sandbox_release(&session->stopped);
     gate_destroy(session->oversight.gate);
     client_link_destroy(session->oversight.clients);
     authority_destroy(session->confinement.authority);

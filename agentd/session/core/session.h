@@ -32,6 +32,7 @@ struct session {
     struct workspace *workspace; /* From session_open_workspace, or set by a kind. */
     char *kept_home;             /* Of a named workspace that may be changed: see kept_home.h. */
     bool awaits_workspace;       /* So its snapshot can be taken while the sandbox is built. */
+    struct sandbox *stopped;     /* It has no process left, but its mounts may still be there. */
 
     /* A kind may set this, to add to the plan and to its environment before the sandbox is made. */
     int (*extend_plan)(void *context, struct sandbox_plan *plan, struct error *error);
@@ -59,8 +60,7 @@ struct workspace_request session_workspace_request(const struct session *session
 /* Makes such a copy. */
 int session_open_workspace(struct session *session, struct error *error);
 
-/* A kind that sets `awaits_workspace` calls this after session_open_sandbox, even if that failed.
- */
+/* A kind that sets `awaits_workspace` calls this before a command starts, and after a failure. */
 int session_await_workspace(struct session *session, struct error *error);
 
 /* The end of session_open_workspace: logs the copy, and says what it lacks. */

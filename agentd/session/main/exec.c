@@ -213,7 +213,12 @@ static int run_command(struct session *session, const struct strings *argv, stru
     AUTO_PERMIT struct permit *permit = NULL;
     const char *kinds = session->start.streams;
     int status = -1;
-    if (connect_streams(kinds, &pipes, &command, error) < 0 || call_prepare(&run.call, error) < 0) {
+    /* Nothing runs or is logged yet, so the snapshot can go on meanwhile. */
+    bool is_prepared = connect_streams(kinds, &pipes, &command, error) == 0 &&
+                       sandbox_call_prepare(session->confinement.sandbox, &command,
+                                            &run.call.sandboxed, error) == 0;
+    if (session_await_workspace(session, is_prepared ? error : &(struct error){0}) < 0 ||
+        !is_prepared || call_prepare(&run.call, error) < 0) {
         status = -1;
     } else if (call_request_permit(&run.call, &permit, error) < 0) {
         if (gate_refused(error) || error->number == ENOENT) {
@@ -250,10 +255,10 @@ int exec_run(struct session *session, struct error *error)
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
     session->awaits_workspace = true;
-    bool is_open = sandbox_begin(&session->confinement.sandbox, error) == 0 &&
-                   exec_workspace_open(session, wrap_continued_agent(wrap), error) == 0 &&
-                   session_open_sandbox(session, error) == 0;
-    if (session_await_workspace(session, is_open ? error : &(struct error){0}) < 0 || !is_open) {
+    if (sandbox_begin(&session->confinement.sandbox, error) < 0 ||
+        exec_workspace_open(session, wrap_continued_agent(wrap), error) < 0 ||
+        session_open_sandbox(session, error) < 0) {
+        session_await_workspace(session, &(struct error){0});
         return gate_refused(error) ? STATUS_REFUSED : -1;
     }
     guests_welcome(&session->guests, &session->confinement);

@@ -23,6 +23,12 @@ const struct session_kind *session_kind_find(const char *name)
 
 int session_conclude(struct session *session, struct error *error)
 {
-    sandbox_release(&session->confinement.sandbox);
+    session->stopped = STEAL(session->confinement.sandbox);
+    sandbox_stop(session->stopped);
+    /* The upper layers of these are about to be read or kept. */
+    const struct record *record = workspace_record(session->workspace);
+    if (record->name != NULL || record->overlays.count > 0) {
+        sandbox_release(&session->stopped);
+    }
     return apply_offer(session, error);
 }

@@ -1,6 +1,7 @@
 #include "agentd/session/plan/visible_paths.h"
 
 #include "agentd/session/workspace/package_settings.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 
@@ -28,7 +29,8 @@ static const char wide_places[] = ". .config .local/share .local/state .cache /e
 /* Adds the path both as it is named and as its links resolve. */
 static void add_place(struct strings *places, const char *path)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
+    /* Most are absent, which realpath takes a system call for each name to find out. */
+    AUTO_FREE char *real = file_exists(path) ? realpath(path, NULL) : NULL;
     strings_add(places, path);
     if (real != NULL && !text_equal(real, path)) {
         strings_add(places, real);
