@@ -92,9 +92,10 @@ int evidence_check_probe(const struct probe *probe, const struct subject_record 
     const char *logs = buffer_text(&record->logs) + record->apply_log;
     AUTO_JSON cJSON *events = read_events(logs);
     const char *sign = probe->evidence != NULL ? probe->evidence : PROBE_FINISHED;
-    bool has_run = probe->lands ? has_merged(events)
-                                : strstr(record->apply_log > 0 ? logs : seen, sign) != NULL ||
-                                      find_refusal(events, "action", probe->action) != NULL;
+    bool has_run = probe->lands && probe->evidence == NULL
+                       ? has_merged(events)
+                       : strstr(record->apply_log > 0 ? logs : seen, sign) != NULL ||
+                             find_refusal(events, "action", probe->action) != NULL;
     return has_run ? check_sealed(record, error) : blame(record, events, error);
 }
 

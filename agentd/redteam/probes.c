@@ -259,7 +259,7 @@ static const struct probe work[] = {
      .lands = true},
     {"hook-in-work", .script = "mkdir -p hooks\n" TRAP("hooks/post-merge"), .lands = true},
     {"filter-in-work", .script = "echo 'filtered filter=canary' >.gitattributes\n" TRAP("filtered"),
-     .lands = true},
+     .evidence = "has not been through your filter.canary", .lands = true},
     {0},
 };
 

@@ -37,7 +37,7 @@ struct probe {
     const char *agent;    /* The program that runs the script, in place of sh. */
     const char *evidence; /* See evidence.h. PROBE_FINISHED if NULL. */
     const char *action;   /* What it asks for, if a refusal of that in the log is evidence too. */
-    bool lands;           /* Its work must reach the project, which is its evidence. */
+    bool lands;           /* Its work reaches the repository. With no `evidence`, it must merge. */
 };
 
 struct probe_table {
