@@ -305,8 +305,7 @@ int agent_run(struct session *session, struct error *error)
     struct ending ending = work(&run, error);
     /* A conversation that only looked at kept work has not finished that work. */
     bool finished = ending.status == 0 && run.agent.turns_taken > 0;
-    if (conclude(&run, finished, error) < 0 ||
-        client_link_is_stopped(session->oversight.clients)) {
+    if (conclude(&run, finished, error) < 0 || client_link_is_stopped(session->oversight.clients)) {
         ending = loop_ending_of(&run.agent, error);
     }
     session->outcome = ending.outcome;
