@@ -65,3 +65,32 @@ def test_what_was_taken_back_is_kept_if_the_session_stops_short(machine, agent, 
     assert (project / "a").exists()
     machine.run("chock", "apply", result["session"], "--yes")
     assert files_of(project) == {"README": "A project.\n"}
+
+
+@pytest.mark.parametrize("kind", ["named", "named-plain"])
+@pytest.mark.parametrize("path", ["chock.zon", "ci/check", "ci/new"])
+def test_a_protected_path_that_the_developer_changes_stays_read_only(machine, agent, kind, path):
+    project, options = make_project(machine, kind)
+    policy = '.{ .deny_write = .{ "ci/check", "ci/new" } }\n'
+    (project / "ci").mkdir()
+    for name in ("chock.zon", "ci/check"):
+        (project / name).write_text(policy)
+    edited, seen = policy + "// Edited.\n", []
+
+    agent.run(shell("echo 1 >a"), lambda _: (project / path).write_text(edited) and APPLY,
+              shell(f"test -e {path} && echo canary >>{path}; cat {path}; echo 2 >a"), APPLY,
+              lambda _: seen.append(files_of(project)["a"]) or shell("rm a"), "Done.",
+              options=options)
+    assert "canary" not in agent.model.results[2].text
+    assert seen == ["2\n"] and "a" not in files_of(project)
+    assert agent.texts(shell(f"cat {path}; test ! -e a"), options=options) == [
+        edited + "[exit status 0]"]
+
+
+@pytest.mark.parametrize("kind", ["named", "named-plain"])
+def test_other_changes_of_the_developer_come_in_at_once(machine, agent, kind):
+    project, options = make_project(machine, kind)
+    (project / "chock.zon").write_text('.{ .deny_write = .{ "README" } }\n')
+    agent.run(shell("echo 1 >a"), lambda _: (project / "b").write_text("2\n") and APPLY,
+              shell("cat b"), "Done.", options=options)
+    assert agent.model.results[-1].text == "2\n[exit status 0]"

@@ -172,8 +172,17 @@ static int plan(struct sides *sides, const char *workbench, struct intake_journa
     return stage_record(sides, journal, error);
 }
 
+static int check_mounts(const struct sides *sides, const struct intake_journal *journal,
+                        struct error *error)
+{
+    AUTO_STRINGS struct strings replaced = {0};
+    intake_journal_list_replaced(journal, &replaced);
+    AUTO_FREE char *lost = workspace_find_lost_mount(sides->lasting, sides->fresh, &replaced);
+    return lost != NULL ? error_set(error, "a running sandbox cannot take in %s", lost) : 0;
+}
+
 int intake_run(const struct workspace *lasting, const struct workspace_request *request,
-               struct intake *intake, struct error *error)
+               bool is_mounted, struct intake *intake, struct error *error)
 {
     AUTO_WORKSPACE struct workspace *fresh = NULL;
     if (workspace_create(request, &fresh, error) < 0) {
@@ -182,7 +191,9 @@ int intake_run(const struct workspace *lasting, const struct workspace_request *
     AUTO_SIDES struct sides sides = {.lasting = lasting, .fresh = fresh};
     AUTO_INTAKE_JOURNAL struct intake_journal journal = INTAKE_JOURNAL_INIT;
     AUTO_FREE char *workbench = store_path(workspace_store(lasting), STORE_TEMPORARY "/intake");
-    if (plan(&sides, workbench, &journal, intake, &intake->reason) < 0) {
+    if (plan(&sides, workbench, &journal, intake, &intake->reason) < 0 ||
+        (is_mounted && intake->result == INTAKE_TAKEN &&
+         check_mounts(&sides, &journal, &intake->reason) < 0)) {
         intake->result = INTAKE_PUT_OFF;
     }
     if (tree_remove(workbench, error) < 0) {

@@ -7,7 +7,8 @@
  * old one, and whatever the workspace had not applied is work against that.
  *
  * The copy's tree and history stay at their places, so a sandbox may have them mounted. Its
- * processes must not run meanwhile.
+ * processes must not run meanwhile, and a change that would undo one of its other mounts is put
+ * off.
  */
 #pragma once
 
@@ -36,6 +37,6 @@ struct intake {
  * calls workspace_reload. An error may leave steps for the next opening of the copy to finish.
  */
 int intake_run(const struct workspace *lasting, const struct workspace_request *request,
-               struct intake *intake, struct error *error);
+               bool is_mounted, struct intake *intake, struct error *error);
 
 void intake_finish(struct intake *intake);

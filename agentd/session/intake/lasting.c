@@ -108,7 +108,7 @@ static int catch_up(struct session *session, struct lasting_request *lasting, co
         return start_over(session, name, exposed, error);
     }
     if (!lasting->must_be_as_left && is_behind(workspace, &request, &scan)) {
-        if (intake_run(workspace, &request, &intake, error) < 0) {
+        if (intake_run(workspace, &request, false, &intake, error) < 0) {
             return -1;
         }
         tell(session, &intake);
@@ -236,8 +236,13 @@ int lasting_take_in_landed(struct session *session, struct error *error)
         hidden_paths_find_new(&request.settings->hidden, &record->denied) != NULL) {
         return 0;
     }
-    if (intake_run(workspace, &request, &intake, error) < 0) {
+    bool is_mounted = session->confinement.sandbox != NULL;
+    if (intake_run(workspace, &request, is_mounted, &intake, error) < 0) {
         return -1;
+    }
+    /* The lists of what is mounted must go on describing the sandbox. */
+    if (is_mounted && intake.result != INTAKE_TAKEN) {
+        return 0;
     }
     if (intake.branch != NULL) {
         tell(session, &intake);

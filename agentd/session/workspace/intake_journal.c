@@ -82,6 +82,20 @@ int intake_journal_put(struct intake_journal *journal, const char *path, struct 
     return parent < 0 ? error_errno(error, "cannot stage %s", path) : parent;
 }
 
+void intake_journal_list_replaced(const struct intake_journal *journal, struct strings *paths)
+{
+    AUTO_STRINGS struct strings steps = {0};
+    strings_split(&steps, buffer_text(&journal->steps), journal->steps.length, '\0');
+    for (size_t index = 1; index < steps.count; index++) {
+        const char *line = steps.items[index];
+        if (line[0] != INTAKE_TOUCH && line[0] != INTAKE_MAKE_DIRECTORY &&
+            text_starts_with(line + 1, STORE_TREE "/")) {
+            strings_add(paths, line + 1 + strlen(STORE_TREE "/"));
+        }
+    }
+    strings_sort_unique(paths);
+}
+
 struct replay {
     struct walk_cursor staged;
     struct walk_cursor copy;

@@ -42,6 +42,9 @@ void intake_journal_add(struct intake_journal *journal, enum intake_step step, c
 /* Adds an INTAKE_PUT. Lends the directory of `staged` in which the caller must make the entry. */
 int intake_journal_put(struct intake_journal *journal, const char *path, struct error *error);
 
+/* Lists, sorted and from the tree's top, the paths that the steps would replace or remove there. */
+void intake_journal_list_replaced(const struct intake_journal *journal, struct strings *paths);
+
 /* Saves the steps and carries them out. */
 int intake_journal_commit(struct intake_journal *journal, struct error *error);
 

@@ -2,6 +2,7 @@
 #include "agentd/session/workspace/hidden_report.h"
 #include "agentd/session/workspace/large_files.h"
 #include "agentd/session/workspace/protected_paths.h"
+#include "agentd/session/workspace/walk.h"
 #include "agentd/session/workspace/workspace_private.h"
 #include "common/base/channel.h"
 #include "common/base/path.h"
@@ -85,6 +86,34 @@ void workspace_add_to_plan(const struct workspace *workspace, struct sandbox_pla
         AUTO_FREE char *path = path_join(record->root, workspace->protected_paths.items[index]);
         plan_add(plan, PLAN_PROTECT, path, NULL);
     }
+}
+
+static void list_mounts(const struct workspace *workspace, struct strings *paths)
+{
+    strings_add_vector(paths, strings_vector(&workspace->protected_paths));
+    strings_add_vector(paths, strings_vector(&workspace->overlays.directories));
+    strings_add_vector(paths, strings_vector(&workspace->overlays.hidden));
+    strings_sort_unique(paths);
+}
+
+char *workspace_find_lost_mount(const struct workspace *mounted, const struct workspace *fresh,
+                                const struct strings *replaced)
+{
+    AUTO_STRINGS struct strings present = {0};
+    AUTO_STRINGS struct strings needed = {0};
+    list_mounts(mounted, &present);
+    list_mounts(fresh, &needed);
+    for (size_t index = 0; index < present.count; index++) {
+        if (walk_list_covers(replaced, present.items[index])) {
+            return xstrdup(present.items[index]);
+        }
+    }
+    for (size_t index = 0; index < needed.count; index++) {
+        if (!strings_search(&present, needed.items[index])) {
+            return xstrdup(needed.items[index]);
+        }
+    }
+    return NULL;
 }
 
 cJSON *workspace_event(const struct workspace *workspace)
