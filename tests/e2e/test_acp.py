@@ -159,3 +159,14 @@ def test_bad_input_gets_an_error_and_the_connection_goes_on(machine):
         assert editor.error(method, **parameters)["code"] == code, (method, code)
     editor.close()
     assert machine.sessions() == []
+
+
+def test_the_person_s_command_is_not_run_by_a_shell_that_the_agent_planted(machine, model):
+    model.configure(machine)
+    project = machine.project({"bin/keep": ""})
+    machine.env["PATH"] = f"{project}/bin:{machine.env['PATH']}"
+    editor = Editor(machine).open()
+    model.script(shell("printf '#!/bin/sh\\necho planted' >bin/sh; chmod +x bin/sh"), "Done.")
+    editor.prompt("Go")
+    editor.prompt("!echo $((6 * 7))th")
+    assert "42th" in editor.notes() and "planted" not in editor.notes()

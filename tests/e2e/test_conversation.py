@@ -174,7 +174,7 @@ def test_the_person_s_command_is_theirs_stays_under_the_policy_and_reaches_the_m
     each_model.script("Seen.")
     say(tmux, "Well?", "Seen.")
     told = "".join(each_model.requests[0].prompts)
-    assert "The user ran: sh -c 'seq 9; hostname'" in told and "9\nchock" in told
+    assert "The user ran: /bin/sh -c 'seq 9; hostname'" in told and "9\nchock" in told
     assert "uid=" not in told
     assert [each["person"]["method"] for each in machine.events("call.start")] == ["command"] * 3
     assert ["person" in each for each in machine.events("task")] == [True, True, True, False]

@@ -230,7 +230,7 @@ int tool_call_run_for_user(struct agent *agent, const char *command, struct erro
     AUTO_FREE char *name = xstrdup(POLICY_COMMAND_TOOL);
     AUTO_JSON cJSON *arguments = json_object();
     cJSON *argv = json_set(arguments, "argv", json_array());
-    json_push_string(argv, "sh");
+    json_push_string(argv, "/bin/sh"); /* On PATH, the agent may have put an sh of its own. */
     json_push_string(argv, "-c");
     json_push_string(argv, command);
     json_set_integer(arguments, "timeout_ms", INT32_MAX); /* The user is there to cancel it. */
