@@ -252,3 +252,14 @@ def test_a_named_workspace_goes_on_after_an_apply(machine, start):
     assert "workspace" in editor.error("session/new", cwd=str(machine.cwd))["message"]
     editor.load(editor.session).prompt("/apply", choose=["yes"])
     assert machine.git("show", "HEAD:made") == "x\nx"
+
+
+def test_a_project_without_git_takes_one_apply_after_another(machine, model):
+    model.configure(machine)
+    made = machine.project({"agent.py": AGENT}, git=False) / "made"
+    editor = Editor(machine, "--provider", "test", "--policy-rule", "workspace.apply=allow", "--",
+                    "python3", "agent.py").open()
+    for step, expected in (WRITE, "x\n"), (WRITE, "x\nx\n"), ("os.remove('made')", False):
+        editor.prompt(step)
+        editor.prompt("/apply")
+        assert (made.exists() and made.read_text()) == expected, editor.notes()
