@@ -294,6 +294,7 @@ void commit_hooks_run(struct session *session, const struct hooks_request *reque
         return;
     }
     /* The session's own sandbox may still be in use, so the hooks get another. */
+    sandbox_release(&session->stopped);
     struct session beside = *session;
     beside.confinement.sandbox = NULL;
     beside.confinement.environment = (struct strings){0};

@@ -79,7 +79,6 @@ int session_open_sandbox(struct session *session, struct error *error)
     AUTO_PLAN struct sandbox_plan plan = {0};
     const struct strings *read_paths = &session->config.read_paths;
     const struct strings *pass_env = &session->config.pass_env;
-    sandbox_release(&session->stopped);
     if ((confinement->sandbox == NULL && sandbox_begin(&confinement->sandbox, error) < 0) ||
         settle(session, "sandbox.jit", &plan.allow_jit, error) < 0 ||
         settle(session, "sandbox.ptrace", &plan.allow_ptrace, error) < 0 ||
