@@ -5,6 +5,7 @@ import random
 import pytest
 
 from support.builtin_agent import shell
+from support.machine import write_files, write_scripts
 from support.model import call
 
 APPLY = call("request_action", action="workspace.apply")
@@ -94,3 +95,13 @@ def test_other_changes_of_the_developer_come_in_at_once(machine, agent, kind):
     agent.run(shell("echo 1 >a"), lambda _: (project / "b").write_text("2\n") and APPLY,
               shell("cat b"), "Done.", options=options)
     assert agent.model.results[-1].text == "2\n[exit status 0]"
+
+
+@pytest.mark.parametrize("kind", ["git", "named"])
+def test_hooks_run_at_each_apply_beside_the_sessions_caches(machine, agent, kind):
+    write_files(machine.home, {".npm/_cacache/content-v2/package": "Shown through an overlay"})
+    project, options = make_project(machine, kind)
+    write_scripts(project / ".git/hooks", {"commit-msg": 'echo Checked > "$1"'})
+    agent.run(shell("echo 1 >a"), APPLY, shell("echo 2 >a"), APPLY, shell("echo 3 >a"), "Done.",
+              options=options)
+    assert machine.git("log", "--format=%s").split() == ["Checked"] * 3 + ["Start"]

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.builtin_agent import rules, shell
-from support.machine import write_scripts
+from support.machine import write_files, write_scripts
 from support.project import ALLOW, add_submodule, applied, commit, inside, kept, untouched
 from support.terminal import Terminal
 from support.tmux import READY, Tmux
@@ -134,6 +134,7 @@ def test_a_person_fixes_a_rejected_message(machine):
 
 @pytest.mark.parametrize("ending", ["git add new", "exit 1", "true"])
 def test_a_formatter_s_work_is_committed(machine, ending):
+    write_files(machine.home, {".npm/_cacache/content-v2/package": "Shown to each run of a hook"})
     with_hooks(machine, pre_commit=f"{FORMAT}; {ending}")
     applied(machine, "echo ugly > new")
     assert machine.git("show", "HEAD:new") == "pretty" and machine.git("status", "--short") == ""

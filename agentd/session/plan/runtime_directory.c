@@ -78,14 +78,18 @@ int runtime_init(struct runtime *runtime, const char *session, struct error *err
     return 0;
 }
 
-int runtime_make_scratch(struct runtime *runtime, char **path, struct error *error)
+int runtime_make_scratch(const struct runtime *runtime, char **path, struct error *error)
 {
     static const char *const parts[] = {"", "upper", "work"};
     struct sandbox_identity identity = sandbox_identity();
-    AUTO_FREE char *scratch = xasprintf("%s/%u", runtime->path, runtime->scratch_count++);
+    AUTO_FREE char *scratch = path_join(runtime->path, "XXXXXX");
+    if (mkdtemp(scratch) == NULL) {
+        return error_errno(error, "cannot make a directory in %s", runtime->path);
+    }
     for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
         AUTO_FREE char *part = path_join(scratch, parts[index]);
-        if (mkdir(part, 0755) < 0 || chown(part, identity.uid, identity.gid) < 0) {
+        if ((index == 0 ? chmod(part, 0755) : mkdir(part, 0755)) < 0 ||
+            chown(part, identity.uid, identity.gid) < 0) {
             return error_errno(error, "cannot make %s", part);
         }
     }

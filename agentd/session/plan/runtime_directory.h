@@ -10,7 +10,6 @@
 struct runtime {
     char *path; /* NULL until runtime_init succeeds. */
     int lock;
-    unsigned scratch_count;
 
     /* What the machine had to spare as the session began, in bytes. Default limits are shares. */
     uint64_t free_disk;
@@ -25,7 +24,7 @@ int runtime_path(const char *session, char **path, struct error *error);
 int runtime_init(struct runtime *runtime, const char *session, struct error *error);
 
 /* Makes a new scratch directory for one overlay. */
-int runtime_make_scratch(struct runtime *runtime, char **path, struct error *error);
+int runtime_make_scratch(const struct runtime *runtime, char **path, struct error *error);
 
 /* Removes the directory. */
 void runtime_finish(struct runtime *runtime);
