@@ -183,8 +183,8 @@ static int prepare(const struct work *work, struct land_survey *survey, struct e
         if ((work->record->git && copy_objects(work, site, error) < 0) ||
             tree_remove(site->source, error) < 0 ||
             checkout_write(&site->checkout, directory, error) < 0 ||
-            (baseline != NULL &&
-             lfs_refuse_hidden(baseline, &site->worktree->real, directory, error) < 0) ||
+            (baseline != NULL && lfs_refuse_hidden(baseline, site->repository->quarantine,
+                                                   &site->worktree->real, directory, error) < 0) ||
             swap_plan(swap, &site->edits, error) < 0) {
             return -1;
         }

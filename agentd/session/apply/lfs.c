@@ -191,8 +191,8 @@ static int refuse_if_hidden(void *hidden, const struct walk_entry *entry, struct
     return WALK_ON;
 }
 
-int lfs_refuse_hidden(const struct baseline *baseline, const struct real_git *real,
-                      const char *directory, struct error *error)
+int lfs_refuse_hidden(const struct baseline *baseline, const char *quarantine,
+                      const struct real_git *real, const char *directory, struct error *error)
 {
     AUTO_BUFFER struct buffer ids = {0};
     AUTO_BUFFER struct buffer contents = {0};
@@ -201,8 +201,13 @@ int lfs_refuse_hidden(const struct baseline *baseline, const struct real_git *re
     if (baseline->hidden_ids.count == 0 || !file_exists(directory)) {
         return 0;
     }
+    /* Through our own repository: a partial clone would try to fetch whatever it lacks. */
+    AUTO_GIT struct git borrower = {0};
+    AUTO_FREE char *objects = path_join(real->common_directory, "objects");
+    git_init_private(&borrower, quarantine, directory);
+    git_borrow_objects(&borrower, objects);
     git_append_list(&ids, "", &baseline->hidden_ids, '\n');
-    if (git_run_for_list(&real->git,
+    if (git_run_for_list(&borrower,
                          GIT_ARGUMENTS("cat-file", "--batch-check=%(objectsize) %(objectname)"),
                          &ids, '\n', &lines, error) < 0) {
         return -1;
@@ -215,7 +220,7 @@ int lfs_refuse_hidden(const struct baseline *baseline, const struct real_git *re
             buffer_printf(&ids, "%s\n", space + 1);
         }
     }
-    if (git_run(&real->git, GIT_ARGUMENTS("cat-file", "--batch"), &ids, &contents, error) < 0) {
+    if (git_run(&borrower, GIT_ARGUMENTS("cat-file", "--batch"), &ids, &contents, error) < 0) {
         return -1;
     }
     find_pointed(&contents, &hidden);

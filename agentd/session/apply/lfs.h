@@ -17,8 +17,8 @@ int lfs_copy(const char *quarantine, const struct real_git *real, struct error *
  * Refuses the work if a file below `directory`, which the developer's git has just written, has the
  * contents of a hidden git-lfs file. Whoever knows its hash can spell a pointer to it in many ways.
  */
-int lfs_refuse_hidden(const struct baseline *baseline, const struct real_git *real,
-                      const char *directory, struct error *error);
+int lfs_refuse_hidden(const struct baseline *baseline, const char *quarantine,
+                      const struct real_git *real, const char *directory, struct error *error);
 
 /* Makes git-lfs use only what is stored here. A pointer to anything else stays a pointer. */
 void lfs_stay_local(struct git *git);
