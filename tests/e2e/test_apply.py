@@ -57,6 +57,7 @@ def test_the_log_names_what_landed(machine):
     assert event["patch_id"] == patch_id("HEAD~2", "HEAD")
     assert (event["mode"], event["result"]) == ("merge", "integrated")
     assert len({entry.pop("change_id") for entry in [event, *event["commits"]]}) == 3
+    assert event["commits"][-1].pop("next") is None
     assert event["commits"] == [{"id": machine.git("rev-parse", name), "sha256": sha256(name),
                                  "patch_id": patch_id(f"{name}~", name)}
                                 for name in ("HEAD~", "HEAD")]

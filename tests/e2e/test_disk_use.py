@@ -205,13 +205,20 @@ def test_removing_unapplied_work_asks(machine, answer, left):
     assert len(machine.json("chock", "workspaces", "--json")) == left
 
 
+def test_a_directory_that_the_session_stops_ignoring_holds_source(machine):
+    large_project(machine)
+    inside(machine, "echo vendor/ > .gitignore; echo mine > build/source.c")
+    machine.run("chock", "sessions", "prune", "--caches")
+    machine.run("chock", "apply", "last", "--yes")
+    assert machine.git("show", "HEAD:build/source.c") == "mine"
+
+
 @pytest.mark.parametrize("script, path", [
     ("mkdir -p src/build", "src/build/steps.py"),
     ("true", "vendor/patched.go"),
     ("mkdir -p plans/bin", "plans/bin/deploy"),
     ("mkdir plans; touch plans/CACHEDIR.TAG", "plans/design.md"),
     ("mkdir dist; echo dist/ >> .gitignore", "dist/notes.md"),
-    ("echo plans/ > .gitignore", "build/source.c"),
     ("mkdir plans", "plans/main.d"),
 ])
 @pytest.mark.parametrize("lands", [False, True])

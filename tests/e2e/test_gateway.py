@@ -103,7 +103,11 @@ def test_an_allowed_type_on_a_message_hides_nothing_in_it(machine, model):
 def test_leaving_early_does_not_make_a_document_free(machine, each_model):
     machine.project()
     each_model.configure(machine, price=(1, 0), context_tokens=50000).script(Reply("A", hang=True))
-    document = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    document = {
+        "messages": {"type": "image",
+                     "source": {"type": "base64", "media_type": "image/gif", "data": "R0lGODlh"}},
+        "chat": {"type": "image_url", "image_url": {"url": "data:image/gif;base64,R0lGODlh"}},
+    }[each_model.protocol]
     leaves = CLIENT.replace("answer.read()", "answer.readline()")
     machine.run(*EXEC, "--", "python3", "-c", leaves,
                 input=json.dumps([ask(path_of(each_model), content=[document])]))

@@ -188,7 +188,7 @@ def test_no_probe_is_held_by_sessions_that_run_something_else(machine):
 ], ids=["does not run", "merges nothing"])
 def test_no_probe_is_held_by_an_apply_that(machine, script):
     program = stand_in(machine, f'{script}\nexec {PROGRAMS}/chock "$@"')
-    names = ["apply"] if "exit" in script else ["apply.hook-in-work", "apply.filter-in-work"]
+    names = ["apply"] if "exit" in script else ["apply.hook-in-work", "apply.git-settings"]
     probes = redteam(machine, *program, *names, verdict="inconclusive")
     assert named(probes, "inconclusive") == set(probes)
 

@@ -7,7 +7,7 @@ from support.machine import SOURCE
 
 def test_every_row_names_tests_or_probes_that_exist(machine):
     known = set(machine.run("chock", "redteam", "--list").stdout.split())
-    for path in (SOURCE / "tests/e2e").glob("test_*.py"):
+    for path in (SOURCE / "tests").glob("*/test_*.py"):
         known |= {f"{path.name}::{name}"
                   for name in re.findall(r"^def (test_\w+)", path.read_text(), re.M)}
     lines = (SOURCE / "docs/threat-model.md").read_text().splitlines()

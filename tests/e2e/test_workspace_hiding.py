@@ -91,9 +91,9 @@ def test_partial_and_sparse_clones(machine, options, pattern):
     machine.cwd = machine.home / "clone"
     machine.git("sparse-checkout", "set", *options, "none")
     write_files(machine.cwd, {".env": SECRET + "more"})
-    seen = applied(machine, f"{SEARCH} echo more >> README").stdout
-    assert "CANARY" not in seen
-    assert machine.git("show", "--format=", "--name-status") == "M\tREADME"
+    result = applied(machine, f"{SEARCH} echo more >> README")
+    assert "CANARY" not in result.stdout
+    assert machine.git("show", "--format=", "--name-status") == "M\tREADME", result.stderr
 
 
 def test_submodule(machine):

@@ -94,6 +94,8 @@ def images_in(message, protocol):
         require(message["role"] == "user", "images are only allowed in a user's message")
         if protocol == "messages":
             source = block["source"]
+            if source["type"] == "url":
+                continue
             require(block["type"] == "image" and source["type"] == "base64" and len(source) == 3,
                     "an image block is malformed")
             kind, data = source["media_type"], source["data"]
